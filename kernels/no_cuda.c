@@ -1,0 +1,26 @@
+// Takes the place of kernels/cuda in a build without CUDA.
+#include "backend.h"
+
+static const char *const absent = "this haloapp was built without CUDA";
+
+int cuda_gpu_count(const char **why_none) {
+    *why_none = absent;
+    return 0;
+}
+
+Gpu cuda_gpu_select(int index) {
+    fatal("cannot use GPU %d: %s", index, absent);
+}
+
+size_t cuda_free_bytes(void) {
+    return 0;
+}
+
+Backend *cuda_backend_create(const BackendOptions *options) {
+    (void)options;
+    fatal("%s", absent);
+}
+
+const char *cuda_build_description(void) {
+    return NULL;
+}

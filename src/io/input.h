@@ -1,0 +1,23 @@
+// Reads fields. Every function is collective and gives every rank the same answer.
+#pragma once
+
+#include "base/config.h"
+#include "io/field_access.h"
+
+// With `initial = FILE:/DATASET`: checks the dataset, and sets `grid` where that is unset.
+// Call before the grid is split.
+bool initial_file_inspect(Config *config, Error *error);
+bool initial_file_load(const Config *config, const FieldAccess *field, Error *error);
+
+typedef struct {
+    bool loaded; // false: `restart = none`, or `auto` with no file to take
+    int64_t step;
+    char path[PATH_BYTES + 32];
+} RestartPoint;
+
+// Refuses at once, from the files' headers alone, what restart_load would refuse late.
+bool restart_inspect(const Config *config, Error *error);
+
+// Loads the field that `restart` names. Rank 0 tells standard error of damaged files it passes.
+bool restart_load(const Config *config, const FieldAccess *field, RestartPoint *point,
+                  Error *error);

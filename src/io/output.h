@@ -1,0 +1,18 @@
+// Writes results. Every function is collective and gives every rank the same answer.
+#pragma once
+
+#include "base/results.h"
+#include "io/field_access.h"
+
+enum { FORMAT_VERSION = 1 };
+
+// Before the first step: refuses an output that cannot be written or must not be replaced, and
+// clears temporary files that killed runs left. True with `output = none`.
+bool output_prepare(const Config *config, Error *error);
+
+// Writes the output, or the snapshot for summary.step, under a temporary name, renames it, and
+// brings the XDMF file up to date. On failure every earlier file is intact.
+bool output_write(const Config *config, const Results *results, const FieldAccess *field,
+                  bool snapshot, Error *error);
+
+const char *output_hdf5_version(void); // not collective; such as "1.14.6 (parallel)"

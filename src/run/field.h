@@ -1,0 +1,17 @@
+// Puts values into the solver's field and takes them out. All of these wait for idle lanes first.
+#pragma once
+
+#include "run/solver.h"
+
+// Collective. Sets the field at step 0, ghosts included. `initial` is not INITIAL_FILE.
+void field_load(Solver *solver, Initial initial);
+
+// After write() has set the owned cells, field_complete (collective) derives everything else.
+FieldAccess field_access(Solver *solver);
+void field_complete(Solver *solver);
+
+// Collective.
+uint64_t field_checksum(Solver *solver);
+
+// Local cells of one variable, ghosts too, as one store holds them, into [z][y][x] host memory.
+void field_download(Solver *solver, int store, int variable, Box box, void *values);
