@@ -1,0 +1,103 @@
+"""One self-contained HTML page. Every argument is text: none is ever taken as markup."""
+
+import base64
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from html import escape
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from halotools.files import write_file
+from halotools.style import figure_bytes
+
+STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff;
+       max-width: 66rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
+h1 { font-size: 1.6rem; margin-bottom: .3rem; }
+h2 { font-size: 1.25rem; margin-top: 2.2rem; border-bottom: 1px solid #ddd; }
+h3 { font-size: 1.05rem; }
+figure { margin: 1rem 0; }
+figcaption, .tile span { color: #555; font-size: .88rem; }
+img { max-width: 100%; height: auto; }
+pre { background: #f5f5f5; padding: .7rem; overflow-x: auto; }
+summary { cursor: pointer; margin: .6rem 0; font-weight: 600; }
+.scroll { overflow-x: auto; margin: .8rem 0; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
+th, td { padding: .2rem 1.3rem .2rem 0; text-align: left; vertical-align: top;
+         border-bottom: 1px solid #e8e8e8; }
+th { border-bottom-color: #888; }
+.warning { background: #fff4e0; border-left: 4px solid #e69f00; padding: .5rem .8rem; }
+.tiles { display: flex; flex-wrap: wrap; gap: .7rem; margin: 1rem 0; }
+.tile { background: #f3f6f9; padding: .6rem 1rem; border-radius: 6px; }
+.tile b { display: block; font-size: 1.3rem; }
+"""
+
+
+def _tag(name: str, text: object, css_class: str = "") -> str:
+    attribute = f' class="{css_class}"' if css_class else ""
+    return f"<{name}{attribute}>{escape(str(text))}</{name}>"
+
+
+def _row(cell: str, values: Iterable[object]) -> str:
+    return f"<tr>{''.join(_tag(cell, value) for value in values)}</tr>"
+
+
+class Page:
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._parts = [_tag("h1", title)]
+
+    def heading(self, text: str, level: int = 2) -> None:
+        self._parts.append(_tag(f"h{level}", text))
+
+    def paragraph(self, text: str) -> None:
+        self._parts.append(_tag("p", text))
+
+    def warning(self, text: str) -> None:
+        self._parts.append(_tag("p", text, "warning"))
+
+    def preformatted(self, text: str) -> None:
+        self._parts.append(_tag("pre", text))
+
+    def bullets(self, items: Iterable[str]) -> None:
+        self._parts.append(f"<ul>{''.join(_tag('li', item) for item in items)}</ul>")
+
+    def tiles(self, figures: Iterable[tuple[str, str]]) -> None:
+        """Headline figures, as (label, value)."""
+        tiles = (
+            f'<div class="tile">{_tag("b", value)}{_tag("span", label)}</div>'
+            for label, value in figures
+        )
+        self._parts.append(f'<div class="tiles">{"".join(tiles)}</div>')
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        lines = [_row("th", header), *(_row("td", row) for row in rows)]
+        self._parts += ['<div class="scroll"><table>', *lines, "</table></div>"]
+
+    def figure(self, figure: Figure, caption: str) -> None:
+        data = base64.b64encode(figure_bytes(figure, "png")).decode("ascii")
+        self._parts.append(
+            f'<figure><img alt="{escape(caption)}" src="data:image/png;base64,{data}">'
+            f"{_tag('figcaption', caption)}</figure>"
+        )
+
+    @contextmanager
+    def folded(self, summary: str) -> Iterator[None]:
+        """What is added inside the `with` block shows only after a click."""
+        self._parts.append(f"<details>{_tag('summary', summary)}")
+        yield
+        self._parts.append("</details>")
+
+    def html(self) -> str:
+        head = (
+            '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+            f"{_tag('title', self._title)}<style>{STYLE}</style>"
+        )
+        body = "\n".join(self._parts)
+        return (
+            f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
+        )
+
+    def write(self, path: Path) -> None:
+        write_file(path, self.html())

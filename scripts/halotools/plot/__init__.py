@@ -1,0 +1,1 @@
+"""haloplot: pictures and pages from output files."""

@@ -1,0 +1,95 @@
+"""The one look of every figure. Importing this sets Matplotlib's defaults.
+
+Mathtext is off, so a `$` in a path or host name stays a `$`. Matplotlib's own labels for
+logarithmic axes need mathtext: use log_axis() instead of set_xscale("log").
+"""
+
+import io
+import warnings
+from pathlib import Path
+from typing import Literal
+
+import matplotlib
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from halotools.errors import UserError
+from halotools.files import write_file
+
+# Okabe and Ito's palette, which stays distinct with any kind of colour blindness.
+BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+PURPLE, SKY, GREY = "#cc79a7", "#56b4e9", "#777777"
+COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY)
+
+PHASE_COLOURS = {
+    "bulk": BLUE,
+    "boundary": RED,
+    "copy_out": ORANGE,
+    "message_wait": GREEN,
+    "copy_in": SKY,
+    "unpack": PURPLE,
+}
+PHASE_LABELS = {
+    "bulk": "bulk",
+    "boundary": "boundary and pack",
+    "copy_out": "copy out",
+    "message_wait": "message wait",
+    "copy_in": "copy in",
+    "unpack": "unpack",
+}
+PICTURE_FORMATS = ("png", "svg", "pdf")
+
+matplotlib.rcParams.update(
+    {
+        "text.parse_math": False,
+        "text.usetex": False,
+        "axes.formatter.use_mathtext": False,
+        "axes.formatter.useoffset": False,
+        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.axisbelow": True,
+        "axes.grid": True,
+        "axes.titlelocation": "left",
+        "axes.titlesize": 11,
+        "grid.color": "#e4e4e4",
+        "font.size": 10,
+        "legend.frameon": False,
+        "savefig.dpi": 130,
+        "svg.hashsalt": "halotools",  # the same data gives the same file
+    }
+)
+
+
+def new_figure(width: float = 9.0, height: float = 4.0) -> Figure:
+    """A figure of this size in inches, which needs no display."""
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def log_axis(axes: Axes, which: Literal["x", "y"], base: int = 10) -> None:
+    """Makes an axis logarithmic, labelled with plain numbers. Call it after plotting."""
+    (axes.set_xscale if which == "x" else axes.set_yscale)("log", base=base)
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    low, high = axis.get_view_interval()
+    if base == 10 and high < 300 * low:
+        steps = (1.0, 2.0, 5.0) if high > 4 * low else tuple(range(1, 10))
+        axis.set_major_locator(ticker.LogLocator(subs=steps))
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def figure_bytes(figure: Figure, picture_format: str) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script the font lacks
+        figure.savefig(buffer, format=picture_format)
+    return buffer.getvalue()
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Saves in the format that the path's extension names."""
+    picture_format = path.suffix.lower().lstrip(".")
+    if picture_format not in PICTURE_FORMATS:
+        raise UserError(f"{path}: a picture's name must end in .png, .svg or .pdf")
+    write_file(path, figure_bytes(figure, picture_format))

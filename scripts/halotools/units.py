@@ -1,0 +1,41 @@
+"""Numbers as people read them. A figure that was not measured is None or NaN."""
+
+import math
+
+NOT_MEASURED = "\N{EN DASH}"
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    """The unit that suits a duration, and how many of it make a second."""
+    if abs(seconds) >= 1 or not math.isfinite(seconds):
+        return "s", 1.0
+    return ("ms", 1e3) if abs(seconds) >= 1e-3 else ("\N{MICRO SIGN}s", 1e6)
+
+
+def format_number(value: float | None, unit: str = "") -> str:
+    """Three significant digits, with no exponent in everyday ranges."""
+    if value is None or math.isnan(value):
+        return NOT_MEASURED
+    text = f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+    return f"{text} {unit}".rstrip()
+
+
+def format_seconds(seconds: float | None) -> str:
+    if seconds is None:
+        return NOT_MEASURED
+    unit, scale = time_unit(seconds)
+    return format_number(seconds * scale, unit)
+
+
+def format_bytes(count: float | None) -> str:
+    if count is None:
+        return NOT_MEASURED
+    units = ("B", "KiB", "MiB", "GiB", "TiB")
+    power = min(int(math.log2(count) / 10), len(units) - 1) if count >= 1 else 0
+    return format_number(count / 1024**power, units[power])
+
+
+def format_percent(share: float | None) -> str:
+    return (
+        NOT_MEASURED if share is None or math.isnan(share) else f"{round(100 * share, 0) + 0:.0f}%"
+    )
