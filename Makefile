@@ -1,21 +1,66 @@
+# `make help` lists the targets, `make info` what was found. Settings go on the command line, in
+# the environment or in config.mk; docs/building.md describes them.
+-include config.mk
+
 BUILD ?= build
 MPICC ?= mpicc
-CUDA ?= no
-HDF5_CFLAGS ?= $(shell pkg-config --cflags hdf5-openmpi)
-HDF5_LIBS ?= $(shell pkg-config --libs hdf5-openmpi)
-CFLAGS ?= -O3 -g
-ALL_CFLAGS = -std=c11 -D_GNU_SOURCE -ffp-contract=off -fopenmp -Wall -Wextra -Isrc -Ikernels \
-             $(HDF5_CFLAGS) $(CFLAGS)
+CUDA ?= auto
+PREFIX ?= /usr/local
+PYTHON ?= $(firstword $(wildcard .venv/bin/python3) python3)
 
-SOURCES = src/haloapp.c src/job.c $(wildcard src/base/*.c src/exchange/*.c src/io/*.c src/run/*.c) \
-          $(wildcard kernels/cpu/*.c) kernels/no_cuda.c
-OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o)
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SUFFIXES:
+.SECONDARY:
+.PHONY: all info help clean FORCE
 
-haloapp: $(OBJECTS)
-	$(MPICC) -fopenmp $^ $(HDF5_LIBS) -lm -o $@
+include mk/toolchain.mk
 
-$(BUILD)/%.o: %.c
-	@mkdir -p $(@D)
-	$(MPICC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+objects = $(patsubst %,$(BUILD)/%.o,$(basename $1))
+cuda_or_stand_in = $(if $(NVCC),$(wildcard $1),$2)
 
--include $(OBJECTS:.o=.d)
+# PURE needs neither MPI nor CUDA. CORE is everything that the programs share.
+PURE := $(call objects,$(wildcard src/base/*.c src/exchange/plan*.c kernels/cpu/*.c))
+CORE := $(sort $(PURE) $(call objects,src/job.c $(wildcard src/exchange/*.c src/io/*.c src/run/*.c) \
+          $(call cuda_or_stand_in,kernels/cuda/*.cu,kernels/no_cuda.c)))
+LAB := $(call objects,$(wildcard src/lab/*.c) \
+         $(call cuda_or_stand_in,kernels/lab/*.cu,kernels/lab/no_cuda.c))
+PROGRAMS := $(patsubst src/%.c,%,$(wildcard src/halo*.c))
+
+all: $(PROGRAMS:%=$(BUILD)/%) ## build haloapp and halolab (the default)
+
+$(BUILD)/haloapp: $(BUILD)/src/haloapp.o $(BUILD)/libcore.a
+	$(link)
+
+$(BUILD)/halolab: $(BUILD)/src/halolab.o $(LAB) $(BUILD)/libcore.a
+	$(link)
+
+$(BUILD)/libcore.a: $(CORE)
+$(BUILD)/libpure.a: $(PURE)
+
+# Other configurations stay in their own folders.
+ifeq ($(BUILD),build)
+all: $(PROGRAMS)
+$(PROGRAMS): %: $(BUILD)/%
+	$(Q)cp -f $< $@
+endif
+
+include mk/rules.mk mk/checks.mk mk/install.mk
+
+info: ## show the compilers, libraries and flags that a build would use
+	@printf '%-11s %s\n' commit '$(COMMIT)' folder $(call quote,$(BUILD)) \
+	  MPI $(call quote,$(MPI_ABOUT)) compiler $(call quote,$(CC_ABOUT)) \
+	  HDF5 $(call quote,$(HDF5_ABOUT)) CUDA $(call quote,$(CUDA_ABOUT)) \
+	  $(if $(NVCC),'GPU code' '$(CUDA_CODE)' NCCL $(call quote,$(NCCL_ABOUT))) \
+	  'C flags' $(call quote,$(strip $(ALL_CFLAGS))) \
+	  $(if $(NVCC),'nvcc flags' $(call quote,$(strip $(ALL_NVCCFLAGS)))) \
+	  'link flags' $(call quote,$(strip $(ALL_LDFLAGS) $(ALL_LIBS)))
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile mk/*.mk | \
+	  awk -F: '{ printf "  make %-11s %s\n", $$1, $$2 }'
+
+# Only a folder that make has built in is removed, so a mistyped BUILD costs nothing.
+clean: ## remove what was built in BUILD
+	$(if $(wildcard $(BUILD)/*.settings),$(if $(wildcard $(BUILD)/Makefile),,rm -rf $(BUILD)))
+	$(if $(filter build,$(BUILD)),rm -f $(PROGRAMS))

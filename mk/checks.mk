@@ -1,0 +1,50 @@
+# Tests, linters and benchmarks.
+.PHONY: test test-unit test-gpu test-slow test-kills test-programs bench
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+CMOCKA_LIBS ?= $(shell pkg-config --libs cmocka 2>/dev/null)
+CMOCKA_CFLAGS ?= $(shell pkg-config --cflags cmocka 2>/dev/null)
+pytest = HALOAPP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
+
+$(BUILD)/tests/%.o: OWN_CFLAGS = -Itests $(CMOCKA_CFLAGS)
+$(UNIT_TESTS): %: %.o $(BUILD)/libpure.a
+	$(call link,$(CMOCKA_LIBS))
+
+# haloapp itself, with the calls that a `wraps` file lists diverted through test code.
+wrap = -Wl,@$(filter %/wraps,$^) -lrt -pthread
+$(BUILD)/haloapp-faulty: $(call objects,$(wildcard tests/faults/*.c)) tests/faults/wraps
+$(BUILD)/haloapp-ordering: $(call objects,$(wildcard tests/ordering/*.c)) tests/ordering/wraps
+$(BUILD)/haloapp-faulty $(BUILD)/haloapp-ordering: $(BUILD)/src/haloapp.o $(BUILD)/libcore.a
+	$(call link,$(wrap))
+
+# halolab with a simulated GPU.
+$(BUILD)/tests/halolab_fake: $(call objects,src/halolab.c $(wildcard src/lab/*.c) \
+                               tests/fake_lab_gpu.c) $(BUILD)/libcore.a
+	$(link)
+
+test-programs: all $(if $(wildcard tests/faults/wraps),$(BUILD)/haloapp-faulty) \
+  $(if $(wildcard tests/ordering/wraps),$(BUILD)/haloapp-ordering) \
+  $(if $(wildcard tests/fake_lab_gpu.c),$(BUILD)/tests/halolab_fake)
+
+test: test-unit test-programs ## run the C tests, then the end-to-end tests
+	$(pytest) $(PYTEST_ARGS)
+
+ifeq ($(strip $(CMOCKA_LIBS)),)
+test-unit:
+	@echo 'SKIPPED: $(words $(UNIT_TESTS)) C test programs, because cmocka is not installed'
+else
+test-unit: $(UNIT_TESTS) ## run the C tests alone
+	@status=0; for test in $^; do echo $$test; $$test || status=1; done; exit $$status
+endif
+
+test-gpu: test-programs ## run the tests that need a GPU
+	$(pytest) -m 'gpu and not slow' $(PYTEST_ARGS)
+
+test-slow: test-programs ## run the tests that take long or need more software
+	$(pytest) -m slow $(PYTEST_ARGS)
+
+test-kills: test-programs ## kill a job at 100 random moments, restarting it each time
+	HALOAPP_KILLS=100 $(pytest) -s tests/test_kill.py $(PYTEST_ARGS)
+
+bench: all ## measure this machine; BENCH passes arguments
+	HALOAPP_BUILD=$(abspath $(BUILD)) $(PYTHON) bench/bench.py $(BENCH)

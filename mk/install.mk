@@ -1,0 +1,1 @@
+# Installation and the source tarball.

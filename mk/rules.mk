@@ -1,0 +1,40 @@
+# How to compile and link, and when to do it again. V=1 shows the commands.
+
+Q := $(if $(filter 1,$(V)),,@)
+say = $(if $(Q),@printf '  %-5s %s\n' $1 $2)
+
+define link
+$(call say,LINK,$@)
+$(Q)$(MPICC) $(ALL_LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $1 $(ALL_LIBS) -o $@
+endef
+
+$(BUILD)/%.o: %.c $(BUILD)/c.settings
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(MPICC) $(ALL_CFLAGS) $(OWN_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/%.o: %.cu $(BUILD)/cuda.settings
+	$(call say,NVCC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(NVCC) $(ALL_NVCCFLAGS) -MMD -MP -c $< -o $@
+
+# q, not r: objects from different folders may share a name.
+$(BUILD)/%.a: $(BUILD)/link.settings
+	@rm -f $@
+	$(Q)$(AR) qc $@ $(filter %.o,$^)
+
+$(BUILD)/src/base/version.o: OWN_CFLAGS = -DHALOAPP_COMMIT='"$(COMMIT)"'
+$(BUILD)/src/base/version.o: $(BUILD)/commit.settings
+
+# A settings file is rewritten only when its text changes, which rebuilds what depends on it.
+c_settings = $(MPI_ABOUT) $(CC_ABOUT) $(HDF5_ABOUT) $(ALL_CFLAGS)
+cuda_settings = $(CUDA_ABOUT) $(ALL_NVCCFLAGS)
+link_settings = $(ALL_LDFLAGS) $(ALL_LIBS) $(CORE) $(LAB)
+commit_settings = $(COMMIT)
+
+$(BUILD)/%.settings: FORCE
+	@mkdir -p $(@D)
+	@text=$(call quote,$($*_settings)); \
+	  [ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" >$@
+
+-include $(wildcard $(foreach top,src kernels tests,$(BUILD)/$(top)/*.d $(BUILD)/$(top)/*/*.d))
