@@ -24,6 +24,7 @@ typedef struct Graph Graph;
 typedef struct {
     const Layout *layout;
     int steps;
+    int extra_runs; // `work` - 1: does it all again, as part of the same launch
     int box_count;
     Box box[BOX_MAX_PARTS];
 } Sweep;
@@ -39,6 +40,7 @@ typedef struct {
     View from, to;
     bool update; // store the stencil's next value, not the cell itself
     bool negate;
+    bool one_variable; // only the one that the views start at
 } Piece;
 
 enum { MAX_TERMS = 3 };
