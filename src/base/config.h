@@ -7,7 +7,11 @@
 
 #include <stdio.h>
 
-enum { PATH_BYTES = 4096, CONFIG_MAX_BYTES = 1 << 20 };
+enum { PATH_BYTES = 4096, CONFIG_MAX_BYTES = 1 << 20, CONFIG_MAX_LINE_BYTES = 4096 };
+enum { MAX_AXIS_CELLS = 10000000, MAX_STEPS = 1000000000, MAX_RANKS = 10000000 };
+
+// Cells x variables. Below this, no count of bytes comes near 2^63.
+#define MAX_VALUES 1e16
 
 typedef enum { PLACEMENT_BLOCK, PLACEMENT_SHUFFLE } Placement;
 typedef enum { BOUNDARY_PERIODIC, BOUNDARY_DIRICHLET, BOUNDARY_NEUMANN } Boundary;
@@ -71,7 +75,7 @@ enum { ORIGIN_DEFAULT = 0, ORIGIN_COMMAND_LINE = -1 };
 // Holds no pointers, so rank 0 can read it once and broadcast the bytes. A run overwrites each
 // `auto` with what it chose; `origin` still tells what the user asked for.
 typedef struct {
-    int64_t grid[AXES];
+    int64_t grid[AXES];          // zeros: not known until `grid_per_rank` meets a process grid
     int64_t grid_per_rank[AXES]; // zeros: unset
     int64_t process_grid[AXES];  // 0: choose
     Placement placement;
@@ -130,8 +134,15 @@ Config config_defaults(void);
 // Sets one key as `key=value` on the command line would.
 bool config_set(Config *config, const char *key, const char *value, Error *error);
 
+// Reads a config file, or the bytes of one that messages will call config->file.
+bool config_read_file(Config *config, const char *path, Error *error);
+bool config_read_bytes(Config *config, const char *bytes, size_t size, Error *error);
+
 // Refuses keys that contradict each other.
 bool config_validate(const Config *config, Error *error);
+
+// Refuses a grid of more than MAX_VALUES.
+bool config_check_size(const Config *config, const int64_t grid[AXES], Error *error);
 
 // Bad input, as "FILE:LINE: KEY: ...". The text should name the fix. Always false.
 bool config_refuse(const Config *config, Key key, Error *error, const char *format, ...)
@@ -152,6 +163,15 @@ static inline bool config_needs_corners(const Config *config) {
 
 static inline bool config_emulates_link(const Config *config) {
     return config->link_latency_us > 0 || config->link_bandwidth_gbs > 0;
+}
+
+// The key to blame for the problem's size, and for the emulated link.
+static inline Key config_grid_key(const Config *config) {
+    return config->grid_per_rank[AXIS_X] ? KEY_GRID_PER_RANK : KEY_GRID;
+}
+
+static inline Key config_link_key(const Config *config) {
+    return config->link_latency_us > 0 ? KEY_LINK_LATENCY_US : KEY_LINK_BANDWIDTH_GBS;
 }
 
 typedef enum { VALUE_ABSENT, VALUE_TEXT, VALUE_INTEGER, VALUE_REAL, VALUE_TRIPLE } ValueKind;

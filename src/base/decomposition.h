@@ -32,3 +32,19 @@ int decomposition_neighbour(const Decomposition *split, int rank, int direction)
 // Whether ghosts along this axis travel as messages, rather than being copied in place.
 bool decomposition_sends_along(const Decomposition *split, const Config *config, int axis);
 bool decomposition_sends(const Decomposition *split, const Config *config);
+
+// The process grids that the config allows on this many ranks, the one that `auto` takes first.
+// Fills in at most `most` and returns how many, or refuses and returns 0.
+int decomposition_choices(const Config *config, int ranks, int64_t (*choices)[AXES], int most,
+                          Error *error);
+
+// Fills rank_at and position_of; part of decomposition_create.
+void decomposition_place(Decomposition *split, const Config *config, const int *host_of_rank);
+
+// Every ordered way to write a number as x * y * z, to be freed.
+typedef struct {
+    int64_t factor[AXES];
+    double cost; // for the caller's use
+} Factoring;
+
+Factoring *decomposition_factorings(int number, int *count);
