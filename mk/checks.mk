@@ -1,9 +1,9 @@
-# Tests, linters and benchmarks.
-.PHONY: test test-unit test-gpu test-slow test-kills test-programs bench
+# Tests and benchmarks.
+.PHONY: test test-unit test-gpu test-slow test-kills test-programs sanitize matrix bench
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-CMOCKA_LIBS ?= $(shell pkg-config --libs cmocka 2>/dev/null)
-CMOCKA_CFLAGS ?= $(shell pkg-config --cflags cmocka 2>/dev/null)
+CMOCKA_LIBS := $(shell pkg-config --libs cmocka 2>/dev/null)
+CMOCKA_CFLAGS := $(shell pkg-config --cflags cmocka 2>/dev/null)
 pytest = HALOAPP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 
 $(BUILD)/tests/%.o: OWN_CFLAGS = -Itests $(CMOCKA_CFLAGS)
@@ -45,6 +45,16 @@ test-slow: test-programs ## run the tests that take long or need more software
 
 test-kills: test-programs ## kill a job at 100 random moments, restarting it each time
 	HALOAPP_KILLS=100 $(pytest) -s tests/test_kill.py $(PYTEST_ARGS)
+
+# The MPI libraries leak by design, so the end-to-end run leaves leaks to the C tests.
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+sanitize: ## run the C tests and a few jobs under ASan and UBSan
+	$(MAKE) BUILD=$(BUILD)/sanitize CUDA=no CFLAGS='$(SANITIZE)' all test-unit
+	ASAN_OPTIONS=detect_leaks=0 HALOAPP_BUILD=$(abspath $(BUILD))/sanitize \
+	  $(PYTHON) -m pytest tests/smoke.py $(PYTEST_ARGS)
+
+matrix: ## build and test against several MPI and HDF5 releases from conda-forge
+	BUILD=$(BUILD) PYTHON=$(PYTHON) mk/matrix $(STACKS)
 
 bench: all ## measure this machine; BENCH passes arguments
 	HALOAPP_BUILD=$(abspath $(BUILD)) $(PYTHON) bench/bench.py $(BENCH)

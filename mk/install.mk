@@ -1,1 +1,31 @@
 # Installation and the source tarball.
+.PHONY: install uninstall dist
+
+VERSION := $(shell sed -n 's/.*HALOAPP_VERSION "\(.*\)"/\1/p' src/base/version.h)
+TOOLS := haloplot halostudy
+bin := $(call quote,$(DESTDIR)$(PREFIX)/bin)
+share := $(call quote,$(DESTDIR)$(PREFIX)/share/haloapp)
+doc := $(call quote,$(DESTDIR)$(PREFIX)/share/doc/haloapp)
+
+# Copies the files $2 from the folder $1 into the folder $3, readable by all whatever the umask.
+copy = tar -C $1 -cf - --exclude=__pycache__ --mode=u+w,go-w,a+rX $2 | tar -C $3 -xpf - --no-same-owner
+
+# The tools find their package beside the file that their link points to.
+install: $(PROGRAMS:%=$(BUILD)/%) ## install under PREFIX (/usr/local), staged in DESTDIR
+	install -d $(bin) $(share) $(doc)
+	install -m 755 $^ $(bin)
+	install -m 755 scripts/with-mps $(bin)/with-mps
+	install -m 755 $(TOOLS:%=scripts/%) $(share)
+	$(call copy,scripts,halotools,$(share))
+	$(call copy,.,input.cfg input,$(share))
+	$(call copy,.,README.md docs,$(doc))
+	for tool in $(TOOLS); do ln -sf ../share/haloapp/$$tool $(bin)/$$tool || exit; done
+
+uninstall: ## remove what `make install` put there
+	rm -f $(foreach name,$(PROGRAMS) $(TOOLS) with-mps,$(bin)/$(name))
+	rm -rf $(share) $(doc)
+
+dist: ## pack the last commit as haloapp-VERSION.tar.gz
+	@test -e .git || { echo 'make dist needs a git checkout' >&2; exit 1; }
+	@git diff --quiet HEAD || echo 'note: uncommitted changes are not in the tarball' >&2
+	git archive --prefix=haloapp-$(VERSION)/ -o haloapp-$(VERSION).tar.gz HEAD

@@ -1,0 +1,39 @@
+# A CUDA-aware MPI, parallel HDF5 and the CUDA compiler, with no need for root. Only the NVIDIA
+# driver comes from the system. `scripts/setup` creates this in .env; by hand:
+#   conda env create -f environment.yml && conda activate haloapp && make
+name: haloapp
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - make
+  - gcc
+  - gxx
+  - openmpi=5
+  - ucx
+  - hdf5=*=mpi_openmpi*
+  # conda picks the newest major release that the driver supports.
+  - cuda-version>=12
+  - cuda-nvcc
+  - cuda-cudart-static
+  - cuda-nvtx-dev
+  - nccl
+  # haloplot and halostudy
+  - python>=3.10
+  - h5py
+  - matplotlib-base
+  - numpy
+  # the tests
+  - cmocka
+  - hypothesis
+  - pkg-config
+  - pytest
+variables:
+  # conda-forge ships Open MPI with its CUDA support switched off.
+  OMPI_MCA_opal_cuda_support: "true"
+  # Without InfiniBand, Open MPI would pass over UCX for ob1, which is far slower on device buffers.
+  OMPI_MCA_pml: "ucx"
+  OMPI_MCA_opal_common_ucx_tls: "any"
+  OMPI_MCA_opal_common_ucx_devices: "any"
+  # conda's compilers would lower this to -O2.
+  CFLAGS: "-O3"

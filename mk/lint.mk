@@ -1,0 +1,33 @@
+# The linters. Each C file is a target of its own, so that -j spreads clang-tidy over the cores.
+
+files_under = $(sort $(shell find $(wildcard $1) -type f -not -path '*/build/*'))
+C_FILES = $(filter %.c %.h %.cu %.cuh,$(call files_under,src kernels tests bench mk))
+TIDY = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+SHELL_FILES = $(shell grep -lIE '^.(!/.*| shellcheck shell=.*)sh$$' \
+                $(call files_under,.ci mk scripts bench) | grep -v '[.]py$$')
+
+.PHONY: lint lint-format lint-tidy lint-python lint-shell format
+
+lint: lint-format lint-python lint-shell lint-tidy ## run clang-format, clang-tidy, ruff, mypy and shellcheck
+
+lint-format:
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
+
+lint-tidy: $(TIDY)
+tidy/%: FORCE
+	$(call say,TIDY,$*)
+	$(Q)clang-tidy --quiet $* -- $(WARNINGS) -D_GNU_SOURCE $(INCLUDES) -Itests -std=c11 -fopenmp \
+	  -fno-caret-diagnostics $(FOUND_CFLAGS) $(CMOCKA_CFLAGS) \
+	  $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show)))
+
+lint-python:
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy scripts/halotools $(wildcard bench/*.py)
+
+lint-shell:
+	shellcheck --external-sources $(SHELL_FILES)
+
+format: ## reformat the C, CUDA and Python sources
+	$(Q)clang-format -i $(C_FILES)
+	$(PYTHON) -m ruff format
