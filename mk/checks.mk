@@ -10,12 +10,11 @@ $(BUILD)/tests/%.o: OWN_CFLAGS = -Itests $(CMOCKA_CFLAGS)
 $(UNIT_TESTS): %: %.o $(BUILD)/libpure.a
 	$(call link,$(CMOCKA_LIBS))
 
-# haloapp itself, with the calls that a `wraps` file lists diverted through test code.
-wrap = -Wl,@$(filter %/wraps,$^) -lrt -pthread
-$(BUILD)/haloapp-faulty: $(call objects,$(wildcard tests/faults/*.c)) tests/faults/wraps
-$(BUILD)/haloapp-ordering: $(call objects,$(wildcard tests/ordering/*.c)) tests/ordering/wraps
-$(BUILD)/haloapp-faulty $(BUILD)/haloapp-ordering: $(BUILD)/src/haloapp.o $(BUILD)/libcore.a
-	$(call link,$(wrap))
+# haloapp itself, with the calls that tests/faults/wraps lists diverted through test code.
+WRAP := -Wl,@tests/faults/wraps -lrt -pthread
+$(BUILD)/haloapp-faulty: $(call objects,src/haloapp.c $(wildcard tests/faults/*.c)) \
+                         $(BUILD)/libcore.a tests/faults/wraps
+	$(call link,$(WRAP))
 
 # halolab with a simulated GPU.
 $(BUILD)/tests/halolab_fake: $(call objects,src/halolab.c $(wildcard src/lab/*.c) \
@@ -23,7 +22,6 @@ $(BUILD)/tests/halolab_fake: $(call objects,src/halolab.c $(wildcard src/lab/*.c
 	$(link)
 
 test-programs: all $(if $(wildcard tests/faults/wraps),$(BUILD)/haloapp-faulty) \
-  $(if $(wildcard tests/ordering/wraps),$(BUILD)/haloapp-ordering) \
   $(if $(wildcard tests/fake_lab_gpu.c),$(BUILD)/tests/halolab_fake)
 
 test: test-unit test-programs ## run the C tests, then the end-to-end tests
@@ -51,7 +49,7 @@ SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit
 sanitize: ## run the C tests and a few jobs under ASan and UBSan
 	$(MAKE) BUILD=$(BUILD)/sanitize CUDA=no CFLAGS='$(SANITIZE)' all test-unit
 	ASAN_OPTIONS=detect_leaks=0 HALOAPP_BUILD=$(abspath $(BUILD))/sanitize \
-	  $(PYTHON) -m pytest tests/smoke.py $(PYTEST_ARGS)
+	  $(PYTHON) -m pytest tests/test_smoke.py $(PYTEST_ARGS)
 
 matrix: ## build and test against several MPI and HDF5 releases from conda-forge
 	BUILD=$(BUILD) PYTHON=$(PYTHON) mk/matrix $(STACKS)
