@@ -20,6 +20,8 @@ const char *phase_name(Phase phase); // boundary, copy_out, message_wait, copy_i
 
 typedef enum { VERIFICATION_SKIPPED, VERIFICATION_PASSED, VERIFICATION_FAILED } Verification;
 
+const char *verification_name(Verification verification); // skipped, passed, failed
+
 // The same on every rank.
 typedef struct {
     int ranks;
@@ -29,7 +31,9 @@ typedef struct {
     uint64_t checksum;
     Verification verification;
     double compute_seconds, exchange_seconds, serial_seconds, exposed_seconds, hidden;
-    double hidden_uncertainty; // the noise of the passes behind `hidden`, on its scale
+    double hidden_uncertainty;  // the noise of the passes behind `hidden`, on its scale
+    double exposed_uncertainty; // the same for `exposed_seconds`
+    double launch_seconds;      // per kernel, for kernels that do next to nothing
 
     int64_t first_step;      // where the timed loop began: 0, or the restart's step
     char stopped_by[16];     // empty, "time_limit", "SIGUSR1" or "SIGTERM"
@@ -86,9 +90,35 @@ typedef struct {
     double alone;      // a kernel's time with the device to itself; the rest, it was held up
 } Span;
 
+// One phase's seconds per step, over the ranks that have it. NAN and -1 if none has.
+typedef struct {
+    double min, mean, max;
+    int slowest_rank;
+} PhaseSpread;
+
+// A repeated measurement: its median, and how far the repeats stray from it.
+typedef struct {
+    double value, noise;
+} Estimate;
+
+// When things happen in an exchange, in seconds from its first kernel. NAN for what it lacks.
+typedef struct {
+    double packed, arrived; // the last message
+    double bulk_begin, bulk_end;
+    double operations; // kernels and copies
+} Milestones;
+
+// What the analysis passes leave for analysis_conclude().
+typedef struct {
+    Estimate compute, exchange, step; // on the slowest rank
+    double best_compute_seconds;      // the rest is this rank's own
+    Milestones together, alone;       // in the real step; with the bulk and the exchange run apart
+} PassNotes;
+
 typedef struct {
     Summary summary;
-    int finding_count; // findings and checks are the same on every rank
+    PhaseSpread phases[PHASES]; // the same on every rank
+    int finding_count;          // findings and checks are the same on every rank
     Finding *findings;
     int check_count;
     Check checks[MAX_CHECKS];
@@ -106,10 +136,15 @@ typedef struct {
     Link links[DIRECTIONS]; // those that end here
     int span_count;
     Span *spans;
+    PassNotes notes;
 } Results;
 
 Results *results_create(void); // nothing measured yet
 void results_free(Results *results);
+void results_clear_findings(Results *results);
+
+// Appends a finding with room for that many ranks and hosts.
+Finding *results_add_finding(Results *results, int rank_count);
 
 // The scalar summary keys in output order. Flags are the integers 0 and 1; VALUE_ABSENT is null.
 typedef struct {
