@@ -28,10 +28,9 @@ static ConfigValue real_value(double real) {
 static ConfigValue triple_value(const KeySpec *spec, const int64_t triple[AXES]) {
     if (!triple[AXIS_X] && !triple[AXIS_Y] && !triple[AXIS_Z])
         return spec->zero ? text_value(spec->zero) : (ConfigValue){.kind = VALUE_ABSENT};
-    ConfigValue value = {.kind = VALUE_TRIPLE};
+    ConfigValue value = text_value(text_triple(triple).text);
+    value.kind = VALUE_TRIPLE;
     memcpy(value.integer, triple, sizeof value.integer);
-    snprintf(value.text, sizeof value.text, "%" PRId64 ",%" PRId64 ",%" PRId64, triple[AXIS_X],
-             triple[AXIS_Y], triple[AXIS_Z]);
     return value;
 }
 

@@ -84,13 +84,6 @@ static int thin_axis(const Config *config, const int64_t parts[AXES]) {
     return -1;
 }
 
-static Phrase triple_text(const int64_t triple[AXES]) {
-    Phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%" PRId64 ",%" PRId64 ",%" PRId64, triple[AXIS_X],
-             triple[AXIS_Y], triple[AXIS_Z]);
-    return phrase;
-}
-
 static void refuse_rank_count(const Config *config, int ranks, const int64_t *workable,
                               Error *error) {
     double product = 1;
@@ -102,8 +95,8 @@ static void refuse_rank_count(const Config *config, int ranks, const int64_t *wo
     config_refuse(config, KEY_PROCESS_GRID, error,
                   "%s needs %s%.0f rank%s, but the job has %d; start that many, or use "
                   "process_grid = %s",
-                  triple_text(config->process_grid).text, complete ? "" : "a multiple of ", product,
-                  product == 1 ? "" : "s", ranks, workable ? triple_text(workable).text : "auto");
+                  text_triple(config->process_grid).text, complete ? "" : "a multiple of ", product,
+                  product == 1 ? "" : "s", ranks, workable ? text_triple(workable).text : "auto");
 }
 
 static void refuse_thin_box(const Config *config, const int64_t parts[AXES],
@@ -115,7 +108,7 @@ static void refuse_thin_box(const Config *config, const int64_t parts[AXES],
     Phrase other = {""};
     if (workable)
         snprintf(other.text, sizeof other.text, "process_grid = %.64s, ",
-                 triple_text(workable).text);
+                 text_triple(workable).text);
     else if (cut)
         other = (Phrase){"fewer ranks, "};
     config_refuse(
@@ -123,7 +116,7 @@ static void refuse_thin_box(const Config *config, const int64_t parts[AXES],
         error,
         "the halo is deeper than a rank's box: depth %d, but split %s leaves a box %" PRId64
         " thick along %c; use %s%s%s%s of at least %" PRId64 " along %c",
-        depth, triple_text(parts).text, thinnest_box(config, parts, axis), "xyz"[axis], other.text,
+        depth, text_triple(parts).text, thinnest_box(config, parts, axis), "xyz"[axis], other.text,
         depth > config->fuse * radius ? "a smaller halo_depth, "
         : config->fuse > 1            ? "a smaller fuse, "
                                       : "",

@@ -157,6 +157,13 @@ Phrase text_real(double value) {
     return phrase;
 }
 
+Phrase text_triple(const int64_t value[3]) {
+    Phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%" PRId64 ",%" PRId64 ",%" PRId64, value[0],
+             value[1], value[2]);
+    return phrase;
+}
+
 Phrase text_count(int64_t value) {
     char digits[24];
     const int length = snprintf(digits, sizeof digits, "%" PRId64, value);

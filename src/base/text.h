@@ -34,7 +34,8 @@ typedef struct {
     char text[256];
 } Phrase;
 
-Phrase text_shown(const char *text); // cut short, with unprintable bytes as \xNN
-Phrase text_real(double value);      // the fewest digits that read back as `value`
-Phrase text_count(int64_t value);    // 10,000,000
-Phrase text_bytes(double bytes);     // 1.50 GiB
+Phrase text_shown(const char *text);        // cut short, with unprintable bytes as \xNN
+Phrase text_real(double value);             // the fewest digits that read back as `value`
+Phrase text_triple(const int64_t value[3]); // 64,64,32
+Phrase text_count(int64_t value);           // 10,000,000
+Phrase text_bytes(double bytes);            // 1.50 GiB
