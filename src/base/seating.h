@@ -1,0 +1,43 @@
+// How the ranks of one host share its GPUs and its cores.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// The index, among the GPUs that a rank sees, of the one that it takes. Ranks go round them in
+// turn: that needs no count of ranks, so it gives the same answer before MPI starts.
+int seating_gpu(int local_rank, int visible_gpus);
+
+// What the launcher's environment says, or -1.
+int seating_launcher_local_rank(void);
+
+enum { MAX_CPUS = 8192 };
+
+typedef struct {
+    uint64_t bits[MAX_CPUS / 64];
+} CpuSet;
+
+void cpu_set_add(CpuSet *set, int cpu);
+int cpu_set_count(const CpuSet *set);
+// As "0-3,8", ending in "..." where it does not fit.
+void cpu_set_print(const CpuSet *set, char *text, size_t size);
+
+// What one rank may use, and what it asks for.
+typedef struct {
+    CpuSet cpus;
+    double quota;         // the cores' worth of time that its control group may use; 0: no limit
+    uint64_t quota_group; // equal for ranks that draw on the same quota
+    int threads;          // 0: choose
+} CoreClaim;
+
+typedef struct {
+    int threads;
+    bool shares_cores;
+} CoreShare;
+
+CoreShare seating_cores(const CoreClaim *claims, int local_ranks, int local_rank);
+
+// Sets the tightest CPU quota on the way from the process's control group up to the root.
+// The arguments are /proc/self/cgroup and /sys/fs/cgroup, outside tests.
+void seating_read_quota(const char *membership_file, const char *mount, CoreClaim *claim);
