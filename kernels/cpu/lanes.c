@@ -38,6 +38,7 @@ typedef struct {
 // How far a thread has come with its share of the launch at the head of a lane.
 typedef struct {
     int64_t entry, units_done;
+    int runs_done;
     void *scratch;
 } Cursor;
 
@@ -238,10 +239,26 @@ static void begin_launch(const Workshop *shop, Queue *queue) {
         bytes += entry->task.bytes;
     }
     queue->team = team_for(shop->team, bytes);
-    for (int thread = 0; thread < queue->team.threads; thread++) {
+    for (int thread = 0; thread < queue->team.threads; thread++)
         queue->cursors[thread].entry = queue->finished;
-        queue->cursors[thread].units_done = 0;
+}
+
+// One call of a kernel. False if the thread had no share in the task.
+static bool advance(const Workshop *shop, const Queue *queue, int thread, Cursor *cursor) {
+    const Task *task = &entry_at(queue, cursor->entry)->task;
+    // Tasks too small to split go to the threads in turn.
+    const int64_t turn = task->units < queue->team.threads ? cursor->entry : 0;
+    const Range share =
+        team_share(queue->team, (int)((thread + turn) % queue->team.threads), task->units);
+    const Range rest = {share.begin + cursor->units_done, share.end};
+    if (rest.begin < rest.end)
+        cursor->units_done += task->run(shop, task, rest, cursor->units_done > 0, cursor->scratch);
+    if (share.begin + cursor->units_done == share.end) {
+        cursor->units_done = 0;
+        cursor->runs_done = (cursor->runs_done + 1) % (task->extra_runs + 1);
+        cursor->entry += cursor->runs_done == 0;
     }
+    return rest.begin < rest.end;
 }
 
 typedef struct {
@@ -256,25 +273,9 @@ static void run_share(void *context, int thread) {
     const Slice *slice = context;
     const Queue *queue = slice->queue;
     Cursor cursor = queue->cursors[thread];
-    while (cursor.entry < queue->launch_end) {
-        const Task *task = &entry_at(queue, cursor.entry)->task;
-        // Tasks too small to split go to the threads in turn.
-        const int64_t turn = task->units < queue->team.threads ? cursor.entry : 0;
-        Range units =
-            team_share(queue->team, (int)((thread + turn) % queue->team.threads), task->units);
-        units.begin += cursor.units_done;
-        const int64_t done =
-            units.begin < units.end
-                ? task->run(slice->shop, task, units, cursor.units_done > 0, cursor.scratch)
-                : 0;
-        cursor.units_done += done;
-        if (units.begin + done == units.end) {
-            cursor.entry++;
-            cursor.units_done = 0;
-        }
-        if (done && clock_now() >= slice->deadline)
+    while (cursor.entry < queue->launch_end)
+        if (advance(slice->shop, queue, thread, &cursor) && clock_now() >= slice->deadline)
             break;
-    }
     stream_fence();
     queue->cursors[thread] = cursor;
 }

@@ -104,6 +104,7 @@ Task task_sweep(const Workshop *shop, const Sweep *sweep, Box box, const void *f
     const bool streams =
         layout->elements * shop->value_bytes > shop->stream_bytes && row_bytes % CACHE_LINE == 0;
     Task task = {.bytes = box_cells(box) * shop->variables * shop->value_bytes,
+                 .extra_runs = sweep->extra_runs,
                  .run = run_sweep,
                  .sweep = {{shop->alpha, sweep->steps, streams, *layout, from, to}, box}};
     choose_tiles(shop, &task.sweep);
@@ -113,10 +114,14 @@ Task task_sweep(const Workshop *shop, const Sweep *sweep, Box box, const void *f
     return task;
 }
 
+static int variables_of(const Workshop *shop, const Piece *piece) {
+    return piece->one_variable ? 1 : shop->variables;
+}
+
 static int64_t run_move(const Workshop *shop, const Task *task, Range units, bool continues,
                         void *scratch) {
     (void)continues, (void)scratch;
-    const int64_t chunks = task->units / shop->variables;
+    const int64_t chunks = task->units / variables_of(shop, &task->move.piece);
     const Box box = box_chunk(box_of_size(task->move.piece.size), CALL_CELLS, units.begin % chunks);
     shop->kernels->move(&task->move, box, (int)(units.begin / chunks));
     return 1;
@@ -148,7 +153,8 @@ static void order_axes(Piece *piece) {
 }
 
 Task task_move(const Workshop *shop, const Piece *piece, void *const buffers[BUFFERS]) {
-    Task task = {.bytes = box_cells(box_of_size(piece->size)) * shop->variables * shop->value_bytes,
+    const int variables = variables_of(shop, piece);
+    Task task = {.bytes = box_cells(box_of_size(piece->size)) * variables * shop->value_bytes,
                  .run = run_move,
                  .move = {.alpha = shop->alpha,
                           .piece = *piece,
@@ -156,7 +162,7 @@ Task task_move(const Workshop *shop, const Piece *piece, void *const buffers[BUF
                           .to = buffers[piece->to_buffer]}};
     memcpy(task.move.neighbour, piece->from.stride, sizeof task.move.neighbour);
     order_axes(&task.move.piece);
-    task.units = shop->variables * box_chunk_count(box_of_size(task.move.piece.size), CALL_CELLS);
+    task.units = variables * box_chunk_count(box_of_size(task.move.piece.size), CALL_CELLS);
     return task;
 }
 

@@ -33,6 +33,7 @@ typedef struct {
 typedef struct Task Task;
 struct Task {
     int64_t units, bytes;
+    int extra_runs; // each thread does its share this many times more
     // Does the first units of the range, at least one, and returns how many. `continues` says that
     // the last call with this scratch did the unit before them.
     int64_t (*run)(const Workshop *shop, const Task *task, Range units, bool continues,
