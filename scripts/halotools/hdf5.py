@@ -1,6 +1,7 @@
 """Opens the project's HDF5 files. Whatever is wrong with one becomes a one-line UserError."""
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from halotools.errors import UserError
 
 FORMAT_VERSION = 1
 FORMATS = ("haloapp", "halolab")
+# HDF5 reads at least this much at a time. With its own 64 KiB, one x plane costs the whole field.
+SIEVE_BYTES = 256
 
 Table = dict[str, NDArray[Any]]  # columns by name; text columns hold str
 Self = TypeVar("Self", bound="ResultFile")
@@ -47,8 +50,10 @@ def _open(path: Path) -> h5py.File:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
     if not h5py.is_hdf5(path):
         raise UserError(f"{path} is not an HDF5 file; give an output of haloapp")
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_sieve_buf_size(SIEVE_BYTES)
     try:
-        return h5py.File(path, "r")
+        return h5py.File(h5py.h5f.open(os.fsencode(path), h5py.h5f.ACC_RDONLY, access))
     except BlockingIOError as error:
         raise UserError(f"{path} is open for writing in another program") from error
     except (OSError, RuntimeError, KeyError, ValueError) as error:

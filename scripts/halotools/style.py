@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 import matplotlib
-from matplotlib import ticker
+from matplotlib import rcsetup, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -46,7 +46,7 @@ matplotlib.rcParams.update(
         "text.usetex": False,
         "axes.formatter.use_mathtext": False,
         "axes.formatter.useoffset": False,
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+        "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.axisbelow": True,

@@ -1,0 +1,74 @@
+"""The charts of one run's timings. They stay readable at thousands of ranks."""
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.figure import Figure
+
+from halotools import style
+from halotools.reader import Run
+from halotools.units import time_unit
+
+MOST_BARS = 64
+
+
+def draw_steps(run: Run) -> Figure:
+    seconds = run.step_seconds
+    typical, slowest = np.median(seconds, axis=0), seconds.max(axis=0)
+    unit, scale = time_unit(float(np.median(typical)))
+    steps = (run.summary.get("first_step") or 0) + run.steps_per_sample * np.arange(
+        1, len(typical) + 1
+    )
+    steps = np.minimum(steps, run.summary["step"])
+    figure = style.new_figure(10, 3)
+    axes = figure.subplots()
+    marker = "." if len(steps) <= 50 else ""
+    if len(seconds) == 1:
+        axes.plot(steps, scale * typical, marker=marker, linewidth=1)
+    else:
+        axes.plot(
+            steps,
+            scale * slowest,
+            color=style.RED,
+            marker=marker,
+            linewidth=0.8,
+            label="slowest rank",
+        )
+        axes.plot(
+            steps,
+            scale * typical,
+            color=style.BLUE,
+            marker=marker,
+            linewidth=1.2,
+            label="median rank",
+        )
+        figure.legend(loc="outside upper right", ncols=2)
+    axes.set(
+        xlabel="step", ylabel=f"time per step ({unit})", ylim=(0, 1.08 * scale * slowest.max() or 1)
+    )
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+def draw_ranks(run: Run) -> Figure | None:
+    """None if nothing was measured rank by rank."""
+    compute = run.rank_timings["compute_seconds"]
+    unit, scale = time_unit(float(np.nan_to_num(compute).max()))
+    series = {
+        f"compute alone ({unit} a step)": scale * compute,
+        "copy bandwidth (GB/s)": run.rank_timings["copy_bandwidth_gbs"],
+    }
+    series = {label: values for label, values in series.items() if np.isfinite(values).any()}
+    if not series:
+        return None
+    figure = style.new_figure(10, 3)
+    panels = figure.subplots(1, len(series), squeeze=False)[0]
+    for axes, (label, values) in zip(panels, series.items(), strict=True):
+        if len(values) <= MOST_BARS:
+            axes.bar(range(len(values)), values)
+        else:
+            axes.plot(values, ".", markersize=3)
+        axes.axhline(np.nanmedian(values), color="#222222", linewidth=0.8, linestyle="--")
+        axes.set(xlabel="rank", ylabel=label, ylim=(0, 1.08 * np.nanmax(values) or 1))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+        axes.grid(visible=False, axis="x")
+    return figure

@@ -1,0 +1,181 @@
+"""haloplot's command line."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from halotools import __version__
+from halotools.errors import UserError, run_command
+from halotools.files import write_file
+from halotools.hdf5 import ResultFile
+from halotools.plot.compare import compare
+from halotools.plot.describe import printable
+from halotools.plot.field import MIDDLE_PLANES, Plane, draw_field
+from halotools.plot.lab import DRAWINGS, draw_lab, lab_page
+from halotools.plot.report import run_page
+from halotools.plot.timeline import Choice, chrome_trace, draw_timeline
+from halotools.reader import Run
+from halotools.style import save_figure
+
+
+def _ranges(text: str) -> list[range]:
+    ranges = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*([0-9]+)(?:-([0-9]+))?\s*", part)
+        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0))
+    if not all(ranges):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a list such as 0,2,4-7")
+    return ranges
+
+
+def _plane(text: str) -> Plane:
+    match = re.fullmatch(r"([xyz])(?:=([0-9]+))?", text.lower())
+    if not match:
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a plane such as z=10, or z for the middle"
+        )
+    return match[1], int(match[2]) if match[2] else None
+
+
+def _tolerance(text: str) -> float:
+    value = float(text)
+    if not 0 <= value < float("inf"):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number from 0 up")
+    return value
+
+
+def _announce(path: Path) -> None:
+    print(f"wrote {printable(str(path))}")
+
+
+def _save(figure: Figure, arguments: argparse.Namespace, default_ending: str) -> int:
+    path = arguments.output or arguments.files[0].with_suffix(default_ending)
+    save_figure(figure, path)
+    _announce(path)
+    return 0
+
+
+def _is_from_lab(path: Path) -> bool:
+    with ResultFile(path) as file:
+        return file.format == "halolab"
+
+
+def _report(arguments: argparse.Namespace) -> int:
+    if arguments.output and len(arguments.files) > 1:
+        raise UserError("each file gets a page of its own, so --output goes with one file only")
+    for path in arguments.files:
+        page = lab_page(ResultFile(path)) if _is_from_lab(path) else run_page(Run(path))
+        output = arguments.output or path.with_suffix(".html")
+        page.write(output)
+        _announce(output)
+    return 0
+
+
+def _timeline(arguments: argparse.Namespace) -> int:
+    files, titles = arguments.files, [printable(title) for title in arguments.title]
+    if len(files) == 1 and _is_from_lab(files[0]):
+        return _save(draw_lab(ResultFile(files[0])), arguments, ".png")
+    if titles and len(titles) != len(files):
+        raise UserError(f"give --title once for each of the {len(files)} files, or not at all")
+    runs, choice = [Run(path) for path in files], Choice(arguments.ranks, arguments.steps)
+    if arguments.output and arguments.output.suffix.lower() == ".json":
+        write_file(arguments.output, chrome_trace(runs, choice, titles))
+        _announce(arguments.output)
+        return 0
+    return _save(draw_timeline(runs, choice, titles), arguments, ".timeline.png")
+
+
+def _field(arguments: argparse.Namespace) -> int:
+    variable = f"u{arguments.variable.removeprefix('u')}"
+    runs = [Run(path) for path in arguments.files]
+    figure = draw_field(runs, variable, arguments.plane or MIDDLE_PLANES)
+    return _save(figure, arguments, ".field.png")
+
+
+def _compare(arguments: argparse.Namespace) -> int:
+    return compare(Run(arguments.files[0]), Run(arguments.files[1]), arguments.tolerance)
+
+
+def _lab(arguments: argparse.Namespace) -> int:
+    figure = draw_lab(ResultFile(arguments.files[0], "halolab"), arguments.experiment)
+    return _save(figure, arguments, ".png")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="haloplot",
+        description="Pictures and pages from the output files of haloapp and halolab.",
+    )
+    parser.add_argument("--version", action="version", version=f"haloplot {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, purpose: str, files: int | str, output: str = "") -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        command.add_argument("files", nargs=files, type=Path, metavar="FILE")
+        if output:
+            command.add_argument("-o", "--output", type=Path, metavar="OUT", help=output)
+        return command
+
+    add("report", "one HTML page for each file", "+", "the page (STEM.html)")
+
+    timeline = add(
+        "timeline",
+        "lanes per rank; several runs on one scale",
+        "+",
+        ".png, .svg, .pdf, or .json for Perfetto (STEM.timeline.png)",
+    )
+    timeline.add_argument(
+        "--ranks",
+        type=_ranges,
+        metavar="LIST",
+        help="such as 0,4-7 (four telling ones; all in .json)",
+    )
+    timeline.add_argument(
+        "--steps",
+        type=_ranges,
+        metavar="LIST",
+        help="traced steps, from 0 (the middle two; all in .json)",
+    )
+    timeline.add_argument(
+        "--title",
+        action="append",
+        default=[],
+        help="once for each file (its name, and the settings that differ)",
+    )
+
+    field = add("field", "slices through the field", "+", ".png, .svg or .pdf (STEM.field.png)")
+    field.add_argument(
+        "--plane",
+        type=_plane,
+        action="append",
+        help="such as z=10; may be repeated (the middle of each axis)",
+    )
+    field.add_argument("--variable", default="u0", help="u0, u1, ... (u0)")
+
+    difference = add("compare", "settings, speed and fields; status 3 if the fields differ", 2)
+    difference.add_argument(
+        "--tolerance",
+        type=_tolerance,
+        help="the largest absolute difference to accept (none: bit for bit)",
+    )
+
+    lab = add("lab", "halolab's results as a picture", 1, ".png, .svg or .pdf (STEM.png)")
+    lab.add_argument("--experiment", choices=list(DRAWINGS), help="only this one")
+    return parser
+
+
+COMMANDS = {
+    "report": _report,
+    "timeline": _timeline,
+    "field": _field,
+    "compare": _compare,
+    "lab": _lab,
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    return run_command("haloplot", lambda: COMMANDS[arguments.command](arguments))

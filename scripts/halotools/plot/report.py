@@ -1,0 +1,202 @@
+"""One page for one run."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from halotools.page import Page
+from halotools.plot import charts, describe
+from halotools.plot.field import draw_field
+from halotools.plot.timeline import Choice, draw_timeline
+from halotools.reader import Run, setting_text
+from halotools.style import PHASE_LABELS
+from halotools.units import (
+    NOT_MEASURED,
+    format_bytes,
+    format_number,
+    format_percent,
+    format_seconds,
+)
+
+SLOWEST_LINKS = 8
+
+
+def _rank_name(run: Run, rank: int) -> str:
+    return f"{rank} ({run.seats['host'][rank]})"
+
+
+def _add_overview(page: Page, run: Run) -> None:
+    summary, config = run.summary, run.config
+    page.paragraph(
+        f"{config.get('stencil')} in {config.get('precision')} precision on "
+        f"{' x '.join(map(str, config['grid']))} cells, to step {summary['step']:,}. "
+        f"{describe.plural(summary['ranks'], 'rank')} on "
+        f"{describe.plural(len(set(run.seats['host'])), 'host')}, {describe.hardware(run)}; "
+        f"{describe.settings(run, ('transport', 'schedule', 'priority', 'fuse'))}."
+    )
+    for note in describe.caveats(run):
+        page.warning(note)
+    tiles = [
+        ("exchange still exposed, a step", format_seconds(summary.get("exposed_seconds"))),
+        ("of the possible overlap", describe.hidden_text(run) or NOT_MEASURED),
+        ("a step", format_seconds(summary.get("seconds_per_step"))),
+        ("GCell/s", format_number(summary.get("gcells_per_s"))),
+    ]
+    effective, copy = summary.get("effective_bandwidth_gbs"), summary.get("copy_bandwidth_gbs")
+    if effective and copy and config.get("fuse", 1) == 1:  # a fused rate is not a bandwidth
+        tiles.append(("of copy bandwidth", format_percent(effective / copy)))
+    tiles.append(("verification", str(summary.get("verification"))))
+    page.tiles(tile for tile in tiles if tile[1] != NOT_MEASURED)
+
+
+def _add_findings(page: Page, run: Run) -> None:
+    page.heading("Findings")
+    if not run.findings:
+        page.paragraph("None." if run.phases else "None: the run had no analysis.")
+        return
+    page.bullets(f"{finding.text} [{finding.code}]" for finding in run.findings)
+    named = [
+        (finding.code, host, _ranges(ranks))
+        for finding in run.findings
+        if len(finding.ranks) < run.summary["ranks"]
+        for host, ranks in _by_host(finding.ranks, finding.hosts).items()
+    ]
+    if named:
+        with page.folded("The hosts and ranks that the findings name"):
+            page.table(("finding", "host", "ranks"), named)
+
+
+def _by_host(ranks: tuple[int, ...], hosts: tuple[str, ...]) -> dict[str, list[int]]:
+    groups = defaultdict(list)
+    for rank, host in zip(ranks, hosts, strict=True):
+        groups[host].append(rank)
+    return groups
+
+
+def _ranges(ranks: list[int]) -> str:
+    """As "0-3, 8"."""
+    ordered = np.unique(ranks)
+    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def _add_timeline(page: Page, run: Run) -> None:
+    if len(run.trace["rank"]) == 0:
+        return
+    page.heading("Timeline")
+    caption = (
+        "Steps from the analysis pass. Hatching is time beyond what the kernel takes alone; it is "
+        "drawn first, though it may be spread through the span."
+    )
+    if run.config.get("backend") == "cpu":
+        caption += " On the CPU backend the lanes emulate streams."
+    page.figure(draw_timeline([run], Choice()), caption)
+
+
+def _add_phases(page: Page, run: Run) -> None:
+    rows = []
+    for name, samples in run.phases.items():
+        if not (samples > 0).any():
+            continue
+        seconds = np.median(samples, axis=1)
+        spread = map(float, (np.nanmin(seconds), np.nanmean(seconds), np.nanmax(seconds)))
+        slowest = _rank_name(run, int(np.nanargmax(seconds)))
+        rows.append((PHASE_LABELS[name], *map(format_seconds, spread), slowest))
+    if rows:
+        page.heading("Phases")
+        page.paragraph("Each rank's median time per step. Phases overlap, so they do not add up.")
+        page.table(("phase", "min", "mean", "max", "slowest rank"), rows)
+
+
+def _add_times(page: Page, run: Run) -> None:
+    if run.step_seconds.size:
+        page.heading("Steps")
+        caption = "The timed loop."
+        if run.steps_per_sample > 1:
+            caption += f" Each point is the mean of {run.steps_per_sample:,} steps."
+        page.figure(charts.draw_steps(run), caption)
+    if run.summary["ranks"] > 1 and (figure := charts.draw_ranks(run)):
+        page.heading("Ranks")
+        page.figure(figure, "Each rank uncoupled from its neighbours. The dashes are the median.")
+
+
+def _add_links(page: Page, run: Run) -> None:
+    links = run.links
+    timed = np.flatnonzero(links["seconds"] > 0)
+    if timed.size == 0:
+        return
+    slowest = timed[np.argsort(-links["seconds"][timed], kind="stable")[:SLOWEST_LINKS]]
+    page.heading("Links")
+    page.paragraph(
+        f"The {len(slowest)} slowest of {describe.plural(timed.size, 'message')}, each timed "
+        f"alone. The median takes {format_seconds(float(np.median(links['seconds'][timed])))}."
+    )
+    rows = (
+        (
+            _rank_name(run, links["source"][row]),
+            _rank_name(run, links["destination"][row]),
+            links["path"][row],
+            format_bytes(links["bytes"][row]),
+            format_seconds(links["seconds"][row]),
+            format_number(links["bytes"][row] / links["seconds"][row] / 1e9),
+        )
+        for row in slowest
+    )
+    page.table(("from rank", "to rank", "path", "size", "time", "GB/s"), rows)
+
+
+def _add_field(page: Page, run: Run) -> None:
+    if run.variables:
+        page.heading("Field")
+        page.figure(draw_field([run], run.variables[0]), "The middle plane along each axis.")
+
+
+def _add_checks(page: Page, run: Run) -> None:
+    checks = run.checks
+    if len(checks["text"]):
+        page.heading("Verification")
+        page.bullets(
+            f"{'FAILED' if not passed else 'passed' if counted else 'not counted'}: {text}"
+            for passed, counted, text in zip(
+                checks["passed"], checks["counted"], checks["text"], strict=True
+            )
+        )
+
+
+def _add_reference(page: Page, run: Run) -> None:
+    page.heading("Reference")
+    with page.folded("Settings, as a config file"):
+        page.preformatted("\n".join(f"{k} = {setting_text(v)}" for k, v in run.config.items()))
+    with page.folded("Summary"):
+        rows = ((k, NOT_MEASURED if v is None else setting_text(v)) for k, v in run.summary.items())
+        page.table(("key", "value"), rows)
+    with page.folded("Machine"):
+        page.table(("key", "value"), run.machine.items())
+        seats = run.seats
+        hosts = _by_host(tuple(seats["rank"].tolist()), tuple(seats["host"]))
+        page.table(
+            ("host", "ranks", "threads", "GPUs"),
+            (
+                (
+                    host,
+                    _ranges(ranks),
+                    seats["threads"][ranks].sum(),
+                    len(set(seats["gpu_uuid"][ranks]) - {""}),
+                )
+                for host, ranks in hosts.items()
+            ),
+        )
+
+
+def run_page(run: Run) -> Page:
+    page = Page(f"haloapp: {describe.printable(run.path.name)}")
+    _add_overview(page, run)
+    _add_findings(page, run)
+    _add_timeline(page, run)
+    _add_phases(page, run)
+    _add_times(page, run)
+    _add_links(page, run)
+    _add_field(page, run)
+    _add_checks(page, run)
+    _add_reference(page, run)
+    return page

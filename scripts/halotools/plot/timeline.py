@@ -1,0 +1,246 @@
+"""A run's trace as lanes per rank, or as Chrome trace JSON."""
+
+import json
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from halotools import style
+from halotools.errors import UserError
+from halotools.hdf5 import Table
+from halotools.plot import describe
+from halotools.reader import PHASES, Run
+from halotools.units import time_unit
+
+LANE_LABELS = {
+    "bulk": "bulk",
+    "boundary": "boundary",
+    "copy_out": "copy out",
+    "mpi": "MPI",
+    "copy_in": "copy in",
+}
+DEFAULT_RANKS = 4
+DEFAULT_STEPS = 2
+MOST_RANKS = 64  # in one picture
+JITTER = 0.1  # a kernel within this share of its time alone was not held up
+RANK_GAP = 0.8  # in lanes
+HELD_UP: dict[str, Any] = {"facecolor": "white", "hatch": "////", "linewidth": 0.6}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which ranks and traced steps to show; None leaves it to the command."""
+
+    ranks: Sequence[range] | None = None
+    steps: Sequence[range] | None = None
+
+
+def _select(run: Run, what: str, present: list[int], wanted: Sequence[range]) -> list[int]:
+    for part in wanted:
+        if part[0] < present[0] or part[-1] > present[-1]:
+            raise UserError(f"{run.path} has traced {what} {present[0]} to {present[-1]} only")
+    return [number for number in present if any(number in part for part in wanted)]
+
+
+def _telling_ranks(run: Run, ranks: list[int]) -> list[int]:
+    """The first and the slowest, then those that findings single out."""
+    compute = np.nan_to_num(run.rank_timings["compute_seconds"])
+    named = [
+        rank
+        for finding in sorted(run.findings, key=lambda f: len(f.ranks))
+        for rank in finding.ranks
+    ]
+    traced = set(ranks)
+    ordered = dict.fromkeys([ranks[0], int(np.argmax(compute)), *named, *ranks])
+    return sorted([rank for rank in ordered if rank in traced][:DEFAULT_RANKS])
+
+
+def chosen_spans(run: Run, choice: Choice, *, everything: bool = False) -> Table:
+    trace = run.trace
+    if len(trace["rank"]) == 0:
+        raise UserError(f"{run.path} holds no trace; run haloapp with analyze=on and steps > 0")
+    ranks, steps = np.unique(trace["rank"]).tolist(), np.unique(trace["step"]).tolist()
+    if choice.ranks:
+        ranks = _select(run, "ranks", ranks, choice.ranks)
+    elif not everything:
+        ranks = _telling_ranks(run, ranks)
+    if choice.steps:
+        steps = _select(run, "steps", steps, choice.steps)
+    elif not everything:  # the middle ones, clear of the pipeline's filling and draining
+        first = max(len(steps) - DEFAULT_STEPS + 1, 0) // 2
+        steps = steps[first : first + DEFAULT_STEPS]
+    keep = np.isin(trace["rank"], ranks) & np.isin(trace["step"], steps)
+    return {name: column[keep] for name, column in trace.items()}
+
+
+def held_up_seconds(spans: Table) -> Any:
+    """The part of each span beyond the kernel's time alone; 0 where that is not known."""
+    excess = spans["end"] - spans["begin"] - spans["alone"]
+    return np.where((spans["alone"] > 0) & (excess > JITTER * spans["alone"]), excess, 0.0)
+
+
+def _lanes(spans: Table) -> list[str]:
+    present = set(spans["lane"])
+    return [lane for lane in LANE_LABELS if lane in present] + sorted(present - set(LANE_LABELS))
+
+
+def _draw_lane(axes: Axes, row: float, spans: Table, keep: Any, scale: float, zero: float) -> None:
+    band = (row - 0.38, 0.76)
+    for phase in dict.fromkeys(spans["phase"][keep]):
+        own = keep & (spans["phase"] == phase)
+        colour = style.PHASE_COLOURS.get(phase, style.GREY)
+        begin, end = (scale * (spans[edge][own] - zero) for edge in ("begin", "end"))
+        held = scale * held_up_seconds(spans)[own]
+        waits = [(start, length) for start, length in zip(begin, held, strict=True) if length > 0]
+        axes.broken_barh(waits, band, edgecolor=colour, **HELD_UP)
+        # The outline keeps a kernel visible however short it is.
+        runs = list(zip(begin + held, end - begin - held, strict=True))
+        axes.broken_barh(runs, band, facecolor=colour, edgecolor=colour, linewidth=0.8, zorder=3)
+
+
+def _draw_run(axes: Axes, run: Run, spans: Table, scale: float) -> None:
+    lanes, zero = _lanes(spans), spans["begin"].min()
+    rows, labels = [], []
+    for place, rank in enumerate(np.unique(spans["rank"]).tolist()):
+        top, own = place * (len(lanes) + RANK_GAP), spans["rank"] == rank
+        axes.axhspan(top - 0.6, top + len(lanes) - 0.4, color="#f4f4f4", zorder=0, linewidth=0)
+        for row, lane in enumerate(lanes):
+            _draw_lane(axes, top + row, spans, own & (spans["lane"] == lane), scale, zero)
+            rows.append(top + row)
+            labels.append(LANE_LABELS.get(lane, lane))
+        starts = [spans["begin"][own & (spans["step"] == s)].min() for s in set(spans["step"][own])]
+        axes.vlines(
+            scale * (np.array(starts) - zero),
+            top - 0.6,
+            top + len(lanes) - 0.4,
+            "#222222",
+            linewidth=0.7,
+            zorder=4,
+        )
+        if run.summary["ranks"] > 1:
+            host = describe.printable(run.seats["host"][rank].split(".")[0][:24])
+            axes.annotate(
+                f"rank {rank}\n{host}",
+                (1.01, top + (len(lanes) - 1) / 2),
+                xycoords=("axes fraction", "data"),
+                va="center",
+                fontsize=9,
+            )
+    axes.set_yticks(rows, labels, fontsize=9)
+    axes.set_ylim(rows[-1] + 0.7, -0.7)
+    axes.tick_params(axis="y", length=0)
+    axes.grid(visible=False, axis="y")
+    axes.spines["left"].set_visible(False)
+
+
+def _titles(runs: Sequence[Run]) -> list[str]:
+    keys = describe.differing_keys(runs)
+    names = describe.short_names([run.path for run in runs])
+    titles = []
+    for run, name in zip(runs, names, strict=True):
+        label = f"{name}  {describe.settings(run, keys)}" if keys else name
+        titles.append(textwrap.shorten(describe.printable(label), 100, placeholder=" ..."))
+    return titles
+
+
+def _legend(figure: Figure, tables: Sequence[Table]) -> None:
+    present = {phase for spans in tables for phase in spans["phase"]}
+    handles = [
+        Patch(color=style.PHASE_COLOURS[phase], label=style.PHASE_LABELS[phase])
+        for phase in ("bulk", *PHASES[:-1])
+        if phase in present
+    ]
+    if any(held_up_seconds(spans).any() for spans in tables):
+        handles.append(Patch(edgecolor=style.GREY, label="held up", **HELD_UP))
+    figure.legend(
+        handles=handles, loc="outside lower center", ncols=7, fontsize=9, columnspacing=1.4
+    )
+
+
+def draw_timeline(runs: Sequence[Run], choice: Choice, titles: Sequence[str] = ()) -> Figure:
+    """The runs one above the other, on one time scale."""
+    tables = [chosen_spans(run, choice) for run in runs]
+    ranks = [len(np.unique(spans["rank"])) for spans in tables]
+    if sum(ranks) > MOST_RANKS:
+        raise UserError(
+            f"a picture holds {MOST_RANKS} ranks, not {sum(ranks)}; choose some with --ranks, "
+            "or write a .json file"
+        )
+    longest = max(spans["end"].max() - spans["begin"].min() for spans in tables)
+    unit, scale = time_unit(longest)
+    heights = [
+        0.21 * count * (len(_lanes(spans)) + RANK_GAP)
+        for count, spans in zip(ranks, tables, strict=True)
+    ]
+    figure = style.new_figure(10, sum(heights) + 0.55 * len(runs) + 0.8)
+    panels = figure.subplots(len(runs), squeeze=False, sharex=True, height_ratios=heights)[:, 0]
+    for axes, run, spans, title in zip(panels, runs, tables, titles or _titles(runs), strict=True):
+        _draw_run(axes, run, spans, scale)
+        axes.set_title(title, fontweight="bold", fontsize=10, pad=18)
+        subtitle = f"{describe.headline(run)}; {describe.hardware(run)}"
+        axes.annotate(
+            describe.printable(subtitle),
+            (0, 1),
+            (0, 4),
+            "axes fraction",
+            "offset points",
+            fontsize=9,
+        )
+    panels[-1].set_xlim(-0.005 * scale * longest, 1.01 * scale * longest or 1)
+    panels[-1].set_xlabel(f"time ({unit}); a thin line marks the start of each step")
+    _legend(figure, tables)
+    return figure
+
+
+def _chrome_events(run: Run, spans: Table, first_process: int, title: str) -> list[dict[str, Any]]:
+    lanes = _lanes(spans)
+    events: list[dict[str, Any]] = []
+    for rank in np.unique(spans["rank"]).tolist():
+        names = [("process_name", 0, f"{title}: rank {rank} on {run.seats['host'][rank]}")]
+        names += [
+            ("thread_name", row, LANE_LABELS.get(lane, lane)) for row, lane in enumerate(lanes, 1)
+        ]
+        events += [
+            {
+                "ph": "M",
+                "name": kind,
+                "pid": first_process + rank,
+                "tid": row,
+                "args": {"name": name},
+            }
+            for kind, row, name in names
+        ]
+    columns = (spans[name].tolist() for name in ("rank", "step", "phase", "lane", "begin", "end"))
+    for rank, step, phase, lane, begin, end, held in zip(
+        *columns, held_up_seconds(spans).tolist(), strict=True
+    ):
+        events.append(
+            {
+                "ph": "X",
+                "name": phase,
+                "pid": first_process + rank,
+                "tid": lanes.index(lane) + 1,
+                "ts": round(1e6 * begin, 3),
+                "dur": round(round(1e6 * end, 3) - round(1e6 * begin, 3), 3),
+                "args": {"step": step, "held_up_us": round(1e6 * held, 3)},
+            }
+        )
+    return events
+
+
+def chrome_trace(runs: Sequence[Run], choice: Choice, titles: Sequence[str] = ()) -> str:
+    """For ui.perfetto.dev: a process per rank and a thread per lane."""
+    events, first_process = [], 1
+    for run, title in zip(runs, titles or _titles(runs), strict=True):
+        label = f"{title} (emulated link)" if run.summary.get("emulated") else title
+        events += _chrome_events(
+            run, chosen_spans(run, choice, everything=True), first_process, label
+        )
+        first_process += run.summary["ranks"]
+    return json.dumps({"traceEvents": events, "displayTimeUnit": "ms"})

@@ -1,0 +1,325 @@
+"""haloplot: what its pictures and pages hold, and how it meets bad files."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tracemalloc
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import h5py
+import numpy as np
+import pytest
+
+import harness
+from halotools.plot import compare, field, timeline
+from halotools.plot.cli import main
+from halotools.reader import Run
+from synthetic_output import STEP, TRACED_STEPS, write_run
+
+PNG = b"\x89PNG"
+AWKWARD = "<b>&$\\nope{$ é"  # markup, mathtext that cannot be parsed, and not ASCII
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def haloplot(capsys):
+    def call(*words, status=0):
+        assert main([str(word) for word in words]) == status, capsys.readouterr()
+        return capsys.readouterr()
+
+    return call
+
+
+class Html(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.sources, self.text = [], [], ""
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.sources += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def numbered(shape=(5, 4, 3)):
+    return np.arange(np.prod(shape), dtype=float).reshape(shape)
+
+
+def bars(axes):
+    """(begin, end, hatched) of each bar, in the axis's unit."""
+    return sorted(
+        (*np.round(path.get_extents().intervalx, 6).tolist(), bool(collection.get_hatch()))
+        for collection in axes.collections
+        for path in collection.get_paths()
+        if len(path.vertices) > 2
+    )
+
+
+def test_every_command_takes_a_real_run(haloapp, haloplot, tmp_path):
+    haloapp(ranks=2, grid=(12, 10, 8), steps=5, backend="cpu", link_latency_us=100)
+    output = haloapp.folder / "haloapp.h5"
+    haloplot("report", output, "-o", "page.html")
+    page = Html("page.html")
+    for words in ("12 x 10 x 8", "2 ranks", "was emulated", "Timeline", "message wait", "passed"):
+        assert words in page.text
+    assert page.tags.count("img") == 4
+    assert all(source.startswith("data:image/png") for source in page.sources)
+    haloplot("timeline", output, "-o", "trace.json")
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    assert {"bulk", "boundary", "message_wait", "unpack"} <= {event["name"] for event in events}
+    assert "identical" in haloplot("compare", output, output).out
+
+
+def test_a_run_that_measured_nothing_still_gets_a_page(haloapp, haloplot):
+    haloapp(ranks=None, grid=4, steps=0, backend="cpu", analyze=False, write_fields=False)
+    output = haloapp.folder / "haloapp.h5"
+    haloplot("report", output, "-o", "page.html")
+    assert "img" not in Html("page.html").tags
+    assert "analyze=on" in haloplot("timeline", output, status=2).err
+    assert "write_fields=on" in haloplot("field", output, status=2).err
+
+
+def test_the_kept_file_of_format_1_is_drawn(haloplot):
+    shutil.copy(harness.ROOT / "tests/data/format1.h5", "kept.h5")
+    for command in ("report", "timeline", "field"):
+        haloplot(command, "kept.h5")
+    assert "Field" in Html("kept.html").text
+    for name in ("kept.timeline.png", "kept.field.png"):
+        assert Path(name).read_bytes().startswith(PNG)
+
+
+def test_time_beyond_a_kernels_time_alone_is_hatched():
+    run = Run(write_run("a.h5", ranks=1))
+    drawn = bars(timeline.draw_timeline([run], timeline.Choice(steps=[range(1, 2)])).axes[0])
+    assert [bar for bar in drawn if bar[2]] == [(10, 500, True)]  # microseconds
+    assert (500, 600, False) in drawn
+    assert (0, 800, False) in drawn
+    assert len(drawn) == len(STEP) + 1
+
+
+def test_runs_share_one_scale_and_are_titled_by_what_differs():
+    write_run("a.h5")
+    with h5py.File(write_run("b.h5", config={"priority": "equal"}), "r+") as file:
+        file["timings/trace"]["end"] = file["timings/trace"]["end"] + 8e-3
+    upper, lower = timeline.draw_timeline([Run("a.h5"), Run("b.h5")], timeline.Choice()).axes
+    assert upper.get_xlim() == lower.get_xlim()
+    assert upper.get_xlim()[1] > 9.9
+    assert [axes.get_title("left") for axes in (upper, lower)] == [
+        "a.h5 priority=high",
+        "b.h5 priority=equal",
+    ]
+
+
+def test_the_chrome_trace_holds_every_span_of_every_run(haloplot):
+    haloplot("timeline", write_run("a.h5", 6), write_run("b.h5", 1), "-o", "t.json")
+    events = json.loads(Path("t.json").read_text())["traceEvents"]
+    spans = [event for event in events if event["ph"] == "X"]
+    assert len(spans) == 7 * TRACED_STEPS * len(STEP)
+    named = {(event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"}
+    assert {(span["pid"], span["tid"]) for span in spans} == named
+    assert len(named) == 7 * 5
+    pack = next(s for s in spans if s["name"] == "boundary" and s["args"]["step"] == 2)
+    assert (pack["ts"], pack["dur"], pack["args"]["held_up_us"]) == (2010, 590, 490)
+
+
+def test_thousands_of_ranks_give_a_short_page_that_shows_the_slow_one(haloplot):
+    run = Run(write_run("big.h5", 4096, slow=3001))
+    assert set(timeline.chosen_spans(run, timeline.Choice())["rank"]) == {0, 1, 2, 3001}
+    haloplot("report", "big.h5")
+    assert "node750" in Html("big.html").text
+    assert Path("big.html").stat().st_size < 1 << 20
+    assert "--ranks" in haloplot("timeline", "big.h5", "--ranks", "0-99", status=2).err
+
+
+def test_users_text_stays_text(haloplot):
+    name = f"{AWKWARD}.h5"
+    write_run(name, host=AWKWARD, fields=[numbered()], config={"stencil": AWKWARD})
+    haloplot("report", name, "-o", "page.html")
+    page = Html("page.html")
+    assert page.text.count(AWKWARD) >= 5
+    assert page.tags.count("b") == Path("page.html").read_text().count('class="tile"')
+    haloplot("timeline", name, "-o", "lanes.svg")
+    assert ElementTree.parse("lanes.svg").getroot().tag.endswith("svg")
+
+
+def test_a_page_never_overstates(haloplot):
+    summary = {"hidden_uncertainty": 0.8, "verification": "failed", "ranks_per_gpu": 2}
+    haloplot("report", write_run("a.h5", config={"fuse": 4}, summary=summary))
+    text = Html("a.html").text
+    for words in ("lost in noise", "Verification failed", "without MPS"):
+        assert words in text
+    assert "59%" not in text
+    assert "of copy bandwidth" not in text
+
+
+def test_each_slice_shows_its_own_cells():
+    values = numbered()
+    run = Run(write_run("a.h5", fields=[-values, values]))
+    figure = field.draw_field([run], "u1", [("z", 4), ("y", None), ("x", 0)])
+    panels = [axes for axes in figure.axes if axes.images]
+    expected = [(values[4], "xy"), (values[:, 2], "xz"), (values[:, :, 0], "yz")]
+    for axes, (cells, names) in zip(panels, expected, strict=True):
+        np.testing.assert_array_equal(axes.images[0].get_array(), cells)
+        assert axes.get_xlabel() + axes.get_ylabel() == names
+
+
+def test_long_sides_are_sampled_and_cells_that_are_not_finite_are_counted():
+    values = numbered((1, 2, 2000))
+    values[0, 0, 0] = np.nan
+    axes = field.draw_field([Run(write_run("a.h5", fields=[values]))], "u0", [("z", 0)]).axes[0]
+    assert axes.images[0].get_array().shape == (2, 500)
+    assert axes.get_xlabel() == "x (one cell in 4)"
+    assert "1 not finite" in axes.get_title("left")
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/io"), reason="no count of bytes read")
+def test_slices_read_a_small_part_of_the_file():
+    def bytes_read():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    values = np.zeros((64, 64, 512))
+    run = Run(write_run("a.h5", fields=[values]))
+    before = bytes_read()
+    for plane in field.MIDDLE_PLANES:
+        field.read_slice(run, "u0", plane)
+    assert bytes_read() - before < values.nbytes / 8
+
+
+def test_compare_gives_settings_speed_and_the_place_of_a_difference(haloplot, monkeypatch):
+    monkeypatch.setattr(compare, "CHUNK_CELLS", 2)
+    changed = numbered()
+    changed[4, 1, 2] += 0.25
+    changed[0, 0, 1] += 0.125
+    write_run("a.h5", fields=[numbered(), numbered()])
+    write_run(
+        "b.h5",
+        fields=[numbered(), changed],
+        config={"priority": "equal"},
+        summary={"gcells_per_s": 150.0},
+    )
+    text = haloplot("compare", "a.h5", "b.h5", status=3).out
+    assert ["priority", "high", "equal"] in [line.split() for line in text.splitlines()]
+    assert "stencil" not in text
+    assert "1.500 times" in text
+    assert "u1: 2 of 60 cells differ, by up to 0.25 at x,y,z = 2,1,4" in text
+    haloplot("compare", "a.h5", "b.h5", "--tolerance", "0.25")
+    haloplot("compare", "a.h5", "b.h5", "--tolerance", "0.2", status=3)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "flags", "status"),
+    [
+        ([[[[np.nan]]]], [[[[1.0]]]], ["--tolerance", "1e300"], 3),
+        ([[[[0.0]]]], [[[[-0.0]]]], [], 3),
+        ([[[[0.5]]]], np.float32([[[[0.5]]]]), [], 0),
+        ([[[[0.1]]]], np.float32([[[[0.1]]]]), [], 3),
+        ([[[[1.0, 1.0]]]], [[[[1.0], [1.0]]]], [], 3),
+        ([[[[1.0]]]], [[[[1.0]]], [[[1.0]]]], [], 3),
+    ],
+)
+def test_compare_at_the_edges(haloplot, first, second, flags, status):
+    write_run("a.h5", fields=np.asarray(first))
+    write_run("b.h5", fields=np.asarray(second))
+    assert (
+        "fields differ" in haloplot("compare", "a.h5", "b.h5", *flags, status=status).out
+    ) == bool(status)
+
+
+def test_compare_falls_back_on_checksums(haloplot):
+    write_run("a.h5", fields=[numbered()])
+    assert "only checksums" in haloplot("compare", "a.h5", write_run("b.h5")).out
+    haloplot("compare", "a.h5", write_run("c.h5", summary={"checksum": "ff"}), status=3)
+
+
+def test_compare_needs_far_less_memory_than_a_field(monkeypatch):
+    monkeypatch.setattr(compare, "CHUNK_CELLS", 1 << 14)
+    values = np.ones((2, 2, 1 << 19))  # even a row is many chunks
+    runs = Run(write_run("a.h5", fields=[values])), Run(write_run("b.h5", fields=[-values]))
+    tracemalloc.start()
+    found = compare.field_difference(*runs, "u0")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found.cells, found.largest) == (values.size, 2)
+    assert peak < values.nbytes / 8
+
+
+def spoil(path, how):
+    if how == "missing":
+        path.unlink()
+    elif how == "text":
+        path.write_text("grid = 64\n")
+    elif how == "truncated":
+        os.truncate(path, path.stat().st_size // 2)
+    else:
+        with h5py.File(path, "r+") as file:
+            if how == "foreign":
+                file.attrs["format"] = [1.5, 2.5]
+            elif how == "newer":
+                file.attrs["format_version"] = 2
+            else:
+                del file["summary"]
+
+
+@pytest.mark.parametrize(
+    ("how", "words"),
+    [
+        ("missing", "No such file"),
+        ("text", "not an HDF5 file"),
+        ("truncated", "truncated"),
+        ("foreign", "not an output of haloapp"),
+        ("newer", "format version 2"),
+        ("gutted", "damaged"),
+    ],
+)
+def test_a_bad_file_gets_one_line_from_every_command(haloplot, how, words):
+    spoil(write_run(Path("bad.h5"), fields=[numbered()]), how)
+    for command in (["report"], ["timeline"], ["field"], ["compare", "bad.h5"]):
+        (line,) = haloplot(*command, "bad.h5", status=2).err.splitlines()
+        assert "bad.h5" in line
+        assert words in line
+    assert set(os.listdir()) <= {"bad.h5"}
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["timeline", "--ranks", "2"], "ranks 0 to 1"),
+        (["timeline", "--steps", "1-99999999999"], "steps 0 to 3"),
+        (["timeline", "-o", "a.gif"], ".png, .svg or .pdf"),
+        (["timeline", "--title", "x", "--title", "y"], "once for each"),
+        (["field", "--plane", "x=3"], "x runs from 0 to 2"),
+        (["field", "--variable", "1"], "only u0"),
+        (["report", "-o", "a.h5"], "not replaced"),
+        (["lab"], "written by haloapp"),
+    ],
+)
+def test_a_bad_request_names_the_fix_and_costs_nothing(haloplot, words, message):
+    before = write_run(Path("a.h5"), fields=[numbered()]).read_bytes()
+    assert message in haloplot(*words, "a.h5", status=2).err
+    assert Path("a.h5").read_bytes() == before
+    assert os.listdir() == ["a.h5"]
+
+
+def test_the_launcher_turns_to_the_checkouts_environment(tmp_path):
+    shutil.copytree(harness.ROOT / "scripts", "scripts", ignore=shutil.ignore_patterns(".*"))
+    bare = [sys.executable, "-S", "-E", "scripts/haloplot", "--version"]  # -S: no libraries
+    alone = subprocess.run(bare, capture_output=True, text=True, check=False, timeout=60)
+    assert (alone.returncode, len(alone.stderr.splitlines())) == (1, 1)
+    assert "pip install h5py" in alone.stderr
+
+    python = tmp_path / ".venv/bin/python"
+    python.parent.mkdir(parents=True)
+    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    assert subprocess.check_output(bare, text=True, timeout=60).startswith("haloplot 1.")
