@@ -1,0 +1,1 @@
+"""halostudy: strong and weak scaling studies, their report and a model of larger machines."""

@@ -1,0 +1,150 @@
+"""What a reader must know before trusting a study's curves."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from halotools.errors import STATUS_WRONG_RESULT
+from halotools.reader import setting_text
+from halotools.study.curves import Collection, Curve, group_by
+from halotools.study.measurement import PROBLEM_KEYS, Measurement
+
+NOISY_SPREAD = 0.2  # slowest less fastest repeat, over the median
+WORKLOAD_KEYS = ("stencil", "precision", "variables", "work", "backend")
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    texts = list(dict.fromkeys(map(str, items)))
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def rank_counts(runs: Iterable[Measurement]) -> str:
+    counts = sorted(run.ranks for run in runs)
+    return f"{listing(counts)} rank{'s' * (counts[-1] > 1)}"
+
+
+def _sharing(runs: list[Measurement]) -> Iterator[str]:
+    shared = [run for run in runs if run.ranks_per_gpu > 1]
+    for mps, some in group_by(shared, lambda run: bool(run.summary.get("mps"))).items():
+        what = "one GPU" if all(run.summary.get("gpus") == 1 for run in some) else "GPUs"
+        yield (
+            f"Shared GPU: at {rank_counts(some)}, ranks shared {what}, up to "
+            f"{max(run.ranks_per_gpu for run in some)} to a GPU, "
+            f"{'under MPS' if mps else 'in time slices without MPS'}. These points show the cost "
+            "of splitting the work, not how it scales over more GPUs."
+        )
+    if crowded := [run for run in runs if run.summary.get("shares_cores")]:
+        yield (
+            f"Shared cores: at {rank_counts(crowded)}, there were more threads than cores. "
+            "These points show time slicing, not scaling."
+        )
+
+
+def _emulation(runs: list[Measurement]) -> Iterator[str]:
+    if emulated := [run for run in runs if run.summary.get("emulated")]:
+        links = (
+            " ".join(
+                f"{key}={setting_text(run.config[key])}"
+                for key in ("link_latency_us", "link_bandwidth_gbs")
+                if run.config.get(key)
+            )
+            for run in emulated
+        )
+        yield (
+            f"Emulated link: in {len(emulated)} of {len(runs)} runs the messages were held back "
+            f"to mimic a network ({listing(links)}). These are not this machine's times."
+        )
+
+
+def _checksums(runs: list[Measurement]) -> Iterator[str]:
+    def problem(run: Measurement) -> tuple[object, ...]:
+        return (run.summary["step"], *(run.config[key] for key in PROBLEM_KEYS))
+
+    for same in group_by(runs, problem).values():
+        sums = group_by(same, lambda run: run.summary.get("checksum"))
+        if len(sums) > 1:
+            sides = (
+                f"{checksum} at {rank_counts(some)} ({some[0].path.name})"
+                for checksum, some in sums.items()
+            )
+            yield (
+                "Checksums differ between runs of one problem, so at least one result is wrong: "
+                f"{listing(sides, 4)}."
+            )
+
+
+def _conditions(run: Measurement) -> dict[str, str]:
+    """What has to stay the same along a curve."""
+    found = run.settings() | {
+        "GPU": listing(sorted(set(run.seats["gpu_name"]))),
+        "haloapp build": f"{run.machine.get('haloapp_version')} {run.machine.get('commit')}",
+        "MPI library": str(run.machine.get("mpi_version")),
+    }
+    if run.config["backend"] == "cpu":
+        found["threads per rank"] = listing(sorted(set(run.seats["threads"].tolist())))
+    return found
+
+
+def _along_curve(curve: Curve) -> Iterator[str]:
+    conditions = {run: _conditions(run) for run in curve.runs}
+    for key in dict.fromkeys(key for found in conditions.values() for key in found):
+        known = [run for run in curve.runs if key in conditions[run]]
+        values = group_by(known, lambda run: conditions[run][key])  # noqa: B023
+        if len(values) > 1:
+            sides = "; ".join(f"{value} at {rank_counts(some)}" for value, some in values.items())
+            fix = " Set OMP_NUM_THREADS to keep it equal." if key == "threads per rank" else ""
+            yield f"Not comparable along {curve.label}: {key} is {sides}.{fix}"
+    if curve.baseline is None:
+        yield f"{curve.label} has no run at the baseline, and so no speed-up or efficiency."
+
+
+def _between_curves(curves: list[Curve]) -> Iterator[str]:
+    traits: dict[str, Callable[[Curve], object]] = {"size": lambda curve: curve.size}
+    for key in WORKLOAD_KEYS:
+        traits[key] = lambda curve, key=key: curve.runs[0].config.get(key)  # type: ignore[misc]
+    traits["baseline"] = lambda curve: curve.baseline.ranks if curve.baseline else None
+    for scaling, some in group_by(curves, lambda curve: curve.scaling).items():
+        differing = [name for name, of in traits.items() if len(set(map(of, some)) - {None}) > 1]
+        if differing:
+            yield (
+                f"Not comparable with each other: the {scaling} scaling curves differ in "
+                f"{listing(differing)}. Read each against its own baseline."
+            )
+
+
+def _noise(curves: list[Curve]) -> Iterator[str]:
+    noisy = [
+        f"{curve.label} at {rank_counts(point.runs)}"
+        for curve in curves
+        for point in curve.points
+        if (s := point.spread("seconds_per_step")).high - s.low > NOISY_SPREAD * s.median
+    ]
+    if noisy:
+        yield f"Noisy: repeats differ by more than {NOISY_SPREAD:.0%} for {listing(noisy, 6)}."
+
+
+def _gaps(collection: Collection) -> Iterator[str]:
+    wrong = [x for x, record in collection.failed if record.exit_status == STATUS_WRONG_RESULT]
+    if wrong:
+        yield f"Verification failed in {len(wrong)} run(s), such as {wrong[0]}: a wrong result."
+    if collection.failed:
+        yield f"Incomplete: {len(collection.failed)} run(s) failed; see Failed runs below."
+    if collection.waiting:
+        yield f"Incomplete: {len(collection.waiting)} run(s) have not been made yet."
+    if collection.left_out:
+        yield f"Left out: {listing(collection.left_out, 5)}."
+    if unverified := [r for r in collection.runs if r.summary.get("verification") == "skipped"]:
+        yield f"Unverified: {len(unverified)} run(s) had verify=off."
+
+
+def cautions(collection: Collection) -> list[str]:
+    """The gravest first."""
+    runs = collection.runs
+    return [
+        *_checksums(runs),
+        *_gaps(collection),
+        *_sharing(runs),
+        *_emulation(runs),
+        *(text for curve in collection.curves for text in _along_curve(curve)),
+        *_between_curves(collection.curves),
+        *_noise(collection.curves),
+    ]

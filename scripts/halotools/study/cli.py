@@ -1,0 +1,137 @@
+"""halostudy run, slurm, report and predict."""
+
+import os
+import shlex
+import shutil
+import signal
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from halotools.errors import STATUS_FAILURE, UserError, run_command
+from halotools.files import write_file
+from halotools.study import slurm
+from halotools.study.arguments import SBATCH_OPTIONS, parse, split_words
+from halotools.study.check import refused_points
+from halotools.study.define import define_study
+from halotools.study.folder import Launch, Record, Study
+from halotools.study.process import launcher_words
+from halotools.study.runner import run_launches
+
+# The modules behind report and predict are imported on use: Matplotlib is slow to load, and a
+# batch job has no need of it.
+
+
+def _share(study: Study, points: list[str]) -> list[Launch]:
+    if unknown := set(points) - {launch.point for launch in study.launches()}:
+        raise UserError(f"--only: {study.folder} has no point {min(unknown)}")
+    return [launch for launch in study.launches() if launch.point in points]
+
+
+def _run(args: Namespace) -> int:
+    study, config_file = define_study(args)
+    program = launcher_words(study.launcher, 1, study.ranks_per_node)[0]
+    if not shutil.which(str(Path(study.directory, program)) if "/" in program else program):
+        raise UserError(f"cannot find {program}; load your MPI, or give another --launcher")
+    if args.only:  # batch jobs run side by side, and leave the definition alone
+        if not Study.load(study.folder):
+            raise UserError(f"--only needs an existing study, and {study.folder} holds none")
+        launches = _share(study, args.only)
+    else:
+        launches = study.launches()
+        if not args.no_check and not any(launch.finished() for launch in launches):
+            refused_points(study, config_file, every_point=False)
+        study.save()
+    status = run_launches(study, launches, args.quiet)
+    if not args.no_report and any(launch.finished() for launch in study.launches()):
+        from halotools.study.report import write_report
+
+        summary = write_report([args.output])
+        if not args.quiet:
+            print(summary)
+    return status
+
+
+def _allocation(args: Namespace, study: Study) -> slurm.Allocation:
+    named = {name: getattr(args, name) for name in SBATCH_OPTIONS}
+    named["gpus-per-node"] = args.gpus_per_node
+    options = [f"--{name}={value}" for name, value in named.items() if value is not None]
+    options += ["--exclusive"] * args.exclusive + [f"--{x.lstrip('-')}" for x in args.sbatch]
+    preamble = [
+        Path(code).read_text(errors="surrogateescape") if os.path.isfile(code) else code
+        for code in args.preamble
+    ]
+    return slurm.Allocation(
+        options, preamble, study.ranks_per_node or 1, args.cpus_per_rank, args.one_allocation
+    )
+
+
+def _slurm_defaults(args: Namespace) -> None:
+    """What neither this call nor an earlier one on the same folder has said."""
+    earlier = Study.load(args.output)
+    if not args.ranks_per_node and args.gpus_per_node:
+        gpus = args.gpus_per_node.rpartition(":")[2]
+        if not gpus.isdecimal() or int(gpus) == 0:
+            raise UserError(f"--gpus-per-node takes N or TYPE:N, not {args.gpus_per_node!r}")
+        args.ranks_per_node = int(gpus)
+    if earlier and earlier.ranks_per_node:
+        return
+    if not args.ranks_per_node:
+        raise UserError("give --gpus-per-node, or --ranks-per-node for a study on CPUs")
+    args.launcher = args.launcher or slurm.SRUN
+
+
+def _slurm(args: Namespace) -> int:
+    if args.submit and not shutil.which("sbatch"):
+        raise UserError("cannot find sbatch; without --submit, the jobs are only written")
+    _slurm_defaults(args)
+    study, config_file = define_study(args)
+    refused = {} if args.no_check else refused_points(study, config_file, every_point=True)
+    pending = [launch for launch in study.launches() if not launch.finished()]
+    valid = [launch for launch in pending if launch.point not in refused]
+    jobs = slurm.plan_jobs(study, _allocation(args, study), valid)
+    study.save()
+    for point, reason in refused.items():
+        print(f"halostudy: no job for {point}: {reason}", file=sys.stderr)
+    for launch in pending:
+        if why := refused.get(launch.point):
+            launch.save(Record("failed", f"refused by haloapp --check: {why}", None, 0.0, []))
+    for job in jobs:
+        write_file(job.script, os.fsencode(job.text))
+    status = slurm.submit_jobs(study, jobs) if args.submit else 0
+    if not jobs:
+        print("No run is left to make.")
+    elif not args.submit:
+        print(*(f"sbatch {shlex.quote(str(job.script))}" for job in jobs), sep="\n")
+        print("# Written, not submitted: run these lines, or add --submit.")
+    print(f"# Afterwards: halostudy report {shlex.quote(str(args.output))}")
+    return STATUS_FAILURE if refused else status
+
+
+def _report(args: Namespace) -> int:
+    from halotools.study.report import write_report
+
+    sources = [Path(word) for word in args.words or ["study"]]
+    print(write_report(sources, args.output, args.baseline, args.format))
+    return 0
+
+
+def _predict(args: Namespace) -> int:
+    from halotools.study.predict import predict
+
+    sources, settings = split_words(args.words)
+    held_out, later_settings = split_words(args.validate)
+    return predict(sources or [Path("study")], held_out, settings | later_settings, args)
+
+
+def _dispatch(argv: list[str]) -> int:
+    command, args = parse(argv)
+    return {"run": _run, "slurm": _slurm, "report": _report, "predict": _predict}[command](args)
+
+
+def main(argv: list[str] | None = None) -> int:
+    # A closed terminal or a cancelled job must take the running ranks down, as Ctrl-C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    return run_command("halostudy", lambda: _dispatch(sys.argv[1:] if argv is None else argv))

@@ -1,0 +1,225 @@
+"""Sorts the runs of studies and loose files into scaling curves."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from halotools.errors import UserError
+from halotools.reader import Run
+from halotools.study.folder import Launch, Record, Study, setting_words
+from halotools.study.measurement import Measurement, read_measurement
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def median(values: Iterable[float]) -> float:
+    """Of those that were measured."""
+    measured = [value for value in values if not math.isnan(value)]
+    return statistics.median(measured) if measured else math.nan
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The median, least and greatest over repeats."""
+
+    median: float
+    low: float
+    high: float
+
+    @staticmethod
+    def of(values: Iterable[float]) -> "Spread":
+        measured = [value for value in values if not math.isnan(value)] or [math.nan]
+        return Spread(median(measured), min(measured), max(measured))
+
+
+@dataclass(frozen=True)
+class Point:
+    ranks: int
+    runs: list[Measurement]
+
+    def spread(self, key: str) -> Spread:
+        return Spread.of(run.figure(key) for run in self.runs)
+
+    def median(self, key: str) -> float:
+        return self.spread(key).median
+
+    def phase(self, name: str, over_ranks: Callable[..., float]) -> float:
+        return median(
+            float(over_ranks(run.phases[name])) for run in self.runs if name in run.phases
+        )
+
+
+@dataclass
+class Curve:
+    label: str
+    scaling: str  # strong or weak
+    runs: list[Measurement]
+    study: Study | None = None
+    baseline: Point | None = field(init=False)
+    points: list[Point] = field(init=False)
+
+    def __post_init__(self) -> None:
+        by_ranks = group_by(self.runs, lambda run: run.ranks)
+        self.points = [Point(ranks, by_ranks[ranks]) for ranks in sorted(by_ranks)]
+        self.baseline = self.points[0]
+
+    @property
+    def size(self) -> str:
+        run = self.runs[0]
+        cells = run.cells_per_rank if self.scaling == "weak" else run.grid
+        sides = " \N{MULTIPLICATION SIGN} ".join(f"{n:.10g}" for n in cells)
+        return f"{sides} cells {'per rank' if self.scaling == 'weak' else 'in all'}"
+
+    def efficiency(self, point: Point) -> Spread:
+        """Cells per second and rank, against the baseline's median."""
+        if self.baseline is None:
+            return Spread.of([])
+        ideal = self.baseline.median("seconds_per_step")
+        if self.scaling == "strong":
+            ideal *= self.baseline.ranks / point.ranks
+        seconds = point.spread("seconds_per_step")
+        return Spread(ideal / seconds.median, ideal / seconds.high, ideal / seconds.low)
+
+    def speedup(self, point: Point) -> Spread:
+        """Cells per second against the baseline's median: in a weak study, the scaled speed-up."""
+        share = self.efficiency(point)
+        ideal = point.ranks / self.baseline.ranks if self.baseline else math.nan
+        return Spread(share.median * ideal, share.low * ideal, share.high * ideal)
+
+
+@dataclass
+class Collection:
+    curves: list[Curve] = field(default_factory=list)
+    studies: list[Study] = field(default_factory=list)
+    failed: list[tuple[Launch, Record]] = field(default_factory=list)
+    waiting: list[Launch] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # why, for each file
+
+    @property
+    def runs(self) -> list[Measurement]:
+        return [run for curve in self.curves for run in curve.runs]
+
+    def set_baseline(self, ranks: int) -> None:
+        for curve in self.curves:
+            curve.baseline = next((p for p in curve.points if p.ranks == ranks), None)
+        if not any(curve.baseline for curve in self.curves):
+            measured = ", ".join(map(str, sorted({run.ranks for run in self.runs})))
+            raise UserError(f"--baseline {ranks}: no run has that many ranks; they have {measured}")
+
+
+def _usable(run: Measurement, collection: Collection) -> bool:
+    if run.summary.get("verification") == "failed":
+        collection.left_out.append(f"{run.path} failed verification")
+    elif not run.figure("seconds_per_step") > 0:
+        collection.left_out.append(f"{run.path} timed no step")
+    else:
+        return True
+    return False
+
+
+def _try_reading(path: Path, collection: Collection) -> list[Measurement]:
+    """One bad file in a folder must not cost the report on the others."""
+    try:
+        run = read_measurement(path)
+    except UserError as error:
+        collection.left_out.append(str(error))
+        return []
+    return [run] if _usable(run, collection) else []
+
+
+def _add_study(study: Study, name: str, collection: Collection) -> None:
+    collection.studies.append(study)
+    for launches in group_by(study.launches(), lambda launch: launch.curve_folder).values():
+        runs = []
+        for launch in launches:
+            record = launch.record()
+            if launch.finished():
+                runs += _try_reading(launch.file(".h5"), collection)
+            elif record and record.status != "ok":
+                collection.failed.append((launch, record))
+            else:
+                collection.waiting.append(launch)
+        if runs:
+            varied = launches[0].varied
+            grows = len({run.grid for run in runs}) > 1
+            scaling = "weak" if grows or "grid_per_rank" in study.settings | varied else "strong"
+            label = " ".join([name, *setting_words(varied)]).strip() or study.folder.name
+            collection.curves.append(Curve(label, scaling, runs, study))
+
+
+def group_alike(
+    runs: list[Measurement], ignored: Iterable[str] = ()
+) -> list[tuple[dict[str, str], list[Measurement]]]:
+    """Runs of equal settings, each group with the settings that tell it from the others.
+
+    A run that sent nothing has no transport, and joins every group that it otherwise matches.
+    """
+    ignored = {"graph", *ignored}
+    groups: list[tuple[dict[str, str], list[Measurement]]] = []
+    for run in sorted(runs, key=lambda run: "transport" not in run.settings()):
+        own = {key: value for key, value in run.settings().items() if key not in ignored}
+        homes = [members for settings, members in groups if own.items() <= settings.items()]
+        for members in homes:
+            members.append(run)
+        if not homes:
+            groups.append((own, [run]))
+    common = set.intersection(*(set(settings.items()) for settings, _ in groups)) if runs else set()
+    return [
+        ({key: value for key, value in settings.items() if (key, value) not in common}, members)
+        for settings, members in groups
+    ]
+
+
+def _add_loose_runs(runs: list[Measurement], collection: Collection) -> None:
+    for distinct, alike in group_alike(runs):
+        strong = list(group_by(alike, lambda run: run.grid).values())
+        weak = list(group_by(alike, lambda run: run.cells_per_rank).values())
+        scaling, sizes = ("weak", weak) if len(weak) < len(strong) else ("strong", strong)
+        for members in sizes:
+            curve = Curve("", scaling, members)
+            size = [curve.size] if len(sizes) > 1 else []
+            curve.label = " ".join(setting_words(distinct) + size) or "runs"
+            collection.curves.append(curve)
+
+
+def _is_snapshot(path: Path) -> bool:
+    try:
+        with Run(path) as run:
+            return bool(run.attributes("/").get("snapshot"))
+    except UserError:
+        return False
+
+
+def collect(sources: list[Path]) -> Collection:
+    """Each source is a study, a folder of outputs, or one output."""
+    collection, loose = Collection(), []
+    sources = list({source.resolve(): source for source in sources}.values())
+    for source in sources:
+        if not source.is_dir():
+            run = read_measurement(source)
+            loose += [run] if _usable(run, collection) else []
+        elif study := Study.load(source.absolute()):
+            namesakes = sum(other.resolve().name == source.resolve().name for other in sources)
+            name = str(source) if namesakes > 1 else source.resolve().name
+            _add_study(study, name if len(sources) > 1 else "", collection)
+        else:
+            for path in sorted(source.rglob("*.h5")):
+                loose += [] if _is_snapshot(path) else _try_reading(path, collection)
+    _add_loose_runs(loose, collection)
+    if not collection.curves:
+        why = [*collection.left_out, *(record.reason for _, record in collection.failed)]
+        detail = f" ({why[0]})" if why else ""
+        raise UserError(f"no finished run in {', '.join(map(str, sources))}{detail}")
+    return collection

@@ -1,0 +1,195 @@
+"""The report's figures."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from halotools import style
+from halotools.reader import PHASES
+from halotools.study.curves import Curve, Point, Spread
+from halotools.study.measurement import Measurement
+from halotools.study.outliers import SLOW_HOST, rank_ratios
+from halotools.units import time_unit
+
+MARKERS = "osD^v"
+MOST_PHASE_PANELS = 12
+MOST_NAMED_HOSTS = 5
+
+
+def shortened(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def ranks_axis(axes: Axes, counts: Iterable[int], most_labels: int = 7) -> None:
+    """Labels rank counts that were run, from the largest down, as many as have room."""
+    counts = sorted(set(counts), reverse=True)
+    style.log_axis(axes, "x", base=2)
+    room = math.log2(counts[0] / counts[-1]) / most_labels
+    ticks = counts[:1]
+    for count in counts[1:]:
+        if math.log2(ticks[-1] / count) >= room:
+            ticks.append(count)
+    axes.set_xticks(ticks)
+    axes.xaxis.set_minor_locator(ticker.NullLocator())
+    axes.set_xlabel("ranks")
+
+
+def legend_below(figure: Figure, handles: list[Line2D], labels: list[str], footnote: str) -> None:
+    """The footnote travels with the picture, which may be pasted where the page is not."""
+    labels = [f" {shortened(label)}" for label in labels]  # a leading _ would hide the entry
+    columns = max(1, min(len(labels), 125 // (max(map(len, labels)) + 8)))
+    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(labels) / columns))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+    if footnote:
+        figure.suptitle(footnote, x=0.005, ha="left", fontsize=10, color=style.RED)
+
+
+def _conditions(curves: list[Curve]) -> str:
+    runs = [run for curve in curves for run in curve.runs]
+    shared = [run for run in runs if run.ranks_per_gpu > 1]
+    one_gpu = all(run.summary.get("gpus") == 1 for run in shared)
+    notes = [
+        "ranks shared one GPU" if one_gpu else "ranks shared GPUs",
+        "ranks shared cores",
+        "emulated link",
+    ]
+    holds = [shared, *(any(r.summary.get(k) for r in runs) for k in ("shares_cores", "emulated"))]
+    text = "; ".join(note for note, held in zip(notes, holds, strict=True) if held)
+    hollow = " (hollow markers: shared)" if any(run.contended for run in runs) else ""
+    return f"Caution: {text}{hollow}" if text else ""
+
+
+def _draw(
+    axes: Axes, curves: list[Curve], value: Callable[[Curve, Point], Spread], scale: float
+) -> list[Line2D]:
+    """A line through the medians, with a bar from the least to the greatest repeat."""
+    handles = []
+    for index, curve in enumerate(curves):
+        colour = style.COLOURS[index % len(style.COLOURS)]
+        marker = MARKERS[index % len(MARKERS)]
+        ranks = np.array([point.ranks for point in curve.points])
+        spreads = [value(curve, point) for point in curve.points]
+        middle, low, high = scale * np.array([(s.median, s.low, s.high) for s in spreads]).T
+        axes.vlines(ranks, low, high, color=colour, linewidth=1.2)
+        handles += axes.plot(ranks, middle, color=colour, marker=marker, markersize=5)
+        shared = np.array([any(run.contended for run in point.runs) for point in curve.points])
+        axes.plot(ranks[shared], middle[shared], marker, color=colour, markersize=5, mfc="white")
+    ranks_axis(axes, (point.ranks for curve in curves for point in curve.points))
+    return handles
+
+
+def scaling_figure(curves: list[Curve]) -> Figure:
+    figure = style.new_figure(10.5, 3.6)
+    time, speedup, efficiency = figure.subplots(1, 3)
+    weak = curves[0].scaling == "weak"
+    slowest = max(p.median("seconds_per_step") for curve in curves for p in curve.points)
+    unit, scale = time_unit(slowest)
+    handles = _draw(time, curves, lambda _, point: point.spread("seconds_per_step"), scale)
+    _draw(speedup, curves, Curve.speedup, 1)
+    _draw(efficiency, curves, Curve.efficiency, 100)
+
+    ideal = {"color": style.GREY, "linestyle": "--", "linewidth": 1, "zorder": 1}
+    for curve in curves:
+        if base := curve.baseline:
+            growth = np.array([curve.points[0].ranks, curve.points[-1].ranks]) / base.ranks
+            seconds = base.median("seconds_per_step") / (np.ones(2) if weak else growth)
+            time.plot(growth * base.ranks, seconds * scale, **ideal)
+            speedup.plot(growth * base.ranks, growth, **ideal)
+    handles.append(efficiency.axhline(100, **ideal))
+    if weak:
+        time.set_ylim(0, 1.08 * time.get_ylim()[1])
+    else:
+        style.log_axis(time, "y")
+    if any(curve.baseline for curve in curves):
+        style.log_axis(speedup, "y")
+    efficiency.set_ylim(0, 1.05 * efficiency.get_ylim()[1])
+
+    bases = {curve.baseline.ranks for curve in curves if curve.baseline}
+    against = "the baseline" if len(bases) != 1 else f"{min(bases):,} rank{'s' * (min(bases) > 1)}"
+    time.set_title(f"{curves[0].scaling.capitalize()} scaling: time per step ({unit})")
+    speedup.set_title(f"{'Scaled speed-up' if weak else 'Speed-up'} over {against}")
+    efficiency.set_title("Efficiency (%)")
+    legend_below(figure, handles, [*(c.label for c in curves), "ideal"], _conditions(curves))
+    return figure
+
+
+def exposed_figure(curves: list[Curve]) -> Figure:
+    def share(_: Curve, point: Point) -> Spread:
+        return Spread.of(
+            r.figure("exposed_seconds") / r.figure("seconds_per_step") for r in point.runs
+        )
+
+    figure = style.new_figure(10.5, 3.2)
+    exposed, part = figure.subplots(1, 2)
+    times = [abs(p.median("exposed_seconds")) for curve in curves for p in curve.points]
+    unit, scale = time_unit(float(np.nanmax(times)))
+    handles = _draw(exposed, curves, lambda _, point: point.spread("exposed_seconds"), scale)
+    _draw(part, curves, share, 100)
+    for axes in (exposed, part):
+        axes.axhline(0, color=style.GREY, linewidth=1, zorder=1)
+    exposed.set_title(f"Exposed exchange time per step ({unit})")
+    part.set_title("The same, as a share of the step (%)")
+    legend_below(figure, handles, [curve.label for curve in curves], _conditions(curves))
+    return figure
+
+
+def phases_figure(curves: list[Curve]) -> Figure:
+    """Lines and not stacked bars: the phases overlap, so they do not add up to the step."""
+    curves = curves[:MOST_PHASE_PANELS]
+    columns = min(len(curves), 3)
+    rows = math.ceil(len(curves) / columns)
+    figure = style.new_figure(10.5, 0.6 + 2.9 * rows)
+    panels = figure.subplots(rows, columns, sharey=True, squeeze=False).flatten()
+    unit, scale = time_unit(max(p.median("seconds_per_step") for c in curves for p in c.points))
+    handles: dict[str, Line2D] = {}
+    for axes, curve in zip(panels, curves, strict=False):
+        ranks = [point.ranks for point in curve.points]
+        steps = [scale * point.median("seconds_per_step") for point in curve.points]
+        (handles["whole step"],) = axes.plot(ranks, steps, "k--", marker="_", zorder=3)
+        for name in PHASES:
+            times = scale * np.array([point.phase(name, np.mean) for point in curve.points])
+            if (times > 0).any():
+                times[~(times > 0)] = np.nan
+                (handles[style.PHASE_LABELS[name]],) = axes.plot(
+                    ranks, times, "o-", markersize=4, color=style.PHASE_COLOURS[name]
+                )
+        ranks_axis(axes, ranks, 14 if columns == 1 else 7)
+        axes.set_title(shortened(curve.label, 110 // columns))
+    for axes in panels[len(curves) :]:
+        axes.set_visible(False)
+    for axes in panels[::columns]:
+        axes.set_ylabel(f"{unit} per step")
+    style.log_axis(panels[0], "y")
+    legend_below(figure, list(handles.values()), list(handles), _conditions(curves))
+    return figure
+
+
+def ranks_figure(run: Measurement) -> Figure:
+    figure = style.new_figure(10.5, 2.8)
+    axes = figure.subplots()
+    ratios = rank_ratios(run)
+    slow = ratios >= SLOW_HOST
+    ranks = np.arange(len(ratios))
+    axes.plot(ranks[~slow], ratios[~slow], ".", color=style.BLUE, ms=3 if run.ranks > 256 else 9)
+    axes.plot(ranks[slow], ratios[slow], ".", color=style.RED, ms=9)
+    axes.axhline(SLOW_HOST, color=style.GREY, linestyle="--", linewidth=1)
+    named: dict[str, int] = {}
+    for rank in sorted(ranks[slow], key=lambda rank: -ratios[rank]):
+        clear = all(abs(rank - other) > run.ranks / 8 for other in named.values())
+        if clear and len(named) < MOST_NAMED_HOSTS:
+            named.setdefault(run.seats["host"][rank], rank)
+    for host, rank in named.items():
+        side = "right" if rank > run.ranks / 2 else "left"
+        axes.annotate(
+            shortened(host, 24), (rank, ratios[rank]), (0, 6), textcoords="offset points", ha=side
+        )
+    axes.margins(y=0.2)
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    axes.set_xlabel("rank")
+    axes.set_title(f"Compute time per cell over the median rank's, at {run.ranks:,} ranks")
+    return figure

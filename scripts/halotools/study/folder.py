@@ -1,0 +1,159 @@
+"""A study's definition, and the folder that holds it with everything it has measured."""
+
+import hashlib
+import itertools
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from halotools.errors import UserError
+from halotools.files import write_file
+
+DEFINITION, CONFIG_COPY = "study.json", "input.cfg"
+STUDY_VERSION = 1
+
+Settings = dict[str, str]
+
+
+def setting_words(settings: Settings) -> list[str]:
+    return [f"{key}={value}" for key, value in settings.items()]
+
+
+def folder_name(varied: Settings) -> str:
+    """Readable where the values allow it; otherwise a hash keeps different values apart."""
+    if not varied:
+        return "all"
+    exact = "+".join(f"{key}-{value}" for key, value in varied.items())
+    name = re.sub(r"[^a-z0-9_.+-]", "_", exact)[:80]
+    return (
+        name if name == exact else f"{name}-{hashlib.sha256(ascii(exact).encode()).hexdigest()[:8]}"
+    )
+
+
+@dataclass(frozen=True)
+class Record:
+    """How one launch ended."""
+
+    status: str  # ok, failed or timeout
+    reason: str
+    exit_status: int | None
+    wall_seconds: float
+    command: list[str]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One repeat of one rank count on one curve."""
+
+    curve_folder: Path
+    varied: Settings
+    ranks: int
+    repeat: int
+
+    @property
+    def point(self) -> str:
+        """What its repeats have in common, as --only takes it."""
+        return f"{self.curve_folder.name}/{self.ranks}"
+
+    def file(self, extension: str) -> Path:
+        return self.curve_folder / f"ranks{self.ranks:06d}-repeat{self.repeat}{extension}"
+
+    def record(self) -> Record | None:
+        try:
+            return Record(**json.loads(self.file(".json").read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+
+    def save(self, record: Record) -> None:
+        write_file(self.file(".json"), json.dumps(asdict(record), indent=1) + "\n")
+
+    def finished(self) -> bool:
+        record = self.record()
+        return record is not None and record.status == "ok" and self.file(".h5").exists()
+
+    def __str__(self) -> str:
+        ranks = f"{self.ranks} rank{'s' * (self.ranks > 1)}"
+        return ", ".join([*setting_words(self.varied), ranks, f"repeat {self.repeat}"])
+
+
+@dataclass
+class Study:
+    folder: Path
+    settings: Settings = field(default_factory=dict)
+    vary: dict[str, list[str]] = field(default_factory=dict)
+    ranks: list[int] = field(default_factory=list)
+    repeats: int = 3
+    haloapp: str = ""
+    directory: str = ""  # where haloapp starts, so that relative paths keep their meaning
+    launcher: str = "mpirun -np {ranks}"
+    ranks_per_node: int | None = None
+    timeout: float = 600.0
+    config: bytes | None = None  # the user's config file
+
+    def curves(self) -> list[Settings]:
+        combinations = itertools.product(*self.vary.values())
+        return [dict(zip(self.vary, values, strict=True)) for values in combinations]
+
+    def launches(self) -> list[Launch]:
+        """Repeats are spread out in time, so that drift shows as spread and not as scaling.
+
+        The largest run goes first, because it chooses the curve's transport.
+        """
+        return [
+            Launch(self.folder / "runs" / folder_name(varied), varied, ranks, repeat)
+            for repeat in range(1, self.repeats + 1)
+            for ranks in sorted(self.ranks, reverse=True)
+            for varied in self.curves()
+        ]
+
+    def words(self, varied: Settings, config_file: Path | None = None) -> list[str]:
+        """haloapp's arguments for one curve."""
+        file = [] if self.config is None else [str(config_file or self.folder / CONFIG_COPY)]
+        return file + setting_words({"write_fields": "off"} | self.settings | varied)
+
+    def save(self) -> None:
+        if self.config is not None:
+            write_file(self.folder / CONFIG_COPY, self.config)
+        stored: dict[str, Any] = {"study_version": STUDY_VERSION} | asdict(self)
+        stored["config"] = self.config is not None
+        del stored["folder"]
+        write_file(self.folder / DEFINITION, json.dumps(stored, indent=1) + "\n")
+
+    @staticmethod
+    def load(folder: Path) -> "Study | None":
+        path = folder / DEFINITION
+        if not path.exists():
+            return None
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored.pop("study_version") > STUDY_VERSION:
+                raise UserError(f"{path} is from a newer halostudy; update these tools")
+            stored["config"] = (folder / CONFIG_COPY).read_bytes() if stored["config"] else None
+            study = Study(folder, **stored)
+            study.launches()
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise UserError(f"{path} is damaged, or not a file of halostudy") from error
+        return study
+
+    def extend(self, earlier: "Study") -> None:
+        """Takes in an earlier call's points. Refuses to mix runs of different settings."""
+        differences = [
+            f"{key} was {earlier.settings.get(key, 'unset')}, now {self.settings.get(key, 'unset')}"
+            for key in earlier.settings | self.settings
+            if earlier.settings.get(key) != self.settings.get(key)
+        ]
+        if earlier.config != self.config:
+            differences.append("the config file differs")
+        if set(earlier.vary) != set(self.vary):
+            differences.append(f"it varied {', '.join(earlier.vary) or 'nothing'}")
+        if differences:
+            raise UserError(
+                f"{self.folder} holds another study ({'; '.join(differences)}); "
+                "name a new folder with --output"
+            )
+        self.vary = {
+            key: list(dict.fromkeys(values + self.vary[key]))
+            for key, values in earlier.vary.items()
+        }

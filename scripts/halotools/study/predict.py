@@ -1,0 +1,341 @@
+"""halostudy predict: chooses the runs to fit, and writes the model's page and tables."""
+
+import math
+import re
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from halotools.errors import STATUS_FAILURE, UserError
+from halotools.study.cautions import listing, rank_counts
+from halotools.study.curves import Collection, collect, group_alike, median
+from halotools.study.document import Document
+from halotools.study.folder import Settings, setting_words
+from halotools.study.geometry import Triple
+from halotools.study.measurement import Measurement
+from halotools.study.model import Model, Network, device_load, fit_model
+from halotools.study.projection import (
+    Estimate,
+    Machine,
+    Variant,
+    agreement_figure,
+    project,
+    projection_figure,
+)
+from halotools.study.tables import Row, write_csv
+from halotools.units import NOT_MEASURED, format_number, format_percent, format_seconds
+
+TOLERANCE = 0.15  # of the median error on runs left out of the fit
+MAX_FUSE = 4
+SIZE_KEYS = {"weak": "grid_per_rank", "strong": "grid"}
+# One model covers every value of these: they are its inputs, or have no bearing on it.
+MODELLED_KEYS = (
+    "fuse", "halo_depth", "schedule", "loopback", "link_latency_us", "link_bandwidth_gbs",
+    "boundary", "alpha", "initial", "seed",
+)  # fmt: skip
+
+
+@dataclass
+class Fit:
+    """The model of one kind of run, such as one transport."""
+
+    label: str
+    model: Model
+    runs: list[Measurement]
+    held_out: list[Measurement]
+    notes: list[str] = field(default_factory=list)
+
+    def median_error(self, runs: list[Measurement]) -> float:
+        return median(abs(self.model.error(run)) for run in runs)
+
+
+def _triple(key: str, text: str) -> Triple:
+    sides = re.split(r"\s*[,x\s]\s*", text.strip().lower())
+    if len(sides) not in (1, 3) or not all(re.fullmatch(r"[1-9][0-9]{0,7}", n) for n in sides):
+        raise UserError(f"{key}={text}: give one whole number, or three as x,y,z")
+    return tuple(map(int, sides * (3 // len(sides))))
+
+
+def _selected(runs: list[Measurement], settings: Settings) -> list[Measurement]:
+    """Settings other than the size and fuse choose among the runs."""
+    wanted = {k: v for k, v in settings.items() if k not in (*SIZE_KEYS.values(), "fuse")}
+    for key, value in wanted.items():
+        if key.startswith("link_"):
+            raise UserError(f"{key}: give the network as --latency-us and --bandwidth-gbs")
+        known = [run.settings()[key] for run in runs if key in run.settings()]
+        if value.lower() not in known:
+            have = f"they have {listing(known)}" if known else "the model does not take that key"
+            raise UserError(f"no run to fit has {key}={value}; {have}")
+        runs = [run for run in runs if run.settings().get(key, value.lower()) == value.lower()]
+    return runs
+
+
+def _fit_alike(label: str, runs: list[Measurement], held_out: list[Measurement]) -> Fit:
+    notes = []
+    kept = [run for run in runs if not run.summary.get("shares_cores")]
+    if not any(run.sends for run in kept):
+        kept = runs
+        notes.append("The fitted runs shared cores, so the terms describe time slicing.")
+    if kept[0].config["backend"] == "cpu":
+        threads = max(kept, key=lambda run: (run.sends, run.ranks)).seats["threads"][0]
+        kept = [run for run in kept if run.seats["threads"][0] == threads]
+    if dropped := [run for run in runs if run not in kept]:
+        notes.append(
+            f"Not fitted: the runs at {rank_counts(dropped)}, which shared cores or had another "
+            "number of threads per rank."
+        )
+    return Fit(label, fit_model(kept), kept, held_out, notes)
+
+
+def _fits(runs: list[Measurement], held_out: list[Measurement]) -> list[Fit]:
+    fits = []
+    for distinct, alike in group_alike(runs + held_out, MODELLED_KEYS):
+        label = " ".join(setting_words(distinct))
+        own = [run for run in alike if run not in held_out]
+        if not own:
+            raise UserError(f"--validate: no run to fit is like those with {label}")
+        fits.append(_fit_alike(label, own, [run for run in alike if run in held_out]))
+    return fits
+
+
+def _machine(fit: Fit, args: Namespace) -> Machine:
+    network = fit.model.network or Network()
+    given = Network.of(args.latency_us or 0, args.bandwidth_gbs or 0)
+    if args.latency_us is not None:
+        network = replace(network, latency=given.latency)
+    if args.bandwidth_gbs is not None:
+        network = replace(network, per_byte=given.per_byte)
+    seen = max(math.ceil(run.seats["local_ranks"].max() / run.ranks_per_gpu) for run in fit.runs)
+    return Machine(network, args.ranks_per_node or seen, args.max_ranks)
+
+
+def _limits(fit: Fit, args: Namespace, fuses: list[int]) -> Iterator[str]:
+    sending = [run for run in fit.runs if run.sends]
+    given = args.latency_us is not None or args.bandwidth_gbs is not None
+    if all(run.figure("hosts") > 1 for run in sending):
+        yield (
+            "No run exchanged within one host, so the handling terms include the measured network, "
+            "and a network given as options adds to it."
+        )
+    elif fit.model.network is None and not given:
+        yield (
+            "No run crossed a network, and none was given, so the network costs nothing here. "
+            "Give --latency-us and --bandwidth-gbs."
+        )
+    if any(run.ranks_per_gpu > 1 for run in fit.runs):
+        yield (
+            "Ranks shared a GPU in the fitted runs. The fit takes that GPU to do the work of all "
+            "its ranks; the projection gives each rank its own."
+        )
+    if unmeasured := [fuse for fuse in fuses if fuse not in fit.model.compute]:
+        yield (
+            f"fuse={listing(unmeasured)} was not measured: it gets its messages, but the kernel "
+            "speed of the nearest measured value. Add --vary fuse to the study."
+        )
+    cells = [device_load(run).cells for run in fit.runs]
+    if max(cells) < 2 * min(cells):
+        yield (
+            "All fitted runs have about one size per rank, so fixed costs are poorly known and "
+            "strong scaling will look too good. Add a strong study."
+        )
+    if fit.median_error(fit.runs) > TOLERANCE:
+        yield "The model fits these runs poorly: do not rely on it."
+
+
+def _sizes(collection: Collection, fit: Fit, settings: Settings) -> dict[str, Triple]:
+    """As given; else as in a measured curve of that kind; else after the largest run."""
+    largest = max(fit.runs, key=lambda run: (math.prod(run.cells_per_rank), run.ranks))
+    like = {"weak": largest, "strong": max(fit.runs, key=lambda run: math.prod(run.grid))}
+    for curve in collection.curves:
+        if len(curve.points) > 1 and any(run in fit.runs for run in curve.runs):
+            like[curve.scaling] = curve.runs[0]
+    sizes = {
+        "weak": tuple(map(math.ceil, like["weak"].cells_per_rank)),
+        "strong": like["strong"].grid,
+    }
+    for scaling, key in SIZE_KEYS.items():
+        if key in settings:
+            sizes[scaling] = _triple(key, settings[key])
+    return sizes
+
+
+def _bandwidth(per_byte: float) -> str:
+    return format_number(1e-9 / per_byte, "GB/s") if per_byte else "no limit"
+
+
+def _terms(fit: Fit, machine: Machine, args: Namespace) -> list[tuple[str, str, str]]:
+    def origin(option: float | None) -> str:
+        return "given" if option is not None else "fitted" if fit.model.network else "unknown"
+
+    model, network = fit.model, machine.network
+    compute = [
+        (
+            f"compute, fuse={fuse}",
+            f"{format_seconds(fixed)} a step + cells at "
+            + (format_number(1e-9 / per_cell, "GCell/s") if per_cell else "no cost"),
+            "fitted",
+        )
+        for fuse, (fixed, per_cell) in model.compute.items()
+    ]
+    return [
+        *compute,
+        ("handling per message", format_seconds(model.handling[0]), "fitted"),
+        ("handling bandwidth", _bandwidth(model.handling[1]), "fitted"),
+        ("handling that overlap cannot hide", format_percent(model.unhidden), "fitted"),
+        ("network latency", format_seconds(network.latency), origin(args.latency_us)),
+        ("network bandwidth per rank", _bandwidth(network.per_byte), origin(args.bandwidth_gbs)),
+    ]
+
+
+def _agreement(fit: Fit) -> list[str]:
+    lines = [f"Median error on the {len(fit.runs)} fitted runs: {fit.median_error(fit.runs):.1%}."]
+    if fit.held_out:
+        error = fit.median_error(fit.held_out)
+        worst = max(abs(fit.model.error(run)) for run in fit.held_out)
+        lines.append(
+            f"Median error on the {len(fit.held_out)} runs left out of the fit: {error:.1%} "
+            f"(worst {worst:.0%}), {'NOT ' * (error > TOLERANCE)}within {TOLERANCE:.0%}."
+        )
+    return lines
+
+
+def _estimate_table(lines: dict[Variant, list[Estimate]]) -> list[list[str]]:
+    texts = [
+        {
+            e.ranks: f"{format_seconds(e.seconds_per_step)} ({format_percent(e.efficiency)})"
+            for e in line
+        }
+        for line in lines.values()
+    ]
+    counts = sorted({ranks for text in texts for ranks in text})
+    shown = [n for n in counts if n == counts[-1] or (n.bit_length() - 1) % 3 == 0]
+    return [[f"{n:,}", *(text.get(n, NOT_MEASURED) for text in texts)] for n in shown]
+
+
+def _add_projection(
+    page: Document,
+    name: str,
+    fit: Fit,
+    machine: Machine,
+    scaling: str,
+    size: Triple,
+    fuses: list[int],
+) -> list[Row]:
+    config = fit.runs[0].config
+    variants = [Variant(schedule, fuse) for fuse in fuses for schedule in ("serial", "overlap")]
+    lines = {v: x for v in variants if (x := project(fit.model, config, machine, scaling, size, v))}
+    if not lines:
+        raise UserError(f"{SIZE_KEYS[scaling]} is thinner than the halo; give a larger one")
+    measured = [
+        run
+        for run in fit.runs
+        if (run.cells_per_rank if scaling == "weak" else run.grid) == size
+        and not (run.contended or run.summary.get("emulated") or run.config.get("loopback") == "on")
+    ]
+    cells = f"{' × '.join(map(str, size))} cells {'per rank' if scaling == 'weak' else 'in all'}"
+    network = f"{format_seconds(machine.network.latency)}, {_bandwidth(machine.network.per_byte)}"
+    page.heading(f"Modelled {scaling} scaling, {cells}", 3)
+    page.saved_figure(
+        f"{name}{scaling}",
+        projection_figure(scaling, lines, measured, f"{cells}; network {network}"),
+        f"A rank to a {'GPU' if config['backend'] == 'cuda' else 'share of the cores'}, "
+        f"{machine.ranks_per_node} to a node; beyond one node, every message takes the network. "
+        "A line ends where boxes get thinner than the halo. Memory size is not checked.",
+    )
+    page.table(["ranks", *map(str, lines)], _estimate_table(lines))
+    return [
+        {
+            "source": "model",
+            "label": fit.label,
+            "scaling": scaling,
+            **vars(variant),
+            **vars(estimate),
+        }
+        for variant, line in lines.items()
+        for estimate in line
+    ]
+
+
+def _comparison_rows(fit: Fit) -> list[Row]:
+    keys = ("grid", "schedule", "fuse", "link_latency_us", "link_bandwidth_gbs")
+    return [
+        {
+            "label": fit.label,
+            "file": str(run.path),
+            "fitted": run in fit.runs,
+            "ranks": run.ranks,
+            **{key: run.config.get(key) for key in keys},
+            "measured_seconds": run.figure("seconds_per_step"),
+            "model_seconds": fit.model.run_seconds(run),
+            "error": fit.model.error(run),
+        }
+        for run in fit.runs + fit.held_out
+    ]
+
+
+def _add_fit(page: Document, name: str, fit: Fit, machine: Machine, args: Namespace) -> None:
+    page.heading("The fit", 3)
+    page.table(["term", "value", "from"], _terms(fit, machine, args))
+    page.paragraph(" ".join(_agreement(fit)))
+    runs = {"fitted runs": fit.runs} | ({"left out": fit.held_out} if fit.held_out else {})
+    page.saved_figure(
+        f"{name}agreement",
+        agreement_figure(fit.model, runs, TOLERANCE),
+        "Each run's step as the model gives it from the run's settings, against the measured one.",
+    )
+
+
+def _fuses(fit: Fit, settings: Settings) -> list[int]:
+    if "fuse" not in settings:
+        return sorted({1, max(fit.model.compute) if max(fit.model.compute) > 1 else MAX_FUSE})
+    if settings["fuse"] not in map(str, range(1, MAX_FUSE + 1)):
+        raise UserError(f"fuse={settings['fuse']}: give 1 to {MAX_FUSE}")
+    return sorted({1, int(settings["fuse"])})
+
+
+def predict(sources: list[Path], validate: list[Path], settings: Settings, args: Namespace) -> int:
+    collection = collect(sources)
+    held_out = {run.path.resolve(): run for run in collect(validate).runs} if validate else {}
+    runs = {run.path.resolve(): run for run in collection.runs if run.figure("compute_seconds") > 0}
+    if not runs:
+        raise UserError("the runs had analyze=off, and the model needs their analysis")
+    fitted = _selected([run for path, run in runs.items() if path not in held_out], settings)
+    if not fitted:
+        raise UserError("--validate names every run, which leaves none to fit")
+    fits = _fits(fitted, _selected(list(held_out.values()), settings) if held_out else [])
+
+    page = Document("haloapp scaling model", "predict", sources[0], args.output, args.format)
+    page.warning(
+        "This is a model, not a measurement. It knows only nearest neighbours: congestion, the "
+        "network's topology, noise and slow nodes, which all grow with a machine, are left out."
+    )
+    estimates: list[Row] = []
+    for number, fit in enumerate(fits, 1):
+        name = f"{number}-" if len(fits) > 1 else ""
+        machine, fuses = _machine(fit, args), _fuses(fit, settings)
+        config, gpu = fit.runs[0].config, fit.runs[0].seats["gpu_name"][0]
+        title = f"{config['stencil']}, {config['precision']}, on {gpu or 'the CPU'}"
+        title += f": {fit.label}" if fit.label else ""
+        notes = [*fit.notes, *_limits(fit, args, fuses)]
+        page.heading(title)
+        for note in notes:
+            page.warning(note)
+        for scaling, size in _sizes(collection, fit, settings).items():
+            estimates += _add_projection(page, name, fit, machine, scaling, size, fuses)
+        _add_fit(page, name, fit, machine, args)
+        terms = (
+            f"  {term}: {value} ({origin})" for term, value, origin in _terms(fit, machine, args)
+        )
+        print(
+            f"Model of {title}",
+            *terms,
+            *_agreement(fit),
+            *(f"Warning. {n}" for n in notes),
+            sep="\n",
+        )
+    page.write(page.path)
+    write_csv(Path(f"{page.stem}-model.csv"), estimates)
+    write_csv(Path(f"{page.stem}-runs.csv"), (row for fit in fits for row in _comparison_rows(fit)))
+    print(f"Wrote {page.path}, with CSV tables and figures beside it.")
+    return STATUS_FAILURE if any(fit.median_error(fit.held_out) > TOLERANCE for fit in fits) else 0

@@ -1,0 +1,133 @@
+"""Carries a fitted model to rank counts that were not run, and draws it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from halotools import style
+from halotools.study.figures import legend_below, ranks_axis
+from halotools.study.geometry import RADIUS, Triple, cheapest_split, most_cubic_split, rank_load
+from halotools.study.measurement import Measurement
+from halotools.study.model import Model, Network
+from halotools.units import time_unit
+
+
+@dataclass(frozen=True)
+class Machine:
+    network: Network
+    ranks_per_node: int
+    max_ranks: int
+
+    def rank_counts(self) -> list[int]:
+        powers = {2**n for n in range(self.max_ranks.bit_length())}
+        return sorted(powers | {self.max_ranks})
+
+
+@dataclass(frozen=True)
+class Variant:
+    schedule: str
+    fuse: int
+
+    def __str__(self) -> str:
+        return f"{self.schedule}, fuse={self.fuse}"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    ranks: int
+    grid: Triple
+    process_grid: Triple
+    seconds_per_step: float
+    compute_seconds: float
+    efficiency: float  # against one rank with the same fuse
+    message_bytes: int
+
+
+def project(
+    model: Model,
+    config: dict[str, Any],
+    machine: Machine,
+    scaling: str,
+    size: Triple,
+    variant: Variant,
+) -> list[Estimate]:
+    """`size` is per rank in a weak study. Leaves out boxes thinner than their halo."""
+    deepened = config.get("halo_depth", 0) > RADIUS[config["stencil"]] * config["fuse"]
+    config = config | {"fuse": variant.fuse, "loopback": "off"}
+    if not deepened:
+        config["halo_depth"] = 0
+    alone = model.compute_seconds(rank_load(config, size, (1, 1, 1)), variant.fuse)
+    estimates = []
+    for ranks in machine.rank_counts() if cheapest_split(config, size, 1) else []:
+        weak = scaling == "weak"
+        parts = most_cubic_split(ranks) if weak else cheapest_split(config, size, ranks)
+        if parts is None:
+            continue
+        grid = tuple(n * p for n, p in zip(size, parts, strict=True)) if weak else size
+        load = rank_load(config, grid, parts)
+        wire = machine.network.seconds(load) if ranks > machine.ranks_per_node else 0.0
+        seconds = model.step_seconds(load, variant.fuse, variant.schedule == "overlap", wire)
+        compute = model.compute_seconds(load, variant.fuse)
+        efficiency = alone / seconds / (1 if weak else ranks)
+        estimates.append(Estimate(ranks, grid, parts, seconds, compute, efficiency, load.bytes))
+    return estimates
+
+
+def projection_figure(
+    scaling: str, lines: dict[Variant, list[Estimate]], measured: list[Measurement], note: str
+) -> Figure:
+    """Lines without markers are the model; only measurements get markers."""
+    figure = style.new_figure(10.5, 3.9)
+    time, efficiency = figure.subplots(1, 2)
+    unit, scale = time_unit(max(e.seconds_per_step for line in lines.values() for e in line))
+    fuses = sorted({variant.fuse for variant in lines})
+    handles, labels = [], []
+    for variant, line in lines.items():
+        colour = style.COLOURS[fuses.index(variant.fuse)]
+        dashes = "--" if variant.schedule == "overlap" else ":"
+        ranks = [estimate.ranks for estimate in line]
+        seconds = [scale * estimate.seconds_per_step for estimate in line]
+        handles += time.plot(ranks, seconds, dashes, color=colour, linewidth=1.8)
+        shares = [100 * estimate.efficiency for estimate in line]
+        efficiency.plot(ranks, shares, dashes, color=colour, linewidth=1.8)
+        labels.append(f"model: {variant}")
+    if measured:
+        seconds = [scale * run.figure("seconds_per_step") for run in measured]
+        handles += time.plot([run.ranks for run in measured], seconds, "ko", markersize=4)
+        labels.append("measured")
+    for axes in (time, efficiency):
+        counts = {estimate.ranks for line in lines.values() for estimate in line}
+        ranks_axis(axes, counts, 6)
+        axes.text(
+            0.5, 0.5, "MODEL", transform=axes.transAxes, ha="center", va="center",
+            fontsize=44, color="#ececec", zorder=0,
+        )  # fmt: skip
+    if scaling == "strong":
+        style.log_axis(time, "y")
+    else:
+        time.set_ylim(0, 1.1 * time.get_ylim()[1])
+    efficiency.set_ylim(0, 108)
+    time.set_title(f"Modelled {scaling} scaling: time per step ({unit})")
+    efficiency.set_title("Modelled efficiency against 1 rank with the same fuse (%)")
+    legend_below(figure, handles, labels, f"A model, not a measurement: {note}")
+    return figure
+
+
+def agreement_figure(model: Model, runs: dict[str, list[Measurement]], tolerance: float) -> Figure:
+    figure = style.new_figure(10.5, 3.4)
+    axes = figure.subplots()
+    unit, scale = time_unit(max(r.figure("seconds_per_step") for x in runs.values() for r in x))
+    axes.axhspan(-100 * tolerance, 100 * tolerance, color="#eef3f7", zorder=0)
+    axes.axhline(0, color=style.GREY, linewidth=1)
+    handles = []
+    for some, marker in zip(runs.values(), "oD", strict=False):
+        seconds = [scale * run.figure("seconds_per_step") for run in some]
+        handles += axes.plot(
+            seconds, [100 * model.error(run) for run in some], marker, markersize=5
+        )
+    style.log_axis(axes, "x")
+    axes.set_xlabel(f"measured time per step ({unit})")
+    axes.set_title(f"Model less measurement (%); the band is ±{tolerance:.0%}")
+    legend_below(figure, handles, list(runs), "")
+    return figure

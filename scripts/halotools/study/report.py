@@ -1,0 +1,314 @@
+"""halostudy report: the page, from the headline down to the machine and the configs."""
+
+import math
+import shlex
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from halotools.reader import PHASES, setting_text
+from halotools.study import figures
+from halotools.study.cautions import cautions, listing, rank_counts
+from halotools.study.curves import Collection, Curve, Point, Spread, collect, group_by
+from halotools.study.document import Document
+from halotools.study.measurement import Measurement
+from halotools.study.outliers import (
+    SLOW_HOST,
+    SLOW_LINK,
+    Standing,
+    host_standings,
+    judged_runs,
+    link_standings,
+)
+from halotools.study.process import log_tail
+from halotools.study.tables import write_tables
+from halotools.style import PHASE_LABELS
+from halotools.units import (
+    NOT_MEASURED,
+    format_bytes,
+    format_number,
+    format_percent,
+    format_seconds,
+)
+
+GOOD_EFFICIENCY = 0.8
+MOST_ROWS = 15  # of slow hosts, slow links and logs; the CSV files hold all
+LOG_BYTES = 3000
+POINT_COLUMNS = (
+    "ranks", "hosts", "split", "runs", "step", "spread", "GCell/s", "speed-up", "efficiency",
+    "compute", "exposed", "hidden", "sent",
+)  # fmt: skip
+
+
+def _cause(curve: Curve, base: Point, last: Point) -> str:
+    """Splits the time lost against ideal scaling into compute and exposed exchange."""
+    ideal = base.ranks / last.ranks if curve.scaling == "strong" else 1.0
+    lost, compute = (
+        last.median(key) - ideal * base.median(key)
+        for key in ("seconds_per_step", "compute_seconds")
+    )
+    if math.isnan(compute):
+        return "With analyze=off, the runs do not say why."
+    share = min(max(compute / lost, 0.0), 1.0)
+    if any(run.contended for run in last.runs):
+        why = "ranks share a processor"
+    elif curve.scaling == "strong":
+        why = "small boxes, shared memory bandwidth or a slow rank"
+    else:
+        why = "shared memory bandwidth or a slow rank"
+    return (
+        f"Of the {format_seconds(lost)} lost per step, {format_percent(1 - share)} is exposed "
+        f"exchange and {format_percent(share)} slower compute{f' ({why})' * (share >= 0.25)}."
+    )
+
+
+def verdict(curve: Curve) -> str:
+    """Where the curve ends, where it bends, and why."""
+    base, last = curve.baseline, curve.points[-1]
+    text = (
+        f"{curve.label} ({curve.scaling}, {curve.size}): "
+        f"{format_seconds(last.median('seconds_per_step'))} a step at {rank_counts(last.runs)}"
+    )
+    if base is None or base is last:
+        return f"{text}."
+    share = curve.efficiency(last).median
+    text += f", {format_percent(share)} efficient against {rank_counts(base.runs)}."
+    later = [point for point in curve.points if point.ranks > base.ranks]
+    bend = next((p for p in later if curve.efficiency(p).median < GOOD_EFFICIENCY), None)
+    if bend:
+        text += f" It first falls below {GOOD_EFFICIENCY:.0%} at {rank_counts(bend.runs)}."
+    return f"{text} {_cause(curve, base, last)}" if share < 0.95 else text
+
+
+def _relative_range(spread: Spread) -> str:
+    low, high = (100 * (end / spread.median - 1) for end in (spread.low, spread.high))
+    return f"\N{MINUS SIGN}{abs(low):.0f}/+{high:.0f}%"
+
+
+def _point_row(curve: Curve, point: Point) -> list[str]:
+    seconds = point.spread("seconds_per_step")
+    cells = [
+        f"{point.ranks:,}{'*' * (point is curve.baseline)}",
+        format_number(point.median("hosts")),
+        "\N{MULTIPLICATION SIGN}".join(map(str, point.runs[0].config["process_grid"])),
+        str(len(point.runs)),
+        format_seconds(seconds.median),
+        _relative_range(seconds) if len(point.runs) > 1 else NOT_MEASURED,
+        format_number(point.median("gcells_per_s")),
+        format_number(curve.speedup(point).median),
+        format_percent(curve.efficiency(point).median),
+        format_seconds(point.median("compute_seconds")),
+        format_seconds(point.median("exposed_seconds")),
+        _hidden(point),
+        format_bytes(point.median("message_bytes")),
+    ]
+    return [text.replace(" ", "\N{NO-BREAK SPACE}") for text in cells]
+
+
+def _hidden(point: Point) -> str:
+    noisy = point.median("hidden_uncertainty") > 0.25
+    return "noisy" if noisy else format_percent(point.median("hidden"))
+
+
+def _phase_rows(curve: Curve) -> list[list[str]]:
+    def both(point: Point, name: str) -> str:
+        mean, most = point.phase(name, np.mean), point.phase(name, np.max)
+        return f"{format_seconds(mean)} ({format_seconds(most)})" if most > 0 else NOT_MEASURED
+
+    return [[f"{p.ranks:,}", *(both(p, name) for name in PHASES)] for p in curve.points]
+
+
+def _add_scaling(page: Document, scaling: str, curves: list[Curve]) -> None:
+    page.heading(f"{scaling.capitalize()} scaling")
+    page.saved_figure(
+        scaling,
+        figures.scaling_figure(curves),
+        "Medians over repeats, with bars from the fastest to the slowest. Efficiency is cells per "
+        "second and rank, over the same at the baseline (* in the tables).",
+    )
+    for curve in curves:
+        transport = listing(run.config["transport"] for run in curve.runs if run.sends)
+        page.heading(
+            f"{curve.label}: {curve.size}{f', transport {transport}' * bool(transport)}", 3
+        )
+        page.table(POINT_COLUMNS, (_point_row(curve, point) for point in curve.points))
+    analysed = [curve for curve in curves if any(run.phases for run in curve.runs)]
+    if not analysed:
+        page.paragraph("The runs had analyze=off, so there is no exposed time and no phase.")
+        return
+    page.heading("Where the time goes", 3)
+    page.saved_figure(
+        f"{scaling}-exposed",
+        figures.exposed_figure(analysed),
+        "The step less the bulk kernel alone: what the exchange still costs after overlap. "
+        "Below zero is noise.",
+    )
+    page.saved_figure(
+        f"{scaling}-phases",
+        figures.phases_figure(analysed),
+        "Each phase's mean over ranks. Phases overlap, so they do not add up to the step.",
+    )
+    for curve in analysed:
+        with page.folded(f"Phases of {curve.label}: mean over ranks (slowest rank)"):
+            page.table(["ranks", *(PHASE_LABELS[name] for name in PHASES)], _phase_rows(curve))
+
+
+def _add_slow(page: Document, what: str, standings: list[Standing], limit: float) -> None:
+    slow = [standing for standing in standings if standing.ratio >= limit]
+    page.paragraph(
+        f"{len(slow):,} of {len(standings):,} {what} took {limit:g} times the median or more"
+        + (f"; the slowest {MOST_ROWS} follow." if len(slow) > MOST_ROWS else ".")
+    )
+    ends = Counter(host for s in slow if s.peer and s.peer != s.host for host in (s.host, s.peer))
+    if common := [f"{host} ({count})" for host, count in ends.most_common(5) if count > 2]:
+        page.paragraph(f"Hosts at an end of several of them: {listing(common)}.")
+    if slow:
+        page.table(
+            ["link" if slow[0].peer else "host", "over the median", "runs"],
+            (
+                [f"{s.host} → {s.peer}" if s.peer else s.host, f"{s.ratio:.2f}×", s.runs]
+                for s in slow[:MOST_ROWS]
+            ),
+        )
+
+
+def _add_outliers(
+    page: Document, runs: list[Measurement], hosts: list[Standing], links: list[Standing]
+) -> None:
+    page.heading("Slow hosts and links")
+    if not hosts:
+        page.paragraph(
+            "Not judged: that takes analyze=on and several ranks that share no GPU or core."
+        )
+        return
+    page.paragraph(
+        "Each rank's compute is timed without its neighbours, and each message alone, so the "
+        "culprit is named and not the rank that waits for it. A host is as slow as its slowest "
+        "rank. Ratios are medians over the runs in which no processor was shared."
+    )
+    analysed = [run for run in judged_runs(runs) if np.isfinite(run.cell_seconds).all()]
+    largest = max(analysed, key=lambda run: run.ranks)
+    page.saved_figure("ranks", figures.ranks_figure(largest), f"From one run: {largest.path.name}.")
+    _add_slow(page, "hosts", hosts, SLOW_HOST)
+    _add_slow(page, "links between or within hosts", links, SLOW_LINK)
+
+
+def _add_findings(page: Document, curves: list[Curve]) -> None:
+    page.heading("Findings")
+    found = [(curve, run, f) for curve in curves for run in curve.runs for f in run.findings]
+    if not found:
+        page.paragraph("No run reported one.")
+    for code, some in group_by(found, lambda entry: entry[2].code).items():
+        where = (
+            f"{label} at {rank_counts(run for _, run, _ in entries)}"
+            for label, entries in group_by(some, lambda entry: entry[0].label).items()
+        )
+        _, run, finding = max(some, key=lambda entry: entry[1].ranks)
+        hosts = Counter(host for _, _, each in some for host in set(each.hosts))
+        named = f" Hosts named: {listing(host for host, _ in hosts.most_common())}." * bool(hosts)
+        page.heading(code, 3)
+        page.paragraph(f"In {len(some)} run{'s' * (len(some) > 1)}: {'; '.join(where)}.{named}")
+        page.paragraph(f"At {rank_counts([run])}: {finding.text}")
+
+
+def _add_failures(page: Document, collection: Collection) -> None:
+    page.heading("Failed runs")
+    page.table(["run", "why"], ([str(x), record.reason] for x, record in collection.failed))
+    for launch, _ in collection.failed[:MOST_ROWS]:
+        if log := log_tail(launch.file(".log"), LOG_BYTES):
+            with page.folded(f"End of the log: {launch}"):
+                page.preformatted(log)
+
+
+def _add_machine(page: Document, runs: list[Measurement]) -> None:
+    def seen(column: str) -> list[object]:
+        return sorted({value for run in runs for value in run.seats[column].tolist() if value})
+
+    created = sorted(str(run.machine.get("created")) for run in runs)
+    drivers = (f"{int(str(v)) // 1000}.{int(str(v)) % 1000 // 10}" for v in seen("driver_version"))
+    rows = {
+        f"hosts ({len(seen('host')):,})": listing(seen("host")),
+        "GPU": listing(seen("gpu_name")),
+        "CUDA driver": listing(drivers),
+        "threads per rank": listing(seen("threads")),
+        **{
+            key.replace("_", " "): listing(run.machine.get(key) for run in runs)
+            for key in runs[0].machine
+            if key != "created"
+        },
+        "measured": f"{created[0]} to {created[-1]}",
+    }
+    page.heading("Machine")
+    page.table(["what", "value"], (row for row in rows.items() if row[1]))
+
+
+def _add_configs(page: Document, collection: Collection) -> None:
+    page.heading("Configuration")
+    for study in collection.studies:
+        page.paragraph(f"{study.folder.name}: each run was started as")
+        words = study.words(dict.fromkeys(study.vary, "..."), Path("input.cfg"))
+        page.preformatted(f"{study.launcher} {shlex.join([study.haloapp, *words])}")
+    for curve in collection.curves:
+        runs = [run for point in curve.points for run in point.runs]
+        with page.folded(f"Every key of {curve.label}, as the runs resolved it"):
+            page.table(
+                ["key", "value"],
+                (
+                    [key, " | ".join(dict.fromkeys(setting_text(r.config.get(key)) for r in runs))]
+                    for key in runs[0].config
+                    if key != "output"
+                ),
+            )
+
+
+def _tiles(collection: Collection) -> list[tuple[str, str]]:
+    runs = collection.runs
+    counts = sorted({run.ranks for run in runs})
+    fastest = max(
+        (point for curve in collection.curves for point in curve.points),
+        key=lambda point: point.median("gcells_per_s"),
+    )
+    verified = sum(run.summary.get("verification") == "passed" for run in runs)
+    return [
+        ("ranks", " to ".join(dict.fromkeys(f"{n:,}" for n in (counts[0], counts[-1])))),
+        ("ran on", listing((run.seats["gpu_name"][0] or "CPU" for run in runs), 2)),
+        (
+            f"fastest point, at {rank_counts(fastest.runs)}",
+            format_number(fastest.median("gcells_per_s"), "GCell/s"),
+        ),
+        ("runs verified", f"{verified} of {len(runs) + len(collection.failed)}"),
+    ]
+
+
+def write_report(
+    sources: list[Path],
+    output: Path | None = None,
+    baseline: int | None = None,
+    picture_format: str = "png",
+) -> str:
+    """Returns the headline and the warnings, for a terminal."""
+    collection = collect(sources)
+    if baseline:
+        collection.set_baseline(baseline)
+    runs = collection.runs
+    verdicts, warnings = [verdict(curve) for curve in collection.curves], cautions(collection)
+    hosts, links = host_standings(runs), link_standings(runs)
+
+    page = Document("haloapp scaling study", "report", sources[0], output, picture_format)
+    page.tiles(_tiles(collection))
+    page.bullets(verdicts)
+    for text in warnings:
+        page.warning(text)
+    for scaling, curves in group_by(collection.curves, lambda curve: curve.scaling).items():
+        _add_scaling(page, scaling, curves)
+    _add_outliers(page, runs, hosts, links)
+    _add_findings(page, collection.curves)
+    if collection.failed:
+        _add_failures(page, collection)
+    _add_machine(page, runs)
+    _add_configs(page, collection)
+    page.write(page.path)
+    write_tables(page.stem, collection, hosts, links)
+    lines = [*verdicts, *(f"Warning. {text}" for text in warnings)]
+    return "\n".join([*lines, f"Wrote {page.path}, with CSV tables and figures beside it."])

@@ -1,0 +1,127 @@
+"""Makes a study's unfinished runs, one after another, and records how each ended."""
+
+import fcntl
+import os
+import shlex
+import time
+from dataclasses import replace
+from typing import IO
+
+from halotools.errors import STATUS_FAILURE, STATUS_WRONG_RESULT, UserError
+from halotools.reader import Run
+from halotools.study.folder import Launch, Record, Study
+from halotools.study.process import complaint, launcher_words, log_tail, run_process
+from halotools.study.progress import Progress
+from halotools.units import format_seconds
+
+
+def curve_transport(launch: Launch) -> str | None:
+    """What the first run on this curve that sent a message chose."""
+    try:
+        return (launch.curve_folder / "transport").read_text().strip() or None
+    except FileNotFoundError:
+        return None
+
+
+def _claim_transport(launch: Launch, transport: str) -> None:
+    """The first claim stands: batch jobs may finish together."""
+    try:
+        with (launch.curve_folder / "transport").open("x") as file:
+            file.write(transport + "\n")
+    except FileExistsError:
+        pass
+
+
+def _lock(log: IO[bytes]) -> bool:
+    try:
+        fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:  # some parallel file systems have no locks
+        pass
+    return True
+
+
+def _fault_in_output(launch: Launch) -> str:
+    """Status 0 from the launcher does not yet mean a usable run."""
+    try:
+        with Run(launch.file(".h5")) as run:
+            summary = run.summary
+    except UserError as error:
+        return str(error)
+    if summary["ranks"] != launch.ranks:
+        return f"haloapp saw {summary['ranks']} rank(s): is the launcher from another MPI library?"
+    if str(summary.get("stopped_by")).startswith("SIG"):
+        return f"stopped early by {summary['stopped_by']}"
+    return "" if summary.get("seconds_per_step") else "no step was timed"
+
+
+def _attempt(study: Study, launch: Launch, log: IO[bytes]) -> Record:
+    transport = curve_transport(launch)
+    own = {"output": str(launch.file(".h5"))} | ({"transport": transport} if transport else {})
+    command = [
+        *launcher_words(study.launcher, launch.ranks, study.ranks_per_node),
+        study.haloapp,
+        *study.words(launch.varied | own),
+    ]
+    for leftover in (".json", ".h5"):
+        launch.file(leftover).unlink(missing_ok=True)
+    log.truncate(0)
+    start = time.monotonic()
+    status = run_process(command, study.directory, study.timeout, log, log)
+    record = Record("ok", "", status, round(time.monotonic() - start, 3), command)
+    if status is None:
+        record = replace(record, status="timeout", reason=f"no end after {study.timeout:g} s")
+    elif status != 0:
+        reason = f"status {status}: {complaint(log_tail(launch.file('.log')))}"
+        record = replace(record, status="failed", reason=reason)
+    elif fault := _fault_in_output(launch):
+        record = replace(record, status="failed", reason=fault)
+    log.write(os.fsencode(f"\nThe command was: {shlex.join(command)}\n"))
+    return record
+
+
+def _measure(study: Study, launch: Launch, log: IO[bytes]) -> Record:
+    was_free = curve_transport(launch) is None
+    record = _attempt(study, launch, log)
+    if record.status == "ok" and was_free:
+        with Run(launch.file(".h5")) as run:
+            chosen = run.config["transport"]
+        if chosen != "auto":  # which a run that sends nothing keeps
+            _claim_transport(launch, chosen)
+        if curve_transport(launch) not in (None, chosen):
+            record = _attempt(study, launch, log)
+    return record
+
+
+def _outcome(launch: Launch, record: Record) -> str:
+    if record.status != "ok":
+        return f"{launch}: FAILED, {record.reason} (see {launch.file('.log')})"
+    with Run(launch.file(".h5")) as run:
+        return f"{launch}: {format_seconds(run.summary['seconds_per_step'])} a step"
+
+
+def run_launches(study: Study, launches: list[Launch], quiet: bool) -> int:
+    """Returns the exit status: that of the worst failure."""
+    pending = [launch for launch in launches if not launch.finished()]
+    progress, failures, made = Progress(len(pending), quiet), [], 0
+    for launch in pending:
+        launch.curve_folder.mkdir(parents=True, exist_ok=True)
+        with launch.file(".log").open("ab", buffering=0) as log:
+            if not _lock(log) or launch.finished():
+                progress.end(f"{launch}: left to another halostudy")
+                continue
+            progress.begin(str(launch))
+            record = _measure(study, launch, log)
+            launch.save(record)
+        progress.end(_outcome(launch, record), failed=record.status != "ok")
+        if record.status == "ok":
+            made += 1
+        else:
+            failures.append(record.exit_status)
+    if not quiet:
+        earlier = len(launches) - len(pending)
+        print(f"Runs: {made} made, {len(failures)} failed, {earlier} finished earlier.")
+    if STATUS_WRONG_RESULT in failures:
+        return STATUS_WRONG_RESULT
+    return STATUS_FAILURE if failures else 0

@@ -1,0 +1,138 @@
+"""Writes a study as sbatch jobs, and submits them.
+
+Each job calls `halostudy run` on its own share, so time-outs, records and resuming work as
+they do without Slurm.
+"""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from halotools.errors import STATUS_FAILURE, UserError
+from halotools.files import write_file
+from halotools.study.folder import Launch, Study
+from halotools.study.process import nodes_for
+from halotools.study.runner import curve_transport
+
+SRUN = "srun --nodes={nodes} --ntasks={ranks} --ntasks-per-node={ranks_per_node} --kill-on-bad-exit"
+PACKAGE_PARENT = Path(__file__).resolve().parents[2]
+
+
+@dataclass(frozen=True)
+class Allocation:
+    options: list[str]  # for sbatch, as --name=value
+    preamble: list[str]  # shell code, on purpose
+    ranks_per_node: int
+    cpus_per_rank: int | None
+    together: bool  # all points in one job
+
+
+@dataclass(frozen=True)
+class Job:
+    script: Path
+    text: str
+    largest: Launch
+
+
+def directive(option: str) -> str:
+    """An #SBATCH line. sbatch has its own quoting, in which a line break cannot be said."""
+    if not re.fullmatch(r"--[a-z][a-z-]*(=[^\x00-\x1f\x7f]+)?", option):
+        raise UserError(f"{option!r} cannot go on an #SBATCH line: it takes one --name=value")
+    name, equals, value = option.partition("=")
+    if not re.fullmatch(r"[\w.,:/%@+=\[\]-]*", value, re.ASCII):
+        value = '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
+    return f"#SBATCH {name}{equals}{value}"
+
+
+def _script(study: Study, allocation: Allocation, script: Path, share: list[Launch]) -> str:
+    ranks = share[0].ranks
+    # In a file name of sbatch, % starts a pattern, and a backslash turns all patterns off.
+    log = f"{str(script.with_suffix('')).replace('%', '%%')}-%j.out"
+    options = [
+        f"--job-name=halostudy-{script.stem}",
+        f"--nodes={nodes_for(ranks, allocation.ranks_per_node)}",
+        f"--ntasks={ranks}",
+        f"--ntasks-per-node={min(ranks, allocation.ranks_per_node)}",
+        *([f"--cpus-per-task={allocation.cpus_per_rank}"] if allocation.cpus_per_rank else []),
+        *([] if "\\" in log else [f"--output={log}"]),
+        *allocation.options,
+    ]
+    call = [
+        [sys.executable, "-m", "halotools.study", "run", "--no-report"],
+        ["--output", str(study.folder)],
+        ["--only", *dict.fromkeys(launch.point for launch in share)],
+        [f"--launcher={study.launcher}"],
+    ]
+    lines = [
+        "#!/bin/bash -l" if allocation.preamble else "#!/bin/bash",  # -l defines `module`
+        *map(directive, options),
+        "set -e",
+        *allocation.preamble,
+        "# Some versions of srun do not take this over from sbatch.",
+        'export SRUN_CPUS_PER_TASK="${SLURM_CPUS_PER_TASK:-1}"',
+        f'export PYTHONPATH={shlex.quote(str(PACKAGE_PARENT))}"${{PYTHONPATH:+:$PYTHONPATH}}"',
+        "exec " + " \\\n  ".join(map(shlex.join, call)),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def plan_jobs(study: Study, allocation: Allocation, launches: list[Launch]) -> list[Job]:
+    """The largest first. A point's repeats share a job."""
+    shares: dict[Path, list[Launch]] = {}
+    for launch in sorted(launches, key=lambda launch: -launch.ranks):
+        name = f"ranks{launch.ranks:06d}-{launch.curve_folder.name}"
+        script = study.folder / "slurm" / f"{'study' if allocation.together else name}.sbatch"
+        shares.setdefault(script, []).append(launch)
+    return [
+        Job(script, _script(study, allocation, script, share), share[0])
+        for script, share in shares.items()
+    ]
+
+
+def _slurm(*command: str) -> "subprocess.CompletedProcess[str]":
+    return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+
+
+def _queued_as(job: Job) -> str | None:
+    """The id under which an earlier call submitted this job, if it still waits or runs."""
+    id_file = job.script.with_suffix(".id")
+    if not id_file.exists() or not shutil.which("squeue"):
+        return None
+    job_id = id_file.read_text().strip()
+    listed = _slurm("squeue", "--noheader", "--format=%i", f"--jobs={job_id}").stdout.split()
+    return job_id if job_id in listed else None
+
+
+def _submit(job: Job, after: str | None) -> str:
+    dependency = [f"--dependency=afterany:{after}"] if after else []
+    result = _slurm("sbatch", "--parsable", *dependency, str(job.script))
+    job_id = re.search(r"(\d+)(;\S*)?\s*$", result.stdout)
+    if result.returncode != 0 or not job_id:
+        raise UserError(result.stderr.strip() or f"sbatch gave status {result.returncode}")
+    write_file(job.script.with_suffix(".id"), job_id[1] + "\n")
+    return job_id[1]
+
+
+def submit_jobs(study: Study, jobs: list[Job]) -> int:
+    """Where a curve's transport is still open, its smaller jobs wait for the largest to choose."""
+    status = 0
+    chooser: dict[Path, str] = {}
+    for job in jobs:
+        launch = job.largest
+        try:
+            queued = _queued_as(job)
+            job_id = queued or _submit(job, chooser.get(launch.curve_folder))
+        except UserError as error:
+            why = " ".join(str(error).splitlines())
+            print(f"halostudy: {job.script.name} was not submitted: {why}", file=sys.stderr)
+            status = STATUS_FAILURE
+            continue
+        print(f"{job.script.name}: {'still queued' if queued else 'submitted'} as job {job_id}")
+        named = (study.settings | launch.varied).get("transport", "auto").lower() != "auto"
+        if not named and curve_transport(launch) is None:
+            chooser.setdefault(launch.curve_folder, job_id)
+    return status
