@@ -259,17 +259,17 @@ static bool parse_triple(const Parser *parser, char *text, void *member) {
                       "has a separator with no value beside it; write one value, or three: x,y,z");
     if (numbers && items_look_grouped(items, count))
         return refuse_grouping(parser);
+    if (count != 1 && count != AXES)
+        return config_refuse(parser->config, parser->key, parser->error,
+                             "'%s' has %d values, so one is missing or there is trailing text; "
+                             "write three (x y z), or one for all axes",
+                             text_shown(parser->typed).text, count);
     for (int axis = 0; axis < AXES; axis++) {
-        const char *item = items[axis < count ? axis : 0];
+        const char *item = items[count == AXES ? axis : 0];
         if (numbers ? !parse_integer(parser, item, (int64_t *)member + axis)
                     : !parse_word(parser, item, (int *)member + axis))
             return false;
     }
-    if (count != 1 && count != AXES)
-        return config_refuse(parser->config, parser->key, parser->error,
-                             "'%s' has %d values%s; write three (x y z), or one for all axes",
-                             text_shown(parser->typed).text, count,
-                             count > AXES ? ", or trailing text" : "");
     return true;
 }
 
@@ -369,8 +369,14 @@ static bool parse_path(const Parser *parser, char *path) {
 static bool strip_path(const Parser *parser, char *text) {
     if (text_quote(text))
         return unquote_path(parser, text);
-    const char *junk =
-        *text && parser->config->origin[parser->key] > 0 ? junk_after_path(text) : NULL;
+    if (!*text || parser->config->origin[parser->key] <= 0)
+        return true; // on the command line, the shell has shown where the value ends
+    for (const char *const *word = parser->spec->words; *word; word++) {
+        const size_t length = strlen(*word);
+        if (!strncasecmp(text, *word, length) && text_blank(text + length) && !strchr(text, '.'))
+            return refuse_trailing(parser, text_trim(text + length));
+    }
+    const char *junk = junk_after_path(text);
     return !junk ||
            refuse(parser, junk, "trails the path; remove it, or put the whole path in quotes");
 }
