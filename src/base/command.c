@@ -22,8 +22,7 @@ static const char *const flag_names[] = {"help",  "version", "json",  "quiet",
 
 // What stands before the first `=`, if anything does.
 static Phrase name_of(const char *argument) {
-    Phrase name;
-    snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(argument, "="), argument);
+    Phrase name = text_format("%.*s", (int)strcspn(argument, "="), argument);
     const char *trimmed = text_trim(name.text);
     memmove(name.text, trimmed, strlen(trimmed) + 1);
     return name;
@@ -182,9 +181,8 @@ void command_print_help(FILE *out) {
           out);
     for (Key key = 0; key < KEY_COUNT; key++) {
         const KeySpec *spec = config_key(key);
-        Phrase setting;
-        snprintf(setting.text, sizeof setting.text, "%s = %s", spec->name,
-                 spec->preset ? spec->preset : "(unset)");
+        Phrase setting =
+            text_format("%s = %s", spec->name, spec->preset ? spec->preset : "(unset)");
         fprintf(out, "  %-25s %s\n  %-25s   %s\n", setting.text, spec->meaning, "",
                 config_key_range(key).text);
     }

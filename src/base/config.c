@@ -81,7 +81,7 @@ static bool refuse_unknown_key(const Config *config, const char *name, int origi
     else if (text_same_name(name, "threads"))
         fix = (Phrase){"the environment variable OMP_NUM_THREADS sets the threads"};
     else if (meant)
-        snprintf(fix.text, sizeof fix.text, "did you mean '%s'?", meant);
+        fix = text_format("did you mean '%s'?", meant);
     return config_refuse_at(config, origin, error, "unknown key '%s'; %s", text_shown(name).text,
                             fix.text);
 }
@@ -117,7 +117,7 @@ static bool same_place(int earlier, int origin) {
 static Phrase earlier_place(int origin) {
     Phrase place = {"before it"};
     if (origin > 0)
-        snprintf(place.text, sizeof place.text, "on line %d", origin);
+        place = text_format("on line %d", origin);
     return place;
 }
 

@@ -116,8 +116,7 @@ bool config_find_key(const char *name, Key *key) {
 }
 
 static void append(Phrase *phrase, const char *first, const char *second) {
-    const size_t used = strlen(phrase->text);
-    snprintf(phrase->text + used, sizeof phrase->text - used, "%s%s", first, second);
+    *phrase = text_format("%s%s%s", phrase->text, first, second);
 }
 
 static void append_words(Phrase *range, const KeySpec *spec) {

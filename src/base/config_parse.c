@@ -166,13 +166,12 @@ static bool refuse_word(const Parser *parser, const char *word) {
     };
     const char *const *words = parser->spec->words;
     int meant = text_nearest(word, words);
-    for (size_t i = 0; i < sizeof aliases / sizeof *aliases && meant < 0; i++)
-        if (text_same_name(word, aliases[i][0]))
+    for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
+        if (text_same_name(word, aliases[i][0]) && text_find(aliases[i][1], words) >= 0)
             meant = text_find(aliases[i][1], words);
     Phrase problem = {"is not a choice"};
     if (meant >= 0)
-        snprintf(problem.text, sizeof problem.text, "is not a choice (did you mean '%s'?)",
-                 words[meant]);
+        problem = text_format("is not a choice (did you mean '%s'?)", words[meant]);
     return refuse_with_range(parser, word, problem.text);
 }
 

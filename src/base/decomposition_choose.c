@@ -107,8 +107,7 @@ static void refuse_thin_box(const Config *config, const int64_t parts[AXES],
     const int64_t enough = weak_scaling(config) ? depth : depth * parts[axis];
     Phrase other = {""};
     if (workable)
-        snprintf(other.text, sizeof other.text, "process_grid = %.64s, ",
-                 text_triple(workable).text);
+        other = text_format("process_grid = %s, ", text_triple(workable).text);
     else if (cut)
         other = (Phrase){"fewer ranks, "};
     config_refuse(

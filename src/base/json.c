@@ -69,7 +69,10 @@ void json_end_array(Json *json) {
 }
 
 void json_text(Json *json, const char *key, const char *text) {
-    print_string(begin_value(json, key), text);
+    if (text)
+        print_string(begin_value(json, key), text);
+    else
+        json_null(json, key);
 }
 
 void json_integer(Json *json, const char *key, int64_t value) {

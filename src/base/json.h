@@ -15,7 +15,8 @@ void json_end_object(Json *json); // the outermost also ends the line
 void json_begin_array(Json *json, const char *key);
 void json_end_array(Json *json);
 
-void json_text(Json *json, const char *key, const char *text); // bytes outside UTF-8 become U+FFFD
+// Bytes outside UTF-8 become U+FFFD, and NULL becomes null.
+void json_text(Json *json, const char *key, const char *text);
 void json_integer(Json *json, const char *key, int64_t value);
 void json_real(Json *json, const char *key, double value); // null unless finite
 void json_flag(Json *json, const char *key, bool value);

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -132,6 +133,15 @@ int text_nearest(const char *name, const char *const *names) {
     return nearest;
 }
 
+Phrase text_format(const char *format, ...) {
+    Phrase phrase = {""};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
+
 Phrase text_shown(const char *text) {
     enum { MOST_BYTES = 200 };
     Phrase shown = {""};
@@ -150,7 +160,7 @@ Phrase text_shown(const char *text) {
 Phrase text_real(double value) {
     Phrase phrase;
     for (int digits = 15; digits <= 17; digits++) {
-        snprintf(phrase.text, sizeof phrase.text, "%.*g", digits, value);
+        phrase = text_format("%.*g", digits, value);
         if (strtod(phrase.text, NULL) == value)
             break;
     }
@@ -158,10 +168,7 @@ Phrase text_real(double value) {
 }
 
 Phrase text_triple(const int64_t value[3]) {
-    Phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%" PRId64 ",%" PRId64 ",%" PRId64, value[0],
-             value[1], value[2]);
-    return phrase;
+    return text_format("%" PRId64 ",%" PRId64 ",%" PRId64, value[0], value[1], value[2]);
 }
 
 Phrase text_count(int64_t value) {
@@ -182,7 +189,5 @@ Phrase text_bytes(double bytes) {
     for (; bytes >= 1024 && unit + 1 < sizeof units / sizeof *units; unit++)
         bytes /= 1024;
     const int decimals = !unit || bytes >= 100 ? 0 : bytes >= 10 ? 1 : 2;
-    Phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%.*f %s", decimals, bytes, units[unit]);
-    return phrase;
+    return text_format("%.*f %s", decimals, bytes, units[unit]);
 }

@@ -2,8 +2,8 @@
 // Bytes that are not UTF-8 pass through, since a path may hold any.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/error.h"
+
 #include <stdint.h>
 
 // Each gives the bytes of one such character at the start of `text`, or 0.
@@ -34,6 +34,7 @@ typedef struct {
     char text[256];
 } Phrase;
 
+Phrase text_format(const char *format, ...) PRINTF_LIKE(1, 2); // cut short if need be
 Phrase text_shown(const char *text);        // cut short, with unprintable bytes as \xNN
 Phrase text_real(double value);             // the fewest digits that read back as `value`
 Phrase text_triple(const int64_t value[3]); // 64,64,32

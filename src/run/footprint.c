@@ -44,8 +44,8 @@ typedef struct {
 static Pool pool_create(MPI_Comm host, const char *name, double free_bytes) {
     int ranks = 0, first = 0;
     MPI_CHECK(MPI_Comm_size(host, &ranks));
-    Phrase own = {""}, *names = allocate((size_t)ranks, sizeof *names);
-    snprintf(own.text, sizeof own.text, "%s", name);
+    const Phrase own = text_format("%s", name);
+    Phrase *names = allocate((size_t)ranks, sizeof *names);
     MPI_CHECK(MPI_Allgather(&own, sizeof own, MPI_BYTE, names, sizeof own, MPI_BYTE, host));
     while (strcmp(names[first].text, own.text) != 0)
         first++;
@@ -133,12 +133,11 @@ static Phrase what_would_fit(Pool pools[POOLS], const Config *config, const Mach
     Phrase fix = {"no grid would fit; free some memory, or start fewer ranks on each host"};
     shrink(config, fits, size);
     if (fits)
-        snprintf(fix.text, sizeof fix.text,
-                 "%s=%.64s would fit, or spread the problem over more %s%s%s",
-                 config_key_name(config_grid_key(config)), text_triple(size).text,
-                 config->backend == BACKEND_CUDA ? "GPUs" : "hosts",
-                 config->variables > 1 ? ", or use fewer variables" : "",
-                 config->precision == PRECISION_DOUBLE ? ", or use precision=single" : "");
+        fix = text_format("%s=%s would fit, or spread the problem over more %s%s%s",
+                          config_key_name(config_grid_key(config)), text_triple(size).text,
+                          config->backend == BACKEND_CUDA ? "GPUs" : "hosts",
+                          config->variables > 1 ? ", or use fewer variables" : "",
+                          config->precision == PRECISION_DOUBLE ? ", or use precision=single" : "");
     return fix;
 }
 

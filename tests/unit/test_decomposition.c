@@ -26,7 +26,7 @@ static void auto_takes_the_cheapest_or_the_most_cubic_split(void **state) {
         {8, "boundary=neumann", "2,2,2"},
         {64, "", "4,4,4"},
         {8, "grid=4096,16,16", "8,1,1"},
-        {7, "grid=17,13,11", "7,1,1"},
+        {7, "grid=70,13,11", "7,1,1"},
         {12, "process_grid=0,3,0", "1,3,4"},
         {4, "grid=16,4,4|stencil=star25", "4,1,1"},
         {100000, "grid=8000,10000,10000", "40,50,50"},
@@ -62,7 +62,7 @@ static void a_split_that_cannot_work_is_refused_with_its_fix(void **state) {
         {4, "stencil=star25|grid=10,16,16|process_grid=4,1,1",
          "process_grid: the halo is deeper than a rank's box: depth 4, but split 4,1,1 leaves a "
          "box "
-         "2 thick along x; use process_grid = 1,1,4, or a grid of at least 16 along x"},
+         "2 thick along x; use process_grid = 1,2,2, or a grid of at least 16 along x"},
         {1, "stencil=star25|grid=8,3,8", "use a grid of at least 4 along y"},
         {11, "grid=8", "use fewer ranks"},
         {2, "grid_per_rank=3|fuse=4", "a smaller fuse, or a grid_per_rank of at least 4"},
