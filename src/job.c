@@ -27,6 +27,10 @@ void job_check_mpi(int code, const char *call) {
     fatal("%.*s failed: %s", (int)strcspn(call, "("), call, reason);
 }
 
+bool job_has_launcher(void) {
+    return getenv("OMPI_COMM_WORLD_RANK") || getenv("PMIX_RANK") || getenv("PMI_RANK");
+}
+
 void job_start(int *argc, char ***argv) {
     // OpenMP threads compute, but only the main thread calls MPI.
     int provided = 0;

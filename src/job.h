@@ -9,6 +9,9 @@
 #define MPI_CHECK(call) job_check_mpi((call), #call)
 void job_check_mpi(int code, const char *call);
 
+// Whether mpirun, srun or the like started this process.
+bool job_has_launcher(void);
+
 // After this, fatal() names the rank and host and ends every rank.
 void job_start(int *argc, char ***argv);
 void job_finish(void);

@@ -22,6 +22,12 @@ static inline int direction_of(const int step[AXES]) {
     return DIRECTION_SELF + step[AXIS_X] + 3 * step[AXIS_Y] + 9 * step[AXIS_Z];
 }
 
+static inline int direction_of_face(int axis, int step) {
+    int steps[AXES] = {0};
+    steps[axis] = step;
+    return direction_of(steps);
+}
+
 static inline int direction_opposite(int direction) {
     return DIRECTIONS - 1 - direction;
 }

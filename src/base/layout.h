@@ -44,5 +44,11 @@ static inline int64_t view_index(const View *view, int64_t x, int64_t y, int64_t
            z * view->stride[AXIS_Z];
 }
 
+// The same memory, with the box's first cell at (0, 0, 0).
+static inline View view_starting_at(View view, Box box) {
+    view.origin = view_index(&view, box.low[AXIS_X], box.low[AXIS_Y], box.low[AXIS_Z]);
+    return view;
+}
+
 // The box's cells back to back, as [variable][z][y][x], or as [variable][x][z][y] `along_y`.
 View view_packed(Box box, bool along_y);

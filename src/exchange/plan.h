@@ -23,6 +23,10 @@ typedef struct {
     Piece *piece;
 } Pieces;
 
+// Copies the same cells from one view to another.
+Piece piece_between(Box cells, int from_buffer, View from, int to_buffer, View to);
+void pieces_append(Pieces *list, const Pieces *more);
+
 typedef struct {
     Box box; // in global cells
     Layout layout;

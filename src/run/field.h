@@ -6,11 +6,15 @@
 // Collective. Sets the field at step 0, ghosts included. `initial` is not INITIAL_FILE.
 void field_load(Solver *solver, Initial initial);
 
+// Sets both time levels to NaN, so that a cell that is read before it is written cannot go unseen.
+void field_poison(Solver *solver);
+
 // After write() has set the owned cells, field_complete (collective) derives everything else.
 FieldAccess field_access(Solver *solver);
 void field_complete(Solver *solver);
 
-// Collective.
+// Collective, and of the global field: one variable against a formula, and all variables.
+Survey field_survey(Solver *solver, const Formula *formula);
 uint64_t field_checksum(Solver *solver);
 
 // Local cells of one variable, ghosts too, as one store holds them, into [z][y][x] host memory.

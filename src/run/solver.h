@@ -16,9 +16,11 @@ typedef enum {
     PARTS_ALL = PARTS_BULK | PARTS_EXCHANGE,
 } Parts;
 
+// The host queues at most this many strides ahead of the device.
+enum { STRIDES_AHEAD = 3 };
+
 // Messages that one kernel launch packs.
 typedef struct {
-    Directions directions;
     Pieces pieces;
     Event *packed;
 } PackBatch;
@@ -41,8 +43,12 @@ typedef struct {
     Passes passes[MAX_FUSE + 1]; // by the steps they take
     int batch_count;
     PackBatch batch[DIRECTIONS];
+    Event *packed[DIRECTIONS]; // its batch's event
     Event *boundary_done, *bulk_done, *ghosts_filled, *drained;
-    Replay *replay;
+    int stride_exchanges;
+    int64_t strides_queued;
+    Event *stride_done[STRIDES_AHEAD];
+    Replay *replay; // NULL without a graph
     void *staging;
     size_t staging_bytes;
 
@@ -64,6 +70,13 @@ int64_t solver_stride(const Solver *solver);
 // Not collective: the host waits for an event, or until every lane is idle.
 void solver_wait(Solver *solver, Event *event);
 void solver_drain(Solver *solver);
+
+// One turn of a wait on the host, which began at `since` (NAN on the first turn). Ends the job if
+// the device has waited for a neighbour for longer than `peer_timeout`.
+void solver_idle(Solver *solver, double *since);
+
+// Drains the lanes, meets the other ranks, and returns the time.
+double solver_start_together(Solver *solver);
 
 // Seconds per step on this rank, from a barrier until its lanes are idle.
 double solver_time(Solver *solver, int64_t steps);

@@ -1,0 +1,16 @@
+// The timed loop. Its only instruments are one event per sample and the host's clock at each end.
+#pragma once
+
+#include "run/progress.h"
+#include "run/solver.h"
+#include "run/stop.h"
+
+typedef struct Loop Loop;
+
+// Times the steps from summary.step on.
+Loop *loop_create(Solver *solver, Results *results, bool quiet);
+void loop_free(Loop *loop);
+
+// Collective. Runs to `step`, or until a stop, and brings summary.step, seconds_per_step and the
+// samples up to date. What happens between two calls is not timed.
+void loop_run(Loop *loop, int64_t step, Stop *stop);
