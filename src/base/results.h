@@ -11,8 +11,8 @@ typedef enum {
     PHASE_COPY_OUT,
     PHASE_MESSAGE_WAIT,
     PHASE_COPY_IN,
-    PHASE_UNPACK,
-    PHASE_BULK, // with the ghosts that need no message: walls, and a rank's own wrap-around
+    PHASE_UNPACK, // also the ghosts that need no message: walls, and a rank's own wrap-around
+    PHASE_BULK,
     PHASES
 } Phase;
 

@@ -1,4 +1,4 @@
-// What a finished run prints. Collective; rank 0 writes to standard output.
+// What a finished run prints. Every rank may call these; only rank 0 writes to standard output.
 #pragma once
 
 #include "base/decomposition.h"
