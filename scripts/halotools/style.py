@@ -12,6 +12,7 @@ from typing import Literal
 import matplotlib
 from matplotlib import rcsetup, ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from halotools.errors import UserError
@@ -77,6 +78,13 @@ def log_axis(axes: Axes, which: Literal["x", "y"], base: int = 10) -> None:
         axis.set_major_locator(ticker.LogLocator(subs=steps))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
     axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def whole_ticks(axis: Axis) -> None:
+    """For steps, ranks and cells."""
+    axis.set_major_locator(
+        ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+    )
 
 
 def figure_bytes(figure: Figure, picture_format: str) -> bytes:

@@ -1,7 +1,6 @@
 """The charts of one run's timings. They stay readable at thousands of ranks."""
 
 import numpy as np
-from matplotlib import ticker
 from matplotlib.figure import Figure
 
 from halotools import style
@@ -9,6 +8,7 @@ from halotools.reader import Run
 from halotools.units import time_unit
 
 MOST_BARS = 64
+FAR_FROM_MEDIAN = 0.15  # among thousands of dots, one this far out gets a larger mark
 
 
 def draw_steps(run: Run) -> Figure:
@@ -45,7 +45,7 @@ def draw_steps(run: Run) -> Figure:
     axes.set(
         xlabel="step", ylabel=f"time per step ({unit})", ylim=(0, 1.08 * scale * slowest.max() or 1)
     )
-    axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+    style.whole_ticks(axes.xaxis)
     return figure
 
 
@@ -67,8 +67,10 @@ def draw_ranks(run: Run) -> Figure | None:
             axes.bar(range(len(values)), values)
         else:
             axes.plot(values, ".", markersize=3)
+            far = np.flatnonzero(abs(values / np.nanmedian(values) - 1) > FAR_FROM_MEDIAN)
+            axes.plot(far, values[far], "o", color=style.RED, markersize=5)
         axes.axhline(np.nanmedian(values), color="#222222", linewidth=0.8, linestyle="--")
         axes.set(xlabel="rank", ylabel=label, ylim=(0, 1.08 * np.nanmax(values) or 1))
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+        style.whole_ticks(axes.xaxis)
         axes.grid(visible=False, axis="x")
     return figure

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, ticker
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, Normalize
 from matplotlib.figure import Figure
@@ -75,7 +75,7 @@ def _draw_slice(axes: Axes, part: Slice, colours: Colormap, scale: Normalize) ->
     )
     for axis, name, stride in zip((axes.yaxis, axes.xaxis), part.axes, part.strides, strict=True):
         axis.set_label_text(name if stride == 1 else f"{name} (one cell in {stride})")
-        axis.set_major_locator(ticker.MaxNLocator(5, integer=True, min_n_ticks=1))
+        style.whole_ticks(axis)
     broken = np.count_nonzero(~np.isfinite(part.values))
     axes.set_title(f"{part.title}, {broken:,} not finite (green)" if broken else part.title)
     axes.grid(visible=False)

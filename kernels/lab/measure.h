@@ -1,0 +1,115 @@
+// The halves of halolab's experiments that touch the GPU. Each call measures one case on the first
+// visible GPU, after a trial that loads its kernels, and returns medians. Times are in seconds.
+// A failed call ends the process through fatal().
+#pragma once
+
+#include "backend.h"
+
+typedef struct {
+    char name[96];
+    int multiprocessors;
+    int lowest_priority, highest_priority; // smaller numbers go first; equal: no priorities
+    int driver_version, runtime_version;
+    size_t free_bytes;
+} LabGpu;
+
+bool lab_gpu_find(LabGpu *gpu, Error *error);
+
+typedef enum { STREAM_DEFAULT, STREAM_LOW, STREAM_HIGH } StreamPriority;
+
+// ---- priority: the solver's bulk kernel, and a follower submitted after it to another stream.
+
+enum { RACE_MAX_PIECES = 64 };
+
+typedef struct {
+    const Layout *layout; // of one star7 field in double precision
+    Piece pack[RACE_MAX_PIECES];
+    int pack_count;
+    size_t message_bytes[DIRECTIONS];
+} RaceProblem;
+
+typedef enum { FOLLOWER_PACK, FOLLOWER_COPY } Follower;
+
+typedef struct {
+    Follower follower;
+    StreamPriority follower_priority, bulk_priority;
+    int planes_per_block; // of the bulk kernel; 0: the solver's choice
+    bool alone;           // no bulk kernel
+} RaceCase;
+
+typedef struct {
+    double follower_end, bulk_end; // from just before the bulk kernel
+} RaceTimes;
+
+typedef struct Race Race;
+Race *lab_race_create(const RaceProblem *problem);
+RaceTimes lab_race_run(Race *race, RaceCase which);
+void lab_race_free(Race *race);
+
+// ---- first-start: a kernel A of few blocks, and a kernel B that fills the GPU many times over.
+
+enum { START_A_BLOCKS = 8, START_A_MICROSECONDS = 200 };
+enum { START_B_WAVES = 100, START_B_MICROSECONDS = 20 };
+
+typedef struct {
+    bool two_streams, a_first, a_has_priority;
+    bool queued; // both wait for an earlier kernel, as in a time loop whose host runs ahead
+} StartCase;
+
+typedef struct {
+    double a_begin, a_end, b_begin, b_end; // from whichever began first
+} StartTimes;
+
+StartTimes lab_first_start(StartCase which);
+
+// ---- launch-order: streams of one-block kernels, so that only queueing limits concurrency.
+
+enum { ORDER_KERNELS = 8, ORDER_KERNEL_MICROSECONDS = 200 };
+
+typedef enum { EVENTS_NONE, EVENTS_UNTIMED, EVENTS_TIMED } LoopEvents;
+
+typedef struct {
+    int streams;
+    bool interleaved;  // otherwise stream by stream
+    LoopEvents events; // one after every kernel
+} OrderCase;
+
+typedef struct {
+    double submit, total; // the host's loop; until the last kernel has ended
+} OrderTimes;
+
+OrderTimes lab_launch_order(OrderCase which);
+
+// ---- threads: empty kernels, so that only the cost of launching shows.
+
+enum { THREADS_MAX = 8, THREADS_KERNELS = 100 };
+
+typedef enum { SUBMIT_THREAD_EACH, SUBMIT_ONE_THREAD, SUBMIT_GRAPH } Submitter;
+
+typedef struct {
+    double call;        // a thread's time in launch calls, per kernel that it launches
+    double per_kernel;  // from the first launch until all have ended, over all kernels
+    double start_delay; // one kernel a stream: from the first launch until the last has started
+} ThreadTimes;
+
+ThreadTimes lab_threads(Submitter submitter, int streams);
+
+// ---- queue-depth: operations submitted behind a kernel that does not end.
+
+enum { DEPTH_MAX_OPERATIONS = 20000, DEPTH_CHAIN_LINK = 500 };
+
+typedef enum { FILL_KERNELS, FILL_COPIES, FILL_BOTH } Filler;
+
+typedef struct {
+    Filler filler;
+    int streams;
+    bool chained; // DEPTH_CHAIN_LINK operations a stream, each stream waiting for the one before;
+                  // otherwise the streams take turns
+} DepthCase;
+
+typedef struct {
+    int accepted; // calls that returned while the kernel still ran
+    bool blocked; // the next one did not
+} Depth;
+
+Depth lab_queue_depth(DepthCase which);

@@ -1,0 +1,86 @@
+// How does one make a small kernel A end before a large kernel B?
+#include "lab/experiments.h"
+#include "lab/isolate.h"
+
+enum { ONE_A_FIRST, ONE_B_FIRST, TWO_A_FIRST, TWO_B_FIRST, HIGH_A_FIRST, HIGH_B_FIRST, CASES };
+enum { IDLE, QUEUED, STATES };
+
+static const StartCase cases[CASES] = {
+    [ONE_A_FIRST] = {.a_first = true},
+    [ONE_B_FIRST] = {.a_first = false},
+    [TWO_A_FIRST] = {.two_streams = true, .a_first = true},
+    [TWO_B_FIRST] = {.two_streams = true},
+    [HIGH_A_FIRST] = {.two_streams = true, .a_has_priority = true, .a_first = true},
+    [HIGH_B_FIRST] = {.two_streams = true, .a_has_priority = true},
+};
+
+typedef struct {
+    StartTimes times[STATES][CASES];
+} Measured;
+
+static void measure(void *data) {
+    Measured *measured = data;
+    for (int state = 0; state < STATES; state++)
+        for (int i = 0; i < CASES; i++) {
+            StartCase which = cases[i];
+            which.queued = state == QUEUED;
+            measured->times[state][i] = lab_first_start(which);
+        }
+}
+
+static void tabulate(const StartTimes times[CASES], const char *name, const char *title,
+                     Outcome *outcome) {
+    static const Column columns[] = {
+        {"streams", AS_TEXT}, {"order", AS_TEXT}, {"a_priority", AS_TEXT}, {"a_begin_ms", 3},
+        {"a_end_ms", 3},      {"b_begin_ms", 3},  {"b_end_ms", 3},         {0}};
+    Table *table = outcome_add_table(outcome, name, title, columns);
+    for (int i = 0; i < CASES; i++)
+        table_add_row(table, cases[i].two_streams ? "two" : "one",
+                      cases[i].a_first ? "A then B" : "B then A",
+                      cases[i].a_has_priority ? "high" : "default", IN_MS * times[i].a_begin,
+                      IN_MS * times[i].a_end, IN_MS * times[i].b_begin, IN_MS * times[i].b_end);
+}
+
+// The worse of the idle and the queued GPU.
+static StartTimes worst(const Measured *measured, int which) {
+    const StartTimes idle = measured->times[IDLE][which], queued = measured->times[QUEUED][which];
+    return idle.a_end > queued.a_end ? idle : queued;
+}
+
+static bool ends_early(StartTimes times) {
+    return times.a_end < times.b_end / 2;
+}
+
+static const char *verdict(StartTimes first, StartTimes second, StartTimes second_with_priority) {
+    if (ends_early(first) && ends_early(second))
+        return "in either order, even without priority";
+    if (ends_early(second_with_priority))
+        return ends_early(first) ? "if it is submitted first or has priority"
+                                 : "only if it has priority";
+    return ends_early(first) ? "only if it is submitted first" : "neither by order nor by priority";
+}
+
+static void conclude(const Measured *measured, Outcome *outcome) {
+    const StartTimes first = worst(measured, TWO_A_FIRST), second = worst(measured, TWO_B_FIRST),
+                     high = worst(measured, HIGH_B_FIRST);
+    outcome_say(outcome,
+                "On a stream of its own A ends early %s: at %.2f ms when submitted before B, at "
+                "%.2f ms after B, and at %.2f ms after B with priority, where B ends at %.2f ms.",
+                verdict(first, second, high), IN_MS * first.a_end, IN_MS * second.a_end,
+                IN_MS * high.a_end, IN_MS * high.b_end);
+}
+
+bool first_start_run(const LabGpu *gpu, Outcome *outcome, Error *error) {
+    Measured measured = {0};
+    if (!isolate(measure, &measured, sizeof measured, error))
+        return false;
+    snprintf(outcome->setup, sizeof outcome->setup,
+             "A is %d blocks of %d us; B fills the GPU %d times with blocks of %d us. Stream "
+             "priorities here run from %d (lowest, the default) to %d (highest).",
+             START_A_BLOCKS, START_A_MICROSECONDS, START_B_WAVES, START_B_MICROSECONDS,
+             gpu->lowest_priority, gpu->highest_priority);
+    tabulate(measured.times[IDLE], "idle", "Submitted to an idle GPU", outcome);
+    tabulate(measured.times[QUEUED], "queued", "Both waiting for an earlier kernel", outcome);
+    conclude(&measured, outcome);
+    return true;
+}
