@@ -14,7 +14,7 @@ static Store main_store(const Layout *layout, int64_t value_bytes, int64_t *end)
     const int64_t row = round_up(columns, columns < line ? VECTOR_BYTES / value_bytes : line);
     const int64_t plane = row * box_size(cells, AXIS_Y);
     const int64_t start = round_up(LAYOUT_SLACK + x_ghosts, line);
-    *end = start + plane * box_size(cells, AXIS_Z) + LAYOUT_SLACK;
+    *end = start + plane * box_size(cells, AXIS_Z) + LAYOUT_SLACK_ROWS * row + LAYOUT_SLACK;
     return (Store){cells, {.origin = start + depth * (row + plane), .stride = {1, row, plane}}};
 }
 
@@ -28,7 +28,7 @@ static Store edge_store(const Layout *layout, int64_t low, int64_t high, int64_t
     const int64_t row = round_up(box_size(cells, AXIS_Y), sector);
     const int64_t column = row * box_size(cells, AXIS_Z);
     const int64_t start = round_up(*end + depth, sector);
-    *end = start + column * box_size(cells, AXIS_X);
+    *end = start + column * box_size(cells, AXIS_X) + LAYOUT_SLACK_ROWS;
     return (Store){
         cells,
         {.origin = start + depth * row - cells.low[AXIS_X] * column, .stride = {column, 1, row}}};
