@@ -1,0 +1,374 @@
+// Each finding is provoked from a healthy run, and stays away from that run and its look-alikes.
+#include "base/findings.h"
+
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum { RANKS = 8, RANKS_PER_HOST = 2, TO_LOW_X = 12, TO_HIGH_X = 14 };
+
+static const double MS = 1e-3;
+
+static Config config;
+static Summary *summary;
+static RankEvidence ranks[RANKS];
+static Evidence evidence;
+static Results *results;
+
+#define FOR_EACH_RANK(rank) for (RankEvidence *rank = ranks; (rank) < ranks + RANKS; (rank)++)
+
+// A ring of ranks with a GPU each, hiding a 2 ms exchange behind 6 ms of computing.
+static int set_up(void **state) {
+    (void)state;
+    config = config_defaults();
+    config.backend = BACKEND_CUDA;
+    config.transport = TRANSPORT_MPI;
+    results = results_create();
+    summary = &results->summary;
+    summary->ranks = RANKS;
+    summary->message_bytes = 2 << 20;
+    summary->mpi_messages = (int64_t)2 * RANKS;
+    summary->launch_seconds = 3e-6;
+    summary->trial_mpi_seconds = 6.1 * MS;
+    summary->trial_staged_seconds = 7 * MS;
+    for (int i = 0; i < RANKS; i++) {
+        ranks[i] = (RankEvidence){
+            .seat = {.gpu_ranks = 1, .gpu.has_priorities = true},
+            .host = i / RANKS_PER_HOST,
+            .cells = 1 << 27,
+            .compute_seconds = 6 * MS,
+            .best_compute_seconds = 5.9 * MS,
+            .together = {0.2 * MS, 2 * MS, 0, 6.1 * MS, 4},
+            .alone = {0.1 * MS, 1.9 * MS, 0, 6 * MS, 4},
+            .link_count = 2,
+            .links = {{(i + RANKS - 1) % RANKS, i, TO_HIGH_X, 1 << 20, 0.5 * MS, "mpi"},
+                      {(i + 1) % RANKS, i, TO_LOW_X, 1 << 20, 0.5 * MS, "mpi"}}};
+        snprintf(ranks[i].seat.host, HOST_BYTES, "node%d", ranks[i].host);
+        snprintf(ranks[i].seat.gpu.uuid, sizeof ranks[i].seat.gpu.uuid, "GPU-%d", i);
+    }
+    evidence = (Evidence){&config, summary, ranks, {6 * MS, 0}, {2 * MS, 0}, {6.1 * MS, 0}};
+    return 0;
+}
+
+static int tear_down(void **state) {
+    (void)state;
+    results_free(results);
+    return 0;
+}
+
+// The findings as "code rank rank; code".
+static const char *drawn(void) {
+    static char text[512];
+    findings_draw(&evidence, results);
+    FILE *out = fmemopen(text, sizeof text, "w");
+    assert_non_null(out);
+    text[0] = '\0';
+    for (int i = 0; i < results->finding_count; i++) {
+        const Finding *finding = &results->findings[i];
+        fprintf(out, "%s%s", i ? "; " : "", finding->code);
+        assert_null(strstr(finding->text, "nan"));
+        for (int j = 0; j < finding->rank_count; j++) {
+            fprintf(out, " %d", finding->ranks[j]);
+            assert_string_equal(finding->hosts[j], ranks[finding->ranks[j]].seat.host);
+        }
+    }
+    assert_int_equal(fclose(out), 0);
+    return text;
+}
+
+static void assert_last_says(const char *words) {
+    const char *text = results->findings[results->finding_count - 1].text;
+    if (!strstr(text, words))
+        fail_msg("\"%s\" is not in \"%s\"", words, text);
+}
+
+static void set_compute(int rank, double seconds) {
+    ranks[rank].compute_seconds = ranks[rank].best_compute_seconds = seconds;
+}
+
+static void share_gpu(int first, int count, bool mps) {
+    for (RankEvidence *rank = &ranks[first]; rank < &ranks[first + count]; rank++) {
+        rank->seat = ranks[first].seat;
+        rank->host = ranks[first].host;
+        rank->seat.gpu_ranks = count;
+        rank->seat.gpu.under_mps = mps;
+    }
+}
+
+static void slow_down_link(int source, int destination, double seconds) {
+    for (int i = 0; i < ranks[destination].link_count; i++)
+        if (ranks[destination].links[i].source == source)
+            ranks[destination].links[i].seconds = seconds;
+}
+
+static void hold_messages_until_the_bulk_ends(int first, int count) {
+    for (int rank = first; rank < first + count; rank++)
+        ranks[rank].together.arrived = 6.2 * MS;
+    evidence.step.value = 7.9 * MS;
+}
+
+#define TEST(name) static void name(void **state __attribute__((unused)))
+
+TEST(a_healthy_run_has_no_finding) {
+    assert_string_equal(drawn(), "");
+}
+
+TEST(what_was_not_measured_supports_no_finding) {
+    const Results *blank = results;
+    summary->launch_seconds = summary->trial_mpi_seconds = summary->trial_staged_seconds = NAN;
+    evidence.compute = evidence.exchange = evidence.step = blank->notes.step;
+    FOR_EACH_RANK(rank) {
+        rank->compute_seconds = rank->best_compute_seconds = NAN;
+        rank->together = rank->alone = blank->notes.alone;
+        rank->link_count = 0;
+    }
+    ranks[0].cells *= 2;
+    assert_string_equal(drawn(), "");
+    config.schedule = SCHEDULE_SERIAL;
+    assert_string_equal(drawn(), "");
+}
+
+TEST(a_queued_boundary_is_blamed_rather_than_its_late_messages) {
+    hold_messages_until_the_bulk_ends(0, RANKS);
+    ranks[2].together.packed = ranks[3].together.packed = 6 * MS;
+    config.priority = PRIORITY_EQUAL;
+    assert_string_equal(drawn(), "boundary_queued 2 3");
+    assert_last_says("ranks 2-3 on node1");
+    assert_last_says("priority=high");
+    ranks[2].seat.gpu.has_priorities = false;
+    drawn();
+    assert_last_says("no stream priorities");
+}
+
+TEST(a_boundary_that_is_only_long_is_not_queued) {
+    ranks[0].together.packed = 6 * MS;
+    ranks[0].alone.packed = 5 * MS;
+    assert_string_equal(drawn(), "");
+}
+
+TEST(the_order_of_tiny_kernels_means_nothing) {
+    ranks[0].together = (Milestones){20e-6, 30e-6, 0, 10e-6, 4};
+    ranks[0].alone = (Milestones){3e-6, 4e-6, 0, 10e-6, 4};
+    assert_string_equal(drawn(), "");
+}
+
+TEST(messages_that_wait_for_the_bulk_are_late) {
+    hold_messages_until_the_bulk_ends(0, RANKS);
+    assert_string_equal(drawn(), "messages_late 0 1 2 3 4 5 6 7");
+    assert_last_says("transport=ipc");
+}
+
+TEST(messages_from_a_late_neighbour_are_not_late) {
+    hold_messages_until_the_bulk_ends(0, 2);
+    assert_string_equal(drawn(), "");
+    hold_messages_until_the_bulk_ends(0, RANKS);
+    set_compute(5, 12 * MS);
+    assert_string_equal(drawn(), "slow_ranks 5");
+}
+
+TEST(messages_that_take_as_long_alone_are_not_late) {
+    hold_messages_until_the_bulk_ends(0, RANKS);
+    FOR_EACH_RANK(rank) {
+        rank->alone.arrived = 5.5 * MS;
+    }
+    assert_string_equal(drawn(), "");
+}
+
+TEST(a_long_exchange_must_exceed_the_noise) {
+    evidence.exchange = (Estimate){9 * MS, 0.5 * MS};
+    assert_string_equal(drawn(), "exchange_bound");
+    assert_last_says("3.00 ms exposed");
+    evidence.exchange.noise = 3 * MS;
+    assert_string_equal(drawn(), "");
+}
+
+TEST(a_bulk_of_a_few_launches_is_launch_bound) {
+    evidence.compute.value = evidence.exchange.value = 18e-6;
+    evidence.step.value = 138e-6;
+    assert_string_equal(drawn(), "launch_bound");
+    assert_last_says("transport=ipc");
+    config.fuse = 4;
+    assert_string_equal(drawn(), "");
+}
+
+TEST(a_step_of_many_small_kernels_is_launch_bound) {
+    evidence.compute.value = evidence.exchange.value = evidence.step.value = 200e-6;
+    assert_string_equal(drawn(), "");
+    ranks[1].together.operations = 55;
+    assert_string_equal(drawn(), "launch_bound");
+}
+
+TEST(every_slow_rank_is_named_with_its_host) {
+    set_compute(1, 8 * MS);
+    set_compute(6, 12 * MS);
+    assert_string_equal(drawn(), "slow_ranks 1 6");
+    assert_last_says("rank 1 on node0, rank 6 on node3");
+    assert_last_says("2.0 times");
+}
+
+TEST(half_the_ranks_can_be_slow) {
+    for (int rank = 0; rank < RANKS; rank += 2)
+        set_compute(rank, 9 * MS);
+    assert_string_equal(drawn(), "slow_ranks 0 2 4 6");
+}
+
+TEST(a_rank_that_was_fast_once_is_not_slow) {
+    ranks[3].compute_seconds = 20 * MS;
+    assert_string_equal(drawn(), "");
+}
+
+TEST(ranks_on_one_gpu_are_judged_together) {
+    share_gpu(0, RANKS, true);
+    set_compute(3, 20 * MS);
+    assert_string_equal(drawn(), "");
+}
+
+TEST(a_larger_box_is_imbalance_and_no_slow_rank) {
+    ranks[0].cells *= 2;
+    set_compute(0, 12 * MS);
+    assert_string_equal(drawn(), "load_imbalance 0");
+    assert_last_says("process_grid");
+}
+
+TEST(uneven_boxes_that_take_equally_long_are_neither) {
+    ranks[0].cells *= 2;
+    ranks[1].cells /= 2;
+    assert_string_equal(drawn(), "");
+}
+
+TEST(a_gpu_with_more_ranks_is_imbalance) {
+    share_gpu(0, 2, true);
+    set_compute(0, 12 * MS);
+    set_compute(1, 11 * MS);
+    assert_string_equal(drawn(), "load_imbalance 0 1");
+    assert_last_says("every GPU");
+}
+
+TEST(one_slow_link_is_laid_to_its_sender) {
+    slow_down_link(3, 4, 5 * MS);
+    assert_string_equal(drawn(), "slow_links 3");
+    assert_last_says("from rank 3 to rank 4 on node2");
+}
+
+TEST(a_rank_that_is_slow_to_receive_is_the_culprit) {
+    slow_down_link(3, 4, 5 * MS);
+    slow_down_link(5, 4, 5 * MS);
+    assert_string_equal(drawn(), "slow_links 4");
+}
+
+TEST(a_bad_adapter_is_laid_to_its_host_and_not_the_neighbours) {
+    slow_down_link(1, 2, 5 * MS);
+    slow_down_link(2, 1, 5 * MS);
+    slow_down_link(3, 4, 5 * MS);
+    slow_down_link(4, 3, 5 * MS);
+    assert_string_equal(drawn(), "slow_links 2 3");
+}
+
+TEST(links_between_hosts_are_not_held_against_those_within_one) {
+    FOR_EACH_RANK(rank) {
+        for (int i = 0; i < rank->link_count; i++)
+            if (ranks[rank->links[i].source].host != rank->host)
+                rank->links[i].seconds = 5 * MS;
+    }
+    assert_string_equal(drawn(), "");
+}
+
+TEST(a_larger_message_is_no_slow_link) {
+    ranks[0].links[0].bytes *= 4;
+    ranks[0].links[0].seconds *= 4;
+    assert_string_equal(drawn(), "");
+}
+
+TEST(nothing_to_overlap_without_messages_or_with_tiny_ones) {
+    evidence.exchange.value = 0.01 * MS;
+    assert_string_equal(drawn(), "nothing_to_overlap");
+    assert_last_says("under 1%");
+    summary->message_bytes = 0;
+    evidence.exchange.value = 9 * MS;
+    assert_string_equal(drawn(), "nothing_to_overlap");
+    assert_last_says("loopback=on");
+}
+
+TEST(a_serial_schedule_is_told_what_it_could_gain) {
+    config.schedule = SCHEDULE_SERIAL;
+    hold_messages_until_the_bulk_ends(0, RANKS);
+    ranks[0].together.packed = 6 * MS;
+    assert_string_equal(drawn(), "serial_schedule");
+    assert_last_says("2.00 ms");
+}
+
+TEST(a_shared_gpu_needs_mps) {
+    for (int first = 0; first < RANKS; first += 2)
+        share_gpu(first, 2, first != 2);
+    assert_string_equal(drawn(), "gpu_time_sliced 2 3");
+    assert_last_says("scripts/with-mps");
+    share_gpu(2, 2, true);
+    assert_string_equal(drawn(), "");
+}
+
+TEST(device_buffers_slower_than_staging) {
+    summary->trial_mpi_seconds = 28 * MS;
+    assert_string_equal(drawn(), "device_mpi_slow");
+    assert_last_says("4.0 times");
+    config.backend = BACKEND_CPU;
+    assert_string_equal(drawn(), "");
+}
+
+TEST(shared_cores_are_named_and_excuse_some_spread) {
+    FOR_EACH_RANK(rank) {
+        rank->seat.shares_cores = rank->host == 1;
+    }
+    set_compute(2, 12 * MS);
+    slow_down_link(2, 3, 5 * MS);
+    assert_string_equal(drawn(), "cores_oversubscribed 2 3");
+}
+
+TEST(a_long_list_of_ranks_is_shortened_in_the_text_only) {
+    for (int rank = 0; rank < RANKS; rank++) {
+        ranks[rank].host = rank;
+        ranks[rank].seat.shares_cores = true;
+    }
+    assert_string_equal(drawn(), "cores_oversubscribed 0 1 2 3 4 5 6 7");
+    assert_last_says("and 4 more");
+}
+
+#define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CASE(a_healthy_run_has_no_finding),
+        CASE(what_was_not_measured_supports_no_finding),
+        CASE(a_queued_boundary_is_blamed_rather_than_its_late_messages),
+        CASE(a_boundary_that_is_only_long_is_not_queued),
+        CASE(the_order_of_tiny_kernels_means_nothing),
+        CASE(messages_that_wait_for_the_bulk_are_late),
+        CASE(messages_from_a_late_neighbour_are_not_late),
+        CASE(messages_that_take_as_long_alone_are_not_late),
+        CASE(a_long_exchange_must_exceed_the_noise),
+        CASE(a_bulk_of_a_few_launches_is_launch_bound),
+        CASE(a_step_of_many_small_kernels_is_launch_bound),
+        CASE(every_slow_rank_is_named_with_its_host),
+        CASE(half_the_ranks_can_be_slow),
+        CASE(a_rank_that_was_fast_once_is_not_slow),
+        CASE(ranks_on_one_gpu_are_judged_together),
+        CASE(a_larger_box_is_imbalance_and_no_slow_rank),
+        CASE(uneven_boxes_that_take_equally_long_are_neither),
+        CASE(a_gpu_with_more_ranks_is_imbalance),
+        CASE(one_slow_link_is_laid_to_its_sender),
+        CASE(a_rank_that_is_slow_to_receive_is_the_culprit),
+        CASE(a_bad_adapter_is_laid_to_its_host_and_not_the_neighbours),
+        CASE(links_between_hosts_are_not_held_against_those_within_one),
+        CASE(a_larger_message_is_no_slow_link),
+        CASE(nothing_to_overlap_without_messages_or_with_tiny_ones),
+        CASE(a_serial_schedule_is_told_what_it_could_gain),
+        CASE(a_shared_gpu_needs_mps),
+        CASE(device_buffers_slower_than_staging),
+        CASE(shared_cores_are_named_and_excuse_some_spread),
+        CASE(a_long_list_of_ranks_is_shortened_in_the_text_only),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
