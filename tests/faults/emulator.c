@@ -1,0 +1,240 @@
+#include "emulator.h"
+
+#include "base/clock.h"
+#include "formula_math.h"
+#include "job.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { NAP_MICROSECONDS = 2000, RESHUFFLE_ODDS = 8 };
+
+// A place in a lane: reached once the lane has done that many Ops.
+typedef struct {
+    int lane;
+    size_t position;
+    double time;
+} Mark;
+
+typedef struct {
+    OpList ops;
+    size_t queued, done;
+    bool signalled; // the handshake at the front has set its flags
+} Queue;
+
+typedef struct {
+    Backend *backend, cpu;
+    Event *cpu_idle;
+    Queue queue[ALL_LANES];
+    int order[ALL_LANES]; // the first lane that can run, does
+    uint64_t random;
+    pthread_t thread;
+    atomic_bool host_called, abandoned, ending;
+} Emulator;
+
+static Emulator gpu;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static bool try_handshake(Queue *queue, const Handshake *flags) {
+    for (int i = 0; !queue->signalled && i < flags->signal_count; i++)
+        __atomic_store_n(flags->signal[i], 1, __ATOMIC_RELEASE);
+    queue->signalled = true;
+    for (int i = 0; i < flags->wait_count && !gpu.abandoned; i++)
+        if (!__atomic_load_n(flags->wait[i], __ATOMIC_ACQUIRE))
+            return false;
+    for (int i = 0; i < flags->wait_count; i++)
+        __atomic_store_n(flags->wait[i], 0, __ATOMIC_RELAXED);
+    queue->signalled = false;
+    return true;
+}
+
+static void compute(Op op) {
+    op.lane = LANE_BULK;
+    op_call(&gpu.cpu, gpu.backend, &op);
+    gpu.cpu.record(gpu.backend, LANE_BULK, gpu.cpu_idle);
+    while (!gpu.cpu.reached(gpu.backend, gpu.cpu_idle))
+        gpu.cpu.progress(gpu.backend);
+}
+
+// A queued wait keeps its event's lane in `count`, and its position in `bytes`.
+static bool try_op(Queue *queue, Op *op) {
+    switch (op->kind) {
+    case OP_WAIT:
+        return gpu.queue[op->count].done >= op->bytes;
+    case OP_RECORD:
+        ((Mark *)op->event)->time = clock_now();
+        return true;
+    case OP_HANDSHAKE:
+        return try_handshake(queue, op->flags);
+    case OP_NCCL:
+        return gpu.abandoned || emulator_nccl_advance((NcclCall *)op->calls, op->count);
+    default:
+        compute(*op);
+        return true;
+    }
+}
+
+static int draw(int choices) {
+    gpu.random = formula_mix(gpu.random);
+    return (int)(gpu.random % (uint64_t)choices);
+}
+
+// An order lasts for a while, so that a lane can fall far behind the others.
+static void scramble(void) {
+    if (!faults()->scramble || draw(RESHUFFLE_ODDS))
+        return;
+    for (int i = ALL_LANES - 1; i > 0; i--) {
+        const int other = draw(i + 1), lane = gpu.order[other];
+        gpu.order[other] = gpu.order[i];
+        gpu.order[i] = lane;
+    }
+}
+
+static bool run_one_op(void) {
+    bool ran = false;
+    pthread_mutex_lock(&mutex);
+    scramble();
+    for (int i = 0; i < ALL_LANES && !ran; i++) {
+        Queue *queue = &gpu.queue[gpu.order[i]];
+        ran = queue->ops.first && try_op(queue, queue->ops.first);
+        if (ran) {
+            op_list_drop_first(&queue->ops);
+            queue->done++;
+        }
+    }
+    pthread_mutex_unlock(&mutex);
+    return ran;
+}
+
+static void progress(Backend *backend) {
+    (void)backend;
+    gpu.host_called = true;
+    if (!run_one_op())
+        sched_yield();
+}
+
+// A GPU goes on while its host is blocked in MPI.
+static void *run_unattended(void *unused) {
+    while (!gpu.ending) {
+        gpu.host_called = false;
+        usleep(NAP_MICROSECONDS);
+        while (!gpu.host_called && run_one_op())
+            continue;
+    }
+    return unused;
+}
+
+void emulator_queue(const Op *op) {
+    pthread_mutex_lock(&mutex);
+    Queue *queue = &gpu.queue[op->lane];
+    Op *queued = op_list_append(&queue->ops, op);
+    Mark *mark = (Mark *)op->event;
+    queue->queued++;
+    if (op->kind == OP_RECORD) {
+        *mark = (Mark){.lane = op->lane, .position = queue->queued};
+    } else if (op->kind == OP_WAIT) {
+        queued->count = mark->lane;
+        queued->bytes = mark->position;
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
+static bool reached(Backend *backend, Event *event) {
+    (void)backend;
+    const Mark *mark = (const Mark *)event;
+    pthread_mutex_lock(&mutex);
+    const bool done = gpu.queue[mark->lane].done >= mark->position;
+    pthread_mutex_unlock(&mutex);
+    return done;
+}
+
+static bool idle(void) {
+    for (int lane = 0; lane < ALL_LANES; lane++)
+        if (!reached(NULL, (Event *)&(Mark){.lane = lane, .position = gpu.queue[lane].queued}))
+            return false;
+    return true;
+}
+
+static void synchronise(void) {
+    while (!idle())
+        progress(NULL);
+}
+
+static Event *event_create(Backend *backend, bool timed) {
+    (void)backend, (void)timed;
+    return allocate(1, sizeof(Mark));
+}
+
+static void event_free(Backend *backend, Event *event) {
+    (void)backend;
+    synchronise();
+    free(event);
+}
+
+static double seconds_between(Backend *backend, Event *begin, Event *end) {
+    if (!((Mark *)begin)->position || !((Mark *)end)->position || !reached(backend, begin) ||
+        !reached(backend, end))
+        fatal("emulated GPU: the time of an event that has not been reached");
+    return ((Mark *)end)->time - ((Mark *)begin)->time;
+}
+
+static void *allocate_memory(Backend *backend, Memory memory, size_t bytes) {
+    (void)backend, (void)memory;
+    return shared_allocate(bytes);
+}
+
+static void close_memory(Backend *backend, void *memory) {
+    (void)backend;
+    synchronise();
+    shared_release(memory);
+}
+
+static void release(Backend *backend, Memory memory, void *pointer) {
+    (void)memory;
+    close_memory(backend, pointer);
+}
+
+static bool reaches(Backend *backend, const char *uuid) {
+    (void)backend, (void)uuid;
+    return true;
+}
+
+static void abandon(Backend *backend) {
+    (void)backend;
+    gpu.abandoned = true;
+}
+
+static void emulator_free(Backend *backend) {
+    synchronise();
+    gpu.ending = true;
+    if (pthread_join(gpu.thread, NULL))
+        fatal("pthread_join failed");
+    gpu.cpu.event_free(backend, gpu.cpu_idle);
+    gpu.cpu.free(backend);
+}
+
+Backend *emulator_create(Backend *cpu, const BackendOptions *options) {
+    static const PeerOps peer = {reaches, shared_export, shared_open, close_memory, NULL, abandon};
+    gpu = (Emulator){.backend = cpu,
+                     .cpu = *cpu,
+                     .cpu_idle = cpu->event_create(cpu, false),
+                     .random = (uint64_t)faults()->scramble * 1000 + (uint64_t)job_rank()};
+    for (int i = 0; i < ALL_LANES; i++)
+        gpu.order[i] = options->priority == PRIORITY_HIGH ? ALL_LANES - 1 - i : i;
+    cpu->allocate = allocate_memory;
+    cpu->release = release;
+    cpu->event_create = event_create;
+    cpu->event_free = event_free;
+    cpu->reached = reached;
+    cpu->seconds_between = seconds_between;
+    cpu->progress = progress;
+    cpu->free = emulator_free;
+    cpu->peer = &peer;
+    cpu->nccl = &emulator_nccl_ops;
+    if (pthread_create(&gpu.thread, NULL, run_unattended, NULL))
+        fatal("pthread_create failed");
+    return cpu;
+}

@@ -1,0 +1,27 @@
+// With `emulate_gpu`, the product finds a GPU for every rank, whatever the machine has.
+#include "faults.h"
+
+enum { EMULATED_GPUS = 64, CUDA_VERSION = 13000 };
+
+WRAPPED(cuda_gpu_count);
+WRAPPED(cuda_gpu_select);
+WRAPPED(cuda_free_bytes);
+
+int WRAP(cuda_gpu_count)(const char **why_none) {
+    return faults()->emulate_gpu ? EMULATED_GPUS : REAL(cuda_gpu_count)(why_none);
+}
+
+Gpu WRAP(cuda_gpu_select)(int index) {
+    if (!faults()->emulate_gpu)
+        return REAL(cuda_gpu_select)(index);
+    Gpu gpu = {.name = "emulated GPU",
+               .has_priorities = true,
+               .driver_version = CUDA_VERSION,
+               .runtime_version = CUDA_VERSION};
+    snprintf(gpu.uuid, sizeof gpu.uuid, "GPU-emulated-%d", index);
+    return gpu;
+}
+
+size_t WRAP(cuda_free_bytes)(void) {
+    return faults()->emulate_gpu ? (size_t)4 << 30 : REAL(cuda_free_bytes)();
+}

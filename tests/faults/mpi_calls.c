@@ -1,0 +1,103 @@
+// The product's persistent requests and collectives: recorded, slowed or made to fail.
+#include "base/clock.h"
+#include "job.h"
+#include "record.h"
+
+WRAPPED(MPI_Send_init);
+WRAPPED(MPI_Recv_init);
+WRAPPED(MPI_Start);
+WRAPPED(MPI_Testsome);
+WRAPPED(MPI_Barrier);
+WRAPPED(MPI_Allreduce);
+
+enum { MOST_REQUESTS = 1024 };
+
+typedef struct {
+    MPI_Request handle;
+    bool sends;
+    const void *buffer;
+    size_t bytes;
+    int peer, tag;
+    double held_until;
+} Request;
+
+static Request requests[MOST_REQUESTS];
+static int request_count;
+
+// MPI reuses the handles of freed requests, and so does this table.
+static Request *find(MPI_Request handle) {
+    for (int i = 0; i < request_count; i++)
+        if (requests[i].handle == handle)
+            return &requests[i];
+    if (request_count == MOST_REQUESTS)
+        fatal("more than %d MPI requests", MOST_REQUESTS);
+    requests[request_count].handle = handle;
+    return &requests[request_count++];
+}
+
+static void note(Request request, int count, MPI_Datatype type) {
+    int size = 0;
+    MPI_CHECK(MPI_Type_size(type, &size));
+    request.bytes = (size_t)count * (size_t)size;
+    *find(request.handle) = request;
+}
+
+int WRAP(MPI_Send_init)(const void *buffer, int count, MPI_Datatype type, int peer, int tag,
+                        MPI_Comm comm, MPI_Request *handle) {
+    const int code = REAL(MPI_Send_init)(buffer, count, type, peer, tag, comm, handle);
+    note((Request){*handle, true, buffer, .peer = peer, .tag = tag}, count, type);
+    return code;
+}
+
+int WRAP(MPI_Recv_init)(void *buffer, int count, MPI_Datatype type, int peer, int tag,
+                        MPI_Comm comm, MPI_Request *handle) {
+    const int code = REAL(MPI_Recv_init)(buffer, count, type, peer, tag, comm, handle);
+    note((Request){*handle, false, buffer, .peer = peer, .tag = tag}, count, type);
+    return code;
+}
+
+int WRAP(MPI_Start)(MPI_Request *handle) {
+    static int64_t calls;
+    if (++calls == faults_here()->fail_mpi)
+        return MPI_ERR_OTHER;
+    Request *request = find(*handle);
+    if (!request->sends && (faults()->source < 0 || faults()->source == request->peer))
+        request->held_until = clock_now() + 1e-6 * (double)faults_here()->slow_link;
+    record_message(request->sends ? "mpi_send" : "mpi_receive", request->buffer, request->bytes,
+                   request->peer, request->tag);
+    return REAL(MPI_Start)(handle);
+}
+
+// A slow link's receives are hidden from MPI until their time, so nothing else is held up.
+int WRAP(MPI_Testsome)(int count, MPI_Request *handles, int *finished, int *indices,
+                       MPI_Status *statuses) {
+    MPI_Request due[MOST_REQUESTS];
+    bool any_held = false;
+    for (int i = 0; i < count; i++) {
+        const bool held = faults_here()->slow_link && find(handles[i])->held_until > clock_now();
+        due[i] = held ? MPI_REQUEST_NULL : handles[i];
+        any_held |= held;
+    }
+    const int code = REAL(MPI_Testsome)(count, due, finished, indices, statuses);
+    if (any_held && *finished == MPI_UNDEFINED)
+        *finished = 0;
+    for (int i = 0; *finished != MPI_UNDEFINED && i < *finished; i++) {
+        const Request *request = find(handles[indices[i]]);
+        record_message(request->sends ? "mpi_sent" : "mpi_received", request->buffer,
+                       request->bytes, request->peer, request->tag);
+    }
+    return code;
+}
+
+int WRAP(MPI_Barrier)(MPI_Comm comm) {
+    if (comm == MPI_COMM_WORLD)
+        record_note("barrier", NULL, 0);
+    return REAL(MPI_Barrier)(comm);
+}
+
+int WRAP(MPI_Allreduce)(const void *in, void *out, int count, MPI_Datatype type, MPI_Op operation,
+                        MPI_Comm comm) {
+    if (comm == MPI_COMM_WORLD)
+        record_note("barrier", NULL, 0);
+    return REAL(MPI_Allreduce)(in, out, count, type, operation, comm);
+}

@@ -1,0 +1,80 @@
+#include "op.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void *keep(char **space, const void *bytes, size_t size) {
+    if (!bytes)
+        return NULL;
+    void *kept = memcpy(*space, bytes, size);
+    *space += size;
+    return kept;
+}
+
+Op *op_list_append(OpList *list, const Op *op) {
+    const size_t count = (size_t)op->count;
+    char *space = allocate(1, sizeof(Op) + sizeof(Layout) + sizeof(Handshake) +
+                                  BUFFERS * sizeof(void *) + count * sizeof(Piece));
+    Op *copy = (Op *)space;
+    *copy = *op;
+    space += sizeof *copy;
+    copy->sweep.layout = keep(&space, op->sweep.layout, sizeof(Layout));
+    copy->flags = keep(&space, op->flags, sizeof(Handshake));
+    copy->buffers = (void **)keep(&space, (const void *)op->buffers, BUFFERS * sizeof(void *));
+    copy->pieces = keep(&space, op->pieces, count * sizeof(Piece));
+    copy->calls = keep(&space, op->calls, count * sizeof(NcclCall));
+    copy->next = NULL;
+    *(list->first ? &list->last->next : &list->first) = copy;
+    list->last = copy;
+    return copy;
+}
+
+void op_list_drop_first(OpList *list) {
+    Op *first = list->first;
+    list->first = first->next;
+    free(first);
+}
+
+void op_call(const Backend *table, Backend *backend, const Op *op) {
+    const Lane lane = (Lane)(op->lane % LANES);
+    switch (op->kind) {
+    case OP_SWEEP:
+        table->sweep(backend, lane, &op->sweep, op->from, op->to);
+        break;
+    case OP_MOVE:
+        table->move(backend, lane, op->pieces, op->count, op->buffers);
+        break;
+    case OP_COPY:
+        table->copy(backend, lane, op->to, op->from, op->bytes);
+        break;
+    case OP_COPY_KERNEL:
+        table->copy_kernel(backend, lane, op->to, op->from, op->bytes);
+        break;
+    case OP_RECORD:
+        table->record(backend, lane, op->event);
+        break;
+    case OP_WAIT:
+        table->wait(backend, lane, op->event);
+        break;
+    case OP_HANDSHAKE:
+        table->peer->handshake(backend, lane, op->flags);
+        break;
+    case OP_NCCL:
+        table->nccl->exchange(backend, lane, op->calls, op->count);
+        break;
+    }
+}
+
+bool op_unpacks(const Op *op) {
+    for (int i = 0; op->kind == OP_MOVE && i < op->count; i++)
+        if (op->pieces[i].from_buffer >= BUFFER_MESSAGE && !op->pieces[i].one_variable)
+            return true;
+    return false;
+}
+
+bool op_packs(const Op *op) {
+    for (int i = 0; op->kind == OP_MOVE && i < op->count; i++)
+        if (op->pieces[i].to_buffer >= BUFFER_MESSAGE && !op->pieces[i].one_variable)
+            return true;
+    return false;
+}

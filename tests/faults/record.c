@@ -1,0 +1,137 @@
+#include "record.h"
+
+#include "device.h"
+#include "job.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+
+static FILE *log_file;
+
+static bool begin_line(const char *what) {
+    if (!faults()->record)
+        return false;
+    if (!log_file) {
+        char name[32];
+        snprintf(name, sizeof name, "record.%d.jsonl", job_rank());
+        log_file = fopen(name, "w");
+        if (!log_file)
+            fatal("cannot create %s", name);
+    }
+    fprintf(log_file, "{\"what\":\"%s\"", what);
+    return true;
+}
+
+static void end_line(void) {
+    if (fputs("}\n", log_file) < 0)
+        fatal("cannot write the record");
+}
+
+static void put(const char *key, int64_t value) {
+    fprintf(log_file, ",\"%s\":%" PRId64, key, value);
+}
+
+void record_note(const char *what, const void *address, size_t bytes) {
+    if (!begin_line(what))
+        return;
+    put("address", (intptr_t)address);
+    put("bytes", (int64_t)bytes);
+    end_line();
+}
+
+void record_handle(const char *what, const void *address, const PeerHandle *handle) {
+    if (!begin_line(what))
+        return;
+    put("address", (intptr_t)address);
+    fputs(",\"handle\":\"", log_file);
+    for (size_t i = 0; i < sizeof handle->bytes; i++)
+        fprintf(log_file, "%02x", (unsigned char)handle->bytes[i]);
+    fputc('"', log_file);
+    end_line();
+}
+
+void record_message(const char *what, const void *buffer, size_t bytes, int peer, int tag) {
+    if (!begin_line(what))
+        return;
+    put("address", (intptr_t)buffer);
+    put("bytes", (int64_t)bytes);
+    put("peer", peer);
+    put("tag", tag);
+    end_line();
+}
+
+// Each part of an Op is a line of its own, after the Op's.
+static void record_cells(const char *what, const void *memory, View view, Box box, int variables) {
+    if (!box_cells(box) || !begin_line(what))
+        return;
+    const int64_t bytes = (int64_t)precision_bytes(device.options.precision);
+    put("address", (intptr_t)memory + bytes * view_index(&view, box.low[AXIS_X], box.low[AXIS_Y],
+                                                         box.low[AXIS_Z]));
+    put("bytes", bytes);
+    fputs(",\"repeats\":[", log_file);
+    for (int axis = 0; axis < AXES; axis++)
+        fprintf(log_file, "%" PRId64 ",%" PRId64 ",", box_size(box, axis),
+                bytes * view.stride[axis]);
+    fprintf(log_file, "%d,%" PRId64 "]", variables, bytes * view.variable_stride);
+    end_line();
+}
+
+// A stencil's reads are noted as the whole box around them, which can only add conflicts.
+static void record_sweep(const Op *op) {
+    const Sweep *sweep = &op->sweep;
+    const int64_t reach = sweep->steps * stencil_radius(device.options.stencil);
+    for (const Box *box = sweep->box; box < sweep->box + sweep->box_count; box++)
+        for (int i = 0; i < STORES; i++) {
+            const Store *store = &sweep->layout->store[i];
+            record_cells("reads", op->from, store->view,
+                         box_intersect(box_grow(*box, reach), store->cells),
+                         device.options.variables);
+            record_cells("writes", op->to, store->view, box_intersect(*box, store->cells),
+                         device.options.variables);
+        }
+}
+
+static void record_move(const Op *op) {
+    for (const Piece *piece = op->pieces; piece < op->pieces + op->count; piece++) {
+        const Box box = box_of_size(piece->size);
+        const int64_t reach = piece->update ? stencil_radius(device.options.stencil) : 0;
+        const int variables = piece->one_variable ? 1 : device.options.variables;
+        record_cells("reads", op->buffers[piece->from_buffer], piece->from, box_grow(box, reach),
+                     variables);
+        record_cells("writes", op->buffers[piece->to_buffer], piece->to, box, variables);
+    }
+}
+
+static void record_parts(const Op *op) {
+    if (op->kind == OP_SWEEP) {
+        record_sweep(op);
+    } else if (op->kind == OP_MOVE) {
+        record_move(op);
+    } else if (op->kind == OP_COPY || op->kind == OP_COPY_KERNEL) {
+        record_note("reads", op->from, op->bytes);
+        record_note("writes", op->to, op->bytes);
+    } else if (op->kind == OP_HANDSHAKE) {
+        for (int i = 0; i < op->flags->signal_count; i++)
+            record_note("sets", op->flags->signal[i], sizeof(uint32_t));
+        for (int i = 0; i < op->flags->wait_count; i++)
+            record_note("awaits", op->flags->wait[i], sizeof(uint32_t));
+    } else if (op->kind == OP_NCCL) {
+        for (const NcclCall *call = op->calls; call < op->calls + op->count; call++)
+            record_message(call->send ? "sends" : "receives", call->buffer, call->bytes, call->peer,
+                           -1);
+    }
+}
+
+void record_op(const Op *op) {
+    static const char *const names[] = {"sweep",  "move", "copy",      "copy",
+                                        "record", "wait", "handshake", "nccl"};
+    if (!begin_line(op_unpacks(op) ? "unpack" : names[op->kind]))
+        return;
+    Dl_info program;
+    put("lane", op->lane);
+    put("event", (intptr_t)op->event);
+    if (op->kind == OP_WAIT && dladdr(op->site, &program))
+        put("site", (const char *)op->site - (const char *)program.dli_fbase);
+    end_line();
+    record_parts(op);
+}
