@@ -1,0 +1,220 @@
+// Carries out every rank's plan in one process, on a field whose values name their cells.
+#include "box_support.h"
+#include "config_support.h"
+
+#include "exchange/plan.h"
+
+#include <stdlib.h>
+
+enum { MOST_RANKS = 8 };
+
+typedef struct {
+    Config config;
+    Decomposition split;
+    HaloPlan *plan[MOST_RANKS];
+    double *field[MOST_RANKS], *sent[MOST_RANKS][DIRECTIONS];
+} World;
+
+// What a local cell should hold, ghost or not. Never 0, which marks a cell as not yet written.
+static double value_of(const World *world, int rank, Box cell, int variable) {
+    double name = variable, sign = 1;
+    for (int axis = 0; axis < AXES; axis++) {
+        const int64_t size = world->config.grid[axis];
+        const Boundary boundary = world->config.boundary[axis];
+        int64_t index = world->plan[rank]->box.low[axis] + cell.low[axis];
+        if (boundary == BOUNDARY_PERIODIC) {
+            index = (index + size) % size;
+        } else if (index < 0 || index >= size) {
+            index = index < 0 ? -1 - index : 2 * size - 1 - index;
+            sign *= boundary == BOUNDARY_DIRICHLET ? -1 : 1;
+        }
+        name = 100 * name + (double)index;
+    }
+    return sign * (name + 1);
+}
+
+static double *element(double *memory, View view, Box cell, int variable) {
+    return memory + view_starting_at(view, cell).origin + variable * view.variable_stride;
+}
+
+static void carry_out(const World *world, const Pieces *pieces, double *const buffers[BUFFERS]) {
+    const int variables = world->config.variables;
+    for (const Piece *piece = pieces->piece; piece < pieces->piece + pieces->count; piece++) {
+        const Box cells = box_of_size(piece->size);
+        for (int64_t i = 0; i < variables * box_cells(cells); i++) {
+            const Box cell = box_cell(cells, i / variables);
+            const double from =
+                *element(buffers[piece->from_buffer], piece->from, cell, i % variables);
+            double *to = element(buffers[piece->to_buffer], piece->to, cell, i % variables);
+            assert_true(from != 0 && *to == 0);
+            *to = piece->negate ? -from : from;
+        }
+    }
+}
+
+static void fill_and_pack(World *world, int rank) {
+    const HaloPlan *plan = world->plan[rank];
+    const Box owned = box_of_size(plan->layout.size);
+    double *field = world->field[rank] = allocate((size_t)plan->layout.elements, sizeof *field);
+    double *buffers[BUFFERS] = {[BUFFER_NEW] = field};
+    for (int variable = 0; variable < world->config.variables; variable++)
+        for (int64_t i = 0; i < box_cells(owned); i++)
+            *element(field, plan->layout.store[STORE_MAIN].view, box_cell(owned, i), variable) =
+                value_of(world, rank, box_cell(owned, i), variable);
+    carry_out(world, &plan->edge_copies, buffers);
+    FOR_EACH_DIRECTION(direction, plan->messages) {
+        world->sent[rank][direction] = allocate(plan->neighbour[direction].bytes, 1);
+        buffers[BUFFER_MESSAGE + direction] = world->sent[rank][direction];
+        carry_out(world, &plan->pack[direction], buffers);
+    }
+}
+
+static void unpack(World *world, int rank) {
+    const HaloPlan *plan = world->plan[rank];
+    double *buffers[BUFFERS] = {[BUFFER_NEW] = world->field[rank]};
+    carry_out(world, &plan->local_ghosts, buffers);
+    FOR_EACH_DIRECTION(direction, plan->messages) {
+        const int peer = plan->neighbour[direction].peer, back = direction_opposite(direction);
+        assert_int_equal(world->plan[peer]->neighbour[back].peer, rank);
+        assert_int_equal(world->plan[peer]->neighbour[back].bytes,
+                         plan->neighbour[direction].bytes);
+        buffers[BUFFER_MESSAGE + direction] = world->sent[peer][back];
+    }
+    carry_out(world, &plan->unpack, buffers);
+}
+
+static void check_ghosts(const World *world, int rank) {
+    const Layout *layout = &world->plan[rank]->layout;
+    const int last = world->config.variables - 1;
+    for (int direction = 0; direction < DIRECTIONS; direction++) {
+        if (direction_axes(direction) > 1 && !config_needs_corners(&world->config))
+            continue;
+        const Box layer = box_outer_layer(box_of_size(layout->size), direction, layout->depth);
+        for (const Store *store = layout->store; store < layout->store + STORES; store++) {
+            const Box cells = box_intersect(layer, store->cells);
+            for (int64_t i = 0; i < box_cells(cells); i++)
+                assert_true(*element(world->field[rank], store->view, box_cell(cells, i), last) ==
+                            value_of(world, rank, box_cell(cells, i), last));
+        }
+    }
+}
+
+static World world_create(const char *settings, int ranks) {
+    World world = {.config = command_of(settings).config};
+    Error error;
+    if (!decomposition_create(&world.split, &world.config, ranks, NULL, &error))
+        fail_msg("%s: %s", settings, error.text);
+    for (int rank = 0; rank < ranks; rank++)
+        world.plan[rank] = plan_create(&world.config, &world.split, rank);
+    return world;
+}
+
+static void world_free(World *world) {
+    for (int rank = 0; rank < world->split.ranks; rank++) {
+        plan_free(world->plan[rank]);
+        free(world->field[rank]);
+        for (int direction = 0; direction < DIRECTIONS; direction++)
+            free(world->sent[rank][direction]);
+    }
+    decomposition_free(&world->split);
+}
+
+static void check_exchange(const char *settings, int ranks) {
+    World world = world_create(settings, ranks);
+    for (int rank = 0; rank < ranks; rank++)
+        fill_and_pack(&world, rank);
+    for (int rank = 0; rank < ranks; rank++) {
+        unpack(&world, rank);
+        check_ghosts(&world, rank);
+    }
+    world_free(&world);
+}
+
+static void every_ghost_is_written_once_and_right(void **state) {
+    (void)state;
+    const char *const kinds[] = {"periodic", "dirichlet", "neumann"};
+    const char *const halos[] = {"stencil=star7", "stencil=box27 halo_depth=2 variables=2",
+                                 "stencil=star19", "fuse=3 placement=shuffle"};
+    const struct {
+        int ranks;
+        const char *settings;
+    } splits[] = {{1, "grid=3,4,5"},
+                  {1, "grid=7,3,4 loopback=on"},
+                  {3, "grid=17,4,3 process_grid=3,1,1"},
+                  {4, "grid=9,7,6 process_grid=1,2,2"},
+                  {8, "grid=7,6,7 process_grid=2,2,2"}};
+    for (int walls = 0; walls < 27; walls++)
+        for (size_t halo = 0; halo < sizeof halos / sizeof *halos; halo++)
+            for (size_t split = 0; split < sizeof splits / sizeof *splits; split++) {
+                char settings[200];
+                snprintf(settings, sizeof settings, "boundary=%s,%s,%s %s %s", kinds[walls % 3],
+                         kinds[walls / 3 % 3], kinds[walls / 9], halos[halo],
+                         splits[split].settings);
+                check_exchange(settings, splits[split].ranks);
+            }
+}
+
+static void only_the_neighbours_that_are_needed_get_a_message(void **state) {
+    (void)state;
+    const struct {
+        const char *settings;
+        int ranks, messages;
+    } cases[] = {{"", 1, 0},
+                 {"loopback=on", 1, 6},
+                 {"loopback=on fuse=2", 1, 26},
+                 {"stencil=box27 process_grid=2,2,2", 8, 26},
+                 {"stencil=box27 process_grid=1,2,2", 4, 8},
+                 {"stencil=box27 process_grid=2,2,2 boundary=neumann", 8, 7}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        World world = world_create(cases[i].settings, cases[i].ranks);
+        assert_int_equal(__builtin_popcount(world.plan[0]->messages), cases[i].messages);
+        world_free(&world);
+    }
+}
+
+// Each pass covers what the later ones read, and the last leaves the sends to the boundary lane.
+static void check_passes(const HaloPlan *plan, int radius, int steps, const int64_t *thickness) {
+    const Passes passes = plan_passes(plan, radius, steps, thickness);
+    for (int pass = 0; pass < passes.count; pass++) {
+        const Sweep *bulk = &passes.bulk[pass], *boundary = &passes.boundary[pass];
+        steps -= bulk->steps;
+        const Box needed = box_grow(box_of_size(plan->layout.size), steps * radius);
+        const Box around = box_grow(needed, 1);
+        for (int64_t i = 0; i < box_cells(around); i++)
+            assert_int_equal(
+                boxes_holding(bulk->box, bulk->box_count, box_cell(around, i)) +
+                    boxes_holding(boundary->box, boundary->box_count, box_cell(around, i)),
+                boxes_holding(&needed, 1, box_cell(around, i)));
+        FOR_EACH_DIRECTION(direction, plan->messages) {
+            assert_false(
+                boxes_holding(bulk->box, bulk->box_count, plan->neighbour[direction].send));
+        }
+    }
+    assert_int_equal(steps, 0);
+}
+
+static void the_two_lanes_share_out_every_fused_pass(void **state) {
+    (void)state;
+    const char *const boxes[] = {"grid=6,11,12 loopback=on", "grid=25,22,13 loopback=on",
+                                 "grid=9,30,7 loopback=on boundary=neumann,periodic,neumann",
+                                 "grid=7"};
+    for (size_t i = 0; i < sizeof boxes / sizeof *boxes; i++) {
+        char settings[200];
+        snprintf(settings, sizeof settings, "stencil=star13 fuse=3 %s", boxes[i]);
+        World world = world_create(settings, 1);
+        for (int steps = 1; steps <= 3; steps++) {
+            check_passes(world.plan[0], 2, steps, NULL);
+            check_passes(world.plan[0], 2, steps, (int64_t[]){32, 7, 1});
+        }
+        world_free(&world);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_ghost_is_written_once_and_right),
+        cmocka_unit_test(only_the_neighbours_that_are_needed_get_a_message),
+        cmocka_unit_test(the_two_lanes_share_out_every_fused_pass),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
