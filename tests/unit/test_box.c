@@ -6,7 +6,7 @@ static void directions_number_every_step_once(void **state) {
     (void)state;
     int with_axes[AXES + 1] = {0};
     for (int direction = 0; direction < DIRECTIONS; direction++) {
-        int step[AXES];
+        int step[AXES] = {0};
         for (int axis = 0; axis < AXES; axis++) {
             step[axis] = direction_step(direction, axis);
             assert_int_equal(direction_step(direction_opposite(direction), axis), -step[axis]);

@@ -133,21 +133,21 @@ static void check_exchange(const char *settings, int ranks) {
 static void every_ghost_is_written_once_and_right(void **state) {
     (void)state;
     const char *const kinds[] = {"periodic", "dirichlet", "neumann"};
-    const char *const halos[] = {"stencil=star7", "stencil=box27 halo_depth=2 variables=2",
-                                 "stencil=star19", "fuse=3 placement=shuffle"};
+    const char *const halos[] = {"stencil=star7", "stencil=box27|halo_depth=2|variables=2",
+                                 "stencil=star19", "fuse=3|placement=shuffle"};
     const struct {
         int ranks;
         const char *settings;
     } splits[] = {{1, "grid=3,4,5"},
-                  {1, "grid=7,3,4 loopback=on"},
-                  {3, "grid=17,4,3 process_grid=3,1,1"},
-                  {4, "grid=9,7,6 process_grid=1,2,2"},
-                  {8, "grid=7,6,7 process_grid=2,2,2"}};
+                  {1, "grid=7,3,4|loopback=on"},
+                  {3, "grid=17,4,3|process_grid=3,1,1"},
+                  {4, "grid=9,7,6|process_grid=1,2,2"},
+                  {8, "grid=7,6,7|process_grid=2,2,2"}};
     for (int walls = 0; walls < 27; walls++)
         for (size_t halo = 0; halo < sizeof halos / sizeof *halos; halo++)
             for (size_t split = 0; split < sizeof splits / sizeof *splits; split++) {
                 char settings[200];
-                snprintf(settings, sizeof settings, "boundary=%s,%s,%s %s %s", kinds[walls % 3],
+                snprintf(settings, sizeof settings, "boundary=%s,%s,%s|%s|%s", kinds[walls % 3],
                          kinds[walls / 3 % 3], kinds[walls / 9], halos[halo],
                          splits[split].settings);
                 check_exchange(settings, splits[split].ranks);
@@ -161,10 +161,10 @@ static void only_the_neighbours_that_are_needed_get_a_message(void **state) {
         int ranks, messages;
     } cases[] = {{"", 1, 0},
                  {"loopback=on", 1, 6},
-                 {"loopback=on fuse=2", 1, 26},
-                 {"stencil=box27 process_grid=2,2,2", 8, 26},
-                 {"stencil=box27 process_grid=1,2,2", 4, 8},
-                 {"stencil=box27 process_grid=2,2,2 boundary=neumann", 8, 7}};
+                 {"loopback=on|fuse=2", 1, 26},
+                 {"stencil=box27|process_grid=2,2,2", 8, 26},
+                 {"stencil=box27|process_grid=1,2,2", 4, 8},
+                 {"stencil=box27|process_grid=2,2,2|boundary=neumann", 8, 7}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         World world = world_create(cases[i].settings, cases[i].ranks);
         assert_int_equal(__builtin_popcount(world.plan[0]->messages), cases[i].messages);
@@ -195,12 +195,12 @@ static void check_passes(const HaloPlan *plan, int radius, int steps, const int6
 
 static void the_two_lanes_share_out_every_fused_pass(void **state) {
     (void)state;
-    const char *const boxes[] = {"grid=6,11,12 loopback=on", "grid=25,22,13 loopback=on",
-                                 "grid=9,30,7 loopback=on boundary=neumann,periodic,neumann",
+    const char *const boxes[] = {"grid=6,11,12|loopback=on", "grid=25,22,13|loopback=on",
+                                 "grid=9,30,7|loopback=on|boundary=neumann,periodic,neumann",
                                  "grid=7"};
     for (size_t i = 0; i < sizeof boxes / sizeof *boxes; i++) {
         char settings[200];
-        snprintf(settings, sizeof settings, "stencil=star13 fuse=3 %s", boxes[i]);
+        snprintf(settings, sizeof settings, "stencil=star13|fuse=3|%s", boxes[i]);
         World world = world_create(settings, 1);
         for (int steps = 1; steps <= 3; steps++) {
             check_passes(world.plan[0], 2, steps, NULL);
