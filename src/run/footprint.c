@@ -16,6 +16,7 @@ static const double OFFERED_SHARE = 0.95;
 
 Footprint footprint_of(const Config *config, const HaloPlan *plan) {
     const int64_t value_bytes = (int64_t)plan->value_bytes, *size = plan->layout.size;
+    const int64_t level = plan->layout.elements * value_bytes;
     const int64_t messages = 3 * (int64_t)plan->message_bytes; // one to send, two to receive
     int64_t region = 0;
     FOR_EACH_DIRECTION(direction, plan->ghosts) {
@@ -25,7 +26,7 @@ Footprint footprint_of(const Config *config, const HaloPlan *plan) {
     // Until the transport is resolved, `auto` may try staging, and `ipc` may fall back on it.
     const bool stages = config->transport != TRANSPORT_MPI && config->transport != TRANSPORT_NCCL;
     return (Footprint){
-        .backend = 2 * plan->layout.elements * value_bytes + messages + STAGING_BYTES,
+        .backend = 2 * level + messages + smaller(level, STAGING_BYTES),
         .host = (stages ? messages : 0) + (config->verify ? 2 * region * value_bytes : 0) +
                 (size[AXIS_X] + size[AXIS_Y] + size[AXIS_Z]) * MAX_TERMS * (int64_t)sizeof(double),
     };

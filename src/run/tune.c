@@ -16,6 +16,9 @@
 enum { KNOB_FUSE, KNOB_ROUTE, KNOB_SPLIT, KNOBS };
 enum { MOST_OPTIONS = 6, MOST_CANDIDATES = MAX_FUSE * MOST_OPTIONS * MOST_OPTIONS };
 
+// The next candidate may take this much longer than any so far.
+static const double DEFAULT_BUDGET_SECONDS = 60, LONGEST_MARGIN = 1.5;
+
 // A graph depends on the transport, so the two are one knob.
 typedef struct {
     TransportKind transport;
@@ -138,7 +141,7 @@ static void search_run(Search *search, Ranking *ranking, const Command *command,
     Reference reference = {0};
     Point point;
     while (take_next(search, &point)) {
-        if (reference.steps && ranking->seconds + longest > budget)
+        if (reference.steps && ranking->seconds + LONGEST_MARGIN * longest > budget)
             return;
         Candidate candidate = candidate_at(search, point);
         if (job_rank() == 0 && !command->quiet)
@@ -188,7 +191,7 @@ static bool conclude(Ranking *ranking, const Command *command, Error *error) {
 static bool read_budget(double *seconds, Error *error) {
     const char *text = getenv("HALOAPP_TUNE_SECONDS");
     char *end = NULL;
-    *seconds = text ? strtod(text, &end) : 55;
+    *seconds = text ? strtod(text, &end) : DEFAULT_BUDGET_SECONDS;
     return !text || (!*end && *seconds > 0) ||
            error_set(error, STATUS_BAD_INPUT,
                      "HALOAPP_TUNE_SECONDS is '%s'; use a number of seconds above 0, or unset it",

@@ -83,6 +83,7 @@ void tune_trial(Candidate *candidate, const Config *config, const Machine *machi
     candidate->seconds_per_step = candidate->spread = NAN;
     Config trial = tune_apply(config, candidate);
     trial.verify = true;
+    trial.analyze = false;
     Decomposition split;
     if (!config_validate(&trial, &candidate->why) ||
         !decomposition_create(&split, &trial, job_ranks(), machine->host_of_rank, &candidate->why))

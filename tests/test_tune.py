@@ -1,0 +1,77 @@
+"""--tune: what it varies, what it leaves alone, and the config that it writes."""
+
+import os
+
+import pytest
+
+KNOBS = ("process_grid", "transport", "graph", "fuse")
+PROBLEM = {"grid": (24, 20, 16), "initial": "random", "alpha": 0.01, "seed": 3, "analyze": False}
+UNHURRIED = {"HALOAPP_TUNE_SECONDS": 1000}
+
+
+def tune(haloapp, *words, **options):
+    return haloapp("--tune", *words, **({"env": UNHURRIED} | PROBLEM | options))
+
+
+def tried(result, knob, outcome="passed"):
+    return {str(c[knob]) for c in result.json["candidates"] if c["outcome"] == outcome}
+
+
+def test_the_tuned_config_reproduces_the_winner_on_the_same_problem(haloapp, backend, tmp_path):
+    result = tune(haloapp, ranks=2, backend=backend, output="my run.h5", steps=9)
+    assert os.listdir(tmp_path) == [result.json["tuned_file"]] == ["my run.tuned.cfg"]
+    assert result.json["complete"]
+    assert tried(result, "fuse") == {"1", "2", "3", "4"}
+    assert tried(result, "process_grid") == {"[1, 1, 2]", "[1, 2, 1]", "[2, 1, 1]"}
+    assert tried(result, "transport") >= {"staged", "ipc" if backend == "cuda" else "mpi"}
+    assert tried(result, "graph") == ({"on", "off"} if backend == "cuda" else {"off"})
+    passed = [c for c in result.json["candidates"] if c["outcome"] == "passed"]
+    assert passed == sorted(passed, key=lambda c: c["seconds_per_step"])
+    assert passed[0] == result.json["candidates"][0]
+
+    steps = result.json["check_steps"]
+    again = haloapp("my run.tuned.cfg", ranks=2, steps=steps)
+    assert {k: again.json["config"][k] for k in KNOBS} == {k: passed[0][k] for k in KNOBS}
+    plain = haloapp(backend="cpu", steps=steps, **PROBLEM)
+    assert {c["checksum"] for c in passed} == {again.checksum} == {plain.checksum}
+    assert "steps = 9\n" in (tmp_path / "my run.tuned.cfg").read_text()
+
+
+def test_what_the_user_set_is_kept_and_so_is_a_weak_grid(haloapp, tmp_path):
+    settings = {"grid": None, "grid_per_rank": (16, 12, 8), "fuse": 1, "output": "none"}
+    result = tune(haloapp, ranks=2, backend="cpu", **settings)
+    assert tried(result, "transport") == {"mpi", "staged"}
+    assert len(result.json["candidates"]) == 2
+    assert tried(result, "process_grid") == {"[1, 1, 2]"}
+    assert "grid_per_rank = 16,12,8\n" in (tmp_path / "haloapp.tuned.cfg").read_text()
+
+
+def test_one_rank_tries_no_transport_and_skips_what_cannot_run(haloapp, backend):
+    result = tune(haloapp, backend=backend, stencil="star13", grid=(16, 16, 5))
+    assert tried(result, "transport") == {"auto"}
+    assert (tried(result, "fuse"), tried(result, "fuse", "skipped")) == ({"1", "2"}, {"3", "4"})
+    assert "halo is deeper" in result.json["candidates"][-1]["reason"]
+
+
+def test_it_stops_when_the_time_is_up_and_says_so(haloapp, tmp_path):
+    hurried = {"HALOAPP_TUNE_SECONDS": 1e-6}
+    link = {"loopback": True, "link_latency_us": 10}
+    report = tune(haloapp, backend="cpu", env=hurried, json=False, **link).stdout
+    assert "emulated link: 1 candidate in" in report
+    assert "Time ran out" in report
+    assert "Wrote haloapp.tuned.cfg" in report
+    assert "fuse = 1\n" in (tmp_path / "haloapp.tuned.cfg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"output": "missing/run.h5"}, "cannot write missing/run.tuned.cfg"),
+        ({"grid": 100_000}, "would fit"),
+        ({"env": {"HALOAPP_TUNE_SECONDS": "soon"}}, "HALOAPP_TUNE_SECONDS"),
+    ],
+)
+def test_a_refusal_writes_nothing(haloapp, tmp_path, settings, expected):
+    result = tune(haloapp, ranks=2, backend="cpu", status=2, **settings)
+    assert result.stderr.count(expected) == 1
+    assert not os.listdir(tmp_path)
