@@ -135,7 +135,9 @@ def stated_need(result):
 def test_ranks_that_share_memory_add_up(haloapp, backend):
     cases = [{"ranks": 1}, {"ranks": 3}]
     one_gpu = {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]}
-    one, three = haloapp.run_many(cases, grid_per_rank=20_000, backend=backend, status=2, env=one_gpu)
+    one, three = haloapp.run_many(
+        cases, grid_per_rank=20_000, backend=backend, status=2, env=one_gpu
+    )
     assert stated_need(one) == pytest.approx(16 * 20_000**3, rel=0.02)
     assert stated_need(three) == pytest.approx(3 * stated_need(one), rel=0.02)
     assert f"{'GPU' if backend == 'cuda' else 'host'} memory for 3 ranks" in three.stderr
@@ -152,8 +154,12 @@ def test_under_a_memory_cap_limits_are_refused_and_the_offered_grid_runs(tmp_pat
         command = [*harness.MPIRUN, "-np", 1, *rank, *settings, *words]
         return harness.run_command(command, tmp_path, status=status, env={"OMP_NUM_THREADS": 2})
 
-    for word, expected in [("/dev/zero", "limit of 1 MiB"), ("grid=10000001,1,1", "10,000,000"),
-        ("grid=1e7", "overflow"), ("grid=1e7,1e7,100", "PiB")]:
+    for word, expected in [
+        ("/dev/zero", "limit of 1 MiB"),
+        ("grid=10000001,1,1", "10,000,000"),
+        ("grid=1e7", "overflow"),
+        ("grid=1e7,1e7,100", "PiB"),
+    ]:
         assert expected in capped(word).stderr
     refusal = capped("grid=800,400,400").stderr
     assert "(ulimit)" in refusal
