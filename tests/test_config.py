@@ -4,8 +4,9 @@ import os
 import re
 import shutil
 
-import harness
 import pytest
+
+import harness
 
 QUICK = {"steps": 1, "warmup": 0, "analyze": False, "output": "none"}
 
@@ -119,7 +120,8 @@ def test_check_foretells_the_run(haloapp, backend):
     ]
     common = QUICK | {"grid": (37, 29, 23), "backend": backend, "transport": "staged"}
     runs = haloapp.run_many(cases, **common)
-    for run, foretold in zip(runs, haloapp.run_many(cases, words=["--check"], **common)):
+    checks = haloapp.run_many(cases, words=["--check"], **common)
+    for run, foretold in zip(runs, checks, strict=True):
         assert foretold.json["message_bytes"] == run.json["message_bytes"]
         assert foretold.json["config"]["process_grid"] == run.json["config"]["process_grid"]
         # Buffers are aligned, which adds a little to each.

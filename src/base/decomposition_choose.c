@@ -76,12 +76,12 @@ static int64_t thinnest_box(const Config *config, const int64_t parts[AXES], int
     return weak_scaling(config) ? config->grid_per_rank[axis] : config->grid[axis] / parts[axis];
 }
 
-// The first axis on which a box is thinner than its halo, or -1.
-static int thin_axis(const Config *config, const int64_t parts[AXES]) {
-    for (int axis = 0; axis < AXES; axis++)
-        if (thinnest_box(config, parts, axis) < config_halo_depth(config))
-            return axis;
-    return -1;
+static int thinnest_axis(const Config *config, const int64_t parts[AXES]) {
+    int thinnest = AXIS_X;
+    for (int axis = AXIS_Y; axis < AXES; axis++)
+        if (thinnest_box(config, parts, axis) < thinnest_box(config, parts, thinnest))
+            thinnest = axis;
+    return thinnest;
 }
 
 static void refuse_rank_count(const Config *config, int ranks, const int64_t *workable,
@@ -101,7 +101,7 @@ static void refuse_rank_count(const Config *config, int ranks, const int64_t *wo
 
 static void refuse_thin_box(const Config *config, const int64_t parts[AXES],
                             const int64_t *workable, Error *error) {
-    const int axis = thin_axis(config, parts), depth = config_halo_depth(config);
+    const int axis = thinnest_axis(config, parts), depth = config_halo_depth(config);
     const int radius = stencil_radius(config->stencil);
     const bool cut = !weak_scaling(config) && config->grid[axis] >= depth;
     const int64_t enough = weak_scaling(config) ? depth : depth * parts[axis];
@@ -134,7 +134,8 @@ int decomposition_choices(const Config *config, int ranks, int64_t (*choices)[AX
     const int64_t *asked = NULL, *workable = NULL; // the cheapest of each
     for (int i = 0; i < count && chosen < most; i++) {
         const int64_t *parts = list[i].factor;
-        const bool thick = thin_axis(config, parts) < 0;
+        const bool thick =
+            thinnest_box(config, parts, thinnest_axis(config, parts)) >= config_halo_depth(config);
         if (thick && !workable)
             workable = parts;
         if (honours(config, parts) && !asked)

@@ -6,7 +6,7 @@
 
 // The ranks host by host. Returns the most that one host has.
 static int order_by_host(int ranks, const int *host_of_rank, int *order) {
-    int *next = allocate((size_t)ranks + 1, sizeof *next), most = 0;
+    int *next = allocate((size_t)ranks + 1, sizeof *next), most = 1;
     for (int rank = 0; rank < ranks; rank++)
         most = (int)larger(most, ++next[host_of_rank[rank] + 1]);
     for (int host = 0; host < ranks; host++)
@@ -34,7 +34,7 @@ static double cells_between_tiles(const Decomposition *split, const int64_t tile
 // The block of positions for one host that leaves the least to the network. Where hosts differ in
 // size, it is the largest that tiles the process grid, and a host takes a run of them.
 static Factoring best_tile(const Decomposition *split, int ranks_on_host) {
-    while (split->ranks % ranks_on_host)
+    while (ranks_on_host > 1 && split->ranks % ranks_on_host)
         ranks_on_host--;
     int count = 0;
     Factoring *shapes = decomposition_factorings(ranks_on_host, &count);
