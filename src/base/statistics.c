@@ -44,10 +44,18 @@ void statistics_overlap(Summary *summary, const PassNotes *notes, bool overlaps)
     summary->exposed_seconds = step - compute;
     summary->exposed_uncertainty = hypot(step_noise, notes->compute.noise);
 
-    const double possible = overlaps && summary->message_bytes ? fmin(compute, exchange) : NAN;
-    summary->hidden = (compute + exchange - step) / possible;
+    if (!overlaps || !summary->message_bytes) {
+        summary->hidden = summary->hidden_uncertainty = NAN;
+        return;
+    }
+    // hidden = 1 - (step - longer) / shorter, so the shorter part's noise counts only for what
+    // was not hidden.
+    const Estimate shorter = compute < exchange ? notes->compute : notes->exchange;
+    const Estimate longer = compute < exchange ? notes->exchange : notes->compute;
+    summary->hidden = (compute + exchange - step) / shorter.value;
     summary->hidden_uncertainty =
-        hypot(summary->exposed_uncertainty, notes->exchange.noise) / possible;
+        hypot(hypot(step_noise, longer.noise), (1 - summary->hidden) * shorter.noise) /
+        shorter.value;
 }
 
 bool statistics_exposed_is_clear(const Summary *summary) {

@@ -20,27 +20,37 @@ static void queue_strides(Solver *solver, int64_t strides) {
     solver_advance(solver, strides * solver_stride(solver));
 }
 
+static Pass calibrated(Solver *solver, Parts parts, Schedule schedule) {
+    const int64_t exchanges = solver_stride(solver) / solver->config->fuse;
+    Pass pass = {.solver = solver,
+                 .queue = queue_strides,
+                 .parts = parts,
+                 .schedule = schedule,
+                 .seconds = PASS_SECONDS,
+                 .least = divide_up(LEAST_EXCHANGES, exchanges),
+                 .most = divide_up(MOST_EXCHANGES, exchanges)};
+    pass_calibrate(&pass);
+    return pass;
+}
+
 // The passes take turns, so that a drifting clock or a passing job affects them all alike.
 static void time_parts(Solver *solver, Results *results) {
-    Pass passes[PASSES] = {
-        [PASS_COMPUTE] = {solver, queue_strides, PARTS_BULK, solver->schedule, 0},
-        [PASS_EXCHANGE] = {solver, queue_strides, PARTS_EXCHANGE, solver->schedule, 0},
-        [PASS_SERIAL] = {solver, queue_strides, PARTS_ALL, SCHEDULE_SERIAL, 0},
-        [PASS_STEP] = {solver, queue_strides, PARTS_ALL, solver->schedule, 0}};
-    const int64_t stride = solver_stride(solver), exchanges = stride / solver->config->fuse;
-    for (int i = 0; i < PASSES; i++)
-        pass_calibrate(&passes[i], PASS_SECONDS, divide_up(LEAST_EXCHANGES, exchanges),
-                       divide_up(MOST_EXCHANGES, exchanges));
+    Pass passes[PASSES];
+    passes[PASS_COMPUTE] = calibrated(solver, PARTS_BULK, solver->schedule);
+    passes[PASS_EXCHANGE] = calibrated(solver, PARTS_EXCHANGE, solver->schedule);
+    passes[PASS_SERIAL] = calibrated(solver, PARTS_ALL, SCHEDULE_SERIAL);
+    passes[PASS_STEP] = calibrated(solver, PARTS_ALL, solver->schedule);
 
+    const double stride = (double)solver_stride(solver);
     double seconds[PASSES][MOST_ROUNDS], own_compute[MOST_ROUNDS], spent = 0;
     int done = 0;
     for (int rounds = 1; done < rounds;) {
         for (int i = 0; i < PASSES; i++) {
             const PassTime time = pass_time(&passes[i]);
-            spent += time.all * (double)passes[i].repeats;
-            seconds[i][done] = time.all / (double)stride;
+            spent += time.spent;
+            seconds[i][done] = time.all / stride;
             if (i == PASS_COMPUTE)
-                own_compute[done] = time.own / (double)stride;
+                own_compute[done] = time.own / stride;
         }
         rounds = pass_rounds(PARTS_BUDGET_SECONDS, spent / ++done, LEAST_ROUNDS, MOST_ROUNDS);
     }

@@ -5,7 +5,11 @@
 
 #include <math.h>
 
-PassTime pass_time(const Pass *pass) {
+static double within(double value, double least, double most) {
+    return fmax(least, fmin(value, most));
+}
+
+PassTime pass_time(Pass *pass) {
     Solver *solver = pass->solver;
     const double start = solver_start_together(solver);
     const Schedule schedule = solver->schedule;
@@ -19,25 +23,22 @@ PassTime pass_time(const Pass *pass) {
     const double all = job_max(clock_now() - start);
     solver->parts = PARTS_ALL;
     solver->schedule = schedule;
-    return (PassTime){own / (double)pass->repeats, all / (double)pass->repeats};
+
+    const double repeats = (double)pass->repeats;
+    if (all < pass->seconds / 2 || all > pass->seconds * 2)
+        pass->repeats = (int64_t)within(ceil(repeats * pass->seconds / all), (double)pass->least,
+                                        (double)pass->most);
+    return (PassTime){own / repeats, all / repeats, all};
 }
 
-static double within(double value, double least, double most) {
-    return fmax(least, fmin(value, most));
-}
-
-// A short pass is mostly start-up, so the count grows until the pass is long enough to judge by.
-void pass_calibrate(Pass *pass, double seconds, int64_t least, int64_t most) {
+// A short pass is mostly start-up, so the count may have to grow more than once.
+void pass_calibrate(Pass *pass) {
     enum { TRIES = 3 };
     pass->repeats = 1;
-    for (int attempt = 0; attempt < TRIES; attempt++) {
-        const int64_t tried = pass->repeats;
-        const double each = pass_time(pass).all;
-        pass->repeats = (int64_t)within(ceil(seconds / each), (double)least, (double)most);
-        // The first run of anything may be slow for reasons of its own, unless it is a long one.
-        if (attempt ? pass->repeats < 2 * tried || pass->repeats == most : each > 2 * seconds)
-            return;
-    }
+    for (int attempt = 0; attempt < TRIES && pass->repeats < pass->most; attempt++)
+        if (pass_time(pass).spent >= pass->seconds / 2)
+            break;
+    pass->repeats = larger(pass->repeats, pass->least);
 }
 
 int pass_rounds(double budget, double round_seconds, int least, int most) {

@@ -9,19 +9,22 @@ typedef struct {
     void (*queue)(Solver *solver, int64_t repeats);
     Parts parts;
     Schedule schedule;
+    double seconds;      // how long a pass should last,
+    int64_t least, most; // with this many repeats
     int64_t repeats;
 } Pass;
 
-// Seconds per repeat.
 typedef struct {
-    double own; // until this rank's lanes are idle
-    double all; // until every rank's are, however the ranks take turns on a device
+    double own;   // per repeat, until this rank's lanes are idle
+    double all;   // per repeat, until every rank's are, however the ranks take turns on a device
+    double spent; // in all
 } PassTime;
 
-PassTime pass_time(const Pass *pass);
+// Warms the pass up, and sets `repeats`.
+void pass_calibrate(Pass *pass);
 
-// Warms the pass up, and sets `repeats`, within limits, so that it lasts about `seconds`.
-void pass_calibrate(Pass *pass, double seconds, int64_t least, int64_t most);
+// Also corrects `repeats`, should the machine have become much slower or faster.
+PassTime pass_time(Pass *pass);
 
 // How many rounds of that length fit the budget, within limits.
 int pass_rounds(double budget, double round_seconds, int least, int most);

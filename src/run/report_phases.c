@@ -75,5 +75,6 @@ void report_phases(const Config *config, const Results *results) {
                prose_seconds(spread->mean).text, prose_seconds(spread->max).text,
                spread->slowest_rank, bar_of(&timeline, step, phase).text);
     }
-    printf("%-52s%c running   %c held up   %c waiting\n", "", BUSY, HELD, IN_FLIGHT);
+    printf("%-52s%c running   %c held up   %c waiting\n", "(times per step, over the ranks)", BUSY,
+           HELD, IN_FLIGHT);
 }

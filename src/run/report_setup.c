@@ -52,23 +52,18 @@ static void add_gpus(Prose *prose, const Machine *machine) {
         prose_add(prose, "; the device has no stream priorities, so `priority` has no effect");
 }
 
-static void add_cpus(Prose *prose, const Machine *machine) {
-    prose_add(prose, "CPU, %s a rank, %s; its lanes emulate CUDA streams",
-              prose_plural(machine->seat.threads, "thread").text, cpu_backend_simd());
-    if (machine->why_cpu[0]) {
-        report_paragraph("Backend", prose);
-        prose_add(prose, "No GPU was used: %s", machine->why_cpu);
-    }
-}
-
 static void print_backend(const Config *config, const Machine *machine) {
     Prose prose = {0};
     if (config->backend == BACKEND_CUDA)
         add_gpus(&prose, machine);
     else
-        add_cpus(&prose, machine);
-    report_paragraph(config->backend == BACKEND_CPU && machine->why_cpu[0] ? "" : "Backend",
-                     &prose);
+        prose_add(&prose, "CPU, %s a rank, %s; its lanes emulate CUDA streams",
+                  prose_plural(machine->seat.threads, "thread").text, cpu_backend_simd());
+    report_paragraph("Backend", &prose);
+    if (!machine->why_cpu[0])
+        return;
+    prose_add(&prose, "NO GPU was used: %s", machine->why_cpu);
+    report_paragraph("", &prose);
 }
 
 static Phrase trial_time(double seconds) {
