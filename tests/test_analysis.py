@@ -6,9 +6,10 @@ noise; tests/unit/test_findings.c covers the thresholds.
 
 import shutil
 
-import harness
 import numpy as np
 import pytest
+
+import harness
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 QUICK = {"steps": 4, "warmup": 1, "write_fields": False, "env": ONE_THREAD}

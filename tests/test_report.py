@@ -3,8 +3,9 @@
 import math
 import re
 
-import harness
 import pytest
+
+import harness
 
 SMALL = {"grid": 24, "steps": 4, "warmup": 1, "env": {"OMP_NUM_THREADS": "1"}}
 
