@@ -75,3 +75,36 @@ def test_a_refusal_writes_nothing(haloapp, tmp_path, settings, expected):
     result = tune(haloapp, ranks=2, backend="cpu", status=2, **settings)
     assert result.stderr.count(expected) == 1
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        ("drop_corner", "wrong ghosts"),  # only fused steps send corners
+        ("stale_at=4", "checksum"),  # the halo check ends at exchange 3
+    ],
+)
+def test_a_wrong_candidate_is_status_3_and_keeps_the_old_config(haloapp, tmp_path, fault, reason):
+    (tmp_path / "haloapp.tuned.cfg").write_text("steps = 1\n")
+    result = tune(
+        haloapp, backend="cpu", loopback=True, transport="mpi", verify=False, fault=fault, status=3
+    )
+    assert tried(result, "fuse", "failed") == {"2", "3", "4"}
+    assert reason in result.json["candidates"][-1]["reason"]
+    assert result.json["tuned_file"] is None
+    assert (tmp_path / "haloapp.tuned.cfg").read_text() == "steps = 1\n"
+
+
+def test_on_an_emulated_gpu_each_route_is_tried_or_skipped_with_its_reason(haloapp):
+    options = {"ranks": 2, "backend": "cuda", "fuse": 1, "process_grid": (2, 1, 1)}
+    every, graphs = haloapp.run_many(
+        [{"cuda_aware": False}, {"graph": True}],
+        words=["--tune"],
+        fault="emulate_gpu",
+        env=UNHURRIED,
+        **PROBLEM | options,
+    )
+    assert tried(every, "transport") == {"staged", "ipc", "nccl"}
+    assert tried(every, "graph") == {"on", "off"}
+    assert "not CUDA-aware" in every.json["candidates"][-1]["reason"]
+    assert (tried(graphs, "transport"), tried(graphs, "graph")) == ({"ipc", "nccl"}, {"on"})
