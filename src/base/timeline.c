@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 #define FOR_EACH_SPAN(span, timeline, in_step)                                                     \
-    for (Span *span = (timeline)->spans; (span) < (timeline)->spans + (timeline)->count; (span)++) \
+    for (Span * (span) = (timeline)->spans; (span) < (timeline)->spans + (timeline)->count;        \
+         (span)++)                                                                                 \
         if ((span)->step == (in_step))
 
 void timeline_keep(Timeline *timeline, int first, int steps) {

@@ -154,13 +154,13 @@ static double receive_time(int peer, MPI_Comm comm) {
     return time;
 }
 
-// Rank 0 sends NAN to ask the time, and at last the offset. The peer read its clock between the
-// question and the answer, which bounds the offset from both sides.
+// Rank 0 asks the time again and again, then sends the offset. The peer read its clock between each
+// question and its answer, which bounds the offset from both sides.
 static void set_clock_of(int peer, MPI_Comm comm) {
     double least = -INFINITY, most = INFINITY;
     for (int reading = 0; reading < CLOCK_READINGS; reading++) {
         const double asked = clock_now();
-        send_time(NAN, peer, comm);
+        send_time(asked, peer, comm);
         const double theirs = receive_time(peer, comm);
         least = fmax(least, asked - theirs);
         most = fmin(most, clock_now() - theirs);
@@ -182,8 +182,11 @@ double trace_clock_offset(bool wanted) {
         for (int peer = 1; peer < size; peer++)
             set_clock_of(peer, comm);
     } else {
-        for (offset = receive_time(0, comm); isnan(offset); offset = receive_time(0, comm))
+        for (int reading = 0; reading < CLOCK_READINGS; reading++) {
+            receive_time(0, comm);
             send_time(clock_now(), 0, comm);
+        }
+        offset = receive_time(0, comm);
     }
     MPI_CHECK(MPI_Comm_free(&comm));
     return offset;

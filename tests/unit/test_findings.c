@@ -19,7 +19,7 @@ static RankEvidence ranks[RANKS];
 static Evidence evidence;
 static Results *results;
 
-#define FOR_EACH_RANK(rank) for (RankEvidence *rank = ranks; (rank) < ranks + RANKS; (rank)++)
+#define FOR_EACH_RANK(rank) for (RankEvidence * (rank) = ranks; (rank) < ranks + RANKS; (rank)++)
 
 // A ring of ranks with a GPU each, hiding a 2 ms exchange behind 6 ms of computing.
 static int set_up(void **state) {
