@@ -1,0 +1,179 @@
+#include "io/h5.h"
+
+#include "io/staged_file.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { REASON_BYTES = 256 };
+
+void h5_start(void) {
+    static bool started;
+    if (started)
+        return;
+    started = true;
+    // No file changes once it has its final name, so locks could only fail: where the file system
+    // has none, or while another program holds the file open.
+    if (setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1) != 0)
+        fatal("setenv failed");
+    (void)H5dont_atexit(); // its exit handler crashes on a file that could not be written
+    H5_CHECK(H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
+}
+
+// Keeps the innermost cause, and of a failed system call only the system's own words.
+static herr_t note_reason(unsigned depth, const H5E_error2_t *entry, void *reason) {
+    static const char QUOTE[] = "error message = '";
+    if (depth > 0 || !entry->desc)
+        return 0;
+    const char *quoted = strstr(entry->desc, QUOTE);
+    const char *text = quoted ? quoted + strlen(QUOTE) : entry->desc;
+    snprintf(reason, REASON_BYTES, "%.*s", (int)strcspn(text, quoted ? "'" : "\n"), text);
+    return 0;
+}
+
+const char *h5_reason(void) {
+    static char reason[REASON_BYTES];
+    reason[0] = '\0';
+    if (H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_reason, reason) < 0 || !reason[0])
+        return "no reason given";
+    return reason;
+}
+
+hid_t h5_check(hid_t result, const char *call) {
+    if (result >= 0)
+        return result;
+    const char *reason = h5_reason();
+    staged_file_discard_all();
+    fatal("%.*s failed: %s", (int)strcspn(call, "("), call, reason);
+}
+
+hid_t h5_create_file(const char *path) {
+    const hid_t access = H5_CHECK(H5Pcreate(H5P_FILE_ACCESS));
+    // The 1.8 layout is the oldest that guards its metadata with checksums.
+#if H5_VERSION_GE(1, 10, 2)
+    H5_CHECK(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
+#endif
+    H5_CHECK(H5Pset_alignment(access, 1 << 20, 4096));
+    const hid_t file = H5_CHECK(H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access));
+    H5_CHECK(H5Pclose(access));
+    return file;
+}
+
+hid_t h5_create_group(hid_t parent, const char *name) {
+    return H5_CHECK(H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+}
+
+hid_t h5_text_type(size_t bytes) {
+    const hid_t type = H5_CHECK(H5Tcopy(H5T_C_S1));
+    H5_CHECK(H5Tset_size(type, bytes));
+    H5_CHECK(H5Tset_cset(type, H5T_CSET_UTF8));
+    return type;
+}
+
+hid_t h5_create_dataset(hid_t parent, const char *name, hid_t type, int dimensions,
+                        const int64_t size[AXES]) {
+    hsize_t shape[AXES];
+    for (int axis = 0; axis < dimensions; axis++)
+        shape[dimensions - 1 - axis] = (hsize_t)size[axis];
+    const hid_t space = H5_CHECK(H5Screate_simple(dimensions, shape, NULL));
+    const hid_t creation = H5_CHECK(H5Pcreate(H5P_DATASET_CREATE));
+    H5_CHECK(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY));
+    H5_CHECK(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
+    const hid_t dataset =
+        H5_CHECK(H5Dcreate2(parent, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
+    H5_CHECK(H5Pclose(creation));
+    H5_CHECK(H5Sclose(space));
+    return dataset;
+}
+
+H5Selection h5_select(hid_t dataset, Box box) {
+    const hid_t file = H5_CHECK(H5Dget_space(dataset));
+    const int dimensions = (int)H5_CHECK(H5Sget_simple_extent_ndims(file));
+    hsize_t start[AXES], count[AXES];
+    for (int axis = 0; axis < smaller(dimensions, AXES); axis++) {
+        start[dimensions - 1 - axis] = (hsize_t)box.low[axis];
+        count[dimensions - 1 - axis] = (hsize_t)larger(1, box_size(box, axis));
+    }
+    const hid_t memory = H5_CHECK(H5Screate_simple(dimensions, count, NULL));
+    if (box_cells(box)) {
+        H5_CHECK(H5Sselect_hyperslab(file, H5S_SELECT_SET, start, NULL, count, NULL));
+    } else {
+        H5_CHECK(H5Sselect_none(file));
+        H5_CHECK(H5Sselect_none(memory));
+    }
+    return (H5Selection){memory, file};
+}
+
+void h5_deselect(H5Selection selection) {
+    H5_CHECK(H5Sclose(selection.memory));
+    H5_CHECK(H5Sclose(selection.file));
+}
+
+void h5_put(hid_t object, const char *name, hid_t type, hsize_t count, const void *value) {
+    const hid_t space = H5_CHECK(H5Screate_simple(count ? 1 : 0, &count, NULL));
+    const hid_t attribute =
+        H5_CHECK(H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+    H5_CHECK(H5Awrite(attribute, type, value));
+    H5_CHECK(H5Aclose(attribute));
+    H5_CHECK(H5Sclose(space));
+}
+
+void h5_put_text(hid_t object, const char *name, const char *text) {
+    const hid_t type = h5_text_type(H5T_VARIABLE);
+    h5_put(object, name, type, 0, (const void *)&text);
+    H5_CHECK(H5Tclose(type));
+}
+
+void h5_put_integer(hid_t object, const char *name, int64_t value) {
+    h5_put(object, name, H5T_NATIVE_INT64, 0, &value);
+}
+
+void h5_put_real(hid_t object, const char *name, double value) {
+    h5_put(object, name, H5T_NATIVE_DOUBLE, 0, &value);
+}
+
+// Negative unless the attribute is there and holds exactly one value.
+static hid_t open_single(hid_t object, const char *name) {
+    const hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
+    if (attribute < 0)
+        return attribute;
+    const hid_t space = H5_CHECK(H5Aget_space(attribute));
+    const bool single = H5Sget_simple_extent_npoints(space) == 1;
+    H5_CHECK(H5Sclose(space));
+    if (single)
+        return attribute;
+    H5_CHECK(H5Aclose(attribute));
+    return -1;
+}
+
+bool h5_get(hid_t object, const char *name, hid_t type, void *value) {
+    const hid_t attribute = open_single(object, name);
+    if (attribute < 0)
+        return false;
+    const bool ok = H5Aread(attribute, type, value) >= 0;
+    H5_CHECK(H5Aclose(attribute));
+    return ok;
+}
+
+bool h5_get_text(hid_t object, const char *name, char *text, size_t size) {
+    const hid_t attribute = open_single(object, name);
+    if (attribute < 0)
+        return false;
+    const hid_t type = H5_CHECK(H5Aget_type(attribute));
+    bool ok = H5Tget_class(type) == H5T_STRING;
+    if (ok && H5Tis_variable_str(type) > 0) {
+        char *stored = NULL;
+        ok = H5Aread(attribute, type, (void *)&stored) >= 0;
+        snprintf(text, size, "%s", ok && stored ? stored : "");
+        H5_CHECK(H5free_memory(stored));
+    } else if (ok) {
+        const hid_t wanted = h5_text_type(size);
+        H5_CHECK(H5Tset_cset(wanted, H5Tget_cset(type)));
+        ok = H5Aread(attribute, wanted, text) >= 0;
+        H5_CHECK(H5Tclose(wanted));
+    }
+    H5_CHECK(H5Tclose(type));
+    H5_CHECK(H5Aclose(attribute));
+    return ok;
+}

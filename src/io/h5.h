@@ -1,0 +1,45 @@
+// The few HDF5 idioms that every reader and writer here shares. Nothing in it is collective.
+#pragma once
+
+#include "base/box.h"
+#include "base/error.h"
+
+#include <hdf5.h>
+
+// Call before any other HDF5 function.
+void h5_start(void);
+
+// Passes the call's result on, or ends the job through fatal(). After a failed write the library
+// cannot even close the file safely, so there is nothing to return to.
+#define H5_CHECK(call) h5_check((call), #call)
+hid_t h5_check(hid_t result, const char *call);
+
+// Why the latest HDF5 call failed, in one line. The next HDF5 call forgets it.
+const char *h5_reason(void);
+
+hid_t h5_create_file(const char *path);
+hid_t h5_create_group(hid_t parent, const char *name);
+hid_t h5_text_type(size_t bytes); // UTF-8; H5T_VARIABLE or a fixed length
+
+// Sizes and boxes are in x, y, z order; fewer than three dimensions leave out z, then y.
+// The dataset's place in the file is fixed at once, so that writing it changes no metadata.
+hid_t h5_create_dataset(hid_t parent, const char *name, hid_t type, int dimensions,
+                        const int64_t size[AXES]);
+
+// One box of a dataset, and the packed memory that goes with it. The box may be empty.
+typedef struct {
+    hid_t memory, file;
+} H5Selection;
+
+H5Selection h5_select(hid_t dataset, Box box);
+void h5_deselect(H5Selection selection);
+
+// Attributes. A count of 0 makes a scalar.
+void h5_put(hid_t object, const char *name, hid_t type, hsize_t count, const void *value);
+void h5_put_text(hid_t object, const char *name, const char *text);
+void h5_put_integer(hid_t object, const char *name, int64_t value);
+void h5_put_real(hid_t object, const char *name, double value);
+
+// False unless the attribute holds one value that converts to what is asked for.
+bool h5_get(hid_t object, const char *name, hid_t type, void *value);
+bool h5_get_text(hid_t object, const char *name, char *text, size_t size);

@@ -1,0 +1,35 @@
+// An output's root attributes: what kind of file it is, and of which problem at which step.
+// Nothing here is collective.
+#pragma once
+
+#include "base/results.h"
+#include "io/h5.h"
+
+enum { PROBLEM_BYTES = 512 };
+
+typedef enum {
+    FILE_MISSING,
+    FILE_WHOLE,      // as far as its header tells: only loading checks the values
+    FILE_NO_FIELDS,  // written with `write_fields = off`
+    FILE_DAMAGED,    // may once have been an output
+    FILE_NEWER,      // of a later format version
+    FILE_FOREIGN,    // something else
+    FILE_UNREADABLE, // the system refuses to open it
+} FileKind;
+
+typedef struct {
+    FileKind kind;
+    char complaint[384]; // unless whole; follows the file's name, as in "is damaged (...)"
+    int64_t step;
+    uint64_t checksum;
+    char problem[PROBLEM_BYTES];
+} Header;
+
+void header_write(hid_t file, const Config *config, const Summary *summary, bool snapshot);
+Header header_read(const char *path);
+
+// False if the file is of another problem; the error's text then lists the differences.
+bool header_matches(const Header *header, const Config *config, Error *differences);
+
+// An initial file is known by its values, wherever it lies. Until this is called, any matches.
+void header_set_initial_checksum(uint64_t checksum);

@@ -1,0 +1,217 @@
+// Rank 0 lays the file out alone, so that no metadata call is collective. Then all ranks fill its
+// datasets, and rank 0 gives it its name.
+#include "io/output.h"
+
+#include "io/contents.h"
+#include "io/header.h"
+#include "io/snapshots.h"
+#include "io/xdmf.h"
+#include "job.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { METADATA_BYTES = 1 << 16 };
+
+const char *output_hdf5_version(void) {
+#ifdef H5_HAVE_PARALLEL
+    const char *kind = "parallel";
+#else
+    const char *kind = "serial";
+#endif
+    static char version[48];
+    unsigned major = 0, minor = 0, release = 0;
+    h5_start();
+    H5_CHECK(H5get_libversion(&major, &minor, &release));
+    snprintf(version, sizeof version, "%u.%u.%u (%s)", major, minor, release, kind);
+    return version;
+}
+
+static bool holds_something(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size > 0);
+}
+
+static bool same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static bool is_output(const Header *header) {
+    return header->kind == FILE_WHOLE || header->kind == FILE_NO_FIELDS;
+}
+
+static bool check_replaceable(const Config *config, const char *path, Error *error) {
+    if (!holds_something(path))
+        return true;
+    if (config->initial == INITIAL_FILE && same_file(path, config->initial_file))
+        return config_refuse(config, KEY_OUTPUT, error,
+                             "%s is this run's initial file; choose another output name", path);
+    const Header header = header_read(path);
+    return is_output(&header) || (header.kind == FILE_DAMAGED && config->restart == RESTART_AUTO) ||
+           config_refuse(config, KEY_OUTPUT, error,
+                         "%s %s. It will not be replaced: move it, or choose another output name",
+                         path, header.complaint);
+}
+
+static bool check_snapshots(const Config *config, Error *error) {
+    if (!config->snapshot_every)
+        return true;
+    const Snapshots found = snapshots_find(config);
+    bool ok = true;
+    for (int i = 0; ok && i < found.count && found.steps[i] <= config->steps; i++) {
+        char path[FILE_PATH_BYTES];
+        snapshot_path(config, found.steps[i], path);
+        if (found.steps[i] > 0 && found.steps[i] % config->snapshot_every == 0)
+            ok = check_replaceable(config, path, error);
+    }
+    free(found.steps);
+    return ok;
+}
+
+static bool check_index(const Config *config, const char *path, Error *error) {
+    if (!strcmp(path, config->output))
+        return config_refuse(config, KEY_OUTPUT, error,
+                             "%s is the name of the XDMF file beside the output; end it in .h5",
+                             path);
+    return !holds_something(path) || xdmf_is_ours(path) ||
+           config_refuse(config, KEY_OUTPUT, error,
+                         "%s was not written by haloapp. It will not be replaced: move it, or "
+                         "choose another output name",
+                         path);
+}
+
+static bool try_writing(const Config *config, const char *path, double bytes, Error *error) {
+    Error cause;
+    StagedFile *trial = staged_file_create(path, &cause);
+    if (!trial && cause.status == STATUS_BAD_INPUT)
+        return config_refuse(config, KEY_OUTPUT, error,
+                             "%s; name a file in a folder that exists and may be written",
+                             cause.text);
+    if (!trial)
+        return error_set(error, cause.status, "%s", cause.text);
+    staged_file_clear_stale(trial);
+    const bool ok = staged_file_has_room(trial, bytes, error);
+    staged_file_free(trial);
+    return ok;
+}
+
+static bool prepare_on_rank_0(const Config *config, Error *error) {
+    if (!check_replaceable(config, config->output, error))
+        return false;
+    if (!config->write_fields)
+        return try_writing(config, config->output, METADATA_BYTES, error);
+
+    char index[FILE_PATH_BYTES], snapshot[FILE_PATH_BYTES];
+    xdmf_path(config, index);
+    snapshot_path(config, config->steps, snapshot);
+    const double bytes = (double)box_cells(box_of_size(config->grid)) * config->variables *
+                             (double)precision_bytes(config->precision) +
+                         METADATA_BYTES;
+    return check_index(config, index, error) && check_snapshots(config, error) &&
+           try_writing(config, config->output, bytes, error) &&
+           try_writing(config, index, 0, error) &&
+           (!config->snapshot_every || try_writing(config, snapshot, bytes, error));
+}
+
+bool output_prepare(const Config *config, Error *error) {
+    return !config->output[0] ||
+           job_agree(job_rank() != 0 || prepare_on_rank_0(config, error), error);
+}
+
+// One output or snapshot on its way to disk. Only rank 0 has the staged files.
+typedef struct {
+    const Config *config;
+    const Results *results;
+    bool snapshot;
+    char path[FILE_PATH_BYTES], index_path[FILE_PATH_BYTES];
+    Arrays arrays;
+    StagedFile *file, *index;
+    struct {
+        char path[2 * FILE_PATH_BYTES];
+        bool reserved;
+    } temporary;
+} Delivery;
+
+static bool stage_index(Delivery *delivery, Error *error) {
+    delivery->index = staged_file_create(delivery->index_path, error);
+    return delivery->index &&
+           xdmf_write(staged_file_temporary(delivery->index), delivery->config, delivery->path,
+                      delivery->results->summary.step, delivery->snapshot, error);
+}
+
+static bool stage(Delivery *delivery, Error *error) {
+    delivery->file = staged_file_create(delivery->path, error);
+    if (!delivery->file ||
+        !staged_file_has_room(delivery->file, arrays_bytes(&delivery->arrays) + METADATA_BYTES,
+                              error))
+        return false;
+    const char *temporary = staged_file_temporary(delivery->file);
+    snprintf(delivery->temporary.path, sizeof delivery->temporary.path, "%s", temporary);
+    contents_lay_out(temporary, &delivery->arrays, delivery->config, delivery->results,
+                     delivery->snapshot);
+    return staged_file_reserve(delivery->file, &delivery->temporary.reserved, error) &&
+           (!delivery->config->write_fields || stage_index(delivery, error));
+}
+
+// For a damaged file that `restart = auto` passed over, and anything put here during the run.
+static bool set_aside(const char *path, const char *complaint, Error *error) {
+    char aside[FILE_PATH_BYTES + 32];
+    int number = 0;
+    do
+        snprintf(aside, sizeof aside, "%s.kept%d", path, ++number);
+    while (access(aside, F_OK) == 0);
+    if (rename(path, aside) != 0)
+        return error_set(error, STATUS_FAILURE, "cannot move %s aside: %s", path, strerror(errno));
+    fprintf(stderr, "haloapp: %s %s; it is kept as %s\n", path, complaint, aside);
+    return true;
+}
+
+static bool commit(const Delivery *delivery, Error *error) {
+    const char *path = delivery->path, *index = delivery->index_path;
+    if (holds_something(path)) {
+        const Header earlier = header_read(path);
+        if (!is_output(&earlier) && !set_aside(path, earlier.complaint, error))
+            return false;
+    }
+    if (delivery->index && holds_something(index) && !xdmf_is_ours(index) &&
+        !set_aside(index, "was not written by haloapp", error))
+        return false;
+    if (!staged_file_commit(delivery->file, delivery->index, error))
+        return false;
+    if (!delivery->index && xdmf_is_ours(index))
+        (void)unlink(index); // it points at fields that are gone
+    return true;
+}
+
+bool output_write(const Config *config, const Results *results, const FieldAccess *field,
+                  bool snapshot, Error *error) {
+    h5_start();
+    Delivery *delivery = allocate(1, sizeof *delivery);
+    *delivery = (Delivery){.config = config, .results = results, .snapshot = snapshot};
+    if (snapshot)
+        snapshot_path(config, results->summary.step, delivery->path);
+    else
+        snprintf(delivery->path, sizeof delivery->path, "%s", config->output);
+    xdmf_path(config, delivery->index_path);
+    contents_list(&delivery->arrays, config, results, field->owned);
+
+    bool ok = job_agree(job_rank() != 0 || stage(delivery, error), error);
+    if (ok) {
+        job_broadcast(&delivery->temporary, sizeof delivery->temporary);
+        ok = arrays_write(&delivery->arrays, field, delivery->temporary.path,
+                          delivery->temporary.reserved, error) &&
+             job_agree(job_rank() != 0 || commit(delivery, error), error);
+    }
+    if (!ok)
+        error->status = STATUS_FAILURE; // the input was good when the run began
+    staged_file_free(delivery->file);
+    staged_file_free(delivery->index);
+    arrays_free(&delivery->arrays);
+    free(delivery);
+    return ok;
+}

@@ -1,0 +1,269 @@
+#include "io/staged_file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char LOCK_PATTERN[] = "haloapp-????????????????-??????.lock", LOCK_END[] = ".lock";
+
+enum {
+    LOCK_NAME_BYTES = sizeof LOCK_PATTERN,
+    SHARED_LENGTH = sizeof LOCK_PATTERN - sizeof LOCK_END, // what a lock and its files begin with
+    HOST_LENGTH = SHARED_LENGTH - 6,
+    MAX_LINKS = 40,
+    // Some cluster file systems keep locks per host, so other hosts' files must also be this old.
+    STALE_SECONDS = 3600,
+};
+
+struct StagedFile {
+    char path[FILE_PATH_BYTES], folder[FILE_PATH_BYTES];
+    char temporary[FILE_PATH_BYTES + LOCK_NAME_BYTES], lock[FILE_PATH_BYTES + LOCK_NAME_BYTES];
+    int lock_descriptor;
+    StagedFile *next;
+};
+
+static StagedFile *unfinished;
+
+uint64_t hash_text(uint64_t hash, const char *text) {
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 0x100000001B3U;
+    return hash;
+}
+
+const char *path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+void path_folder(const char *path, char folder[FILE_PATH_BYTES]) {
+    const int length = (int)(path_name(path) - path);
+    snprintf(folder, FILE_PATH_BYTES, "%.*s", length > 1 ? length - 1 : 1, length ? path : ".");
+}
+
+// For a descriptor that was not written through, or is flushed: closing it can lose nothing.
+static bool close_keeping_errno(int descriptor, bool result) {
+    const int cause = errno;
+    (void)close(descriptor);
+    errno = cause;
+    return result;
+}
+
+bool path_flush(const char *path) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return descriptor >= 0 &&
+           close_keeping_errno(descriptor, fsync(descriptor) == 0 || errno == EINVAL);
+}
+
+static void follow_links(char path[FILE_PATH_BYTES]) {
+    for (int links = 0; links < MAX_LINKS; links++) {
+        char target[PATH_BYTES] = "";
+        if (readlink(path, target, sizeof target - 1) <= 0)
+            return;
+        const size_t keep = target[0] == '/' ? 0 : (size_t)(path_name(path) - path);
+        if (keep + strlen(target) >= FILE_PATH_BYTES)
+            return;
+        memcpy(path + keep, target, strlen(target) + 1);
+    }
+}
+
+static bool cannot_write(const StagedFile *file, Status status, Error *error) {
+    return error_set(error, errno == ENOSPC || errno == EDQUOT ? STATUS_FAILURE : status,
+                     "cannot write %s: %s", file->path, strerror(errno));
+}
+
+static bool take_lock(StagedFile *file) {
+    char host[256] = "";
+    if (gethostname(host, sizeof host - 1) != 0)
+        return false;
+    for (;;) {
+        snprintf(file->lock, sizeof file->lock, "%s/haloapp-%016llx-XXXXXX%s", file->folder,
+                 (unsigned long long)hash_text(0, host), LOCK_END);
+        const int descriptor = mkostemps(file->lock, (int)strlen(LOCK_END), O_CLOEXEC);
+        if (descriptor < 0)
+            return false;
+        // Another run may take the file for stale in the instant before it is locked.
+        const bool taken = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+        if (!taken && access(file->lock, F_OK) == 0) {
+            file->lock_descriptor = descriptor;
+            return true;
+        }
+        close_keeping_errno(descriptor, false);
+    }
+}
+
+static bool create_temporary(StagedFile *file) {
+    const size_t shared = strlen(file->lock) - strlen(LOCK_END);
+    memcpy(file->temporary, file->lock, shared);
+    memcpy(file->temporary + shared, ".tmp", sizeof ".tmp");
+    const int descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return descriptor >= 0 && close(descriptor) == 0;
+}
+
+StagedFile *staged_file_create(const char *path, Error *error) {
+    StagedFile *file = allocate(1, sizeof *file);
+    snprintf(file->path, sizeof file->path, "%s", path);
+    follow_links(file->path);
+    path_folder(file->path, file->folder);
+    (void)signal(SIGXFSZ, SIG_IGN); // a file size limit should fail the write, not kill the run
+
+    // A rename would get around the write protection of the file that it replaces.
+    if ((access(file->path, W_OK) != 0 && errno != ENOENT) || !take_lock(file)) {
+        cannot_write(file, STATUS_BAD_INPUT, error);
+        free(file);
+        return NULL;
+    }
+    file->next = unfinished;
+    unfinished = file;
+    if (create_temporary(file))
+        return file;
+    cannot_write(file, STATUS_BAD_INPUT, error);
+    staged_file_free(file);
+    return NULL;
+}
+
+const char *staged_file_temporary(const StagedFile *file) {
+    return file->temporary;
+}
+
+bool staged_file_has_room(const StagedFile *file, double bytes, Error *error) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > (double)limit.rlim_cur)
+        return error_set(error, STATUS_FAILURE,
+                         "cannot write %s: it needs %.1f MB, and `ulimit -f` allows %.1f MB",
+                         file->path, bytes / 1e6, (double)limit.rlim_cur / 1e6);
+    struct statvfs disk;
+    if (statvfs(file->folder, &disk) != 0 || disk.f_blocks == 0)
+        return true; // it does not say; the write will tell
+    const double room = (double)(geteuid() ? disk.f_bavail : disk.f_bfree) * (double)disk.f_frsize;
+    return bytes <= room ||
+           error_set(error, STATUS_FAILURE,
+                     "cannot write %s: %s (it needs %.1f MB, and %.1f MB are free)", file->path,
+                     strerror(ENOSPC), bytes / 1e6, room / 1e6);
+}
+
+bool staged_file_reserve(const StagedFile *file, bool *reserved, Error *error) {
+    *reserved = false;
+#ifdef __linux__
+    const int descriptor = open(file->temporary, O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return cannot_write(file, STATUS_FAILURE, error);
+    struct stat status;
+    do // not posix_fallocate, which falls back on writing every block
+        *reserved = fstat(descriptor, &status) == 0 && !fallocate(descriptor, 0, 0, status.st_size);
+    while (!*reserved && errno == EINTR);
+    if (!close_keeping_errno(descriptor, *reserved) && errno != EOPNOTSUPP && errno != ENOSYS)
+        return cannot_write(file, STATUS_FAILURE, error);
+#endif
+    return true;
+}
+
+static bool is_stale(int folder, const char *lock, int descriptor, bool same_host) {
+    const bool unheld = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+    if (!unheld && errno == EWOULDBLOCK)
+        return false;
+    if (unheld && same_host)
+        return true;
+    char temporary[LOCK_NAME_BYTES];
+    snprintf(temporary, sizeof temporary, "%.*s.tmp", SHARED_LENGTH, lock);
+    struct stat status;
+    return (fstatat(folder, temporary, &status, 0) == 0 || fstat(descriptor, &status) == 0) &&
+           time(NULL) - status.st_mtime > STALE_SECONDS;
+}
+
+// MPI-IO leaves files of its own, named after the temporary one. The lock goes last.
+static void remove_family(const char *folder_path, const char *lock) {
+    DIR *folder = opendir(folder_path);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (!strncmp(entry->d_name, lock, SHARED_LENGTH) && strcmp(entry->d_name, lock) != 0)
+            (void)unlinkat(dirfd(folder), entry->d_name, 0);
+    (void)unlinkat(dirfd(folder), lock, 0);
+    (void)closedir(folder);
+}
+
+// What cannot be removed, such as another user's file, harms nothing and is left.
+void staged_file_clear_stale(const StagedFile *file) {
+    const char *own = path_name(file->lock);
+    DIR *folder = opendir(file->folder);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        const char *lock = entry->d_name;
+        if (fnmatch(LOCK_PATTERN, lock, 0) != 0 || !strcmp(lock, own))
+            continue;
+        const int descriptor = openat(dirfd(folder), lock, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+        if (descriptor < 0)
+            continue;
+        if (is_stale(dirfd(folder), lock, descriptor, !strncmp(lock, own, HOST_LENGTH)))
+            remove_family(file->folder, lock);
+        close_keeping_errno(descriptor, true);
+    }
+    (void)closedir(folder);
+}
+
+// Waits two seconds at most: a user's own lock on the folder must not hang the run.
+static int lock_folder(const char *path) {
+    const int folder = open(path, O_RDONLY | O_CLOEXEC);
+    for (int tries = 0; folder >= 0 && tries < 200; tries++) {
+        if (flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            break;
+        (void)usleep(10000);
+    }
+    return folder;
+}
+
+static bool flush(const StagedFile *file, Error *error) {
+    struct stat earlier;
+    if (file && stat(file->path, &earlier) == 0) // not every file system has modes to keep
+        (void)chmod(file->temporary, earlier.st_mode & 0777);
+    return !file || path_flush(file->temporary) || cannot_write(file, STATUS_FAILURE, error);
+}
+
+static bool give_name(const StagedFile *file, Error *error) {
+    return !file || rename(file->temporary, file->path) == 0 ||
+           cannot_write(file, STATUS_FAILURE, error);
+}
+
+bool staged_file_commit(StagedFile *first, StagedFile *second, Error *error) {
+    if (!flush(first, error) || !flush(second, error))
+        return false;
+    const int folder = lock_folder(first->folder);
+    const bool ok = give_name(first, error) && give_name(second, error);
+    if (folder >= 0)
+        close_keeping_errno(folder, true);
+    (void)path_flush(first->folder); // if this fails, a power cut brings back the earlier file
+    return ok;
+}
+
+static void discard(const StagedFile *file) {
+    (void)unlink(file->temporary);
+    (void)unlink(file->lock);
+}
+
+void staged_file_free(StagedFile *file) {
+    if (!file)
+        return;
+    discard(file);
+    close_keeping_errno(file->lock_descriptor, true);
+    StagedFile **link = &unfinished;
+    while (*link != file)
+        link = &(*link)->next;
+    *link = file->next;
+    free(file);
+}
+
+void staged_file_discard_all(void) {
+    for (const StagedFile *file = unfinished; file; file = file->next)
+        discard(file);
+}

@@ -1,0 +1,43 @@
+// A file that gets its final name only once it is whole and on disk. Nothing here is collective.
+//
+// Until then it is haloapp-HOST-XXXXXX.tmp in the same folder, and its writer holds a lock on
+// haloapp-HOST-XXXXXX.lock. A lock that nobody holds marks what a killed run left behind.
+#pragma once
+
+#include "base/config.h"
+
+enum { FILE_PATH_BYTES = PATH_BYTES + 64 };
+
+typedef struct StagedFile StagedFile;
+
+// NULL, with bad input as the status unless the disk is full, if `path` cannot be written.
+// A symbolic link at `path` stays, and its target is replaced.
+StagedFile *staged_file_create(const char *path, Error *error);
+const char *staged_file_temporary(const StagedFile *file);
+
+// Whether this many bytes would fit now.
+bool staged_file_has_room(const StagedFile *file, double bytes, Error *error);
+
+// Claims disk space for the whole length that the temporary file has. `reserved` tells whether
+// the file system can do that.
+bool staged_file_reserve(const StagedFile *file, bool *reserved, Error *error);
+
+// Removes what killed runs left in this file's folder.
+void staged_file_clear_stale(const StagedFile *file);
+
+// Flushes, then renames, up to two files as a pair: another job's pair lands before or after it.
+// `second` may be NULL.
+bool staged_file_commit(StagedFile *first, StagedFile *second, Error *error);
+
+// Removes the temporary file, if it is still there. Accepts NULL.
+void staged_file_free(StagedFile *file);
+void staged_file_discard_all(void); // just before the process dies
+
+// Waits until this host's writes to a file are on disk. Sets errno on failure.
+bool path_flush(const char *path);
+
+const char *path_name(const char *path); // without its folder
+void path_folder(const char *path, char folder[FILE_PATH_BYTES]);
+
+// FNV-1a, continuing from `hash`. Stored files depend on it.
+uint64_t hash_text(uint64_t hash, const char *text);

@@ -1,0 +1,24 @@
+// A three-dimensional dataset of numbers in anyone's HDF5 file. Nothing here is collective: each
+// rank opens the file and reads its own box. A failure is bad input, and its text names the file.
+#pragma once
+
+#include "base/stencil.h"
+#include "io/field_access.h"
+#include "io/h5.h"
+
+typedef struct {
+    const char *path, *name;
+    hid_t file, dataset;
+    int64_t size[AXES];
+    int64_t tile[AXES]; // what the file stores, and perhaps compresses, as one
+} Volume;
+
+// Close it whether or not this succeeds.
+bool volume_open(Volume *volume, const char *path, const char *name, Error *error);
+void volume_close(Volume *volume);
+
+bool volume_has_size(const Volume *volume, const int64_t grid[AXES], Error *error);
+
+// Loads this rank's box into `count` variables from `first` on.
+bool volume_load(const Volume *volume, const FieldAccess *field, Precision precision, int first,
+                 int count, bool must_be_finite, Error *error);

@@ -1,0 +1,117 @@
+#include "io/xdmf.h"
+
+#include "io/header.h"
+#include "io/snapshots.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char OPENING[] = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                              "<!-- Written by haloapp, which replaces it in every run. -->\n";
+
+void xdmf_path(const Config *config, char path[FILE_PATH_BYTES]) {
+    char stem[PATH_BYTES];
+    config_stem(config, stem);
+    snprintf(path, FILE_PATH_BYTES, "%s.xmf", stem);
+}
+
+bool xdmf_is_ours(const char *path) {
+    struct stat status;
+    FILE *stream = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "r") : NULL;
+    if (!stream)
+        return false;
+    char start[sizeof OPENING] = "";
+    const bool ours = fread(start, sizeof start - 1, 1, stream) == 1 && !strcmp(start, OPENING);
+    (void)fclose(stream);
+    return ours;
+}
+
+// Snapshots that other runs left belong to the series only if they are of this problem, and then
+// they are exactly what this run would have written.
+static Snapshots find_series(const Config *config, int64_t before) {
+    Snapshots found = snapshots_find(config), series = {0};
+    for (int i = 0; i < found.count && found.steps[i] < before; i++) {
+        char path[FILE_PATH_BYTES];
+        snapshot_path(config, found.steps[i], path);
+        const Header header = header_read(path);
+        Error differences;
+        if (header.kind == FILE_WHOLE && header.step == found.steps[i] &&
+            header_matches(&header, config, &differences))
+            snapshots_append(&series, header.step);
+    }
+    free(found.steps);
+    return series;
+}
+
+static void print_escaped(FILE *out, const char *text) {
+    for (; *text; text++)
+        if (strchr("&<>\"'\t\n\r", *text))
+            fprintf(out, "&#%d;", *text);
+        else
+            fputc(*text, out);
+}
+
+// The planes between cells: 0, 1, ... cells.
+static void print_planes(FILE *out, int64_t cells) {
+    fprintf(out,
+            "      <DataItem Dimensions=\"%lld\" NumberType=\"Float\" Precision=\"8\" "
+            "Format=\"XML\">",
+            (long long)cells + 1);
+    for (long long plane = 0; plane <= cells; plane++)
+        fprintf(out, plane ? " %lld" : "%lld", plane);
+    fputs("</DataItem>\n", out);
+}
+
+static void print_grid(FILE *out, const Config *config, const char *file, int64_t step) {
+    const long long x = config->grid[AXIS_X], y = config->grid[AXIS_Y], z = config->grid[AXIS_Z];
+    fprintf(out,
+            "   <Grid Name=\"haloapp\" GridType=\"Uniform\">\n"
+            "    <Time Value=\"%lld\"/>\n"
+            "    <Topology TopologyType=\"3DRectMesh\" Dimensions=\"%lld %lld %lld\"/>\n"
+            "    <Geometry GeometryType=\"VXVYVZ\">\n",
+            (long long)step, z + 1, y + 1, x + 1);
+    for (int axis = 0; axis < AXES; axis++)
+        print_planes(out, config->grid[axis]);
+    fputs("    </Geometry>\n", out);
+    for (int variable = 0; variable < config->variables; variable++) {
+        fprintf(out,
+                "    <Attribute Name=\"u%d\" AttributeType=\"Scalar\" Center=\"Cell\">\n"
+                "      <DataItem Dimensions=\"%lld %lld %lld\" NumberType=\"Float\" "
+                "Precision=\"%zu\" Format=\"HDF\">./",
+                variable, z, y, x, precision_bytes(config->precision));
+        print_escaped(out, path_name(file));
+        fprintf(out, ":/fields/u%d</DataItem>\n    </Attribute>\n", variable);
+    }
+    fputs("   </Grid>\n", out);
+}
+
+bool xdmf_write(const char *path, const Config *config, const char *latest, int64_t step,
+                bool snapshot, Error *error) {
+    // Kept between calls: opening every earlier snapshot for each new one would be quadratic.
+    static Snapshots series;
+    if (!series.steps)
+        series = find_series(config, step);
+
+    FILE *out = fopen(path, "w");
+    if (!out)
+        return error_set(error, STATUS_FAILURE, "cannot write %s: %s", path, strerror(errno));
+    fprintf(out,
+            "%s<Xdmf Version=\"2.0\">\n <Domain>\n"
+            "  <Grid Name=\"steps\" GridType=\"Collection\" CollectionType=\"Temporal\">\n",
+            OPENING);
+    for (int i = 0; i < series.count && series.steps[i] < step; i++) {
+        char earlier[FILE_PATH_BYTES];
+        snapshot_path(config, series.steps[i], earlier);
+        print_grid(out, config, earlier, series.steps[i]);
+    }
+    print_grid(out, config, latest, step);
+    fputs("  </Grid>\n </Domain>\n</Xdmf>\n", out);
+    if (snapshot)
+        snapshots_append(&series, step);
+
+    const bool written = !ferror(out);
+    return (fclose(out) == 0 && written) ||
+           error_set(error, STATUS_FAILURE, "cannot write %s: %s", path, strerror(errno));
+}
