@@ -17,7 +17,7 @@
 static const char LOCK_PATTERN[] = "haloapp-????????????????-??????.lock", LOCK_END[] = ".lock";
 
 enum {
-    LOCK_NAME_BYTES = sizeof LOCK_PATTERN,
+    LOCK_NAME_BYTES = 48,
     SHARED_LENGTH = sizeof LOCK_PATTERN - sizeof LOCK_END, // what a lock and its files begin with
     HOST_LENGTH = SHARED_LENGTH - 6,
     MAX_LINKS = 40,
