@@ -2,17 +2,14 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "same")
 
 import harness  # noqa: E402
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "gpu: needs a GPU, and is skipped without one")
-    config.addinivalue_line("markers", "slow: runs only when a -m expression names `slow`")
+from same import Target  # noqa: E402
 
 
 def pytest_collection_modifyitems(config, items):
+    # `-m gpu` replaces the default `-m "not slow"`, and should stay quick all the same.
     if "slow" not in config.getoption("markexpr"):
         slow = [item for item in items if item.get_closest_marker("slow")]
         config.hook.pytest_deselected(items=slow)
@@ -33,3 +30,9 @@ def haloapp(tmp_path):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def backend(request):
     return request.param
+
+
+@pytest.fixture(params=["cpu", "emulated", pytest.param("cuda", marks=pytest.mark.gpu)])
+def target(request):
+    """As `backend`, plus the emulated GPU: for what goes through a transport."""
+    return Target(request.param)

@@ -260,4 +260,5 @@ def transports(backend):
             status=None,
             **TINY,
         )
-    return ("staged", "ipc", *(name for name, r in zip(optional, results) if r.status != 2))
+    refused = [name for name, r in zip(optional, results, strict=True) if r.status == 2]
+    return tuple(name for name in ("mpi", "staged", "nccl", "ipc") if name not in refused)

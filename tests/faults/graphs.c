@@ -1,4 +1,5 @@
 #include "device.h"
+#include "record.h"
 
 #include <stdlib.h>
 
@@ -117,6 +118,7 @@ static void launch(Backend *backend, Graph *graph) {
         device.inner.graph->launch(backend, whole->real);
         return;
     }
+    record_note("launch", graph, 0);
     for (const Op *op = whole->ops.first; op; op = op->next) {
         Op node = *op;
         node.lane += op->lane == LANE_BULK ? 0 : LANES;

@@ -2,11 +2,20 @@
 
 #include "device.h"
 #include "job.h"
+#include "run/analysis.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
 
 static FILE *log_file;
+
+WRAPPED(analysis_measure_copy);
+
+// Its thousands of copies, all on one lane, would be most of a record.
+void WRAP(analysis_measure_copy)(Solver *solver, Results *results) {
+    if (!faults()->record)
+        REAL(analysis_measure_copy)(solver, results);
+}
 
 static bool begin_line(const char *what) {
     if (!faults()->record)

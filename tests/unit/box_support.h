@@ -13,9 +13,10 @@
 static inline Box box_cell(Box box, int64_t number) {
     Box cell;
     for (int axis = 0; axis < AXES; axis++) {
-        cell.low[axis] = box.low[axis] + number % box_size(box, axis);
+        const int64_t size = larger(1, box_size(box, axis));
+        cell.low[axis] = box.low[axis] + number % size;
         cell.high[axis] = cell.low[axis] + 1;
-        number /= box_size(box, axis);
+        number /= size;
     }
     return cell;
 }

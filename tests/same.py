@@ -1,0 +1,111 @@
+"""The one end-to-end check: however a problem is run, its field is the same.
+
+"The same" is bit for bit that of one CPU rank with `schedule=serial`, which in turn is within
+rounding of the NumPy reference.
+"""
+
+from dataclasses import dataclass
+
+import h5py
+import numpy as np
+
+import harness
+import reference
+
+# Diffusion forgets, so the default is a few steps on random data.
+PROBLEM = {
+    "grid": (17, 13, 11),
+    "stencil": "star7",
+    "precision": "double",
+    "variables": 1,
+    "boundary": "periodic",
+    "alpha": 0.1,
+    "initial": "random",
+    "seed": 1,
+    "steps": 5,
+}
+QUICK = {"warmup": 0, "analyze": False}
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a test runs: `cpu`, `cuda`, or the `emulated` GPU of haloapp-faulty."""
+
+    name: str
+
+    def options(self, fault=None):
+        if self.name == "emulated":
+            return {"backend": "cuda", "cuda_aware": True, "fault": f"emulate_gpu {fault or ''}"}
+        return {"backend": self.name, "fault": fault}
+
+    def routes(self, ranks):
+        """Every transport that works on this many ranks, with and without a graph."""
+        if self.name == "emulated":
+            names = ("mpi", "staged", "ipc", "nccl")
+        else:
+            names = [name for name in harness.transports(self.name) if name != "nccl" or ranks == 1]
+        return [
+            {"ranks": ranks, "transport": name, "graph": graph}
+            for name in names
+            for graph in ((False, True) if name in ("ipc", "nccl") else (False,))
+        ]
+
+    def route(self, ranks, number):
+        """One of those, so that a list of cases can take turns."""
+        routes = self.routes(ranks)
+        return routes[number % len(routes)]
+
+
+def initial_field(haloapp, problem):
+    if problem["initial"] == "random":
+        return reference.random_field(
+            *(problem[key] for key in ("grid", "variables", "seed", "precision"))
+        )
+    if ":" in problem["initial"]:
+        path, dataset = problem["initial"].rsplit(":", 1)
+        with h5py.File(path) as file:
+            return file[dataset][...].astype(reference.DTYPE[problem["precision"]])[np.newaxis]
+    return haloapp.run_many([problem | {"steps": 0}], backend="cpu", **QUICK)[0].fields()
+
+
+def assert_near_reference(haloapp, problem, result):
+    start, fields = initial_field(haloapp, problem), result.fields()
+    expected = reference.advance(
+        start, *(problem[key] for key in ("steps", "stencil", "boundary", "alpha"))
+    )
+    assert fields.dtype == reference.DTYPE[problem["precision"]]
+    assert fields.shape == (problem["variables"], *reversed(reference.triple(problem["grid"])))
+    rounding = np.finfo(fields.dtype).eps * np.abs(start).max()
+    assert np.abs(fields - expected).max() <= 4 * problem["steps"] * rounding, result
+    assert int(result.checksum, 16) == reference.checksum(fields), result
+
+
+def assert_honoured(case, result):
+    for key in ("backend", "transport", "schedule", "priority", "launch_first", "graph", "fuse"):
+        if case.get(key, "auto") != "auto":
+            used = {key: result.json["config"][key]}
+            assert harness.arguments(used) == harness.arguments({key: case[key]}), result
+    assert result.json["ranks"] == (case.get("ranks") or 1), result
+    assert result.json["step"] == case["steps"], result
+    assert result.json["verification"] == "passed", result
+
+
+def assert_same(haloapp, cases, **common):
+    """Runs all the cases, which may be of several problems, and returns their results."""
+    cases = [PROBLEM | QUICK | common | case for case in cases]
+    keys = [tuple(case[key] for key in PROBLEM) for case in cases]
+    problems = {key: dict(zip(PROBLEM, key, strict=True)) for key in keys}
+    plain = QUICK | {"backend": "cpu", "schedule": "serial"}
+    results = haloapp.run_many(cases + [problem | plain for problem in problems.values()])
+    results, baselines = results[: len(cases)], results[len(cases) :]
+    baseline_of = dict(zip(problems, baselines, strict=True))
+
+    for key, problem in problems.items():
+        assert_near_reference(haloapp, problem, baseline_of[key])
+    for key, case, result in zip(keys, cases, results, strict=True):
+        assert_honoured(case, result)
+        expected = baseline_of[key]
+        wrong = np.argwhere(reference.bits(result.fields()) != reference.bits(expected.fields()))
+        assert not len(wrong), f"{len(wrong)} cells differ, from [v z y x] = {wrong[0]}\n{result}"
+        assert result.checksum == expected.checksum, result
+    return results

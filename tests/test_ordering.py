@@ -1,0 +1,118 @@
+"""The real step code, recorded on the emulated GPU: nothing races, overlap is possible, and every
+wait is needed."""
+
+import shutil
+
+import pytest
+
+import harness
+from ordering import Graph
+from same import PROBLEM, QUICK, Target
+
+TARGET = Target("emulated")
+ROUTES = {
+    "mpi": {"transport": "mpi"},
+    "staged": {"transport": "staged"},
+    "ipc": {"transport": "ipc", "graph": False},
+    "ipc-graph": {"transport": "ipc", "graph": True},
+    "ipc-with-mpi": {"transport": "ipc", "ranks": 3, "process_grid": (1, 3, 1), "ipc_ranks": 2},
+    "nccl": {"transport": "nccl", "graph": False},
+    "nccl-graph": {"transport": "nccl", "graph": True},
+}
+# Each leaves ghosts that the bulk lane fills and, in two ranks' boxes, an interior.
+STEPS = {
+    "plain": {"stencil": "box27", "boundary": ("neumann", "periodic", "periodic")},
+    "one-pass": {"fuse": 2, "variables": 2, "process_grid": (2, 1, 1)},
+    "step-by-step": {"fuse": 3, "boundary": ("periodic", "periodic", "dirichlet")}
+    | TARGET.options("record step_by_step"),
+}
+SCHEDULES = {"boundary": {}, "bulk": {"launch_first": "bulk"}, "serial": {"schedule": "serial"}}
+
+
+def make_cases():
+    """Every route with every kind of step and, in a Latin square, with every schedule."""
+    cases = {}
+    for i, (route, route_settings) in enumerate(ROUTES.items()):
+        for j, (step, step_settings) in enumerate(STEPS.items()):
+            schedule = list(SCHEDULES)[(i + j) % len(SCHEDULES)]
+            case = {"ranks": 2, "process_grid": (1, 2, 1)} | step_settings | route_settings
+            # A graph holds 16 exchanges: two replays, then steps that fill no graph and no `fuse`.
+            exchanges = 34 if case.get("graph") else 5
+            case["steps"] = exchanges * case.get("fuse", 1) + 1
+            case["grid"] = tuple(12 * ranks if ranks > 1 else 4 for ranks in case["process_grid"])
+            cases[f"{route} {step} {schedule}"] = case | SCHEDULES[schedule]
+    alone = {"ranks": 1, "loopback": True, "grid": 7, "fuse": 2, "steps": 7}
+    return cases | {
+        "ipc loopback": alone | {"transport": "ipc", "graph": False},
+        "staged loopback": alone | {"transport": "staged", "fuse": 1, "launch_first": "bulk"},
+        "ipc-with-staged": cases["ipc-with-mpi plain bulk"] | {"cuda_aware": False},
+        "ipc corners": {"ranks": 4, "grid": 6, "stencil": "box27", "transport": "ipc"},
+    }
+
+
+CASES = make_cases()
+
+
+@pytest.fixture(scope="module")
+def graphs(tmp_path_factory):
+    runner = harness.Runner(tmp_path_factory.mktemp("ordering"))
+    common = PROBLEM | QUICK | TARGET.options("record") | {"verify": False, "output": "none"}
+    results = runner.run_many(CASES.values(), **common)
+    return {
+        name: Graph(result.folder, CASES[name]["ranks"])
+        for name, result in zip(CASES, results, strict=True)
+    }
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_conflicting_operations_are_ordered(graphs, name):
+    assert graphs[name].conflicts
+    assert not graphs[name].races()
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_bulk_and_exchange_are_tied_only_in_the_serial_schedule(graphs, name):
+    for rank in graphs[name].ranks:
+        assert len(rank.steps()) >= 3
+        assert all(step.sends and step.arrivals for step in rank.steps())
+    if CASES[name].get("schedule") == "serial":
+        assert graphs[name].lost_overlaps()
+    else:
+        assert not graphs[name].lost_overlaps()
+
+
+def source_of(wait):
+    """Names a wait's code, for a failure's message."""
+    if "0x" not in wait or not shutil.which("addr2line"):
+        return wait
+    address = hex(int(wait.split()[-1], 16) - 1)
+    command = ["addr2line", "-ipse", harness.program("haloapp-faulty"), address]
+    return f"{wait}: {harness.run_command(command, harness.ROOT).stdout}"
+
+
+def test_dropping_any_one_wait_causes_a_race(graphs):
+    waits = set().union(*(graph.kinds_of_wait() for graph in graphs.values()))
+    assert {"host waits", "flag"} < waits
+    needless = [
+        source_of(wait)
+        # A message's own order protects no memory: each end has a buffer to itself.
+        for wait in sorted(waits - {"mpi", "nccl"})
+        if not any(wait in graph.kinds_of_wait() and graph.races(wait) for graph in graphs.values())
+    ]
+    assert not needless
+
+
+def test_only_a_cuda_aware_mpi_is_given_device_memory(graphs):
+    for name, graph in graphs.items():
+        if "staged" in name:
+            assert graph.mpi_buffers == {"allocate_pinned"}, name
+        elif "mpi" in name:
+            assert graph.mpi_buffers == {"allocate_device"}, name
+
+
+@pytest.mark.parametrize("transport", ["staged", "ipc", "nccl"])
+@pytest.mark.parametrize("analyze", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_verification_analysis_and_output_race_with_nothing(haloapp, transport, analyze):
+    settings = {"grid": (4, 8, 4), "steps": 3, "snapshot_every": 2, "transport": transport}
+    result = haloapp(ranks=2, analyze=analyze, **settings, **TARGET.options("record"))
+    assert not Graph(result.folder, 2).races()
