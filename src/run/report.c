@@ -48,14 +48,14 @@ static void print_speed(const Config *config, const Summary *summary) {
 
 static void add_exposed(Prose *prose, const Summary *summary) {
     const char *what = summary->message_bytes ? "the exchange" : "filling the ghosts";
-    const Phrase exposed = prose_seconds(summary->exposed_seconds);
-    const Phrase noise = prose_seconds(summary->exposed_uncertainty);
+    const double exposed = summary->exposed_seconds, noise = summary->exposed_uncertainty;
+    const double percent = 100 / summary->seconds_per_step;
     if (statistics_exposed_is_clear(summary))
-        prose_add(prose, "exposed: %s costs %s +- %s a step, %.0f%% of it", what, exposed.text,
-                  noise.text, 100 * summary->exposed_seconds / summary->seconds_per_step);
+        prose_add(prose, "exposed: %s costs %s, or %.1f%% +- %.1f%% of the step", what,
+                  prose_seconds(exposed).text, percent * exposed, percent * noise);
     else
         prose_add(prose, "exposed: the cost of %s is lost in the noise (%s +- %s a step)", what,
-                  exposed.text, noise.text);
+                  prose_seconds(exposed).text, prose_seconds(noise).text);
 }
 
 static void add_hidden(Prose *prose, const Summary *summary) {

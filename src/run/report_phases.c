@@ -10,8 +10,8 @@ enum { COLUMNS = 42 };
 
 static const char BUSY = '#', HELD = '.', IN_FLIGHT = '-';
 
-// A kernel that takes a little longer than it does alone only shares the device.
-static const double LEAST_HELD_SHARE = 0.25;
+// A kernel that takes less than twice its time alone may only be sharing the device.
+static const double LEAST_HELD_SHARE = 0.5;
 
 static double length_of(const Timeline *timeline, int step) {
     const Interval extent = timeline_extent(timeline, step);

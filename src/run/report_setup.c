@@ -98,9 +98,11 @@ static void print_exchange(const Config *config, const Summary *summary) {
                   text_count(summary->mpi_messages).text);
     else
         prose_add(&prose, " through MPI");
-    prose_add(&prose, ", up to %s a rank, halo depth %d%s",
-              text_bytes((double)summary->message_bytes).text, config_halo_depth(config),
-              config->loopback ? ", loopback" : "");
+    prose_add(&prose, ", up to %s a rank", text_bytes((double)summary->message_bytes).text);
+    if (config_halo_depth(config) > 1)
+        prose_add(&prose, ", %d cells deep", config_halo_depth(config));
+    if (config->loopback)
+        prose_add(&prose, ", loopback");
     report_paragraph("Exchange", &prose);
     print_transport_choice(config, summary);
     if (!summary->emulated)
