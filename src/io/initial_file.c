@@ -3,6 +3,8 @@
 #include "io/volume.h"
 #include "job.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool refuse(const Config *config, const char *advice, Error *error) {
@@ -62,12 +64,61 @@ bool initial_file_inspect(Config *config, Error *error) {
     return true;
 }
 
+static bool check_finite(const Config *config, Box box, const void *values, Error *error) {
+    const bool single = config->precision == PRECISION_SINGLE;
+    const int64_t cells = box_cells(box), width = box_size(box, AXIS_X),
+                  height = box_size(box, AXIS_Y);
+    for (int64_t i = 0; i < cells; i++) {
+        const double value = single ? ((const float *)values)[i] : ((const double *)values)[i];
+        if (isfinite(value))
+            continue;
+        const long long x = box.low[AXIS_X] + i % width, y = box.low[AXIS_Y] + i / width % height,
+                        z = box.low[AXIS_Z] + i / width / height;
+        return error_set(
+            error, STATUS_BAD_INPUT,
+            "%s:%s holds %s%s at [%lld, %lld, %lld]; every value must be finite",
+            config->initial_file, config->initial_dataset, isnan(value) ? "NaN" : "infinity",
+            single && isinf(value) ? ", or too much for precision=single," : "", z, y, x);
+    }
+    return true;
+}
+
+static void divide(Precision precision, int64_t cells, const void *values, int divisor, void *out) {
+    for (int64_t i = 0; i < cells; i++) {
+        if (precision == PRECISION_SINGLE)
+            ((float *)out)[i] = ((const float *)values)[i] / (float)divisor;
+        else
+            ((double *)out)[i] = ((const double *)values)[i] / divisor;
+    }
+}
+
+typedef struct {
+    const Config *config;
+    const FieldAccess *field;
+} Loading;
+
+// Variables start from distinct values: number v gets the dataset over v + 1.
+static bool set_variables(void *context, Box box, const void *values, Error *error) {
+    const Config *config = ((const Loading *)context)->config;
+    const FieldAccess *field = ((const Loading *)context)->field;
+    if (!check_finite(config, box, values, error))
+        return false;
+    field->write(field, 0, box, values);
+    void *scaled = allocate((size_t)box_cells(box), precision_bytes(config->precision));
+    for (int variable = 1; variable < config->variables; variable++) {
+        divide(config->precision, box_cells(box), values, variable + 1, scaled);
+        field->write(field, variable, box, scaled);
+    }
+    free(scaled);
+    return true;
+}
+
 bool initial_file_load(const Config *config, const FieldAccess *field, Error *error) {
     Volume volume;
-    const bool ok =
-        volume_open(&volume, config->initial_file, config->initial_dataset, error) &&
-        volume_has_size(&volume, config->grid, error) &&
-        volume_load(&volume, field, config->precision, 0, config->variables, true, error);
+    const bool ok = volume_open(&volume, config->initial_file, config->initial_dataset, error) &&
+                    volume_has_size(&volume, config->grid, error) &&
+                    volume_read(&volume, field->owned, config->precision, set_variables,
+                                &(Loading){config, field}, error);
     volume_close(&volume);
     if (!job_agree(ok || refuse(config, "", error), error))
         return false;

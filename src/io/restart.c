@@ -122,6 +122,18 @@ bool restart_inspect(const Config *config, Error *error) {
     return ok;
 }
 
+typedef struct {
+    const FieldAccess *field;
+    int variable;
+} Destination;
+
+static bool store(void *context, Box box, const void *values, Error *error) {
+    (void)error;
+    const Destination *to = context;
+    to->field->write(to->field, to->variable, box, values);
+    return true;
+}
+
 // Collective. If the file fails, its header says why afterwards.
 static bool load_fields(const Config *config, const FieldAccess *field, Candidate *candidate) {
     Header *header = &candidate->header;
@@ -133,7 +145,8 @@ static bool load_fields(const Config *config, const FieldAccess *field, Candidat
         Volume volume;
         ok = volume_open(&volume, candidate->path, name, &cause) &&
              volume_has_size(&volume, config->grid, &cause) &&
-             volume_load(&volume, field, config->precision, variable, 1, false, &cause);
+             volume_read(&volume, field->owned, config->precision, store,
+                         &(Destination){field, variable}, &cause);
         volume_close(&volume);
     }
     ok = job_agree(ok, &cause);

@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static const char LOCK_PATTERN[] = "haloapp-????????????????-??????.lock", LOCK_END[] = ".lock";
+static const char LOCK_PATTERN[] = "haloapp-????????????????_??????.lock", LOCK_END[] = ".lock";
 
 enum {
     LOCK_NAME_BYTES = 48,
@@ -86,7 +86,7 @@ static bool take_lock(StagedFile *file) {
     if (gethostname(host, sizeof host - 1) != 0)
         return false;
     for (;;) {
-        snprintf(file->lock, sizeof file->lock, "%s/haloapp-%016llx-XXXXXX%s", file->folder,
+        snprintf(file->lock, sizeof file->lock, "%s/haloapp-%016llx_XXXXXX%s", file->folder,
                  (unsigned long long)hash_text(0, host), LOCK_END);
         const int descriptor = mkostemps(file->lock, (int)strlen(LOCK_END), O_CLOEXEC);
         if (descriptor < 0)

@@ -1,7 +1,7 @@
 // A file that gets its final name only once it is whole and on disk. Nothing here is collective.
 //
-// Until then it is haloapp-HOST-XXXXXX.tmp in the same folder, and its writer holds a lock on
-// haloapp-HOST-XXXXXX.lock. A lock that nobody holds marks what a killed run left behind.
+// Until then it is haloapp-HOST_XXXXXX.tmp in the same folder, and its writer holds a lock on
+// haloapp-HOST_XXXXXX.lock. A lock that nobody holds marks what a killed run left behind.
 #pragma once
 
 #include "base/config.h"

@@ -4,7 +4,6 @@
 #include "io/lzf_filter.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -146,39 +145,18 @@ static bool read_box(const Volume *volume, Box box, Precision precision, void *v
     return ok;
 }
 
-static bool check_finite(const Volume *volume, Box box, Precision precision, const void *values,
-                         Error *error) {
-    const bool single = precision == PRECISION_SINGLE;
-    const int64_t cells = box_cells(box), width = box_size(box, AXIS_X),
-                  height = box_size(box, AXIS_Y);
-    for (int64_t i = 0; i < cells; i++) {
-        const double value = single ? ((const float *)values)[i] : ((const double *)values)[i];
-        if (isfinite(value))
-            continue;
-        const long long x = box.low[AXIS_X] + i % width, y = box.low[AXIS_Y] + i / width % height,
-                        z = box.low[AXIS_Z] + i / width / height;
-        return error_set(error, STATUS_BAD_INPUT,
-                         "%s:%s holds %s%s at [%lld, %lld, %lld]; every value must be finite",
-                         volume->path, volume->name, isnan(value) ? "NaN" : "infinity",
-                         single && isinf(value) ? ", or too much for precision=single," : "", z, y,
-                         x);
-    }
-    return true;
-}
-
-bool volume_load(const Volume *volume, const FieldAccess *field, Precision precision, int first,
-                 int count, bool must_be_finite, Error *error) {
+bool volume_read(const Volume *volume, Box whole, Precision precision, VolumeConsumer *consume,
+                 void *context, Error *error) {
     // Whole tiles at a time, so that none is decompressed twice.
     Box tiles;
     for (int axis = 0; axis < AXES; axis++) {
-        tiles.low[axis] = field->owned.low[axis] / volume->tile[axis];
-        tiles.high[axis] = divide_up(field->owned.high[axis], volume->tile[axis]);
+        tiles.low[axis] = whole.low[axis] / volume->tile[axis];
+        tiles.high[axis] = divide_up(whole.high[axis], volume->tile[axis]);
     }
     const size_t bytes = precision_bytes(precision);
     const int64_t tile_cells = box_cells(box_of_size(volume->tile));
     const int64_t most_tiles = larger(1, TRANSFER_BYTES / (int64_t)bytes / tile_cells);
-    void *values =
-        allocate((size_t)smaller(most_tiles * tile_cells, box_cells(field->owned)), bytes);
+    void *values = allocate((size_t)smaller(most_tiles * tile_cells, box_cells(whole)), bytes);
 
     bool ok = true;
     for (int64_t i = 0; ok && i < box_chunk_count(tiles, most_tiles); i++) {
@@ -187,11 +165,9 @@ bool volume_load(const Volume *volume, const FieldAccess *field, Precision preci
             box.low[axis] *= volume->tile[axis];
             box.high[axis] *= volume->tile[axis];
         }
-        box = box_intersect(box, field->owned);
-        ok = read_box(volume, box, precision, values, error) &&
-             (!must_be_finite || check_finite(volume, box, precision, values, error));
-        for (int variable = first; ok && variable < first + count; variable++)
-            field->write(field, variable, box, values);
+        box = box_intersect(box, whole);
+        ok =
+            read_box(volume, box, precision, values, error) && consume(context, box, values, error);
     }
     free(values);
     return ok;

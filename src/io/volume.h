@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/stencil.h"
-#include "io/field_access.h"
 #include "io/h5.h"
 
 typedef struct {
@@ -19,6 +18,8 @@ void volume_close(Volume *volume);
 
 bool volume_has_size(const Volume *volume, const int64_t grid[AXES], Error *error);
 
-// Loads this rank's box into `count` variables from `first` on.
-bool volume_load(const Volume *volume, const FieldAccess *field, Precision precision, int first,
-                 int count, bool must_be_finite, Error *error);
+// Gets each part of a box in turn, as [z][y][x] in the precision asked for.
+typedef bool VolumeConsumer(void *context, Box part, const void *values, Error *error);
+
+bool volume_read(const Volume *volume, Box whole, Precision precision, VolumeConsumer *consume,
+                 void *context, Error *error);
