@@ -25,6 +25,15 @@ def shortened(text: str, most: int = 60) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
+def log_y(axes: Axes) -> None:
+    """Over a narrow range, round numbers in even steps label it better than decades do."""
+    style.log_axis(axes, "y")
+    low, high = axes.get_ylim()
+    if high < 5 * low:
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_minor_locator(ticker.NullLocator())
+
+
 def ranks_axis(axes: Axes, counts: Iterable[int], most_labels: int = 7) -> None:
     """Labels rank counts that were run, from the largest down, as many as have room."""
     counts = sorted(set(counts), reverse=True)
@@ -104,9 +113,9 @@ def scaling_figure(curves: list[Curve]) -> Figure:
     if weak:
         time.set_ylim(0, 1.08 * time.get_ylim()[1])
     else:
-        style.log_axis(time, "y")
+        log_y(time)
     if any(curve.baseline for curve in curves):
-        style.log_axis(speedup, "y")
+        log_y(speedup)
     efficiency.set_ylim(0, 1.05 * efficiency.get_ylim()[1])
 
     bases = {curve.baseline.ranks for curve in curves if curve.baseline}
@@ -164,7 +173,7 @@ def phases_figure(curves: list[Curve]) -> Figure:
         axes.set_visible(False)
     for axes in panels[::columns]:
         axes.set_ylabel(f"{unit} per step")
-    style.log_axis(panels[0], "y")
+    log_y(panels[0])
     legend_below(figure, list(handles.values()), list(handles), _conditions(curves))
     return figure
 

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from halotools import style
-from halotools.study.figures import legend_below, ranks_axis
+from halotools.study.figures import legend_below, log_y, ranks_axis
 from halotools.study.geometry import RADIUS, Triple, cheapest_split, most_cubic_split, rank_load
 from halotools.study.measurement import Measurement
 from halotools.study.model import Model, Network
@@ -104,7 +104,7 @@ def projection_figure(
             fontsize=44, color="#ececec", zorder=0,
         )  # fmt: skip
     if scaling == "strong":
-        style.log_axis(time, "y")
+        log_y(time)
     else:
         time.set_ylim(0, 1.1 * time.get_ylim()[1])
     efficiency.set_ylim(0, 108)

@@ -36,7 +36,7 @@ GOOD_EFFICIENCY = 0.8
 MOST_ROWS = 15  # of slow hosts, slow links and logs; the CSV files hold all
 LOG_BYTES = 3000
 POINT_COLUMNS = (
-    "ranks", "hosts", "split", "runs", "step", "spread", "GCell/s", "speed-up", "efficiency",
+    "ranks", "hosts", "split", "runs", "step", "spread", "GCell/s", "speed\N{NON-BREAKING HYPHEN}up", "efficiency",
     "compute", "exposed", "hidden", "sent",
 )  # fmt: skip
 
@@ -225,7 +225,7 @@ def _add_machine(page: Document, runs: list[Measurement]) -> None:
     def seen(column: str) -> list[object]:
         return sorted({value for run in runs for value in run.seats[column].tolist() if value})
 
-    created = sorted(str(run.machine.get("created")) for run in runs)
+    created = sorted(run.machine["created"] for run in runs if "created" in run.machine)
     drivers = (f"{int(str(v)) // 1000}.{int(str(v)) % 1000 // 10}" for v in seen("driver_version"))
     rows = {
         f"hosts ({len(seen('host')):,})": listing(seen("host")),
@@ -237,7 +237,7 @@ def _add_machine(page: Document, runs: list[Measurement]) -> None:
             for key in runs[0].machine
             if key != "created"
         },
-        "measured": f"{created[0]} to {created[-1]}",
+        "measured": " to ".join(created[:1] + created[1:][-1:]),
     }
     page.heading("Machine")
     page.table(["what", "value"], (row for row in rows.items() if row[1]))

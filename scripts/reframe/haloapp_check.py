@@ -1,0 +1,84 @@
+"""A ReFrame acceptance check: haloapp gives the right answer, at the speed that a site expects.
+
+docs/cluster.md has the command and the variables.
+"""
+
+import json
+import shlex
+from pathlib import Path
+
+import reframe as rfm
+import reframe.utility.sanity as sn
+from reframe.core.builtins import (
+    parameter,
+    performance_function,
+    run_after,
+    sanity_function,
+    variable,
+)
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+@rfm.simple_test
+class HaloappCheck(rfm.RunOnlyRegressionTest):
+    descr = "haloapp: verified halo exchange, stencil rate and overlap"
+    valid_systems = ["*"]  # noqa: RUF012
+    valid_prog_environs = ["*"]  # noqa: RUF012
+    sourcesdir = None
+    time_limit = "10m"
+    num_tasks = 2
+
+    transport = parameter(["mpi", "staged"])
+    haloapp = variable(str, value=str(CHECKOUT / "haloapp"))
+    backend = variable(str, value="cuda")  # not auto: a node that has lost its GPUs must fail
+    settings = variable(str, value="grid_per_rank=512 steps=200")
+    min_gcells_per_rank = variable(float, value=0.0)
+    forbidden_findings = variable(str, value="slow_rank slow_link")
+
+    @run_after("init")
+    def set_command(self):
+        words = [f"backend={self.backend}", f"transport={self.transport}", "output=none", "--json"]
+        self.executable = shlex.quote(self.haloapp)
+        self.executable_opts = [shlex.quote(x) for x in shlex.split(self.settings) + words]
+        if self.min_gcells_per_rank:
+            floor = (self.min_gcells_per_rank, 0, None, "GCell/s")
+            self.reference = {"*": {"gcells_per_rank": floor}}
+
+    @sn.deferrable
+    def summary(self, key):
+        """A batch system's prologue may print before the JSON, and its epilogue after it."""
+        text = Path(self.stagedir, self.job.stdout).read_text(errors="replace")
+        return json.JSONDecoder().raw_decode(text, text.index("{"))[0][key]
+
+    @sanity_function
+    def verified(self):
+        sn.evaluate(sn.assert_found(r'"verification"', self.stdout, "haloapp failed: see stderr"))
+        forbidden = [
+            finding["text"]
+            for finding in self.summary("findings").evaluate()
+            if finding["code"] in self.forbidden_findings.split()
+        ]
+        return sn.all(
+            [
+                sn.assert_eq(self.summary("verification"), "passed", "verification: {0}"),
+                sn.assert_eq(self.summary("ranks"), self.job.num_tasks, "{0} ranks ran, not {1}"),
+                sn.assert_eq(forbidden, [], "findings: {0}"),
+            ]
+        )
+
+    @performance_function("GCell/s")
+    def gcells_per_rank(self):
+        return self.summary("gcells_per_s") / self.summary("ranks")
+
+    @performance_function("GB/s")
+    def copy_bandwidth(self):
+        return self.summary("copy_bandwidth_gbs")
+
+    @performance_function("us")
+    def step(self):
+        return self.summary("seconds_per_step") * 1e6
+
+    @performance_function("us")
+    def exposed(self):
+        return self.summary("exposed_seconds") * 1e6
