@@ -125,7 +125,9 @@ def add_boxes(file, box):
 
 def write_study(folder, ranks, *, repeats=1, vary=None, **options):
     """Repeat 2 is 4% slower than repeat 1, and repeat 3 is 2% faster."""
-    key, side = ("grid", options["grid"]) if "grid" in options else ("grid_per_rank", options["per_rank"])
+    key, side = (
+        ("grid", options["grid"]) if "grid" in options else ("grid_per_rank", options["per_rank"])
+    )
     study = Study(folder, {key: str(side)}, vary or {}, list(ranks), repeats, "haloapp", "/")
     study.save()
     for launch in study.launches():

@@ -76,7 +76,10 @@ class Page:
         self._parts += ['<div class="scroll"><table>', *lines, "</table></div>"]
 
     def figure(self, figure: Figure, caption: str) -> None:
-        data = base64.b64encode(figure_bytes(figure, "png")).decode("ascii")
+        self.picture(figure_bytes(figure, "png"), caption)
+
+    def picture(self, png: bytes, caption: str) -> None:
+        data = base64.b64encode(png).decode("ascii")
         self._parts.append(
             f'<figure><img alt="{escape(caption)}" src="data:image/png;base64,{data}">'
             f"{_tag('figcaption', caption)}</figure>"

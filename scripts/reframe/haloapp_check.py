@@ -34,7 +34,7 @@ class HaloappCheck(rfm.RunOnlyRegressionTest):
     backend = variable(str, value="cuda")  # not auto: a node that has lost its GPUs must fail
     settings = variable(str, value="grid_per_rank=512 steps=200")
     min_gcells_per_rank = variable(float, value=0.0)
-    forbidden_findings = variable(str, value="slow_rank slow_link")
+    forbidden_findings = variable(str, value="slow_ranks slow_links")
 
     @run_after("init")
     def set_command(self):

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from halotools.files import write_file
 from halotools.page import Page
-from halotools.style import save_figure
+from halotools.style import figure_bytes
 
 
 class Document(Page):
@@ -21,5 +22,7 @@ class Document(Page):
         self._picture_format = picture_format
 
     def saved_figure(self, name: str, figure: Figure, caption: str) -> None:
-        self.figure(figure, caption)
-        save_figure(figure, Path(f"{self.stem}-{name}.{self._picture_format}"))
+        png, extension = figure_bytes(figure, "png"), self._picture_format
+        self.picture(png, caption)
+        picture = png if extension == "png" else figure_bytes(figure, extension)
+        write_file(Path(f"{self.stem}-{name}.{extension}"), picture)

@@ -34,7 +34,7 @@ def log_y(axes: Axes) -> None:
         axes.yaxis.set_minor_locator(ticker.NullLocator())
 
 
-def ranks_axis(axes: Axes, counts: Iterable[int], most_labels: int = 7) -> None:
+def ranks_axis(axes: Axes, counts: Iterable[int], most_labels: int = 5) -> None:
     """Labels rank counts that were run, from the largest down, as many as have room."""
     counts = sorted(set(counts), reverse=True)
     style.log_axis(axes, "x", base=2)
@@ -51,7 +51,7 @@ def ranks_axis(axes: Axes, counts: Iterable[int], most_labels: int = 7) -> None:
 def legend_below(figure: Figure, handles: list[Line2D], labels: list[str], footnote: str) -> None:
     """The footnote travels with the picture, which may be pasted where the page is not."""
     labels = [f" {shortened(label)}" for label in labels]  # a leading _ would hide the entry
-    columns = max(1, min(len(labels), 125 // (max(map(len, labels)) + 8)))
+    columns = max(1, min(len(labels), 150 // (max(map(len, labels)) + 8)))
     figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(labels) / columns))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)
     if footnote:
@@ -167,7 +167,7 @@ def phases_figure(curves: list[Curve]) -> Figure:
                 (handles[style.PHASE_LABELS[name]],) = axes.plot(
                     ranks, times, "o-", markersize=4, color=style.PHASE_COLOURS[name]
                 )
-        ranks_axis(axes, ranks, 14 if columns == 1 else 7)
+        ranks_axis(axes, ranks, 14 if columns == 1 else 5)
         axes.set_title(shortened(curve.label, 110 // columns))
     for axes in panels[len(curves) :]:
         axes.set_visible(False)

@@ -87,5 +87,6 @@ def complaint(log: str) -> str:
     if "not enough slots" in log:
         return "more ranks than cores; to allow that, add --launcher 'mpirun --oversubscribe'"
     lines = [line.strip() for line in log.splitlines() if line.strip("-= \t")]
+    lines = [line for line in lines if not line.startswith("haloapp: step ")]  # progress
     own = [line.removeprefix("haloapp: ") for line in lines if line.startswith("haloapp: ")]
     return own[-1] if own else lines[0][:300] if lines else "it printed nothing"

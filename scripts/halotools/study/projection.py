@@ -86,11 +86,12 @@ def projection_figure(
     for variant, line in lines.items():
         colour = style.COLOURS[fuses.index(variant.fuse)]
         dashes = "--" if variant.schedule == "overlap" else ":"
+        width = 2.8 if variant.fuse == fuses[0] else 1.4  # so that equal lines both show
         ranks = [estimate.ranks for estimate in line]
         seconds = [scale * estimate.seconds_per_step for estimate in line]
-        handles += time.plot(ranks, seconds, dashes, color=colour, linewidth=1.8)
+        handles += time.plot(ranks, seconds, dashes, color=colour, linewidth=width)
         shares = [100 * estimate.efficiency for estimate in line]
-        efficiency.plot(ranks, shares, dashes, color=colour, linewidth=1.8)
+        efficiency.plot(ranks, shares, dashes, color=colour, linewidth=width)
         labels.append(f"model: {variant}")
     if measured:
         seconds = [scale * run.figure("seconds_per_step") for run in measured]

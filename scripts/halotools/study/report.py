@@ -26,7 +26,6 @@ from halotools.study.tables import write_tables
 from halotools.style import PHASE_LABELS
 from halotools.units import (
     NOT_MEASURED,
-    format_bytes,
     format_number,
     format_percent,
     format_seconds,
@@ -37,7 +36,7 @@ MOST_ROWS = 15  # of slow hosts, slow links and logs; the CSV files hold all
 LOG_BYTES = 3000
 POINT_COLUMNS = (
     "ranks", "hosts", "split", "runs", "step", "spread", "GCell/s", "speed\N{NON-BREAKING HYPHEN}up", "efficiency",
-    "compute", "exposed", "hidden", "sent",
+    "compute", "exposed", "hidden",
 )  # fmt: skip
 
 
@@ -101,7 +100,6 @@ def _point_row(curve: Curve, point: Point) -> list[str]:
         format_seconds(point.median("compute_seconds")),
         format_seconds(point.median("exposed_seconds")),
         _hidden(point),
-        format_bytes(point.median("message_bytes")),
     ]
     return [text.replace(" ", "\N{NO-BREAK SPACE}") for text in cells]
 

@@ -1,0 +1,103 @@
+"""halostudy predict. How well it matches real timings is for scripts/validate-model."""
+
+import pytest
+
+import synthetic_study as made_up
+from halotools.reader import Run
+from halotools.study.cli import main
+from halotools.study.curves import collect
+from halotools.study.geometry import Load, cheapest_split, rank_load
+from halotools.study.model import Model, fit_model, fit_pair
+from study_tools import ParsedPage, read_csv
+
+STAR7 = made_up.CONFIG | {"stencil": "star7", "precision": "double", "fuse": 1}
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("measured")
+    for ranks in (1, 2, 4, 8, 64):
+        for grid in (64, 1024):
+            made_up.write_point(folder / f"{ranks}-{grid}.h5", ranks, grid=grid)
+    return folder
+
+
+def test_the_fit_recovers_a_known_machine(measured):
+    model = fit_model(collect([measured]).runs)
+    assert model.compute[1] == pytest.approx((made_up.LAUNCH, made_up.PER_CELL), abs=0)
+    assert model.handling == pytest.approx((made_up.PER_MESSAGE, made_up.PER_BYTE), abs=0)
+    assert model.network.latency == pytest.approx(made_up.LATENCY)
+    assert 1 / model.network.per_byte == pytest.approx(made_up.BANDWIDTH)
+    assert model.unhidden == made_up.UNHIDDEN
+
+
+def test_no_term_is_negative_or_guessed():
+    assert fit_pair([(1, 1), (1, 2)], [1, 4], [1, 4])[0] == 0
+    assert fit_pair([(1, 10), (1, 10)], [5, 5], [5, 5]) == pytest.approx((0, 0.5))
+
+
+def test_overlap_and_fuse():
+    model, load = Model({1: (0, 1.0)}, (1.0, 0), unhidden=0.5), Load(10, 2, 0)
+    assert model.step_seconds(load, 1, overlap=False, wire=5) == 17
+    assert model.step_seconds(load, 1, overlap=True, wire=5) == 11
+    assert model.step_seconds(load, 1, overlap=True, wire=30) == 32
+    assert model.step_seconds(load, 2, overlap=True, wire=30) == 16
+
+
+def test_message_sizes_are_haloapps(haloapp):
+    cases = [
+        {"ranks": 1, "loopback": True, "fuse": 2, "precision": "single"},
+        {"ranks": 2, "stencil": "star13", "variables": 3, "halo_depth": 3},
+        {"ranks": 4, "stencil": "box27", "process_grid": (2, 2, 1), "loopback": True},
+        {"ranks": 4, "process_grid": (2, 1, 2), "boundary": ("neumann", "dirichlet", "periodic")},
+    ]
+    for result in haloapp.run_many(cases, grid=(16, 12, 8), steps=2, analyze=False, backend="cpu"):
+        with Run(result.folder / "haloapp.h5") as run:
+            load = rank_load(run.config, run.config["grid"], run.config["process_grid"])
+            assert load.bytes == run.summary["message_bytes"]
+            assert load.messages * run.summary["ranks"] == run.summary["mpi_messages"]
+
+
+def test_no_box_is_thinner_than_its_halo():
+    assert cheapest_split(STAR7 | {"fuse": 4}, (16, 16, 16), 64) == (4, 4, 4)
+    assert cheapest_split(STAR7 | {"fuse": 4}, (16, 16, 16), 128) is None
+
+
+def test_projection_takes_the_given_network(measured, tmp_path):
+    words = ["grid_per_rank=100", "--latency-us", "1000", "--bandwidth-gbs", "1", "-o", tmp_path]
+    assert main(["predict", str(measured), *map(str, words)]) == 0
+    last = {
+        (row["scaling"], row["schedule"], row["fuse"]): float(row["seconds_per_step"])
+        for row in read_csv(tmp_path / "predict-model.csv")
+        if row["ranks"] == "100000"
+    }
+    assert len(last) == 8
+    sent = 6 * 100 * 100 * 8
+    exchange = 6 * made_up.PER_MESSAGE + sent * made_up.PER_BYTE + 1e-3 + sent / 1e9
+    compute = made_up.LAUNCH + 1e6 * made_up.PER_CELL
+    assert last["weak", "overlap", "1"] == pytest.approx(exchange)
+    assert last["weak", "serial", "1"] == pytest.approx(exchange + compute)
+    assert last["weak", "overlap", "4"] < exchange
+    warnings = ParsedPage(tmp_path / "predict.html").warnings
+    assert "a model, not a measurement" in warnings[0]
+    assert "fuse=4 was not measured" in warnings[1]
+
+
+@pytest.mark.parametrize(("delay", "status"), [(1.0, 0), (1.3, 1)])
+def test_validation_on_runs_left_out(measured, tmp_path, delay, status):
+    slow_link = {"link_latency_us": 500.0}
+    left_out = made_up.write_point(tmp_path / "x.h5", 2, grid=96, config=slow_link, delay=delay)
+    words = [measured, left_out, "--validate", left_out, "-o", tmp_path, "--max-ranks", 8]
+    assert main(["predict", *map(str, words)]) == status
+    (row,) = (row for row in read_csv(tmp_path / "predict-runs.csv") if row["fitted"] == "0")
+    assert float(row["error"]) == pytest.approx(1 / delay - 1, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["grid=1,024"], ["fuse=9"], ["transport=nccl"], ["link_latency_us=1"], ["--latency-us=-1"]],
+)
+def test_bad_input_is_one_line(measured, tmp_path, capsys, words):
+    assert main(["predict", str(measured), "-o", str(tmp_path), *words]) == 2
+    assert len(capsys.readouterr().err.splitlines()) == 1
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,138 @@
+"""halostudy report, on made-up runs whose answers are known."""
+
+import pytest
+
+from halotools.errors import UserError
+from halotools.study.cautions import cautions
+from halotools.study.cli import main
+from halotools.study.curves import collect
+from halotools.study.outliers import SLOW_HOST, SLOW_LINK, host_standings, link_standings
+from halotools.study.report import verdict
+from halotools.study.tables import cell
+from study_tools import ParsedPage, read_csv
+from synthetic_study import write_point, write_study
+
+
+def timed(folder, seconds, compute=None, **size):
+    for ranks, step in seconds.items():
+        summary = {"seconds_per_step": step, "compute_seconds": (compute or seconds)[ranks]}
+        write_point(folder / f"{ranks}.h5", ranks, summary=summary, **size)
+    return collect([folder])
+
+
+def test_strong_efficiency_against_a_chosen_baseline(tmp_path):
+    collection = timed(tmp_path, {1: 10.0, 2: 4.0, 8: 2.0}, grid=64)
+    collection.set_baseline(2)
+    (curve,) = collection.curves
+    assert curve.scaling == "strong"
+    assert [curve.speedup(p).median for p in curve.points] == pytest.approx([0.4, 1, 2])
+    assert [curve.efficiency(p).median for p in curve.points] == pytest.approx([0.8, 1, 0.5])
+    with pytest.raises(UserError, match="they have 1, 2, 8"):
+        collection.set_baseline(4)
+
+
+def test_weak_efficiency_and_why_it_falls(tmp_path):
+    steps, compute = {1: 1.0, 2: 1.1, 8: 2.0}, {1: 1.0, 2: 1.0, 8: 1.1}
+    (curve,) = timed(tmp_path, steps, compute, per_rank=32).curves
+    assert curve.scaling == "weak"
+    assert curve.speedup(curve.points[-1]).median == pytest.approx(4)
+    for part in ("50% efficient against 1 rank", "80% at 8 ranks", "90% is exposed exchange"):
+        assert part in verdict(curve)
+
+
+def test_4096_ranks(tmp_path):
+    write_study(tmp_path, [64, 4096], repeats=3, grid=1024, slow=1234, slow_link_host="node77")
+    assert main(["report", str(tmp_path)]) == 0
+    page = ParsedPage(tmp_path / "report.html")
+    assert len(page.text) < 12_000
+    assert [source[:11] for source in page.sources] == ["data:image/"] * 4
+    assert len(list(tmp_path.glob("report-*.png"))) == 4
+    assert not page.warnings
+    assert "several of them: node77" in page.text
+    slow = read_csv(tmp_path / "report-slow.csv")
+    assert {(row["kind"], row["host"]) for row in slow} == {("host", "node308"), ("link", "node77")}
+    base, _ = read_csv(tmp_path / "report-points.csv")
+    spread = [float(base[f"efficiency{end}"]) for end in ("_min", "", "_max")]
+    assert spread == pytest.approx([1 / 1.04, 1, 1 / 0.98])
+
+
+def test_nobody_is_named_for_one_bad_run_or_for_sharing(tmp_path):
+    write_point(tmp_path / "a.h5", 64, grid=256)
+    write_point(tmp_path / "b.h5", 64, grid=256, slow=9, slow_link_host="node3")
+    shared = {"ranks_per_gpu": 4}
+    write_point(tmp_path / "c.h5", 64, grid=256, slow=9, slow_link_host="node3", summary=shared)
+    runs = collect([tmp_path]).runs
+    assert host_standings(runs)[0].ratio < SLOW_HOST
+    assert link_standings(runs)[0].ratio < SLOW_LINK
+
+
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        ({"summary": {"ranks_per_gpu": 2, "gpus": 1, "mps": 1}}, "shared one GPU, up to 2"),
+        ({"summary": {"ranks_per_gpu": 2, "gpus": 1}}, "without MPS"),
+        ({"summary": {"shares_cores": 1}}, "Shared cores: at 2 ranks"),
+        ({"summary": {"emulated": 1}}, "Emulated link"),
+        ({"summary": {"checksum": "bad"}}, "Checksums differ"),
+        ({"summary": {"verification": "failed"}}, "failed verification"),
+        ({"summary": {"verification": "skipped"}}, "Unverified"),
+        ({"config": {"transport": "mpi"}}, "transport is mpi at 2 ranks; staged at 1 rank"),
+        ({"config": {"precision": "single"}, "summary": {"checksum": "other"}}, "precision is"),
+    ],
+)
+def test_warnings(tmp_path, change, warning):
+    larger, _ = write_study(tmp_path, [1, 2], grid=32).launches()
+    assert cautions(collect([tmp_path])) == []
+    write_point(larger.file(".h5"), 2, grid=32, **change)
+    (text,) = cautions(collect([tmp_path]))
+    assert warning in text
+
+
+def test_loose_files_make_a_curve_for_each_transport(tmp_path):
+    for name, ranks in {"auto": 1, "mpi": 2, "staged": 2}.items():
+        write_point(tmp_path / f"{name}.h5", ranks, grid=32, config={"transport": name})
+    curves = collect(list(tmp_path.iterdir())).curves
+    assert {curve.label: [point.ranks for point in curve.points] for curve in curves} == {
+        "transport=mpi": [1, 2],
+        "transport=staged": [1, 2],
+    }
+
+
+def test_studies_of_different_sizes_are_not_comparable(tmp_path):
+    folders = [write_study(tmp_path / str(n), [1, 2], grid=n).folder for n in (32, 64)]
+    (text,) = cautions(collect(folders))
+    assert "differ in size" in text
+
+
+def test_a_damaged_file_costs_only_itself(tmp_path, capsys):
+    damaged = write_study(tmp_path, [1, 2], grid=32).launches()[0].file(".h5")
+    damaged.write_bytes(damaged.read_bytes()[:3000])
+    assert "truncated" in cautions(collect([tmp_path]))[0]
+    (tmp_path / "study.json").write_text("[]")
+    (tmp_path / "empty").mkdir()
+    for source in (damaged, tmp_path, tmp_path / "empty", tmp_path / "absent"):
+        assert main(["report", str(source)]) == 2
+        assert len(capsys.readouterr().err.splitlines()) == 1
+
+
+def test_users_text_stays_text(tmp_path):
+    hostile = '=1+1"<script>$\\frac{$&amp;'
+    study = write_study(
+        tmp_path / "s", [1, 8], grid=32, host=hostile, slow=5, vary={"initial": [hostile]}
+    )
+    assert main(["report", str(study.folder), "-o", str(tmp_path / "a.html"), "--format=svg"]) == 0
+    page = ParsedPage(tmp_path / "a.html")
+    assert "script" not in page.tags
+    assert f"{hostile}1" in page.text
+    assert "<script" not in (tmp_path / "a-strong.svg").read_text()
+    assert read_csv(tmp_path / "a-slow.csv")[0]["host"] == f"'{hostile}1"
+    assert read_csv(tmp_path / "a-runs.csv")[0]["config_initial"] == f"'{hostile}"
+
+
+def test_csv_cells():
+    assert [cell(text) for text in ("-x", "+x", "@x", " =x", "\tx")] == [
+        *("'-x", "'+x", "'@x", "' =x", "'\tx")
+    ]
+    assert [cell(value) for value in (-1.5, 7, True, None, float("nan"))] == [
+        *("-1.5", "7", "1", "", "")
+    ]

@@ -1,0 +1,175 @@
+"""halostudy run, on the real haloapp."""
+
+import json
+import signal
+import time
+
+import h5py
+import pytest
+
+import harness
+from halotools.study.cli import main
+from halotools.study.folder import Study, folder_name
+from halotools.study.process import complaint, launcher_words
+from study_tools import AWKWARD, HALOSTUDY, TINY, halostudy, read_csv, real_haloapp, script
+
+ONCE = ["--repeats", "1", "--no-report"]
+
+
+def outputs(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*.h5")}
+
+
+def config(launch, key):
+    with h5py.File(launch.file(".h5")) as file:
+        value = file["config"].attrs[key]
+    return value if isinstance(value, str) else value.tolist()
+
+
+def test_weak_study_reports_and_resumes(tmp_path):
+    folder = tmp_path / AWKWARD
+    (tmp_path / "my.cfg").write_text("grid = 8 6 4\nstencil = box27\n")
+    words = ["run", "--weak", "-o", folder, *real_haloapp(), "--repeats", "1", *TINY[:3]]
+    words += ["--vary", "transport", "mpi", "staged", "--ranks", "1", "2", "my.cfg"]
+    result = halostudy(tmp_path, *words)
+    assert "4/4" in result.stderr
+    points = read_csv(folder / "report-points.csv")
+    assert [(p["curve"], p["scaling"], p["ranks"], p["transport"]) for p in points] == [
+        (f"transport={name}", "weak", ranks, name) for name in ("mpi", "staged") for ranks in "12"
+    ]
+    assert points[0]["grid"] == "8,6,4"
+    assert all(float(point["phase_bulk_seconds"]) > 0 for point in points)
+    first = outputs(folder)
+    for path in first:
+        with h5py.File(path) as file:
+            assert "fields" not in file
+            assert file["config"].attrs["stencil"] == "box27"
+
+    assert "0 made, 0 failed, 4 finished" in halostudy(tmp_path, *words, "--no-report").stdout
+    (tmp_path / "my.cfg").unlink()
+    halostudy(tmp_path, "run", "-o", folder, "--ranks", "3", "--no-report")
+    assert len(outputs(folder)) == 6
+    assert first.items() < outputs(folder).items()
+    other = halostudy(tmp_path, "run", "-o", folder, "grid_per_rank=9", status=2)
+    assert "grid_per_rank was 8,6,4, now 9" in other.stderr
+    assert not list(tmp_path.rglob("pwned"))
+
+
+def test_one_transport_along_a_curve(tmp_path):
+    # As if auto chose staged on 3 ranks, and would choose mpi on 2.
+    chooser = '[[ $* == *"-np 3"* && $* != *transport=* ]] && exec "$@" transport=staged; exec "$@"'
+    flags = real_haloapp([script(tmp_path / "choose", chooser)])
+    halostudy(tmp_path, "run", "grid=12", *TINY, *ONCE, *flags, "--ranks", "1,2,3")
+    launches = Study.load(tmp_path / "study").launches()
+    assert [config(launch, "transport") for launch in launches] == ["staged"] * 3
+    assert [config(launch, "grid") for launch in launches] == [[12] * 3] * 3
+
+
+def test_failures_are_recorded_and_tried_again(tmp_path):
+    trouble = """[[ -e mended ]] || case $* in
+      *"-np 3"*) echo 'node <down>' >&2; exit 7 ;;
+      *"-np 2"*) exec "${@: -8}" ;;
+    esac; exec "$@" """
+    flags = real_haloapp([script(tmp_path / "trouble", trouble)])
+    words = ["run", "grid=12", *TINY, "--repeats", "1", *flags, "--ranks", "1", "2", "3"]
+    halostudy(tmp_path, *words, status=1)
+    rows = {row["ranks"]: row for row in read_csv(tmp_path / "study/report-runs.csv")}
+    assert [rows[ranks]["status"] for ranks in "123"] == ["ok", "failed", "failed"]
+    assert "another MPI library" in rows["2"]["reason"]
+    assert rows["3"]["reason"] == "status 7: node <down>"
+    assert "node &lt;down&gt;" in (tmp_path / "study/report.html").read_text()
+    (tmp_path / "mended").touch()
+    assert "2 made, 0 failed, 1 finished" in halostudy(tmp_path, *words, "--no-report").stdout
+
+
+def hanging_study(tmp_path, *flags):
+    hang = script(tmp_path / "hang", "sleep 600 & echo $! > pid.tmp; mv pid.tmp pid; wait")
+    return ["run", "--no-check", *ONCE, *real_haloapp([hang]), "--ranks", "1", *flags]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + harness.TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def wait_for_end_of_sleeper(tmp_path):
+    sleeper = int((tmp_path / "pid").read_text())
+    wait_for(lambda: sleeper not in (pid for pid, *_ in harness.live_processes()))
+
+
+def test_time_out_ends_the_whole_launch(tmp_path):
+    halostudy(tmp_path, *hanging_study(tmp_path, "--timeout", "2"), status=1)
+    (record,) = (tmp_path / "study/runs").rglob("*.json")
+    assert json.loads(record.read_text())["status"] == "timeout"
+    wait_for_end_of_sleeper(tmp_path)
+
+
+def test_a_run_in_progress_is_left_alone_and_ends_with_halostudy(tmp_path):
+    with harness.Job([*HALOSTUDY, *hanging_study(tmp_path)], tmp_path) as job:
+        wait_for((tmp_path / "pid").exists)
+        assert "left to another" in halostudy(tmp_path, "run", "--no-check").stderr
+        job.process.send_signal(signal.SIGTERM)
+        job.wait(130)
+        wait_for_end_of_sleeper(tmp_path)
+    assert not list((tmp_path / "study/runs").rglob("*.json"))
+
+
+def test_failed_verification_is_status_3(tmp_path):
+    wrong = script(tmp_path / "wrong", "exit 3")
+    halostudy(tmp_path, "run", "--no-check", *ONCE, *real_haloapp([wrong]), status=3)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["stencl=star7", "--ranks", "1"], "stencil"),
+        (["--ranks", "0"], "--ranks"),
+        (["--ranks", "two"], "--ranks"),
+        (["--repeats", "0"], "--repeats"),
+        (["--timeout", "nan"], "--timeout"),
+        (["--nodes", "2"], "--ranks-per-node"),
+        (["--vary", "fuse"], "--vary fuse"),
+        (["fuse=1", "--vary", "FUSE", "2"], "both set and varied"),
+        (["fuse=1", "fuse=2"], "given twice"),
+        (["output=x.h5"], "--output"),
+        (["--weak", "grid=8"], "grid_per_rank"),
+        (["--strong", "grid-per-rank=8"], "grid="),
+        (["absent.cfg"], "absent.cfg"),
+        (["--launcher", "env"], "{ranks}"),
+        (["--launcher", "'mpirun"], "quotation"),
+        (["--launcher", "./absent {ranks}"], "cannot find"),
+        (["--launcher", "srun -N {nodes}"], "--ranks-per-node"),
+        (["--haloapp", "absent"], "cannot run absent"),
+        (["--only", "all/1"], "existing study"),
+    ],
+)
+def test_bad_input_is_one_line_and_writes_nothing(tmp_path, monkeypatch, capsys, words, message):
+    monkeypatch.chdir(tmp_path)
+    for name, value in harness.MPI_DEFAULTS.items():
+        monkeypatch.setenv(name, harness.environment().get(name, value))
+    assert main(["run", *map(str, real_haloapp()), *words]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not list(tmp_path.iterdir())
+
+
+def test_launcher_templates():
+    template = "srun -N{nodes} --ntasks-per-node={ranks_per_node} --comment='{a} b'"
+    assert launcher_words(template, 10, 4) == [
+        *("srun", "-n", "10", "-N3", "--ntasks-per-node=4", "--comment={a} b")
+    ]
+    assert launcher_words("run {ranks} {ranks_per_node}", 2, 4) == ["run", "2", "2"]
+
+
+def test_curve_folders_stay_inside_and_apart():
+    values = ["../x", "__/x", "a b", "a,b", "A", "a", "x" * 300, "x" * 301]
+    names = {folder_name({"initial": value}).lower() for value in values}
+    assert len(names) == len(values)
+    assert all("/" not in name and len(name) < 100 for name in names)
+
+
+def test_complaint_passes_over_progress():
+    log = "haloapp: step 5 of 9 (56%)\n-----\nsrun: error: node3: Killed\n"
+    assert complaint(log) == "srun: error: node3: Killed"

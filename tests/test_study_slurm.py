@@ -1,0 +1,129 @@
+"""halostudy slurm: the scripts, submission to a mock, and (slow) a real Slurm and ReFrame."""
+
+import shutil
+
+import pytest
+
+import harness
+from halotools.errors import UserError
+from halotools.study.folder import Study
+from halotools.study.slurm import directive
+from private_slurm import private_slurm, why_no_slurm
+from study_tools import (
+    AWKWARD,
+    HALOSTUDY,
+    TINY,
+    halostudy,
+    on_path,
+    read_csv,
+    real_haloapp,
+    script,
+)
+
+
+def slurm(folder, *words, **options):
+    return halostudy(folder, "slurm", "--haloapp", harness.program("haloapp"), *words, **options)
+
+
+def directives(path):
+    return [line[8:] for line in path.read_text().splitlines() if line.startswith("#SBATCH ")]
+
+
+def test_a_job_for_each_point(tmp_path):
+    (tmp_path / "modules.sh").write_text("module load mpi\n")
+    slurm(
+        tmp_path,
+        *("grid=64", "--no-check", "--ranks", "2", "10", "--gpus-per-node", "h100:4"),
+        *("--account", "a b", "--partition", "gpu", "--time", "1:00:00", "--nodelist", "n[1-3]"),
+        *("--exclusive", "--sbatch", "mem=0", "--cpus-per-rank", "8"),
+        *("--preamble", "module purge", "--preamble", "modules.sh"),
+    )
+    small, large = sorted((tmp_path / "study/slurm").iterdir())
+    assert set(directives(small)) > {"--nodes=1", "--ntasks=2", "--ntasks-per-node=2"}
+    assert set(directives(large)) > {
+        *("--nodes=3", "--ntasks=10", "--ntasks-per-node=4", "--gpus-per-node=h100:4"),
+        *('--account="a b"', "--partition=gpu", "--time=1:00:00", "--nodelist=n[1-3]"),
+        *("--exclusive", "--mem=0", "--cpus-per-task=8"),
+    }
+    assert "module purge\nmodule load mpi\n" in large.read_text()
+
+
+@pytest.mark.parametrize("option", ["--account=a\ntouch x", "--account=", "--a b", "--qos=a\rb"])
+def test_a_directive_cannot_leave_its_line(option):
+    with pytest.raises(UserError, match="#SBATCH"):
+        directive(option)
+
+
+def test_a_script_runs_its_points_whatever_the_folder_is_called(tmp_path):
+    folder = tmp_path / AWKWARD
+    words = ["grid=12", *TINY, "-o", folder, "--ranks-per-node", "2", "--repeats", "1"]
+    words += [*real_haloapp(), "--one-allocation", "--ranks", "1", "2", "13"]
+    assert "no job for all/13" in halostudy(tmp_path, "slurm", *words, status=1).stderr
+    (job,) = (folder / "slurm").iterdir()
+    assert "--ntasks=2" in directives(job)
+    harness.run_command(["bash", job], "/")
+    statuses = [launch.record().status for launch in Study.load(folder).launches()]
+    assert statuses == ["failed", "ok", "ok"]
+    assert not list(tmp_path.rglob("pwned"))
+
+
+def test_submission(tmp_path):
+    sbatch = """[[ $* == *ranks000002* ]] && { echo 'no such size' >&2; exit 1; }
+    echo "$*" >> calls; echo "$(wc -l < calls);cluster" """
+    script(tmp_path / "mock/sbatch", sbatch)
+    script(tmp_path / "mock/squeue", "echo 1")
+    words = ["--no-check", "--nodes", "1", "2", "4", "--ranks-per-node", "1", "--submit"]
+    result = slurm(tmp_path, *words, env=on_path(tmp_path / "mock"), status=1)
+    assert "no such size" in result.stderr
+    largest, smallest = (tmp_path / "calls").read_text().splitlines()
+    assert "ranks000004" in largest
+    assert "--dependency" not in largest
+    assert "--dependency=afterany:1" in smallest  # for the transport that the largest chooses
+    again = slurm(tmp_path, *words, env=on_path(tmp_path / "mock"), status=1)
+    assert "still queued as job 1" in again.stdout
+    assert (tmp_path / "calls").read_text().count("ranks000004") == 1
+
+
+@pytest.mark.slow
+def test_real_slurm(tmp_path):
+    if reason := why_no_slurm():
+        pytest.skip(reason)
+    common = [*HALOSTUDY, "slurm", "--haloapp", harness.program("haloapp"), *TINY, "--submit"]
+    common += ["--partition", "test", "--time", "5", "--nodelist", "localhost", "--account", "a b"]
+    points = [*common, "grid=16", "-o", AWKWARD, "--ranks", "1", "2", "--gpus-per-node", "2"]
+    points += ["--repeats", "2", "--preamble", 'echo "$SLURM_JOB_ACCOUNT on $SLURM_GPUS_PER_NODE"']
+    together = [*common, "grid_per_rank=8", "--ranks", "1", "2", "4", "--ranks-per-node", "4"]
+    together += ["--repeats", "1", "--one-allocation", "--vary", "fuse", "1", "2"]
+    with private_slurm() as cluster:
+        assert cluster.run(points, tmp_path).stdout.count("submitted as job") == 2
+        assert cluster.run(together, tmp_path).stdout.count("submitted as job") == 1
+        cluster.wait_for_jobs()
+        assert "No run is left" in cluster.run(points, tmp_path).stdout
+    logs = list((tmp_path / AWKWARD / "slurm").glob("*.out"))
+    assert [log.read_text().count("a b on 2") for log in logs] == [1, 1]
+    halostudy(tmp_path, "report", "study", AWKWARD)
+    runs = read_csv(tmp_path / "study/report-runs.csv")
+    assert [run["ranks"] for run in runs] == [*"124124", *"1122"]
+    assert {run["verification"] for run in runs} == {"passed"}
+    assert not list(tmp_path.rglob("pwned"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("floor", "status"), [("0", 0), ("1e9", 1)])
+def test_reframe_check(tmp_path, floor, status):
+    if not shutil.which("reframe"):
+        pytest.skip("no reframe: pip install reframe-hpc")
+    files = harness.ROOT / "scripts/reframe"
+    command = ["reframe", "-C", files / "one_host.py", "-c", files / "haloapp_check.py", "--run"]
+    for setting in (
+        f"haloapp={harness.program('haloapp')}",
+        "backend=cpu",
+        "settings=grid_per_rank=32 steps=20",
+        f"min_gcells_per_rank={floor}",
+        "forbidden_findings=none",  # a loaded machine has slow ranks
+    ):
+        command += ["-S", setting]
+    result = harness.run_command(command, tmp_path, env={"HOME": tmp_path}, status=status)
+    assert "Ran 2/2 test case(s)" in result.stdout
+    assert "P: gcells_per_rank" in result.stdout
+    assert ("failed to meet reference" in result.stdout) == bool(status)
