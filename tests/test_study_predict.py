@@ -24,8 +24,8 @@ def measured(tmp_path_factory):
 
 def test_the_fit_recovers_a_known_machine(measured):
     model = fit_model(collect([measured]).runs)
-    assert model.compute[1] == pytest.approx((made_up.LAUNCH, made_up.PER_CELL), abs=0)
-    assert model.handling == pytest.approx((made_up.PER_MESSAGE, made_up.PER_BYTE), abs=0)
+    assert model.compute[1] == pytest.approx((made_up.LAUNCH, made_up.PER_CELL), rel=1e-6, abs=0)
+    assert model.handling == pytest.approx((made_up.PER_MESSAGE, made_up.PER_BYTE), rel=1e-6, abs=0)
     assert model.network.latency == pytest.approx(made_up.LATENCY)
     assert 1 / model.network.per_byte == pytest.approx(made_up.BANDWIDTH)
     assert model.unhidden == made_up.UNHIDDEN

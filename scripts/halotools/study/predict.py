@@ -144,10 +144,10 @@ def _limits(fit: Fit, args: Namespace, fuses: list[int]) -> Iterator[str]:
 
 
 def _sizes(collection: Collection, fit: Fit, settings: Settings) -> dict[str, Triple]:
-    """As given; else as in a measured curve of that kind; else after the largest run."""
+    """As given; else as in the largest measured curve of that kind, or the largest run."""
     largest = max(fit.runs, key=lambda run: (math.prod(run.cells_per_rank), run.ranks))
     like = {"weak": largest, "strong": max(fit.runs, key=lambda run: math.prod(run.grid))}
-    for curve in collection.curves:
+    for curve in sorted(collection.curves, key=lambda curve: math.prod(curve.runs[0].grid)):
         if len(curve.points) > 1 and any(run in fit.runs for run in curve.runs):
             like[curve.scaling] = curve.runs[0]
     sizes = {
