@@ -7,7 +7,6 @@ import json
 import shlex
 from pathlib import Path
 
-import reframe as rfm
 import reframe.utility.sanity as sn
 from reframe.core.builtins import (
     parameter,
@@ -16,6 +15,8 @@ from reframe.core.builtins import (
     sanity_function,
     variable,
 )
+
+import reframe as rfm
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 

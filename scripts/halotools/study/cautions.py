@@ -19,7 +19,8 @@ def listing(items: Iterable[object], most: int = 8) -> str:
 
 def rank_counts(runs: Iterable[Measurement]) -> str:
     counts = sorted(run.ranks for run in runs)
-    return f"{listing(counts) if len(set(counts)) <= 6 else f'{counts[0]} to {counts[-1]}'} rank{'s' * (counts[-1] > 1)}"
+    text = listing(counts) if len(set(counts)) <= 6 else f"{counts[0]} to {counts[-1]}"
+    return f"{text} rank{'s' * (counts[-1] > 1)}"
 
 
 def _sharing(runs: list[Measurement]) -> Iterator[str]:

@@ -35,8 +35,8 @@ GOOD_EFFICIENCY = 0.8
 MOST_ROWS = 15  # of slow hosts, slow links and logs; the CSV files hold all
 LOG_BYTES = 3000
 POINT_COLUMNS = (
-    "ranks", "hosts", "split", "runs", "step", "spread", "GCell/s", "speed\N{NON-BREAKING HYPHEN}up", "efficiency",
-    "compute", "exposed", "hidden",
+    "ranks", "hosts", "split", "runs", "step", "spread", "GCell/s", "speed\N{NON-BREAKING HYPHEN}up",
+    "efficiency", "compute", "exposed", "hidden",
 )  # fmt: skip
 
 
