@@ -2,6 +2,8 @@
 
 import os
 
+import h5py
+import numpy as np
 import pytest
 
 KNOBS = ("process_grid", "transport", "graph", "fuse")
@@ -51,6 +53,15 @@ def test_one_rank_tries_no_transport_and_skips_what_cannot_run(haloapp, backend)
     assert tried(result, "transport") == {"auto"}
     assert (tried(result, "fuse"), tried(result, "fuse", "skipped")) == ({"1", "2"}, {"3", "4"})
     assert "halo is deeper" in result.json["candidates"][-1]["reason"]
+
+
+def test_check_and_tune_take_the_grid_from_a_users_volume(haloapp, tmp_path):
+    with h5py.File(tmp_path / "volume.h5", "w") as file:
+        file["u"] = np.arange(6 * 8 * 10).reshape(6, 8, 10)
+    settings = {"grid": None, "initial": "volume.h5:/u", "backend": "cpu", "fuse": 2}
+    assert haloapp("--check", "--ranks", 4, **settings).json["config"]["grid"] == [10, 8, 6]
+    assert tune(haloapp, **settings).json["config"]["grid"] == [10, 8, 6]
+    assert haloapp("haloapp.tuned.cfg", steps=0).fields()[0, 5, 7, 9] == 479
 
 
 def test_it_stops_when_the_time_is_up_and_says_so(haloapp, tmp_path):

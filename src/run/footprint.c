@@ -2,6 +2,7 @@
 
 #include "base/host_memory.h"
 #include "base/text.h"
+#include "io/arrays.h"
 #include "job.h"
 
 #include <math.h>
@@ -9,7 +10,7 @@
 #include <string.h>
 
 // Left to each rank for what MPI, HDF5 and CUDA allocate as they go, and for a thread's stack.
-enum { RESERVE_BYTES = 48 << 20, STACK_BYTES = 8 << 20 };
+enum { RESERVE_BYTES = 32 << 20, STACK_BYTES = 8 << 20 };
 
 // Free memory drifts, so the grid that a refusal offers takes only this share of it.
 static const double OFFERED_SHARE = 0.95;
@@ -79,12 +80,15 @@ static PoolKind pools_charge(Pool pools[POOLS], const Config *config, const Mach
                              const HaloPlan *plan, double share) {
     const Footprint own = footprint_of(config, plan);
     const bool gpu = config->backend == BACKEND_CUDA;
-    const int64_t host = own.host + (gpu ? STAGING_BYTES : own.backend) + RESERVE_BYTES;
+    // Files pass through two buffers, of which a small box touches only a part.
+    const int64_t file_buffers = 2 * (int64_t)TRANSFER_BYTES;
+    const int64_t host = own.host + (gpu ? 0 : own.backend) + RESERVE_BYTES;
+    const int64_t resident = host + smaller(own.backend, file_buffers);
     const int64_t need[POOLS] = {
         [POOL_GPU] = gpu ? own.backend + RESERVE_BYTES : 0,
-        [POOL_HOST] = host,
-        [POOL_CGROUP] = host,
-        [POOL_PROCESS] = host + (int64_t)machine->seat.threads * STACK_BYTES,
+        [POOL_HOST] = resident,
+        [POOL_CGROUP] = resident,
+        [POOL_PROCESS] = host + file_buffers + (int64_t)machine->seat.threads * STACK_BYTES,
     };
     PoolKind lacking = POOLS;
     for (PoolKind kind = 0; kind < POOLS; kind++) {

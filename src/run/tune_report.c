@@ -2,63 +2,57 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "io/staged_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 bool tune_prepare_file(Ranking *ranking, const Config *config, Error *error) {
     char stem[PATH_BYTES];
     config_stem(config, stem);
     snprintf(ranking->path, sizeof ranking->path, "%s.tuned.cfg", *stem ? stem : "haloapp");
-    char folder[sizeof ranking->path];
-    memcpy(folder, ranking->path, sizeof folder);
     struct stat about;
-    const bool exists = stat(ranking->path, &about) == 0;
-    const char *problem = NULL;
-    if (exists && !S_ISREG(about.st_mode))
-        problem = "it is not a plain file";
-    else if ((!exists && errno != ENOENT) || access(dirname(folder), W_OK | X_OK) != 0)
-        problem = strerror(errno);
-    return !problem || config_refuse(config, KEY_OUTPUT, error,
-                                     "--tune cannot write %s: %s; choose another output name",
-                                     text_shown(ranking->path).text, problem);
+    Error cause;
+    StagedFile *trial = NULL;
+    if (stat(ranking->path, &about) == 0 && !S_ISREG(about.st_mode))
+        error_set(&cause, STATUS_BAD_INPUT, "%s is not a plain file", ranking->path);
+    else
+        trial = staged_file_create(ranking->path, &cause);
+    if (trial) {
+        staged_file_free(trial);
+        return true;
+    }
+    config_refuse(config, KEY_OUTPUT, error, "%s; choose another output name", cause.text);
+    error->status = cause.status;
+    return false;
 }
 
-static bool write_and_close(const Ranking *ranking, const Config *best, int descriptor) {
-    FILE *file = fdopen(descriptor, "w");
-    if (!file) {
-        close(descriptor);
+// Sets errno on failure.
+static bool write_config(const char *path, const Ranking *ranking, const Config *best) {
+    FILE *file = fopen(path, "w");
+    if (!file)
         return false;
-    }
     fprintf(file, "# Written by haloapp --tune for %d rank%s, where a step took %.3g s%s.\n",
             ranking->ranks, ranking->ranks > 1 ? "s" : "", ranking->candidates[0].seconds_per_step,
             config_emulates_link(best) ? " on an emulated link" : "");
     config_print(best, file);
-    const mode_t mask = umask(0);
-    umask(mask);
-    (void)fchmod(descriptor, 0666 & ~mask); // some file systems have no modes
-    const bool written = fflush(file) == 0 && !ferror(file) && fsync(descriptor) == 0;
+    const bool written = !ferror(file);
     return fclose(file) == 0 && written;
 }
 
 bool tune_write_file(const Ranking *ranking, const Config *best, Error *error) {
-    char temporary[sizeof ranking->path + 8];
-    snprintf(temporary, sizeof temporary, "%s.XXXXXX", ranking->path);
-    const int descriptor = mkstemp(temporary);
-    if (descriptor >= 0 && write_and_close(ranking, best, descriptor) &&
-        rename(temporary, ranking->path) == 0)
-        return true;
-    error_set(error, STATUS_FAILURE, "cannot write %s: %s", text_shown(ranking->path).text,
-              strerror(errno));
-    if (descriptor >= 0)
-        unlink(temporary);
-    return false;
+    StagedFile *file = staged_file_create(ranking->path, error);
+    if (!file)
+        return false;
+    const bool ok = write_config(staged_file_temporary(file), ranking, best)
+                        ? staged_file_commit(file, NULL, error)
+                        : error_set(error, STATUS_FAILURE, "cannot write %s: %s", ranking->path,
+                                    strerror(errno));
+    staged_file_free(file);
+    return ok;
 }
 
 static double gcells_per_s(const Ranking *ranking, const Candidate *candidate) {
