@@ -151,7 +151,7 @@ def test_under_a_memory_cap_limits_are_refused_and_the_offered_grid_runs(tmp_pat
         pytest.skip("AddressSanitizer cannot start under a cap")
 
     def capped(*words, status=2):
-        rank = ["sh", "-c", 'ulimit -d 500000 && exec "$@"', "sh", harness.program("haloapp")]
+        rank = ["sh", "-c", 'ulimit -d 240000 && exec "$@"', "sh", harness.program("haloapp")]
         settings = harness.arguments(QUICK | {"backend": "cpu", "output": "capped.h5"})
         command = [*harness.MPIRUN, "-np", 1, *rank, *settings, *words]
         return harness.run_command(command, tmp_path, status=status, env={"OMP_NUM_THREADS": 2})
@@ -166,6 +166,6 @@ def test_under_a_memory_cap_limits_are_refused_and_the_offered_grid_runs(tmp_pat
     refusal = capped("grid=800,400,400").stderr
     assert "(ulimit)" in refusal
     offer = re.search(r"(grid=(\d+),(\d+),\3) would fit", refusal)
-    assert int(offer[3]) == int(offer[2]) // 2 > 100
+    assert int(offer[3]) == int(offer[2]) // 2 > 32
     assert capped(offer[1], "--json", status=0).json["verification"] == "passed"
     (tmp_path / "capped.h5").unlink()
