@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import h5py
 import numpy as np
+import pytest
 
 import harness
 import reference
@@ -54,6 +55,12 @@ class Target:
         """One of those, so that a list of cases can take turns."""
         routes = self.routes(ranks)
         return routes[number % len(routes)]
+
+
+def on_gpus(*cuda_marks):
+    """Narrows `target` to the emulated GPU and the real one."""
+    cuda = pytest.param(Target("cuda"), marks=[pytest.mark.gpu, *cuda_marks])
+    return pytest.mark.parametrize("target", [Target("emulated"), cuda], ids=["emulated", "cuda"])
 
 
 def initial_field(haloapp, problem):

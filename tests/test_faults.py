@@ -1,0 +1,113 @@
+"""Planted faults: a wrong halo is status 3, and a broken job ends with a message."""
+
+import socket
+
+import pytest
+
+from reference import DTYPE
+from same import PROBLEM, QUICK, Target, assert_same, on_gpus
+
+LAST_STEP = 24  # later than any trial step
+SMALL = {"grid": (16, 13, 11), "steps": LAST_STEP, "process_grid": (2, 1, 1), **QUICK}
+
+
+@pytest.mark.parametrize("precision", DTYPE)
+def test_wrong_halos_are_status_3_and_leave_no_file(haloapp, backend, precision):
+    target = Target(backend)
+    planted = [
+        ("stale_from=2 rank=1", {}),
+        (f"stale_at={LAST_STEP} rank=1", {}),
+        ("swap_halos=1", {}),
+        ("drop_corner rank=0", {"stencil": "box27", "loopback": True}),
+    ]
+    # On a GPU one rank shows as much, and starts sooner.
+    alone = {"ranks": 1, "process_grid": 1, "loopback": True} if backend == "cuda" else {}
+    cases = [
+        target.route(1 if alone else 2, -number)
+        | target.options(fault.split()[0] if alone else fault)
+        | settings
+        | alone
+        for number, (fault, settings) in enumerate(planted, 1 + (precision == "single"))
+    ]
+    results = haloapp.run_many(cases, status=3, precision=precision, **SMALL)
+    for result in results:
+        assert result.json["verification"] == "failed", result
+        assert "wrong ghosts" in result.stderr, result
+        assert not list(result.folder.iterdir()), result
+    assert [result.json["step"] for result in results] == [0, LAST_STEP, 0, 0]
+
+
+def test_the_closed_form_catches_one_stale_halo_in_mid_run(haloapp):
+    result = haloapp(
+        ranks=2, backend="cpu", fault="stale_at=21", status=3, transport="mpi", **SMALL
+    )
+    assert "closed form" in result.stderr
+
+
+def test_a_decayed_closed_form_counts_for_nothing(haloapp):
+    result = haloapp(backend="cpu", grid=6, precision="single", steps=2000, **QUICK)
+    with result.open() as file:
+        counted = {row["text"][:11]: row["counted"] for row in file["summary/checks"][...]}
+    assert counted.pop(b"closed form") == 0
+    assert all(counted.values())
+
+
+def check_ten_thousand_steps(haloapp, target, ranks):
+    problem = {"grid": (11, 7, 5), "alpha": 1e-4, "steps": 10_000, "loopback": ranks == 1}
+    routes = target.routes(ranks)
+    right = assert_same(haloapp, routes, timeout=400, **problem, **target.options())[0]
+    with_graph = [route for route in routes if route["graph"]]
+    (stale,) = haloapp.run_many(
+        [PROBLEM | QUICK | problem | (with_graph or routes)[0]],
+        timeout=400,
+        **target.options("stale_at=9990 rank=0"),
+    )
+    assert stale.checksum != right.checksum
+    assert abs(stale.fields() - right.fields()).max() < 1e-6
+
+
+def test_ten_thousand_steps_agree_and_one_stale_halo_shows(haloapp, target):
+    check_ten_thousand_steps(haloapp, target, 2 if target.name == "cpu" else 1)
+
+
+@pytest.mark.slow
+def test_ten_thousand_steps_on_an_uneven_split(haloapp, target):
+    check_ten_thousand_steps(haloapp, target, 3)
+
+
+@on_gpus()
+def test_a_handle_that_will_not_open_is_named(haloapp, target):
+    result = haloapp(
+        ranks=2, transport="ipc", status=1, **SMALL, **target.options("refuse_open rank=1")
+    )
+    assert result.stderr.count("cudaIpcOpenMemHandle") == 1, result
+    assert f"rank 1 on {socket.gethostname().split('.')[0]}" in result.stderr
+
+
+# Killing an MPS client with work under way can upset the other clients, so on CUDA this stays out
+# of the quick run and its jobs take turns.
+@on_gpus(pytest.mark.slow)
+def test_a_peer_that_stalls_or_dies_ends_the_job(haloapp, target):
+    routes = [route for route in target.routes(2) if route["transport"] in ("ipc", "nccl")]
+    common = SMALL | {"steps": 1000, "peer_timeout": 5 if target.name == "cuda" else 2}
+    stalled = [route | target.options("stall_at=50 rank=1") for route in routes]
+    mixed = routes[0] | {"ranks": 3, "process_grid": (3, 1, 1), "ipc_ranks": 2}
+    stalled.append(mixed | target.options("stall_at=50 rank=1"))
+    cases = stalled[:1] if target.name == "cuda" else stalled
+    for case, result in zip(cases, haloapp.run_many(cases, status=1, **common), strict=True):
+        assert "peer_timeout" in result.stderr, result
+        assert case["transport"] == "nccl" or "no halo from rank 1," in result.stderr, result
+    died = haloapp(status=None, **routes[1], **common, **target.options("die_at=50 rank=1"))
+    assert died.status != 0
+    assert not list(died.folder.glob("*.h5"))
+
+
+def test_a_failed_mpi_call_names_rank_host_and_call(haloapp):
+    result = haloapp(ranks=2, backend="cpu", fault="fail_mpi=30 rank=1", status=1, **SMALL)
+    (line,) = [line for line in result.stderr.splitlines() if line.startswith("haloapp")]
+    assert f"rank 1 on {socket.gethostname().split('.')[0]}" in line
+    assert "MPI_Start failed" in line
+
+
+def test_a_misspelt_fault_is_not_ignored(haloapp):
+    assert "stael_at" in haloapp(fault="stael_at=3", grid=8, backend="cpu", status=1).stderr
