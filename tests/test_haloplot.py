@@ -294,8 +294,8 @@ def test_a_bad_file_gets_one_line_from_every_command(haloplot, how, words):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["timeline", "--ranks", "2"], "ranks 0 to 1"),
-        (["timeline", "--steps", "1-99999999999"], "steps 0 to 3"),
+        (["timeline", "--ranks", "2"], "ranks 0-1 only"),
+        (["timeline", "--steps", "1-99999999999"], "steps 0-3 only"),
         (["timeline", "-o", "a.gif"], ".png, .svg or .pdf"),
         (["timeline", "--title", "x", "--title", "y"], "once for each"),
         (["field", "--plane", "x=3"], "x runs from 0 to 2"),

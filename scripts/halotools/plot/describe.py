@@ -3,8 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from halotools.reader import Run, setting_text
 from halotools.units import format_percent, format_seconds
+
+IN_NOISE = "lost in noise"
+MOST_HIDDEN_UNCERTAINTY = 0.3  # as in haloapp's own report
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
@@ -32,9 +37,23 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def ranges(numbers: Sequence[int]) -> str:
+    """As "0-3, 8"."""
+    ordered = np.unique(numbers)
+    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
 def hardware(run: Run) -> str:
     gpus = [name for name in dict.fromkeys(run.seats["gpu_name"]) if name]
     return ", ".join(gpus) or "CPU backend"
+
+
+def exposed_text(run: Run) -> str:
+    exposed, noise = run.summary.get("exposed_seconds"), run.summary.get("exposed_uncertainty")
+    if exposed is not None and noise is not None and exposed <= noise:
+        return IN_NOISE
+    return format_seconds(exposed)
 
 
 def hidden_text(run: Run) -> str | None:
@@ -42,8 +61,8 @@ def hidden_text(run: Run) -> str | None:
     hidden, noise = run.summary.get("hidden"), run.summary.get("hidden_uncertainty")
     if hidden is None:
         return None
-    if noise is not None and noise >= 0.5:
-        return "lost in noise"
+    if noise is not None and noise > MOST_HIDDEN_UNCERTAINTY:
+        return IN_NOISE
     spread = f" \N{PLUS-MINUS SIGN} {format_percent(noise)}" if noise and noise >= 0.05 else ""
     return format_percent(hidden) + spread
 
@@ -51,7 +70,7 @@ def hidden_text(run: Run) -> str | None:
 def headline(run: Run) -> str:
     parts = [f"{format_seconds(run.summary.get('seconds_per_step'))} a step"]
     if hidden := hidden_text(run):
-        parts.append(f"hidden {hidden}")
+        parts.append(f"hidden: {hidden}")
     if run.summary.get("emulated"):
         parts.append("emulated link")
     if run.summary.get("verification") == "failed":

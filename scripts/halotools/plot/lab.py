@@ -79,10 +79,11 @@ def _draw_first_start(figure: FigureBase, tables: Tables) -> None:
         _bars(
             axes,
             title,
-            _labels(table, "streams: {streams}, {order}\nA's priority: {a_priority}"),
+            _labels(table, "{order} on {streams}\nA has {a_priority} priority"),
             series,
         )
         axes.set_xlabel("time (ms)")
+    panels[0].set_ylabel("on one stream or two")
     _legend(figure, panels[0])
 
 
@@ -122,13 +123,10 @@ def _draw_threads(figure: FigureBase, tables: Tables) -> None:
 
 def _draw_queue_depth(figure: FigureBase, tables: Tables) -> None:
     table = tables("depth")
+    labels = _labels(table, "{operations}: {streams:.0f} streams {use}")
     labels = [
-        label + ("" if blocked == "yes" else " (never blocked)")
-        for label, blocked in zip(
-            _labels(table, "{operations}, streams: {streams:.0f} {use}"),
-            table["then_blocked"],
-            strict=True,
-        )
+        label.replace("streams alone", "stream") + ("" if blocked == "yes" else " (never blocked)")
+        for label, blocked in zip(labels, table["then_blocked"], strict=True)
     ]
     axes = figure.subplots()
     _bars(axes, "", labels, [("", style.BLUE, 0, table["accepted"])])

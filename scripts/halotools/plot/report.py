@@ -37,7 +37,7 @@ def _add_overview(page: Page, run: Run) -> None:
     for note in describe.caveats(run):
         page.warning(note)
     tiles = [
-        ("exchange still exposed, a step", format_seconds(summary.get("exposed_seconds"))),
+        ("exchange still exposed, a step", describe.exposed_text(run)),
         ("of the possible overlap", describe.hidden_text(run) or NOT_MEASURED),
         ("a step", format_seconds(summary.get("seconds_per_step"))),
         ("GCell/s", format_number(summary.get("gcells_per_s"))),
@@ -56,7 +56,7 @@ def _add_findings(page: Page, run: Run) -> None:
         return
     page.bullets(f"{finding.text} [{finding.code}]" for finding in run.findings)
     named = [
-        (finding.code, host, _ranges(ranks))
+        (finding.code, host, describe.ranges(ranks))
         for finding in run.findings
         if len(finding.ranks) < run.summary["ranks"]
         for host, ranks in _by_host(finding.ranks, finding.hosts).items()
@@ -71,13 +71,6 @@ def _by_host(ranks: tuple[int, ...], hosts: tuple[str, ...]) -> dict[str, list[i
     for rank, host in zip(ranks, hosts, strict=True):
         groups[host].append(rank)
     return groups
-
-
-def _ranges(ranks: list[int]) -> str:
-    """As "0-3, 8"."""
-    ordered = np.unique(ranks)
-    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
-    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
 def _add_timeline(page: Page, run: Run) -> None:
@@ -179,7 +172,7 @@ def _add_reference(page: Page, run: Run) -> None:
             (
                 (
                     host,
-                    _ranges(ranks),
+                    describe.ranges(ranks),
                     seats["threads"][ranks].sum(),
                     len(set(seats["gpu_uuid"][ranks]) - {""}),
                 )

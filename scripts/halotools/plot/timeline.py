@@ -29,6 +29,7 @@ DEFAULT_RANKS = 4
 DEFAULT_STEPS = 2
 MOST_RANKS = 64  # in one picture
 JITTER = 0.1  # a kernel within this share of its time alone was not held up
+NARROWEST = 0.004  # of the axis: a shorter span is widened, so that it can be seen
 RANK_GAP = 0.8  # in lanes
 HELD_UP: dict[str, Any] = {"facecolor": "white", "hatch": "////", "linewidth": 0.6}
 
@@ -41,10 +42,14 @@ class Choice:
     steps: Sequence[range] | None = None
 
 
+def _rows(spans: Table, keep: Any) -> Table:
+    return {name: column[keep] for name, column in spans.items()}
+
+
 def _select(run: Run, what: str, present: list[int], wanted: Sequence[range]) -> list[int]:
     for part in wanted:
-        if part[0] < present[0] or part[-1] > present[-1]:
-            raise UserError(f"{run.path} has traced {what} {present[0]} to {present[-1]} only")
+        if sum(number in part for number in present) < part.stop - part.start:
+            raise UserError(f"{run.path} has a trace of {what} {describe.ranges(present)} only")
     return [number for number in present if any(number in part for part in wanted)]
 
 
@@ -75,11 +80,10 @@ def chosen_spans(run: Run, choice: Choice, *, everything: bool = False) -> Table
     elif not everything:  # the middle ones, clear of the pipeline's filling and draining
         first = max(len(steps) - DEFAULT_STEPS + 1, 0) // 2
         steps = steps[first : first + DEFAULT_STEPS]
-    keep = np.isin(trace["rank"], ranks) & np.isin(trace["step"], steps)
-    return {name: column[keep] for name, column in trace.items()}
+    return _rows(trace, np.isin(trace["rank"], ranks) & np.isin(trace["step"], steps))
 
 
-def held_up_seconds(spans: Table) -> Any:
+def held_up(spans: Table) -> Any:
     """The part of each span beyond the kernel's time alone; 0 where that is not known."""
     excess = spans["end"] - spans["begin"] - spans["alone"]
     return np.where((spans["alone"] > 0) & (excess > JITTER * spans["alone"]), excess, 0.0)
@@ -90,39 +94,46 @@ def _lanes(spans: Table) -> list[str]:
     return [lane for lane in LANE_LABELS if lane in present] + sorted(present - set(LANE_LABELS))
 
 
-def _draw_lane(axes: Axes, row: float, spans: Table, keep: Any, scale: float, zero: float) -> None:
+def _draw_lane(axes: Axes, row: float, spans: Table, narrowest: float) -> None:
     band = (row - 0.38, 0.76)
-    for phase in dict.fromkeys(spans["phase"][keep]):
-        own = keep & (spans["phase"] == phase)
+    for phase in dict.fromkeys(spans["phase"]):
+        own = _rows(spans, spans["phase"] == phase)
         colour = style.PHASE_COLOURS.get(phase, style.GREY)
-        begin, end = (scale * (spans[edge][own] - zero) for edge in ("begin", "end"))
-        held = scale * held_up_seconds(spans)[own]
-        waits = [(start, length) for start, length in zip(begin, held, strict=True) if length > 0]
-        axes.broken_barh(waits, band, edgecolor=colour, **HELD_UP)
-        # The outline keeps a kernel visible however short it is.
-        runs = list(zip(begin + held, end - begin - held, strict=True))
-        axes.broken_barh(runs, band, facecolor=colour, edgecolor=colour, linewidth=0.8, zorder=3)
+        begin, held = own["begin"], held_up(own)
+        waits = list(zip(begin[held > 0], held[held > 0], strict=True))
+        axes.broken_barh(waits, band, edgecolor=colour, zorder=2, **HELD_UP)
+        runs = list(
+            zip(begin + held, np.maximum(own["end"] - begin - held, narrowest), strict=True)
+        )
+        seam = "white" if phase == "bulk" else "none"  # parts one step's bulk from the next
+        axes.broken_barh(runs, band, facecolor=colour, edgecolor=seam, linewidth=0.7, zorder=3)
 
 
-def _draw_run(axes: Axes, run: Run, spans: Table, scale: float) -> None:
-    lanes, zero = _lanes(spans), spans["begin"].min()
+def _mark_steps(axes: Axes, top: float, bottom: float, spans: Table) -> None:
+    starts = [spans["begin"][spans["step"] == step].min() for step in np.unique(spans["step"])]
+    axes.vlines(starts, top, bottom, "#555555", "dotted", linewidth=0.9, zorder=1)
+    axes.plot(starts, [top] * len(starts), "v", color="#222222", markersize=4, clip_on=False)
+
+
+def _in_units(spans: Table, scale: float) -> Table:
+    """Times in the axis's unit, from the first span on."""
+    zero = spans["begin"].min()
+    moments = {edge: scale * (spans[edge] - zero) for edge in ("begin", "end")}
+    return spans | moments | {"alone": scale * spans["alone"]}
+
+
+def _draw_run(axes: Axes, run: Run, spans: Table, narrowest: float) -> None:
+    lanes = _lanes(spans)
     rows, labels = [], []
     for place, rank in enumerate(np.unique(spans["rank"]).tolist()):
-        top, own = place * (len(lanes) + RANK_GAP), spans["rank"] == rank
-        axes.axhspan(top - 0.6, top + len(lanes) - 0.4, color="#f4f4f4", zorder=0, linewidth=0)
+        top, own = place * (len(lanes) + RANK_GAP), _rows(spans, spans["rank"] == rank)
+        band = (top - 0.6, top + len(lanes) - 0.4)
+        axes.axhspan(*band, color="#f4f4f4", zorder=0, linewidth=0)
+        _mark_steps(axes, *band, own)
         for row, lane in enumerate(lanes):
-            _draw_lane(axes, top + row, spans, own & (spans["lane"] == lane), scale, zero)
+            _draw_lane(axes, top + row, _rows(own, own["lane"] == lane), narrowest)
             rows.append(top + row)
             labels.append(LANE_LABELS.get(lane, lane))
-        starts = [spans["begin"][own & (spans["step"] == s)].min() for s in set(spans["step"][own])]
-        axes.vlines(
-            scale * (np.array(starts) - zero),
-            top - 0.6,
-            top + len(lanes) - 0.4,
-            "#222222",
-            linewidth=0.7,
-            zorder=4,
-        )
         if run.summary["ranks"] > 1:
             host = describe.printable(run.seats["host"][rank].split(".")[0][:24])
             axes.annotate(
@@ -156,7 +167,7 @@ def _legend(figure: Figure, tables: Sequence[Table]) -> None:
         for phase in ("bulk", *PHASES[:-1])
         if phase in present
     ]
-    if any(held_up_seconds(spans).any() for spans in tables):
+    if any(held_up(spans).any() for spans in tables):
         handles.append(Patch(edgecolor=style.GREY, label="held up", **HELD_UP))
     figure.legend(
         handles=handles, loc="outside lower center", ncols=7, fontsize=9, columnspacing=1.4
@@ -181,7 +192,7 @@ def draw_timeline(runs: Sequence[Run], choice: Choice, titles: Sequence[str] = (
     figure = style.new_figure(10, sum(heights) + 0.55 * len(runs) + 0.8)
     panels = figure.subplots(len(runs), squeeze=False, sharex=True, height_ratios=heights)[:, 0]
     for axes, run, spans, title in zip(panels, runs, tables, titles or _titles(runs), strict=True):
-        _draw_run(axes, run, spans, scale)
+        _draw_run(axes, run, _in_units(spans, scale), NARROWEST * scale * longest)
         axes.set_title(title, fontweight="bold", fontsize=10, pad=18)
         subtitle = f"{describe.headline(run)}; {describe.hardware(run)}"
         axes.annotate(
@@ -193,7 +204,8 @@ def draw_timeline(runs: Sequence[Run], choice: Choice, titles: Sequence[str] = (
             fontsize=9,
         )
     panels[-1].set_xlim(-0.005 * scale * longest, 1.01 * scale * longest or 1)
-    panels[-1].set_xlabel(f"time ({unit}); a thin line marks the start of each step")
+    step = "fused step" if any(run.config.get("fuse", 1) > 1 for run in runs) else "step"
+    panels[-1].set_xlabel(f"time ({unit}); a triangle marks the start of each {step}")
     _legend(figure, tables)
     return figure
 
@@ -218,7 +230,7 @@ def _chrome_events(run: Run, spans: Table, first_process: int, title: str) -> li
         ]
     columns = (spans[name].tolist() for name in ("rank", "step", "phase", "lane", "begin", "end"))
     for rank, step, phase, lane, begin, end, held in zip(
-        *columns, held_up_seconds(spans).tolist(), strict=True
+        *columns, held_up(spans).tolist(), strict=True
     ):
         events.append(
             {
