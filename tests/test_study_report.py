@@ -1,5 +1,7 @@
 """halostudy report, on made-up runs whose answers are known."""
 
+from dataclasses import replace
+
 import pytest
 
 from halotools.errors import UserError
@@ -86,6 +88,13 @@ def test_warnings(tmp_path, change, warning):
     write_point(larger.file(".h5"), 2, grid=32, **change)
     (text,) = cautions(collect([tmp_path]))
     assert warning in text
+
+
+def test_a_change_of_launcher_is_not_comparable(tmp_path):
+    launch, _ = write_study(tmp_path, [1, 2], grid=32).launches()
+    launch.save(replace(launch.record(), launcher="srun"))
+    (text,) = cautions(collect([tmp_path]))
+    assert "srun" in text
 
 
 def test_loose_files_make_a_curve_for_each_transport(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import harness
 from halotools.errors import UserError
 from halotools.study.folder import Study
-from halotools.study.slurm import directive
+from halotools.study.slurm import directive, expand_hosts
 from private_slurm import private_slurm, why_no_slurm
 from study_tools import (
     AWKWARD,
@@ -34,18 +34,25 @@ def test_a_job_for_each_point(tmp_path):
     slurm(
         tmp_path,
         *("grid=64", "--no-check", "--ranks", "2", "10", "--gpus-per-node", "h100:4"),
-        *("--account", "a b", "--partition", "gpu", "--time", "1:00:00", "--nodelist", "n[1-3]"),
+        *("--account", "a b", "--partition", "gpu", "--time", "1:00:00", "--nodelist", "n[09-12]"),
         *("--exclusive", "--sbatch", "mem=0", "--cpus-per-rank", "8"),
         *("--preamble", "module purge", "--preamble", "modules.sh"),
     )
     small, large = sorted((tmp_path / "study/slurm").iterdir())
-    assert set(directives(small)) > {"--nodes=1", "--ntasks=2", "--ntasks-per-node=2"}
+    assert set(directives(small)) > {"--nodes=1", "--ntasks-per-node=2", "--nodelist=n09"}
     assert set(directives(large)) > {
         *("--nodes=3", "--ntasks=10", "--ntasks-per-node=4", "--gpus-per-node=h100:4"),
-        *('--account="a b"', "--partition=gpu", "--time=1:00:00", "--nodelist=n[1-3]"),
+        *('--account="a b"', "--partition=gpu", "--time=1:00:00", "--nodelist=n09,n10,n11"),
         *("--exclusive", "--mem=0", "--cpus-per-task=8"),
     }
     assert "module purge\nmodule load mpi\n" in large.read_text()
+
+
+def test_node_lists():
+    assert expand_hosts("r[1-2]n[8,10],fat") == ["r1n8", "r1n10", "r2n8", "r2n10", "fat"]
+    for text in ("n[1-", "n[a]", "n;x"):
+        with pytest.raises(UserError, match="--nodelist"):
+            expand_hosts(text)
 
 
 @pytest.mark.parametrize("option", ["--account=a\ntouch x", "--account=", "--a b", "--qos=a\rb"])

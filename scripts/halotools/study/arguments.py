@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from halotools import __version__
 from halotools.errors import UserError
-from halotools.study.folder import Settings
+from halotools.study.folder import DEFAULT_LAUNCHER, Settings
 
 SETTING = re.compile(r"([A-Za-z][\w-]*)=(.*)", re.DOTALL)
 SBATCH_OPTIONS = ("account", "partition", "qos", "time", "nodelist", "exclude", "constraint")
@@ -87,7 +87,7 @@ def _study_arguments(parser: Parser, launcher: str) -> None:
 
 
 def _run_arguments(parser: Parser) -> None:
-    _study_arguments(parser, "mpirun -np {ranks}")
+    _study_arguments(parser, DEFAULT_LAUNCHER)
     add = parser.add_argument
     add("--only", nargs="+", metavar="CURVE/RANKS", help="only these points of an existing study")
     add("--no-report", action="store_true", help="do not write the report at the end")

@@ -94,6 +94,8 @@ def _along_curve(curve: Curve) -> Iterator[str]:
             sides = "; ".join(f"{value} at {rank_counts(some)}" for value, some in values.items())
             fix = " Set OMP_NUM_THREADS to keep it equal." if key == "threads per rank" else ""
             yield f"Not comparable along {curve.label}: {key} is {sides}.{fix}"
+    if len(curve.launchers) > 1:
+        yield f"Not comparable along {curve.label}: it was started by {listing(curve.launchers)}."
     if curve.baseline is None:
         yield f"{curve.label} has no run at the baseline, and so no speed-up or efficiency."
 

@@ -1,5 +1,6 @@
 """halostudy run, slurm, report and predict."""
 
+import io
 import os
 import shlex
 import shutil
@@ -14,12 +15,18 @@ from halotools.study import slurm
 from halotools.study.arguments import SBATCH_OPTIONS, parse, split_words
 from halotools.study.check import refused_points
 from halotools.study.define import define_study
-from halotools.study.folder import Launch, Record, Study
+from halotools.study.folder import DEFAULT_LAUNCHER, Launch, Record, Study
 from halotools.study.process import launcher_words
 from halotools.study.runner import run_launches
 
 # The modules behind report and predict are imported on use: Matplotlib is slow to load, and a
 # batch job has no need of it.
+
+# More ranks than cores are worth a warning in the report, not a refusal by Open MPI 4 or 5.
+OVERSUBSCRIBE = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
 
 
 def _share(study: Study, points: list[str]) -> list[Launch]:
@@ -42,6 +49,8 @@ def _run(args: Namespace) -> int:
         if not args.no_check and not any(launch.finished() for launch in launches):
             refused_points(study, config_file, every_point=False)
         study.save()
+    if study.launcher == DEFAULT_LAUNCHER:
+        os.environ.update(OVERSUBSCRIBE | dict(os.environ))
     status = run_launches(study, launches, args.quiet)
     if not args.no_report and any(launch.finished() for launch in study.launches()):
         from halotools.study.report import write_report
@@ -53,7 +62,7 @@ def _run(args: Namespace) -> int:
 
 
 def _allocation(args: Namespace, study: Study) -> slurm.Allocation:
-    named = {name: getattr(args, name) for name in SBATCH_OPTIONS}
+    named = {name: getattr(args, name) for name in SBATCH_OPTIONS if name != "nodelist"}
     named["gpus-per-node"] = args.gpus_per_node
     options = [f"--{name}={value}" for name, value in named.items() if value is not None]
     options += ["--exclusive"] * args.exclusive + [f"--{x.lstrip('-')}" for x in args.sbatch]
@@ -62,7 +71,12 @@ def _allocation(args: Namespace, study: Study) -> slurm.Allocation:
         for code in args.preamble
     ]
     return slurm.Allocation(
-        options, preamble, study.ranks_per_node or 1, args.cpus_per_rank, args.one_allocation
+        options,
+        preamble,
+        study.ranks_per_node or 1,
+        args.cpus_per_rank,
+        args.one_allocation,
+        slurm.expand_hosts(args.nodelist or ""),
     )
 
 
@@ -134,4 +148,6 @@ def main(argv: list[str] | None = None) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a path or a unit that the locale cannot spell
+        sys.stdout.reconfigure(errors="backslashreplace")
     return run_command("halostudy", lambda: _dispatch(sys.argv[1:] if argv is None else argv))

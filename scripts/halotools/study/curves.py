@@ -66,7 +66,7 @@ class Curve:
     label: str
     scaling: str  # strong or weak
     runs: list[Measurement]
-    study: Study | None = None
+    launchers: list[str] = field(default_factory=list)  # the templates, if it is from a study
     baseline: Point | None = field(init=False)
     points: list[Point] = field(init=False)
 
@@ -142,10 +142,11 @@ def _try_reading(path: Path, collection: Collection) -> list[Measurement]:
 def _add_study(study: Study, name: str, collection: Collection) -> None:
     collection.studies.append(study)
     for launches in group_by(study.launches(), lambda launch: launch.curve_folder).values():
-        runs = []
+        runs, launchers = [], set()
         for launch in launches:
             record = launch.record()
-            if launch.finished():
+            if record and launch.finished():
+                launchers.add(record.launcher)
                 runs += _try_reading(launch.file(".h5"), collection)
             elif record and record.status != "ok":
                 collection.failed.append((launch, record))
@@ -156,7 +157,7 @@ def _add_study(study: Study, name: str, collection: Collection) -> None:
             grows = len({run.grid for run in runs}) > 1
             scaling = "weak" if grows or "grid_per_rank" in study.settings | varied else "strong"
             label = " ".join([name, *setting_words(varied)]).strip() or study.folder.name
-            collection.curves.append(Curve(label, scaling, runs, study))
+            collection.curves.append(Curve(label, scaling, runs, sorted(launchers)))
 
 
 def group_alike(

@@ -58,19 +58,18 @@ def legend_below(figure: Figure, handles: list[Line2D], labels: list[str], footn
         figure.suptitle(footnote, x=0.005, ha="left", fontsize=10, color=style.RED)
 
 
-def _conditions(curves: list[Curve]) -> str:
+def _conditions(curves: list[Curve], where: str = " at the hollow markers") -> str:
     runs = [run for curve in curves for run in curve.runs]
     shared = [run for run in runs if run.ranks_per_gpu > 1]
     one_gpu = all(run.summary.get("gpus") == 1 for run in shared)
     notes = [
-        "ranks shared one GPU" if one_gpu else "ranks shared GPUs",
-        "ranks shared cores",
+        f"ranks shared {'one GPU' if one_gpu else 'GPUs'}{where}",
+        f"ranks shared cores{where}",
         "emulated link",
     ]
     holds = [shared, *(any(r.summary.get(k) for r in runs) for k in ("shares_cores", "emulated"))]
     text = "; ".join(note for note, held in zip(notes, holds, strict=True) if held)
-    hollow = " (hollow markers: shared)" if any(run.contended for run in runs) else ""
-    return f"Caution: {text}{hollow}" if text else ""
+    return f"Caution: {text}" if text else ""
 
 
 def _draw(
@@ -168,13 +167,15 @@ def phases_figure(curves: list[Curve]) -> Figure:
                     ranks, times, "o-", markersize=4, color=style.PHASE_COLOURS[name]
                 )
         ranks_axis(axes, ranks, 14 if columns == 1 else 5)
-        axes.set_title(shortened(curve.label, 110 // columns))
+        axes.set_title(f"Phases: {shortened(curve.label, 110 // columns - 8)}")
     for axes in panels[len(curves) :]:
         axes.set_visible(False)
     for axes in panels[::columns]:
         axes.set_ylabel(f"{unit} per step")
     log_y(panels[0])
-    legend_below(figure, list(handles.values()), list(handles), _conditions(curves))
+    legend_below(
+        figure, list(handles.values()), list(handles), _conditions(curves, " in some runs")
+    )
     return figure
 
 

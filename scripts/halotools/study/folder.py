@@ -13,6 +13,7 @@ from halotools.files import write_file
 
 DEFINITION, CONFIG_COPY = "study.json", "input.cfg"
 STUDY_VERSION = 1
+DEFAULT_LAUNCHER = "mpirun -np {ranks}"
 
 Settings = dict[str, str]
 
@@ -41,6 +42,7 @@ class Record:
     exit_status: int | None
     wall_seconds: float
     command: list[str]
+    launcher: str = ""  # the template
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Study:
     repeats: int = 3
     haloapp: str = ""
     directory: str = ""  # where haloapp starts, so that relative paths keep their meaning
-    launcher: str = "mpirun -np {ranks}"
+    launcher: str = DEFAULT_LAUNCHER
     ranks_per_node: int | None = None
     timeout: float = 600.0
     config: bytes | None = None  # the user's config file

@@ -85,7 +85,7 @@ def log_tail(path: Path, size: int = 16384) -> str:
 def complaint(log: str) -> str:
     """The line of a failed run's output that most likely says why."""
     if "not enough slots" in log:
-        return "more ranks than cores; to allow that, add --launcher 'mpirun --oversubscribe'"
+        return "more ranks than cores; to allow that, add --oversubscribe to --launcher"
     lines = [line.strip() for line in log.splitlines() if line.strip("-= \t")]
     lines = [line for line in lines if not line.startswith("haloapp: step ")]  # progress
     own = [line.removeprefix("haloapp: ") for line in lines if line.startswith("haloapp: ")]

@@ -35,8 +35,8 @@ GOOD_EFFICIENCY = 0.8
 MOST_ROWS = 15  # of slow hosts, slow links and logs; the CSV files hold all
 LOG_BYTES = 3000
 POINT_COLUMNS = (
-    "ranks", "hosts", "split", "runs", "step", "spread", "GCell/s", "speed\N{NON-BREAKING HYPHEN}up",
-    "efficiency", "compute", "exposed", "hidden",
+    "ranks", "hosts", "split", "runs", "step", "spread", "GCell/s",
+    "speed\N{NON-BREAKING HYPHEN}up", "efficiency", "compute", "exposed", "hidden",
 )  # fmt: skip
 
 
@@ -65,8 +65,9 @@ def _cause(curve: Curve, base: Point, last: Point) -> str:
 def verdict(curve: Curve) -> str:
     """Where the curve ends, where it bends, and why."""
     base, last = curve.baseline, curve.points[-1]
+    kind = "" if curve.scaling in curve.label else f"{curve.scaling}, "
     text = (
-        f"{curve.label} ({curve.scaling}, {curve.size}): "
+        f"{curve.label} ({kind}{curve.size}): "
         f"{format_seconds(last.median('seconds_per_step'))} a step at {rank_counts(last.runs)}"
     )
     if base is None or base is last:
@@ -155,7 +156,7 @@ def _add_scaling(page: Document, scaling: str, curves: list[Curve]) -> None:
 def _add_slow(page: Document, what: str, standings: list[Standing], limit: float) -> None:
     slow = [standing for standing in standings if standing.ratio >= limit]
     page.paragraph(
-        f"{len(slow):,} of {len(standings):,} {what} took {limit:g} times the median or more"
+        f"Slow {what} ({limit:g} times the median or more): {len(slow):,} of {len(standings):,}"
         + (f"; the slowest {MOST_ROWS} follow." if len(slow) > MOST_ROWS else ".")
     )
     ends = Counter(host for s in slow if s.peer and s.peer != s.host for host in (s.host, s.peer))
@@ -187,9 +188,13 @@ def _add_outliers(
     )
     analysed = [run for run in judged_runs(runs) if np.isfinite(run.cell_seconds).all()]
     largest = max(analysed, key=lambda run: run.ranks)
-    page.saved_figure("ranks", figures.ranks_figure(largest), f"From one run: {largest.path.name}.")
+    page.saved_figure(
+        "ranks",
+        figures.ranks_figure(largest),
+        f"From {largest.path.name}; the dashed line is the limit.",
+    )
     _add_slow(page, "hosts", hosts, SLOW_HOST)
-    _add_slow(page, "links between or within hosts", links, SLOW_LINK)
+    _add_slow(page, "links, counted by the hosts at their ends", links, SLOW_LINK)
 
 
 def _add_findings(page: Document, curves: list[Curve]) -> None:
@@ -244,8 +249,8 @@ def _add_machine(page: Document, runs: list[Measurement]) -> None:
 def _add_configs(page: Document, collection: Collection) -> None:
     page.heading("Configuration")
     for study in collection.studies:
-        page.paragraph(f"{study.folder.name}: each run was started as")
-        words = study.words(dict.fromkeys(study.vary, "..."), Path("input.cfg"))
+        page.paragraph(f"{study.folder.name}: the command, less the varied keys and the output, is")
+        words = study.words({}, Path("input.cfg"))
         page.preformatted(f"{study.launcher} {shlex.join([study.haloapp, *words])}")
     for curve in collection.curves:
         runs = [run for point in curve.points for run in point.runs]

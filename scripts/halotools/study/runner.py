@@ -69,7 +69,7 @@ def _attempt(study: Study, launch: Launch, log: IO[bytes]) -> Record:
     log.truncate(0)
     start = time.monotonic()
     status = run_process(command, study.directory, study.timeout, log, log)
-    record = Record("ok", "", status, round(time.monotonic() - start, 3), command)
+    record = Record("ok", "", status, round(time.monotonic() - start, 3), command, study.launcher)
     if status is None:
         record = replace(record, status="timeout", reason=f"no end after {study.timeout:g} s")
     elif status != 0:

@@ -29,6 +29,7 @@ class Allocation:
     ranks_per_node: int
     cpus_per_rank: int | None
     together: bool  # all points in one job
+    hosts: list[str]  # a job takes the first of these: before 23.02, sbatch refuses a longer list
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,23 @@ class Job:
     script: Path
     text: str
     largest: Launch
+
+
+def expand_hosts(nodelist: str) -> list[str]:
+    """gpu[08-10,12],fat1 as single names."""
+    hosts = []
+    for name in re.findall(r"(?:[^,\s\[]|\[[^\]]*\]?)+", nodelist):
+        if re.fullmatch(r"[\w.-]+", name):
+            hosts.append(name)
+            continue
+        span = r"\d{1,6}(?:-\d{1,6})?"
+        ranges = re.fullmatch(rf"([\w.-]*)\[({span}(?:,{span})*)\](.*)", name)
+        if not ranges:
+            raise UserError(f"--nodelist: cannot read {name!r}; write it as in gpu[01-04,07],fat1")
+        for first, _, last in (part.partition("-") for part in ranges[2].split(",")):
+            for number in range(int(first), max(int(first), int(last or 0)) + 1):
+                hosts += expand_hosts(f"{ranges[1]}{number:0{len(first)}d}{ranges[3]}")
+    return hosts
 
 
 def directive(option: str) -> str:
@@ -50,15 +68,17 @@ def directive(option: str) -> str:
 
 def _script(study: Study, allocation: Allocation, script: Path, share: list[Launch]) -> str:
     ranks = share[0].ranks
+    nodes = nodes_for(ranks, allocation.ranks_per_node)
     # In a file name of sbatch, % starts a pattern, and a backslash turns all patterns off.
     log = f"{str(script.with_suffix('')).replace('%', '%%')}-%j.out"
     options = [
         f"--job-name=halostudy-{script.stem}",
-        f"--nodes={nodes_for(ranks, allocation.ranks_per_node)}",
+        f"--nodes={nodes}",
         f"--ntasks={ranks}",
         f"--ntasks-per-node={min(ranks, allocation.ranks_per_node)}",
         *([f"--cpus-per-task={allocation.cpus_per_rank}"] if allocation.cpus_per_rank else []),
         *([] if "\\" in log else [f"--output={log}"]),
+        *([f"--nodelist={','.join(allocation.hosts[:nodes])}"] if allocation.hosts else []),
         *allocation.options,
     ]
     call = [
