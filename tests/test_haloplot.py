@@ -81,6 +81,14 @@ def test_every_command_takes_a_real_run(haloapp, haloplot, tmp_path):
     assert "identical" in haloplot("compare", output, output).out
 
 
+def test_the_pages_settings_repeat_the_run(haloapp, haloplot):
+    problem = {"alpha": 1 / 30, "boundary": "periodic,neumann,dirichlet", "initial": "random"}
+    first = haloapp(ranks=None, grid=(6, 5, 4), steps=3, backend="cpu", analyze=False, **problem)
+    haloplot("report", first.folder / "haloapp.h5", "-o", "page.html")
+    Path("again.cfg").write_text(Path("page.html").read_text().split("<pre>")[1].split("</pre>")[0])
+    assert haloapp(Path("again.cfg").resolve(), ranks=None).checksum == first.checksum
+
+
 def test_a_run_that_measured_nothing_still_gets_a_page(haloapp, haloplot):
     haloapp(ranks=None, grid=4, steps=0, backend="cpu", analyze=False, write_fields=False)
     output = haloapp.folder / "haloapp.h5"
@@ -289,6 +297,13 @@ def test_a_bad_file_gets_one_line_from_every_command(haloplot, how, words):
         assert "bad.h5" in line
         assert words in line
     assert set(os.listdir()) <= {"bad.h5"}
+
+
+def test_a_readable_file_full_of_nonsense_gets_one_line(haloplot):
+    with h5py.File(write_run("bad.h5"), "r+") as file:
+        file["timings/trace"]["rank"] = file["timings/trace"]["rank"] + 7
+    (line,) = haloplot("timeline", "bad.h5", status=2).err.splitlines()
+    assert "bad.h5, which may be damaged" in line
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def setting_text(value: object) -> str:
     """A config value as the command line spells it."""
     if isinstance(value, tuple):
         return ",".join(map(setting_text, value))
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 class Run(ResultFile):

@@ -176,6 +176,22 @@ COMMANDS = {
 }
 
 
+def _run(arguments: argparse.Namespace) -> int:
+    """A file can be readable and still hold nonsense, such as a rank that does not exist."""
+    try:
+        return COMMANDS[arguments.command](arguments)
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        MemoryError,
+        TypeError,
+        ValueError,
+    ) as error:
+        names = " or ".join(map(str, arguments.files))
+        raise UserError(f"cannot make sense of {names}, which may be damaged: {error!r}") from error
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    return run_command("haloplot", lambda: COMMANDS[arguments.command](arguments))
+    return run_command("haloplot", lambda: _run(arguments))

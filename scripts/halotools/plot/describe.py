@@ -84,7 +84,9 @@ def caveats(run: Run) -> list[str]:
     if summary.get("verification") == "failed":
         notes.append("Verification failed: the field is wrong, so the timings mean nothing.")
     if summary.get("emulated"):
-        link = settings(run, ("link_latency_us", "link_bandwidth_gbs"))
+        link = settings(
+            run, [k for k in ("link_latency_us", "link_bandwidth_gbs") if run.config.get(k)]
+        )
         notes.append(f"The network was emulated ({link}).")
     if (sharing := summary.get("ranks_per_gpu") or 0) > 1:
         how = "under MPS" if summary.get("mps") else "by time slices, without MPS"

@@ -38,7 +38,7 @@ def _add_overview(page: Page, run: Run) -> None:
         page.warning(note)
     tiles = [
         ("exchange still exposed, a step", describe.exposed_text(run)),
-        ("of the possible overlap", describe.hidden_text(run) or NOT_MEASURED),
+        ("overlap achieved (hidden)", describe.hidden_text(run) or NOT_MEASURED),
         ("a step", format_seconds(summary.get("seconds_per_step"))),
         ("GCell/s", format_number(summary.get("gcells_per_s"))),
     ]
@@ -121,8 +121,8 @@ def _add_links(page: Page, run: Run) -> None:
     slowest = timed[np.argsort(-links["seconds"][timed], kind="stable")[:SLOWEST_LINKS]]
     page.heading("Links")
     page.paragraph(
-        f"The {len(slowest)} slowest of {describe.plural(timed.size, 'message')}, each timed "
-        f"alone. The median takes {format_seconds(float(np.median(links['seconds'][timed])))}."
+        f"Each message timed alone, slowest first: {len(slowest)} of {timed.size:,}. "
+        f"The median takes {format_seconds(float(np.median(links['seconds'][timed])))}."
     )
     rows = (
         (
