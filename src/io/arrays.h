@@ -31,15 +31,14 @@ void *arrays_add_rows(Arrays *arrays, const char *path, hid_t type, int dimensio
 void arrays_add_field(Arrays *arrays, int variable, Precision precision, const int64_t grid[AXES],
                       Box owned);
 void arrays_free(Arrays *arrays);
+size_t array_value_bytes(const Array *array);
 double arrays_bytes(const Arrays *arrays);
 
 // On the one process that lays out the file.
 void arrays_create(const Arrays *arrays, hid_t file);
 
-// Collective. Fills the datasets of the closed file at `path`. Without `reserved` disk space, what
-// went through MPI-IO is read back, because some MPI libraries keep a failed write to themselves.
-bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, bool reserved,
-                  Error *error);
+// Collective. Fills the datasets of the closed file at `path`.
+bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, Error *error);
 
 static inline hid_t field_type(Precision precision) {
     return precision == PRECISION_DOUBLE ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT;

@@ -131,10 +131,7 @@ typedef struct {
     char path[FILE_PATH_BYTES], index_path[FILE_PATH_BYTES];
     Arrays arrays;
     StagedFile *file, *index;
-    struct {
-        char path[2 * FILE_PATH_BYTES];
-        bool reserved;
-    } temporary;
+    char temporary[2 * FILE_PATH_BYTES];
 } Delivery;
 
 static bool stage_index(Delivery *delivery, Error *error) {
@@ -151,10 +148,10 @@ static bool stage(Delivery *delivery, Error *error) {
                               error))
         return false;
     const char *temporary = staged_file_temporary(delivery->file);
-    snprintf(delivery->temporary.path, sizeof delivery->temporary.path, "%s", temporary);
+    snprintf(delivery->temporary, sizeof delivery->temporary, "%s", temporary);
     contents_lay_out(temporary, &delivery->arrays, delivery->config, delivery->results,
                      delivery->snapshot);
-    return staged_file_reserve(delivery->file, &delivery->temporary.reserved, error) &&
+    return staged_file_reserve(delivery->file, error) &&
            (!delivery->config->write_fields || stage_index(delivery, error));
 }
 
@@ -202,9 +199,8 @@ bool output_write(const Config *config, const Results *results, const FieldAcces
 
     bool ok = job_agree(job_rank() != 0 || stage(delivery, error), error);
     if (ok) {
-        job_broadcast(&delivery->temporary, sizeof delivery->temporary);
-        ok = arrays_write(&delivery->arrays, field, delivery->temporary.path,
-                          delivery->temporary.reserved, error) &&
+        job_broadcast(delivery->temporary, sizeof delivery->temporary);
+        ok = arrays_write(&delivery->arrays, field, delivery->temporary, error) &&
              job_agree(job_rank() != 0 || commit(delivery, error), error);
     }
     if (!ok)

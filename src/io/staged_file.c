@@ -151,17 +151,17 @@ bool staged_file_has_room(const StagedFile *file, double bytes, Error *error) {
                      strerror(ENOSPC), bytes / 1e6, room / 1e6);
 }
 
-bool staged_file_reserve(const StagedFile *file, bool *reserved, Error *error) {
-    *reserved = false;
+bool staged_file_reserve(const StagedFile *file, Error *error) {
 #ifdef __linux__
     const int descriptor = open(file->temporary, O_WRONLY | O_CLOEXEC);
     if (descriptor < 0)
         return cannot_write(file, STATUS_FAILURE, error);
     struct stat status;
+    bool reserved = false;
     do // not posix_fallocate, which falls back on writing every block
-        *reserved = fstat(descriptor, &status) == 0 && !fallocate(descriptor, 0, 0, status.st_size);
-    while (!*reserved && errno == EINTR);
-    if (!close_keeping_errno(descriptor, *reserved) && errno != EOPNOTSUPP && errno != ENOSYS)
+        reserved = fstat(descriptor, &status) == 0 && !fallocate(descriptor, 0, 0, status.st_size);
+    while (!reserved && errno == EINTR);
+    if (!close_keeping_errno(descriptor, reserved) && errno != EOPNOTSUPP && errno != ENOSYS)
         return cannot_write(file, STATUS_FAILURE, error);
 #endif
     return true;

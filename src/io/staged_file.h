@@ -18,9 +18,8 @@ const char *staged_file_temporary(const StagedFile *file);
 // Whether this many bytes would fit now.
 bool staged_file_has_room(const StagedFile *file, double bytes, Error *error);
 
-// Claims disk space for the whole length that the temporary file has. `reserved` tells whether
-// the file system can do that.
-bool staged_file_reserve(const StagedFile *file, bool *reserved, Error *error);
+// Claims disk space for the whole length that the temporary file has, if the file system can.
+bool staged_file_reserve(const StagedFile *file, Error *error);
 
 // Removes what killed runs left in this file's folder.
 void staged_file_clear_stale(const StagedFile *file);

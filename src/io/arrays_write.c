@@ -1,0 +1,224 @@
+// Fills the datasets: collectively through MPI-IO where that is possible, else through rank 0.
+#include "io/arrays.h"
+
+#include "formula_math.h"
+#include "io/staged_file.h"
+#include "job.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+// Cuts one rank's part of an array into transfers.
+typedef struct {
+    const Array *array;
+    Box part, box; // all of it, and the current transfer
+    int64_t index, count, most_cells;
+    size_t offset, bytes; // of the current transfer within the part
+} Cursor;
+
+static Cursor cursor_start(const Array *array, Box part) {
+    const int64_t most = TRANSFER_BYTES / (int64_t)array_value_bytes(array);
+    return (Cursor){.array = array,
+                    .part = part,
+                    .count = box_cells(part) ? box_chunk_count(part, most) : 0,
+                    .most_cells = most};
+}
+
+// Past the end, this is false and the transfer is empty.
+static bool cursor_next(Cursor *cursor) {
+    const bool more = cursor->index < cursor->count;
+    cursor->box = more ? box_chunk(cursor->part, cursor->most_cells, cursor->index++) : (Box){0};
+    cursor->offset += cursor->bytes;
+    cursor->bytes = (size_t)box_cells(cursor->box) * array_value_bytes(cursor->array);
+    return more;
+}
+
+typedef struct {
+    const Arrays *arrays;
+    const FieldAccess *field;
+    const char *path;
+    void *buffer; // TRANSFER_BYTES
+} Writer;
+
+static const void *own_values(const Writer *writer, const Cursor *cursor) {
+    if (cursor->array->values)
+        return (const char *)cursor->array->values + cursor->offset;
+    if (cursor->bytes)
+        writer->field->read(writer->field, cursor->array->variable, cursor->box, writer->buffer);
+    return writer->buffer;
+}
+
+static void write_transfer(hid_t dataset, const Cursor *cursor, hid_t mode, const void *values) {
+    const H5Selection at = h5_select(dataset, cursor->box);
+    H5_CHECK(H5Dwrite(dataset, cursor->array->type, at.memory, at.file, mode, values));
+    h5_deselect(at);
+}
+
+static void receive_and_write(const Writer *writer, const Array *array, hid_t file, MPI_Comm comm) {
+    const hid_t dataset = H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
+    for (Cursor cursor = cursor_start(array, array->own); cursor_next(&cursor);)
+        write_transfer(dataset, &cursor, H5P_DEFAULT, own_values(writer, &cursor));
+    for (int rank = 1; rank < job_ranks(); rank++) {
+        Box part;
+        MPI_CHECK(MPI_Recv(&part, sizeof part, MPI_BYTE, rank, 0, comm, MPI_STATUS_IGNORE));
+        for (Cursor cursor = cursor_start(array, part); cursor_next(&cursor);) {
+            MPI_CHECK(MPI_Recv(writer->buffer, (int)cursor.bytes, MPI_BYTE, rank, 0, comm,
+                               MPI_STATUS_IGNORE));
+            write_transfer(dataset, &cursor, H5P_DEFAULT, writer->buffer);
+        }
+    }
+    H5_CHECK(H5Dclose(dataset));
+}
+
+static void send_part(const Writer *writer, const Array *array, MPI_Comm comm) {
+    // Synchronous, so that no values pile up on rank 0 before their turn.
+    MPI_CHECK(MPI_Ssend(&array->own, sizeof array->own, MPI_BYTE, 0, 0, comm));
+    for (Cursor cursor = cursor_start(array, array->own); cursor_next(&cursor);)
+        MPI_CHECK(MPI_Send(own_values(writer, &cursor), (int)cursor.bytes, MPI_BYTE, 0, 0, comm));
+}
+
+static void write_through_rank_0(const Writer *writer) {
+    MPI_Comm comm = MPI_COMM_NULL;
+    MPI_CHECK(MPI_Comm_dup(MPI_COMM_WORLD, &comm));
+    const Arrays *arrays = writer->arrays;
+    if (job_rank() == 0) {
+        const hid_t file = H5_CHECK(H5Fopen(writer->path, H5F_ACC_RDWR, H5P_DEFAULT));
+        for (int i = 0; i < arrays->count; i++)
+            receive_and_write(writer, &arrays->array[i], file, comm);
+        H5_CHECK(H5Fclose(file));
+    } else {
+        for (int i = 0; i < arrays->count; i++)
+            send_part(writer, &arrays->array[i], comm);
+    }
+    MPI_CHECK(MPI_Comm_free(&comm));
+}
+
+#ifdef H5_HAVE_PARALLEL
+// Every rank must see the file. MPI-IO takes what precedes a colon for a file system's name, and
+// Open MPI overruns a buffer of 256 bytes with a longer path.
+static bool mpi_io_can_write(const char *path) {
+    enum { LONGEST_PATH = 200 };
+    return job_ranks() > 1 && !strchr(path, ':') && strlen(path) <= LONGEST_PATH &&
+           !job_any(access(path, W_OK) != 0);
+}
+
+static inline uint64_t hash_row(const char *values, int64_t count, size_t bytes, int64_t first) {
+    uint64_t sum = 0;
+    for (int64_t i = 0; i < count; i++, values += bytes) {
+        uint64_t hash = (uint64_t)(first + i) * 0xD1342543DE82EF95U;
+        for (size_t done = 0; done < bytes; done += sizeof hash) {
+            uint64_t word = 0;
+            memcpy(&word, values + done, bytes - done < sizeof word ? bytes - done : sizeof word);
+            hash = formula_mix(hash ^ word);
+        }
+        sum += hash;
+    }
+    return sum;
+}
+
+// Sums to the same over any set of transfers that covers the array.
+static uint64_t hash_transfer(const Cursor *cursor, const char *values) {
+    const Box box = cursor->box;
+    const int64_t *size = cursor->array->size, width = box_size(box, AXIS_X);
+    const size_t bytes = array_value_bytes(cursor->array);
+    uint64_t sum = 0;
+    for (int64_t z = box.low[AXIS_Z]; z < box.high[AXIS_Z]; z++) {
+        for (int64_t y = box.low[AXIS_Y]; y < box.high[AXIS_Y]; y++) {
+            const int64_t first = (z * size[AXIS_Y] + y) * size[AXIS_X] + box.low[AXIS_X];
+            // Constant sizes make the fields' loops fast.
+            sum += bytes == sizeof(double)  ? hash_row(values, width, sizeof(double), first)
+                   : bytes == sizeof(float) ? hash_row(values, width, sizeof(float), first)
+                                            : hash_row(values, width, bytes, first);
+            values += (size_t)width * bytes;
+        }
+    }
+    return sum;
+}
+
+// Returns the hash of what this rank wrote.
+static uint64_t write_collectively(const Writer *writer) {
+    uint64_t hash = 0;
+    const hid_t access = H5_CHECK(H5Pcreate(H5P_FILE_ACCESS));
+    H5_CHECK(H5Pset_fapl_mpio(access, MPI_COMM_WORLD, MPI_INFO_NULL));
+    H5_CHECK(H5Pset_all_coll_metadata_ops(access, true));
+    const hid_t mode = H5_CHECK(H5Pcreate(H5P_DATASET_XFER));
+    H5_CHECK(H5Pset_dxpl_mpio(mode, H5FD_MPIO_COLLECTIVE));
+    const hid_t file = H5_CHECK(H5Fopen(writer->path, H5F_ACC_RDWR, access));
+
+    for (int i = 0; i < writer->arrays->count; i++) {
+        const Array *array = &writer->arrays->array[i];
+        Cursor cursor = cursor_start(array, array->own);
+        const hid_t dataset = H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
+        // A rank with fewer transfers than another takes part in the rest with empty ones.
+        for (int64_t left = job_max_count(cursor.count); left > 0; left--) {
+            cursor_next(&cursor);
+            const void *values = own_values(writer, &cursor);
+            hash += hash_transfer(&cursor, values);
+            write_transfer(dataset, &cursor, mode, values);
+        }
+        H5_CHECK(H5Dclose(dataset));
+    }
+    H5_CHECK(H5Fclose(file));
+    H5_CHECK(H5Pclose(mode));
+    H5_CHECK(H5Pclose(access));
+    return hash;
+}
+
+// The ranks take turns at contiguous pieces of the file, whatever their boxes.
+static uint64_t hash_stored(const Writer *writer) {
+    const hid_t file = H5_CHECK(H5Fopen(writer->path, H5F_ACC_RDONLY, H5P_DEFAULT));
+    uint64_t hash = 0;
+    int64_t turn = 0;
+    for (int i = 0; i < writer->arrays->count; i++) {
+        const Array *array = &writer->arrays->array[i];
+        for (Cursor cursor = cursor_start(array, box_of_size(array->size)); cursor_next(&cursor);) {
+            if (turn++ % job_ranks() != job_rank())
+                continue;
+            const hid_t dataset = H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
+            const H5Selection at = h5_select(dataset, cursor.box);
+            H5_CHECK(
+                H5Dread(dataset, array->type, at.memory, at.file, H5P_DEFAULT, writer->buffer));
+            h5_deselect(at);
+            H5_CHECK(H5Dclose(dataset));
+            hash += hash_transfer(&cursor, writer->buffer);
+        }
+    }
+    H5_CHECK(H5Fclose(file));
+    return hash;
+}
+
+// Open MPI's collective write can report success after the disk refused it, so read it all back.
+static bool write_and_confirm(const Writer *writer, Error *error) {
+    const uint64_t written = write_collectively(writer);
+    const bool flushed =
+        path_flush(writer->path) ||
+        error_set(error, STATUS_FAILURE, "fsync of %s failed: %s", writer->path, strerror(errno));
+    if (!job_agree(flushed, error))
+        return false;
+    uint64_t difference = written - hash_stored(writer);
+    MPI_CHECK(MPI_Allreduce(MPI_IN_PLACE, &difference, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD));
+    return difference == 0 ||
+           error_set(error, STATUS_FAILURE,
+                     "H5Dwrite reported no error, but the new output does not read back as "
+                     "written; the disk is full or failing");
+}
+#endif
+
+static bool write_all(const Writer *writer, Error *error) {
+#ifdef H5_HAVE_PARALLEL
+    if (mpi_io_can_write(writer->path))
+        return write_and_confirm(writer, error);
+#endif
+    (void)error;
+    write_through_rank_0(writer);
+    return true;
+}
+
+bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, Error *error) {
+    const Writer writer = {arrays, field, path, allocate(TRANSFER_BYTES, 1)};
+    const bool ok = write_all(&writer, error);
+    free(writer.buffer);
+    return ok;
+}
