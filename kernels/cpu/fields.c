@@ -2,11 +2,13 @@
 
 #include "formula_math.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20, CHUNK_CELLS = 8192 };
+enum { STAGGERS = 8, STAGGER_BYTES = 73 * ALIGNMENT };
 
 typedef struct {
     Team team;
@@ -26,21 +28,34 @@ void fields_set_bytes(Team team, void *memory, int value, size_t bytes) {
     team_run(setting.team, set_share, &setting);
 }
 
+// Two arrays at the same offset in their huge pages would compete for the same cache sets and
+// memory banks at every cell, so each starts a little further in than the one before.
+static size_t next_stagger(void) {
+    static atomic_size_t arrays;
+    return arrays++ % STAGGERS * STAGGER_BYTES;
+}
+
+// The block's own address is kept just before the array.
 void *fields_allocate(Team team, size_t bytes) {
     const bool huge = bytes >= HUGE_PAGE;
-    void *memory = NULL;
-    if (posix_memalign(&memory, huge ? HUGE_PAGE : ALIGNMENT, bytes ? bytes : 1))
+    const size_t offset = ALIGNMENT + (huge ? next_stagger() : 0);
+    void *block = NULL;
+    if (bytes > PTRDIFF_MAX - offset ||
+        posix_memalign(&block, huge ? HUGE_PAGE : ALIGNMENT, offset + bytes))
         return NULL;
 #ifdef MADV_HUGEPAGE
     if (huge) // only advice: a kernel without huge pages refuses it, and small ones do
-        (void)madvise(memory, bytes, MADV_HUGEPAGE);
+        (void)madvise(block, offset + bytes, MADV_HUGEPAGE);
 #endif
+    void **memory = (void **)((char *)block + offset);
+    memory[-1] = block;
     fields_set_bytes(team, memory, 0, bytes);
     return memory;
 }
 
 void fields_release(void *memory) {
-    free(memory);
+    if (memory)
+        free(((void **)memory)[-1]);
 }
 
 // Each thread visits its share of one variable's owned cells, to fill them or to survey them.

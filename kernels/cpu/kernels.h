@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend.h"
+#include "cpu/team.h"
 
 enum { CACHE_LINE = 64 };
 
@@ -22,22 +23,31 @@ typedef struct {
     void *to;
 } SweepArguments;
 
+enum { TILE_ROW_BYTES = 16384 }; // the most
+
 // A column of cells, which a thread climbs plane by plane.
 typedef struct {
     Box box;
     int variable;
     bool continues; // the last call with this scratch ended just below this box
-    void *scratch;  // tile_scratch_bytes(), for a fused sweep
+    void *scratch;  // SCRATCH_BYTES, for a fused sweep
 } Tile;
 
-// Fusion keeps two planes of each time level between the first and the last. They are wider than
-// the tile by a margin of rows, and by these cache lines.
-enum { SCRATCH_PLANES = 2, SCRATCH_EXTRA_LINES = 4 };
-
-static inline int64_t tile_scratch_bytes(int64_t row_bytes, int64_t rows, int64_t steps) {
-    const int64_t row = row_bytes + (int64_t)SCRATCH_EXTRA_LINES * CACHE_LINE;
-    return SCRATCH_PLANES * (steps - 1) * (rows + 2 * (steps - 1)) * row;
+// The wider stencils are limited by arithmetic, not memory, so fusing them could gain nothing.
+static inline bool stencil_fuses(Stencil stencil) {
+    return stencil == STENCIL_STAR7;
 }
+
+// Fusion keeps two planes of each time level between the first and the last. A row of them has two
+// lines of margin a side, and one more: an odd count spreads the rows over the cache's sets.
+enum {
+    FUSED_ROW_BYTES = 4096, // the largest fused tile
+    FUSED_ROWS = 64,
+    SCRATCH_PLANES = 2,
+    SCRATCH_ROW_BYTES = FUSED_ROW_BYTES + 5 * CACHE_LINE,
+    SCRATCH_BYTES =
+        (FUSED_ROWS + 2 * MAX_FUSE) * (MAX_FUSE - 1) * SCRATCH_PLANES * SCRATCH_ROW_BYTES,
+};
 
 // One piece of a move, with its axes reordered so that the first is the one to loop along.
 typedef struct {

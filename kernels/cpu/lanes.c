@@ -94,12 +94,6 @@ Lanes *lanes_create(const Workshop *shop, Priority priority) {
         queue->capacity = FIRST_CAPACITY;
         queue->ring = allocate(FIRST_CAPACITY, sizeof(Entry));
         queue->cursors = allocate((size_t)shop->team.threads, sizeof(Cursor));
-        // A fused sweep resumes from its scratch after another lane has cut in. The pages stay
-        // untouched, and so cost nothing, until their own thread needs them.
-        for (int thread = 0; thread < shop->team.threads; thread++)
-            if (posix_memalign(&queue->cursors[thread].scratch, CACHE_LINE,
-                               (size_t)shop->tile_bytes))
-                fatal("posix_memalign of a thread's scratch failed");
     }
     return lanes;
 }
@@ -119,7 +113,17 @@ void lanes_scramble(Lanes *lanes, uint64_t seed) {
     lanes->draws = lanes->preference = formula_mix(seed);
 }
 
+// Each lane has its own, since a fused sweep resumes from it after another lane has cut in. The
+// pages stay untouched until their own thread needs them.
+static void allocate_scratch(Queue *queue, int threads) {
+    for (int thread = 0; thread < threads; thread++)
+        if (posix_memalign(&queue->cursors[thread].scratch, CACHE_LINE, SCRATCH_BYTES))
+            fatal("posix_memalign of a thread's scratch failed");
+}
+
 void lanes_add(Lanes *lanes, Lane lane, const Task *task) {
+    if (task->needs_scratch && !lanes->queue[lane].cursors[0].scratch)
+        allocate_scratch(&lanes->queue[lane], lanes->shop->team.threads);
     Entry *entry = append(&lanes->queue[lane], ENTRY_TASK);
     entry->launch = lanes->launches;
     entry->task = *task;

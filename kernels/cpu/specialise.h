@@ -11,9 +11,15 @@
     EACH(STENCIL_STAR19, simd) EACH(STENCIL_STAR25, simd) EACH(STENCIL_BOX27, simd)
 
 #define DEFINE_FOR_STENCIL(stencil, simd)                                                          \
-    TARGET_##simd static void sweep_##stencil##_##simd(const SweepArguments *sweep,                \
-                                                       const Tile *tile) {                         \
-        sweep_tile((Variant){stencil, stream_line_##simd}, sweep, tile);                           \
+    TARGET_##simd static void row_##stencil##_##simd(const Row *row) {                             \
+        march_row(stencil, store_line_##simd, row);                                                \
+    }                                                                                              \
+    TARGET_##simd static void ends_##stencil##_##simd(const Pass *pass, const Row *row, int64_t y, \
+                                                      int64_t z) {                                 \
+        finish_row(stencil, store_line_##simd, pass, row, y, z);                                   \
+    }                                                                                              \
+    static void sweep_##stencil##_##simd(const SweepArguments *sweep, const Tile *tile) {          \
+        sweep_tile(stencil, row_##stencil##_##simd, ends_##stencil##_##simd, sweep, tile);         \
     }                                                                                              \
     TARGET_##simd static void move_##stencil##_##simd(const MoveArguments *move, Box box,          \
                                                       int variable) {                              \
@@ -23,7 +29,7 @@
 #define DEFINE_KERNELS(simd)                                                                       \
     FOR_EACH_STENCIL(DEFINE_FOR_STENCIL, simd)                                                     \
     TARGET_##simd static void stream_##simd(void *to, const void *from, size_t bytes) {            \
-        stream_bytes(stream_line_##simd, to, from, bytes);                                         \
+        stream_bytes(store_line_##simd, to, from, bytes);                                          \
     }
 
 #define TABLE_ENTRY(stencil, simd)                                                                 \

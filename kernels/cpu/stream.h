@@ -15,24 +15,25 @@
 #define TARGET_avx2 __attribute__((target("avx2,fma")))
 #define TARGET_avx512 __attribute__((target("avx512f,avx512vl,avx2,fma")))
 
-// Writes an aligned line straight to memory. An ordinary store would first read the line, which
-// adds half again to a sweep's traffic.
-typedef void StreamLine(void *to, const void *from);
+// Writes a line. With `streams`, `to` is aligned and the line goes straight to memory: an ordinary
+// store would first read it, which adds half again to a sweep's traffic.
+typedef void StoreLine(void *to, const void *from, bool streams);
 
 #ifdef __x86_64__
-static inline void stream_line_portable(void *to, const void *from) {
-    for (int part = 0; part < 4; part++)
-        _mm_stream_si128((__m128i *)to + part, _mm_loadu_si128((const __m128i *)from + part));
-}
+#define DEFINE_STORE_LINE(simd, Vector, load, store, stream)                                       \
+    TARGET_##simd static inline void store_line_##simd(void *to, const void *from, bool streams) { \
+        for (size_t part = 0; part < CACHE_LINE / sizeof(Vector); part++) {                        \
+            const Vector vector = load((const Vector *)from + part);                               \
+            if (streams)                                                                           \
+                stream((Vector *)to + part, vector);                                               \
+            else                                                                                   \
+                store((Vector *)to + part, vector);                                                \
+        }                                                                                          \
+    }
 
-TARGET_avx2 static inline void stream_line_avx2(void *to, const void *from) {
-    _mm256_stream_si256(to, _mm256_loadu_si256(from));
-    _mm256_stream_si256((__m256i *)to + 1, _mm256_loadu_si256((const __m256i *)from + 1));
-}
-
-TARGET_avx512 static inline void stream_line_avx512(void *to, const void *from) {
-    _mm512_stream_si512(to, _mm512_loadu_si512(from));
-}
+DEFINE_STORE_LINE(portable, __m128i, _mm_loadu_si128, _mm_storeu_si128, _mm_stream_si128)
+DEFINE_STORE_LINE(avx2, __m256i, _mm256_loadu_si256, _mm256_storeu_si256, _mm256_stream_si256)
+DEFINE_STORE_LINE(avx512, __m512i, _mm512_loadu_si512, _mm512_storeu_si512, _mm512_stream_si512)
 
 // Other threads may not see streamed lines before this.
 static inline void stream_fence(void) {
@@ -40,7 +41,8 @@ static inline void stream_fence(void) {
 }
 #else
 // Arm cores notice whole lines being written, and skip the read by themselves.
-static inline void stream_line_portable(void *to, const void *from) {
+static inline void store_line_portable(void *to, const void *from, bool streams) {
+    (void)streams;
     memcpy(to, from, CACHE_LINE);
 }
 
@@ -48,10 +50,14 @@ static inline void stream_fence(void) {
 }
 #endif
 
-KERNEL void stream_bytes(StreamLine *stream_line, char *to, const char *from, size_t bytes) {
-    size_t done = (size_t)smaller((int64_t)bytes, (int64_t)(-(uintptr_t)to % CACHE_LINE));
-    memcpy(to, from, done);
-    for (; done + CACHE_LINE <= bytes; done += CACHE_LINE)
-        stream_line(to + done, from + done);
-    memcpy(to + done, from + done, bytes - done);
+// Several runs at once keep more reads in flight than the prefetcher does for one.
+KERNEL void stream_bytes(StoreLine *store_line, char *to, const char *from, size_t bytes) {
+    enum { RUNS = 4 };
+    const size_t head = (size_t)smaller((int64_t)bytes, (int64_t)(-(uintptr_t)to % CACHE_LINE));
+    const size_t run = (bytes - head) / RUNS / CACHE_LINE * CACHE_LINE, tail = head + RUNS * run;
+    memcpy(to, from, head);
+    for (size_t first = head; first < head + run; first += CACHE_LINE)
+        for (size_t at = first; at < first + RUNS * run; at += run)
+            store_line(to + at, from + at, true);
+    memcpy(to + tail, from + tail, bytes - tail);
 }

@@ -7,10 +7,12 @@
 enum {
     KIB = 1024,
     MIB = KIB * KIB,
-    CALL_CELLS = 8192, // enough for one call of a kernel to hide its own cost
-    COPY_BYTES = 128 * KIB,
+    CALL_CELLS = 8192,      // enough for one call of a kernel to hide its own cost
+    COPY_BYTES = 509 * KIB, // no power of two, or the runs of a streaming copy would collide
+
     FEWEST_ROWS = 8,    // of a tile, or its margins would outweigh it
     FEWEST_PLANES = 32, // likewise
+    ROWS_PER_MARGIN = 24,
 };
 
 static int64_t cache_bytes(int level, int64_t least, int64_t most) {
@@ -71,8 +73,23 @@ static int64_t run_sweep(const Workshop *shop, const Task *task, Range units, bo
 // The most rows for which all the planes that a thread is working on stay in its cache.
 static int64_t rows_in_cache(const Workshop *shop, int64_t row_bytes, int64_t steps) {
     const int64_t planes = 2 * shop->radius + 1 + SCRATCH_PLANES * (steps - 1);
-    const int64_t row = row_bytes + (int64_t)SCRATCH_EXTRA_LINES * CACHE_LINE;
-    return shop->tile_bytes / (planes * row) - 2 * steps;
+    return shop->tile_bytes / (planes * (row_bytes + CACHE_LINE)) - 2 * steps;
+}
+
+// Rows stay as long as they can, for the prefetcher.
+static int64_t tile_row_bytes(const Workshop *shop, int64_t steps) {
+    if (steps > 1)
+        return FUSED_ROW_BYTES;
+    int64_t row_bytes = TILE_ROW_BYTES;
+    while (rows_in_cache(shop, row_bytes, steps) < FEWEST_ROWS)
+        row_bytes -= KIB;
+    return row_bytes;
+}
+
+// A fused tile computes its margin again, which costs more than spilling into the last cache.
+static int64_t tile_rows(const Workshop *shop, int64_t row_bytes, int64_t steps) {
+    const int64_t rows = rows_in_cache(shop, row_bytes, steps);
+    return steps > 1 ? smaller(larger(rows, ROWS_PER_MARGIN * (steps - 1)), FUSED_ROWS) : rows;
 }
 
 // Equal parts of at most `most`.
@@ -81,18 +98,14 @@ static void cut_axis(SweepTask *sweep, int axis, int64_t size, int64_t most, int
     sweep->count[axis] = divide_up(size, sweep->shape[axis]);
 }
 
-// Rows stay as long as they can, for the prefetcher. Along z, a thread's tiles cover the slab that
-// it touched first.
+// Along z, a thread's tiles cover the slab that it touched first.
 static void choose_tiles(const Workshop *shop, SweepTask *sweep) {
     const Box box = sweep->box;
     const int64_t steps = sweep->arguments.steps, bytes = shop->value_bytes;
     const int64_t columns = box.high[AXIS_X] - first_column(shop, box);
-    int64_t row_bytes = 16L * KIB;
-    while (rows_in_cache(shop, row_bytes, steps) < FEWEST_ROWS)
-        row_bytes -= 4L * CACHE_LINE;
-    cut_axis(sweep, AXIS_X, columns, row_bytes / bytes, CACHE_LINE / bytes);
+    cut_axis(sweep, AXIS_X, columns, tile_row_bytes(shop, steps) / bytes, CACHE_LINE / bytes);
     cut_axis(sweep, AXIS_Y, box_size(box, AXIS_Y),
-             rows_in_cache(shop, sweep->shape[AXIS_X] * bytes, steps), 1);
+             tile_rows(shop, sweep->shape[AXIS_X] * bytes, steps), 1);
     const int64_t planes = box_size(box, AXIS_Z);
     cut_axis(sweep, AXIS_Z, planes,
              larger(FEWEST_PLANES, divide_up(planes * shop->variables, shop->team.threads)), 1);
@@ -105,6 +118,7 @@ Task task_sweep(const Workshop *shop, const Sweep *sweep, Box box, const void *f
         layout->elements * shop->value_bytes > shop->stream_bytes && row_bytes % CACHE_LINE == 0;
     Task task = {.bytes = box_cells(box) * shop->variables * shop->value_bytes,
                  .extra_runs = sweep->extra_runs,
+                 .needs_scratch = sweep->steps > 1,
                  .run = run_sweep,
                  .sweep = {{shop->alpha, sweep->steps, streams, *layout, from, to}, box}};
     choose_tiles(shop, &task.sweep);

@@ -12,7 +12,7 @@ typedef struct {
     double alpha;
     int radius, variables;
     int64_t value_bytes;
-    int64_t tile_bytes;   // the cache that a thread's planes may fill, and the size of its scratch
+    int64_t tile_bytes;   // the cache that a thread's planes may fill
     int64_t stream_bytes; // arrays larger than this will not stay in any cache
 } Workshop;
 
@@ -34,6 +34,7 @@ typedef struct Task Task;
 struct Task {
     int64_t units, bytes;
     int extra_runs; // each thread does its share this many times more
+    bool needs_scratch;
     // Does the first units of the range, at least one, and returns how many. `continues` says that
     // the last call with this scratch did the unit before them.
     int64_t (*run)(const Workshop *shop, const Task *task, Range units, bool continues,

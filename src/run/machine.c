@@ -10,9 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NO_GPU = -1, HOSTS_NAMED = 4 };
-
-static int early_gpu = NO_GPU;
+enum { HOSTS_NAMED = 4 };
 
 void machine_select_gpu_early(void) {
     const int local_rank = seating_launcher_local_rank();
@@ -20,10 +18,8 @@ void machine_select_gpu_early(void) {
         return;
     const char *why_none = NULL;
     const int visible = cuda_gpu_count(&why_none);
-    if (visible > 0) {
-        early_gpu = seating_gpu(local_rank, visible);
-        cuda_gpu_select(early_gpu);
-    }
+    if (visible > 0)
+        cuda_gpu_select(seating_gpu(local_rank, visible));
 }
 
 // Everyone's `own`, in rank order. The caller frees it.
@@ -129,9 +125,8 @@ static bool check_cpu_choices(const Machine *machine, const Config *config, Erro
 // Indices mean nothing across ranks, which may each see other GPUs; UUIDs do.
 static void take_gpu(Machine *machine, MPI_Comm host, int visible) {
     Seat *seat = &machine->seat;
-    // MPI may have bound itself to the early choice, so that one stands.
-    seat->gpu =
-        cuda_gpu_select(early_gpu != NO_GPU ? early_gpu : seating_gpu(seat->local_rank, visible));
+    // The early choice again, unless the environment was left over from another launcher.
+    seat->gpu = cuda_gpu_select(seating_gpu(seat->local_rank, visible));
     Gpu *gpus = gather(host, &seat->gpu, sizeof seat->gpu);
     bool first_on_gpu = true;
     for (int rank = 0; rank < seat->local_ranks; rank++) {

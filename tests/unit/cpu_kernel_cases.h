@@ -199,6 +199,23 @@ static void sweeps_that_stream(void **state) {
     (void)state;
     check_whole_sweep((Problem){STENCIL_STAR7, {1100 / sizeof(real), 40, 9}, 16, 17, 3, 1, false},
                       1);
+    check_split_sweep((Problem){STENCIL_STAR7, {1100 / sizeof(real), 40, 9}, 16, 0, 3, 1, false}, 3,
+                      1, 3);
+}
+
+static void fused_sweeps_equal_single_steps(void **state) {
+    (void)state;
+    for (int steps = 2; steps <= MAX_FUSE; steps++) {
+        for (int64_t width = 1; width <= 50; width++)
+            check_split_sweep(
+                (Problem){
+                    STENCIL_STAR7, {width, 1 + width % 11, 1 + width % 13}, steps, 0, 2, 1, false},
+                steps, 0, 1 + width % 5);
+        check_split_sweep((Problem){STENCIL_STAR7, {1100, 45, 8}, steps, 0, 1, 3, true}, steps, 0,
+                          2);
+        check_split_sweep((Problem){STENCIL_STAR7, {21, 150, 70}, steps + 1, 0, 1, 2, true}, steps,
+                          1, 9);
+    }
 }
 
 static void expect_piece(Bench *bench, const Piece *piece) {
@@ -311,6 +328,7 @@ int main(void) {
         cmocka_unit_test(sweeps_of_thin_boxes_that_reach_into_the_ghosts),
         cmocka_unit_test(sweeps_of_many_tiles_by_several_threads),
         cmocka_unit_test(sweeps_that_stream),
+        cmocka_unit_test(fused_sweeps_equal_single_steps),
         cmocka_unit_test(moves_along_any_strides),
         cmocka_unit_test(copies_any_bytes_at_any_alignment),
         cmocka_unit_test(fills_and_surveys_one_variable),
