@@ -1,6 +1,7 @@
 # A CUDA-aware MPI, parallel HDF5 and the CUDA compiler, with no need for root. Only the NVIDIA
 # driver comes from the system. `scripts/setup` creates this in .env; by hand:
 #   conda env create -f environment.yml && conda activate haloapp && make
+#   . scripts/cuda-aware.sh    # without this, Open MPI is not CUDA-aware
 name: haloapp
 channels:
   - conda-forge
@@ -29,11 +30,5 @@ dependencies:
   - pkg-config
   - pytest
 variables:
-  # conda-forge ships Open MPI with its CUDA support switched off.
-  OMPI_MCA_opal_cuda_support: "true"
-  # Without InfiniBand, Open MPI would pass over UCX for ob1, which is far slower on device buffers.
-  OMPI_MCA_pml: "ucx"
-  OMPI_MCA_opal_common_ucx_tls: "any"
-  OMPI_MCA_opal_common_ucx_devices: "any"
   # conda's compilers would lower this to -O2.
   CFLAGS: "-O3"

@@ -1,5 +1,5 @@
 # Tests and benchmarks.
-.PHONY: test test-unit test-gpu test-slow test-kills test-programs sanitize matrix bench
+.PHONY: test test-unit test-gpu test-slow test-kills test-programs sanitize fuzz matrix bench
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 CMOCKA_LIBS := $(shell pkg-config --libs cmocka 2>/dev/null)
@@ -51,8 +51,16 @@ sanitize: ## run the C tests and a few jobs under ASan and UBSan
 	ASAN_OPTIONS=detect_leaks=0 HALOAPP_BUILD=$(abspath $(BUILD))/sanitize \
 	  $(PYTHON) -m pytest tests/test_smoke.py $(PYTEST_ARGS)
 
+FUZZ_SECONDS ?= 600
+fuzz: ## fuzz the config parser for FUZZ_SECONDS; needs clang with libFuzzer
+	@mkdir -p $(BUILD)/fuzz/corpus
+	clang -std=c11 -D_GNU_SOURCE $(INCLUDES) -g $(SANITIZE) -fsanitize=fuzzer \
+	  tests/fuzz/fuzz_config.c $(wildcard src/base/*.c) -lm -o $(BUILD)/fuzz/config
+	$(BUILD)/fuzz/config -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(BUILD)/fuzz/ \
+	  $(BUILD)/fuzz/corpus tests/fuzz/corpus
+
 matrix: ## build and test against several MPI and HDF5 releases from conda-forge
-	BUILD=$(BUILD) PYTHON=$(PYTHON) mk/matrix $(STACKS)
+	PYTHON=$(PYTHON) mk/matrix $(STACKS)
 
 bench: all ## measure this machine; BENCH passes arguments
 	HALOAPP_BUILD=$(abspath $(BUILD)) $(PYTHON) bench/bench.py $(BENCH)

@@ -1,0 +1,113 @@
+"""The Makefile: what it finds, what it refuses, and when it rebuilds."""
+
+import shutil
+
+import pytest
+
+from building import commit_all, copy_sources, make, stand_in
+
+VERSION_OBJECT, BOX_OBJECT = "build/src/base/version.o", "build/src/base/box.o"
+
+
+@pytest.fixture
+def tree(tmp_path):
+    return copy_sources(tmp_path / "tree")
+
+
+@pytest.fixture
+def toolkit(tmp_path):
+    """Just enough of a CUDA toolkit to be found."""
+    home = tmp_path / "cuda"
+    codes = r"sm_70\nsm_75\nsm_80\nsm_86\nsm_90\nsm_120\nsm_100\nsm_121\n"
+    script = f"case $1 in --list-gpu-code) printf '{codes}';; --version) echo ', V13.0.1';; esac"
+    stand_in(home / "bin", "nvcc", script)
+    for name in ("lib/libcudart_static.a", "include/nccl.h"):
+        (home / name).parent.mkdir()
+        (home / name).touch()
+    return home
+
+
+def info(tree, *words, env=None):
+    lines = make(tree, "info", *words, env=env).stdout.splitlines()
+    return {line[:11].strip(): line[12:] for line in lines}
+
+
+def compiled(tree, *words):
+    output = make(tree, "CUDA=no", *words, VERSION_OBJECT, BOX_OBJECT).stdout
+    return {line.split("/")[-1] for line in output.splitlines() if line.startswith("  CC")}
+
+
+@pytest.mark.parametrize(
+    ("gpus", "setting", "code"),
+    [
+        ("exit 9", "", "sm_75 sm_80 sm_90 sm_100 sm_120 sm_121 compute_121"),
+        ("echo 9.0; echo 8.6; echo 9.0", "", "sm_86 sm_90 compute_90"),
+        ("echo 13.0", "", "sm_121 compute_121"),
+        ("echo 9.0", "sm_100,8.0", "sm_80 sm_100 compute_100"),
+    ],
+)
+def test_gpu_code_follows_the_gpu_or_cuda_arch(tree, toolkit, tmp_path, gpus, setting, code):
+    env = stand_in(tmp_path / "bin", "nvidia-smi", gpus)
+    found = info(tree, f"CUDA_HOME={toolkit}", f"CUDA_ARCH={setting}", env=env)
+    assert found["GPU code"] == code
+
+
+def test_nccl_is_optional_and_never_linked(tree, toolkit):
+    found = info(tree, f"CUDA_HOME={toolkit}", "CUDA_ARCH=90")
+    assert "-DHALOAPP_NCCL" in found["nvcc flags"]
+    assert "libcudart_static.a" in found["link flags"]
+    assert not {"-lnccl", "-lcuda"} & set(found["link flags"].split())
+    assert "NCCL" not in info(tree, f"CUDA_HOME={toolkit}", "CUDA_ARCH=90", "NCCL=no")["nvcc flags"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("CFLAGS=-O2 -ffast-math", "-ffast-math would change the rounding"),
+        ("LDFLAGS=-Ofast", "-Ofast would change the rounding"),
+        ("NVCCFLAGS=--use_fast_math", "--use_fast_math would change the rounding"),
+        ("CUDA=maybe", "use auto, yes or no"),
+        ("CUDA_ARCH=35", "cannot build for sm_35"),
+        ("CUDA_HOME=/nowhere", "has no bin/nvcc"),
+        ("HDF5_DIR=/nowhere", "has no include/hdf5.h"),
+        ("MPICC=no-such-mpicc", "no MPI compiler 'no-such-mpicc'"),
+    ],
+)
+def test_a_bad_setting_is_refused_before_anything_is_built(tree, toolkit, setting, message):
+    env = {"CUDA_HOME": toolkit, "CUDA_ARCH": 90, "HDF5_LIBS": None}
+    assert message in make(tree, setting, env=env, status=2).stderr
+    assert not (tree / "build").exists()
+
+
+def test_config_mk_is_read_and_cannot_drop_the_fixed_flags(tree):
+    (tree / "config.mk").write_text("CUDA = no\nCFLAGS = -O1 -std=gnu99\n")
+    found = info(tree)
+    assert found["CUDA"] == "none: CUDA=no"
+    assert found["C flags"].endswith(
+        "-std=gnu99 -std=c11 -fopenmp -fno-fast-math -ffp-contract=off"
+    )
+
+
+def test_changed_flags_and_headers_rebuild(tree):
+    both = {"version.c", "box.c"}
+    assert compiled(tree) == both
+    assert compiled(tree) == set()
+    assert compiled(tree, "CFLAGS=-O0") == both
+    assert compiled(tree, "CFLAGS=-O0", "--assume-new=src/base/box.h") == {"box.c"}
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_a_new_commit_rebuilds_the_version_alone(tree):
+    commit_all(tree)
+    compiled(tree)
+    commit = commit_all(tree)
+    assert compiled(tree) == {"version.c"}
+    assert commit.encode() in (tree / VERSION_OBJECT).read_bytes()
+
+
+def test_clean_removes_only_a_build_folder(tree):
+    compiled(tree)
+    make(tree, "clean", "BUILD=src")
+    assert (tree / "src/base/box.c").exists()
+    make(tree, "clean")
+    assert not (tree / "build").exists()

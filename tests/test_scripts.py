@@ -1,0 +1,92 @@
+"""scripts/with-mps and scripts/setup, with stand-ins for the driver's tools, conda and make."""
+
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from building import CLEAN, copy_sources, stand_in
+from harness import ROOT, Job, run_command
+
+WITH_MPS = ROOT / "scripts/with-mps"
+MPS_CONTROL = "nvidia-cuda-mps-control"
+
+
+@pytest.fixture
+def mps(tmp_path):
+    script = 'echo "${1:-$(cat)} $CUDA_MPS_PIPE_DIRECTORY ${CUDA_VISIBLE_DEVICES:-all}" >>calls'
+    return stand_in(tmp_path / "bin", MPS_CONTROL, script)
+
+
+def calls(folder):
+    return [line.split() for line in (folder / "calls").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_with_mps_wraps_the_command_in_a_private_daemon(tmp_path, mps, status):
+    command = [WITH_MPS, "sh", "-c", f"{MPS_CONTROL} client; exit {status}"]
+    run_command(command, tmp_path, env=mps | {"CUDA_VISIBLE_DEVICES": "2"}, status=status)
+    pipe = calls(tmp_path)[0][1]
+    assert calls(tmp_path) == [["-d", pipe, "2"], ["client", pipe, "all"], ["quit", pipe, "all"]]
+    assert not Path(pipe).parent.exists()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGUSR1])
+def test_with_mps_passes_on_a_signal_and_waits(tmp_path, mps, stop):
+    client = (
+        f"trap 'sleep 0.2; {MPS_CONTROL} client; exit 7' TERM USR1; "
+        "touch ready; while :; do sleep 0.05; done"
+    )
+    with Job([WITH_MPS, "sh", "-c", client], tmp_path, mps) as job:
+        while not (tmp_path / "ready").exists() and job.process.poll() is None:
+            time.sleep(0.05)
+        job.process.send_signal(stop)
+        job.wait(status=7)
+    assert [call[0] for call in calls(tmp_path)] == ["-d", "client", "quit"]
+
+
+def test_with_mps_runs_nothing_without_its_daemon(tmp_path):
+    env = stand_in(tmp_path / "bin", MPS_CONTROL, "echo no device >&2; exit 1")
+    result = run_command([WITH_MPS, "touch", "ran"], tmp_path, env=env, status=1)
+    assert "did not start: no device" in result.stderr
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.fixture
+def setup(tmp_path):
+    """Runs the set-up on a machine with a GPU and conda, where every tool only logs its call."""
+    tree, tools = copy_sources(tmp_path / "a tree"), tmp_path / "bin"
+    for name in ("make", "apt-get", "sudo", "python3", "gcc", "g++", "pkg-config"):
+        stand_in(tools, name, f'echo {name} "$@" >>calls')
+    stand_in(tools, "mpirun", 'echo mpirun "$@" "aware=$OMPI_MCA_opal_cuda_support" >>calls')
+    stand_in(tools, "micromamba", "echo conda >>calls; mkdir -p .env/conda-meta; exit ${FAIL:-0}")
+    path = stand_in(tools, "nvidia-smi", 'echo "${GPUS-GPU 0: a card}"')
+    unset = CLEAN | dict.fromkeys(["MPICC", "OMPI_MCA_opal_cuda_support", "SUDO_UID"])
+
+    def run(*words, status=0, **env):
+        (tree / "calls").write_text("")
+        command = [tree / "scripts/setup", *words]
+        run_command(command, tmp_path, env=unset | path | env, status=status)
+        return (tree / "calls").read_text().splitlines()
+
+    return run
+
+
+def test_setup_takes_conda_on_a_gpu_machine_and_creates_it_once(setup):
+    first, second = setup("run"), setup("run", "steps=3")
+    assert first[0] == "conda"
+    assert first[-1] == "mpirun -np 8 ./haloapp input.cfg aware=true"
+    assert "conda" not in second
+    assert second[-1] == "mpirun -np 8 ./haloapp input.cfg steps=3 aware=true"
+
+
+@pytest.mark.parametrize("machine", [{"GPUS": ""}, {"MPICC": "cc"}, {"FAIL": "1"}])
+def test_setup_otherwise_takes_the_system_and_installs_nothing_that_is_there(setup, machine):
+    log = setup("run", **machine)
+    assert log[-1] == "mpirun -np 8 ./haloapp input.cfg aware="
+    assert not [call for call in log if "apt-get" in call]
+
+
+def test_setup_does_not_replace_a_stack_that_was_asked_for(setup):
+    assert setup("--conda", "run", status=1, FAIL="1") == ["conda"]
