@@ -58,7 +58,9 @@ void lab_race_free(Race *race) {
 
 StartTimes lab_first_start(StartCase which) {
     const double a = 2e-4, b = 2e-3;
-    const bool a_leads = which.a_first || (which.a_has_priority && !gpu_is("plain"));
+    const bool a_leads = gpu_is("plain") || !which.two_streams
+                             ? which.a_first
+                             : which.a_has_priority || (which.a_first && !which.queued);
     const double a_begin = a_leads ? 0 : b, b_begin = which.a_first && !which.two_streams ? a : 0;
     return (StartTimes){a_begin, a_begin + a, b_begin, b_begin + b};
 }
@@ -82,6 +84,6 @@ ThreadTimes lab_threads(Submitter submitter, int streams) {
 
 Depth lab_queue_depth(DepthCase which) {
     const int used = which.streams < queues() ? which.streams : queues();
-    const bool copies_are_free = gpu_is("plain") && which.filler == FILL_BOTH;
-    return (Depth){.accepted = 1000 * used * (copies_are_free ? 2 : 1), .blocked = true};
+    const bool copies_have_own_queue = gpu_is("plain") && which.filler == FILL_BOTH;
+    return (Depth){.accepted = 1000 * used * (copies_have_own_queue ? 2 : 1), .blocked = true};
 }

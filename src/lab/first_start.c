@@ -41,33 +41,32 @@ static void tabulate(const StartTimes times[CASES], const char *name, const char
                       IN_MS * times[i].a_end, IN_MS * times[i].b_begin, IN_MS * times[i].b_end);
 }
 
-// The worse of the idle and the queued GPU.
-static StartTimes worst(const Measured *measured, int which) {
-    const StartTimes idle = measured->times[IDLE][which], queued = measured->times[QUEUED][which];
-    return idle.a_end > queued.a_end ? idle : queued;
-}
-
 static bool ends_early(StartTimes times) {
     return times.a_end < times.b_end / 2;
 }
 
-static const char *verdict(StartTimes first, StartTimes second, StartTimes second_with_priority) {
-    if (ends_early(first) && ends_early(second))
-        return "in either order, even without priority";
-    if (ends_early(second_with_priority))
-        return ends_early(first) ? "if it is submitted first or has priority"
-                                 : "only if it has priority";
-    return ends_early(first) ? "only if it is submitted first" : "neither by order nor by priority";
+static const char *verdict(const StartTimes times[CASES]) {
+    const bool by_order = ends_early(times[TWO_A_FIRST]);
+    if (by_order && ends_early(times[TWO_B_FIRST]))
+        return "in either order";
+    if (ends_early(times[HIGH_A_FIRST]) && ends_early(times[HIGH_B_FIRST]))
+        return by_order ? "if it is submitted first or has priority" : "only if it has priority";
+    return by_order ? "only if it is submitted first" : "reliably neither by order nor by priority";
 }
 
 static void conclude(const Measured *measured, Outcome *outcome) {
-    const StartTimes first = worst(measured, TWO_A_FIRST), second = worst(measured, TWO_B_FIRST),
-                     high = worst(measured, HIGH_B_FIRST);
-    outcome_say(outcome,
-                "On a stream of its own A ends early %s: at %.2f ms when submitted before B, at "
-                "%.2f ms after B, and at %.2f ms after B with priority, where B ends at %.2f ms.",
-                verdict(first, second, high), IN_MS * first.a_end, IN_MS * second.a_end,
-                IN_MS * high.a_end, IN_MS * high.b_end);
+    static const char *const openings[STATES] = {
+        [IDLE] = "On an idle GPU, A in a stream of its own ends early",
+        [QUEUED] = "; when both wait for an earlier kernel, it does so"};
+    for (int state = 0; state < STATES; state++) {
+        const StartTimes *times = measured->times[state];
+        outcome_say(
+            outcome,
+            "%s %s (at %.2f ms when first, %.2f when second, %.2f when second with priority)",
+            openings[state], verdict(times), IN_MS * times[TWO_A_FIRST].a_end,
+            IN_MS * times[TWO_B_FIRST].a_end, IN_MS * times[HIGH_B_FIRST].a_end);
+    }
+    outcome_say(outcome, ".");
 }
 
 bool first_start_run(const LabGpu *gpu, Outcome *outcome, Error *error) {

@@ -63,8 +63,13 @@ static void conclude(const Depth depths[CASES], Outcome *outcome) {
                 depths[FOUR_STREAMS].accepted, cases[MANY_STREAMS].streams,
                 depths[MANY_STREAMS].accepted);
     // If copies were free, a stream would take as many kernels as before and as many copies again.
-    outcome_say(outcome, "copies %s toward it; ",
-                goes_further(depths[MIXED], one) ? "do not count" : "count");
+    if (!goes_further(depths[MIXED], one))
+        outcome_say(outcome, "copies count toward it; ");
+    else if (depths[COPIES].blocked)
+        outcome_say(outcome, "copies to the GPU have a limit of their own (%d); ",
+                    depths[COPIES].accepted);
+    else
+        outcome_say(outcome, "copies do not count toward it; ");
     if (!chained.blocked)
         outcome_say(outcome, "chaining to new streams escapes it for all %d launches tried.",
                     chained.accepted);

@@ -72,6 +72,8 @@ def _draw_first_start(figure: FigureBase, tables: Tables) -> None:
     titles = {"idle": "Submitted to an idle GPU", "queued": "Both waiting for an earlier kernel"}
     for axes, (name, title) in zip(panels, titles.items(), strict=True):
         table = tables(name)
+        labels = _labels(table, "{streams} streams, {order}\nA has {a_priority} priority")
+        labels = [label.replace("one streams", "one stream") for label in labels]
         series = [
             ("A, a few blocks", style.RED, table["a_begin_ms"], table["a_end_ms"]),
             ("B, large", style.BLUE, table["b_begin_ms"], table["b_end_ms"]),
@@ -79,11 +81,10 @@ def _draw_first_start(figure: FigureBase, tables: Tables) -> None:
         _bars(
             axes,
             title,
-            _labels(table, "{order} on {streams}\nA has {a_priority} priority"),
+            labels,
             series,
         )
         axes.set_xlabel("time (ms)")
-    panels[0].set_ylabel("on one stream or two")
     _legend(figure, panels[0])
 
 
@@ -114,7 +115,13 @@ def _draw_threads(figure: FigureBase, tables: Tables) -> None:
     for axes, (column, title) in zip(panels, titles.items(), strict=True):
         for submitter, marker in zip(dict.fromkeys(table["submitter"]), "os^", strict=False):
             own = table["submitter"] == submitter
-            axes.plot(table["streams"][own], table[column][own], marker=marker, label=submitter)
+            axes.plot(
+                table["streams"][own],
+                table[column][own],
+                marker=marker,
+                label=submitter,
+                clip_on=False,
+            )
         axes.set(xlabel="streams", xticks=np.unique(table["streams"]), ylabel="\N{MICRO SIGN}s")
         axes.set_ylim(0, 1.08 * table[column].max())
         axes.set_title(title, fontsize=10)
