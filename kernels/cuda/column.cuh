@@ -28,7 +28,7 @@ DEVICE_FUNCTION void store_vector(typename P::real *cells, const Vector<P> &vect
 #ifdef EXPERIMENT_STREAM
         __stcs(reinterpret_cast<int4 *>(cells), bits);
 #else
-        __stwb(reinterpret_cast<int4 *>(cells), bits);
+        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(cells), "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w));
 #endif
         return;
     }
@@ -39,6 +39,15 @@ DEVICE_FUNCTION void store_vector(typename P::real *cells, const Vector<P> &vect
 }
 
 template <typename P, int ROWS> struct Patch { Vector<P> row[ROWS]; };
+
+template <typename P, int ROWS>
+DEVICE_FUNCTION Patch<P, ROWS> load_patch(const typename P::real *cells, int64_t row) {
+    Patch<P, ROWS> patch;
+    UNROLLED for (int y = 0; y < ROWS; y++) {
+        patch.row[y] = load_vector<P>(cells + y * row);
+    }
+    return patch;
+}
 
 // A patch and the cells within a radius of it in its plane.
 template <typename P, int ROWS> struct Window {

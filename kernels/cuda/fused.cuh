@@ -17,6 +17,7 @@ template <int STEPS, int ROWS, int WARPS, int BLOCKS, int UNROLL> struct FusedCo
 
 template <typename P, typename Code> struct FusedTile {
     static_assert(Code::rows >= P::radius, "y neighbours must lie in the next warp");
+    static_assert(Code::rows - 1 <= LAYOUT_SLACK_ROWS);
     static constexpr int rim = Code::steps * P::radius;
     static constexpr int rim_x = (rim + P::width - 1) / P::width * P::width;
     static constexpr int columns = WARP * P::width - 2 * rim_x;
@@ -44,7 +45,9 @@ template <typename real> struct FusedArguments {
     int box_count;
     FusedBox box[BOX_MAX_PARTS];
     real scale;
+    int prefetch;
 };
+inline int fused_prefetch;
 
 // The rows that warps hand each other, as [warp][parity of the plane][step][row][lane].
 template <typename P, typename Code> struct SharedRows {
@@ -109,24 +112,23 @@ __global__ void __launch_bounds__(WARP *Code::warps, Code::blocks)
     const int first_row = front - y;
     const int end_row =
         first_column < W && end_column > 0 ? min(front + tile_rows, box.high[AXIS_Y]) - y : 0;
-    const int loaded_rows = x < box.high[AXIS_X] + RIM ? box.high[AXIS_Y] + RIM - y : 0;
-    int64_t cell = blockIdx.y * job.variable + x + y * job.row + (bottom - RIM) * job.plane;
+    // A patch that lies beyond what the box needs loads the last cells that it does need.
+    const int last_x = (box.high[AXIS_X] + RIM - 1) & -W, last_y = box.high[AXIS_Y] + RIM - 1;
+    int64_t cell = blockIdx.y * job.variable + min(x, last_x) + min(y, last_y) * job.row +
+                   (bottom - RIM) * job.plane;
 
     Column<P, ROWS> column[STEPS] = {};
-    Patch<P, ROWS> ahead = {};
-    const auto load_ahead = [&](int64_t first) {
-        UNROLLED for (int r = 0; r < ROWS; r++) {
-            if (r < loaded_rows)
-                ahead.row[r] = load_vector<P>(job.from + first + r * job.row);
-        }
-    };
-    load_ahead(cell);
+    Patch<P, ROWS> ahead = load_patch<P, ROWS>(job.from + cell, job.row);
 
 #pragma unroll Code::unroll
     for (int k = 0; k < planes; k++, cell += job.plane) {
         Patch<P, ROWS> patch = ahead;
-        if (k + 1 < planes)
-            load_ahead(cell + job.plane);
+        ahead = load_patch<P, ROWS>(job.from + cell + (k + 1 < planes ? job.plane : 0), job.row);
+        if (job.prefetch && k + job.prefetch < planes) {
+            UNROLLED for (int r = 0; r < ROWS; r++) {
+                asm volatile("prefetch.global.L2 [%0];" ::"l"(job.from + cell + job.prefetch * job.plane + r * job.row));
+            }
+        }
         // A star's windows lie in planes that every column has already: one barrier serves all.
         if constexpr (!P::box) {
             UNROLLED for (int step = 0; step < STEPS; step++) {
@@ -185,7 +187,7 @@ void fused_launch_boxes(const Kernels *kernels, cudaStream_t stream, const Sweep
                                 main.variable_stride,
                                 sweep->box_count,
                                 {},
-                                (real)kernels->scale};
+                                (real)kernels->scale, fused_prefetch};
     int64_t tiles = 0, tile_planes = 0, blocks = 0;
     for (int i = 0; i < sweep->box_count; i++) {
         const Box &cells = sweep->box[i];

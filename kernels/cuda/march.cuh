@@ -19,11 +19,13 @@ struct MarchShape {
     int planes;     // a block's; few, so that it soon frees its SM for a kernel with priority
     int band_bytes; // of one plane; see march_tile
     bool zigzag;
+    int prefetch;
 };
 
 template <typename real> struct MarchArguments {
     const real *from;
     real *to;
+    int64_t to_offset;
     int64_t row, plane, variable;    // strides of the main store
     int low[AXES], high[AXES];       // the box
     int columns, edge_copies;        // owned; repeated in each edge store
@@ -32,6 +34,7 @@ template <typename real> struct MarchArguments {
     int planes;
     unsigned tiles_x, band_tiles_y, tiles_z;
     bool zigzag;
+    int prefetch;
     real scale;
 };
 
@@ -42,15 +45,6 @@ template <typename real> DEVICE_FUNCTION uint3 march_tile(const MarchArguments<r
     const unsigned band = layer / job.tiles_z;
     return {blockIdx.x - row * job.tiles_x, row + (band - layer) * job.band_tiles_y,
             layer - band * job.tiles_z};
-}
-
-template <typename P, int ROWS>
-DEVICE_FUNCTION Patch<P, ROWS> load_patch(const typename P::real *cells, int64_t row) {
-    Patch<P, ROWS> patch;
-    UNROLLED for (int y = 0; y < ROWS; y++) {
-        patch.row[y] = load_vector<P>(cells + y * row);
-    }
-    return patch;
 }
 
 template <typename P, int ROWS>
@@ -75,6 +69,13 @@ DEVICE_FUNCTION void load_window(Window<P, ROWS> &window, const Patch<P, ROWS> &
             }
         }
     }
+}
+
+// Hides a value's origin. The compiler would otherwise work out every address and condition of the
+// rare edge paths before the loop, and hold them in registers in every thread.
+DEVICE_FUNCTION int opaque(int value) {
+    asm volatile("" : "+r"(value));
+    return value;
 }
 
 // `edge` is where the patch's first cell would be in an edge store that began with the main one.
@@ -119,32 +120,43 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
 
     // Every other layer of blocks marches downwards, so that blocks meet at their shared planes.
     const bool down = job.zigzag && tile.z % 2;
-    const int z = down ? bottom + planes - 1 : bottom;
+    const int dz = down ? -1 : 1;
+    int z = down ? bottom + planes - 1 : bottom;
     const int64_t plane = down ? -job.plane : job.plane;
-    const int64_t edge_plane = down ? -job.edge_plane : job.edge_plane;
     const bool at_edge =
         job.edge_copies && (x < job.edge_copies || x + W > job.columns - job.edge_copies);
-    int64_t cell = blockIdx.y * job.variable + x + y * job.row + z * job.plane;
-    int64_t edge = blockIdx.y * job.variable + x * job.edge_column + y + z * job.edge_plane;
+    const real *cell = job.from + blockIdx.y * job.variable + x + y * job.row + z * job.plane;
+    const auto edge = [&](int x, int z) {
+        return blockIdx.y * job.variable + x * job.edge_column + y + z * job.edge_plane;
+    };
 
     Column<P, ROWS> column = {};
     const auto advance = [&](const Patch<P, ROWS> &newest, int offset) {
         Window<P, ROWS> window;
         offset += R - column.lag;
-        load_window(window, column.focus(newest), job.from + cell + offset * plane, job.row);
-        if (at_edge)
-            load_x_ghosts(window, job, job.from + edge + offset * edge_plane, x);
+        load_window(window, column.focus(newest), cell + offset * plane, job.row);
+        if (at_edge) {
+            const int first = opaque(x);
+            load_x_ghosts(window, job, job.from + edge(first, z + offset * dz), first);
+        }
         return column.advance(newest, window, job.scale);
     };
     const auto load = [&](int offset) {
-        return load_patch<P, ROWS>(job.from + cell + offset * plane, job.row);
+        return load_patch<P, ROWS>(cell + offset * plane, job.row);
     };
 
     Patch<P, ROWS> ahead[AHEAD + 1] = {};
     UNROLLED for (int k = 0; k < AHEAD; k++) {
-        if (k < planes)
-            ahead[k] = load(R + k);
+        ahead[k] = load(R + min(k, planes - 1));
     }
+    const auto prefetch = [&](int offset) {
+        UNROLLED for (int r = 0; r < ROWS; r++) {
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(cell + offset * plane + r * job.row));
+        }
+    };
+#pragma unroll 1
+    for (int k = 0; k < min(job.prefetch, planes); k++)
+        prefetch(R + k);
     UNROLLED for (int k = -R; k < R; k++) {
         if constexpr (P::box)
             advance(load(k), k - R);
@@ -153,9 +165,10 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
     }
 
 #pragma unroll Code::unroll
-    for (int left = planes; left > 0; left--, cell += plane, edge += edge_plane) {
-        if (AHEAD == 0 || left > AHEAD)
-            ahead[AHEAD] = load(R + AHEAD);
+    for (int left = planes; left > 0; left--, cell += plane, z += dz) {
+        ahead[AHEAD] = load(AHEAD == 0 ? R : R + min(AHEAD, left - 1));
+        if (job.prefetch && left > job.prefetch)
+            prefetch(R + job.prefetch);
         const Patch<P, ROWS> next = advance(ahead[0], 0);
         UNROLLED for (int k = 0; k < AHEAD; k++) {
             ahead[k] = ahead[k + 1];
@@ -163,10 +176,12 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
         UNROLLED for (int r = 0; r < ROWS; r++) {
             if (r > 0 && y + r >= job.high[AXIS_Y])
                 break;
-            store_vector(job.to + cell + r * job.row, next.row[r], job.low[AXIS_X] - x,
+            store_vector(const_cast<real *>(cell) + job.to_offset + r * job.row, next.row[r], job.low[AXIS_X] - x,
                          job.high[AXIS_X] - x);
-            if (at_edge)
-                store_edge_copies(next.row[r], job, job.to + edge + r, x);
+            if (at_edge) {
+                const int first = opaque(x);
+                store_edge_copies(next.row[r], job, job.to + edge(first, z) + r, first);
+            }
         }
     }
 }
@@ -199,6 +214,7 @@ void march_launch_box(const Kernels *kernels, cudaStream_t stream, const Sweep *
     const MarchArguments<real> job = {
         static_cast<const real *>(from) + main.origin,
         static_cast<real *>(to) + main.origin,
+ static_cast<real *>(to) - static_cast<const real *>(from),
         main.stride[AXIS_Y],
         main.stride[AXIS_Z],
         main.variable_stride,
@@ -215,6 +231,7 @@ void march_launch_box(const Kernels *kernels, cudaStream_t stream, const Sweep *
         (unsigned)band_tiles_y,
         (unsigned)tiles_z,
         shape.zigzag,
+        shape.prefetch,
         (real)kernels->scale};
     const dim3 grid(grid_blocks(tiles_x * band_tiles_y * tiles_z * bands), kernels->variables,
                     1 + sweep->extra_runs);

@@ -26,7 +26,7 @@ enum { STORE_MAIN, STORE_LOW_EDGE, STORE_HIGH_EDGE, STORES };
 // In the main store x = 0 starts a 128-byte line in all rows at least that long, and is 16-byte
 // aligned in any row. Kernels work in whole patches, so they may read up to LAYOUT_SLACK elements
 // past either end of a row, and LAYOUT_SLACK_ROWS past the last row; those values mean nothing.
-enum { LAYOUT_SLACK = 32, LAYOUT_SLACK_ROWS = 3 };
+enum { LAYOUT_SLACK = 32, LAYOUT_SLACK_ROWS = 4 };
 
 typedef struct {
     int64_t size[AXES];
