@@ -80,7 +80,8 @@ template <typename P> struct Trial {
                                options.precision);
         sweep = {&layout, steps, 0, 1, {box_of_size(size)}};
 
-        randomise<<<divide_up(layout.elements, 256), 256, 0, stream>>>((real *)from, layout.elements);
+        randomise<<<divide_up(layout.elements, 256), 256, 0, stream>>>((real *)from,
+                                                                       layout.elements);
         const void *in = from;
         for (int left = steps - 1; left >= 0; left--) {
             void *out = left % 2 ? scratch : expected;
@@ -102,76 +103,72 @@ template <typename P> struct Trial {
             layout.edge_copies, mismatches);
         CUDA_CHECK(cudaStreamSynchronize(stream));
         const double rate = double(edge_cells * edge_cells * edge_cells) * sweep.steps / seconds;
-        printf("%-80s %6.1f GCell/s %.3f x copy%s\n", name.c_str(), rate / 1e9,
+        printf("%-64s %6.1f GCell/s %.3f x copy%s\n", name.c_str(), rate / 1e9,
                rate * sizeof(real) * copy_seconds_per_byte, *mismatches ? " WRONG" : "");
     }
 };
 
 template <typename P> static std::string name_of(const char *code, std::vector<int> parameters) {
     static const char *const stencils[] = {"star7", "star13", "star19", "star25", "box27"};
-    std::string name = std::string(stencils[P::stencil]) + (P::width == 2 ? " double " : " single ") + code;
+    std::string name =
+        std::string(stencils[P::stencil]) + (P::width == 2 ? " double " : " single ") + code;
     for (size_t i = 0; i < parameters.size(); i++)
         name += (i ? ", " : "<") + std::to_string(parameters[i]);
     return name + ">";
 }
 
-// Improves one thing at a time, twice over.
-template <typename Time> static MarchShape descend(MarchShape best, double &least, Time time) {
-    least = time(best);
-    const auto attempt = [&](MarchShape shape) {
-        const double seconds = shape.threads_x <= shape.threads ? time(shape) : INFINITY;
-        if (seconds < least) {
-            least = seconds;
-            best = shape;
+// Improves one member at a time, twice over.
+template <typename Time> static MarchShape descend(MarchShape best, Time time) {
+    double least = time(best);
+    const auto vary = [&](int MarchShape::*member, std::vector<int> values) {
+        for (int value : values) {
+            MarchShape shape = best;
+            shape.*member = value;
+            const double seconds = shape.threads_x <= shape.threads ? time(shape) : INFINITY;
+            if (seconds < least) {
+                least = seconds;
+                best = shape;
+            }
         }
     };
     for (int round = 0; round < 2; round++) {
-        for (int prefetch : {0, 1, 2, 4})
- attempt({best.threads_x, best.threads, best.planes, best.band_bytes, best.zigzag, prefetch});
-        for (int planes : {2, 4, 6, 8, 12, 16, 32, 64})
-            attempt({best.threads_x, best.threads, planes, best.band_bytes, best.zigzag, best.prefetch});
-        for (int threads : {128, 256})
-            for (int threads_x : {16, 32, 64, 128})
-                attempt({threads_x, threads, best.planes, best.band_bytes, best.zigzag, best.prefetch});
-        for (int kibibytes : {128, 256, 512, 1024, 2048, 1 << 20})
-            attempt({best.threads_x, best.threads, best.planes, kibibytes << 10, best.zigzag, best.prefetch});
+        vary(&MarchShape::prefetch, {0, 1, 2, 4});
+        vary(&MarchShape::planes, {2, 3, 4, 6, 8, 12, 16, 32});
+        vary(&MarchShape::threads_x, {8, 16, 32, 64, 128});
+        vary(&MarchShape::threads, {64, 128, 256});
+        vary(&MarchShape::band_kib, {512, 1024, 2048, 4096});
     }
     return best;
 }
 
-template <typename P, int ROWS, int AHEAD, int UNROLL, int RESIDENT> static void march() {
-    const std::string name = name_of<P>("MarchCode", {ROWS, AHEAD, UNROLL, RESIDENT});
+template <typename P, int ROWS, int UNROLL, int RESIDENT> static void march() {
+    const std::string name = name_of<P>("MarchCode", {ROWS, UNROLL, RESIDENT});
     if (name.find(wanted) == std::string::npos)
         return;
     Trial<P> trial(1);
     const auto launch = [&](MarchShape shape) {
-        march_launch_box<P, MarchCode<ROWS, AHEAD, UNROLL, RESIDENT>>(
-            &trial.kernels, stream, &trial.sweep, trial.sweep.box[0], shape, from, to);
+        march_launch_box<P, MarchCode<ROWS, UNROLL, RESIDENT>>(&trial.kernels, stream, &trial.sweep,
+                                                               trial.sweep.box[0], shape, from, to);
     };
-    for (bool zigzag : {false, true}) {
-        double seconds = 0;
-        const MarchShape best = descend({32, 256, 8 * P::radius, zigzag ? 256 << 10 : 2 << 20, zigzag}, seconds,
-                    [&](MarchShape shape) { return best_seconds([&] { launch(shape); }); });
-        char shape[64];
-        snprintf(shape, sizeof shape, " {%d, %d, %d, %d << 10, %d, %d}", best.threads_x, best.threads,
-                 best.planes, best.band_bytes >> 10, best.zigzag, best.prefetch);
-        trial.report(name + shape, [&] { launch(best); });
-    }
+    const MarchShape best = descend({32, 128, 4 * P::radius, 1, 2048}, [&](MarchShape shape) {
+        return best_seconds([&] { launch(shape); });
+    });
+    char shape[64];
+    snprintf(shape, sizeof shape, " {%d, %d, %d, %d, %d}", best.threads_x, best.threads,
+             best.planes, best.prefetch, best.band_kib);
+    trial.report(name + shape, [&] { launch(best); });
 }
 
-template <typename P, int STEPS, int ROWS, int WARPS, int BLOCKS, int UNROLL> static void fused() {
-    using Code = FusedCode<STEPS, ROWS, WARPS, BLOCKS, UNROLL>;
-    const std::string name = name_of<P>("FusedCode", {STEPS, ROWS, WARPS, BLOCKS, UNROLL});
+template <typename P, int STEPS, int ROWS, int WARPS, int UNROLL, int PREFETCH>
+static void fused() {
+    using Code = FusedCode<STEPS, ROWS, WARPS, UNROLL, PREFETCH>;
+    const std::string name = name_of<P>("FusedCode", {STEPS, ROWS, WARPS, UNROLL, PREFETCH});
     if (name.find(wanted) == std::string::npos)
         return;
     Trial<P> trial(STEPS);
     fused_load_kernel<P, Code>(&trial.kernels);
-    for (int planes : {0, 1, 64}) {
-        trial.kernels.planes_per_block = planes == 64 ? planes : 0; fused_prefetch = planes == 1 ? 3 : 0;
-        trial.report(name + (planes == 1 ? " prefetch" : planes ? " short" : ""), [&] {
-            fused_launch_boxes<P, Code>(&trial.kernels, stream, &trial.sweep, from, to);
-        });
-    }
+    trial.report(
+        name, [&] { fused_launch_boxes<P, Code>(&trial.kernels, stream, &trial.sweep, from, to); });
 }
 
 template <Stencil S> using Double = Problem<double, S>;

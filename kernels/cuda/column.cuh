@@ -25,11 +25,9 @@ DEVICE_FUNCTION void store_vector(typename P::real *cells, const Vector<P> &vect
     if (first <= 0 && end >= P::width) {
         int4 bits;
         memcpy(&bits, &vector, sizeof bits);
-#ifdef EXPERIMENT_STREAM
-        __stcs(reinterpret_cast<int4 *>(cells), bits);
-#else
-        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(cells), "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w));
-#endif
+        // Written out, as the compiler would merge it with the narrow stores below.
+        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(cells), "r"(bits.x),
+                     "r"(bits.y), "r"(bits.z), "r"(bits.w));
         return;
     }
     UNROLLED for (int i = 0; i < P::width; i++) {
@@ -47,6 +45,14 @@ DEVICE_FUNCTION Patch<P, ROWS> load_patch(const typename P::real *cells, int64_t
         patch.row[y] = load_vector<P>(cells + y * row);
     }
     return patch;
+}
+
+// Costs no registers, unlike loading early.
+template <int ROWS, typename real>
+DEVICE_FUNCTION void prefetch_patch(const real *cells, int64_t row) {
+    UNROLLED for (int y = 0; y < ROWS; y++) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(cells + y * row));
+    }
 }
 
 // A patch and the cells within a radius of it in its plane.

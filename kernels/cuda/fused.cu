@@ -2,14 +2,21 @@
 
 #include <type_traits>
 
-// The fastest on an H100; bench/tune_kernels.cu repeats the search. `void`: step by step is faster.
+// The fastest on an H100; `make tune-kernels` repeats the search. For what is not listed, a pass
+// per step is faster: the rim would take most of the tile.
 template <Stencil STENCIL, int STEPS> struct Tuned { using Code = void; };
-template <int STEPS> struct Tuned<STENCIL_STAR7, STEPS> {
-    using Code = FusedCode<STEPS, 3, 12, 1, 2>;
-};
-template <int STEPS> struct Tuned<STENCIL_BOX27, STEPS> {
-    using Code = FusedCode<STEPS, 2, 8, 1, 2>;
-};
+
+#define TUNED(stencil, steps, ...)                                                                 \
+    template <> struct Tuned<stencil, steps> { using Code = FusedCode<steps, __VA_ARGS__>; }
+
+TUNED(STENCIL_STAR7, 2, 4, 16, 2, 0);
+TUNED(STENCIL_STAR7, 3, 3, 16, 2, 0);
+TUNED(STENCIL_STAR7, 4, 3, 12, 2, 3);
+TUNED(STENCIL_STAR13, 2, 3, 12, 1, 3);
+TUNED(STENCIL_STAR13, 3, 3, 8, 4, 3);
+TUNED(STENCIL_BOX27, 2, 3, 12, 2, 3);
+TUNED(STENCIL_BOX27, 3, 2, 12, 2, 0);
+TUNED(STENCIL_BOX27, 4, 2, 8, 2, 0);
 
 template <int STEPS, typename Action>
 static bool with_steps(const Kernels *kernels, Action action) {

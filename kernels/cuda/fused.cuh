@@ -10,9 +10,10 @@
 
 enum { WARP = 32, FUSED_MAX_PLANES = 256 };
 
-template <int STEPS, int ROWS, int WARPS, int BLOCKS, int UNROLL> struct FusedCode {
+template <int STEPS, int ROWS, int WARPS, int UNROLL, int PREFETCH> struct FusedCode {
     static constexpr int steps = STEPS, rows = ROWS, unroll = UNROLL;
-    static constexpr int warps = WARPS, blocks = BLOCKS; // at most; resident on an SM
+    static constexpr int warps = WARPS;       // at most; one block fills an SM's registers
+    static constexpr int prefetch = PREFETCH; // planes ahead, into L2
 };
 
 template <typename P, typename Code> struct FusedTile {
@@ -45,9 +46,7 @@ template <typename real> struct FusedArguments {
     int box_count;
     FusedBox box[BOX_MAX_PARTS];
     real scale;
-    int prefetch;
 };
-inline int fused_prefetch;
 
 // The rows that warps hand each other, as [warp][parity of the plane][step][row][lane].
 template <typename P, typename Code> struct SharedRows {
@@ -86,7 +85,7 @@ template <typename P, typename Code> struct SharedRows {
 };
 
 template <typename P, typename Code>
-__global__ void __launch_bounds__(WARP *Code::warps, Code::blocks)
+__global__ void __launch_bounds__(WARP *Code::warps, 1)
     fused_kernel(const __grid_constant__ FusedArguments<typename P::real> job) {
     using Tile = FusedTile<P, Code>;
     constexpr int W = P::width, ROWS = Code::rows, STEPS = Code::steps, RIM = Tile::rim;
@@ -124,11 +123,8 @@ __global__ void __launch_bounds__(WARP *Code::warps, Code::blocks)
     for (int k = 0; k < planes; k++, cell += job.plane) {
         Patch<P, ROWS> patch = ahead;
         ahead = load_patch<P, ROWS>(job.from + cell + (k + 1 < planes ? job.plane : 0), job.row);
-        if (job.prefetch && k + job.prefetch < planes) {
-            UNROLLED for (int r = 0; r < ROWS; r++) {
-                asm volatile("prefetch.global.L2 [%0];" ::"l"(job.from + cell + job.prefetch * job.plane + r * job.row));
-            }
-        }
+        if (Code::prefetch && k + Code::prefetch < planes)
+            prefetch_patch<ROWS>(job.from + cell + Code::prefetch * job.plane, job.row);
         // A star's windows lie in planes that every column has already: one barrier serves all.
         if constexpr (!P::box) {
             UNROLLED for (int step = 0; step < STEPS; step++) {
@@ -187,7 +183,7 @@ void fused_launch_boxes(const Kernels *kernels, cudaStream_t stream, const Sweep
                                 main.variable_stride,
                                 sweep->box_count,
                                 {},
-                                (real)kernels->scale, fused_prefetch};
+                                (real)kernels->scale};
     int64_t tiles = 0, tile_planes = 0, blocks = 0;
     for (int i = 0; i < sweep->box_count; i++) {
         const Box &cells = sweep->box[i];
@@ -205,7 +201,7 @@ void fused_launch_boxes(const Kernels *kernels, cudaStream_t stream, const Sweep
     const int planes = kernels->planes_per_block
                            ? kernels->planes_per_block
                            : fused_planes(tiles * kernels->variables, divide_up(tile_planes, tiles),
-                                          Tile::rim, kernels->multiprocessors * Code::blocks);
+                                          Tile::rim, kernels->multiprocessors);
     for (int i = 0; i < sweep->box_count; i++) {
         FusedBox &box = job.box[i];
         const int64_t height = box_size(sweep->box[i], AXIS_Z), layers = divide_up(height, planes);

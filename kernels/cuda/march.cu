@@ -1,11 +1,24 @@
 #include "cuda/march.cuh"
 
-// The fastest on an H100; bench/tune_kernels.cu repeats the search.
-template <typename P> struct Tuned {
-    using Code = MarchCode<1, 1, 2, P::radius == 1 && !P::box ? 1024 : 512>;
-    static constexpr MarchShape shape = {P::radius == 1 ? 64 : 32, 256, 8 * P::radius, 2 << 20,
-                                         false};
-};
+// The fastest on an H100; `make tune-kernels` repeats the search.
+template <typename P> struct Tuned;
+
+#define TUNED(real, stencil, rows, unroll, resident, ...)                                          \
+    template <> struct Tuned<Problem<real, stencil>> {                                             \
+        using Code = MarchCode<rows, unroll, resident>;                                            \
+        static constexpr MarchShape shape = __VA_ARGS__;                                           \
+    }
+
+TUNED(double, STENCIL_STAR7, 2, 1, 1024, {64, 128, 4, 0, 2048});
+TUNED(double, STENCIL_STAR13, 1, 1, 1024, {16, 128, 6, 1, 2048});
+TUNED(double, STENCIL_STAR19, 2, 1, 512, {16, 128, 6, 1, 2048});
+TUNED(double, STENCIL_STAR25, 1, 1, 512, {16, 128, 12, 2, 1024});
+TUNED(double, STENCIL_BOX27, 2, 2, 512, {16, 128, 4, 4, 2048});
+TUNED(float, STENCIL_STAR7, 2, 1, 1024, {16, 256, 4, 0, 2048});
+TUNED(float, STENCIL_STAR13, 1, 1, 768, {16, 128, 6, 1, 2048});
+TUNED(float, STENCIL_STAR19, 1, 1, 512, {16, 128, 6, 1, 2048});
+TUNED(float, STENCIL_STAR25, 1, 1, 512, {16, 128, 12, 2, 1024});
+TUNED(float, STENCIL_BOX27, 2, 2, 512, {16, 128, 4, 4, 2048});
 
 void march_load(const Kernels *kernels) {
     with_problem(kernels, [](auto problem) {

@@ -6,35 +6,31 @@
 
 #include <algorithm>
 
-// What is fixed at compile time: rows a thread, planes loaded ahead of their use, unrolling, and
-// the threads that must fit on an SM, which caps the registers.
-template <int ROWS, int AHEAD, int UNROLL, int RESIDENT> struct MarchCode {
-    static constexpr int rows = ROWS, ahead = AHEAD, unroll = UNROLL, resident = RESIDENT;
+// Fixed at compile time: the rows of a thread's patch, the loop's unrolling, and the threads that
+// must fit on an SM, which caps the registers.
+template <int ROWS, int UNROLL, int RESIDENT> struct MarchCode {
+    static constexpr int rows = ROWS, unroll = UNROLL, resident = RESIDENT;
 };
 
 enum { MARCH_MAX_THREADS = 256 };
 
 struct MarchShape {
     int threads_x, threads;
-    int planes;     // a block's; few, so that it soon frees its SM for a kernel with priority
-    int band_bytes; // of one plane; see march_tile
-    bool zigzag;
-    int prefetch;
+    int planes;   // a block's; few, so that it soon frees its SM for a kernel with priority
+    int prefetch; // planes ahead, into L2
+    int band_kib; // of one plane; see march_tile
 };
 
 template <typename real> struct MarchArguments {
     const real *from;
-    real *to;
-    int64_t to_offset;
+    int64_t to;                      // from `from`, which saves each thread a pointer
     int64_t row, plane, variable;    // strides of the main store
     int low[AXES], high[AXES];       // the box
     int columns, edge_copies;        // owned; repeated in each edge store
     int64_t low_edge, high_edge;     // the edge stores' origins, from the main store's
     int64_t edge_column, edge_plane; // their strides
-    int planes;
+    int planes, prefetch;
     unsigned tiles_x, band_tiles_y, tiles_z;
-    bool zigzag;
-    int prefetch;
     real scale;
 };
 
@@ -78,7 +74,7 @@ DEVICE_FUNCTION int opaque(int value) {
     return value;
 }
 
-// `edge` is where the patch's first cell would be in an edge store that began with the main one.
+// `edge` is where the patch's first cell would be in an edge store whose origin was the main one's.
 template <typename P, int ROWS, typename real = typename P::real>
 DEVICE_FUNCTION void load_x_ghosts(Window<P, ROWS> &window, const MarchArguments<real> &job,
                                    const real *edge, int x) {
@@ -108,79 +104,62 @@ template <typename P, typename Code>
 __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_THREADS)
     bulk_kernel(const __grid_constant__ MarchArguments<typename P::real> job) {
     using real = typename P::real;
-    constexpr int R = P::radius, W = P::width, ROWS = Code::rows, AHEAD = Code::ahead;
+    constexpr int R = P::radius, W = P::width, ROWS = Code::rows;
 
     const uint3 tile = march_tile(job);
     const int x = (job.low[AXIS_X] & -W) + int(tile.x * blockDim.x + threadIdx.x) * W;
     const int y = job.low[AXIS_Y] + int(tile.y * blockDim.y + threadIdx.y) * ROWS;
-    const int bottom = job.low[AXIS_Z] + int(tile.z) * job.planes;
-    const int planes = min(job.planes, job.high[AXIS_Z] - bottom);
+    int z = job.low[AXIS_Z] + int(tile.z) * job.planes;
+    const int planes = min(job.planes, job.high[AXIS_Z] - z);
     if (x >= job.high[AXIS_X] || y >= job.high[AXIS_Y])
         return;
 
-    // Every other layer of blocks marches downwards, so that blocks meet at their shared planes.
-    const bool down = job.zigzag && tile.z % 2;
-    const int dz = down ? -1 : 1;
-    int z = down ? bottom + planes - 1 : bottom;
-    const int64_t plane = down ? -job.plane : job.plane;
+    const real *field = job.from + blockIdx.y * job.variable;
+    const real *cell = field + x + y * job.row + z * job.plane;
     const bool at_edge =
         job.edge_copies && (x < job.edge_copies || x + W > job.columns - job.edge_copies);
-    const real *cell = job.from + blockIdx.y * job.variable + x + y * job.row + z * job.plane;
     const auto edge = [&](int x, int z) {
-        return blockIdx.y * job.variable + x * job.edge_column + y + z * job.edge_plane;
+        return field + x * job.edge_column + y + z * job.edge_plane;
     };
+    const auto in_new_level = [&](const real *old) { return const_cast<real *>(old) + job.to; };
 
+    // Feeds the column the plane that lies `ahead` of z.
     Column<P, ROWS> column = {};
-    const auto advance = [&](const Patch<P, ROWS> &newest, int offset) {
+    const auto advance = [&](int ahead) {
+        const Patch<P, ROWS> newest = load_patch<P, ROWS>(cell + ahead * job.plane, job.row);
+        const int focus = ahead - column.lag;
         Window<P, ROWS> window;
-        offset += R - column.lag;
-        load_window(window, column.focus(newest), cell + offset * plane, job.row);
+        load_window(window, column.focus(newest), cell + focus * job.plane, job.row);
         if (at_edge) {
             const int first = opaque(x);
-            load_x_ghosts(window, job, job.from + edge(first, z + offset * dz), first);
+            load_x_ghosts(window, job, edge(first, z + focus), first);
         }
         return column.advance(newest, window, job.scale);
     };
-    const auto load = [&](int offset) {
-        return load_patch<P, ROWS>(cell + offset * plane, job.row);
-    };
 
-    Patch<P, ROWS> ahead[AHEAD + 1] = {};
-    UNROLLED for (int k = 0; k < AHEAD; k++) {
-        ahead[k] = load(R + min(k, planes - 1));
-    }
-    const auto prefetch = [&](int offset) {
-        UNROLLED for (int r = 0; r < ROWS; r++) {
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(cell + offset * plane + r * job.row));
-        }
-    };
 #pragma unroll 1
     for (int k = 0; k < min(job.prefetch, planes); k++)
-        prefetch(R + k);
+        prefetch_patch<ROWS>(cell + (R + k) * job.plane, job.row);
     UNROLLED for (int k = -R; k < R; k++) {
         if constexpr (P::box)
-            advance(load(k), k - R);
+            advance(k);
         else
-            column.keep(load(k));
+            column.keep(load_patch<P, ROWS>(cell + k * job.plane, job.row));
     }
 
 #pragma unroll Code::unroll
-    for (int left = planes; left > 0; left--, cell += plane, z += dz) {
-        ahead[AHEAD] = load(AHEAD == 0 ? R : R + min(AHEAD, left - 1));
+    for (int left = planes; left > 0; left--, cell += job.plane, z++) {
         if (job.prefetch && left > job.prefetch)
-            prefetch(R + job.prefetch);
-        const Patch<P, ROWS> next = advance(ahead[0], 0);
-        UNROLLED for (int k = 0; k < AHEAD; k++) {
-            ahead[k] = ahead[k + 1];
-        }
+            prefetch_patch<ROWS>(cell + (R + job.prefetch) * job.plane, job.row);
+        const Patch<P, ROWS> next = advance(R);
         UNROLLED for (int r = 0; r < ROWS; r++) {
             if (r > 0 && y + r >= job.high[AXIS_Y])
                 break;
-            store_vector(const_cast<real *>(cell) + job.to_offset + r * job.row, next.row[r], job.low[AXIS_X] - x,
+            store_vector(in_new_level(cell + r * job.row), next.row[r], job.low[AXIS_X] - x,
                          job.high[AXIS_X] - x);
             if (at_edge) {
                 const int first = opaque(x);
-                store_edge_copies(next.row[r], job, job.to + edge(first, z) + r, first);
+                store_edge_copies(next.row[r], job, in_new_level(edge(first, z) + r), first);
             }
         }
     }
@@ -208,13 +187,12 @@ void march_launch_box(const Kernels *kernels, cudaStream_t stream, const Sweep *
                                                       1, shape.planes);
     const int64_t tiles_z = divide_up(box_size(box, AXIS_Z), planes);
     const int64_t bands =
-        divide_up(tiles_y, larger(1, shape.band_bytes / (16 * vectors * tile_rows)));
+        divide_up(tiles_y, larger(1, shape.band_kib * 1024L / (16 * vectors * tile_rows)));
     const int64_t band_tiles_y = divide_up(tiles_y, bands);
 
     const MarchArguments<real> job = {
         static_cast<const real *>(from) + main.origin,
-        static_cast<real *>(to) + main.origin,
- static_cast<real *>(to) - static_cast<const real *>(from),
+        ((intptr_t)to - (intptr_t)from) / (intptr_t)sizeof(real),
         main.stride[AXIS_Y],
         main.stride[AXIS_Z],
         main.variable_stride,
@@ -227,11 +205,10 @@ void march_launch_box(const Kernels *kernels, cudaStream_t stream, const Sweep *
         low.stride[AXIS_X],
         low.stride[AXIS_Z],
         planes,
+        shape.prefetch,
         (unsigned)tiles_x,
         (unsigned)band_tiles_y,
         (unsigned)tiles_z,
-        shape.zigzag,
-        shape.prefetch,
         (real)kernels->scale};
     const dim3 grid(grid_blocks(tiles_x * band_tiles_y * tiles_z * bands), kernels->variables,
                     1 + sweep->extra_runs);

@@ -2,7 +2,6 @@
 #include "cuda/cuda_backend.h"
 #include "cuda/dispatch.cuh"
 
-#include <cstdlib>
 #include <cuda.h>
 #include <cuda/atomic>
 #include <cuda/std/chrono>
@@ -87,8 +86,7 @@ void handshake_by_stream(CudaBackend *backend, Lane lane, const Handshake *flags
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     CUDA_CHECK(cudaStreamIsCapturing(backend->stream[lane], &capture));
     // A graph would not know that the gate must be opened before it is passed.
-    const bool gated =
-        lane != LANE_BULK && capture == cudaStreamCaptureStatusNone && !getenv("X_NOGATE");
+    const bool gated = lane != LANE_BULK && capture == cudaStreamCaptureStatusNone;
 
     StreamOperations own, bulk;
     for (int i = 0; i < flags->signal_count; i++)
@@ -109,7 +107,7 @@ void handshake_by_stream(CudaBackend *backend, Lane lane, const Handshake *flags
 
 void handshake(Backend *base, Lane lane, const Handshake *flags) {
     CudaBackend *backend = cuda_backend(base);
-    if (backend->options.time_sliced || getenv("X_MEMOPS")) {
+    if (backend->options.time_sliced) {
         handshake_by_stream(backend, lane, flags);
         return;
     }

@@ -7,9 +7,11 @@
 // A set of directions, bit by bit.
 typedef uint32_t Directions;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `direction` is a name to declare
 #define FOR_EACH_DIRECTION(direction, set)                                                         \
     for (int direction = 0; (direction) < DIRECTIONS; (direction)++)                               \
         if ((set) >> (direction)&1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // What goes to, and comes from, the neighbour in one direction. The tag is the direction of travel.
 typedef struct {
