@@ -19,7 +19,7 @@ static void check(int code, const char *call) {
 }
 
 // Hands half of its threads to a new one, until each has one left.
-static void *run_branch(void *argument) { // NOLINT(misc-no-recursion): log2(threads) deep
+static void *run_branch(void *argument) {
     const Branch *branch = argument;
     if (branch->threads.end - branch->threads.begin == 1) {
         branch->work(branch->context, (int)branch->threads.begin);

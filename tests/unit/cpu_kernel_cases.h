@@ -222,7 +222,8 @@ static void expect_piece(Bench *bench, const Piece *piece) {
     const Box block = box_of_size(piece->size);
     const int64_t *stride = piece->from.stride;
     const Stencil stencil = bench->problem.stencil;
-    for (int variable = 0; variable < bench->problem.variables; variable++)
+    for (int variable = 0; variable < (piece->one_variable ? 1 : bench->problem.variables);
+         variable++)
         FOR_EACH_CELL(block) {
             const real *cell = cell_in(bench->from, &piece->from, variable, x, y, z);
             const real value =
@@ -246,7 +247,8 @@ static void check_piece(Problem problem, int kind) {
                    .from = bench.layout.store[kind & 1 ? STORE_LOW_EDGE : STORE_MAIN].view,
                    .to = bench.layout.store[kind & 2 ? STORE_LOW_EDGE : STORE_MAIN].view,
                    .update = kind & 4,
-                   .negate = kind & 8};
+                   .negate = kind & 8,
+                   .one_variable = kind % 5 == 0};
     if (!(kind & 1)) { // stay clear of the ghosts that the main store lacks
         piece.from.origin += problem.depth;
         piece.size[AXIS_X] -= narrow ? 0 : 2 * problem.depth;
