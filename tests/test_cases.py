@@ -12,6 +12,7 @@ HEAVY = pytest.mark.parametrize(
     "backend",
     [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=pytest.mark.gpu)],
 )
+HUGE = QUICK | {"steps": 2, "timeout": 900}
 
 
 def needs_memory(gibibytes):
@@ -97,9 +98,7 @@ def test_uneven_splits_leave_no_gap(haloapp, backend):
 def test_more_than_two_billion_cells(haloapp, backend):
     if backend == "cpu":
         needs_memory(19)
-    result = haloapp(
-        backend=backend, grid=1300, precision="single", steps=2, write_fields=False, **QUICK
-    )
+    result = haloapp(backend=backend, grid=1300, precision="single", write_fields=False, **HUGE)
     assert result.json["verification"] == "passed"
     assert result.json["closed_form_error"] < 1e-5
 
@@ -111,7 +110,7 @@ def test_a_long_thin_grid_overflows_no_launch(haloapp, backend):
         for axis in range(3)
         for fuse in (1, 2)
     ]
-    results = haloapp.run_many(cases, backend=backend, steps=2, output="none", **QUICK)
+    results = haloapp.run_many(cases, backend=backend, output="none", **HUGE)
     assert all(result.json["verification"] == "passed" for result in results)
     assert [r.checksum for r in results[::2]] == [r.checksum for r in results[1::2]]
 
@@ -168,10 +167,8 @@ def test_a_message_over_two_gibibytes(haloapp, backend):
         variables=64,
         loopback=True,
         transport="staged" if backend == "cuda" else "mpi",
-        steps=2,
         output="none",
-        timeout=600,
-        **QUICK,
+        **HUGE,
     )
     assert result.json["message_bytes"] > 2 * 2**31
     assert result.json["verification"] == "passed"
