@@ -16,6 +16,7 @@
 
 #ifdef PROBE_HDF5
 #include <hdf5.h>
+#include <iconv.h>
 #define HDF5_VERSION VERSION(H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE)
 #endif
 
@@ -27,6 +28,9 @@ int main(void) {
 #elif defined(PROBE_HDF5)
     puts("probe-hdf5=" HDF5_VERSION " serial");
     H5open();
+#endif
+#ifdef PROBE_HDF5
+    iconv_close(iconv_open("UTF-8", "UTF-16"));
 #endif
     return MPI_Init(NULL, NULL);
 }
