@@ -116,9 +116,11 @@ def test_a_run_in_progress_is_left_alone_and_ends_with_halostudy(tmp_path):
     assert not list((tmp_path / "study/runs").rglob("*.json"))
 
 
-def test_failed_verification_is_status_3(tmp_path):
+def test_failed_verification_is_status_3_and_stays_on_record(tmp_path):
     wrong = script(tmp_path / "wrong", "exit 3")
     halostudy(tmp_path, "run", "--no-check", *ONCE, *real_haloapp([wrong]), status=3)
+    script(wrong, "exit 0")
+    assert "0 made, 0 failed" in halostudy(tmp_path, "run", "--no-check", status=3).stdout
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from halotools.errors import STATUS_WRONG_RESULT
 from halotools.reader import setting_text
 from halotools.study.curves import Collection, Curve, group_by
 from halotools.study.measurement import PROBLEM_KEYS, Measurement
@@ -126,11 +125,11 @@ def _noise(curves: list[Curve]) -> Iterator[str]:
 
 
 def _gaps(collection: Collection) -> Iterator[str]:
-    wrong = [x for x, record in collection.failed if record.exit_status == STATUS_WRONG_RESULT]
+    wrong = [launch for launch, _ in collection.failed if launch.wrong()]
     if wrong:
         yield f"Verification failed in {len(wrong)} run(s), such as {wrong[0]}: a wrong result."
     if collection.failed:
-        yield f"Incomplete: {len(collection.failed)} run(s) failed; see Failed runs below."
+        yield f"Incomplete: {len(collection.failed)} run(s) failed; the report has their logs."
     if collection.waiting:
         yield f"Incomplete: {len(collection.waiting)} run(s) have not been made yet."
     if collection.left_out:

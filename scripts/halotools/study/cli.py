@@ -101,7 +101,7 @@ def _slurm(args: Namespace) -> int:
     _slurm_defaults(args)
     study, config_file = define_study(args)
     refused = {} if args.no_check else refused_points(study, config_file, every_point=True)
-    pending = [launch for launch in study.launches() if not launch.finished()]
+    pending = [launch for launch in study.launches() if launch.pending()]
     valid = [launch for launch in pending if launch.point not in refused]
     jobs = slurm.plan_jobs(study, _allocation(args, study), valid)
     study.save()
@@ -145,7 +145,7 @@ def _dispatch(argv: list[str]) -> int:
 
 def main(argv: list[str] | None = None) -> int:
     # A closed terminal or a cancelled job must take the running ranks down, as Ctrl-C does.
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a path or a unit that the locale cannot spell

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from halotools.errors import UserError
+from halotools.errors import STATUS_WRONG_RESULT, UserError
 from halotools.files import write_file
 
 DEFINITION, CONFIG_COPY = "study.json", "input.cfg"
@@ -74,6 +74,14 @@ class Launch:
     def finished(self) -> bool:
         record = self.record()
         return record is not None and record.status == "ok" and self.file(".h5").exists()
+
+    def wrong(self) -> bool:
+        """It failed verification. Never tried again unasked: luck would wipe out the evidence."""
+        record = self.record()
+        return record is not None and record.exit_status == STATUS_WRONG_RESULT
+
+    def pending(self) -> bool:
+        return not self.finished() and not self.wrong()
 
     def __str__(self) -> str:
         ranks = f"{self.ranks} rank{'s' * (self.ranks > 1)}"

@@ -1,20 +1,20 @@
-"""halostudy predict: chooses the runs to fit, and writes the model's page and tables."""
+"""halostudy predict: the model's page and tables."""
 
 import math
 import re
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from halotools.errors import STATUS_FAILURE, UserError
-from halotools.study.cautions import listing, rank_counts
-from halotools.study.curves import Collection, collect, group_alike, median
+from halotools.study.cautions import listing
+from halotools.study.curves import Collection, collect
 from halotools.study.document import Document
-from halotools.study.folder import Settings, setting_words
+from halotools.study.fits import SIZE_KEYS, Fit, fit_groups, select_runs
+from halotools.study.folder import Settings
 from halotools.study.geometry import Triple
-from halotools.study.measurement import Measurement
-from halotools.study.model import Model, Network, device_load, fit_model
+from halotools.study.model import Network, device_load
 from halotools.study.projection import (
     Estimate,
     Machine,
@@ -28,26 +28,6 @@ from halotools.units import NOT_MEASURED, format_number, format_percent, format_
 
 TOLERANCE = 0.15  # of the median error on runs left out of the fit
 MAX_FUSE = 4
-SIZE_KEYS = {"weak": "grid_per_rank", "strong": "grid"}
-# One model covers every value of these: they are its inputs, or have no bearing on it.
-MODELLED_KEYS = (
-    "fuse", "halo_depth", "schedule", "loopback", "link_latency_us", "link_bandwidth_gbs",
-    "boundary", "alpha", "initial", "seed",
-)  # fmt: skip
-
-
-@dataclass
-class Fit:
-    """The model of one kind of run, such as one transport."""
-
-    label: str
-    model: Model
-    runs: list[Measurement]
-    held_out: list[Measurement]
-    notes: list[str] = field(default_factory=list)
-
-    def median_error(self, runs: list[Measurement]) -> float:
-        return median(abs(self.model.error(run)) for run in runs)
 
 
 def _triple(key: str, text: str) -> Triple:
@@ -55,48 +35,6 @@ def _triple(key: str, text: str) -> Triple:
     if len(sides) not in (1, 3) or not all(re.fullmatch(r"[1-9][0-9]{0,7}", n) for n in sides):
         raise UserError(f"{key}={text}: give one whole number, or three as x,y,z")
     return tuple(map(int, sides * (3 // len(sides))))
-
-
-def _selected(runs: list[Measurement], settings: Settings) -> list[Measurement]:
-    """Settings other than the size and fuse choose among the runs."""
-    wanted = {k: v for k, v in settings.items() if k not in (*SIZE_KEYS.values(), "fuse")}
-    for key, value in wanted.items():
-        if key.startswith("link_"):
-            raise UserError(f"{key}: give the network as --latency-us and --bandwidth-gbs")
-        known = [run.settings()[key] for run in runs if key in run.settings()]
-        if value.lower() not in known:
-            have = f"they have {listing(known)}" if known else "the model does not take that key"
-            raise UserError(f"no run to fit has {key}={value}; {have}")
-        runs = [run for run in runs if run.settings().get(key, value.lower()) == value.lower()]
-    return runs
-
-
-def _fit_alike(label: str, runs: list[Measurement], held_out: list[Measurement]) -> Fit:
-    notes = []
-    kept = [run for run in runs if not run.summary.get("shares_cores")]
-    if not any(run.sends for run in kept):
-        kept = runs
-        notes.append("The fitted runs shared cores, so the terms describe time slicing.")
-    if kept[0].config["backend"] == "cpu":
-        threads = max(kept, key=lambda run: (run.sends, run.ranks)).seats["threads"][0]
-        kept = [run for run in kept if run.seats["threads"][0] == threads]
-    if dropped := [run for run in runs if run not in kept]:
-        notes.append(
-            f"Not fitted: the runs at {rank_counts(dropped)}, which shared cores or had another "
-            "number of threads per rank."
-        )
-    return Fit(label, fit_model(kept), kept, held_out, notes)
-
-
-def _fits(runs: list[Measurement], held_out: list[Measurement]) -> list[Fit]:
-    fits = []
-    for distinct, alike in group_alike(runs + held_out, MODELLED_KEYS):
-        label = " ".join(setting_words(distinct))
-        own = [run for run in alike if run not in held_out]
-        if not own:
-            raise UserError(f"--validate: no run to fit is like those with {label}")
-        fits.append(_fit_alike(label, own, [run for run in alike if run in held_out]))
-    return fits
 
 
 def _machine(fit: Fit, args: Namespace) -> Machine:
@@ -300,10 +238,10 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
     runs = {run.path.resolve(): run for run in collection.runs if run.figure("compute_seconds") > 0}
     if not runs:
         raise UserError("the runs had analyze=off, and the model needs their analysis")
-    fitted = _selected([run for path, run in runs.items() if path not in held_out], settings)
+    fitted = select_runs([run for path, run in runs.items() if path not in held_out], settings)
     if not fitted:
         raise UserError("--validate names every run, which leaves none to fit")
-    fits = _fits(fitted, _selected(list(held_out.values()), settings) if held_out else [])
+    fits = fit_groups(fitted, select_runs(list(held_out.values()), settings) if held_out else [])
 
     page = Document("haloapp scaling model", "predict", sources[0], args.output, args.format)
     page.warning(

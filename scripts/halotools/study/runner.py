@@ -1,8 +1,8 @@
 """Makes a study's unfinished runs, one after another, and records how each ended."""
 
-import fcntl
 import os
 import shlex
+import sys
 import time
 from dataclasses import replace
 from typing import IO
@@ -33,6 +33,8 @@ def _claim_transport(launch: Launch, transport: str) -> None:
 
 
 def _lock(log: IO[bytes]) -> bool:
+    import fcntl  # here, so that report and predict also start on Windows
+
     try:
         fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -103,12 +105,12 @@ def _outcome(launch: Launch, record: Record) -> str:
 
 def run_launches(study: Study, launches: list[Launch], quiet: bool) -> int:
     """Returns the exit status: that of the worst failure."""
-    pending = [launch for launch in launches if not launch.finished()]
-    progress, failures, made = Progress(len(pending), quiet), [], 0
+    pending = [launch for launch in launches if launch.pending()]
+    progress, failed, made = Progress(len(pending), quiet), 0, 0
     for launch in pending:
         launch.curve_folder.mkdir(parents=True, exist_ok=True)
         with launch.file(".log").open("ab", buffering=0) as log:
-            if not _lock(log) or launch.finished():
+            if not _lock(log) or not launch.pending():
                 progress.end(f"{launch}: left to another halostudy")
                 continue
             progress.begin(str(launch))
@@ -118,10 +120,12 @@ def run_launches(study: Study, launches: list[Launch], quiet: bool) -> int:
         if record.status == "ok":
             made += 1
         else:
-            failures.append(record.exit_status)
+            failed += 1
     if not quiet:
         earlier = len(launches) - len(pending)
-        print(f"Runs: {made} made, {len(failures)} failed, {earlier} finished earlier.")
-    if STATUS_WRONG_RESULT in failures:
+        print(f"Runs: {made} made, {failed} failed, {earlier} finished earlier.")
+    if wrong := [launch for launch in launches if launch.wrong()]:
+        advice = f"to repeat it, delete {wrong[0].file('.json')}"
+        print(f"halostudy: {wrong[0]} failed verification; {advice}", file=sys.stderr)
         return STATUS_WRONG_RESULT
-    return STATUS_FAILURE if failures else 0
+    return STATUS_FAILURE if failed else 0
