@@ -1,0 +1,118 @@
+"""What `make bench` measures, and what each figure should reach on an H100."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Figure = Literal["of copy", "GCell/s", "us/step", "hidden"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One run of haloapp. Unless its words say otherwise: star7, double, periodic, fuse=1."""
+
+    words: str
+    figure: Figure
+    at_least: float | None = None
+    at_most: float | None = None
+    ranks: int = 1
+    mps: bool = False
+    # With this, the limits are multiples of an earlier case's figure.
+    relative_to: "Case | None" = None
+    # Cells along a rank's edge and the mode, for the textbook program's run of the same problem.
+    textbook: tuple[int, str] | None = None
+
+
+CUBE = "process_grid=2,2,2"
+STAGED = "grid=1024 loopback=on transport=staged steps=30"
+LESSON = "input/lesson.cfg"
+
+STAR7 = Case("grid=512", "of copy", 0.91)
+SERIAL = Case(f"{STAGED} schedule=serial", "us/step")
+SLICED_MPI = Case(f"grid=512 {CUBE} transport=mpi", "us/step", ranks=8)
+
+GPU: dict[str, list[Case]] = {
+    "kernels": [
+        STAR7,
+        Case("grid=1024", "of copy", 0.89),
+        Case("grid=500,510,530", "of copy", 0.95, relative_to=STAR7),
+        Case("grid=512 precision=single", "of copy", 0.85),
+        Case("grid=512 stencil=box27", "of copy", 0.80),
+        Case("grid=512 stencil=star13", "of copy", 0.80),
+        Case("grid=512 stencil=star19", "of copy", 0.70),
+        Case("grid=512 stencil=star25", "of copy", 0.65),
+        Case("grid=512 loopback=on transport=ipc", "of copy"),
+    ],
+    "fusion": [
+        Case("grid=512 fuse=4 steps=200", "GCell/s", 370),
+        Case("grid=1024 fuse=4", "GCell/s", 420),
+        Case("grid=384,352,2560 fuse=4", "GCell/s"),
+        Case(f"grid=1024 {CUBE} transport=ipc fuse=4", "GCell/s", 350, ranks=8, mps=True),
+    ],
+    "overlap": [
+        SERIAL,
+        Case(STAGED, "us/step", at_most=1, relative_to=SERIAL, textbook=(1024, "staged")),
+        Case(f"{STAGED} launch_first=bulk priority=high", "hidden", 0.9),
+        Case(f"{STAGED} launch_first=bulk priority=equal", "hidden", at_most=0.15),
+        Case(f"{LESSON} priority=high", "hidden", 0.85),
+        Case(f"{LESSON} priority=equal", "hidden", at_most=0.2),
+    ],
+    "exchange": [
+        Case(
+            f"grid=1024 {CUBE} transport=mpi",
+            "of copy",
+            0.85,
+            ranks=8,
+            mps=True,
+            textbook=(512, "device"),
+        ),
+        Case(f"grid=1024 {CUBE} transport=ipc", "of copy", 0.88, ranks=8, mps=True),
+        Case(
+            f"grid=512 {CUBE} transport=ipc steps=400",
+            "of copy",
+            0.82,
+            ranks=8,
+            mps=True,
+            textbook=(256, "peer"),
+        ),
+        Case(
+            f"grid=128 {CUBE} transport=ipc steps=4000",
+            "us/step",
+            at_most=50,
+            ranks=8,
+            mps=True,
+            textbook=(64, "device"),
+        ),
+        Case(
+            "grid=64 loopback=on transport=ipc graph=on steps=8000",
+            "us/step",
+            at_most=10,
+            textbook=(64, "peer"),
+        ),
+        Case("grid=64 loopback=on transport=nccl steps=8000", "us/step"),
+        SLICED_MPI,
+        Case(
+            f"grid=512 {CUBE} transport=ipc", "us/step", at_most=1, ranks=8, relative_to=SLICED_MPI
+        ),
+    ],
+}
+
+CPU_STAR7 = Case("grid=384 steps=48", "of copy", 0.85)
+CPU_RATE = Case(CPU_STAR7.words, "GCell/s")
+
+CPU: dict[str, list[Case]] = {
+    "cpu": [
+        CPU_STAR7,
+        CPU_RATE,
+        Case(f"{CPU_STAR7.words} fuse=2", "GCell/s"),
+        Case(f"{CPU_STAR7.words} fuse=3", "GCell/s"),
+        Case(f"{CPU_STAR7.words} fuse=4", "GCell/s", 1.3, relative_to=CPU_RATE),
+    ],
+    "cpu-overlap": [
+        Case(
+            "grid=384 steps=60 transport=mpi link_latency_us={half_compute_us}",
+            "hidden",
+            0.8,
+            ranks=2,
+        ),
+    ],
+}
