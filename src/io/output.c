@@ -136,9 +136,8 @@ typedef struct {
 
 static bool stage_index(Delivery *delivery, Error *error) {
     delivery->index = staged_file_create(delivery->index_path, error);
-    return delivery->index &&
-           xdmf_write(staged_file_temporary(delivery->index), delivery->config, delivery->path,
-                      delivery->results->summary.step, delivery->snapshot, error);
+    return delivery->index && xdmf_write(staged_file_temporary(delivery->index), delivery->config,
+                                         delivery->path, delivery->results->summary.step, error);
 }
 
 static bool stage(Delivery *delivery, Error *error) {

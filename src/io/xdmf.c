@@ -30,19 +30,20 @@ bool xdmf_is_ours(const char *path) {
 
 // Snapshots that other runs left belong to the series only if they are of this problem, and then
 // they are exactly what this run would have written.
-static Snapshots find_series(const Config *config, int64_t before) {
-    Snapshots found = snapshots_find(config), series = {0};
-    for (int i = 0; i < found.count && found.steps[i] < before; i++) {
+static void extend_series(Snapshots *series, const Config *config, int64_t from, int64_t to) {
+    const Snapshots found = snapshots_find(config);
+    for (int i = 0; i < found.count && found.steps[i] < to; i++) {
+        if (found.steps[i] < from)
+            continue;
         char path[FILE_PATH_BYTES];
         snapshot_path(config, found.steps[i], path);
         const Header header = header_read(path);
         Error differences;
         if (header.kind == FILE_WHOLE && header.step == found.steps[i] &&
             header_matches(&header, config, &differences))
-            snapshots_append(&series, header.step);
+            snapshots_append(series, header.step);
     }
     free(found.steps);
-    return series;
 }
 
 static void print_escaped(FILE *out, const char *text) {
@@ -75,12 +76,14 @@ static void print_grid(FILE *out, const Config *config, const char *file, int64_
     for (int axis = 0; axis < AXES; axis++)
         print_planes(out, config->grid[axis]);
     fputs("    </Geometry>\n", out);
+    // Readers take what precedes the first of two colons for the kind of storage.
+    const char *domain = strchr(path_name(file), ':') ? "FILE:" : "";
     for (int variable = 0; variable < config->variables; variable++) {
         fprintf(out,
                 "    <Attribute Name=\"u%d\" AttributeType=\"Scalar\" Center=\"Cell\">\n"
                 "      <DataItem Dimensions=\"%lld %lld %lld\" NumberType=\"Float\" "
-                "Precision=\"%zu\" Format=\"HDF\">./",
-                variable, z, y, x, precision_bytes(config->precision));
+                "Precision=\"%zu\" Format=\"HDF\">%s./",
+                variable, z, y, x, precision_bytes(config->precision), domain);
         print_escaped(out, path_name(file));
         fprintf(out, ":/fields/u%d</DataItem>\n    </Attribute>\n", variable);
     }
@@ -88,11 +91,12 @@ static void print_grid(FILE *out, const Config *config, const char *file, int64_
 }
 
 bool xdmf_write(const char *path, const Config *config, const char *latest, int64_t step,
-                bool snapshot, Error *error) {
+                Error *error) {
     // Kept between calls: opening every earlier snapshot for each new one would be quadratic.
     static Snapshots series;
-    if (!series.steps)
-        series = find_series(config, step);
+    static int64_t known_below;
+    extend_series(&series, config, known_below, step);
+    known_below = step;
 
     FILE *out = fopen(path, "w");
     if (!out)
@@ -101,15 +105,13 @@ bool xdmf_write(const char *path, const Config *config, const char *latest, int6
             "%s<Xdmf Version=\"2.0\">\n <Domain>\n"
             "  <Grid Name=\"steps\" GridType=\"Collection\" CollectionType=\"Temporal\">\n",
             OPENING);
-    for (int i = 0; i < series.count && series.steps[i] < step; i++) {
+    for (int i = 0; i < series.count; i++) {
         char earlier[FILE_PATH_BYTES];
         snapshot_path(config, series.steps[i], earlier);
         print_grid(out, config, earlier, series.steps[i]);
     }
     print_grid(out, config, latest, step);
     fputs("  </Grid>\n </Domain>\n</Xdmf>\n", out);
-    if (snapshot)
-        snapshots_append(&series, step);
 
     const bool written = !ferror(out);
     return (fclose(out) == 0 && written) ||

@@ -11,4 +11,4 @@ bool xdmf_is_ours(const char *path);
 // Writes the index of `latest`, the output or snapshot at `step`, and the snapshots before it.
 // Successive calls must be for one run.
 bool xdmf_write(const char *path, const Config *config, const char *latest, int64_t step,
-                bool snapshot, Error *error);
+                Error *error);

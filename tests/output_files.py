@@ -1,0 +1,51 @@
+"""What the tests of outputs and restarts share."""
+
+import shutil
+import subprocess
+import time
+
+import pytest
+
+import harness
+
+# Diffusion forgets; this problem does not. The rest keeps a run short.
+QUICK = {"warmup": 0, "analyze": False, "backend": "cpu", "transport": "mpi"}
+PROBLEM = QUICK | {"grid": (17, 13, 11), "initial": "random", "alpha": 1e-4}
+ENDLESS = PROBLEM | {"steps": 10**9}
+
+
+def on(backend):
+    return {"backend": backend, "transport": "staged"}
+
+
+def snapshot(step, stem="haloapp"):
+    return f"{stem}.{step:09d}.h5"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def temporaries(folder):
+    return sorted(path.name for path in folder.glob("haloapp-*"))
+
+
+def wait_for(condition, job, pause=0.01):
+    deadline = time.monotonic() + harness.TIMEOUT
+    while not (result := condition()):
+        assert job.process.poll() is None or condition(), job.result()
+        assert time.monotonic() < deadline, job.result()
+        time.sleep(pause)
+    return result
+
+
+def in_own_mounts(script, folder):
+    """Runs a shell script that may mount things, which only it sees."""
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    trial = [*unshare, "mount", "-t", "tmpfs", "none", str(folder)]
+    if (
+        not shutil.which("unshare")
+        or subprocess.run(trial, capture_output=True, check=False).returncode
+    ):
+        pytest.skip("cannot mount a private file system here")
+    return harness.run_command([*unshare, "sh", "-c", script], folder, status=None)

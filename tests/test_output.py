@@ -1,0 +1,300 @@
+"""The output file: what it holds, and that writing it never costs an earlier one."""
+
+import math
+import os
+import re
+import shlex
+import shutil
+import signal
+from contextlib import ExitStack
+
+import h5py
+import numpy as np
+import pytest
+
+import harness
+import reference
+from output_files import (
+    ENDLESS,
+    PROBLEM,
+    QUICK,
+    contents,
+    in_own_mounts,
+    on,
+    snapshot,
+    temporaries,
+    wait_for,
+)
+
+PHASES = {"boundary", "copy_out", "message_wait", "copy_in", "unpack", "bulk"}
+
+
+def command(ranks, **settings):
+    launcher = [*harness.MPIRUN, "-np", str(ranks)] if ranks else []
+    words = harness.arguments(PROBLEM | settings)
+    return shlex.join([*launcher, str(harness.program("haloapp")), "--quiet", *words])
+
+
+def check_summary(file, summary):
+    scalars = {key: value for key, value in summary.items() if key not in ("config", "findings")}
+    for key, stored in file["summary"].attrs.items():
+        if scalars[key] is None:
+            assert math.isnan(stored), key
+        else:
+            assert stored == (
+                pytest.approx(scalars[key]) if isinstance(stored, float) else scalars[key]
+            )
+    named = file["summary/finding_ranks"][...]
+    assert summary["findings"] == [
+        {
+            "code": row["code"].decode(),
+            "text": row["text"].decode(),
+            "ranks": named["rank"][named["finding"] == i].tolist(),
+            "hosts": [host.decode() for host in named["host"][named["finding"] == i]],
+        }
+        for i, row in enumerate(file["summary/findings"][...])
+    ]
+
+
+def test_the_file_holds_what_the_docs_list(haloapp, backend):
+    settings = PROBLEM | on(backend) | {"analyze": True, "variables": 2, "steps": 7}
+    result = haloapp(ranks=3, **settings)
+    docs = (harness.ROOT / "docs/output.md").read_text()
+    with result.open() as file:
+        assert (file.attrs["format"], file.attrs["format_version"]) == ("haloapp", 1)
+        assert (file.attrs["step"], file.attrs["snapshot"]) == (7, 0)
+        assert file["config"].attrs["grid"].tolist() == [17, 13, 11]
+        assert file["fields/u1"].shape == (11, 13, 17)
+        check_summary(file, result.json)
+
+        ranks = file["machine/ranks"][...]
+        assert ranks["rank"].tolist() == file["timings/ranks"]["rank"].tolist() == [0, 1, 2]
+        assert (ranks["box_high"] - ranks["box_low"]).prod(axis=1).sum() == 17 * 13 * 11
+        step = file["timings/step"]
+        assert step.shape == (3, math.ceil(7 / step.attrs["steps_per_sample"]))
+        assert (step[...] > 0).all()
+        assert set(file["timings/phases"]) == PHASES
+        assert set(file["timings/links"]["destination"]) == {0, 1, 2}
+        assert set(file["timings/trace"]["rank"]) == {0, 1, 2}
+        assert file["summary/checks"]["passed"].min() == 1
+
+        names = [*file.attrs, *file["machine"].attrs]
+        file.visititems(
+            lambda _, item: names.extend(getattr(item, "dtype", np.dtype(int)).names or ())
+        )
+        assert [name for name in names if f"`{name}`" not in docs] == []
+        config = {
+            key: tuple(value) if isinstance(value, np.ndarray) else value
+            for key, value in file["config"].attrs.items()
+        }
+    assert haloapp(ranks=3, **config).checksum == result.checksum
+
+
+def test_every_split_and_way_of_writing_gives_the_same_fields(haloapp):
+    # MPI-IO takes neither a colon nor a long path: those go through rank 0.
+    odd, long = haloapp.folder / "a:b", haloapp.folder / ("d" * 250)
+    odd.mkdir()
+    long.mkdir()
+    cases = [
+        {"ranks": None},
+        {"ranks": 5, "precision": "single"},
+        {"ranks": 7},
+        {"ranks": 4, "process_grid": (2, 2, 1), "placement": "shuffle"},
+        {"ranks": 4, "process_grid": (2, 1, 2), "output": odd / "x.h5"},
+        {"ranks": 2, "output": long / "x.h5"},
+    ]
+    for case, result in zip(
+        cases, haloapp.run_many(cases, steps=0, variables=2, **PROBLEM), strict=True
+    ):
+        name = case.get("output", "haloapp.h5")
+        expected = reference.random_field((17, 13, 11), 2, 1, case.get("precision", "double"))
+        assert result.fields(name).dtype == expected.dtype
+        assert np.array_equal(result.fields(name), expected)
+        with result.open(name) as file:
+            assert file["machine/ranks"]["rank"].tolist() == list(range(case["ranks"] or 1))
+            assert file["timings/step"].shape == (case["ranks"] or 1, 0)
+
+
+def test_ranks_may_need_different_numbers_of_transfers(haloapp):
+    # 64 of these planes fill one transfer, and the ranks own 65 and 64.
+    settings = PROBLEM | {"grid": (256, 256, 129), "steps": 0, "verify": False}
+    result = haloapp(ranks=2, process_grid=(1, 1, 2), **settings)
+    assert reference.checksum(result.fields()) == int(result.checksum, 16)
+
+
+def test_timings_only_leave_no_index_of_lost_fields(haloapp):
+    haloapp(ranks=None, steps=1, **PROBLEM)
+    with haloapp(ranks=2, steps=1, write_fields=False, **PROBLEM).open() as file:
+        assert "fields" not in file
+        assert file["timings/step"].shape == (2, 1)
+    assert list(contents(haloapp.folder)) == ["haloapp.h5"]
+
+
+def write_hdf5(path, **attributes):
+    with h5py.File(path, "w") as file:
+        file.attrs.update(attributes)
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "words"),
+    [
+        ("haloapp.h5", lambda path: path.write_text("notes"), "not a haloapp output"),
+        ("haloapp.h5", lambda path: path.write_bytes(b"PK\3\4\0\0"), "not a haloapp output"),
+        ("haloapp.h5", write_hdf5, "not a haloapp output"),
+        ("haloapp.h5", lambda path: write_hdf5(path, format="halolab"), "not a haloapp output"),
+        ("haloapp.h5", lambda p: write_hdf5(p, format="haloapp", format_version=2), "version 2"),
+        ("haloapp.h5", os.mkdir, "a folder"),
+        ("haloapp.h5", os.mkfifo, "a special file"),
+        ("haloapp.xmf", lambda path: path.write_text("<Xdmf/>"), "not written by haloapp"),
+        (snapshot(4), lambda path: path.write_text("notes"), "not a haloapp output"),
+    ],
+)
+def test_other_files_are_never_replaced(haloapp, name, make, words):
+    make(haloapp.folder / name)
+    before = contents(haloapp.folder)
+    result = haloapp(ranks=1, status=2, snapshot_every=4, **ENDLESS)
+    assert name in result.stderr
+    assert result.stderr.count(words) == 1
+    assert contents(haloapp.folder) == before
+
+
+def test_bad_output_paths_are_found_before_the_first_step(haloapp):
+    names = ["missing/x.h5", "x" * 300 + ".h5", "x.xmf"]
+    words = ["No such file", "too long", "XDMF"]
+    results = haloapp.run_many([{"output": name} for name in names], ranks=2, status=2, **ENDLESS)
+    for result, word in zip(results, words, strict=True):
+        assert result.stderr.count(word) == 1
+        assert contents(result.folder) == {}
+
+
+def test_a_read_only_folder_is_found_before_the_first_step(tmp_path):
+    (tmp_path / "disk").mkdir()
+    run = command(1, steps=10**9, output="disk/x.h5")
+    result = in_own_mounts(f"mount -t tmpfs -o ro none disk && {run}", tmp_path)
+    assert result.status == 2
+    assert "Read-only file system" in result.stderr
+
+
+def test_the_initial_file_is_not_replaced_under_any_name(haloapp):
+    haloapp(ranks=1, steps=0, **PROBLEM)
+    (haloapp.folder / "link.h5").symlink_to("haloapp.h5")
+    before = contents(haloapp.folder)
+    result = haloapp(ranks=2, status=2, initial="link.h5:/fields/u0", **QUICK)
+    assert "initial file" in result.stderr
+    assert contents(haloapp.folder) == before
+
+
+def test_a_rerun_keeps_links_modes_and_readers(haloapp):
+    (haloapp.folder / "scratch").mkdir()
+    link, target = haloapp.folder / "haloapp.h5", haloapp.folder / "scratch/real.h5"
+    link.symlink_to("scratch/real.h5")
+    first = haloapp(ranks=1, steps=0, **PROBLEM).fields()
+    target.chmod(0o640)
+    with h5py.File(target, "r+") as reader:  # the mode that takes HDF5's exclusive lock
+        second = haloapp(ranks=2, steps=3, **PROBLEM)
+        assert np.array_equal(reader["fields/u0"], first[0])
+    assert reference.checksum(second.fields()) == int(second.checksum, 16)
+    assert link.is_symlink()
+    assert target.stat().st_mode & 0o777 == 0o640
+
+
+def test_a_full_disk_keeps_the_earlier_output(tmp_path):
+    # Room for the output and two snapshots of 2 MiB, but not for a third.
+    (tmp_path / "disk").mkdir()
+    first = command(1, grid=64, steps=0, output="disk/x.h5")
+    second = command(2, grid=64, steps=9, snapshot_every=1, output="disk/x.h5")
+    result = in_own_mounts(
+        f"mount -t tmpfs -o size=7m none disk && {first} && cp disk/x.h5 before.h5 && {second}; "
+        "status=$?; cp -r disk after; exit $status",
+        tmp_path,
+    )
+    assert result.status == 1
+    assert result.stderr.count("No space left") == 1
+    after = contents(tmp_path / "after")
+    assert sorted(after) == [snapshot(1, "x"), snapshot(2, "x"), "x.h5", "x.xmf"]
+    assert after["x.h5"] == (tmp_path / "before.h5").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def failing_disk(tmp_path_factory):
+    if not shutil.which("cc"):
+        pytest.skip("no C compiler")
+    folder, source = tmp_path_factory.mktemp("disk"), harness.ROOT / "tests/failing_disk.c"
+    flags = ["-D_GNU_SOURCE", "-shared", "-fPIC"]
+    harness.run_command(["cc", *flags, source, "-o", "disk.so", "-ldl"], folder)
+    return folder / "disk.so"
+
+
+@pytest.mark.parametrize(
+    ("ranks", "least_bytes", "message"),
+    [
+        (2, 1, r"rank 0 on \S+: H5F\w+ failed: Input/output error"),
+        (1, 30000, r"rank 0 on \S+: H5Dwrite failed: Input/output error"),
+        (4, 30000, r"H5Dwrite (failed|reported no error)"),
+    ],
+)
+def test_a_failed_write_keeps_the_earlier_output(
+    haloapp, failing_disk, ranks, least_bytes, message
+):
+    haloapp(ranks=1, steps=0, **PROBLEM)
+    before = contents(haloapp.folder)
+    env = {"LD_PRELOAD": failing_disk, "FAILING_DISK_BYTES": least_bytes}
+    split = (2, 2, 1) if ranks == 4 else None
+    settings = PROBLEM | {"grid": (256, 256, 4), "process_grid": split, "steps": 1}
+    result = haloapp(ranks=ranks, status=1, env=env, **settings)
+    assert re.search(message, result.stderr), result
+    assert "HDF5-DIAG" not in result.stderr
+    after = contents(haloapp.folder)
+    assert {name: after[name] for name in before} == before
+
+
+def test_two_jobs_with_one_name_leave_whole_files(haloapp):
+    with ExitStack() as stack:
+        settings = [PROBLEM | {"grid": size, "steps": 12, "snapshot_every": 1} for size in (20, 24)]
+        jobs = [stack.enter_context(haloapp.start(ranks=2, **each)) for each in settings]
+        last = [job.wait() for job in jobs][-1]
+    for path in haloapp.folder.glob("*.h5"):
+        with last.open(path.name) as file:
+            assert reference.checksum(last.fields(path.name)) == file.attrs["field_checksum"]
+    size = last.fields().shape[1]
+    assert f'Dimensions="{size} {size} {size}"' in (haloapp.folder / "haloapp.xmf").read_text()
+    assert temporaries(haloapp.folder) == []
+
+
+def test_temporary_files_are_cleared_only_once_their_job_is_dead(haloapp):
+    def freeze_while_writing():
+        if not (pids := job.rank_pids()):
+            return []
+        os.kill(pids[0], signal.SIGSTOP)
+        os.waitid(os.P_PID, pids[0], os.WSTOPPED)
+        if names := [name for name in temporaries(haloapp.folder) if name.endswith(".tmp")]:
+            return names
+        return os.kill(pids[0], signal.SIGCONT)
+
+    alone = {"OMPI_MCA_ess_singleton_isolated": 1}
+    with haloapp.start(ranks=None, env=alone, snapshot_every=1, output="a.h5", **ENDLESS) as job:
+        live = wait_for(freeze_while_writing, job)
+        haloapp(ranks=1, steps=0, **PROBLEM)
+        assert set(live) <= set(temporaries(haloapp.folder))
+
+    # Another host's lock may be held without this host seeing it: those must be old too.
+    recent, old = (f"haloapp-0123456789abcdef_{word}" for word in ("recent", "oldone"))
+    for name in (f"{recent}.lock", f"{recent}.tmp", f"{old}.lock", f"{old}.tmp"):
+        (haloapp.folder / name).touch()
+    os.utime(haloapp.folder / f"{old}.tmp", (0, 0))
+    haloapp(ranks=1, steps=0, **PROBLEM)
+    assert temporaries(haloapp.folder) == [f"{recent}.lock", f"{recent}.tmp"]
+
+
+@pytest.mark.slow
+def test_a_rank_writes_and_reads_over_2_gib(haloapp):
+    settings = PROBLEM | {"grid": (1024, 1024, 520), "verify": False, "timeout": 1200}
+    try:
+        first = haloapp(ranks=2, steps=0, process_grid=(2, 1, 1), **settings)
+        assert (haloapp.folder / "haloapp.h5").stat().st_size > 2 * 2**31
+        second = haloapp(ranks=1, steps=0, restart="auto", **settings)
+        assert "restarting" in second.stderr
+        third = haloapp(ranks=1, steps=0, restart="haloapp.h5", output="none", **settings)
+        assert first.checksum == second.checksum == third.checksum
+    finally:
+        (haloapp.folder / "haloapp.h5").unlink(missing_ok=True)

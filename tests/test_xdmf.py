@@ -1,0 +1,61 @@
+"""The XDMF file: as XML, and through VTK's reader (pip install vtk)."""
+
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from output_files import PROBLEM, snapshot
+
+ODD = "a&b <c> 'é'"
+
+
+def series(path):
+    grids = ElementTree.parse(path).iterfind(".//Grid[@GridType='Uniform']")
+    return [(int(g.find("Time").get("Value")), g.find("Attribute/DataItem").text) for g in grids]
+
+
+def test_the_series_holds_only_this_problem_up_to_this_step(haloapp):
+    settings = PROBLEM | {"ranks": 1, "output": f"{ODD}.h5"}
+    haloapp(steps=9, snapshot_every=3, seed=2, **settings)
+    haloapp(steps=12, snapshot_every=4, **settings)
+    haloapp(steps=10, snapshot_every=5, restart=snapshot(4, ODD), **settings)
+    files = {step: snapshot(step, ODD) for step in (4, 5, 8)} | {10: f"{ODD}.h5"}
+    assert series(haloapp.folder / f"{ODD}.xmf") == [
+        (step, f"./{name}:/fields/u0") for step, name in files.items()
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("stem", "precision", "every"),
+    [("haloapp", "double", 2), (ODD, "single", 2), ("12:30", "double", 0)],
+)
+def test_vtk_reads_each_value_in_its_place(haloapp, stem, precision, every):
+    vtk = pytest.importorskip("vtk")
+    to_numpy = pytest.importorskip("vtk.util.numpy_support").vtk_to_numpy
+    (haloapp.folder / "first").mkdir()
+    settings = PROBLEM | {"grid": (3, 4, 5), "alpha": 0.1, "variables": 2, "precision": precision}
+    result = haloapp(ranks=2, steps=5, snapshot_every=every, output=f"first/{stem}.h5", **settings)
+    moved = shutil.move(haloapp.folder / "first", haloapp.folder / "moved")
+    files = {step: snapshot(step, stem) for step in (2, 4) if every} | {5: f"{stem}.h5"}
+
+    reader = vtk.vtkXdmfReader()
+    reader.SetFileName(f"{moved}/{stem}.xmf")
+    reader.UpdateInformation()
+    times = reader.GetOutputInformation(0).Get(vtk.vtkStreamingDemandDrivenPipeline.TIME_STEPS())
+    assert times == tuple(files)
+    for step, name in files.items():
+        reader.UpdateTimeStep(step)
+        grid = reader.GetOutputDataObject(0)
+        if grid.IsA("vtkMultiBlockDataSet"):
+            grid = grid.GetBlock(0)
+        assert grid.GetBounds() == (0, 3, 0, 4, 0, 5)
+        centres = vtk.vtkCellCenters()
+        centres.SetInputData(grid)
+        centres.Update()
+        x, y, z = to_numpy(centres.GetOutput().GetPoints().GetData()).astype(int).T
+        for variable, field in enumerate(result.fields(f"moved/{name}")):
+            values = to_numpy(grid.GetCellData().GetArray(f"u{variable}"))
+            assert np.array_equal(values, field[z, y, x])
