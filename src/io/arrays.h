@@ -5,10 +5,6 @@
 #include "io/field_access.h"
 #include "io/h5.h"
 
-// The most that moves between memory and a file at once. It bounds the memory that I/O takes, and
-// keeps every transfer far below the 2 GiB that MPI can count.
-enum { TRANSFER_BYTES = 32 << 20 };
-
 typedef struct {
     char path[48];
     hid_t type;

@@ -2,6 +2,10 @@
 
 #include "base/box.h"
 
+// The most that moves between memory and a file at once. It bounds the memory that I/O takes, and
+// keeps every transfer far below the 2 GiB that MPI can count.
+enum { TRANSFER_BYTES = 32 << 20 };
+
 // How files reach a rank's cells, wherever they live. `box` is in global cells and inside `owned`;
 // `values` is host memory, [z][y][x], in the run's precision.
 typedef struct FieldAccess FieldAccess;

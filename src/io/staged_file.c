@@ -225,21 +225,20 @@ static int lock_folder(const char *path) {
 
 static bool flush(const StagedFile *file, Error *error) {
     struct stat earlier;
-    if (file && stat(file->path, &earlier) == 0) // not every file system has modes to keep
+    if (stat(file->path, &earlier) == 0) // not every file system has modes to keep
         (void)chmod(file->temporary, earlier.st_mode & 0777);
-    return !file || path_flush(file->temporary) || cannot_write(file, STATUS_FAILURE, error);
+    return path_flush(file->temporary) || cannot_write(file, STATUS_FAILURE, error);
 }
 
 static bool give_name(const StagedFile *file, Error *error) {
-    return !file || rename(file->temporary, file->path) == 0 ||
-           cannot_write(file, STATUS_FAILURE, error);
+    return rename(file->temporary, file->path) == 0 || cannot_write(file, STATUS_FAILURE, error);
 }
 
 bool staged_file_commit(StagedFile *first, StagedFile *second, Error *error) {
-    if (!flush(first, error) || !flush(second, error))
+    if (!flush(first, error) || (second && !flush(second, error)))
         return false;
     const int folder = lock_folder(first->folder);
-    const bool ok = give_name(first, error) && give_name(second, error);
+    const bool ok = give_name(first, error) && (!second || give_name(second, error));
     if (folder >= 0)
         close_keeping_errno(folder, true);
     (void)path_flush(first->folder); // if this fails, a power cut brings back the earlier file

@@ -154,7 +154,7 @@ bool volume_read(const Volume *volume, Box whole, Precision precision, VolumeCon
         tiles.high[axis] = divide_up(whole.high[axis], volume->tile[axis]);
     }
     const size_t bytes = precision_bytes(precision);
-    const int64_t tile_cells = box_cells(box_of_size(volume->tile));
+    const int64_t tile_cells = larger(1, box_cells(box_of_size(volume->tile)));
     const int64_t most_tiles = larger(1, TRANSFER_BYTES / (int64_t)bytes / tile_cells);
     void *values = allocate((size_t)smaller(most_tiles * tile_cells, box_cells(whole)), bytes);
 

@@ -2,7 +2,7 @@
 
 #include "base/host_memory.h"
 #include "base/text.h"
-#include "io/arrays.h"
+#include "io/field_access.h"
 #include "job.h"
 
 #include <math.h>
