@@ -35,13 +35,19 @@ KERNEL void move_run(Stencil stencil, const MoveArguments *move, real *to, const
 }
 
 KERNEL void move_box(Stencil stencil, const MoveArguments *move, Box box, int variable) {
+    enum { RUNS_AHEAD = 12 };
     const View source = move->piece.from, target = move->piece.to;
     const real *from = (const real *)move->from + variable * source.variable_stride;
     real *to = (real *)move->to + variable * target.variable_stride;
     const real scale = (real)stencil_scale(stencil, move->alpha);
-    for (int64_t outer = box.low[2]; outer < box.high[2]; outer++)
-        for (int64_t middle = box.low[1]; middle < box.high[1]; middle++)
-            move_run(stencil, move, to + view_index(&target, box.low[0], middle, outer),
-                     from + view_index(&source, box.low[0], middle, outer), box_size(box, 0),
-                     scale);
+    for (int64_t outer = box.low[2]; outer < box.high[2]; outer++) {
+        for (int64_t middle = box.low[1]; middle < box.high[1]; middle++) {
+            const real *run_from = from + view_index(&source, box.low[0], middle, outer);
+            real *run_to = to + view_index(&target, box.low[0], middle, outer);
+            // The short runs of an x face are too far apart for the hardware's prefetcher.
+            __builtin_prefetch(run_from + RUNS_AHEAD * source.stride[1]);
+            __builtin_prefetch(run_to + RUNS_AHEAD * target.stride[1], 1);
+            move_run(stencil, move, run_to, run_from, box_size(box, 0), scale);
+        }
+    }
 }
