@@ -89,10 +89,13 @@ def _add_timeline(page: Page, run: Run) -> None:
 def _add_phases(page: Page, run: Run) -> None:
     rows = []
     for name, samples in run.phases.items():
-        if not (samples > 0).any():
+        if samples.size == 0:
             continue
         seconds = np.median(samples, axis=1)
-        spread = map(float, (np.nanmin(seconds), np.nanmean(seconds), np.nanmax(seconds)))
+        present = seconds[seconds > 0]  # the ranks that have this phase
+        if present.size == 0:
+            continue
+        spread = map(float, (present.min(), present.mean(), present.max()))
         slowest = _rank_name(run, int(np.nanargmax(seconds)))
         rows.append((PHASE_LABELS[name], *map(format_seconds, spread), slowest))
     if rows:
