@@ -44,6 +44,8 @@ MPI_DEFAULTS = {
     "FI_PROVIDER": "shm,tcp",
     "FI_TCP_IFACE": "lo",
     "UCX_NET_DEVICES": "lo",
+    # Jobs run side by side, and each takes the cores for its own.
+    "OMP_WAIT_POLICY": "passive",
 }
 
 # Open MPI otherwise sleeps for a second or two after any non-zero exit status.
