@@ -94,7 +94,8 @@ static int64_t tile_rows(const Workshop *shop, int64_t row_bytes, int64_t steps)
 
 // Equal parts of at most `most`.
 static void cut_axis(SweepTask *sweep, int axis, int64_t size, int64_t most, int64_t multiple) {
-    sweep->shape[axis] = round_up(divide_up(size, larger(1, divide_up(size, most))), multiple);
+    const int64_t parts = larger(1, divide_up(size, most));
+    sweep->shape[axis] = larger(1, round_up(divide_up(size, parts), multiple));
     sweep->count[axis] = divide_up(size, sweep->shape[axis]);
 }
 
