@@ -58,7 +58,7 @@ info: ## show the compilers, libraries and flags that a build would use
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile mk/*.mk | \
-	  awk -F: '{ printf "  make %-11s %s\n", $$1, $$2 }'
+	  awk -F: '{ printf "  make %-13s %s\n", $$1, $$2 }'
 
 # Only a folder that make has built in is removed, so a mistyped BUILD costs nothing.
 clean: ## remove what was built in BUILD

@@ -1,5 +1,6 @@
 # Tests and benchmarks.
-.PHONY: test test-unit test-gpu test-slow test-kills test-programs sanitize fuzz matrix bench
+.PHONY: test test-unit test-gpu test-slow test-kills test-programs sanitize fuzz matrix bench \
+        tune-kernels
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 CMOCKA_LIBS := $(shell pkg-config --libs cmocka 2>/dev/null)
@@ -21,8 +22,11 @@ $(BUILD)/tests/halolab_fake: $(call objects,src/halolab.c $(wildcard src/lab/*.c
                                tests/fake_lab_gpu.c) $(BUILD)/libcore.a
 	$(link)
 
-test-programs: all $(if $(wildcard tests/faults/wraps),$(BUILD)/haloapp-faulty) \
-  $(if $(wildcard tests/fake_lab_gpu.c),$(BUILD)/tests/halolab_fake)
+# The seating of ranks on a made-up cluster.
+$(BUILD)/tests/machine_fake: $(BUILD)/tests/fake_machine.o $(BUILD)/libcore.a
+	$(link)
+
+test-programs: all $(addprefix $(BUILD)/,haloapp-faulty tests/halolab_fake tests/machine_fake)
 
 test: test-unit test-programs ## run the C tests, then the end-to-end tests
 	$(pytest) $(PYTEST_ARGS)
@@ -64,3 +68,10 @@ matrix: ## build and test against several MPI and HDF5 releases from conda-forge
 
 bench: all ## measure this machine; BENCH passes arguments
 	HALOAPP_BUILD=$(abspath $(BUILD)) $(PYTHON) bench/bench.py $(BENCH)
+
+$(BUILD)/bench/tune_kernels: $(BUILD)/bench/tune_kernels.o $(BUILD)/libcore.a
+	$(link)
+
+TUNE ?= 512
+tune-kernels: $(if $(NVCC),$(BUILD)/bench/tune_kernels) ## time the CUDA kernels' candidate shapes
+	$(if $(NVCC),$< $(TUNE),$(error tune-kernels needs CUDA))

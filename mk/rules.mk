@@ -37,4 +37,4 @@ $(BUILD)/%.settings: FORCE
 	@text=$(call quote,$($*_settings)); \
 	  [ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" >$@
 
--include $(wildcard $(foreach top,src kernels tests,$(BUILD)/$(top)/*.d $(BUILD)/$(top)/*/*.d))
+-include $(wildcard $(foreach top,src kernels tests bench,$(BUILD)/$(top)/*.d $(BUILD)/$(top)/*/*.d))
