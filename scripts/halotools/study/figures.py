@@ -21,7 +21,7 @@ MOST_PHASE_PANELS = 12
 MOST_NAMED_HOSTS = 5
 
 
-def shortened(text: str, most: int = 60) -> str:
+def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
@@ -50,7 +50,7 @@ def ranks_axis(axes: Axes, counts: Iterable[int], most_labels: int = 5) -> None:
 
 def legend_below(figure: Figure, handles: list[Line2D], labels: list[str], footnote: str) -> None:
     """The footnote travels with the picture, which may be pasted where the page is not."""
-    labels = [f" {shortened(label)}" for label in labels]  # a leading _ would hide the entry
+    labels = [f" {shortened(label, 130)}" for label in labels]  # a leading _ would hide the entry
     columns = max(1, min(len(labels), 150 // (max(map(len, labels)) + 8)))
     figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(labels) / columns))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)

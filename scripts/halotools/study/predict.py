@@ -28,6 +28,7 @@ from halotools.units import NOT_MEASURED, format_number, format_percent, format_
 
 TOLERANCE = 0.15  # of the median error on runs left out of the fit
 MAX_FUSE = 4
+FITTED_TERMS = 5
 
 
 def _triple(key: str, text: str) -> Triple:
@@ -77,6 +78,8 @@ def _limits(fit: Fit, args: Namespace, fuses: list[int]) -> Iterator[str]:
             "All fitted runs have about one size per rank, so fixed costs are poorly known and "
             "strong scaling will look too good. Add a strong study."
         )
+    if len(fit.runs) <= FITTED_TERMS:
+        yield f"With only {len(fit.runs)} run(s) to fit, a small error on them says little."
     if fit.median_error(fit.runs) > TOLERANCE:
         yield "The model fits these runs poorly: do not rely on it."
 
