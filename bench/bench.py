@@ -12,7 +12,9 @@ import re
 import shlex
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from cases import CPU, GPU, Case, Figure
@@ -47,20 +49,10 @@ def launch(command: list[str], ranks: int = 1, mps: bool = False) -> str:
 
 
 @functools.cache
-def haloapp(words: str, ranks: int = 1, mps: bool = False) -> Summary:
+def haloapp(words: str, ranks: int = 1, mps: bool = False, _repeat: int = 0) -> Summary:
     command = [HALOAPP, *words.split(), "output=none", "--json", "--quiet"]
     summary: Summary = json.loads(launch(command, ranks, mps))
     return summary
-
-
-def measure(case: Case, backend: str) -> Summary:
-    words = f"{case.words} backend={backend} initial=random"
-    if "{half_compute_us}" in words:
-        alone = haloapp(words.format(half_compute_us=0), case.ranks, case.mps)
-        words = words.format(half_compute_us=round(alone["compute_seconds"] / 2 * 1e6))
-    if case.figure != "hidden":
-        words += " analyze=off"
-    return haloapp(words, case.ranks, case.mps)
 
 
 def figure_at(figure: Figure, summary: Summary, seconds_per_step: float) -> float:
@@ -73,67 +65,78 @@ def figure_at(figure: Figure, summary: Summary, seconds_per_step: float) -> floa
     return seconds_per_step * 1e6 if figure == "us/step" else float(summary["hidden"])
 
 
-def figure_of(case: Case, backend: str) -> float:
-    summary = measure(case, backend)
-    return figure_at(case.figure, summary, summary["seconds_per_step"])
-
-
 def show(figure: Figure, value: float) -> str:
-    return (
-        f"{value:.3f}"
-        if figure in ("of copy", "hidden")
-        else f"{value:.{0 if value >= 100 else 2}f}"
-    )
+    decimals = 3 if figure in ("of copy", "hidden") else 0 if value >= 100 else 2
+    return f"{value:.{decimals}f}"
 
 
-def verdict(case: Case, backend: str) -> str:
-    limit = case.at_least if case.at_least is not None else case.at_most
-    if limit is None:
-        return ""
-    value, text = figure_of(case, backend), f"{limit:g}"
-    if case.relative_to:
-        base = figure_of(case.relative_to, backend)
-        limit, text = limit * base, f"{text} x {show(case.figure, base)}"
-    if case.at_least is not None:
-        return f">= {text}" + ("" if value >= limit else " MISSED")
-    return f"<= {text}" + ("" if value <= limit else " MISSED")
+@dataclass(frozen=True)
+class Bench:
+    backend: str
+    repeats: int
+    textbook: str | None
+
+    def runs(self, case: Case) -> list[Summary]:
+        words = f"{case.words} backend={self.backend} initial=random"
+        if "{half_compute_us}" in words:
+            alone = haloapp(words.format(half_compute_us=0), case.ranks, case.mps)
+            words = words.format(half_compute_us=round(alone["compute_seconds"] / 2 * 1e6))
+        if case.figure != "hidden":
+            words += " analyze=off"
+        return [haloapp(words, case.ranks, case.mps, repeat) for repeat in range(self.repeats)]
+
+    def figures(self, case: Case) -> list[float]:
+        return [figure_at(case.figure, run, run["seconds_per_step"]) for run in self.runs(case)]
+
+    def verdict(self, case: Case) -> str:
+        limit = case.at_least if case.at_least is not None else case.at_most
+        if limit is None:
+            return ""
+        value, text = median(self.figures(case)), f"{limit:g}"
+        if case.relative_to:
+            base = median(self.figures(case.relative_to))
+            limit, text = limit * base, f"{text} x {show(case.figure, base)}"
+        if case.at_least is not None:
+            return f">= {text}" + ("" if value >= limit else " MISSED")
+        return f"<= {text}" + ("" if value <= limit else " MISSED")
+
+    def textbook_figure(self, case: Case) -> str:
+        if not self.textbook or not case.textbook:
+            return ""
+        figures = []
+        for run in self.runs(case):
+            output = launch([self.textbook, *map(str, case.textbook)], case.ranks, case.mps)
+            found = re.search(r"priority ([0-9.]+)", output)
+            if not found:
+                raise RunError(1, f"{self.textbook} printed no `priority MILLISECONDS`")
+            figures.append(figure_at(case.figure, run, float(found[1]) / 1e3))
+        return show(case.figure, median(figures))
+
+    def row(self, case: Case) -> list[str]:
+        runs, figures = self.runs(case), self.figures(case)
+        codes = {finding["code"] for run in runs for finding in run["findings"]}
+        return [
+            f"{show(case.figure, median(figures))} {case.figure}",
+            f"{show(case.figure, min(figures))} to {show(case.figure, max(figures))}",
+            self.verdict(case),
+            self.textbook_figure(case),
+            f"{median(run['copy_bandwidth_gbs'] for run in runs):.0f}",
+            ", ".join(sorted(codes)) if case.figure == "hidden" else "",
+        ]
 
 
-def textbook_figure(case: Case, backend: str, program: str | None) -> str:
-    if not program or not case.textbook:
-        return ""
-    edge, mode = case.textbook
-    output = launch([program, str(edge), mode], case.ranks, case.mps)
-    found = re.search(r"priority ([0-9.]+)", output)
-    if not found:
-        raise RunError(1, f"{program} printed no `priority MILLISECONDS`")
-    return show(case.figure, figure_at(case.figure, measure(case, backend), float(found[1]) / 1e3))
-
-
-def row(case: Case, backend: str, textbook: str | None) -> list[str]:
-    summary = measure(case, backend)
-    findings = [finding["code"] for finding in summary["findings"]]
-    return [
-        f"{show(case.figure, figure_of(case, backend))} {case.figure}",
-        verdict(case, backend),
-        textbook_figure(case, backend, textbook),
-        f"{summary['copy_bandwidth_gbs']:.0f}",
-        ", ".join(findings) if case.figure == "hidden" else "",
-    ]
-
-
-def run_group(name: str, textbook: str | None) -> bool:
-    backend = "cuda" if name in GPU else "cpu"
+def run_group(name: str, repeats: int, textbook: str | None) -> bool:
+    bench = Bench("cuda" if name in GPU else "cpu", repeats, textbook)
     print(f"\n### {name}\n")
-    print("| ranks | settings | measured | target | textbook | copy, GB/s | findings |")
-    print("|---|---|---|---|---|---|---|")
+    print("| ranks | settings | median | range | target | textbook | copy, GB/s | notes |")
+    print("|---|---|---|---|---|---|---|---|")
     right = True
     for case in (GPU | CPU)[name]:
         try:
-            cells = row(case, backend, textbook)
+            cells = bench.row(case)
         except RunError as error:
             right &= error.status == REFUSED
-            cells = ["not run" if error.status == REFUSED else "FAILED", "", "", "", str(error)]
+            cells = ["not run" if error.status == REFUSED else "FAILED", *[""] * 4, str(error)]
         ranks = f"{case.ranks}, MPS" if case.mps else str(case.ranks)
         print(f"| {ranks} | `{case.words}` | {' | '.join(cells)} |", flush=True)
     return right
@@ -148,6 +151,14 @@ def main() -> int:
         metavar="PROGRAM",
         help="another halo code to time beside haloapp: see docs/performance.md",
     )
+    parser.add_argument(
+        "--repeats",
+        type=int,
+        default=3,
+        choices=range(1, 100),
+        metavar="N",
+        help="runs of each case (default 3)",
+    )
     options = parser.parse_args()
     if unknown := set(options.groups) - set(groups):
         parser.error(f"no such group: {', '.join(sorted(unknown))}")
@@ -158,7 +169,8 @@ def main() -> int:
         print(f"bench: {error}", file=sys.stderr)
         return 1
     results = [
-        run_group(name, options.textbook) for name in options.groups or (GPU if on_gpu else CPU)
+        run_group(name, options.repeats, options.textbook)
+        for name in options.groups or (GPU if on_gpu else CPU)
     ]
     return 0 if all(results) else 1
 

@@ -175,7 +175,55 @@ template <Stencil S> using Double = Problem<double, S>;
 template <Stencil S> using Single = Problem<float, S>;
 
 static void try_candidates() {
-#include "tune_candidates.h"
+    march<Double<STENCIL_STAR7>, 1, 1, 1024>();
+    march<Double<STENCIL_STAR7>, 2, 1, 1024>();
+    march<Double<STENCIL_STAR7>, 2, 2, 768>();
+    march<Double<STENCIL_STAR7>, 4, 1, 512>();
+    march<Double<STENCIL_STAR13>, 1, 1, 1024>();
+    march<Double<STENCIL_STAR13>, 1, 1, 768>();
+    march<Double<STENCIL_STAR13>, 2, 5, 512>();
+    march<Double<STENCIL_STAR19>, 1, 1, 512>();
+    march<Double<STENCIL_STAR19>, 2, 1, 512>();
+    march<Double<STENCIL_STAR25>, 1, 1, 512>();
+    march<Double<STENCIL_STAR25>, 2, 1, 256>();
+    march<Double<STENCIL_BOX27>, 1, 2, 768>();
+    march<Double<STENCIL_BOX27>, 2, 2, 512>();
+    march<Single<STENCIL_STAR7>, 2, 1, 1024>();
+    march<Single<STENCIL_STAR7>, 2, 2, 768>();
+    march<Single<STENCIL_STAR13>, 1, 1, 1024>();
+    march<Single<STENCIL_STAR13>, 2, 1, 512>();
+    march<Single<STENCIL_STAR19>, 1, 1, 512>();
+    march<Single<STENCIL_STAR19>, 2, 1, 512>();
+    march<Single<STENCIL_STAR25>, 1, 1, 768>();
+    march<Single<STENCIL_STAR25>, 1, 1, 512>();
+    march<Single<STENCIL_BOX27>, 1, 2, 768>();
+    march<Single<STENCIL_BOX27>, 2, 2, 512>();
+
+    // One step through shared memory and shuffles, against the cache that bulk_kernel relies on.
+    fused<Double<STENCIL_STAR7>, 1, 4, 16, 2, 0>();
+    fused<Double<STENCIL_STAR19>, 1, 3, 12, 1, 2>();
+    fused<Double<STENCIL_STAR25>, 1, 4, 8, 1, 2>();
+    fused<Double<STENCIL_BOX27>, 1, 4, 12, 2, 0>();
+
+    fused<Double<STENCIL_STAR7>, 2, 4, 16, 2, 0>();
+    fused<Double<STENCIL_STAR7>, 2, 4, 16, 1, 2>();
+    fused<Double<STENCIL_STAR7>, 3, 3, 16, 2, 2>();
+    fused<Double<STENCIL_STAR7>, 3, 5, 8, 1, 2>();
+    fused<Double<STENCIL_STAR7>, 4, 3, 12, 2, 2>();
+    fused<Double<STENCIL_STAR7>, 4, 5, 8, 1, 2>();
+    fused<Double<STENCIL_STAR13>, 2, 3, 12, 1, 2>();
+    fused<Double<STENCIL_STAR13>, 3, 3, 8, 4, 3>();
+    fused<Double<STENCIL_STAR19>, 2, 3, 8, 1, 2>();
+    fused<Double<STENCIL_BOX27>, 2, 3, 12, 2, 2>();
+    fused<Double<STENCIL_BOX27>, 3, 2, 12, 2, 0>();
+    fused<Double<STENCIL_BOX27>, 3, 4, 8, 1, 2>();
+    fused<Double<STENCIL_BOX27>, 4, 2, 8, 2, 0>();
+    fused<Double<STENCIL_BOX27>, 4, 3, 8, 1, 0>();
+    fused<Single<STENCIL_STAR7>, 4, 5, 8, 1, 2>();
+    fused<Single<STENCIL_STAR13>, 2, 3, 12, 1, 2>();
+    fused<Single<STENCIL_STAR13>, 3, 3, 8, 4, 3>();
+    fused<Single<STENCIL_STAR19>, 2, 3, 8, 1, 2>();
+    fused<Single<STENCIL_BOX27>, 4, 3, 8, 1, 0>();
 }
 
 int main(int argc, char **argv) {

@@ -60,7 +60,8 @@ int main(int argc, char **argv) {
     static Error error;
 
     // These two must work where MPI cannot start, as on some login nodes.
-    if ((has_argument(argc, argv, "--help") || has_argument(argc, argv, "--version")) &&
+    if ((has_argument(argc, argv, "--help") || has_argument(argc, argv, "-h") ||
+         has_argument(argc, argv, "--version")) &&
         !job_has_launcher() && command_parse(argc, argv, &command, &error) &&
         (command.action == ACTION_HELP || command.action == ACTION_VERSION))
         return perform(&command, &error) && flush_output(&error) ? STATUS_OK : STATUS_FAILURE;

@@ -10,13 +10,13 @@ template <Stencil STENCIL, int STEPS> struct Tuned { using Code = void; };
     template <> struct Tuned<stencil, steps> { using Code = FusedCode<steps, __VA_ARGS__>; }
 
 TUNED(STENCIL_STAR7, 2, 4, 16, 2, 0);
-TUNED(STENCIL_STAR7, 3, 3, 16, 2, 0);
-TUNED(STENCIL_STAR7, 4, 3, 12, 2, 3);
-TUNED(STENCIL_STAR13, 2, 3, 12, 1, 3);
+TUNED(STENCIL_STAR7, 3, 3, 16, 2, 2);
+TUNED(STENCIL_STAR7, 4, 5, 8, 1, 2);
+TUNED(STENCIL_STAR13, 2, 3, 12, 1, 2);
 TUNED(STENCIL_STAR13, 3, 3, 8, 4, 3);
-TUNED(STENCIL_BOX27, 2, 3, 12, 2, 3);
+TUNED(STENCIL_BOX27, 2, 3, 12, 2, 2);
 TUNED(STENCIL_BOX27, 3, 2, 12, 2, 0);
-TUNED(STENCIL_BOX27, 4, 2, 8, 2, 0);
+TUNED(STENCIL_BOX27, 4, 3, 8, 1, 0);
 
 template <int STEPS, typename Action>
 static bool with_steps(const Kernels *kernels, Action action) {

@@ -9,16 +9,16 @@ template <typename P> struct Tuned;
         static constexpr MarchShape shape = __VA_ARGS__;                                           \
     }
 
-TUNED(double, STENCIL_STAR7, 2, 1, 1024, {64, 128, 4, 0, 2048});
+TUNED(double, STENCIL_STAR7, 2, 2, 768, {32, 256, 3, 2, 2048});
 TUNED(double, STENCIL_STAR13, 1, 1, 1024, {16, 128, 6, 1, 2048});
-TUNED(double, STENCIL_STAR19, 2, 1, 512, {16, 128, 6, 1, 2048});
+TUNED(double, STENCIL_STAR19, 2, 1, 512, {16, 128, 6, 2, 1024});
 TUNED(double, STENCIL_STAR25, 1, 1, 512, {16, 128, 12, 2, 1024});
-TUNED(double, STENCIL_BOX27, 2, 2, 512, {16, 128, 4, 4, 2048});
-TUNED(float, STENCIL_STAR7, 2, 1, 1024, {16, 256, 4, 0, 2048});
-TUNED(float, STENCIL_STAR13, 1, 1, 768, {16, 128, 6, 1, 2048});
-TUNED(float, STENCIL_STAR19, 1, 1, 512, {16, 128, 6, 1, 2048});
-TUNED(float, STENCIL_STAR25, 1, 1, 512, {16, 128, 12, 2, 1024});
-TUNED(float, STENCIL_BOX27, 2, 2, 512, {16, 128, 4, 4, 2048});
+TUNED(double, STENCIL_BOX27, 2, 2, 512, {16, 64, 6, 4, 2048});
+TUNED(float, STENCIL_STAR7, 2, 2, 768, {16, 128, 3, 2, 2048});
+TUNED(float, STENCIL_STAR13, 1, 1, 1024, {16, 256, 6, 4, 2048});
+TUNED(float, STENCIL_STAR19, 2, 1, 512, {8, 128, 6, 4, 2048});
+TUNED(float, STENCIL_STAR25, 1, 1, 512, {8, 128, 12, 4, 2048});
+TUNED(float, STENCIL_BOX27, 2, 2, 512, {8, 128, 6, 4, 1024});
 
 void march_load(const Kernels *kernels) {
     with_problem(kernels, [](auto problem) {

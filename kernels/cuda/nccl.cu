@@ -18,8 +18,9 @@ static_assert(sizeof(NcclId) == sizeof(ncclUniqueId));
 #define NCCL_FUNCTIONS(EACH)                                                                       \
     EACH(ncclGetErrorString)                                                                       \
     EACH(ncclGetUniqueId)                                                                          \
-    EACH(ncclCommInitRank) EACH(ncclCommDestroy) EACH(ncclCommAbort) EACH(ncclGroupStart)          \
-        EACH(ncclGroupEnd) EACH(ncclSend) EACH(ncclRecv)
+    EACH(ncclCommInitRank)                                                                         \
+    EACH(ncclCommDestroy) EACH(ncclCommAbort) EACH(ncclGroupStart) EACH(ncclGroupEnd)              \
+        EACH(ncclSend) EACH(ncclRecv)
 
 namespace {
 

@@ -131,8 +131,7 @@ static bool step_and_save(const Run *run, Error *error) {
     Summary *summary = &run->results->summary;
     const int64_t every = config->snapshot_every;
     const double bytes = global_values(config) * (double)precision_bytes(config->precision);
-    Stop stop =
-        stop_create(config->time_limit, GUESSED_FIXED_SECONDS + bytes / GUESSED_BYTES_PER_S);
+    Stop stop = stop_create(run->solver, GUESSED_FIXED_SECONDS + bytes / GUESSED_BYTES_PER_S);
     Loop *loop = loop_create(run->solver, run->results, run->command->quiet);
 
     bool ok = true;

@@ -189,10 +189,21 @@ void solver_advance(Solver *solver, int64_t steps) {
     }
 }
 
+static bool device_is_stuck(Solver *solver) {
+    Backend *backend = solver->backend;
+    const double deadline = clock_now() + 0.1;
+    backend->record(backend, LANE_BULK, solver->drained);
+    while (!backend->reached(backend, solver->drained) && clock_now() < deadline)
+        backend->progress(backend);
+    return !backend->reached(backend, solver->drained);
+}
+
+// The device's flags point to the culprit only if it is the device that waits.
 static void give_up(Solver *solver) {
+    const bool stuck = device_is_stuck(solver);
     const Directions silent = solver->transport->abandon(solver->transport);
     char suspects[DIRECTIONS * 20] = "";
-    FOR_EACH_DIRECTION(direction, silent) {
+    FOR_EACH_DIRECTION(direction, stuck ? silent : 0) {
         char name[20];
         snprintf(name, sizeof name, " rank %d,", solver->plan->neighbour[direction].peer);
         if (!strstr(suspects, name))
@@ -200,7 +211,7 @@ static void give_up(Solver *solver) {
     }
     fatal("no halo from%s which has stalled or died, within peer_timeout = %g s; raise that if a "
           "step can take so long",
-          silent ? suspects : " a neighbour,", solver->config->peer_timeout);
+          suspects[0] ? suspects : " another rank,", solver->config->peer_timeout);
 }
 
 void solver_idle(Solver *solver, double *since) {

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "job.h"
-#include "run/solver.h"
 
 #include <errno.h>
 #include <math.h>
@@ -36,12 +35,26 @@ void stop_ignore(void) {
     handle_signals(SIG_DFL);
 }
 
-Stop stop_create(double time_limit, double reserve) {
-    return (Stop){.time_limit = time_limit,
+Stop stop_create(Solver *solver, double reserve) {
+    return (Stop){.solver = solver,
+                  .time_limit = solver->config->time_limit,
                   .reserve = reserve,
                   .calls_left = 1,
                   .calls_between = 1,
                   .voted_at = clock_now()};
+}
+
+// Polls, so that the backend keeps working and a rank that has stalled meets `peer_timeout`.
+static void take_largest(Solver *solver, double *values, int count) {
+    MPI_Request request;
+    MPI_CHECK(
+        MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD, &request));
+    for (double since = NAN;; solver_idle(solver, &since)) {
+        int done = 0;
+        MPI_CHECK(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+        if (done)
+            return;
+    }
 }
 
 // Returns the slowest rank's `seconds`.
@@ -53,7 +66,7 @@ static double vote(Stop *stop, double seconds) {
         fmin(stop->reserve, stop->time_limit / 2) + fmax(seconds, SECONDS_BETWEEN_VOTES) + queued;
     const bool late = stop->time_limit > 0 && clock_now() - started_at + needed >= stop->time_limit;
     double ballot[] = {signalled ? signalled : late ? BY_TIME_LIMIT : GO_ON, seconds};
-    MPI_CHECK(MPI_Allreduce(MPI_IN_PLACE, ballot, 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD));
+    take_largest(stop->solver, ballot, 2);
 
     static const char *const reasons[] = {NULL, "time_limit", "SIGUSR1", "SIGTERM"};
     stop->reason = reasons[(int)ballot[0]];

@@ -1,0 +1,33 @@
+"""scripts/check-transports tells a right machine from a wrong one."""
+
+import harness
+
+SCRIPT = harness.ROOT / "scripts/check-transports"
+
+
+def check(folder, program, status):
+    return harness.run_command([SCRIPT, *program, "steps=8", "backend=cpu"], folder, status=status)
+
+
+def stand_in(folder, script):
+    (folder / "haloapp").write_text(script)
+    return ["sh", folder / "haloapp"]
+
+
+def test_the_cpu_agrees_with_itself_and_lists_what_it_refuses(tmp_path):
+    result = check(tmp_path, [harness.program("haloapp")], 0)
+    assert "6 runs agree with the CPU, 0 do not" in result.stdout
+    assert result.stdout.count("same (hosts 1, GPUs 0; messages: 0 direct, 6 by MPI)") == 2
+    assert result.stdout.count("not run: haloapp: ") == 12
+
+
+def test_another_checksum_or_a_failed_run_fails_the_check(tmp_path):
+    script = """case "$*" in
+        *=staged*) echo '{"checksum": "0bad"}' ;;
+        *=nccl*) echo 'haloapp: verification failed' >&2; exit 3 ;;
+        *) echo '{"checksum": "600d"}' ;;
+    esac"""
+    result = check(tmp_path, stand_in(tmp_path, script), 1)
+    assert "WRONG: checksum 0bad, not 600d" in result.stdout
+    assert "FAILED with status 3: haloapp: verification failed" in result.stdout
+    assert "9 runs agree with the CPU, 9 do not" in result.stdout
