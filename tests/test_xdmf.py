@@ -1,4 +1,4 @@
-"""The XDMF file: as XML, and through VTK's reader (pip install vtk)."""
+"""The XDMF file: as XML, and through VTK's readers (pip install vtk)."""
 
 import shutil
 from xml.etree import ElementTree
@@ -32,19 +32,25 @@ def test_the_series_holds_only_this_problem_up_to_this_step(haloapp):
     ("stem", "precision", "every"),
     [("haloapp", "double", 2), (ODD, "single", 2), ("12:30", "double", 0)],
 )
-def test_vtk_reads_each_value_in_its_place(haloapp, stem, precision, every):
-    vtk = pytest.importorskip("vtk")
-    to_numpy = pytest.importorskip("vtk.util.numpy_support").vtk_to_numpy
+@pytest.mark.parametrize("version", [2, 3])  # PyPI's VTK lacks 3; conda-forge's vtk-base has it
+def test_vtk_reads_each_value_in_its_place(haloapp, stem, precision, every, version):
+    if version == 3 and ":" in stem:
+        pytest.skip("the Xdmf3 reader cannot take a colon in a file name")
+    readers = pytest.importorskip(f"vtkmodules.vtkIOXdmf{version}")
+    from vtkmodules.util.numpy_support import vtk_to_numpy
+    from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline
+    from vtkmodules.vtkFiltersCore import vtkCellCenters
+
     (haloapp.folder / "first").mkdir()
     settings = PROBLEM | {"grid": (3, 4, 5), "alpha": 0.1, "variables": 2, "precision": precision}
     result = haloapp(ranks=2, steps=5, snapshot_every=every, output=f"first/{stem}.h5", **settings)
     moved = shutil.move(haloapp.folder / "first", haloapp.folder / "moved")
     files = {step: snapshot(step, stem) for step in (2, 4) if every} | {5: f"{stem}.h5"}
 
-    reader = vtk.vtkXdmfReader()
+    reader = readers.vtkXdmf3Reader() if version == 3 else readers.vtkXdmfReader()
     reader.SetFileName(f"{moved}/{stem}.xmf")
     reader.UpdateInformation()
-    times = reader.GetOutputInformation(0).Get(vtk.vtkStreamingDemandDrivenPipeline.TIME_STEPS())
+    times = reader.GetOutputInformation(0).Get(vtkStreamingDemandDrivenPipeline.TIME_STEPS())
     assert times == tuple(files)
     for step, name in files.items():
         reader.UpdateTimeStep(step)
@@ -52,10 +58,10 @@ def test_vtk_reads_each_value_in_its_place(haloapp, stem, precision, every):
         if grid.IsA("vtkMultiBlockDataSet"):
             grid = grid.GetBlock(0)
         assert grid.GetBounds() == (0, 3, 0, 4, 0, 5)
-        centres = vtk.vtkCellCenters()
+        centres = vtkCellCenters()
         centres.SetInputData(grid)
         centres.Update()
-        x, y, z = to_numpy(centres.GetOutput().GetPoints().GetData()).astype(int).T
+        x, y, z = vtk_to_numpy(centres.GetOutput().GetPoints().GetData()).astype(int).T
         for variable, field in enumerate(result.fields(f"moved/{name}")):
-            values = to_numpy(grid.GetCellData().GetArray(f"u{variable}"))
+            values = vtk_to_numpy(grid.GetCellData().GetArray(f"u{variable}"))
             assert np.array_equal(values, field[z, y, x])
