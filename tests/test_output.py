@@ -294,7 +294,13 @@ def test_a_rank_writes_and_reads_over_2_gib(haloapp):
         assert (haloapp.folder / "haloapp.h5").stat().st_size > 2 * 2**31
         second = haloapp(ranks=1, steps=0, restart="auto", **settings)
         assert "restarting" in second.stderr
-        third = haloapp(ranks=1, steps=0, restart="haloapp.h5", output="none", **settings)
-        assert first.checksum == second.checksum == third.checksum
+        assert first.checksum == second.checksum
+        with second.open() as file:
+            last_plane = file["fields/u0"][-1].ravel()
+        positions = np.arange(519 * 2**20, 520 * 2**20, dtype=np.uint64)
+        states = reference.splitmix64(np.array([1], np.uint64)) + positions
+        assert np.array_equal(
+            last_plane, (reference.splitmix64(states) >> np.uint64(11)) / 2**52 - 1
+        )
     finally:
         (haloapp.folder / "haloapp.h5").unlink(missing_ok=True)
