@@ -105,12 +105,15 @@ def _draw_lane(axes: Axes, row: float, spans: Table, narrowest: float) -> None:
         runs = list(
             zip(begin + held, np.maximum(own["end"] - begin - held, narrowest), strict=True)
         )
-        seam = "white" if phase == "bulk" else "none"  # parts one step's bulk from the next
-        axes.broken_barh(runs, band, facecolor=colour, edgecolor=seam, linewidth=0.7, zorder=3)
+        # A seam parts one step's bulk from the next, and short spans lie on top of it.
+        seam, layer = ("white", 3) if phase == "bulk" else ("none", 4)
+        axes.broken_barh(runs, band, facecolor=colour, edgecolor=seam, linewidth=0.7, zorder=layer)
 
 
 def _mark_steps(axes: Axes, top: float, bottom: float, spans: Table) -> None:
-    starts = [spans["begin"][spans["step"] == step].min() for step in np.unique(spans["step"])]
+    # A neighbour that is ahead can deliver a step's messages before that step has begun here.
+    own = _rows(spans, (spans["phase"] == "bulk") | (spans["phase"] == "boundary"))
+    starts = [own["begin"][own["step"] == step].min() for step in np.unique(own["step"])]
     axes.vlines(starts, top, bottom, "#555555", "dotted", linewidth=0.9, zorder=1)
     axes.plot(starts, [top] * len(starts), "v", color="#222222", markersize=4, clip_on=False)
 
