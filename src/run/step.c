@@ -101,6 +101,13 @@ static void update_bulk(Solver *solver, const Passes *passes) {
     sweep(solver, LANE_BULK, PHASE_BULK, &passes->bulk[0], 0);
 }
 
+// Two kernels that become ready together may start in either order, however they were submitted.
+// So the host lets the bulk lane get past the last join, which is right before its kernel.
+static void let_bulk_start(Solver *solver) {
+    if (overlaps(solver) && solver->transport->needs_host)
+        solver_wait(solver, solver->bulk_done);
+}
+
 // What reads the shell: any further passes, then the ghosts that need no message.
 static void complete_bulk(Solver *solver, const Passes *passes) {
     const Pieces *local_ghosts = &solver->plan->local_ghosts;
@@ -140,7 +147,8 @@ void step_advance(Solver *solver, int steps) {
         complete_bulk(solver, passes);
     } else {
         if (solver->config->launch_first == FIRST_BULK) {
-            update_bulk(solver, passes);              // low priority
+            update_bulk(solver, passes); // low priority
+            let_bulk_start(solver);
             update_boundary_and_pack(solver, passes); // high priority, so it overtakes
         } else {
             update_boundary_and_pack(solver, passes);
