@@ -4,6 +4,8 @@
 
 #include "cpu/row_ends.h"
 
+enum { PREFETCH_CELLS = 2048 / sizeof(real) };
+
 // Buffers have two lines to spare on either side of the tile.
 static real *column_zero(real *buffer, const Pass *pass) {
     return buffer + 2L * LINE - line_start(pass->columns.begin);
@@ -33,6 +35,11 @@ static void sweep_margin(RowKernel *kernel, Row row, int64_t steps_short) {
     kernel(&row);
 }
 
+static void finish_planes(EndsKernel *finish, const Pass *pass, Row row, int64_t y, int64_t z) {
+    for (int plane = 0; plane < row.planes; plane++, row.to += row.dz, row.ends += ENDS_PLANE)
+        finish(pass, &row, y, z + plane);
+}
+
 // One copy serves every stencil and instruction set.
 __attribute__((noinline)) static void sweep_tile(Stencil stencil, RowKernel *kernel,
                                                  EndsKernel *finish, const SweepArguments *sweep,
@@ -45,7 +52,7 @@ __attribute__((noinline)) static void sweep_tile(Stencil stencil, RowKernel *ker
                        (real *)sweep->to + offset,
                        (real)stencil_scale(stencil, sweep->alpha),
                        {box.low[AXIS_X], box.high[AXIS_X]}};
-    _Alignas(CACHE_LINE) real ends[TILE_ROW_BYTES / sizeof(real) + 4L * LINE];
+    _Alignas(CACHE_LINE) real ends[PAIRED_PLANES * ENDS_PLANE];
     Row row = {.dy = view.stride[AXIS_Y],
                .dz = view.stride[AXIS_Z],
                .scale = pass.scale,
@@ -54,10 +61,18 @@ __attribute__((noinline)) static void sweep_tile(Stencil stencil, RowKernel *ker
                .direct = direct_lines(stencil, &pass),
                .ends = column_zero(ends, &pass),
                .streams = sweep->streams};
-    const int64_t first_row = box.low[AXIS_Y] - margin;
+    const int64_t first_row = box.low[AXIS_Y] - margin, end_row = box.high[AXIS_Y] + margin;
+    const int64_t rows_ahead =
+        smaller(end_row - first_row, divide_up(PREFETCH_CELLS, box_size(box, AXIS_X)));
+    const bool pairs = !margin && stencil_waits_for_memory(stencil);
     for (int64_t z = box.low[AXIS_Z] - (tile->continues ? 0 : 2 * margin); z < box.high[AXIS_Z];
-         z++) {
-        for (int64_t y = first_row; y < box.high[AXIS_Y] + margin; y++) {
+         z += row.planes) {
+        row.planes = pairs && z + PAIRED_PLANES <= box.high[AXIS_Z] ? PAIRED_PLANES : 1;
+        for (int64_t y = first_row; y < end_row; y++) {
+            // After a plane's last rows come the first of the next.
+            row.ahead = rows_ahead * row.dy;
+            if (y + rows_ahead >= end_row)
+                row.ahead += row.planes * row.dz - (end_row - first_row) * row.dy;
             row.from = pass.from + view_index(&view, 0, y, z + margin);
             if (margin) {
                 real *planes = column_zero(tile->scratch, &pass) + (y - first_row) * SCRATCH_DY;
@@ -72,7 +87,7 @@ __attribute__((noinline)) static void sweep_tile(Stencil stencil, RowKernel *ker
             }
             row.to = pass.to + view_index(&view, 0, y, z);
             kernel(&row);
-            finish(&pass, &row, y, z);
+            finish_planes(finish, &pass, row, y, z);
         }
     }
 }
