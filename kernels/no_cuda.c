@@ -8,6 +8,10 @@ int cuda_gpu_count(const char **why_none) {
     return 0;
 }
 
+void cuda_gpu_prefer(int index) {
+    (void)index;
+}
+
 Gpu cuda_gpu_select(int index) {
     fatal("cannot use GPU %d: %s", index, absent);
 }

@@ -95,6 +95,7 @@ typedef struct {
 } NcclCall;
 
 typedef struct {
+    // Bad input if the library is missing. Makes the communicator's id, unless that is NULL.
     bool (*load)(Backend *backend, NcclId *id, Error *error);
     bool (*join)(Backend *backend, const NcclId *id, int rank, int ranks, Error *error);
     // One group. Between two ranks, the n-th send meets the n-th receive.
@@ -180,6 +181,7 @@ typedef struct {
 
 // A build without CUDA has these too, and finds no GPU. `why_none` explains a count of 0.
 int cuda_gpu_count(const char **why_none);
+void cuda_gpu_prefer(int index); // selects it if that works; failing is left to cuda_gpu_select
 Gpu cuda_gpu_select(int index);
 size_t cuda_free_bytes(void);
 Backend *cuda_backend_create(const BackendOptions *options); // on the selected GPU

@@ -34,6 +34,10 @@ int cuda_gpu_count(const char **why_none) {
     return (int)strlen(own_seat()) - 1;
 }
 
+void cuda_gpu_prefer(int index) {
+    (void)index;
+}
+
 Gpu cuda_gpu_select(int index) {
     cuda_calls++;
     Gpu gpu = {.has_priorities = true, .under_mps = getenv("FAKE_MPS") != NULL};

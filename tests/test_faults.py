@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+import harness
 from reference import DTYPE
 from same import PROBLEM, QUICK, Target, assert_same, on_gpus
 
@@ -52,6 +53,19 @@ def test_a_decayed_closed_form_counts_for_nothing(haloapp):
     assert all(counted.values())
 
 
+def test_modes_are_not_zero_on_an_axis_of_one_cell(haloapp):
+    cases = [{"boundary": kind} for kind in ("periodic", "dirichlet", "neumann")]
+    for result in haloapp.run_many(cases, backend="cpu", grid=(16, 1, 16), steps=2, **QUICK):
+        assert abs(result.fields()).max() > 0.1, result
+
+
+def test_a_long_warm_up_stops_in_time_with_a_field_to_restart_from(haloapp):
+    problem = {"backend": "cpu", "grid": 16, "steps": 5, "analyze": False}
+    stopped = haloapp(warmup=1_000_000_000, time_limit=2, **problem).json
+    assert (stopped["step"], stopped["stopped_by"]) == (0, "time_limit")
+    assert haloapp(restart="auto", **problem).checksum == haloapp(**problem).checksum
+
+
 def check_ten_thousand_steps(haloapp, target, ranks):
     problem = {"grid": (11, 7, 5), "alpha": 1e-4, "steps": 10_000, "loopback": ranks == 1}
     routes = target.routes(ranks)
@@ -72,6 +86,9 @@ def test_ten_thousand_steps_agree_and_one_stale_halo_shows(haloapp, target):
 
 @pytest.mark.slow
 def test_ten_thousand_steps_on_an_uneven_split(haloapp, target):
+    seats = haloapp(ranks=3, output="none", **harness.TINY, **target.options()).json
+    if target.name == "cuda" and seats["ranks_per_gpu"] > 1 and not seats["mps"]:
+        pytest.skip("time slices would make this take minutes; run it under scripts/with-mps")
     check_ten_thousand_steps(haloapp, target, 3)
 
 

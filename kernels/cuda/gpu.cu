@@ -32,12 +32,16 @@ void cuda_uuid_text(int device, char (&text)[sizeof(Gpu::uuid)]) {
 }
 
 static bool under_mps(int device) {
+    const auto mps_enabled = static_cast<cudaDeviceAttr>(133); // has a name only from CUDA 12.3 on
     int enabled = 0;
-#if CUDART_VERSION >= 12030
-    if (cudaDeviceGetAttribute(&enabled, cudaDevAttrMpsEnabled, device) != cudaSuccess)
+    if (cudaDeviceGetAttribute(&enabled, mps_enabled, device) != cudaSuccess)
         (void)cudaGetLastError(); // an older driver cannot tell
-#endif
     return enabled;
+}
+
+void cuda_gpu_prefer(int index) {
+    if (cudaSetDevice(index) != cudaSuccess || cudaFree(nullptr) != cudaSuccess)
+        (void)cudaGetLastError();
 }
 
 Gpu cuda_gpu_select(int index) {

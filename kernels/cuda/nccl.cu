@@ -19,8 +19,8 @@ static_assert(sizeof(NcclId) == sizeof(ncclUniqueId));
     EACH(ncclGetErrorString)                                                                       \
     EACH(ncclGetUniqueId)                                                                          \
     EACH(ncclCommInitRank)                                                                         \
-    EACH(ncclCommDestroy) EACH(ncclCommAbort) EACH(ncclGroupStart) EACH(ncclGroupEnd)              \
-        EACH(ncclSend) EACH(ncclRecv)
+    EACH(ncclCommDestroy)                                                                          \
+    EACH(ncclCommAbort) EACH(ncclGroupStart) EACH(ncclGroupEnd) EACH(ncclSend) EACH(ncclRecv)
 
 namespace {
 
@@ -50,7 +50,7 @@ bool load(Backend *, NcclId *id, Error *error) {
     void *library = dlopen("libnccl.so.2", RTLD_NOW);
 #define AND_FIND(name) &&find(library, #name, nccl.name)
     if (!(library NCCL_FUNCTIONS(AND_FIND)))
-        return error_set(error, STATUS_FAILURE, "cannot load NCCL: %s", dlerror());
+        return error_set(error, STATUS_BAD_INPUT, "cannot load NCCL: %s", dlerror());
     return !id || succeeds(nccl.ncclGetUniqueId(reinterpret_cast<ncclUniqueId *>(id)),
                            "ncclGetUniqueId", error);
 }

@@ -25,8 +25,8 @@ struct Transport {
     ExchangeState (*progress)(Transport *transport, const Exchange *exchange);
     // Work queued on the lane after this sees the messages.
     void (*finish)(Transport *transport, const Exchange *exchange);
-    // Only where the device waits for neighbours: ends those waits, and returns the directions
-    // that are known to have sent nothing.
+    // Only where the device waits for neighbours: ends those waits if it can, and returns the
+    // directions that are known to have sent nothing.
     Directions (*abandon)(Transport *transport);
     void (*free)(Transport *transport); // collective; lanes are idle
 

@@ -36,9 +36,9 @@ static void finish(Transport *transport, const Exchange *exchange) {
     (void)transport, (void)exchange; // the lane's own order is enough
 }
 
+// Only the end of the process ends NCCL's waits: its own abort waits for every graph that uses it.
 static Directions abandon(Transport *transport) {
-    Backend *backend = ((NcclTransport *)transport)->backend;
-    backend->nccl->leave(backend, true);
+    (void)transport;
     return 0;
 }
 
@@ -62,11 +62,13 @@ static bool load(const TransportSetup *setup, NcclId *id, Error *error) {
         return config_refuse(setup->config, KEY_TRANSPORT, error,
                              "this haloapp was built without NCCL; install its header and build "
                              "again, or use transport = ipc");
-    if (!backend->nccl->load(backend, job_rank() == 0 ? id : NULL, &cause))
-        return config_refuse(setup->config, KEY_TRANSPORT, error,
-                             "%s; put libnccl.so.2 on LD_LIBRARY_PATH, or use transport = ipc",
-                             cause.text);
-    return true;
+    if (backend->nccl->load(backend, job_rank() == 0 ? id : NULL, &cause))
+        return true;
+    if (cause.status != STATUS_BAD_INPUT)
+        return error_set(error, cause.status, "%s", cause.text);
+    return config_refuse(setup->config, KEY_TRANSPORT, error,
+                         "%s; put libnccl.so.2 on LD_LIBRARY_PATH, or use transport = ipc",
+                         cause.text);
 }
 
 Transport *transport_nccl_create(const TransportSetup *setup, Error *error) {

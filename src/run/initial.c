@@ -8,6 +8,8 @@
 // enough to show a stale halo. No two axes are alike, so that mixing them up shows too.
 static int64_t half_waves(const Config *config, int term, int axis) {
     const bool periodic = config->boundary[axis] == BOUNDARY_PERIODIC;
+    if (config->grid[axis] == 1 && config->boundary[axis] == BOUNDARY_NEUMANN)
+        return 0; // any odd number would be zero in the one cell
     const int64_t waves = term == 0   ? 1
                           : term == 1 ? 2 + axis
                                       : 1 + config->grid[axis] / (13 + 4 * axis);
@@ -55,6 +57,22 @@ Formula initial_formula(const Config *config, Initial initial, Box box, int vari
 void initial_formula_free(Formula *formula) {
     for (int axis = 0; axis < AXES; axis++)
         free((void *)formula->table[axis]);
+}
+
+double initial_largest_term(const Formula *formula, Box box) {
+    double largest = 0;
+    for (int term = 0; term < formula->terms; term++) {
+        double peak = fabs(formula->amplitude[term]);
+        for (int axis = 0; axis < AXES; axis++) {
+            const int64_t size = box_size(box, axis);
+            double factor = 0;
+            for (int64_t i = 0; i < size; i++)
+                factor = fmax(factor, fabs(formula->table[axis][term * size + i]));
+            peak *= factor;
+        }
+        largest = fmax(largest, peak);
+    }
+    return largest;
 }
 
 // A step adds a few roundings, in proportion to the field's size at that step. They need not

@@ -25,7 +25,7 @@ Loop *loop_create(Solver *solver, Results *results, bool quiet) {
     Loop *loop = allocate(1, sizeof *loop);
     loop->solver = solver;
     loop->results = results;
-    loop->progress = progress_create(first, last, quiet || job_rank() != 0);
+    loop->progress = progress_create("step", first, last, quiet || job_rank() != 0);
     for (int i = 0; i < MARKS; i++)
         loop->mark[i] = solver->backend->event_create(solver->backend, true);
     results->summary.first_step = first;
@@ -38,6 +38,16 @@ void loop_free(Loop *loop) {
     for (int i = 0; i < MARKS; i++)
         loop->solver->backend->event_free(loop->solver->backend, loop->mark[i]);
     free(loop);
+}
+
+void loop_warm_up(Solver *solver, bool quiet, Stop *stop) {
+    const int64_t steps = solver->config->warmup, stride = solver_stride(solver);
+    Progress progress = progress_create("warm-up step", 0, steps, quiet || job_rank() != 0);
+    for (int64_t done = 0; done < steps && !stop->reason; done += stride) {
+        solver_advance(solver, smaller(stride, steps - done));
+        progress_update(&progress, done + stride);
+        stop_requested(stop);
+    }
 }
 
 // Credits the time between the two oldest marks to its sample.

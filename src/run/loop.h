@@ -7,6 +7,9 @@
 
 typedef struct Loop Loop;
 
+// Collective. Runs the `warmup` steps, or until a stop.
+void loop_warm_up(Solver *solver, bool quiet, Stop *stop);
+
 // Times the steps from summary.step on.
 Loop *loop_create(Solver *solver, Results *results, bool quiet);
 void loop_free(Loop *loop);

@@ -19,7 +19,7 @@ void machine_select_gpu_early(void) {
     const char *why_none = NULL;
     const int visible = cuda_gpu_count(&why_none);
     if (visible > 0)
-        cuda_gpu_select(seating_gpu(local_rank, visible));
+        cuda_gpu_prefer(seating_gpu(local_rank, visible));
 }
 
 // Everyone's `own`, in rank order. The caller frees it.

@@ -20,9 +20,9 @@ static Duration duration(double seconds) {
     return result;
 }
 
-Progress progress_create(int64_t first_step, int64_t last_step, bool silent) {
+Progress progress_create(const char *name, int64_t first_step, int64_t last_step, bool silent) {
     const double now = clock_now();
-    return (Progress){silent, first_step, last_step, now, now + SHORTEST_GAP};
+    return (Progress){name, silent, first_step, last_step, now, now + SHORTEST_GAP};
 }
 
 void progress_update(Progress *progress, int64_t step) {
@@ -32,8 +32,9 @@ void progress_update(Progress *progress, int64_t step) {
     if (now < progress->next_at)
         return;
     const double per_step = elapsed / (double)(step - progress->first_step);
-    fprintf(stderr, "haloapp: step %lld of %lld (%.0f%%), elapsed %s, ETA %s\n", (long long)step,
-            (long long)progress->last_step, floor(100 * (double)step / (double)progress->last_step),
-            duration(elapsed).text, duration(per_step * (double)(progress->last_step - step)).text);
+    fprintf(stderr, "haloapp: %s %lld of %lld (%.0f%%), elapsed %s, ETA %s\n", progress->name,
+            (long long)step, (long long)progress->last_step,
+            floor(100 * (double)step / (double)progress->last_step), duration(elapsed).text,
+            duration(per_step * (double)(progress->last_step - step)).text);
     progress->next_at = now + fmax(SHORTEST_GAP, fmin(GAP_SHARE * elapsed, LONGEST_GAP));
 }

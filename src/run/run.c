@@ -74,9 +74,11 @@ static bool set_up(Run *run, Error *error) {
     return output_prepare(config, error);
 }
 
-static void warm_up_and_analyse(const Run *run) {
+static void warm_up_and_analyse(const Run *run, Stop *stop) {
     field_load(run->solver, INITIAL_RANDOM);
-    solver_advance(run->solver, run->config->warmup);
+    loop_warm_up(run->solver, run->command->quiet, stop);
+    if (stop->reason)
+        return;
     analysis_measure_copy(run->solver, run->results);
     if (run->config->analyze)
         analysis_measure(run->solver, run->results);
@@ -126,29 +128,28 @@ static bool save(const Run *run, bool snapshot, Error *error) {
            output_write(run->config, run->results, &field, snapshot, error);
 }
 
-static bool step_and_save(const Run *run, Error *error) {
+static bool step_and_save(const Run *run, Stop *stop, Error *error) {
     const Config *config = run->config;
     Summary *summary = &run->results->summary;
     const int64_t every = config->snapshot_every;
-    const double bytes = global_values(config) * (double)precision_bytes(config->precision);
-    Stop stop = stop_create(run->solver, GUESSED_FIXED_SECONDS + bytes / GUESSED_BYTES_PER_S);
     Loop *loop = loop_create(run->solver, run->results, run->command->quiet);
 
     bool ok = true;
-    while (ok && summary->step < config->steps && !stop.reason) {
+    stop_resume(stop);
+    while (ok && summary->step < config->steps && !stop->reason) {
         const int64_t snapshot = every ? (summary->step / every + 1) * every : INT64_MAX;
-        loop_run(loop, smaller(snapshot, config->steps), &stop);
+        loop_run(loop, smaller(snapshot, config->steps), stop);
         if (summary->step == snapshot) {
             const double start = clock_now();
             ok = save(run, true, error);
             // The next snapshot may come just before the output.
-            stop.reserve = 2 * RESERVE_MARGIN * (clock_now() - start) + GUESSED_FIXED_SECONDS;
-            stop_requested_after_pause(&stop);
+            stop->reserve = 2 * RESERVE_MARGIN * (clock_now() - start) + GUESSED_FIXED_SECONDS;
+            stop_resume(stop);
         }
     }
     loop_free(loop);
-    if (stop.reason && summary->step < config->steps)
-        snprintf(summary->stopped_by, sizeof summary->stopped_by, "%s", stop.reason);
+    if (stop->reason && summary->step < config->steps)
+        snprintf(summary->stopped_by, sizeof summary->stopped_by, "%s", stop->reason);
     return ok && save(run, false, error);
 }
 
@@ -157,8 +158,11 @@ static bool solve(const Run *run, Error *error) {
         run->results->summary.checksum = field_checksum(run->solver);
         return wrong_result(run, error);
     }
-    warm_up_and_analyse(run);
-    return load_field(run, error) && step_and_save(run, error);
+    const double bytes =
+        global_values(run->config) * (double)precision_bytes(run->config->precision);
+    Stop stop = stop_create(run->solver, GUESSED_FIXED_SECONDS + bytes / GUESSED_BYTES_PER_S);
+    warm_up_and_analyse(run, &stop);
+    return load_field(run, error) && step_and_save(run, &stop, error);
 }
 
 bool run_command(Command *command, Error *error) {

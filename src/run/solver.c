@@ -18,7 +18,8 @@ enum {
     BATCH_BYTES = 4 << 20,
     // A stride is about this many cell updates, a tenth of a millisecond on a current GPU.
     STRIDE_CELLS = 1 << 24,
-    MAX_STRIDE_EXCHANGES = 16,
+    // A pass is up to a dozen launches, and a stream takes about a thousand before the host blocks.
+    MAX_STRIDE_PASSES = 16,
 };
 
 static Backend *create_backend(const Config *config, const Machine *machine) {
@@ -59,7 +60,7 @@ static void plan_sweeps(Solver *solver) {
         *passes = plan_passes(solver->plan, stencil_radius(config->stencil), steps,
                               solver->one_pass ? thickness : NULL);
         for (int pass = 0; pass < passes->count; pass++)
-            passes->bulk[pass].extra_runs = config->work - 1;
+            passes->boundary[pass].extra_runs = passes->bulk[pass].extra_runs = config->work - 1;
     }
 }
 
@@ -101,7 +102,8 @@ static int choose_stride(const Solver *solver) {
     const int64_t cells = job_max_count(box_cells(solver->plan->box));
     const int64_t exchanges =
         STRIDE_CELLS / config->fuse / config->variables / config->work / cells;
-    return (int)larger(1, smaller(exchanges, MAX_STRIDE_EXCHANGES));
+    const int passes = solver->passes[config->fuse].count;
+    return (int)larger(1, smaller(exchanges, MAX_STRIDE_PASSES / passes));
 }
 
 Solver *solver_create(Config *config, const Decomposition *split, const Machine *machine,

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "exchange/transport.h"
+#include "job.h"
 
 #include <math.h>
 #include <string.h>
@@ -175,21 +176,35 @@ void step_fill_ghosts(Solver *solver) {
     solver_drain(solver);
 }
 
-double solver_time_link(Solver *solver, int direction) {
-    const HaloPlan *plan = solver->plan;
+static bool through_mpi(const Transport *transport, int direction) {
+    return transport->path[direction] == TRANSPORT_MPI ||
+           transport->path[direction] == TRANSPORT_STAGED;
+}
+
+// Times the messages that go through MPI, or else the direct ones.
+static double time_link(Solver *solver, int direction, bool mpi) {
+    const Transport *transport = solver->transport;
     const int from = direction_opposite(direction);
-    const Directions sends = plan->messages & 1U << direction;
-    const Directions receives = plan->messages & 1U << from;
+    const Directions sends =
+        through_mpi(transport, direction) == mpi ? solver->plan->messages & 1U << direction : 0;
+    const Directions receives =
+        through_mpi(transport, from) == mpi ? solver->plan->messages & 1U << from : 0;
+    if (!job_any(sends != 0))
+        return NAN;
     const double start = solver_start_together(solver);
     if (sends)
-        pack(solver, &plan->pack[direction], solver->packed[direction], 0);
+        pack(solver, &solver->plan->pack[direction], solver->packed[direction], 0);
     if (sends | receives)
         exchange_messages(solver, sends, receives);
     solver_drain(solver);
     // The host's own note of the arrival leaves out any wait for its send to complete.
-    const TransportKind path = solver->transport->path[from];
-    const bool seen = path == TRANSPORT_MPI || path == TRANSPORT_STAGED;
-    const double end = seen ? solver->transport->received_at : clock_now();
-    solver_start_together(solver); // a one-way message leaves nobody waiting for the slowest
+    const double end = mpi ? transport->received_at : clock_now();
+    job_barrier(); // a one-way message leaves nobody waiting for the slowest
     return receives ? end - start : NAN;
+}
+
+// Apart, so that a direct link is not charged for a slow network that the same rank sends to.
+double solver_time_link(Solver *solver, int direction) {
+    const double direct = time_link(solver, direction, false);
+    return fmin(direct, time_link(solver, direction, true));
 }

@@ -85,8 +85,8 @@ bool stop_requested(Stop *stop) {
     return stop->reason != NULL;
 }
 
-bool stop_requested_after_pause(Stop *stop) {
-    vote(stop, 0);
+void stop_resume(Stop *stop) {
+    if (!stop->reason)
+        vote(stop, 0);
     stop->calls_left = stop->calls_between;
-    return stop->reason != NULL;
 }

@@ -20,5 +20,5 @@ Stop stop_create(Solver *solver, double reserve);
 // Collective: call once per stride. The ranks vote only some twenty times a second.
 bool stop_requested(Stop *stop);
 
-// Collective. Votes now, after a pause in the steps.
-bool stop_requested_after_pause(Stop *stop);
+// Collective. Votes now, after a pause in the steps. A stop, once agreed, stands.
+void stop_resume(Stop *stop);

@@ -84,7 +84,6 @@ static bool choose_graph(const Solver *solver, Config *config, Error *error) {
 
 bool transport_choose(Solver *solver, Config *config, Error *error) {
     const bool on_gpu = config->backend == BACKEND_CUDA;
-    const bool sends = decomposition_sends(solver->split, config);
     if (on_gpu && config->cuda_aware == CHOICE_AUTO)
         config->cuda_aware = job_any(!cuda_aware_claimed()) ? CHOICE_OFF : CHOICE_ON;
     const TransportSetup setup = {.config = config,
@@ -101,12 +100,7 @@ bool transport_choose(Solver *solver, Config *config, Error *error) {
                                  ? " according to `cuda_aware`"
                                  : " by its own account (cuda_aware = on overrides that)",
                              CUDA_AWARE_ADVICE);
-    if (config->transport == TRANSPORT_AUTO && sends) {
-        if (config->graph == CHOICE_ON)
-            return config_refuse(config, KEY_GRAPH, error,
-                                 "transport = auto means mpi or staged, which need the host in "
-                                 "every step; use transport = ipc or nccl, or graph = auto");
+    if (config->transport == TRANSPORT_AUTO && decomposition_sends(solver->split, config))
         config->transport = faster_transport(solver, &setup);
-    }
     return attach(solver, &setup, config->transport, error) && choose_graph(solver, config, error);
 }

@@ -1,5 +1,6 @@
 #include "run/verify.h"
 
+#include "job.h"
 #include "run/field.h"
 #include "run/ghost_check.h"
 #include "run/initial.h"
@@ -66,13 +67,13 @@ static bool check_closed_form(Solver *solver, Results *results) {
             summary->closed_form_error = error;
             summary->closed_form_tolerance = tolerance;
         }
-        for (int term = 0; term < exact.terms; term++)
-            counts |= fabs(exact.amplitude[term]) > SIGNAL_OVER_TOLERANCE * tolerance;
+        counts |= job_max(initial_largest_term(&exact, solver->plan->box)) >
+                  SIGNAL_OVER_TOLERANCE * tolerance;
         initial_formula_free(&exact);
     }
     if (worst <= 1 && !counts)
         return add_check(results, true, false,
-                         "closed form not counted: the field has decayed into rounding noise");
+                         "closed form: by now the field is lost in what rounding may add");
     return add_check(results, worst <= 1, true, "closed form: largest error %.1e, %s %.1e",
                      summary->closed_form_error, worst <= 1 ? "within" : "above the tolerance of",
                      summary->closed_form_tolerance);
