@@ -144,6 +144,10 @@ ExchangeState messages_progress(Messages *messages, Event *const ready[DIRECTION
     return sent || *arrived ? EXCHANGE_MOVING : EXCHANGE_WAITING;
 }
 
+Directions messages_awaited(const Messages *messages) {
+    return messages->receiving;
+}
+
 double messages_finish(Messages *messages, Trace *trace) {
     if (!isnan(messages->first_send))
         trace_message_wait(trace, messages->first_send,

@@ -18,6 +18,8 @@ void messages_start(Messages *messages, const Exchange *exchange, int slot);
 ExchangeState messages_progress(Messages *messages, Event *const ready[DIRECTIONS],
                                 Directions *arrived);
 
+Directions messages_awaited(const Messages *messages);
+
 // Traces the wait, and returns when the last message arrived.
 double messages_finish(Messages *messages, Trace *trace);
 

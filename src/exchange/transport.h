@@ -36,6 +36,7 @@ struct Transport {
     void *outbox[SLOTS][DIRECTIONS], *inbox[SLOTS][DIRECTIONS];
     TransportKind path[DIRECTIONS];
     size_t device_bytes;
+    Directions awaited; // the messages that the host is waiting for
     double received_at; // when the host saw the latest exchange's last message
 };
 

@@ -58,7 +58,9 @@ static void start(Transport *transport, const Exchange *exchange) {
 
 static ExchangeState progress(Transport *transport, const Exchange *exchange) {
     Transport *through_mpi = ((IpcTransport *)transport)->through_mpi;
-    return through_mpi->progress(through_mpi, exchange);
+    const ExchangeState state = through_mpi->progress(through_mpi, exchange);
+    transport->awaited = through_mpi->awaited;
+    return state;
 }
 
 static void finish(Transport *transport, const Exchange *exchange) {

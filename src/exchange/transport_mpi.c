@@ -16,7 +16,10 @@ static void start(Transport *transport, const Exchange *exchange) {
 
 static ExchangeState progress(Transport *transport, const Exchange *exchange) {
     Directions arrived = 0;
-    return messages_progress(((MpiTransport *)transport)->messages, exchange->packed, &arrived);
+    Messages *messages = ((MpiTransport *)transport)->messages;
+    const ExchangeState state = messages_progress(messages, exchange->packed, &arrived);
+    transport->awaited = messages_awaited(messages);
+    return state;
 }
 
 static void finish(Transport *transport, const Exchange *exchange) {

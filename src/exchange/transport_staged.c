@@ -43,6 +43,7 @@ static ExchangeState progress(Transport *transport, const Exchange *exchange) {
                             self->plan->neighbour[direction].bytes);
         trace_end(exchange->trace, LANE_COPY_IN, PHASE_COPY_IN);
     }
+    transport->awaited = messages_awaited(self->messages);
     return state;
 }
 

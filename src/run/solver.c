@@ -205,7 +205,7 @@ static void give_up(Solver *solver) {
     const bool stuck = device_is_stuck(solver);
     const Directions silent = solver->transport->abandon(solver->transport);
     char suspects[DIRECTIONS * 20] = "";
-    FOR_EACH_DIRECTION(direction, stuck ? silent : 0) {
+    FOR_EACH_DIRECTION(direction, stuck && silent ? silent : solver->transport->awaited) {
         char name[20];
         snprintf(name, sizeof name, " rank %d,", solver->plan->neighbour[direction].peer);
         if (!strstr(suspects, name))
