@@ -96,6 +96,7 @@ GPU: dict[str, list[Case]] = {
     ],
 }
 
+SLOW_LINK = "transport=mpi link_latency_us={half_compute_us}"
 CPU_STAR7 = Case("grid=384 steps=48", "of copy", 0.85)
 CPU_RATE = Case(CPU_STAR7.words, "GCell/s")
 
@@ -103,16 +104,13 @@ CPU: dict[str, list[Case]] = {
     "cpu": [
         CPU_STAR7,
         CPU_RATE,
-        Case(f"{CPU_STAR7.words} fuse=2", "GCell/s"),
-        Case(f"{CPU_STAR7.words} fuse=3", "GCell/s"),
+        # The target is for the best of these.
+        Case(f"{CPU_STAR7.words} fuse=2", "GCell/s", 1.3, relative_to=CPU_RATE),
+        Case(f"{CPU_STAR7.words} fuse=3", "GCell/s", 1.3, relative_to=CPU_RATE),
         Case(f"{CPU_STAR7.words} fuse=4", "GCell/s", 1.3, relative_to=CPU_RATE),
     ],
     "cpu-overlap": [
-        Case(
-            "grid=384 steps=60 transport=mpi link_latency_us={half_compute_us}",
-            "hidden",
-            0.8,
-            ranks=2,
-        ),
+        Case(f"grid=384 steps=60 {SLOW_LINK}", "hidden", 0.8, ranks=2),
+        Case(f"grid=128 work=20 steps=60 {SLOW_LINK}", "hidden", 0.8, ranks=2),
     ],
 }

@@ -164,10 +164,11 @@ typedef struct {
     double alpha;
     int variables;
     Priority priority;
-    int threads;         // cpu
-    bool shares_cores;   // cpu: more threads than cores, so never spin
-    bool time_sliced;    // cuda: other ranks take turns on this GPU
-    double peer_timeout; // cuda: bounds every wait inside a kernel
+    int threads;           // cpu
+    bool shares_cores;     // cpu: more threads than cores, so never spin
+    bool without_messages; // cpu: the host has nothing to poll between slices
+    bool time_sliced;      // cuda: other ranks take turns on this GPU
+    double peer_timeout;   // cuda: bounds every wait inside a kernel
 } BackendOptions;
 
 Backend *cpu_backend_create(const BackendOptions *options);

@@ -172,3 +172,16 @@ def test_a_message_over_two_gibibytes(haloapp, backend):
     )
     assert result.json["message_bytes"] > 2 * 2**31
     assert result.json["verification"] == "passed"
+
+
+@pytest.mark.gpu
+def test_an_mpi_that_is_not_cuda_aware_is_explained(haloapp):
+    unaware = {"OMPI_MCA_accelerator": "null", "OMPI_MCA_pml": "ob1"}
+    common = {"ranks": 2, "grid": 64, "backend": "cuda", "env": unaware} | QUICK
+    chosen = haloapp(**common).json["config"]
+    if chosen["cuda_aware"] == "on":
+        pytest.skip("this MPI's CUDA support cannot be switched off")
+    assert chosen["transport"] == "staged"
+    assert "environment.yml" in haloapp(transport="mpi", status=2, **common).stderr
+    crashed = haloapp(transport="mpi", cuda_aware=True, status=1, **common)
+    assert "MPI crashed on a device buffer" in crashed.stderr

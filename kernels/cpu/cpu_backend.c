@@ -36,7 +36,7 @@ static void cpu_release(Backend *backend, Memory memory, void *pointer) {
 static bool cpu_fuses(Backend *backend, int steps, int64_t thickness[AXES]) {
     thickness[AXIS_X] = 4L * CACHE_LINE / shop_of(backend)->value_bytes;
     thickness[AXIS_Y] = thickness[AXIS_Z] = 4L * steps;
-    return stencil_waits_for_memory(((Cpu *)backend)->stencil) && steps <= MAX_FUSE;
+    return stencil_fuses(((Cpu *)backend)->stencil) && steps <= MAX_FUSE;
 }
 
 static void cpu_sweep(Backend *backend, Lane lane, const Sweep *sweep, const void *from, void *to) {

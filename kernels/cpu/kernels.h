@@ -34,13 +34,9 @@ typedef struct {
 } Tile;
 
 // The wider stencils are limited by arithmetic, not memory, so fusing them could gain nothing.
-static inline bool stencil_waits_for_memory(Stencil stencil) {
+static inline bool stencil_fuses(Stencil stencil) {
     return stencil == STENCIL_STAR7;
 }
-
-// For that stencil a single step goes through this many planes at once. They share their loads, and
-// two streams from memory keep more reads in flight than one.
-enum { PAIRED_PLANES = 2 };
 
 // Fusion keeps two planes of each time level between the first and the last. A row of them has two
 // lines of margin a side, and one more: an odd count spreads the rows over the cache's sets.

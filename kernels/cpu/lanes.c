@@ -6,9 +6,6 @@
 
 #include <stdlib.h>
 
-// Short enough that the host polls MPI often; long enough to hide the threads' fork and join.
-static const double slice_seconds = 200e-6;
-
 enum { FIRST_CAPACITY = 64 };
 
 // The moment at which a lane has finished this many entries.
@@ -290,7 +287,8 @@ bool lanes_run_slice(Lanes *lanes) {
         return false;
     if (!under_way(queue))
         begin_launch(lanes->shop, queue);
-    Slice slice = {lanes->shop, queue, lanes->scrambled ? 0 : clock_now() + slice_seconds};
+    Slice slice = {lanes->shop, queue,
+                   lanes->scrambled ? 0 : clock_now() + lanes->shop->slice_seconds};
     team_run(queue->team, run_share, &slice);
     for (int thread = 0; thread < queue->team.threads; thread++)
         if (queue->cursors[thread].entry < queue->launch_end)

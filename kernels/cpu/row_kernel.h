@@ -4,8 +4,6 @@
 
 #include "cpu/line.h"
 
-enum { ENDS_PLANE = TILE_ROW_BYTES / sizeof(real) + 4L * LINE };
-
 // Scratch is [y][time level][two planes][x]. Its strides are constants, so that two registers
 // address all of it.
 enum {
@@ -19,13 +17,13 @@ typedef struct {
     const real *from;
     real *to;
     int64_t dy, dz;
+    int64_t ahead; // from this row to a later one, which is prefetched
     real scale;
-    int steps, planes;     // one of them is 1
-    int64_t ahead;         // from this row to a later one, which is prefetched
+    int steps;
     real *middle, *oldest; // the two planes of the first time level in scratch
     Range columns;         // to compute, from the start of a line
     Range direct;          // the lines that go to `to`; the rest go to `ends`
-    real *ends;            // [plane][ENDS_PLANE]
+    real *ends;
     bool streams;
 } Row;
 
@@ -49,50 +47,40 @@ KERNEL void step_line(real *restrict line, const real *restrict middle, real *re
     }
 }
 
-KERNEL void march_lines(Stencil stencil, int steps, int planes, StoreLine *store_line,
-                        const Row *row, Range columns, bool direct) {
-    real *to = direct ? row->to : row->ends;
-    const int64_t to_plane = direct ? row->dz : ENDS_PLANE;
-    const bool streams = direct && row->streams;
+KERNEL void march_lines(Stencil stencil, int steps, StoreLine *store_line, const Row *row,
+                        Range columns, real *to, bool streams) {
     const real *from = row->from, *middle = row->middle, scale = row->scale;
     real *oldest = row->oldest;
     const int64_t dy = row->dy, dz = row->dz;
-    // Only the highest planes come from memory.
+    // Only the highest plane comes from memory.
     const int64_t ahead = reach(stencil) * dz + row->ahead;
     for (int64_t x = columns.begin; x < columns.end; x += LINE) {
-        real line[PAIRED_PLANES][LINE];
-#pragma GCC unroll 2
-        for (int64_t plane = 0; plane < planes; plane++) {
-            __builtin_prefetch(from + plane * dz + x + ahead);
-            update_line(stencil, line[plane], from + plane * dz + x, 1, dy, dz, scale);
-        }
+        __builtin_prefetch(from + x + ahead);
+        real line[LINE];
+        update_line(stencil, line, from + x, 1, dy, dz, scale);
 #pragma GCC unroll 4
         for (int64_t level = 0; level < steps - 1; level++)
-            step_line(line[0], middle + level * SCRATCH_LEVEL + x,
-                      oldest + level * SCRATCH_LEVEL + x, scale);
-#pragma GCC unroll 2
-        for (int64_t plane = 0; plane < planes; plane++)
-            store_line(to + plane * to_plane + x, line[plane], streams);
+            step_line(line, middle + level * SCRATCH_LEVEL + x, oldest + level * SCRATCH_LEVEL + x,
+                      scale);
+        store_line(to + x, line, streams);
     }
 }
 
-KERNEL void march(Stencil stencil, int steps, int planes, StoreLine *store_line, const Row *row) {
+KERNEL void march(Stencil stencil, int steps, StoreLine *store_line, const Row *row) {
     const Range all = row->columns, direct = row->direct;
-    const Range before = {all.begin, smaller(direct.begin, all.end)}, after = {direct.end, all.end};
-    march_lines(stencil, steps, planes, store_line, row, before, false);
-    march_lines(stencil, steps, planes, store_line, row, direct, true);
-    march_lines(stencil, steps, planes, store_line, row, after, false);
+    march_lines(stencil, steps, store_line, row, (Range){all.begin, smaller(direct.begin, all.end)},
+                row->ends, false);
+    march_lines(stencil, steps, store_line, row, direct, row->to, row->streams);
+    march_lines(stencil, steps, store_line, row, (Range){direct.end, all.end}, row->ends, false);
 }
 
 KERNEL void march_row(Stencil stencil, StoreLine *store_line, const Row *row) {
-    if (!stencil_waits_for_memory(stencil) || row->steps * row->planes == 1)
-        march(stencil, 1, 1, store_line, row);
-    else if (row->steps == 1)
-        march(stencil, 1, PAIRED_PLANES, store_line, row);
+    if (!stencil_fuses(stencil) || row->steps == 1)
+        march(stencil, 1, store_line, row);
     else if (row->steps == 2)
-        march(stencil, 2, 1, store_line, row);
+        march(stencil, 2, store_line, row);
     else if (row->steps == 3)
-        march(stencil, 3, 1, store_line, row);
+        march(stencil, 3, store_line, row);
     else
-        march(stencil, MAX_FUSE, 1, store_line, row);
+        march(stencil, MAX_FUSE, store_line, row);
 }

@@ -35,11 +35,6 @@ static void sweep_margin(RowKernel *kernel, Row row, int64_t steps_short) {
     kernel(&row);
 }
 
-static void finish_planes(EndsKernel *finish, const Pass *pass, Row row, int64_t y, int64_t z) {
-    for (int plane = 0; plane < row.planes; plane++, row.to += row.dz, row.ends += ENDS_PLANE)
-        finish(pass, &row, y, z + plane);
-}
-
 // One copy serves every stencil and instruction set.
 __attribute__((noinline)) static void sweep_tile(Stencil stencil, RowKernel *kernel,
                                                  EndsKernel *finish, const SweepArguments *sweep,
@@ -52,7 +47,7 @@ __attribute__((noinline)) static void sweep_tile(Stencil stencil, RowKernel *ker
                        (real *)sweep->to + offset,
                        (real)stencil_scale(stencil, sweep->alpha),
                        {box.low[AXIS_X], box.high[AXIS_X]}};
-    _Alignas(CACHE_LINE) real ends[PAIRED_PLANES * ENDS_PLANE];
+    _Alignas(CACHE_LINE) real ends[TILE_ROW_BYTES / sizeof(real) + 4L * LINE];
     Row row = {.dy = view.stride[AXIS_Y],
                .dz = view.stride[AXIS_Z],
                .scale = pass.scale,
@@ -64,15 +59,13 @@ __attribute__((noinline)) static void sweep_tile(Stencil stencil, RowKernel *ker
     const int64_t first_row = box.low[AXIS_Y] - margin, end_row = box.high[AXIS_Y] + margin;
     const int64_t rows_ahead =
         smaller(end_row - first_row, divide_up(PREFETCH_CELLS, box_size(box, AXIS_X)));
-    const bool pairs = !margin && stencil_waits_for_memory(stencil);
     for (int64_t z = box.low[AXIS_Z] - (tile->continues ? 0 : 2 * margin); z < box.high[AXIS_Z];
-         z += row.planes) {
-        row.planes = pairs && z + PAIRED_PLANES <= box.high[AXIS_Z] ? PAIRED_PLANES : 1;
+         z++) {
         for (int64_t y = first_row; y < end_row; y++) {
             // After a plane's last rows come the first of the next.
             row.ahead = rows_ahead * row.dy;
             if (y + rows_ahead >= end_row)
-                row.ahead += row.planes * row.dz - (end_row - first_row) * row.dy;
+                row.ahead += row.dz - (end_row - first_row) * row.dy;
             row.from = pass.from + view_index(&view, 0, y, z + margin);
             if (margin) {
                 real *planes = column_zero(tile->scratch, &pass) + (y - first_row) * SCRATCH_DY;
@@ -87,7 +80,7 @@ __attribute__((noinline)) static void sweep_tile(Stencil stencil, RowKernel *ker
             }
             row.to = pass.to + view_index(&view, 0, y, z);
             kernel(&row);
-            finish_planes(finish, &pass, row, y, z);
+            finish(&pass, &row, y, z);
         }
     }
 }

@@ -34,6 +34,9 @@ Workshop workshop_create(const BackendOptions *options) {
         .kernels = &(single ? kernels_single : kernels_double)[simd][options->stencil],
         .team = {threads, options->shares_cores},
         .alpha = options->alpha,
+        // Short enough for messages to keep moving, but each slice ends in a barrier of the
+        // threads.
+        .slice_seconds = options->without_messages ? 20e-3 : 200e-6,
         .radius = stencil_radius(options->stencil),
         .variables = options->variables,
         .value_bytes = (int64_t)precision_bytes(options->precision),
@@ -59,8 +62,7 @@ static int64_t run_sweep(const Workshop *shop, const Task *task, Range units, bo
         box.high[axis] = box.low[axis] + sweep->shape[axis];
         index /= sweep->count[axis];
     }
-    const int64_t wanted =
-        round_up(divide_up(CALL_CELLS, sweep->shape[AXIS_X] * sweep->shape[AXIS_Y]), PAIRED_PLANES);
+    const int64_t wanted = divide_up(CALL_CELLS, sweep->shape[AXIS_X] * sweep->shape[AXIS_Y]);
     const int64_t planes =
         smaller(smaller(wanted, units.end - units.begin), sweep->shape[AXIS_Z] - plane);
     box.low[AXIS_Z] += plane;
@@ -73,8 +75,7 @@ static int64_t run_sweep(const Workshop *shop, const Task *task, Range units, bo
 
 // The most rows for which all the planes that a thread is working on stay in its cache.
 static int64_t rows_in_cache(const Workshop *shop, int64_t row_bytes, int64_t steps) {
-    const int64_t planes =
-        2 * shop->radius + (steps > 1 ? 1 : PAIRED_PLANES) + SCRATCH_PLANES * (steps - 1);
+    const int64_t planes = 2 * shop->radius + 1 + SCRATCH_PLANES * (steps - 1);
     return shop->tile_bytes / (planes * (row_bytes + CACHE_LINE)) - 2 * steps;
 }
 

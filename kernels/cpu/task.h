@@ -10,6 +10,7 @@ typedef struct {
     const Kernels *kernels;
     Team team;
     double alpha;
+    double slice_seconds;
     int radius, variables;
     int64_t value_bytes;
     int64_t tile_bytes;   // the cache that a thread's planes may fill

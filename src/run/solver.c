@@ -22,7 +22,7 @@ enum {
     MAX_STRIDE_PASSES = 16,
 };
 
-static Backend *create_backend(const Config *config, const Machine *machine) {
+static Backend *create_backend(const Config *config, const Machine *machine, const HaloPlan *plan) {
     const BackendOptions options = {.stencil = config->stencil,
                                     .precision = config->precision,
                                     .alpha = config->alpha,
@@ -30,6 +30,7 @@ static Backend *create_backend(const Config *config, const Machine *machine) {
                                     .priority = config->priority,
                                     .threads = machine->seat.threads,
                                     .shares_cores = machine->seat.shares_cores,
+                                    .without_messages = !plan->messages,
                                     .time_sliced =
                                         machine->seat.gpu_ranks > 1 && !machine->seat.gpu.under_mps,
                                     .peer_timeout = config->peer_timeout};
@@ -117,7 +118,7 @@ Solver *solver_create(Config *config, const Decomposition *split, const Machine 
     *solver = (Solver){.config = config,
                        .split = split,
                        .machine = machine,
-                       .backend = create_backend(config, machine),
+                       .backend = create_backend(config, machine, plan),
                        .plan = plan,
                        .schedule = config->schedule,
                        .parts = PARTS_ALL,
