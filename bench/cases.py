@@ -23,7 +23,7 @@ class Case:
 
 
 CUBE = "process_grid=2,2,2"
-STAGED = "grid=1024 loopback=on transport=staged steps=30"
+STAGED = "grid=1024 loopback=on transport=staged steps=40"
 LESSON = "input/lesson.cfg"
 
 STAR7 = Case("grid=512", "of copy", 0.91)
@@ -45,6 +45,9 @@ GPU: dict[str, list[Case]] = {
     "fusion": [
         Case("grid=512 fuse=4 steps=200", "GCell/s", 370),
         Case("grid=1024 fuse=4", "GCell/s", 420),
+        Case("grid=512 fuse=4 stencil=box27", "GCell/s"),
+        Case("grid=512 fuse=2 stencil=star13", "GCell/s"),
+        Case("grid=512 fuse=2 stencil=star19", "GCell/s"),
         Case("grid=384,352,2560 fuse=4", "GCell/s"),
         Case(f"grid=1024 {CUBE} transport=ipc fuse=4", "GCell/s", 350, ranks=8, mps=True),
     ],
@@ -53,6 +56,7 @@ GPU: dict[str, list[Case]] = {
         Case(STAGED, "us/step", at_most=1, relative_to=SERIAL, textbook=(1024, "staged")),
         Case(f"{STAGED} launch_first=bulk priority=high", "hidden", 0.9),
         Case(f"{STAGED} launch_first=bulk priority=equal", "hidden", at_most=0.15),
+        Case(f"{STAGED} launch_first=bulk priority=high fuse=4", "hidden"),
         Case(f"{LESSON} priority=high", "hidden", 0.85),
         Case(f"{LESSON} priority=equal", "hidden", at_most=0.2),
     ],
