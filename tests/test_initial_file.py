@@ -78,6 +78,7 @@ def test_bad_volumes_are_refused_by_name(haloapp, volumes):
         "filter 32015": {"initial": where(volumes["packed"])},
         "[9, 10, 23], but grid=9,10,23": {"initial": good, "grid": SHAPE},
         "leave grid_per_rank unset": {"initial": good, "grid_per_rank": 4},
+        "makes 3 of these boxes": {"initial": good, "grid_per_rank": (23, 10, 3)},
         "/flat, /group/good, /huge": {"initial": good + "s"},
         "no dataset /group;": {"initial": good.removesuffix("/good")},
         "No such file": {"initial": "absent.h5:/u"},

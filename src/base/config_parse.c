@@ -85,11 +85,18 @@ static bool scan_number(const Parser *parser, const char *word, double *number) 
     *number = strtod(plain, &end) + 0.0; // adding 0 turns -0 into 0
     if (end == plain)
         return refuse_with_range(parser, word, "is not a number");
-    if (word[end - plain] && strchr("#;!/", word[end - plain]))
-        return refuse_trailing(parser, word + (end - plain));
-    if (word[end - plain])
-        return refuse_with_range(parser, word, "is not a plain number: it has trailing text");
-    return true;
+    const char *rest = word + (end - plain);
+    if (!*rest)
+        return true;
+    // Before a digit these marks start no comment, and dropping the rest would change the value.
+    const bool digit_follows = isdigit((unsigned char)rest[1]);
+    if (*rest == '/' && digit_follows)
+        return refuse(parser, word, "is a fraction; write it as a decimal number");
+    if (*rest == ';' && digit_follows && parser->spec->form == FORM_COUNTS)
+        return refuse(parser, parser->typed, "has ; between numbers; write x,y,z");
+    if (strchr("#;!/", *rest))
+        return refuse_trailing(parser, rest);
+    return refuse_with_range(parser, word, "is not a plain number: it has trailing text");
 }
 
 static bool check_range(const Parser *parser, const char *word, double number) {
