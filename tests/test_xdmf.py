@@ -1,12 +1,14 @@
 """The XDMF file: as XML, and through VTK's readers (pip install vtk)."""
 
+import os
 import shutil
+import signal
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from output_files import PROBLEM, snapshot
+from output_files import ENDLESS, PROBLEM, snapshot, wait_for
 
 ODD = "a&b <c> 'é'"
 
@@ -25,6 +27,15 @@ def test_the_series_holds_only_this_problem_up_to_this_step(haloapp):
     assert series(haloapp.folder / f"{ODD}.xmf") == [
         (step, f"./{name}:/fields/u0") for step, name in files.items()
     ]
+
+
+def test_a_snapshot_deleted_during_the_run_leaves_the_series(haloapp):
+    with haloapp.start(ranks=1, snapshot_every=500, **ENDLESS) as job:
+        wait_for((haloapp.folder / snapshot(1500)).exists, job)
+        (haloapp.folder / snapshot(500)).unlink()
+        os.kill(job.rank_pids()[0], signal.SIGUSR1)
+        job.wait()
+    assert series(haloapp.folder / "haloapp.xmf")[0][0] == 1000
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static const char OPENING[] = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                               "<!-- Written by haloapp, which replaces it in every run. -->\n";
@@ -54,7 +55,8 @@ static void print_escaped(FILE *out, const char *text) {
             fputc(*text, out);
 }
 
-// The planes between cells: 0, 1, ... cells.
+// The planes between cells: 0, 1, ... cells. An origin and a spacing would be shorter, but ParaView
+// and VisIt take those in opposite axis orders.
 static void print_planes(FILE *out, int64_t cells) {
     fprintf(out,
             "      <DataItem Dimensions=\"%lld\" NumberType=\"Float\" Precision=\"8\" "
@@ -108,7 +110,8 @@ bool xdmf_write(const char *path, const Config *config, const char *latest, int6
     for (int i = 0; i < series.count; i++) {
         char earlier[FILE_PATH_BYTES];
         snapshot_path(config, series.steps[i], earlier);
-        print_grid(out, config, earlier, series.steps[i]);
+        if (access(earlier, F_OK) == 0) // users delete old snapshots while a long run goes on
+            print_grid(out, config, earlier, series.steps[i]);
     }
     print_grid(out, config, latest, step);
     fputs("  </Grid>\n </Domain>\n</Xdmf>\n", out);
