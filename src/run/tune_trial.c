@@ -1,12 +1,12 @@
 #include "run/tune_trial.h"
 
+#include "base/statistics.h"
 #include "job.h"
 #include "run/field.h"
 #include "run/verify.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 // The checksum's steps span a whole fused exchange and part of the next; where steps are cheap,
@@ -58,10 +58,6 @@ static bool field_is_right(Solver *solver, Candidate *candidate, Reference *refe
                      reference->steps, candidate->checksum, reference->checksum);
 }
 
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void measure(Solver *solver, Candidate *candidate, double rough_seconds) {
     double seconds[BATCHES], spent = 0;
     int batches = 0;
@@ -71,8 +67,7 @@ static void measure(Solver *solver, Candidate *candidate, double rough_seconds) 
         rough_seconds = seconds[batches++] = time_steps(solver, steps);
         spent += rough_seconds * (double)steps;
     }
-    qsort(seconds, (size_t)batches, sizeof *seconds, ascending);
-    candidate->seconds_per_step = (seconds[(batches - 1) / 2] + seconds[batches / 2]) / 2;
+    candidate->seconds_per_step = statistics_median(seconds, batches); // sorts them
     if (batches > 1)
         candidate->spread = (seconds[batches - 1] - seconds[0]) / candidate->seconds_per_step;
 }
