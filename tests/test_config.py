@@ -101,6 +101,19 @@ def test_check_prints_a_config_that_reads_back_and_writes_nothing(haloapp, tmp_p
     assert expected["config"]["alpha"] == 1 / 30
 
 
+def test_check_warns_of_an_output_that_a_run_would_refuse(haloapp, tmp_path):
+    (tmp_path / "notes.h5").write_text("notes")
+    cases = {"missing/x.h5": "No such file", "notes.h5": "not a haloapp output"}
+    outputs = [{"output": tmp_path / name} for name in [*cases, "new.h5"]]
+    *refused, fine = haloapp.run_many(outputs, words=["--check"], ranks=2)
+    for result, words in zip(refused, cases.values(), strict=True):
+        (message,) = messages(result)
+        assert "would be refused" in message
+        assert words in message
+    assert messages(fine) == []
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["notes.h5"]
+
+
 def test_check_sizes_a_machine_that_is_not_here(haloapp):
     settings = {"grid_per_rank": (512, 256, 128), "stencil": "box27", "variables": 2}
     got = check(haloapp, "--ranks", 100_000, backend="cuda", snapshot_every=30, **settings).json

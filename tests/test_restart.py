@@ -56,12 +56,23 @@ def test_a_restart_is_checked_against_the_closed_form(haloapp):
 
 
 def test_auto_takes_the_furthest_file(haloapp, unbroken, earlier):
-    finished = haloapp(ranks=1, steps=STEPS, restart="auto", **PROBLEM)
-    assert (finished.json["first_step"], finished.checksum) == (STEPS, unbroken.checksum)
     haloapp(ranks=1, steps=10, **PROBLEM)
     shutil.copy(unbroken.folder / "haloapp.h5", earlier / snapshot(19, "haloapp2"))
     result = haloapp(ranks=2, steps=STEPS, restart="auto", **PROBLEM)
     assert (result.json["first_step"], result.checksum) == (14, unbroken.checksum)
+
+
+def test_one_job_too_many_keeps_the_finished_output(haloapp, unbroken, earlier):
+    before = contents(earlier)
+    extra = haloapp(ranks=2, steps=STEPS, restart="auto", **PROBLEM)
+    assert (extra.json["first_step"], extra.checksum) == (STEPS, unbroken.checksum)
+    assert contents(earlier) == before
+
+    # A damaged output at that step is still replaced.
+    shutil.copy(earlier / "haloapp.h5", earlier / snapshot(STEPS))
+    flip_a_value(earlier / "haloapp.h5")
+    mended = haloapp(ranks=2, steps=STEPS, restart="auto", **PROBLEM)
+    assert np.array_equal(mended.fields(), unbroken.fields())
 
 
 def test_another_problem_is_refused_by_name(haloapp, unbroken):

@@ -1,4 +1,4 @@
-// Reads fields. Every function is collective and gives every rank the same answer.
+// Reads fields. Unless it says, a function is collective and gives every rank the same answer.
 #pragma once
 
 #include "base/config.h"
@@ -12,7 +12,7 @@ bool initial_file_load(const Config *config, const FieldAccess *field, Error *er
 typedef struct {
     bool loaded; // false: `restart = none`, or `auto` with no file to take
     int64_t step;
-    char path[PATH_BYTES + 32];
+    const char *path;
 } RestartPoint;
 
 // Refuses at once, from the files' headers alone, what restart_load would refuse late.
@@ -21,3 +21,6 @@ bool restart_inspect(const Config *config, Error *error);
 // Loads the field that `restart` names. Rank 0 tells standard error of damaged files it passes.
 bool restart_load(const Config *config, const FieldAccess *field, RestartPoint *point,
                   Error *error);
+
+// Not collective. The file that restart_load took; empty if none.
+const char *restart_source(void);

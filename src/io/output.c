@@ -4,6 +4,7 @@
 
 #include "io/contents.h"
 #include "io/header.h"
+#include "io/input.h"
 #include "io/snapshots.h"
 #include "io/xdmf.h"
 #include "job.h"
@@ -85,13 +86,31 @@ static bool check_index(const Config *config, const char *path, Error *error) {
                          path);
 }
 
+static bool check_names(const Config *config, Error *error) {
+    char index[FILE_PATH_BYTES];
+    xdmf_path(config, index);
+    return check_replaceable(config, config->output, error) &&
+           (!config->write_fields ||
+            (check_index(config, index, error) && check_snapshots(config, error)));
+}
+
+static bool refuse_place(const Config *config, const Error *cause, Error *error) {
+    return config_refuse(config, KEY_OUTPUT, error,
+                         "%s; name a file in a folder that exists and may be written", cause->text);
+}
+
+bool output_inspect(const Config *config, Error *error) {
+    Error cause;
+    return !config->output[0] ||
+           (check_names(config, error) &&
+            (path_seems_writable(config->output, &cause) || refuse_place(config, &cause, error)));
+}
+
 static bool try_writing(const Config *config, const char *path, double bytes, Error *error) {
     Error cause;
     StagedFile *trial = staged_file_create(path, &cause);
     if (!trial && cause.status == STATUS_BAD_INPUT)
-        return config_refuse(config, KEY_OUTPUT, error,
-                             "%s; name a file in a folder that exists and may be written",
-                             cause.text);
+        return refuse_place(config, &cause, error);
     if (!trial)
         return error_set(error, cause.status, "%s", cause.text);
     staged_file_clear_stale(trial);
@@ -101,7 +120,7 @@ static bool try_writing(const Config *config, const char *path, double bytes, Er
 }
 
 static bool prepare_on_rank_0(const Config *config, Error *error) {
-    if (!check_replaceable(config, config->output, error))
+    if (!check_names(config, error))
         return false;
     if (!config->write_fields)
         return try_writing(config, config->output, METADATA_BYTES, error);
@@ -112,8 +131,7 @@ static bool prepare_on_rank_0(const Config *config, Error *error) {
     const double bytes = (double)box_cells(box_of_size(config->grid)) * config->variables *
                              (double)precision_bytes(config->precision) +
                          METADATA_BYTES;
-    return check_index(config, index, error) && check_snapshots(config, error) &&
-           try_writing(config, config->output, bytes, error) &&
+    return try_writing(config, config->output, bytes, error) &&
            try_writing(config, index, 0, error) &&
            (!config->snapshot_every || try_writing(config, snapshot, bytes, error));
 }
@@ -184,8 +202,16 @@ static bool commit(const Delivery *delivery, Error *error) {
     return true;
 }
 
+// One job too many in a chain of restarts must not replace the last one's timings with none.
+static bool was_finished(const Config *config, const Summary *summary) {
+    return config->write_fields && summary->step == summary->first_step &&
+           job_any(job_rank() == 0 && same_file(restart_source(), config->output));
+}
+
 bool output_write(const Config *config, const Results *results, const FieldAccess *field,
                   bool snapshot, Error *error) {
+    if (was_finished(config, &results->summary))
+        return true;
     h5_start();
     Delivery *delivery = allocate(1, sizeof *delivery);
     *delivery = (Delivery){.config = config, .results = results, .snapshot = snapshot};

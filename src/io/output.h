@@ -1,4 +1,4 @@
-// Writes results. Every function is collective and gives every rank the same answer.
+// Writes results. Unless it says, a function is collective and gives every rank the same answer.
 #pragma once
 
 #include "base/results.h"
@@ -6,12 +6,16 @@
 
 enum { FORMAT_VERSION = 1 };
 
+// Not collective. As much of output_prepare as can be told without touching a file.
+bool output_inspect(const Config *config, Error *error);
+
 // Before the first step: refuses an output that cannot be written or must not be replaced, and
 // clears temporary files that killed runs left. True with `output = none`.
 bool output_prepare(const Config *config, Error *error);
 
 // Writes the output, or the snapshot for summary.step, under a temporary name, renames it, and
-// brings the XDMF file up to date. On failure every earlier file is intact.
+// brings the XDMF file up to date. On failure every earlier file is intact. An output that the run
+// restarted from, and took no step beyond, stays as it is.
 bool output_write(const Config *config, const Results *results, const FieldAccess *field,
                   bool snapshot, Error *error);
 

@@ -7,6 +7,7 @@
 #include "job.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     char path[FILE_PATH_BYTES];
@@ -90,7 +91,9 @@ static bool check_fits(const Config *config, const Candidate *candidate, Error *
 static bool choose(Search *search, Candidate *candidate, Error *error) {
     const Config *config = search->config;
     if (config->restart == RESTART_FILE && search->named.header.kind == FILE_MISSING)
-        return refuse_file(config, &search->named, error);
+        return config_refuse(config, KEY_RESTART, error,
+                             "%s does not exist; name an output or a snapshot, or use auto",
+                             search->named.path);
     while (search_next(search, candidate)) {
         if (candidate->header.kind == FILE_WHOLE)
             return check_fits(config, candidate, error);
@@ -158,6 +161,12 @@ static bool load_fields(const Config *config, const FieldAccess *field, Candidat
     return false;
 }
 
+static char source[FILE_PATH_BYTES];
+
+const char *restart_source(void) {
+    return source;
+}
+
 static bool load_furthest(Search *search, const FieldAccess *field, RestartPoint *point,
                           Error *error) {
     Candidate candidate = {0};
@@ -165,9 +174,8 @@ static bool load_furthest(Search *search, const FieldAccess *field, RestartPoint
         if (candidate.header.kind == FILE_MISSING)
             return true;
         if (load_fields(search->config, field, &candidate)) {
-            *point = (RestartPoint){.loaded = true, .step = candidate.header.step};
-            snprintf(point->path, sizeof point->path, "%.*s", (int)sizeof point->path - 1,
-                     candidate.path);
+            memcpy(source, candidate.path, sizeof source);
+            *point = (RestartPoint){.loaded = true, .step = candidate.header.step, .path = source};
             return true;
         }
         if (!job_agree(job_rank() != 0 || pass_over(search, &candidate, error), error))

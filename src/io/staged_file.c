@@ -109,15 +109,24 @@ static bool create_temporary(StagedFile *file) {
     return descriptor >= 0 && close(descriptor) == 0;
 }
 
-StagedFile *staged_file_create(const char *path, Error *error) {
-    StagedFile *file = allocate(1, sizeof *file);
+// Sets the file's path and folder. False, with errno, if either may not be written.
+static bool locate(StagedFile *file, const char *path) {
     snprintf(file->path, sizeof file->path, "%s", path);
     follow_links(file->path);
     path_folder(file->path, file->folder);
-    (void)signal(SIGXFSZ, SIG_IGN); // a file size limit should fail the write, not kill the run
-
     // A rename would get around the write protection of the file that it replaces.
-    if ((access(file->path, W_OK) != 0 && errno != ENOENT) || !take_lock(file)) {
+    return (access(file->path, W_OK) == 0 || errno == ENOENT) && access(file->folder, W_OK) == 0;
+}
+
+bool path_seems_writable(const char *path, Error *error) {
+    StagedFile file;
+    return locate(&file, path) || cannot_write(&file, STATUS_BAD_INPUT, error);
+}
+
+StagedFile *staged_file_create(const char *path, Error *error) {
+    StagedFile *file = allocate(1, sizeof *file);
+    (void)signal(SIGXFSZ, SIG_IGN); // a file size limit should fail the write, not kill the run
+    if (!locate(file, path) || !take_lock(file)) {
         cannot_write(file, STATUS_BAD_INPUT, error);
         free(file);
         return NULL;

@@ -32,6 +32,9 @@ bool staged_file_commit(StagedFile *first, StagedFile *second, Error *error);
 void staged_file_free(StagedFile *file);
 void staged_file_discard_all(void); // just before the process dies
 
+// Goes by permissions alone, and creates nothing.
+bool path_seems_writable(const char *path, Error *error);
+
 // Waits until this host's writes to a file are on disk. Sets errno on failure.
 bool path_flush(const char *path);
 

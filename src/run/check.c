@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "io/input.h"
+#include "io/output.h"
 #include "job.h"
 #include "run/footprint.h"
 
@@ -136,6 +137,13 @@ static void print_json(const Config *config, const Forecast *forecast) {
     json_end_object(&json);
 }
 
+// Only a warning: the config may be meant for another machine.
+static void warn_of_output(const Config *config) {
+    Error refusal;
+    if (!output_inspect(config, &refusal))
+        fprintf(stderr, "haloapp: a run here would be refused: %s\n", refusal.text);
+}
+
 bool check_command(Command *command, Error *error) {
     Config *config = &command->config;
     const int ranks = command->check_ranks ? command->check_ranks : job_ranks();
@@ -146,6 +154,7 @@ bool check_command(Command *command, Error *error) {
     const bool ok = restart_inspect(config, error);
     if (ok && job_rank() == 0) {
         const Forecast forecast = forecast_of(config, &split);
+        warn_of_output(config);
         if (command->json)
             print_json(config, &forecast);
         else if (!command->quiet)
