@@ -15,6 +15,15 @@ EVERY = 5  # so often that most of a run is spent writing
 GRID = {"grid": (40, 36, 32)}
 
 
+def wait_for_the_end(job, pids):
+    result = job.wait(status=None)
+    deadline = time.monotonic() + 10
+    while set(pids) & {pid for pid, *_ in harness.live_processes()}:
+        assert time.monotonic() < deadline, f"a rank outlived its job\n{result}"
+        time.sleep(0.01)
+    return result
+
+
 def kill_one_rank(runner, ranks, chance):
     """Returns the killed job's result, once none of its ranks is left."""
     with runner.start(
@@ -26,11 +35,7 @@ def kill_one_rank(runner, ranks, chance):
         pids = job.rank_pids()
         time.sleep(chance.uniform(0, 0.15))
         os.kill(chance.choice(pids), signal.SIGKILL)
-        result = job.wait(status=None)
-        deadline = time.monotonic() + 10
-        while set(pids) & {pid for pid, *_ in harness.live_processes()}:
-            assert time.monotonic() < deadline, f"a rank outlived its job\n{result}"
-            time.sleep(0.01)
+        result = wait_for_the_end(job, pids)
     assert result.status != 0
     return result
 
@@ -65,3 +70,15 @@ def test_kills_lose_nothing(haloapp):
         for path in runner.folder.iterdir():
             path.unlink()
     print(f"\n{KILLS} kills, {mid_write} during a write: all ended on the unbroken checksum")
+
+
+def test_sigterm_to_the_launcher_loses_nothing(haloapp):
+    """Whether or not this launcher leaves the ranks the time to write the output."""
+    with haloapp.start(ranks=2, snapshot_every=2000, **ENDLESS) as job:
+        wait_for(lambda: any(haloapp.folder.glob("*.h5")), job)
+        pids = job.rank_pids()
+        job.process.terminate()
+        steps = furthest_whole_step(wait_for_the_end(job, pids)) + 2
+    resumed = haloapp(ranks=3, steps=steps, restart="auto", **PROBLEM)
+    assert resumed.json["first_step"] == steps - 2 >= 2000
+    assert resumed.checksum == haloapp(steps=steps, output="none", **PROBLEM).checksum

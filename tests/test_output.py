@@ -83,11 +83,32 @@ def test_the_file_holds_what_the_docs_list(haloapp, backend):
             lambda _, item: names.extend(getattr(item, "dtype", np.dtype(int)).names or ())
         )
         assert [name for name in names if f"`{name}`" not in docs] == []
-        config = {
-            key: tuple(value) if isinstance(value, np.ndarray) else value
-            for key, value in file["config"].attrs.items()
-        }
-    assert haloapp(ranks=3, **config).checksum == result.checksum
+
+
+def test_the_stored_config_repeats_the_run(haloapp, backend):
+    cases = [
+        {"ranks": 1, "grid": (4, 100, 100), "seed": 2**63 - 1, "initial": "random"},
+        {
+            "ranks": 3,
+            "grid_per_rank": (9, 8, 10),
+            "stencil": "star13",
+            "fuse": 2,
+            "alpha": 1 / 30,
+            "boundary": "neumann,periodic,dirichlet",
+            "placement": "shuffle",
+            "link_latency_us": 1.125,
+            "time_limit": "277:46:40",
+            "output": "my run #1.h5",
+        },
+    ]
+    repeats = []
+    firsts = haloapp.run_many(cases, backend=backend, steps=5, analyze=False)
+    for case, first in zip(cases, firsts, strict=True):
+        with first.open(case.get("output", "haloapp.h5")) as file:  # as docs/output.md does it
+            words = [f"{key}={value}" for key, value in file["config"].attrs.items()]
+            repeats.append({"words": words, "ranks": int(file["summary"].attrs["ranks"])})
+    for first, again in zip(firsts, haloapp.run_many(repeats), strict=True):
+        assert (again.checksum, again.json["config"]) == (first.checksum, first.json["config"])
 
 
 def test_every_split_and_way_of_writing_gives_the_same_fields(haloapp):
@@ -287,20 +308,21 @@ def test_temporary_files_are_cleared_only_once_their_job_is_dead(haloapp):
 
 
 @pytest.mark.slow
-def test_a_rank_writes_and_reads_over_2_gib(haloapp):
-    settings = PROBLEM | {"grid": (1024, 1024, 520), "verify": False, "timeout": 1200}
+def test_a_field_over_2_gib_is_written_both_ways_and_read(haloapp):
+    planes = 258  # of 8 MiB
+    settings = PROBLEM | {"grid": (1024, 1024, planes), "steps": 0, "verify": False, "timeout": 900}
+    positions = np.arange((planes - 1) * 2**20, planes * 2**20, dtype=np.uint64)
+    states = reference.splitmix64(np.array([1], np.uint64)) + positions
+    last_plane = (reference.splitmix64(states) >> np.uint64(11)) / 2**52 - 1
     try:
-        first = haloapp(ranks=2, steps=0, process_grid=(2, 1, 1), **settings)
-        assert (haloapp.folder / "haloapp.h5").stat().st_size > 2 * 2**31
-        second = haloapp(ranks=1, steps=0, restart="auto", **settings)
-        assert "restarting" in second.stderr
-        assert first.checksum == second.checksum
-        with second.open() as file:
-            last_plane = file["fields/u0"][-1].ravel()
-        positions = np.arange(519 * 2**20, 520 * 2**20, dtype=np.uint64)
-        states = reference.splitmix64(np.array([1], np.uint64)) + positions
-        assert np.array_equal(
-            last_plane, (reference.splitmix64(states) >> np.uint64(11)) / 2**52 - 1
-        )
+        collective = haloapp(ranks=2, process_grid=(2, 1, 1), output="first.h5", **settings)
+        alone = haloapp(ranks=1, restart="first.h5", **settings)
+        assert "restarting" in alone.stderr
+        assert collective.checksum == alone.checksum
+        for name in ("first.h5", "haloapp.h5"):
+            with alone.open(name) as file:
+                assert file["fields/u0"].nbytes > 2**31
+                assert np.array_equal(file["fields/u0"][-1].ravel(), last_plane)
     finally:
-        (haloapp.folder / "haloapp.h5").unlink(missing_ok=True)
+        for path in haloapp.folder.glob("*.h5"):
+            path.unlink()
