@@ -10,6 +10,9 @@ doc := $(call quote,$(DESTDIR)$(PREFIX)/share/doc/haloapp)
 # Copies the files $2 from the folder $1 into the folder $3, readable by all whatever the umask.
 copy = tar -C $1 -cf - --exclude=__pycache__ --mode=u+w,go-w,a+rX $2 | tar -C $3 -xpf - --no-same-owner
 
+install: private SHELL := bash
+install: private .SHELLFLAGS := -o pipefail -c
+
 # The tools find their package beside the file that their link points to.
 install: $(PROGRAMS:%=$(BUILD)/%) ## install under PREFIX (/usr/local), staged in DESTDIR
 	install -d $(bin) $(share) $(doc)
