@@ -3,6 +3,7 @@
 
 VERSION := $(shell sed -n 's/.*HALOAPP_VERSION "\(.*\)"/\1/p' src/base/version.h)
 TOOLS := haloplot halostudy
+SCRIPTS := with-mps check-transports
 bin := $(call quote,$(DESTDIR)$(PREFIX)/bin)
 share := $(call quote,$(DESTDIR)$(PREFIX)/share/haloapp)
 doc := $(call quote,$(DESTDIR)$(PREFIX)/share/doc/haloapp)
@@ -17,7 +18,7 @@ install: private .SHELLFLAGS := -o pipefail -c
 install: $(PROGRAMS:%=$(BUILD)/%) ## install under PREFIX (/usr/local), staged in DESTDIR
 	install -d $(bin) $(share) $(doc)
 	install -m 755 $^ $(bin)
-	install -m 755 scripts/with-mps $(bin)/with-mps
+	install -m 755 $(SCRIPTS:%=scripts/%) $(bin)
 	install -m 755 $(TOOLS:%=scripts/%) $(share)
 	$(call copy,scripts,halotools,$(share))
 	$(call copy,.,input.cfg input,$(share))
@@ -25,7 +26,7 @@ install: $(PROGRAMS:%=$(BUILD)/%) ## install under PREFIX (/usr/local), staged i
 	for tool in $(TOOLS); do ln -sf ../share/haloapp/$$tool $(bin)/$$tool || exit; done
 
 uninstall: ## remove what `make install` put there
-	rm -f $(foreach name,$(PROGRAMS) $(TOOLS) with-mps,$(bin)/$(name))
+	rm -f $(foreach name,$(PROGRAMS) $(TOOLS) $(SCRIPTS),$(bin)/$(name))
 	rm -rf $(share) $(doc)
 
 dist: ## pack the last commit as haloapp-VERSION.tar.gz

@@ -18,8 +18,10 @@ def tree(tmp_path):
 def toolkit(tmp_path):
     """Just enough of a CUDA toolkit to be found."""
     home = tmp_path / "cuda"
-    codes = r"sm_70\nsm_75\nsm_80\nsm_86\nsm_90\nsm_120\nsm_100\nsm_121\n"
-    script = f"case $1 in --list-gpu-code) printf '{codes}';; --version) echo ', V13.0.1';; esac"
+    codes = r"sm_60\nsm_70\nsm_75\nsm_80\nsm_86\nsm_90\nsm_120\nsm_100\nsm_121\n"
+    script = (
+        f"case $1 in --list-gpu-code) printf '{codes}';; --version) echo , V${{NV:-13.0}};; esac"
+    )
     stand_in(home / "bin", "nvcc", script)
     for name in ("lib/libcudart_static.a", "include/nccl.h"):
         (home / name).parent.mkdir()
@@ -52,6 +54,19 @@ def test_gpu_code_follows_the_gpu_or_cuda_arch(tree, toolkit, tmp_path, gpus, se
     assert found["GPU code"] == code
 
 
+@pytest.mark.parametrize(
+    ("gpu", "version", "reason"),
+    [("6.1", "12.4", "GPU is sm_61"), ("8.0", "11.5.119", "11.7 or later is needed")],
+)
+def test_too_old_a_gpu_or_toolkit_leaves_the_cpu(tree, toolkit, tmp_path, gpu, version, reason):
+    env = stand_in(tmp_path / "bin", "nvidia-smi", f"echo {gpu}")
+    env |= {"CUDA_HOME": toolkit, "NV": version}
+    result = make(tree, "info", env=env)
+    assert reason in result.stderr
+    assert "GPU code" not in result.stdout
+    assert reason in make(tree, "CUDA=yes", env=env, status=2).stderr
+
+
 def test_nccl_is_optional_and_never_linked(tree, toolkit):
     found = info(tree, f"CUDA_HOME={toolkit}", "CUDA_ARCH=90")
     assert "-DHALOAPP_NCCL" in found["nvcc flags"]
@@ -67,7 +82,7 @@ def test_nccl_is_optional_and_never_linked(tree, toolkit):
         ("LDFLAGS=-Ofast", "-Ofast would change the rounding"),
         ("NVCCFLAGS=--use_fast_math", "--use_fast_math would change the rounding"),
         ("CUDA=maybe", "use auto, yes or no"),
-        ("CUDA_ARCH=35", "cannot build for sm_35"),
+        ("CUDA_ARCH=60", "cannot build for sm_60"),
         ("CUDA_HOME=/nowhere", "has no bin/nvcc"),
         ("HDF5_DIR=/nowhere", "has no include/hdf5.h"),
         ("MPICC=no-such-mpicc", "no MPI compiler 'no-such-mpicc'"),
