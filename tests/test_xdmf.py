@@ -76,3 +76,17 @@ def test_vtk_reads_each_value_in_its_place(haloapp, stem, precision, every, vers
         for variable, field in enumerate(result.fields(f"moved/{name}")):
             values = vtk_to_numpy(grid.GetCellData().GetArray(f"u{variable}"))
             assert np.array_equal(values, field[z, y, x])
+
+
+@pytest.mark.slow
+def test_vtk_reads_a_grid_too_long_to_list_its_planes(haloapp):
+    readers = pytest.importorskip("vtkmodules.vtkIOXdmf2")
+    from vtkmodules.util.numpy_support import vtk_to_numpy
+
+    result = haloapp(steps=0, **PROBLEM | {"grid": (2, 1_500_000, 1)})
+    reader = readers.vtkXdmfReader()
+    reader.SetFileName(str(haloapp.folder / "haloapp.xmf"))
+    reader.Update()
+    grid = reader.GetOutputDataObject(0)
+    assert grid.GetBounds() == (0, 2, 0, 1_500_000, 0, 1)
+    assert np.array_equal(vtk_to_numpy(grid.GetCellData().GetArray("u0")), result.fields().ravel())

@@ -55,8 +55,7 @@ static void print_escaped(FILE *out, const char *text) {
             fputc(*text, out);
 }
 
-// The planes between cells: 0, 1, ... cells. An origin and a spacing would be shorter, but ParaView
-// and VisIt take those in opposite axis orders.
+// The planes between cells: 0, 1, ... cells.
 static void print_planes(FILE *out, int64_t cells) {
     fprintf(out,
             "      <DataItem Dimensions=\"%lld\" NumberType=\"Float\" Precision=\"8\" "
@@ -67,17 +66,33 @@ static void print_planes(FILE *out, int64_t cells) {
     fputs("</DataItem>\n", out);
 }
 
+// Readers agree best on listed planes. But their XML parser gives up at 10 MB of text, so a very
+// long grid gets an origin and a spacing.
+static void print_mesh(FILE *out, const int64_t grid[AXES]) {
+    enum { MOST_LISTED_PLANES = 100000 };
+    const long long x = grid[AXIS_X], y = grid[AXIS_Y], z = grid[AXIS_Z];
+    const bool listed = x + y + z <= MOST_LISTED_PLANES;
+    fprintf(out,
+            "    <Topology TopologyType=\"%s\" Dimensions=\"%lld %lld %lld\"/>\n"
+            "    <Geometry GeometryType=\"%s\">\n",
+            listed ? "3DRectMesh" : "3DCoRectMesh", z + 1, y + 1, x + 1,
+            listed ? "VXVYVZ" : "ORIGIN_DXDYDZ");
+    for (int axis = 0; listed && axis < AXES; axis++)
+        print_planes(out, grid[axis]);
+    if (!listed)
+        fputs("      <DataItem Dimensions=\"3\" Format=\"XML\">0 0 0</DataItem>\n"
+              "      <DataItem Dimensions=\"3\" Format=\"XML\">1 1 1</DataItem>\n",
+              out);
+    fputs("    </Geometry>\n", out);
+}
+
 static void print_grid(FILE *out, const Config *config, const char *file, int64_t step) {
     const long long x = config->grid[AXIS_X], y = config->grid[AXIS_Y], z = config->grid[AXIS_Z];
     fprintf(out,
             "   <Grid Name=\"haloapp\" GridType=\"Uniform\">\n"
-            "    <Time Value=\"%lld\"/>\n"
-            "    <Topology TopologyType=\"3DRectMesh\" Dimensions=\"%lld %lld %lld\"/>\n"
-            "    <Geometry GeometryType=\"VXVYVZ\">\n",
-            (long long)step, z + 1, y + 1, x + 1);
-    for (int axis = 0; axis < AXES; axis++)
-        print_planes(out, config->grid[axis]);
-    fputs("    </Geometry>\n", out);
+            "    <Time Value=\"%lld\"/>\n",
+            (long long)step);
+    print_mesh(out, config->grid);
     // Readers take what precedes the first of two colons for the kind of storage.
     const char *domain = strchr(path_name(file), ':') ? "FILE:" : "";
     for (int variable = 0; variable < config->variables; variable++) {
