@@ -61,6 +61,7 @@ def test_the_report_says_what_kind_of_run_it_was(haloapp):
         ({"steps": 0}, "no step was timed", "GCell/s"),
         ({"analyze": False, "output": "none"}, "Output none", "Overlap"),
         ({"fuse": 2, "stencil": "star13"}, "2 steps per exchange", "GB/s effective"),
+        ({"work": 3}, "work=3 repeats the computing", "of copy bandwidth"),
         ({"ranks": 2}, "chosen by trial: mpi", "EMULATED"),
         ({"ranks": 2, "schedule": "serial"}, "Schedule serial", "hidden:"),
         ({"verify": False}, "verification skipped", "ok:"),

@@ -59,15 +59,18 @@ void find_boundary_queued(Inquiry *inquiry) {
     findings_file(inquiry, "boundary_queued");
 }
 
-static const char *late_message_advice(const Config *config) {
+static void add_late_message_advice(Prose *prose, const Config *config, const Summary *summary) {
+    const bool staging_lost = summary->trial_staged_seconds > summary->trial_mpi_seconds;
     if (config->backend == BACKEND_CPU)
-        return "MPI is polled only between slabs of the bulk: try a larger box, or another MPI "
-               "transport layer.";
-    if (config->transport == TRANSPORT_MPI)
-        return "Within a GPU, CUDA-aware MPI copies with a kernel of default priority, which "
-               "queues "
-               "behind the bulk. Try transport=ipc or transport=staged.";
-    return "Try another transport: --tune times them all.";
+        prose_add(prose, "MPI is polled only between slabs of the bulk: try a larger box, or "
+                         "another MPI transport layer.");
+    else if (config->transport == TRANSPORT_MPI)
+        prose_add(prose,
+                  "Within a GPU, CUDA-aware MPI copies with a kernel of default priority, which "
+                  "queues behind the bulk. Try transport=ipc%s.",
+                  staging_lost ? "" : " or transport=staged");
+    else
+        prose_add(prose, "Try another transport: --tune times them all.");
 }
 
 // A rank also waits for a neighbour that is late itself, so this must be the rule, not the
@@ -91,10 +94,12 @@ void find_late_messages(Inquiry *inquiry) {
         return;
     prose_add(&inquiry->prose,
               "Messages arrive only when the bulk kernel ends: packed after %s, they came after "
-              "%s, and the bulk ended after %s. Without it they come after %s. %s",
+              "%s, and the bulk ended after %s%s. With no bulk they come after %s. ",
               prose_seconds(rank->together.packed).text, prose_seconds(rank->together.arrived).text,
-              prose_seconds(rank->together.bulk_end).text, prose_seconds(rank->alone.arrived).text,
-              late_message_advice(evidence->config));
+              prose_seconds(rank->together.bulk_end).text,
+              rank->seat.gpu_ranks > 1 ? " (they also wait for other ranks' on that GPU)" : "",
+              prose_seconds(rank->alone.arrived).text);
+    add_late_message_advice(&inquiry->prose, evidence->config, evidence->summary);
     findings_file(inquiry, "messages_late");
 }
 
@@ -103,8 +108,10 @@ static const char *launch_advice(const Config *config, const Summary *summary) {
         return "Give each rank a larger box.";
     if (summary->mpi_messages)
         return "Give each rank a larger box, or take the host out of the step with transport=ipc.";
-    return config->graph == CHOICE_ON ? "Give each rank a larger box, or try fuse."
-                                      : "Give each rank a larger box, or try graph=on.";
+    if (config->graph != CHOICE_ON)
+        return "Give each rank a larger box, or try graph=on.";
+    return config->fuse == 1 ? "Give each rank a larger box, or try fuse."
+                             : "Give each rank a larger box.";
 }
 
 void find_launch_bound(Inquiry *inquiry) {
@@ -136,14 +143,13 @@ void find_long_exchange(Inquiry *inquiry) {
         return;
     prose_add(&inquiry->prose,
               "The exchange (%s a step) is longer than the computing (%s), so even full overlap "
-              "leaves %s exposed. Give each rank a larger box",
-              prose_seconds(exchange.value).text, prose_seconds(compute.value).text,
-              prose_seconds(exchange.value - compute.value).text);
+              "hides only part of it. Give each rank a larger box",
+              prose_seconds(exchange.value).text, prose_seconds(compute.value).text);
     if (config->fuse < MAX_FUSE)
-        prose_add(&inquiry->prose, ", or send fewer messages with fuse=%d", MAX_FUSE);
+        prose_add(&inquiry->prose, ", or pay the latency less often with fuse=%d", MAX_FUSE);
     if (config->backend == BACKEND_CUDA && !evidence->summary->direct_messages &&
         !evidence->summary->emulated)
-        prose_add(&inquiry->prose, ", or keep them on the GPUs with transport=ipc");
+        prose_add(&inquiry->prose, ", or keep messages on the GPUs with transport=ipc");
     prose_add(&inquiry->prose, ".");
     findings_file(inquiry, "exchange_bound");
 }

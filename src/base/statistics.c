@@ -35,14 +35,24 @@ Estimate statistics_estimate(double *values, int count) {
                       (values[count - 1 - trimmed] - values[trimmed]) / 2};
 }
 
+// No step is shorter than one of its parts, so a part that seems longer was off by at least that.
+static double error_of(Estimate part, double step) {
+    return fmax(part.noise, part.value - step);
+}
+
 void statistics_overlap(Summary *summary, const PassNotes *notes, bool overlaps) {
     const double step = summary->seconds_per_step;
-    const double compute = notes->compute.value, exchange = notes->exchange.value;
+    const Estimate compute = {notes->compute.value, error_of(notes->compute, step)};
+    // The parts should add up to the serial step. The exchange takes the blame if they do not,
+    // since its speed depends on what the caches hold and on what else the host is doing.
+    const double misfit = fabs(compute.value + notes->exchange.value - summary->serial_seconds);
+    const Estimate exchange = {notes->exchange.value,
+                               fmax(error_of(notes->exchange, step), misfit)};
     // The passes ran before the timed loop. One of them timed the same step, and so shows how far
     // the machine's speed moved in between.
     const double step_noise = hypot(notes->step.noise, step - notes->step.value);
-    summary->exposed_seconds = step - compute;
-    summary->exposed_uncertainty = hypot(step_noise, notes->compute.noise);
+    summary->exposed_seconds = step - compute.value;
+    summary->exposed_uncertainty = hypot(step_noise, compute.noise);
 
     if (!overlaps || !summary->message_bytes) {
         summary->hidden = summary->hidden_uncertainty = NAN;
@@ -50,9 +60,9 @@ void statistics_overlap(Summary *summary, const PassNotes *notes, bool overlaps)
     }
     // hidden = 1 - (step - longer) / shorter, so the shorter part's noise counts only for what
     // was not hidden.
-    const Estimate shorter = compute < exchange ? notes->compute : notes->exchange;
-    const Estimate longer = compute < exchange ? notes->exchange : notes->compute;
-    summary->hidden = (compute + exchange - step) / shorter.value;
+    const Estimate shorter = compute.value < exchange.value ? compute : exchange;
+    const Estimate longer = compute.value < exchange.value ? exchange : compute;
+    summary->hidden = (compute.value + exchange.value - step) / shorter.value;
     summary->hidden_uncertainty =
         hypot(hypot(step_noise, longer.noise), (1 - summary->hidden) * shorter.noise) /
         shorter.value;

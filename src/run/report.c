@@ -13,13 +13,17 @@ void report_paragraph(const char *label, Prose *prose) {
     *prose = (Prose){0};
 }
 
-// Fused steps move less than a copy per step would, so their rate is not a bandwidth.
+// Fused steps move less than a copy per step would, and `work` more: neither rate is a bandwidth.
 static void print_against_copy(const Config *config, const Summary *summary) {
     Prose prose = {0};
     const double share = summary->effective_bandwidth_gbs / summary->copy_bandwidth_gbs;
     const Phrase copy = prose_number(summary->copy_bandwidth_gbs);
     if (isnan(share))
         prose_add(&prose, "copy bandwidth %s GB/s", copy.text);
+    else if (config->work > 1)
+        prose_add(&prose,
+                  "work=%d repeats the computing, so no share of the copy rate (%s GB/s) is given",
+                  config->work, copy.text);
     else if (config->fuse > 1)
         prose_add(&prose,
                   "%.2f times the most that unfused steps could reach at copy bandwidth "
@@ -52,7 +56,7 @@ static void add_exposed(Prose *prose, const Summary *summary) {
     const double percent = 100 / summary->seconds_per_step;
     if (statistics_exposed_is_clear(summary))
         prose_add(prose, "exposed: %s costs %s, or %.1f%% +- %.1f%% of the step", what,
-                  prose_seconds(exposed).text, percent * exposed, percent * noise);
+                  prose_seconds(exposed).text, percent * exposed, ceil(10 * percent * noise) / 10);
     else
         prose_add(prose, "exposed: the cost of %s is lost in the noise (%s +- %s a step)", what,
                   prose_seconds(exposed).text, prose_seconds(noise).text);
@@ -60,14 +64,18 @@ static void add_exposed(Prose *prose, const Summary *summary) {
 
 static void add_hidden(Prose *prose, const Summary *summary) {
     const double possible = fmin(summary->compute_seconds, summary->exchange_seconds);
-    if (statistics_hidden_is_clear(summary))
-        prose_add(prose, "hidden: %ld%% +- %.0f%% of the %s that overlap could hide",
-                  lround(100 * summary->hidden), ceil(100 * summary->hidden_uncertainty),
-                  prose_seconds(possible).text);
-    else
+    const long percent = lround(100 * summary->hidden);
+    const double noise = ceil(100 * summary->hidden_uncertainty);
+    if (!statistics_hidden_is_clear(summary))
         prose_add(prose, "hidden: cannot tell, with noise of %s against the %s there is to hide",
                   prose_seconds(summary->hidden_uncertainty * possible).text,
                   prose_seconds(possible).text);
+    else if (percent > 100)
+        prose_add(prose, "hidden: all of the %s that overlap could hide, within noise of %.0f%%",
+                  prose_seconds(possible).text, noise);
+    else
+        prose_add(prose, "hidden: %ld%% +- %.0f%% of the %s that overlap could hide", percent,
+                  noise, prose_seconds(possible).text);
 }
 
 static void print_overlap(const Summary *summary) {

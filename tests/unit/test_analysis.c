@@ -32,7 +32,8 @@ TEST(one_stray_repeat_of_seven_moves_nothing) {
 }
 
 static Summary overlap(double step, double exchange, double noise, bool overlaps, int64_t bytes) {
-    Summary summary = {.seconds_per_step = step, .message_bytes = bytes};
+    Summary summary = {
+        .seconds_per_step = step, .serial_seconds = 6 + exchange, .message_bytes = bytes};
     const PassNotes notes = {.compute = {6, noise}, .exchange = {exchange, 0}, .step = {step, 0}};
     statistics_overlap(&summary, &notes, overlaps);
     return summary;
@@ -61,10 +62,28 @@ TEST(noise_beyond_the_effect_makes_a_figure_unclear) {
 }
 
 TEST(drift_between_the_passes_and_the_timed_loop_counts_as_noise) {
-    Summary summary = {.seconds_per_step = 8, .message_bytes = 8};
+    Summary summary = {.seconds_per_step = 8, .serial_seconds = 8, .message_bytes = 8};
     const PassNotes notes = {.compute = {6, 0}, .exchange = {2, 0}, .step = {6, 0}};
     statistics_overlap(&summary, &notes, true);
     assert_near(summary.hidden_uncertainty, 1);
+}
+
+TEST(an_impossible_figure_is_never_a_confident_one) {
+    const Summary beats_exchange = overlap(17, 20, 0, true, 8);
+    assert_near(beats_exchange.hidden, 1.5);
+    assert_near(beats_exchange.hidden_uncertainty, 0.5);
+    assert_false(statistics_hidden_is_clear(&beats_exchange));
+    const Summary beats_compute = overlap(5.5, 2, 0, true, 8);
+    assert_near(beats_compute.hidden_uncertainty, 0.25);
+    assert_near(beats_compute.exposed_uncertainty, 0.5);
+}
+
+TEST(parts_that_do_not_add_up_to_the_serial_step_count_as_noise) {
+    Summary summary = {.seconds_per_step = 20, .serial_seconds = 23, .message_bytes = 8};
+    const PassNotes notes = {.compute = {6, 0}, .exchange = {20, 0}, .step = {20, 0}};
+    statistics_overlap(&summary, &notes, true);
+    assert_near(summary.hidden, 1);
+    assert_near(summary.hidden_uncertainty, 0.5);
 }
 
 TEST(a_phase_counts_the_time_that_any_of_its_spans_is_open) {
@@ -149,6 +168,8 @@ int main(void) {
         cmocka_unit_test(hidden_is_null_when_serial_without_messages_or_without_steps),
         cmocka_unit_test(noise_beyond_the_effect_makes_a_figure_unclear),
         cmocka_unit_test(drift_between_the_passes_and_the_timed_loop_counts_as_noise),
+        cmocka_unit_test(an_impossible_figure_is_never_a_confident_one),
+        cmocka_unit_test(parts_that_do_not_add_up_to_the_serial_step_count_as_noise),
         cmocka_unit_test(a_phase_counts_the_time_that_any_of_its_spans_is_open),
         cmocka_unit_test(keeping_steps_renumbers_them),
         cmocka_unit_test(

@@ -159,7 +159,12 @@ TEST(the_order_of_tiny_kernels_means_nothing) {
 TEST(messages_that_wait_for_the_bulk_are_late) {
     hold_messages_until_the_bulk_ends(0, RANKS);
     assert_string_equal(drawn(), "messages_late 0 1 2 3 4 5 6 7");
-    assert_last_says("transport=ipc");
+    assert_last_says("Try transport=ipc."); // staging lost its trial
+    summary->trial_mpi_seconds = summary->trial_staged_seconds = NAN;
+    share_gpu(0, RANKS, true);
+    drawn();
+    assert_last_says("or transport=staged");
+    assert_last_says("other ranks' on that GPU");
 }
 
 TEST(messages_from_a_late_neighbour_are_not_late) {
@@ -181,7 +186,7 @@ TEST(messages_that_take_as_long_alone_are_not_late) {
 TEST(a_long_exchange_must_exceed_the_noise) {
     evidence.exchange = (Estimate){9 * MS, 0.5 * MS};
     assert_string_equal(drawn(), "exchange_bound");
-    assert_last_says("3.00 ms exposed");
+    assert_last_says("(9.00 ms a step) is longer than the computing (6.00 ms)");
     evidence.exchange.noise = 3 * MS;
     assert_string_equal(drawn(), "");
 }
