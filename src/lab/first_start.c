@@ -60,13 +60,12 @@ static void conclude(const Measured *measured, Outcome *outcome) {
         [QUEUED] = "; when both wait for an earlier kernel, it does so"};
     for (int state = 0; state < STATES; state++) {
         const StartTimes *times = measured->times[state];
-        outcome_say(
-            outcome,
-            "%s %s (at %.2f ms when first, %.2f when second, %.2f when second with priority)",
-            openings[state], verdict(times), IN_MS * times[TWO_A_FIRST].a_end,
-            IN_MS * times[TWO_B_FIRST].a_end, IN_MS * times[HIGH_B_FIRST].a_end);
+        prose_add(&outcome->sentence,
+                  "%s %s (at %.2f ms when first, %.2f when second, %.2f when second with priority)",
+                  openings[state], verdict(times), IN_MS * times[TWO_A_FIRST].a_end,
+                  IN_MS * times[TWO_B_FIRST].a_end, IN_MS * times[HIGH_B_FIRST].a_end);
     }
-    outcome_say(outcome, ".");
+    prose_add(&outcome->sentence, ".");
 }
 
 bool first_start_run(const LabGpu *gpu, Outcome *outcome, Error *error) {

@@ -100,14 +100,14 @@ static void conclude(const Measured measured[QUEUE_CHOICES], Outcome *outcome) {
     const char *verdict = order_matters(usual) ? "matters even with the default queues"
                           : order_matters(one) ? "matters only when streams share a hardware queue"
                                                : "makes little difference";
-    outcome_say(outcome,
-                "The order %s: on %d streams, stream by stream takes %.2f times as long as "
-                "interleaved with the default queues and %.2f times with one; ",
-                verdict, stream_counts[FEW], order_ratio(usual), order_ratio(one));
-    outcome_say(outcome,
-                "timed events in the loop multiply the time by up to %.2f with the default queues "
-                "and %.2f with one.",
-                worst_event_ratio(usual), worst_event_ratio(one));
+    prose_add(&outcome->sentence,
+              "The order %s: on %d streams, stream by stream takes %.2f times as long as "
+              "interleaved with the default queues and %.2f times with one; ",
+              verdict, stream_counts[FEW], order_ratio(usual), order_ratio(one));
+    prose_add(&outcome->sentence,
+              "timed events in the loop multiply the time by up to %.2f with the default queues "
+              "and %.2f with one.",
+              worst_event_ratio(usual), worst_event_ratio(one));
 }
 
 bool launch_order_run(const LabGpu *gpu, Outcome *outcome, Error *error) {

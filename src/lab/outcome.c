@@ -1,7 +1,6 @@
 #include "lab/outcome.h"
 
 #include <stdarg.h>
-#include <string.h>
 
 enum { SCREEN_COLUMNS = 96, CELL_BYTES = 48 };
 
@@ -38,14 +37,6 @@ void table_add_row(Table *table, ...) {
     va_end(cells);
 }
 
-void outcome_say(Outcome *outcome, const char *format, ...) {
-    const size_t used = strlen(outcome->sentence);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(outcome->sentence + used, sizeof outcome->sentence - used, format, arguments);
-    va_end(arguments);
-}
-
 // Row -1 is the heading.
 static int format_cell(const Table *table, int row, int column, char text[CELL_BYTES]) {
     if (row < 0)
@@ -76,25 +67,12 @@ static void print_table(const Table *table, FILE *out) {
     }
 }
 
-static void print_wrapped(const char *text, FILE *out) {
-    while (strlen(text) > SCREEN_COLUMNS) {
-        const char *blank = text + SCREEN_COLUMNS;
-        while (blank > text && *blank != ' ')
-            blank--;
-        if (blank == text)
-            break;
-        fprintf(out, "%.*s\n", (int)(blank - text), text);
-        text = blank + 1;
-    }
-    fprintf(out, "%s\n", text);
-}
-
 void outcome_print(const Outcome *outcome, FILE *out) {
-    print_wrapped(outcome->setup, out);
+    prose_print_wrapped(out, outcome->setup, 0, SCREEN_COLUMNS);
     for (int i = 0; i < outcome->table_count; i++)
         print_table(&outcome->table[i], out);
     fputc('\n', out);
-    print_wrapped(outcome->sentence, out);
+    prose_print_wrapped(out, outcome->sentence.text, 0, SCREEN_COLUMNS);
 }
 
 static void save_table(const Table *table, TableFile *file) {
@@ -119,7 +97,7 @@ static void save_table(const Table *table, TableFile *file) {
 
 void outcome_save(const Outcome *outcome, TableFile *file) {
     table_file_text(file, "setup", outcome->setup);
-    table_file_text(file, "conclusion", outcome->sentence);
+    table_file_text(file, "conclusion", outcome->sentence.text);
     for (int i = 0; i < outcome->table_count; i++)
         save_table(&outcome->table[i], file);
 }

@@ -1,6 +1,7 @@
 // What an experiment found: tables and one sentence, for the terminal and for the HDF5 file.
 #pragma once
 
+#include "base/prose.h"
 #include "io/table_file.h"
 
 #include <stdio.h>
@@ -25,7 +26,8 @@ typedef struct {
 } Table;
 
 typedef struct {
-    char setup[256], sentence[768];
+    char setup[256];
+    Prose sentence;
     int table_count;
     Table table[MAX_TABLES];
 } Outcome;
@@ -36,9 +38,6 @@ Table *outcome_add_table(Outcome *outcome, const char *name, const char *title,
 
 // Takes a `const char *` for each text column and a `double` for each other one.
 void table_add_row(Table *table, ...);
-
-// Adds words to the end of the sentence.
-void outcome_say(Outcome *outcome, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void outcome_print(const Outcome *outcome, FILE *out);
 void outcome_save(const Outcome *outcome, TableFile *file); // into its latest group

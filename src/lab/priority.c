@@ -142,15 +142,15 @@ static void conclude(const Measured *measured, Outcome *outcome) {
     for (int i = 1; i < BLOCK_LENGTHS; i++)
         if (measured->blocks[i].follower_end > measured->blocks[worst].follower_end)
             worst = i;
-    outcome_say(outcome,
-                "The pack %s: it ends after %.1f%% of the bulk's time with priority, %.1f%% "
-                "without, and %.1f%% with priority behind blocks of %d planes; ",
-                verdict(high, plain), percent_of_bulk(high), percent_of_bulk(plain),
-                percent_of_bulk(measured->blocks[worst]), planes_per_block(measured->edge, worst));
+    prose_add(&outcome->sentence,
+              "The pack %s: it ends after %.1f%% of the bulk's time with priority, %.1f%% "
+              "without, and %.1f%% with priority behind blocks of %d planes; ",
+              verdict(high, plain), percent_of_bulk(high), percent_of_bulk(plain),
+              percent_of_bulk(measured->blocks[worst]), planes_per_block(measured->edge, worst));
     const RaceTimes *copy = measured->copy;
-    outcome_say(outcome, "a device-to-device copy %s (%.1f%% with, %.1f%% without).",
-                verdict(copy[COPY_HIGH], copy[COPY_DEFAULT]), percent_of_bulk(copy[COPY_HIGH]),
-                percent_of_bulk(copy[COPY_DEFAULT]));
+    prose_add(&outcome->sentence, "a device-to-device copy %s (%.1f%% with, %.1f%% without).",
+              verdict(copy[COPY_HIGH], copy[COPY_DEFAULT]), percent_of_bulk(copy[COPY_HIGH]),
+              percent_of_bulk(copy[COPY_DEFAULT]));
 }
 
 bool priority_run(const LabGpu *gpu, Outcome *outcome, Error *error) {

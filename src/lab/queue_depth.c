@@ -52,31 +52,32 @@ static const char *scope_of_limit(const Depth depths[CASES]) {
 static void conclude(const Depth depths[CASES], Outcome *outcome) {
     const Depth one = depths[ONE_STREAM], chained = depths[CHAINED];
     if (!one.blocked) {
-        outcome_say(outcome, "None of %d launches behind a running kernel blocked the host.",
-                    one.accepted);
+        prose_add(&outcome->sentence,
+                  "None of %d launches behind a running kernel blocked the host.", one.accepted);
         return;
     }
-    outcome_say(outcome,
-                "Launch %d behind a running kernel is the first to block the host; the limit %s "
-                "(%d streams accept %d, and %d accept %d); ",
-                one.accepted + 1, scope_of_limit(depths), cases[FOUR_STREAMS].streams,
-                depths[FOUR_STREAMS].accepted, cases[MANY_STREAMS].streams,
-                depths[MANY_STREAMS].accepted);
+    prose_add(&outcome->sentence,
+              "Launch %d behind a running kernel is the first to block the host; the limit %s "
+              "(%d streams accept %d, and %d accept %d); ",
+              one.accepted + 1, scope_of_limit(depths), cases[FOUR_STREAMS].streams,
+              depths[FOUR_STREAMS].accepted, cases[MANY_STREAMS].streams,
+              depths[MANY_STREAMS].accepted);
     // If copies were free, a stream would take as many kernels as before and as many copies again.
     if (!goes_further(depths[MIXED], one))
-        outcome_say(outcome, "copies count toward it; ");
+        prose_add(&outcome->sentence, "copies count toward it; ");
     else if (depths[COPIES].blocked)
-        outcome_say(outcome, "copies to the GPU have a limit of their own (%d); ",
-                    depths[COPIES].accepted);
+        prose_add(&outcome->sentence, "copies to the GPU have a limit of their own (%d); ",
+                  depths[COPIES].accepted);
     else
-        outcome_say(outcome, "copies do not count toward it; ");
+        prose_add(&outcome->sentence, "copies do not count toward it; ");
     if (!chained.blocked)
-        outcome_say(outcome, "chaining to new streams escapes it for all %d launches tried.",
-                    chained.accepted);
+        prose_add(&outcome->sentence,
+                  "chaining to new streams escapes it for all %d launches tried.",
+                  chained.accepted);
     else
-        outcome_say(outcome, "chaining to new streams %s (launch %d blocks).",
-                    goes_further(chained, one) ? "only postpones it" : "does not escape it",
-                    chained.accepted + 1);
+        prose_add(&outcome->sentence, "chaining to new streams %s (launch %d blocks).",
+                  goes_further(chained, one) ? "only postpones it" : "does not escape it",
+                  chained.accepted + 1);
 }
 
 bool queue_depth_run(const LabGpu *gpu, Outcome *outcome, Error *error) {

@@ -41,16 +41,16 @@ static void conclude(const Measured *measured, Outcome *outcome) {
     const ThreadTimes *times = measured->times[STREAM_COUNTS - 1];
     const ThreadTimes each = times[SUBMIT_THREAD_EACH], one = times[SUBMIT_ONE_THREAD],
                       graph = times[SUBMIT_GRAPH];
-    outcome_say(outcome,
-                "On %d streams, a thread each is %s one thread (%.2f against %.2f us a kernel) and "
-                "a graph is %s one thread (%.2f us); ",
-                THREADS_MAX, against_one_thread(times, SUBMIT_THREAD_EACH), IN_US * each.per_kernel,
-                IN_US * one.per_kernel, against_one_thread(times, SUBMIT_GRAPH),
-                IN_US * graph.per_kernel);
-    outcome_say(outcome,
-                "all streams have started after %.0f us with a thread each, %.0f us with one "
-                "thread and %.0f us with a graph.",
-                IN_US * each.start_delay, IN_US * one.start_delay, IN_US * graph.start_delay);
+    prose_add(&outcome->sentence,
+              "On %d streams, a thread each is %s one thread (%.2f against %.2f us a kernel) and "
+              "a graph is %s one thread (%.2f us); ",
+              THREADS_MAX, against_one_thread(times, SUBMIT_THREAD_EACH), IN_US * each.per_kernel,
+              IN_US * one.per_kernel, against_one_thread(times, SUBMIT_GRAPH),
+              IN_US * graph.per_kernel);
+    prose_add(&outcome->sentence,
+              "all streams have started after %.0f us with a thread each, %.0f us with one "
+              "thread and %.0f us with a graph.",
+              IN_US * each.start_delay, IN_US * one.start_delay, IN_US * graph.start_delay);
 }
 
 bool threads_run(const LabGpu *gpu, Outcome *outcome, Error *error) {
