@@ -18,6 +18,7 @@ import harness
 from halotools.plot import compare, field, timeline
 from halotools.plot.cli import main
 from halotools.reader import Run
+from halotools.units import format_hidden
 from synthetic_output import STEP, TRACED_STEPS, write_run
 
 PNG = b"\x89PNG"
@@ -169,6 +170,26 @@ def test_a_page_never_overstates(haloplot):
         assert words in text
     assert "59%" not in text
     assert "of copy bandwidth" not in text
+
+
+def test_repeated_work_is_no_share_of_copy_bandwidth(haloplot):
+    haloplot("report", write_run("a.h5"), write_run("b.h5", config={"work": 8}))
+    assert "of copy bandwidth" in Html("a.html").text
+    assert "of copy bandwidth" not in Html("b.html").text
+
+
+@pytest.mark.parametrize(
+    ("hidden", "noise", "text"),
+    [
+        (0.99, 0.01, "99%"),
+        (0.25, 0.171, "25% ± 18%"),
+        (1.125, 0.01, "100% ± 13%"),
+        (1.56, 0.11, "lost in noise"),
+        (0.5, float("nan"), "50%"),
+    ],
+)
+def test_hidden_is_quoted_with_its_noise_and_never_above_all(hidden, noise, text):
+    assert format_hidden(hidden, noise) == text
 
 
 def test_each_slice_shows_its_own_cells():

@@ -1,5 +1,6 @@
 """halostudy predict. How well it matches real timings is for scripts/validate-model."""
 
+import h5py
 import pytest
 
 import synthetic_study as made_up
@@ -9,6 +10,7 @@ from halotools.study.curves import collect
 from halotools.study.geometry import Load, cheapest_split, rank_load
 from halotools.study.model import Model, fit_model, fit_pair
 from study_tools import ParsedPage, read_csv
+from synthetic_output import table
 
 STAR7 = made_up.CONFIG | {"stencil": "star7", "precision": "double", "fuse": 1}
 
@@ -81,6 +83,17 @@ def test_projection_takes_the_given_network(measured, tmp_path):
     warnings = ParsedPage(tmp_path / "predict.html").warnings
     assert "a model, not a measurement" in warnings[0]
     assert "fuse=4 was not measured" in warnings[1]
+
+
+def test_assumptions_that_flatter_are_warned_of(tmp_path):
+    with h5py.File(made_up.write_point(tmp_path / "a.h5", 2, grid=64), "a") as file:
+        del file["summary/findings"]
+        file["summary/findings"] = table(code=["messages_late"], text=["late"], rank_count=[0])
+    words = [tmp_path, "--latency-us", 2, "--max-ranks", 2]
+    assert main(["predict", *map(str, words)]) == 0
+    warnings = " ".join(ParsedPage(tmp_path / "predict.html").warnings)
+    assert "Give --bandwidth-gbs." in warnings
+    assert "read the serial lines" in warnings
 
 
 @pytest.mark.parametrize(("delay", "status"), [(1.0, 0), (1.3, 1)])

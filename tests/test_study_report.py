@@ -42,6 +42,17 @@ def test_weak_efficiency_and_why_it_falls(tmp_path):
         assert part in verdict(curve)
 
 
+@pytest.mark.parametrize(("size", "work"), [({"grid": 64}, 1), ({"per_rank": 32}, 8)])
+def test_ranks_on_one_gpu_are_held_against_that_gpu(tmp_path, size, work):
+    for ranks, step, compute in ((1, 1.0, 1.0), (8, 1.25 * work, 1.05 * work)):
+        times = {"seconds_per_step": step, "compute_seconds": compute}
+        summary = times | {"gpus": 1, "ranks_per_gpu": ranks}
+        write_point(tmp_path / f"{ranks}.h5", ranks, summary=summary, **size)
+    text = verdict(collect([tmp_path]).curves[0])
+    assert "on one shared GPU, which keeps 80% of its rate with 1 rank" in text
+    assert "80% is exposed exchange" in text
+
+
 def test_4096_ranks(tmp_path):
     write_study(tmp_path, [64, 4096], repeats=3, grid=1024, slow=1234, slow_link_host="node77")
     assert main(["report", str(tmp_path)]) == 0

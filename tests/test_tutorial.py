@@ -1,5 +1,6 @@
 """Runs the commands of docs/tutorial.md, with the configs shrunk."""
 
+import math
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
@@ -7,10 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import harness
+from halotools.hdf5 import ResultFile
 from halotools.plot.cli import main as haloplot
 from halotools.reader import Run
 
 TUTORIAL = harness.ROOT / "docs/tutorial.md"
+RECORDED = harness.ROOT / "docs/h100"
 SMALL = {"grid": 16, "steps": 4, "link_latency_us": 200}
 
 
@@ -61,3 +64,25 @@ def test_every_picture_and_recorded_file_exists(page):
     names = re.findall(r"\b(?:img|h100)/[\w-]+\.\w+", text)
     assert names
     assert [name for name in names if not (TUTORIAL.parent / name).exists()] == []
+
+
+@pytest.mark.parametrize("setting", ["schedule=serial", "priority=equal", "priority=high"])
+def test_the_lessons_table_is_the_recorded_runs(setting):
+    summary = Run(RECORDED / f"{setting.split('=')[1]}.h5").summary
+    keys = ("compute_seconds", "exchange_seconds", "seconds_per_step")
+    cells = [f"`{setting}`", *(f"{1e3 * summary[key]:.2f} ms" for key in keys)]
+    if (hidden := summary["hidden"]) is not None:
+        cells.append(f"{hidden:.0%} +- {math.ceil(100 * summary['hidden_uncertainty'])}%")
+    assert f"| {' | '.join(cells)} |" in TUTORIAL.read_text()
+
+
+def test_halolabs_manual_quotes_the_recorded_results():
+    with ResultFile(RECORDED / "halolab.h5") as file:
+        pack = file.table("priority/streams")["percent_of_bulk"][0]
+        launch = file.table("threads/launches")["per_kernel_us"]
+        depth = file.table("queue-depth/depth")["accepted"]
+    text = " ".join((TUTORIAL.parent / "halolab.md").read_text().split())
+    assert f"within {math.ceil(pack)}% of the bulk" in text
+    assert f"about {launch[0] / launch[3]:.0f} times as many kernels" in text
+    assert f"Launch {depth[0] + 1:,.0f} blocks" in text
+    assert f"there are {depth[3] / depth[0]:.0f} times as many" in text

@@ -3,6 +3,13 @@
 import math
 
 NOT_MEASURED = "\N{EN DASH}"
+IN_NOISE = "lost in noise"
+MOST_HIDDEN_UNCERTAINTY = 0.3  # as in haloapp's own report
+NOTABLE_UNCERTAINTY = 0.05
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def time_unit(seconds: float) -> tuple[str, float]:
@@ -39,3 +46,20 @@ def format_percent(share: float | None) -> str:
     return (
         NOT_MEASURED if share is None or math.isnan(share) else f"{round(100 * share, 0) + 0:.0f}%"
     )
+
+
+def format_exposed(seconds: float | None, noise: float | None) -> str:
+    if seconds is not None and noise is not None and seconds <= noise:
+        return IN_NOISE
+    return format_seconds(seconds)
+
+
+def format_hidden(hidden: float | None, noise: float | None) -> str:
+    """Never more confident than it was measured. Whatever exceeds 100% is itself noise."""
+    if hidden is None or math.isnan(hidden):
+        return NOT_MEASURED
+    noise = max(hidden - 1, noise or 0.0)
+    if noise > MOST_HIDDEN_UNCERTAINTY:
+        return IN_NOISE
+    spread = f" \N{PLUS-MINUS SIGN} {math.ceil(100 * noise)}%" * (noise >= NOTABLE_UNCERTAINTY)
+    return format_percent(min(hidden, 1)) + spread

@@ -89,7 +89,7 @@ def _print_speed(first: Run, second: Run) -> None:
             "seconds_per_step": format_seconds(run.summary.get("seconds_per_step")),
             "gcells_per_s": format_number(run.summary.get("gcells_per_s")),
             "exposed_seconds": describe.exposed_text(run),
-            "hidden": describe.hidden_text(run) or NOT_MEASURED,
+            "hidden": describe.hidden_text(run),
         }
 
     a, b = texts(first), texts(second)

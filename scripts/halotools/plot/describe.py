@@ -6,10 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from halotools.reader import Run, setting_text
-from halotools.units import format_percent, format_seconds
-
-IN_NOISE = "lost in noise"
-MOST_HIDDEN_UNCERTAINTY = 0.3  # as in haloapp's own report
+from halotools.units import format_exposed, format_hidden, format_seconds
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
@@ -33,10 +30,6 @@ def settings(run: Run, keys: Sequence[str]) -> str:
     return " ".join(f"{key}={setting_text(run.config[key])}" for key in keys if key in run.config)
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def ranges(numbers: Sequence[int]) -> str:
     """As "0-3, 8"."""
     ordered = np.unique(numbers)
@@ -50,27 +43,22 @@ def hardware(run: Run) -> str:
 
 
 def exposed_text(run: Run) -> str:
-    exposed, noise = run.summary.get("exposed_seconds"), run.summary.get("exposed_uncertainty")
-    if exposed is not None and noise is not None and exposed <= noise:
-        return IN_NOISE
-    return format_seconds(exposed)
+    summary = run.summary
+    return format_exposed(summary.get("exposed_seconds"), summary.get("exposed_uncertainty"))
 
 
-def hidden_text(run: Run) -> str | None:
-    """The share of the possible overlap achieved, never more confident than it was measured."""
-    hidden, noise = run.summary.get("hidden"), run.summary.get("hidden_uncertainty")
-    if hidden is None:
-        return None
-    if noise is not None and noise > MOST_HIDDEN_UNCERTAINTY:
-        return IN_NOISE
-    spread = f" \N{PLUS-MINUS SIGN} {format_percent(noise)}" if noise and noise >= 0.05 else ""
-    return format_percent(hidden) + spread
+def hidden_text(run: Run) -> str:
+    return format_hidden(run.summary.get("hidden"), run.summary.get("hidden_uncertainty"))
 
 
 def headline(run: Run) -> str:
     parts = [f"{format_seconds(run.summary.get('seconds_per_step'))} a step"]
-    if hidden := hidden_text(run):
-        parts.append(f"hidden: {hidden}")
+    if run.summary.get("hidden") is not None:
+        parts.append(f"hidden: {hidden_text(run)}")
+    if (run.summary.get("ranks_per_gpu") or 0) > 1:
+        parts.append("shared GPU")
+    if run.summary.get("shares_cores"):
+        parts.append("shared cores")
     if run.summary.get("emulated"):
         parts.append("emulated link")
     if run.summary.get("verification") == "failed":

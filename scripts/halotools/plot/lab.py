@@ -78,12 +78,7 @@ def _draw_first_start(figure: FigureBase, tables: Tables) -> None:
             ("A, a few blocks", style.RED, table["a_begin_ms"], table["a_end_ms"]),
             ("B, large", style.BLUE, table["b_begin_ms"], table["b_end_ms"]),
         ]
-        _bars(
-            axes,
-            title,
-            labels,
-            series,
-        )
+        _bars(axes, title, labels, series)
         axes.set_xlabel("time (ms)")
     _legend(figure, panels[0])
 

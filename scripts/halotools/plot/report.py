@@ -16,6 +16,7 @@ from halotools.units import (
     format_number,
     format_percent,
     format_seconds,
+    plural,
 )
 
 SLOWEST_LINKS = 8
@@ -30,20 +31,21 @@ def _add_overview(page: Page, run: Run) -> None:
     page.paragraph(
         f"{config.get('stencil')} in {config.get('precision')} precision on "
         f"{' x '.join(map(str, config['grid']))} cells, to step {summary['step']:,}. "
-        f"{describe.plural(summary['ranks'], 'rank')} on "
-        f"{describe.plural(len(set(run.seats['host'])), 'host')}, {describe.hardware(run)}; "
-        f"{describe.settings(run, ('transport', 'schedule', 'priority', 'fuse'))}."
+        f"{plural(summary['ranks'], 'rank')} on "
+        f"{plural(len(set(run.seats['host'])), 'host')}, {describe.hardware(run)}; "
+        f"{describe.settings(run, ('transport', 'schedule', 'priority', 'fuse', 'work'))}."
     )
     for note in describe.caveats(run):
         page.warning(note)
     tiles = [
         ("exchange still exposed, a step", describe.exposed_text(run)),
-        ("overlap achieved (hidden)", describe.hidden_text(run) or NOT_MEASURED),
+        ("overlap achieved (hidden)", describe.hidden_text(run)),
         ("a step", format_seconds(summary.get("seconds_per_step"))),
         ("GCell/s", format_number(summary.get("gcells_per_s"))),
     ]
     effective, copy = summary.get("effective_bandwidth_gbs"), summary.get("copy_bandwidth_gbs")
-    if effective and copy and config.get("fuse", 1) == 1:  # a fused rate is not a bandwidth
+    # With fuse or work, a step does not move each cell exactly once.
+    if effective and copy and config.get("fuse", 1) == config.get("work", 1) == 1:
         tiles.append(("of copy bandwidth", format_percent(effective / copy)))
     tiles.append(("verification", str(summary.get("verification"))))
     page.tiles(tile for tile in tiles if tile[1] != NOT_MEASURED)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from halotools.reader import setting_text
 from halotools.study.curves import Collection, Curve, group_by
 from halotools.study.measurement import PROBLEM_KEYS, Measurement
+from halotools.units import plural
 
 NOISY_SPREAD = 0.2  # slowest less fastest repeat, over the median
 WORKLOAD_KEYS = ("stencil", "precision", "variables", "work", "backend")
@@ -127,15 +128,15 @@ def _noise(curves: list[Curve]) -> Iterator[str]:
 def _gaps(collection: Collection) -> Iterator[str]:
     wrong = [launch for launch, _ in collection.failed if launch.wrong()]
     if wrong:
-        yield f"Verification failed in {len(wrong)} run(s), such as {wrong[0]}: a wrong result."
+        yield f"Verification failed in {plural(len(wrong), 'run')} ({wrong[0]}): a wrong result."
     if collection.failed:
-        yield f"Incomplete: {len(collection.failed)} run(s) failed; the report has their logs."
+        yield f"Incomplete: {plural(len(collection.failed), 'run')} failed; the report has logs."
     if collection.waiting:
-        yield f"Incomplete: {len(collection.waiting)} run(s) have not been made yet."
+        yield f"Incomplete: {plural(len(collection.waiting), 'run')} not made yet."
     if collection.left_out:
         yield f"Left out: {listing(collection.left_out, 5)}."
     if unverified := [r for r in collection.runs if r.summary.get("verification") == "skipped"]:
-        yield f"Unverified: {len(unverified)} run(s) had verify=off."
+        yield f"Unverified: {plural(len(unverified), 'run')} had verify=off."
 
 
 def cautions(collection: Collection) -> list[str]:

@@ -82,6 +82,11 @@ class Curve:
         sides = " \N{MULTIPLICATION SIGN} ".join(f"{n:.10g}" for n in cells)
         return f"{sides} cells {'per rank' if self.scaling == 'weak' else 'in all'}"
 
+    @property
+    def on_one_gpu(self) -> bool:
+        """More ranks brought no more hardware."""
+        return self.points[-1].ranks > 1 and all(run.figure("gpus") == 1 for run in self.runs)
+
     def efficiency(self, point: Point) -> Spread:
         """Cells per second and rank, against the baseline's median."""
         if self.baseline is None:

@@ -14,7 +14,7 @@ from halotools.reader import PHASES
 from halotools.study.curves import Curve, Point, Spread
 from halotools.study.measurement import Measurement
 from halotools.study.outliers import SLOW_HOST, rank_ratios
-from halotools.units import time_unit
+from halotools.units import plural, time_unit
 
 MARKERS = "osD^v"
 MOST_PHASE_PANELS = 12
@@ -118,7 +118,7 @@ def scaling_figure(curves: list[Curve]) -> Figure:
     efficiency.set_ylim(0, 1.05 * efficiency.get_ylim()[1])
 
     bases = {curve.baseline.ranks for curve in curves if curve.baseline}
-    against = "the baseline" if len(bases) != 1 else f"{min(bases):,} rank{'s' * (min(bases) > 1)}"
+    against = "the baseline" if len(bases) != 1 else plural(min(bases), "rank")
     time.set_title(f"{curves[0].scaling.capitalize()} scaling: time per step ({unit})")
     speedup.set_title(f"{'Scaled speed-up' if weak else 'Speed-up'} over {against}")
     efficiency.set_title("Efficiency (%)")
@@ -199,7 +199,7 @@ def ranks_figure(run: Measurement) -> Figure:
             shortened(host, 24), (rank, ratios[rank]), (0, 6), textcoords="offset points", ha=side
         )
     axes.margins(y=0.2)
-    axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    style.whole_ticks(axes.xaxis)
     axes.set_xlabel("rank")
     axes.set_title(f"Compute time per cell over the median rank's, at {run.ranks:,} ranks")
     return figure

@@ -10,6 +10,7 @@ from typing import Any
 
 from halotools.errors import STATUS_WRONG_RESULT, UserError
 from halotools.files import write_file
+from halotools.units import plural
 
 DEFINITION, CONFIG_COPY = "study.json", "input.cfg"
 STUDY_VERSION = 1
@@ -84,7 +85,7 @@ class Launch:
         return not self.finished() and not self.wrong()
 
     def __str__(self) -> str:
-        ranks = f"{self.ranks} rank{'s' * (self.ranks > 1)}"
+        ranks = plural(self.ranks, "rank")
         return ", ".join([*setting_words(self.varied), ranks, f"repeat {self.repeat}"])
 
 

@@ -24,7 +24,7 @@ from halotools.study.projection import (
     projection_figure,
 )
 from halotools.study.tables import Row, write_csv
-from halotools.units import NOT_MEASURED, format_number, format_percent, format_seconds
+from halotools.units import NOT_MEASURED, format_number, format_percent, format_seconds, plural
 
 TOLERANCE = 0.15  # of the median error on runs left out of the fit
 MAX_FUSE = 4
@@ -51,16 +51,22 @@ def _machine(fit: Fit, args: Namespace) -> Machine:
 
 def _limits(fit: Fit, args: Namespace, fuses: list[int]) -> Iterator[str]:
     sending = [run for run in fit.runs if run.sends]
-    given = args.latency_us is not None or args.bandwidth_gbs is not None
+    options = {"--latency-us": args.latency_us, "--bandwidth-gbs": args.bandwidth_gbs}
+    missing = [option for option, value in options.items() if value is None]
     if all(run.figure("hosts") > 1 for run in sending):
         yield (
             "No run exchanged within one host, so the handling terms include the measured network, "
             "and a network given as options adds to it."
         )
-    elif fit.model.network is None and not given:
+    elif fit.model.network is None and missing:
         yield (
-            "No run crossed a network, and none was given, so the network costs nothing here. "
-            "Give --latency-us and --bandwidth-gbs."
+            "No run crossed a network, so what was not given of it costs nothing here. "
+            f"Give {' and '.join(missing)}."
+        )
+    if any(finding.code == "messages_late" for run in fit.runs for finding in run.findings):
+        yield (
+            "Fitted runs reported messages_late, but the overlap lines assume that messages travel "
+            "during the bulk kernel. If they do not on your network either, read the serial lines."
         )
     if any(run.ranks_per_gpu > 1 for run in fit.runs):
         yield (
@@ -79,7 +85,7 @@ def _limits(fit: Fit, args: Namespace, fuses: list[int]) -> Iterator[str]:
             "strong scaling will look too good. Add a strong study."
         )
     if len(fit.runs) <= FITTED_TERMS:
-        yield f"With only {len(fit.runs)} run(s) to fit, a small error on them says little."
+        yield f"With only {plural(len(fit.runs), 'run')} to fit, a small error says little."
     if fit.median_error(fit.runs) > TOLERANCE:
         yield "The model fits these runs poorly: do not rely on it."
 
@@ -176,10 +182,13 @@ def _add_projection(
     ]
     cells = f"{' × '.join(map(str, size))} cells {'per rank' if scaling == 'weak' else 'in all'}"
     network = f"{format_seconds(machine.network.latency)}, {_bandwidth(machine.network.per_byte)}"
+    note = f"{cells}; network {network}"
+    if guessed := [fuse for fuse in fuses if fuse not in fit.model.compute]:
+        note += f"; kernel speed not measured for fuse={listing(guessed)}"
     page.heading(f"Modelled {scaling} scaling, {cells}", 3)
     page.saved_figure(
         f"{name}{scaling}",
-        projection_figure(scaling, lines, measured, f"{cells}; network {network}"),
+        projection_figure(scaling, lines, measured, note),
         f"A rank to a {'GPU' if config['backend'] == 'cuda' else 'share of the cores'}, "
         f"{machine.ranks_per_node} to a node; beyond one node, every message takes the network. "
         "A line ends where boxes get thinner than the halo. Memory size is not checked.",

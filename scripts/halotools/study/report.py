@@ -26,12 +26,16 @@ from halotools.study.tables import write_tables
 from halotools.style import PHASE_LABELS
 from halotools.units import (
     NOT_MEASURED,
+    format_exposed,
+    format_hidden,
     format_number,
     format_percent,
     format_seconds,
+    plural,
 )
 
 GOOD_EFFICIENCY = 0.8
+NEARLY_IDEAL = 0.95  # no cause is sought above this
 MOST_ROWS = 15  # of slow hosts, slow links and logs; the CSV files hold all
 LOG_BYTES = 3000
 POINT_COLUMNS = (
@@ -43,6 +47,8 @@ POINT_COLUMNS = (
 def _cause(curve: Curve, base: Point, last: Point) -> str:
     """Splits the time lost against ideal scaling into compute and exposed exchange."""
     ideal = base.ranks / last.ranks if curve.scaling == "strong" else 1.0
+    if curve.on_one_gpu:
+        ideal *= last.ranks / base.ranks
     lost, compute = (
         last.median(key) - ideal * base.median(key)
         for key in ("seconds_per_step", "compute_seconds")
@@ -72,13 +78,19 @@ def verdict(curve: Curve) -> str:
     )
     if base is None or base is last:
         return f"{text}."
-    share = curve.efficiency(last).median
-    text += f", {format_percent(share)} efficient against {rank_counts(base.runs)}."
-    later = [point for point in curve.points if point.ranks > base.ranks]
-    bend = next((p for p in later if curve.efficiency(p).median < GOOD_EFFICIENCY), None)
-    if bend:
-        text += f" It first falls below {GOOD_EFFICIENCY:.0%} at {rank_counts(bend.runs)}."
-    return f"{text} {_cause(curve, base, last)}" if share < 0.95 else text
+    if curve.on_one_gpu:  # the ideal is to lose nothing by splitting the work
+        share = curve.speedup(last).median
+        text += (
+            f" on one shared GPU, which keeps {format_percent(share)} of its rate with "
+            f"{rank_counts(base.runs)}."
+        )
+    else:
+        share = curve.efficiency(last).median
+        text += f", {format_percent(share)} efficient against {rank_counts(base.runs)}."
+        later = [point for point in curve.points if point.ranks > base.ranks]
+        if bend := next((p for p in later if curve.efficiency(p).median < GOOD_EFFICIENCY), None):
+            text += f" It first falls below {GOOD_EFFICIENCY:.0%} at {rank_counts(bend.runs)}."
+    return f"{text} {_cause(curve, base, last)}" if share < NEARLY_IDEAL else text
 
 
 def _relative_range(spread: Spread) -> str:
@@ -99,15 +111,10 @@ def _point_row(curve: Curve, point: Point) -> list[str]:
         format_number(curve.speedup(point).median),
         format_percent(curve.efficiency(point).median),
         format_seconds(point.median("compute_seconds")),
-        format_seconds(point.median("exposed_seconds")),
-        _hidden(point),
+        format_exposed(point.median("exposed_seconds"), point.median("exposed_uncertainty")),
+        format_hidden(point.median("hidden"), point.median("hidden_uncertainty")),
     ]
     return [text.replace(" ", "\N{NO-BREAK SPACE}") for text in cells]
-
-
-def _hidden(point: Point) -> str:
-    noisy = point.median("hidden_uncertainty") > 0.25
-    return "noisy" if noisy else format_percent(point.median("hidden"))
 
 
 def _phase_rows(curve: Curve) -> list[list[str]]:
@@ -211,7 +218,7 @@ def _add_findings(page: Document, curves: list[Curve]) -> None:
         hosts = Counter(host for _, _, each in some for host in set(each.hosts))
         named = f" Hosts named: {listing(host for host, _ in hosts.most_common())}." * bool(hosts)
         page.heading(code, 3)
-        page.paragraph(f"In {len(some)} run{'s' * (len(some) > 1)}: {'; '.join(where)}.{named}")
+        page.paragraph(f"In {plural(len(some), 'run')}: {'; '.join(where)}.{named}")
         page.paragraph(f"At {rank_counts([run])}: {finding.text}")
 
 
@@ -272,10 +279,14 @@ def _tiles(collection: Collection) -> list[tuple[str, str]]:
         (point for curve in collection.curves for point in curve.points),
         key=lambda point: point.median("gcells_per_s"),
     )
+    shared = all(curve.on_one_gpu for curve in collection.curves)
     verified = sum(run.summary.get("verification") == "passed" for run in runs)
     return [
         ("ranks", " to ".join(dict.fromkeys(f"{n:,}" for n in (counts[0], counts[-1])))),
-        ("ran on", listing((run.seats["gpu_name"][0] or "CPU" for run in runs), 2)),
+        (
+            "one GPU, shared by all ranks" if shared else "ran on",
+            listing((run.seats["gpu_name"][0] or "CPU" for run in runs), 2),
+        ),
         (
             f"fastest point, at {rank_counts(fastest.runs)}",
             format_number(fastest.median("gcells_per_s"), "GCell/s"),
