@@ -220,17 +220,21 @@ static void name_culprits(Inquiry *inquiry, const Suspect *suspects, int count) 
 }
 
 static void describe_slow_links(Inquiry *inquiry, const Suspect *worst, int slow) {
+    const RankEvidence *ranks = inquiry->evidence->ranks;
     const Link *link = worst->link;
     prose_add(&inquiry->prose, "%s at ", prose_plural(slow, "slow link").text);
     findings_list_named(inquiry);
-    prose_add(&inquiry->prose,
-              ". The worst, from rank %d to rank %d on %s, took %s for %s, where its like take %s. "
-              "Check that host's adapter and cabling; placement=shuffle shows whether the fault "
-              "stays with the host.",
-              link->source, link->destination,
-              inquiry->evidence->ranks[link->destination].seat.host,
-              prose_seconds(link->seconds).text, text_bytes((double)link->bytes).text,
-              prose_seconds(worst->usual_seconds).text);
+    prose_add(
+        &inquiry->prose,
+        ". The worst, from rank %d to rank %d on %s, took %s for %s, where its like take %s. ",
+        link->source, link->destination, ranks[link->destination].seat.host,
+        prose_seconds(link->seconds).text, text_bytes((double)link->bytes).text,
+        prose_seconds(worst->usual_seconds).text);
+    prose_add(&inquiry->prose, "%s",
+              ranks[link->source].host == ranks[link->destination].host
+                  ? "It stays within that host: look there for other jobs or wrong binding."
+                  : "Check that host's adapter and cabling; placement=shuffle shows whether the "
+                    "fault stays with the host.");
     findings_file(inquiry, "slow_links");
 }
 

@@ -31,8 +31,9 @@ typedef struct {
     size_t offset[SLOTS];
 } Invitation;
 
-static uint32_t *flag_in(char *mailbox, int slot, int direction) {
-    return &(*(Flags *)mailbox)[slot][direction];
+static uint32_t *flag_in(void *mailbox, int slot, int direction) {
+    Flags *flags = mailbox;
+    return &(*flags)[slot][direction];
 }
 
 static void start(Transport *transport, const Exchange *exchange) {

@@ -71,9 +71,9 @@ static void compare_store(Solver *solver, const Region *region, int variable, in
                     !check->wrong++)
                     snprintf(check->first_wrong, sizeof check->first_wrong,
                              "u%d at (%lld, %lld, %lld) on rank %d (%s)", variable,
-                             (long long)(plan->box.low[AXIS_X] + x),
-                             (long long)(plan->box.low[AXIS_Y] + y),
-                             (long long)(plan->box.low[AXIS_Z] + z), job_rank(), job_host());
+                             (long long)plan->box.low[AXIS_X] + x,
+                             (long long)plan->box.low[AXIS_Y] + y,
+                             (long long)plan->box.low[AXIS_Z] + z, job_rank(), job_host());
             }
 }
 
