@@ -135,8 +135,8 @@ void step_join_lanes(Solver *solver) {
     }
 }
 
-// Every call here only queues work, except that the host stays in exchange_and_unpack until the
-// messages are in. Whatever was queued before that runs in the meantime: that is the overlap.
+// The updates only queue work. The host then stays in exchange_and_unpack until the messages are
+// in, and whatever was queued before that runs in the meantime: that is the overlap.
 void step_advance(Solver *solver, int steps) {
     const Passes *passes = &solver->passes[steps];
     solver->backend->range_push(solver->backend, "step");
