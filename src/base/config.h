@@ -161,6 +161,11 @@ static inline bool config_needs_corners(const Config *config) {
     return config->stencil == STENCIL_BOX27 || config->fuse > 1;
 }
 
+// Whether its messages go from GPU to GPU, past MPI.
+static inline bool transport_is_direct(TransportKind kind) {
+    return kind == TRANSPORT_IPC || kind == TRANSPORT_NCCL;
+}
+
 static inline bool config_emulates_link(const Config *config) {
     return config->link_latency_us > 0 || config->link_bandwidth_gbs > 0;
 }

@@ -39,7 +39,7 @@ static bool check_problem(const Config *config, Error *error) {
 
 static bool check_transport(const Config *config, Error *error) {
     const char *transport = config_word(KEY_TRANSPORT, config->transport);
-    const bool direct = config->transport == TRANSPORT_IPC || config->transport == TRANSPORT_NCCL;
+    const bool direct = transport_is_direct(config->transport);
     const bool graph = config->graph == CHOICE_ON;
     if (config->backend == BACKEND_CPU && direct)
         return config_refuse(config, KEY_TRANSPORT, error,

@@ -4,6 +4,8 @@
 #include "run/initial.h"
 #include "run/step.h"
 
+#include <math.h>
+
 // Moves a box between one store and host memory, through the staging buffer.
 static void transfer(Solver *solver, int store, int variable, Box box, char *host, bool upload) {
     Backend *backend = solver->backend;
@@ -93,12 +95,18 @@ Survey field_survey(Solver *solver, const Formula *formula) {
     return survey;
 }
 
-uint64_t field_checksum(Solver *solver) {
-    uint64_t checksum = 0;
+Survey field_survey_all(Solver *solver) {
+    Survey all = {0};
     for (int variable = 0; variable < solver->config->variables; variable++) {
         Formula zero = initial_formula(solver->config, INITIAL_FILE, solver->plan->box, variable);
-        checksum += field_survey(solver, &zero).checksum;
+        const Survey one = field_survey(solver, &zero);
+        all.checksum += one.checksum;
+        all.difference = fmax(all.difference, one.difference);
         initial_formula_free(&zero);
     }
-    return checksum;
+    return all;
+}
+
+uint64_t field_checksum(Solver *solver) {
+    return field_survey_all(solver).checksum;
 }

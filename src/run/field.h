@@ -13,8 +13,9 @@ void field_poison(Solver *solver);
 FieldAccess field_access(Solver *solver);
 void field_complete(Solver *solver);
 
-// Collective, and of the global field: one variable against a formula, and all variables.
+// Collective, and of the global field: one variable against a formula, and all against zero.
 Survey field_survey(Solver *solver, const Formula *formula);
+Survey field_survey_all(Solver *solver);
 uint64_t field_checksum(Solver *solver);
 
 // Local cells of one variable, ghosts too, as one store holds them, into [z][y][x] host memory.

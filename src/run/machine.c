@@ -109,7 +109,7 @@ static bool resolve_backend(Machine *machine, Config *config, int *visible, Erro
 
 static bool check_cpu_choices(const Machine *machine, const Config *config, Error *error) {
     const char *why = *machine->why_cpu ? machine->why_cpu : "backend = cpu";
-    if (config->transport == TRANSPORT_IPC || config->transport == TRANSPORT_NCCL)
+    if (transport_is_direct(config->transport))
         return config_refuse(config, KEY_TRANSPORT, error,
                              "%s needs GPUs, and this run is on the CPU (%s); use mpi, staged or "
                              "auto",

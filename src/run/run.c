@@ -40,7 +40,7 @@ static void describe_setup(const Run *run) {
     int64_t direct = 0, through_mpi = 0;
     FOR_EACH_DIRECTION(direction, solver->plan->messages) {
         const TransportKind path = solver->transport->path[direction];
-        ++*(path == TRANSPORT_IPC || path == TRANSPORT_NCCL ? &direct : &through_mpi);
+        ++*(transport_is_direct(path) ? &direct : &through_mpi);
     }
     summary->direct_messages = job_sum_count(direct);
     summary->mpi_messages = job_sum_count(through_mpi);

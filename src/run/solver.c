@@ -68,8 +68,7 @@ static void plan_sweeps(Solver *solver) {
 // Without the host in the exchange, all messages leave together, so one launch packs them.
 static void plan_batches(Solver *solver) {
     const HaloPlan *plan = solver->plan;
-    const TransportKind transport = solver->config->transport;
-    const bool one_launch = transport == TRANSPORT_IPC || transport == TRANSPORT_NCCL;
+    const bool one_launch = transport_is_direct(solver->config->transport);
     size_t batch_bytes = 0;
     FOR_EACH_DIRECTION(direction, plan->messages) {
         if (!solver->batch_count || (batch_bytes >= BATCH_BYTES && !one_launch)) {

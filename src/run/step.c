@@ -120,7 +120,8 @@ static void complete_bulk(Solver *solver, const Passes *passes) {
     move(solver, LANE_BULK, PHASE_UNPACK, local_ghosts, passes->count, NULL);
 }
 
-void step_join_lanes(Solver *solver) {
+// Holds each compute lane until the other has done all that is queued on it.
+static void join_lanes(Solver *solver) {
     if (!overlaps(solver))
         return;
     if (solver->config->launch_first == FIRST_BULK) {
@@ -157,7 +158,7 @@ void step_advance(Solver *solver, int steps) {
         }
         complete_bulk(solver, passes);
         exchange_and_unpack(solver, passes->count);
-        step_join_lanes(solver);
+        join_lanes(solver);
     }
 
     solver->current = (solver->current + passes->count) % 2;
@@ -177,8 +178,7 @@ void step_fill_ghosts(Solver *solver) {
 }
 
 static bool through_mpi(const Transport *transport, int direction) {
-    return transport->path[direction] == TRANSPORT_MPI ||
-           transport->path[direction] == TRANSPORT_STAGED;
+    return !transport_is_direct(transport->path[direction]);
 }
 
 // Times the messages that go through MPI, or else the direct ones.

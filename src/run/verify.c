@@ -81,12 +81,7 @@ static bool check_closed_form(Solver *solver, Results *results) {
 
 // A ghost that was never filled spreads NaN, which ghosts and owners would agree on.
 static bool check_finite(Solver *solver, Results *results) {
-    bool finite = true;
-    for (int variable = 0; variable < solver->config->variables; variable++) {
-        Formula zero = initial_formula(solver->config, INITIAL_FILE, solver->plan->box, variable);
-        finite &= isfinite(field_survey(solver, &zero).difference) != 0;
-        initial_formula_free(&zero);
-    }
+    const bool finite = isfinite(field_survey_all(solver).difference);
     return add_check(results, finite, true, "%s",
                      finite ? "every value is finite" : "the field holds NaN or infinity");
 }
