@@ -19,10 +19,9 @@ include mk/toolchain.mk
 objects = $(patsubst %,$(BUILD)/%.o,$(basename $1))
 cuda_or_stand_in = $(if $(NVCC),$(wildcard $1),$2)
 
-# PURE needs neither MPI nor CUDA. CORE is everything that the programs share.
-PURE := $(call objects,$(wildcard src/base/*.c src/exchange/plan*.c kernels/cpu/*.c))
-CORE := $(sort $(PURE) $(call objects,src/job.c $(wildcard src/exchange/*.c src/io/*.c src/run/*.c) \
-          $(call cuda_or_stand_in,kernels/cuda/*.cu,kernels/no_cuda.c)))
+# Everything that the programs share.
+CORE := $(call objects,$(filter-out src/lab/%,$(wildcard src/*/*.c src/*/*/*.c kernels/cpu/*/*.c)) \
+          $(call cuda_or_stand_in,kernels/cuda/*/*.cu,kernels/no_cuda.c))
 LAB := $(call objects,$(wildcard src/lab/*.c) \
          $(call cuda_or_stand_in,kernels/lab/*.cu,kernels/lab/no_cuda.c))
 PROGRAMS := $(patsubst src/%.c,%,$(wildcard src/halo*.c))
@@ -36,7 +35,6 @@ $(BUILD)/halolab: $(BUILD)/src/halolab.o $(LAB) $(BUILD)/libcore.a
 	$(link)
 
 $(BUILD)/libcore.a: $(CORE)
-$(BUILD)/libpure.a: $(PURE)
 
 # Other configurations stay in their own folders.
 ifeq ($(BUILD),build)

@@ -1,8 +1,9 @@
 // Searches for the fastest form of each sweep kernel on this GPU; the winners go into the `Tuned`
-// tables of kernels/cuda/march.cu and fused.cu. Every candidate is checked against a plain kernel.
+// tables of kernels/cuda/sweeps/march.cu and fused.cu. Every candidate is checked against a plain
+// kernel.
 //   tune_kernels EDGE [TEXT]     a cube of EDGE cells; only the candidates whose name holds TEXT
-#include "cuda/fused.cuh"
-#include "cuda/march.cuh"
+#include "cuda/sweeps/fused.cuh"
+#include "cuda/sweeps/march.cuh"
 
 #include <cstdio>
 #include <cstdlib>

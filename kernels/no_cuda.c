@@ -1,5 +1,5 @@
 // Takes the place of kernels/cuda in a build without CUDA.
-#include "backend.h"
+#include "device/device.h"
 
 static const char *const absent = "this haloapp was built without CUDA";
 

@@ -8,7 +8,7 @@ CMOCKA_CFLAGS := $(shell pkg-config --cflags cmocka 2>/dev/null)
 pytest = HALOAPP_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 
 $(BUILD)/tests/%.o: OWN_CFLAGS = -Itests $(CMOCKA_CFLAGS)
-$(UNIT_TESTS): %: %.o $(BUILD)/libpure.a
+$(UNIT_TESTS): %: %.o $(BUILD)/libcore.a
 	$(call link,$(CMOCKA_LIBS))
 
 # haloapp itself, with the calls that tests/faults/wraps lists diverted through test code.

@@ -1,7 +1,7 @@
 # Installation and the source tarball.
 .PHONY: install uninstall dist
 
-VERSION := $(shell sed -n 's/.*HALOAPP_VERSION "\(.*\)"/\1/p' src/base/version.h)
+VERSION := $(shell sed -n 's/.*HALOAPP_VERSION "\(.*\)"/\1/p' src/util/version.h)
 TOOLS := haloplot halostudy
 SCRIPTS := with-mps check-transports
 bin := $(call quote,$(DESTDIR)$(PREFIX)/bin)

@@ -23,8 +23,8 @@ $(BUILD)/%.a: $(BUILD)/link.settings
 	@rm -f $@
 	$(Q)$(AR) qc $@ $(filter %.o,$^)
 
-$(BUILD)/src/base/version.o: OWN_CFLAGS = -DHALOAPP_COMMIT='"$(COMMIT)"'
-$(BUILD)/src/base/version.o: $(BUILD)/commit.settings
+$(BUILD)/src/util/version.o: OWN_CFLAGS = -DHALOAPP_COMMIT='"$(COMMIT)"'
+$(BUILD)/src/util/version.o: $(BUILD)/commit.settings
 
 # A settings file is rewritten only when its text changes, which rebuilds what depends on it.
 c_settings = $(MPI_ABOUT) $(CC_ABOUT) $(HDF5_ABOUT) $(ALL_CFLAGS)
@@ -37,4 +37,4 @@ $(BUILD)/%.settings: FORCE
 	@text=$(call quote,$($*_settings)); \
 	  [ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" >$@
 
--include $(wildcard $(foreach top,src kernels tests bench,$(BUILD)/$(top)/*.d $(BUILD)/$(top)/*/*.d))
+-include $(wildcard $(foreach top,src kernels tests bench,$(addprefix $(BUILD)/$(top)/,*.d */*.d */*/*.d)))

@@ -1,13 +1,13 @@
 // haloapp: a 3-D stencil whose halo exchange overlaps its computation. The step is run/step.c.
-#include "backend.h"
-#include "base/version.h"
+#include "app/check.h"
+#include "app/job.h"
+#include "app/run.h"
+#include "app/stop.h"
+#include "app/tune.h"
+#include "device/device.h"
+#include "device/machine.h"
 #include "io/output.h"
-#include "job.h"
-#include "run/check.h"
-#include "run/machine.h"
-#include "run/run.h"
-#include "run/stop.h"
-#include "run/tune.h"
+#include "util/version.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // halolab: experiments on how CUDA schedules streams.
-#include "base/version.h"
 #include "lab/experiments.h"
 #include "lab/isolate.h"
+#include "util/version.h"
 
 #include <string.h>
 

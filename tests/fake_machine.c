@@ -3,8 +3,8 @@
 //     machine_fake BACKEND SEAT...
 //
 // A rank's SEAT is its host's letter, then a character for each GPU that it sees: "a01".
-#include "job.h"
-#include "run/machine.h"
+#include "app/job.h"
+#include "device/machine.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,7 +6,7 @@ import pytest
 
 from building import commit_all, copy_sources, make, stand_in
 
-VERSION_OBJECT, BOX_OBJECT = "build/src/base/version.o", "build/src/base/box.o"
+VERSION_OBJECT, BOX_OBJECT = "build/src/util/version.o", "build/src/grid/box.o"
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_changed_flags_and_headers_rebuild(tree):
     assert compiled(tree) == both
     assert compiled(tree) == set()
     assert compiled(tree, "CFLAGS=-O0") == both
-    assert compiled(tree, "CFLAGS=-O0", "--assume-new=src/base/box.h") == {"box.c"}
+    assert compiled(tree, "CFLAGS=-O0", "--assume-new=src/grid/box.h") == {"box.c"}
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
@@ -123,6 +123,6 @@ def test_a_new_commit_rebuilds_the_version_alone(tree):
 def test_clean_removes_only_a_build_folder(tree):
     compiled(tree)
     make(tree, "clean", "BUILD=src")
-    assert (tree / "src/base/box.c").exists()
+    assert (tree / "src/grid/box.c").exists()
     make(tree, "clean")
     assert not (tree / "build").exists()

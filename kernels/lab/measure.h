@@ -3,7 +3,7 @@
 // A failed call ends the process through fatal().
 #pragma once
 
-#include "backend.h"
+#include "device/device.h"
 
 typedef struct {
     char name[96];

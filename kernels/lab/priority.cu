@@ -1,5 +1,5 @@
 // The solver's bulk kernel, and right behind it on another stream, the pack or a copy.
-#include "cuda/kernels.h"
+#include "cuda/sweeps/kernels.h"
 #include "lab/tools.cuh"
 
 struct Race {

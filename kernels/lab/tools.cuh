@@ -1,15 +1,15 @@
 // What the experiments share: streams, a kernel that takes a known time, and medians.
 #pragma once
 
-#include "cuda/check.h"
+#include "cuda/runtime/check.h"
 
 #include <algorithm>
 #include <array>
 #include <vector>
 
 extern "C" {
-#include "base/clock.h"
 #include "lab/measure.h"
+#include "util/clock.h"
 }
 
 using Nanoseconds = unsigned long long;

@@ -1,6 +1,6 @@
 #include "io/arrays.h"
 
-#include "job.h"
+#include "app/job.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 // Datasets of which each rank holds a box: the fields, the timings and the tables.
 #pragma once
 
-#include "base/stencil.h"
 #include "io/field_access.h"
 #include "io/h5.h"
+#include "physics/stencil.h"
 
 typedef struct {
     char path[48];

@@ -1,9 +1,9 @@
 // Fills the datasets: collectively through MPI-IO where that is possible, else through rank 0.
 #include "io/arrays.h"
 
-#include "formula_math.h"
+#include "app/job.h"
 #include "io/staged_file.h"
-#include "job.h"
+#include "physics/formula.h"
 
 #include <errno.h>
 #include <stdlib.h>

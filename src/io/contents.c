@@ -1,9 +1,9 @@
 #include "io/contents.h"
 
-#include "base/version.h"
+#include "app/job.h"
 #include "io/header.h"
 #include "io/output.h"
-#include "job.h"
+#include "util/version.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // What goes where in an output file, as docs/output.md lists it.
 #pragma once
 
-#include "base/results.h"
+#include "analysis/results.h"
 #include "io/arrays.h"
 
 // Collective. Lists every dataset, with a copy of this rank's rows.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/box.h"
+#include "grid/box.h"
 
 // The most that moves between memory and a file at once. It bounds the memory that I/O takes, and
 // keeps every transfer far below the 2 GiB that MPI can count.

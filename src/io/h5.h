@@ -1,8 +1,8 @@
 // The few HDF5 idioms that every reader and writer here shares. Nothing in it is collective.
 #pragma once
 
-#include "base/box.h"
-#include "base/error.h"
+#include "grid/box.h"
+#include "util/error.h"
 
 #include <hdf5.h>
 

@@ -2,7 +2,7 @@
 // Nothing here is collective.
 #pragma once
 
-#include "base/results.h"
+#include "analysis/results.h"
 #include "io/h5.h"
 
 enum { PROBLEM_BYTES = 512 };

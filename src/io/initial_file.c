@@ -1,7 +1,7 @@
+#include "app/job.h"
 #include "io/header.h"
 #include "io/input.h"
 #include "io/volume.h"
-#include "job.h"
 
 #include <math.h>
 #include <stdlib.h>

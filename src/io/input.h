@@ -1,7 +1,7 @@
 // Reads fields. Unless it says, a function is collective and gives every rank the same answer.
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 #include "io/field_access.h"
 
 // With `initial = FILE:/DATASET`: checks the dataset, and sets `grid` where that is unset.

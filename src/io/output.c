@@ -2,12 +2,12 @@
 // datasets, and rank 0 gives it its name.
 #include "io/output.h"
 
+#include "app/job.h"
 #include "io/contents.h"
 #include "io/header.h"
 #include "io/input.h"
 #include "io/snapshots.h"
 #include "io/xdmf.h"
-#include "job.h"
 
 #include <errno.h>
 #include <stdlib.h>

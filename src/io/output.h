@@ -1,7 +1,7 @@
 // Writes results. Unless it says, a function is collective and gives every rank the same answer.
 #pragma once
 
-#include "base/results.h"
+#include "analysis/results.h"
 #include "io/field_access.h"
 
 enum { FORMAT_VERSION = 1 };

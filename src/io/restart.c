@@ -1,10 +1,10 @@
 // Rank 0 picks a file by its header; all ranks load it, and its checksum has the last word.
+#include "app/job.h"
 #include "io/arrays.h"
 #include "io/header.h"
 #include "io/input.h"
 #include "io/snapshots.h"
 #include "io/volume.h"
-#include "job.h"
 
 #include <stdlib.h>
 #include <string.h>

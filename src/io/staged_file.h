@@ -4,7 +4,7 @@
 // haloapp-HOST_XXXXXX.lock. A lock that nobody holds marks what a killed run left behind.
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 
 enum { FILE_PATH_BYTES = PATH_BYTES + 64 };
 

@@ -2,7 +2,7 @@
 // The root has the attributes `format` = halolab and `format_version` = 1.
 #pragma once
 
-#include "base/error.h"
+#include "util/error.h"
 
 typedef struct TableFile TableFile;
 

@@ -2,8 +2,8 @@
 // rank opens the file and reads its own box. A failure is bad input, and its text names the file.
 #pragma once
 
-#include "base/stencil.h"
 #include "io/h5.h"
+#include "physics/stencil.h"
 
 typedef struct {
     const char *path, *name;

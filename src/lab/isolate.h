@@ -2,7 +2,7 @@
 // one process. So halolab itself never touches the GPU: each measurement gets a process of its own.
 #pragma once
 
-#include "base/error.h"
+#include "util/error.h"
 
 // Calls measure(data) in a new process, and brings back what it wrote to those bytes.
 // Fails if that process does, or takes more than a minute.

@@ -1,8 +1,8 @@
 // What an experiment found: tables and one sentence, for the terminal and for the HDF5 file.
 #pragma once
 
-#include "base/prose.h"
 #include "io/table_file.h"
+#include "util/prose.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 // Does a kernel submitted after the bulk kernel have to wait for it?
-#include "exchange/plan.h"
+#include "halo/plan.h"
 #include "lab/experiments.h"
 #include "lab/isolate.h"
 

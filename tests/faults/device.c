@@ -1,8 +1,8 @@
 #include "device.h"
 
-#include "cpu/cpu_backend.h"
+#include "app/job.h"
+#include "cpu/runtime/cpu_device.h"
 #include "emulator.h"
-#include "job.h"
 #include "record.h"
 
 #define QUEUE(...) graphs_capture(&(Op){.site = __builtin_return_address(0), __VA_ARGS__})

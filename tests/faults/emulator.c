@@ -1,8 +1,8 @@
 #include "emulator.h"
 
-#include "base/clock.h"
-#include "formula_math.h"
-#include "job.h"
+#include "app/job.h"
+#include "physics/formula.h"
+#include "util/clock.h"
 
 #include <pthread.h>
 #include <sched.h>

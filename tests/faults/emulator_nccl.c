@@ -1,7 +1,7 @@
 // A pipe in shared memory for each ordered pair of ranks. Like NCCL, it knows no tags.
 #include "emulator.h"
 
-#include "job.h"
+#include "app/job.h"
 
 #include <stdatomic.h>
 #include <string.h>

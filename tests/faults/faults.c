@@ -1,6 +1,6 @@
 #include "faults.h"
 
-#include "job.h"
+#include "app/job.h"
 
 #include <stdlib.h>
 #include <string.h>

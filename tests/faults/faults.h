@@ -1,7 +1,7 @@
 // What HALOAPP_FAULT asks for; docs/testing.md has the words. A word without a value is 1.
 #pragma once
 
-#include "backend.h"
+#include "device/device.h"
 
 // The linker sends the product's calls of NAME to WRAP(NAME); see the file `wraps`.
 #define WRAP(name) __wrap_##name

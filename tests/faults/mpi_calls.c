@@ -1,7 +1,7 @@
 // The product's persistent requests and collectives: recorded, slowed or made to fail.
-#include "base/clock.h"
-#include "job.h"
+#include "app/job.h"
 #include "record.h"
+#include "util/clock.h"
 
 WRAPPED(MPI_Send_init);
 WRAPPED(MPI_Recv_init);

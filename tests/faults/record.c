@@ -1,8 +1,8 @@
 #include "record.h"
 
+#include "analysis/analysis.h"
+#include "app/job.h"
 #include "device.h"
-#include "job.h"
-#include "run/analysis.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 // What must hold for any bytes given as a config. The fuzzer and the unit tests both check it.
 #pragma once
 
-#include "base/decomposition.h"
+#include "grid/decomposition.h"
 
 #include <stdlib.h>
 #include <string.h>

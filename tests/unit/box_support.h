@@ -1,7 +1,7 @@
 // What the tests of boxes, layouts and plans share.
 #pragma once
 
-#include "base/box.h"
+#include "grid/box.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,10 +1,10 @@
 // The kernel tests for one precision. Includers define the type `real` first.
 #pragma once
 
-#include "cpu/cpu_backend.h"
-#include "cpu/kernels.h"
-#include "formula_math.h"
-#include "stencil_math.h"
+#include "cpu/runtime/cpu_device.h"
+#include "cpu/sweeps/kernels.h"
+#include "physics/formula.h"
+#include "physics/stencil_math.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 // The arithmetic behind the report: statistics, timelines, summary keys and wording.
-#include "base/prose.h"
-#include "base/statistics.h"
-#include "base/timeline.h"
+#include "analysis/statistics.h"
+#include "analysis/timeline.h"
+#include "util/prose.h"
 
 #include <math.h>
 #include <setjmp.h>

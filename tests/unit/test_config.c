@@ -1,7 +1,7 @@
 // Values and their combinations, as the command line gives them.
 #include "config_support.h"
 
-#include "base/config_keys.h"
+#include "config/keys.h"
 
 static void defaults_are_the_documented_ones(void **state) {
     (void)state;

@@ -1,7 +1,7 @@
 // Config files as people write them.
 #include "config_support.h"
 
-#include "base/config_keys.h"
+#include "config/keys.h"
 #include "fuzz/config_properties.h"
 
 #include <glob.h>

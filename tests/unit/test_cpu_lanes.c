@@ -1,6 +1,6 @@
 // The CPU backend's lanes must behave as streams do. Tiny copies show what ran, and in what order.
-#include "base/clock.h"
-#include "cpu/cpu_backend.h"
+#include "cpu/runtime/cpu_device.h"
+#include "util/clock.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

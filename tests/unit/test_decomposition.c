@@ -1,7 +1,7 @@
 #include "config_support.h"
 
-#include "base/decomposition.h"
-#include "base/text.h"
+#include "grid/decomposition.h"
+#include "util/text.h"
 
 static Decomposition split_of(const char *arguments, int ranks, const int *host_of_rank) {
     Command command = command_of(arguments);

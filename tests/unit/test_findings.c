@@ -1,5 +1,5 @@
 // Each finding is provoked from a healthy run, and stays away from that run and its look-alikes.
-#include "base/findings.h"
+#include "analysis/findings.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 // Reads made-up /proc and /sys trees.
 #include "config_support.h"
 
-#include "base/host_memory.h"
+#include "device/host_memory.h"
 
 #include <ftw.h>
 #include <math.h>

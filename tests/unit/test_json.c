@@ -1,6 +1,6 @@
 #include "config_support.h"
 
-#include "base/json.h"
+#include "report/json.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "box_support.h"
 
-#include "base/error.h"
-#include "base/layout.h"
+#include "grid/layout.h"
+#include "util/error.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #include "box_support.h"
 #include "config_support.h"
 
-#include "exchange/plan.h"
+#include "halo/plan.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "base/seating.h"
+#include "device/affinity.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 #include "box_support.h"
 
 typedef double real;
-#include "stencil_math.h"
+#include "physics/stencil_math.h"
 
 enum { SIDE = 2 * MAX_RADIUS + 1, CELLS = SIDE * SIDE * SIDE };
 

@@ -1,4 +1,0 @@
-typedef double real;
-#define KERNEL_TABLE kernels_double
-
-#include "cpu/specialise.h"

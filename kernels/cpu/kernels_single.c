@@ -1,4 +1,0 @@
-typedef float real;
-#define KERNEL_TABLE kernels_single
-
-#include "cpu/specialise.h"

@@ -1,0 +1,299 @@
+#include "cpu/runtime/lanes.h"
+
+#include "cpu/runtime/stream.h"
+#include "physics/formula.h"
+#include "util/clock.h"
+
+#include <stdlib.h>
+
+enum { FIRST_CAPACITY = 64 };
+
+// The moment at which a lane has finished this many entries.
+typedef struct {
+    Lane lane;
+    int64_t entries;
+} Mark;
+
+struct Event {
+    Mark mark; // of its latest record
+    bool timed;
+    double time;
+};
+
+typedef enum { ENTRY_TASK, ENTRY_RECORD, ENTRY_WAIT } EntryKind;
+
+typedef struct {
+    EntryKind kind;
+    int64_t launch; // numbered across lanes
+    union {
+        Task task;
+        Event *event; // NULL once freed
+        Mark awaited;
+    };
+} Entry;
+
+// How far a thread has come with its share of the launch at the head of a lane.
+typedef struct {
+    int64_t entry, units_done;
+    int runs_done;
+    void *scratch;
+} Cursor;
+
+typedef struct {
+    Entry *ring;
+    int64_t capacity;       // a power of two
+    int64_t finished, size; // counts of entries since the start
+    int64_t launch_end;     // past the entries of the launch under way; else at most `finished`
+    Team team;              // of that launch
+    Cursor *cursors;
+} Queue;
+
+struct Lanes {
+    const Workshop *shop;
+    Priority priority;
+    Queue queue[LANES];
+    int64_t launches;
+    bool scrambled;
+    uint64_t draws, preference;
+};
+
+static Entry *entry_at(const Queue *queue, int64_t number) {
+    return &queue->ring[number & (queue->capacity - 1)];
+}
+
+static const Entry *head(const Queue *queue) {
+    return queue->finished < queue->size ? entry_at(queue, queue->finished) : NULL;
+}
+
+static bool under_way(const Queue *queue) {
+    return queue->launch_end > queue->finished;
+}
+
+static Entry *append(Queue *queue, EntryKind kind) {
+    if (queue->size - queue->finished == queue->capacity) {
+        const Queue full = *queue;
+        queue->capacity *= 2;
+        queue->ring = allocate((size_t)queue->capacity, sizeof(Entry));
+        for (int64_t number = full.finished; number < full.size; number++)
+            *entry_at(queue, number) = *entry_at(&full, number);
+        free(full.ring);
+    }
+    Entry *entry = entry_at(queue, queue->size++);
+    entry->kind = kind;
+    return entry;
+}
+
+Lanes *lanes_create(const Workshop *shop, Priority priority) {
+    Lanes *lanes = allocate(1, sizeof *lanes);
+    lanes->shop = shop;
+    lanes->priority = priority;
+    for (Queue *queue = lanes->queue; queue < lanes->queue + LANES; queue++) {
+        queue->capacity = FIRST_CAPACITY;
+        queue->ring = allocate(FIRST_CAPACITY, sizeof(Entry));
+        queue->cursors = allocate((size_t)shop->team.threads, sizeof(Cursor));
+    }
+    return lanes;
+}
+
+void lanes_free(Lanes *lanes) {
+    for (Queue *queue = lanes->queue; queue < lanes->queue + LANES; queue++) {
+        for (int thread = 0; thread < lanes->shop->team.threads; thread++)
+            free(queue->cursors[thread].scratch);
+        free(queue->cursors);
+        free(queue->ring);
+    }
+    free(lanes);
+}
+
+void lanes_scramble(Lanes *lanes, uint64_t seed) {
+    lanes->scrambled = true;
+    lanes->draws = lanes->preference = formula_mix(seed);
+}
+
+// Each lane has its own, since a fused sweep resumes from it after another lane has cut in. The
+// pages stay untouched until their own thread needs them.
+static void allocate_scratch(Queue *queue, int threads) {
+    for (int thread = 0; thread < threads; thread++)
+        if (posix_memalign(&queue->cursors[thread].scratch, CACHE_LINE, SCRATCH_BYTES))
+            fatal("posix_memalign of a thread's scratch failed");
+}
+
+void lanes_add(Lanes *lanes, Lane lane, const Task *task) {
+    if (task->needs_scratch && !lanes->queue[lane].cursors[0].scratch)
+        allocate_scratch(&lanes->queue[lane], lanes->shop->team.threads);
+    Entry *entry = append(&lanes->queue[lane], ENTRY_TASK);
+    entry->launch = lanes->launches;
+    entry->task = *task;
+}
+
+void lanes_launch(Lanes *lanes) {
+    lanes->launches++;
+}
+
+static bool passed(const Lanes *lanes, Mark mark) {
+    return lanes->queue[mark.lane].finished >= mark.entries;
+}
+
+// Takes a record, or a wait that is over, off the head of a lane.
+static bool settle_head(Lanes *lanes, Queue *queue) {
+    const Entry *entry = head(queue);
+    if (!entry || entry->kind == ENTRY_TASK ||
+        (entry->kind == ENTRY_WAIT && !passed(lanes, entry->awaited)))
+        return false;
+    queue->finished++;
+    Event *event = entry->kind == ENTRY_RECORD ? entry->event : NULL;
+    if (event && event->timed && &lanes->queue[event->mark.lane] == queue)
+        event->time = clock_now();
+    return true;
+}
+
+// Runs after every change, so that an event's time is when the work before it ended.
+static void settle(Lanes *lanes) {
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (Lane lane = 0; lane < LANES; lane++)
+            moved |= settle_head(lanes, &lanes->queue[lane]);
+    }
+}
+
+Event *lanes_event_create(bool timed) {
+    Event *event = allocate(1, sizeof *event);
+    event->timed = timed;
+    return event;
+}
+
+void lanes_event_free(Lanes *lanes, Event *event) {
+    for (Queue *queue = lanes->queue; queue < lanes->queue + LANES; queue++) {
+        for (int64_t number = queue->finished; number < queue->size; number++) {
+            Entry *entry = entry_at(queue, number);
+            if (entry->kind == ENTRY_RECORD && entry->event == event)
+                entry->event = NULL;
+        }
+    }
+    free(event);
+}
+
+void lanes_record(Lanes *lanes, Lane lane, Event *event) {
+    append(&lanes->queue[lane], ENTRY_RECORD)->event = event;
+    event->mark = (Mark){lane, lanes->queue[lane].size};
+    settle(lanes);
+}
+
+void lanes_wait(Lanes *lanes, Lane lane, const Event *event) {
+    if (!passed(lanes, event->mark))
+        append(&lanes->queue[lane], ENTRY_WAIT)->awaited = event->mark;
+}
+
+bool lanes_reached(const Lanes *lanes, const Event *event) {
+    return passed(lanes, event->mark);
+}
+
+static double time_of(const Lanes *lanes, const Event *event) {
+    if (!event->timed || !event->mark.entries || !passed(lanes, event->mark))
+        fatal("asked the time of an event that is untimed, or has not been reached");
+    return event->time;
+}
+
+double lanes_seconds_between(const Lanes *lanes, const Event *begin, const Event *end) {
+    return time_of(lanes, end) - time_of(lanes, begin);
+}
+
+// Higher runs first; among equals, whichever was queued first.
+static int urgency(const Lanes *lanes, Lane lane) {
+    if (lanes->scrambled)
+        return (int)(lanes->preference >> 8 * lane & 0xFF);
+    if (lane == LANE_COPY_OUT || lane == LANE_COPY_IN)
+        return 2; // a GPU has engines of its own for these
+    if (lanes->priority == PRIORITY_EQUAL)
+        return under_way(&lanes->queue[lane]);
+    return lane == (lanes->priority == PRIORITY_HIGH ? LANE_BOUNDARY : LANE_BULK);
+}
+
+static Queue *pick_queue(Lanes *lanes) {
+    // A scrambled preference lasts a few slices, so that a lane can fall far behind.
+    if (lanes->scrambled && formula_mix(lanes->draws++) % 4 == 0)
+        lanes->preference = formula_mix(lanes->draws++);
+    Queue *best = NULL;
+    int best_urgency = 0;
+    for (Lane lane = 0; lane < LANES; lane++) {
+        const Entry *entry = head(&lanes->queue[lane]);
+        if (!entry || entry->kind != ENTRY_TASK)
+            continue;
+        const int own = urgency(lanes, lane);
+        if (!best || own > best_urgency ||
+            (own == best_urgency && entry->launch < head(best)->launch)) {
+            best = &lanes->queue[lane];
+            best_urgency = own;
+        }
+    }
+    return best;
+}
+
+static void begin_launch(const Workshop *shop, Queue *queue) {
+    const int64_t launch = head(queue)->launch;
+    int64_t bytes = 0;
+    for (queue->launch_end = queue->finished; queue->launch_end < queue->size;
+         queue->launch_end++) {
+        const Entry *entry = entry_at(queue, queue->launch_end);
+        if (entry->kind != ENTRY_TASK || entry->launch != launch)
+            break;
+        bytes += entry->task.bytes;
+    }
+    queue->team = team_for(shop->team, bytes);
+    for (int thread = 0; thread < queue->team.threads; thread++)
+        queue->cursors[thread].entry = queue->finished;
+}
+
+// One call of a kernel. False if the thread had no share in the task.
+static bool advance(const Workshop *shop, const Queue *queue, int thread, Cursor *cursor) {
+    const Task *task = &entry_at(queue, cursor->entry)->task;
+    // Tasks too small to split go to the threads in turn.
+    const int64_t turn = task->units < queue->team.threads ? cursor->entry : 0;
+    const Range share =
+        team_share(queue->team, (int)((thread + turn) % queue->team.threads), task->units);
+    const Range rest = {share.begin + cursor->units_done, share.end};
+    if (rest.begin < rest.end)
+        cursor->units_done += task->run(shop, task, rest, cursor->units_done > 0, cursor->scratch);
+    if (share.begin + cursor->units_done == share.end) {
+        cursor->units_done = 0;
+        cursor->runs_done = (cursor->runs_done + 1) % (task->extra_runs + 1);
+        cursor->entry += cursor->runs_done == 0;
+    }
+    return rest.begin < rest.end;
+}
+
+typedef struct {
+    const Workshop *shop;
+    const Queue *queue;
+    double deadline;
+} Slice;
+
+// Every thread stops at the same time, so none waits long for another; each resumes where it was,
+// with its planes still in its own cache.
+static void run_share(void *context, int thread) {
+    const Slice *slice = context;
+    const Queue *queue = slice->queue;
+    Cursor cursor = queue->cursors[thread];
+    while (cursor.entry < queue->launch_end)
+        if (advance(slice->shop, queue, thread, &cursor) && clock_now() >= slice->deadline)
+            break;
+    stream_fence();
+    queue->cursors[thread] = cursor;
+}
+
+bool lanes_run_slice(Lanes *lanes) {
+    Queue *queue = pick_queue(lanes);
+    if (!queue)
+        return false;
+    if (!under_way(queue))
+        begin_launch(lanes->shop, queue);
+    Slice slice = {lanes->shop, queue,
+                   lanes->scrambled ? 0 : clock_now() + lanes->shop->slice_seconds};
+    team_run(queue->team, run_share, &slice);
+    for (int thread = 0; thread < queue->team.threads; thread++)
+        if (queue->cursors[thread].entry < queue->launch_end)
+            return true;
+    queue->finished = queue->launch_end;
+    settle(lanes);
+    return true;
+}

@@ -1,0 +1,176 @@
+// The device's half of transport = ipc: mapping a neighbour's memory, and the handshake.
+#include "cuda/runtime/cuda_device.h"
+#include "cuda/sweeps/dispatch.cuh"
+
+#include <cuda.h>
+#include <cuda/atomic>
+#include <cuda/std/chrono>
+
+static_assert(sizeof(PeerHandle) == sizeof(cudaIpcMemHandle_t));
+
+using Flag = cuda::atomic_ref<uint32_t, cuda::thread_scope_system>;
+
+// One warp, a lane per neighbour: waiting takes next to nothing from the kernels that it waits for.
+// The pack ended before this kernel began, so the release covers its stores, and the unpack begins
+// after the acquire. Both are at system scope, as the other end may be another GPU.
+__global__ void handshake_kernel(const __grid_constant__ Handshake flags,
+                                 const volatile int *abandoned, int64_t limit_ms) {
+    using Clock = cuda::std::chrono::system_clock;
+    const int lane = (int)threadIdx.x;
+    if (lane < flags.signal_count)
+        Flag(*flags.signal[lane]).store(1, cuda::memory_order_release);
+    __syncwarp();
+    if (lane < flags.wait_count) {
+        const Flag flag(*flags.wait[lane]);
+        const auto deadline = Clock::now() + cuda::std::chrono::milliseconds(limit_ms);
+        for (unsigned turns = 1; !flag.load(cuda::memory_order_acquire); turns++) {
+            if (turns % 1024)
+                continue;
+            if (*abandoned)
+                break;
+            if (Clock::now() > deadline)
+                __trap(); // the host should have given up long ago, so it is gone
+        }
+    }
+    __syncwarp();
+    if (lane < flags.wait_count)
+        Flag(*flags.wait[lane]).store(0, cuda::memory_order_relaxed);
+}
+
+namespace {
+
+class StreamOperations {
+  public:
+    void write(uint32_t *flag, uint32_t value) {
+        auto &operation = list[count++].writeValue;
+        operation.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32; // fenced at system scope by default
+        operation.address = reinterpret_cast<CUdeviceptr>(flag);
+        operation.value = value;
+    }
+    void wait_until_set(uint32_t *flag) {
+        auto &operation = list[count++].waitValue;
+        operation.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32;
+        operation.address = reinterpret_cast<CUdeviceptr>(flag);
+        operation.value = 1;
+        operation.flags = CU_STREAM_WAIT_VALUE_EQ;
+    }
+    void queue_on(cudaStream_t stream) {
+        static const auto batch = find_batch();
+        if (const CUresult code = batch(stream, count, list, 0))
+            fatal("cuStreamBatchMemOp failed with driver error %d", (int)code);
+    }
+
+  private:
+    // Looked up, because a program linked to the driver cannot start where there is none.
+    static decltype(&cuStreamBatchMemOp) find_batch() {
+        void *function = nullptr;
+#if CUDART_VERSION >= 12050
+        CUDA_CHECK(cudaGetDriverEntryPointByVersion("cuStreamBatchMemOp", &function, 12000,
+                                                    cudaEnableDefault));
+#else
+        CUDA_CHECK(cudaGetDriverEntryPoint("cuStreamBatchMemOp", &function, cudaEnableDefault));
+#endif
+        if (!function)
+            fatal("the driver has no cuStreamBatchMemOp");
+        return reinterpret_cast<decltype(&cuStreamBatchMemOp)>(function);
+    }
+
+    CUstreamBatchMemOpParams list[3 * DIRECTIONS + 1] = {};
+    unsigned count = 0;
+};
+
+// Where ranks take turns on one GPU, a spinning kernel would use up the turn that its neighbour
+// needs. A stream that waits on a flag gives the turn away. One that waits on an event does not,
+// so the bulk lane waits on a flag too, the gate, until this lane is about to move again.
+void handshake_by_stream(CudaBackend *backend, Lane lane, const Handshake *flags) {
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    CUDA_CHECK(cudaStreamIsCapturing(backend->stream[lane], &capture));
+    // A graph would not know that the gate must be opened before it is passed.
+    const bool gated = lane != LANE_BULK && capture == cudaStreamCaptureStatusNone;
+
+    StreamOperations own, bulk;
+    for (int i = 0; i < flags->signal_count; i++)
+        own.write(flags->signal[i], 1);
+    for (int i = 0; i < flags->wait_count; i++)
+        own.wait_until_set(flags->wait[i]);
+    for (int i = 0; i < flags->wait_count; i++)
+        own.write(flags->wait[i], 0);
+    if (gated)
+        own.write(backend->gate, 1);
+    own.queue_on(backend->stream[lane]);
+    if (gated) {
+        bulk.wait_until_set(backend->gate);
+        bulk.write(backend->gate, 0);
+        bulk.queue_on(backend->stream[LANE_BULK]);
+    }
+}
+
+void handshake(Backend *base, Lane lane, const Handshake *flags) {
+    CudaBackend *backend = cuda_backend(base);
+    if (backend->options.time_sliced) {
+        handshake_by_stream(backend, lane, flags);
+        return;
+    }
+    // The host's own time-out comes first, and explains itself.
+    const double limit_ms = 2000 * backend->options.peer_timeout + 5000;
+    handshake_kernel<<<1, 32, 0, backend->stream[lane]>>>(*flags, backend->abandoned,
+                                                          (int64_t)limit_ms);
+    cuda_check(cudaGetLastError(), "launching handshake_kernel");
+}
+
+void abandon(Backend *backend) {
+    *cuda_backend(backend)->abandoned = 1;
+}
+
+bool reaches(Backend *, const char *uuid) {
+    int own = 0, count = 0;
+    CUDA_CHECK(cudaGetDevice(&own));
+    CUDA_CHECK(cudaGetDeviceCount(&count));
+    for (int device = 0; device < count; device++) {
+        char text[sizeof(Gpu::uuid)];
+        cuda_uuid_text(device, text);
+        if (strcmp(text, uuid) != 0)
+            continue;
+        int possible = device == own;
+        if (!possible)
+            CUDA_CHECK(cudaDeviceCanAccessPeer(&possible, own, device));
+        return possible;
+    }
+    return false;
+}
+
+bool share(Backend *, void *allocation, PeerHandle *handle, Error *error) {
+    return cuda_succeeds(
+        cudaIpcGetMemHandle(reinterpret_cast<cudaIpcMemHandle_t *>(handle), allocation),
+        "cudaIpcGetMemHandle", error);
+}
+
+void *open_mapping(Backend *, const PeerHandle *handle, Error *error) {
+    void *mapping = nullptr;
+    const cudaError_t code =
+        cudaIpcOpenMemHandle(&mapping, *reinterpret_cast<const cudaIpcMemHandle_t *>(handle),
+                             cudaIpcMemLazyEnablePeerAccess);
+    return cuda_succeeds(code, "cudaIpcOpenMemHandle", error) ? mapping : nullptr;
+}
+
+void close_mapping(Backend *, void *mapping) {
+    CUDA_CHECK(cudaIpcCloseMemHandle(mapping));
+}
+
+} // namespace
+
+const PeerOps cuda_peer_ops = {reaches, share, open_mapping, close_mapping, handshake, abandon};
+
+void cuda_peer_create(CudaBackend *backend) {
+    load_kernel(handshake_kernel);
+    backend->abandoned = static_cast<int *>(backend->allocate(backend, MEMORY_PINNED, sizeof(int)));
+    backend->gate =
+        static_cast<uint32_t *>(backend->allocate(backend, MEMORY_DEVICE, sizeof(uint32_t)));
+    if (!backend->abandoned || !backend->gate)
+        fatal("the GPU is out of memory before any field is allocated");
+}
+
+void cuda_peer_free(CudaBackend *backend) {
+    backend->release(backend, MEMORY_PINNED, const_cast<int *>(backend->abandoned));
+    backend->release(backend, MEMORY_DEVICE, backend->gate);
+}

@@ -1,0 +1,144 @@
+// The marching scheme of both sweep kernels. A thread owns a patch of ROWS rows by one 16-byte
+// vector and moves it along z, keeping the planes behind it in registers, so that it reads each of
+// its cells once. The kernels differ only in where the cells around the patch come from.
+#pragma once
+
+#include "cuda/sweeps/dispatch.cuh"
+#include "physics/stencil_math.h"
+
+#define DEVICE_FUNCTION __device__ __forceinline__
+#define UNROLLED _Pragma("unroll")
+
+template <typename P> struct alignas(16) Vector { typename P::real at[P::width]; };
+
+template <typename P> DEVICE_FUNCTION Vector<P> load_vector(const typename P::real *cells) {
+    Vector<P> vector;
+    const int4 bits = __ldg(reinterpret_cast<const int4 *>(cells));
+    memcpy(&vector, &bits, sizeof vector);
+    return vector;
+}
+
+// Stores the cells with first <= i < end.
+template <typename P>
+DEVICE_FUNCTION void store_vector(typename P::real *cells, const Vector<P> &vector, int first,
+                                  int end) {
+    if (first <= 0 && end >= P::width) {
+        int4 bits;
+        memcpy(&bits, &vector, sizeof bits);
+        // Written out, as the compiler would merge it with the narrow stores below.
+        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(cells), "r"(bits.x),
+                     "r"(bits.y), "r"(bits.z), "r"(bits.w));
+        return;
+    }
+    UNROLLED for (int i = 0; i < P::width; i++) {
+        if (i >= first && i < end)
+            cells[i] = vector.at[i];
+    }
+}
+
+template <typename P, int ROWS> struct Patch { Vector<P> row[ROWS]; };
+
+template <typename P, int ROWS>
+DEVICE_FUNCTION Patch<P, ROWS> load_patch(const typename P::real *cells, int64_t row) {
+    Patch<P, ROWS> patch;
+    UNROLLED for (int y = 0; y < ROWS; y++) {
+        patch.row[y] = load_vector<P>(cells + y * row);
+    }
+    return patch;
+}
+
+// Costs no registers, unlike loading early.
+template <int ROWS, typename real>
+DEVICE_FUNCTION void prefetch_patch(const real *cells, int64_t row) {
+    UNROLLED for (int y = 0; y < ROWS; y++) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(cells + y * row));
+    }
+}
+
+// A patch and the cells within a radius of it in its plane.
+template <typename P, int ROWS> struct Window {
+    static constexpr int R = P::radius;
+    typename P::real cells[ROWS + 2 * R][P::width + 2 * R];
+
+    DEVICE_FUNCTION typename P::real &at(int x, int y) {
+        return cells[R + y][R + x];
+    }
+    DEVICE_FUNCTION void set_row(int y, const Vector<P> &vector) {
+        UNROLLED for (int x = 0; x < P::width; x++) {
+            at(x, y) = vector.at[x];
+        }
+    }
+    // A star never reads the window's corners.
+    static constexpr DEVICE_FUNCTION bool needs_sides(int y) {
+        return P::box || (y >= 0 && y < ROWS);
+    }
+};
+
+// Takes one plane after another. advance() returns the new values one radius behind the newest
+// plane, given the window around focus(), which is `lag` planes behind the newest.
+template <typename P, int ROWS, bool BOX = P::box> struct Column;
+
+template <typename P, int ROWS> struct Column<P, ROWS, false> {
+    using real = typename P::real;
+    static constexpr int R = P::radius, lag = R;
+    Patch<P, ROWS> behind[2 * R]; // oldest first
+
+    DEVICE_FUNCTION const Patch<P, ROWS> &focus(const Patch<P, ROWS> &) const {
+        return behind[R];
+    }
+
+    DEVICE_FUNCTION void keep(const Patch<P, ROWS> &newest) {
+        UNROLLED for (int k = 0; k < 2 * R; k++) {
+            behind[k] = k + 1 < 2 * R ? behind[k + 1] : newest;
+        }
+    }
+
+    DEVICE_FUNCTION Patch<P, ROWS> advance(const Patch<P, ROWS> &newest, Window<P, ROWS> &window,
+                                           real scale) {
+        Patch<P, ROWS> next;
+        UNROLLED for (int y = 0; y < ROWS; y++) {
+            UNROLLED for (int x = 0; x < P::width; x++) {
+                real ring[R];
+                UNROLLED for (int k = 1; k <= R; k++) {
+                    const Patch<P, ROWS> &above = k < R ? behind[R + k] : newest;
+                    ring[k - 1] = star_ring(window.at(x - k, y), window.at(x + k, y),
+                                            window.at(x, y - k), window.at(x, y + k),
+                                            behind[R - k].row[y].at[x], above.row[y].at[x]);
+                }
+                next.row[y].at[x] = star_update(R, window.at(x, y), ring, scale);
+            }
+        }
+        keep(newest);
+        return next;
+    }
+};
+
+// box27 sums each plane as it arrives, and keeps the sums.
+template <typename P, int ROWS> struct Column<P, ROWS, true> {
+    using real = typename P::real;
+    static constexpr int lag = 0;
+    struct {
+        real centre, own, as_next, below;
+    } kept[ROWS][P::width];
+
+    DEVICE_FUNCTION const Patch<P, ROWS> &focus(const Patch<P, ROWS> &newest) const {
+        return newest;
+    }
+
+    DEVICE_FUNCTION Patch<P, ROWS> advance(const Patch<P, ROWS> &, Window<P, ROWS> &window,
+                                           real scale) {
+        Patch<P, ROWS> next;
+        UNROLLED for (int y = 0; y < ROWS; y++) {
+            UNROLLED for (int x = 0; x < P::width; x++) {
+                const real *cell = &window.at(x, y);
+                const real cross = plane_cross(cell, 1, P::width + 2);
+                const real diagonals = plane_diagonals(cell, 1, P::width + 2);
+                const real above = box_next_plane(*cell, cross, diagonals);
+                auto &sums = kept[y][x];
+                next.row[y].at[x] = box_update(sums.centre, sums.own, sums.below, above, scale);
+                sums = {*cell, box_own_plane(cross, diagonals), above, sums.as_next};
+            }
+        }
+        return next;
+    }
+};

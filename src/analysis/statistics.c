@@ -1,0 +1,77 @@
+#include "analysis/statistics.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+// Beyond this, a measured half could as well be nearly all or nearly nothing.
+static const double MOST_HIDDEN_UNCERTAINTY = 0.3;
+
+static int ascending_nan_last(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    if (isnan(a) || isnan(b))
+        return (isnan(a) != 0) - (isnan(b) != 0);
+    return (a > b) - (a < b);
+}
+
+// Returns how many are numbers.
+static int sort_numbers(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, ascending_nan_last);
+    while (count && isnan(values[count - 1]))
+        count--;
+    return count;
+}
+
+double statistics_median(double *values, int count) {
+    count = sort_numbers(values, count);
+    return count ? values[(count - 1) / 2] : NAN;
+}
+
+Estimate statistics_estimate(double *values, int count) {
+    count = sort_numbers(values, count);
+    if (!count)
+        return (Estimate){NAN, NAN};
+    const int trimmed = count / 5;
+    return (Estimate){(values[(count - 1) / 2] + values[count / 2]) / 2,
+                      (values[count - 1 - trimmed] - values[trimmed]) / 2};
+}
+
+// No step is shorter than one of its parts, so a part that seems longer was off by at least that.
+static double error_of(Estimate part, double step) {
+    return fmax(part.noise, part.value - step);
+}
+
+void statistics_overlap(Summary *summary, const PassNotes *notes, bool overlaps) {
+    const double step = summary->seconds_per_step;
+    const Estimate compute = {notes->compute.value, error_of(notes->compute, step)};
+    // The parts should add up to the serial step. The exchange takes the blame if they do not,
+    // since its speed depends on what the caches hold and on what else the host is doing.
+    const double misfit = fabs(compute.value + notes->exchange.value - summary->serial_seconds);
+    const Estimate exchange = {notes->exchange.value,
+                               fmax(error_of(notes->exchange, step), misfit)};
+    // The passes ran before the timed loop. One of them timed the same step, and so shows how far
+    // the machine's speed moved in between.
+    const double step_noise = hypot(notes->step.noise, step - notes->step.value);
+    summary->exposed_seconds = step - compute.value;
+    summary->exposed_uncertainty = hypot(step_noise, compute.noise);
+
+    if (!overlaps || !summary->message_bytes) {
+        summary->hidden = summary->hidden_uncertainty = NAN;
+        return;
+    }
+    // hidden = 1 - (step - longer) / shorter, so the shorter part's noise counts only for what
+    // was not hidden.
+    const Estimate shorter = compute.value < exchange.value ? compute : exchange;
+    const Estimate longer = compute.value < exchange.value ? exchange : compute;
+    summary->hidden = (compute.value + exchange.value - step) / shorter.value;
+    summary->hidden_uncertainty =
+        hypot(hypot(step_noise, longer.noise), (1 - summary->hidden) * shorter.noise) /
+        shorter.value;
+}
+
+bool statistics_exposed_is_clear(const Summary *summary) {
+    return summary->exposed_seconds > summary->exposed_uncertainty;
+}
+
+bool statistics_hidden_is_clear(const Summary *summary) {
+    return summary->hidden_uncertainty <= MOST_HIDDEN_UNCERTAINTY;
+}

@@ -1,0 +1,20 @@
+// Summaries of repeated timings that one stray repeat cannot move. Each sorts its argument.
+#pragma once
+
+#include "analysis/results.h"
+
+// The lower of two middle values, so that of two ranks the faster one sets the norm. NANs are left
+// out; NAN if nothing remains.
+double statistics_median(double *values, int count);
+
+// The median, and half the spread of the middle values: for 3 to 9 repeats, about the range within
+// which another set of repeats would put the median.
+Estimate statistics_estimate(double *values, int count);
+
+// Sets exposed_seconds, hidden and their uncertainties from the passes, serial_seconds and
+// seconds_per_step. The uncertainty of an impossible figure always reaches a possible one.
+void statistics_overlap(Summary *summary, const PassNotes *notes, bool overlaps);
+
+// Whether the noise is small enough for a figure to be quoted.
+bool statistics_exposed_is_clear(const Summary *summary);
+bool statistics_hidden_is_clear(const Summary *summary);

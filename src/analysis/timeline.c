@@ -1,0 +1,133 @@
+#include "analysis/timeline.h"
+
+#include "analysis/statistics.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define FOR_EACH_SPAN(span, timeline, in_step)                                                     \
+    for (Span * (span) = (timeline)->spans; (span) < (timeline)->spans + (timeline)->count;        \
+         (span)++)                                                                                 \
+        if ((span)->step == (in_step))
+
+void timeline_keep(Timeline *timeline, int first, int steps) {
+    int kept = 0;
+    for (int i = 0; i < timeline->count; i++) {
+        Span span = timeline->spans[i];
+        span.step -= first;
+        if (span.step >= 0 && span.step < steps)
+            timeline->spans[kept++] = span;
+    }
+    timeline->count = kept;
+    timeline->steps = steps;
+}
+
+// PHASES stands for every phase.
+static Interval extent_of(const Timeline *timeline, int step, Phase phase) {
+    Interval extent = {NAN, NAN};
+    FOR_EACH_SPAN(span, timeline, step) {
+        if (phase == PHASES || span->phase == phase)
+            extent = (Interval){fmin(extent.begin, span->begin), fmax(extent.end, span->end)};
+    }
+    return extent;
+}
+
+Interval timeline_extent(const Timeline *timeline, int step) {
+    return extent_of(timeline, step, PHASES);
+}
+
+static int earlier_first(const void *left, const void *right) {
+    const double a = ((const Interval *)left)->begin, b = ((const Interval *)right)->begin;
+    return (a > b) - (a < b);
+}
+
+double timeline_phase_seconds(const Timeline *timeline, int step, Phase phase) {
+    Interval *open = allocate((size_t)timeline->count, sizeof *open);
+    size_t count = 0;
+    FOR_EACH_SPAN(span, timeline, step) {
+        if (span->phase == phase)
+            open[count++] = (Interval){span->begin, span->end};
+    }
+    qsort(open, count, sizeof *open, earlier_first);
+    double seconds = 0, covered_to = -INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        seconds += fmax(0, open[i].end - fmax(open[i].begin, covered_to));
+        covered_to = fmax(covered_to, open[i].end);
+    }
+    free(open);
+    return seconds;
+}
+
+static int span_count(const Timeline *timeline, int step, Phase phase) {
+    int count = 0;
+    FOR_EACH_SPAN(span, timeline, step) {
+        count += phase == PHASES || span->phase == phase;
+    }
+    return count;
+}
+
+Milestones timeline_milestones(const Timeline *timeline) {
+    double packed[MAX_TRACED_STEPS], arrived[MAX_TRACED_STEPS];
+    double bulk_begin[MAX_TRACED_STEPS], bulk_end[MAX_TRACED_STEPS];
+    const int steps = timeline->steps;
+    for (int step = 0; step < steps; step++) {
+        const Interval boundary = extent_of(timeline, step, PHASE_BOUNDARY);
+        const Interval bulk = extent_of(timeline, step, PHASE_BULK);
+        const double start = fmin(boundary.begin, bulk.begin);
+        packed[step] = boundary.end - start;
+        arrived[step] = extent_of(timeline, step, PHASE_MESSAGE_WAIT).end - start;
+        bulk_begin[step] = bulk.begin - start;
+        bulk_end[step] = bulk.end - start;
+    }
+    return (Milestones){.packed = statistics_median(packed, steps),
+                        .arrived = statistics_median(arrived, steps),
+                        .bulk_begin = statistics_median(bulk_begin, steps),
+                        .bulk_end = statistics_median(bulk_end, steps),
+                        .operations = span_count(timeline, 0, PHASES) -
+                                      span_count(timeline, 0, PHASE_MESSAGE_WAIT)};
+}
+
+Milestones timeline_milestones_alone(const Timeline *sweeps, const Timeline *exchange) {
+    const Milestones swept = timeline_milestones(sweeps), sent = timeline_milestones(exchange);
+    const double shell = isnan(swept.packed) ? 0 : swept.packed; // only fused steps have one
+    return (Milestones){.packed = shell + sent.packed,
+                        .arrived = shell + sent.arrived,
+                        .bulk_begin = 0,
+                        .bulk_end = swept.bulk_end - swept.bulk_begin,
+                        .operations = swept.operations + sent.operations};
+}
+
+// The median length of an exchange's n-th span of a phase.
+static double usual_seconds(const Timeline *timeline, Phase phase, int ordinal) {
+    double seconds[MAX_TRACED_STEPS];
+    int found = 0;
+    for (int step = 0; step < timeline->steps; step++) {
+        int seen = 0;
+        FOR_EACH_SPAN(span, timeline, step) {
+            if (span->phase == phase && seen++ == ordinal)
+                seconds[found++] = span->end - span->begin;
+        }
+    }
+    return statistics_median(seconds, found);
+}
+
+static void set_alone(Timeline *real, int step, Phase phase, const Timeline *sweeps,
+                      const Timeline *exchange) {
+    const int swept = span_count(sweeps, 0, phase);
+    int ordinal = 0;
+    FOR_EACH_SPAN(span, real, step) {
+        if (span->phase != phase)
+            continue;
+        const double alone = ordinal < swept ? usual_seconds(sweeps, phase, ordinal)
+                                             : usual_seconds(exchange, phase, ordinal - swept);
+        span->alone = isnan(alone) ? NAN : fmin(alone, span->end - span->begin);
+        ordinal++;
+    }
+}
+
+void timeline_set_alone(Timeline *real, const Timeline *sweeps, const Timeline *exchange) {
+    const Phase kernels[] = {PHASE_BOUNDARY, PHASE_UNPACK, PHASE_BULK};
+    for (int step = 0; step < real->steps; step++)
+        for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++)
+            set_alone(real, step, kernels[i], sweeps, exchange);
+}

@@ -1,0 +1,97 @@
+#include "app/tune_trial.h"
+
+#include "analysis/statistics.h"
+#include "app/field.h"
+#include "app/job.h"
+#include "app/verify.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+// The checksum's steps span a whole fused exchange and part of the next; where steps are cheap,
+// also several replays of a graph.
+enum { FEWEST_CHECK_STEPS = MAX_FUSE + 1, MOST_CHECK_STEPS = 131, BATCHES = 5 };
+static const double CHECK_SECONDS = 0.1, BATCH_SECONDS = 0.03, TIMING_SECONDS = 1;
+
+Config tune_apply(const Config *config, const Candidate *candidate) {
+    Config applied = *config;
+    memcpy(applied.process_grid, candidate->process_grid, sizeof applied.process_grid);
+    applied.transport = candidate->transport;
+    applied.graph = candidate->graph;
+    applied.fuse = candidate->fuse;
+    return applied;
+}
+
+static double time_steps(Solver *solver, int64_t steps) {
+    return job_max(solver_time(solver, steps));
+}
+
+static bool halos_are_right(Solver *solver, Error *why) {
+    Results *results = results_create();
+    const bool right = verify_exchange(solver, results);
+    if (!right)
+        error_set(why, STATUS_WRONG_RESULT, "%s", results->checks[results->check_count - 1].text);
+    results_free(results);
+    return right;
+}
+
+// Doubles as the warm-up, and gives a first idea of the time per step.
+static bool field_is_right(Solver *solver, Candidate *candidate, Reference *reference,
+                           double *rough_seconds) {
+    const bool first = !reference->steps;
+    field_load(solver, INITIAL_RANDOM);
+    *rough_seconds = time_steps(solver, first ? FEWEST_CHECK_STEPS : reference->steps);
+    if (first) {
+        const int64_t more =
+            (int64_t)fmin(CHECK_SECONDS / *rough_seconds, MOST_CHECK_STEPS - FEWEST_CHECK_STEPS);
+        solver_advance(solver, more);
+        reference->steps = FEWEST_CHECK_STEPS + more;
+    }
+    candidate->checksum = field_checksum(solver);
+    if (first)
+        reference->checksum = candidate->checksum;
+    return candidate->checksum == reference->checksum ||
+           error_set(&candidate->why, STATUS_WRONG_RESULT,
+                     "its checksum after %" PRId64 " steps is %016" PRIx64
+                     ", but the first candidate's was %016" PRIx64,
+                     reference->steps, candidate->checksum, reference->checksum);
+}
+
+static void measure(Solver *solver, Candidate *candidate, double rough_seconds) {
+    double seconds[BATCHES], spent = 0;
+    int batches = 0;
+    while (batches < BATCHES && spent < TIMING_SECONDS) {
+        const int64_t steps =
+            round_up((int64_t)ceil(BATCH_SECONDS / rough_seconds), solver_stride(solver));
+        rough_seconds = seconds[batches++] = time_steps(solver, steps);
+        spent += rough_seconds * (double)steps;
+    }
+    candidate->seconds_per_step = statistics_median(seconds, batches); // sorts them
+    if (batches > 1)
+        candidate->spread = (seconds[batches - 1] - seconds[0]) / candidate->seconds_per_step;
+}
+
+void tune_trial(Candidate *candidate, const Config *config, const Machine *machine,
+                Reference *reference) {
+    candidate->outcome = OUTCOME_SKIPPED;
+    candidate->seconds_per_step = candidate->spread = NAN;
+    Config trial = tune_apply(config, candidate);
+    trial.verify = true;
+    trial.analyze = false;
+    Decomposition split;
+    if (!config_validate(&trial, &candidate->why) ||
+        !decomposition_create(&split, &trial, job_ranks(), machine->host_of_rank, &candidate->why))
+        return;
+    Solver *solver = solver_create(&trial, &split, machine, &candidate->why);
+    if (solver) {
+        double rough_seconds = 0;
+        const bool right = halos_are_right(solver, &candidate->why) &&
+                           field_is_right(solver, candidate, reference, &rough_seconds);
+        if (right)
+            measure(solver, candidate, rough_seconds);
+        candidate->outcome = right ? OUTCOME_PASSED : OUTCOME_FAILED;
+        solver_free(solver);
+    }
+    decomposition_free(&split);
+}

@@ -1,0 +1,100 @@
+#include "app/verify.h"
+
+#include "app/field.h"
+#include "app/job.h"
+#include "halo/ghost_check.h"
+#include "physics/initial.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+// A closed form that is not well above the tolerance would be matched by a field of zeros.
+static const double SIGNAL_OVER_TOLERANCE = 10;
+
+static bool add_check(Results *results, bool passed, bool counted, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+
+static bool add_check(Results *results, bool passed, bool counted, const char *format, ...) {
+    Check *check = &results->checks[results->check_count++];
+    *check = (Check){.passed = passed, .counted = counted};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(check->text, sizeof check->text, format, arguments);
+    va_end(arguments);
+    if (results->summary.verification != VERIFICATION_FAILED)
+        results->summary.verification = passed ? VERIFICATION_PASSED : VERIFICATION_FAILED;
+    return passed;
+}
+
+static bool add_ghost_check(Results *results, const GhostCheck *ghosts, const char *when) {
+    if (ghosts->wrong)
+        return add_check(results, false, true, "%lld wrong ghosts %s; the first is %s",
+                         (long long)ghosts->wrong, when, ghosts->first_wrong);
+    return add_check(results, true, true, "all %lld ghosts equal their owners %s",
+                     (long long)ghosts->checked, when);
+}
+
+bool verify_exchange(Solver *solver, Results *results) {
+    // Both slots, and then a whole stride, which reuses them and goes through the graph if any.
+    const int64_t legs[] = {solver->config->fuse, solver->config->fuse, solver_stride(solver)};
+    GhostCheck ghosts = {0};
+    int64_t steps = 0;
+    field_load(solver, INITIAL_RANDOM);
+    for (size_t leg = 0; leg < sizeof legs / sizeof *legs && !ghosts.wrong; leg++) {
+        solver_advance(solver, legs[leg]);
+        steps += legs[leg];
+        ghosts = ghost_check(solver);
+    }
+    char when[64];
+    snprintf(when, sizeof when, "in %lld trial step%s on random data", (long long)steps,
+             steps == 1 ? "" : "s");
+    results->check_count = 0;
+    results->summary.verification = VERIFICATION_SKIPPED;
+    return add_ghost_check(results, &ghosts, when);
+}
+
+static bool check_closed_form(Solver *solver, Results *results) {
+    Summary *summary = &results->summary;
+    double worst = -1;
+    bool counts = false;
+    for (int variable = 0; variable < solver->config->variables; variable++) {
+        Formula exact = initial_formula(solver->config, INITIAL_MODES, solver->plan->box, variable);
+        const double tolerance = initial_modes_advance(&exact, solver->config, summary->step);
+        const double error = field_survey(solver, &exact).difference;
+        if (error / tolerance > worst) {
+            worst = error / tolerance;
+            summary->closed_form_error = error;
+            summary->closed_form_tolerance = tolerance;
+        }
+        counts |= job_max(initial_largest_term(&exact, solver->plan->box)) >
+                  SIGNAL_OVER_TOLERANCE * tolerance;
+        initial_formula_free(&exact);
+    }
+    if (worst <= 1 && !counts)
+        return add_check(results, true, false,
+                         "closed form: by now the field is lost in what rounding may add");
+    return add_check(results, worst <= 1, true, "closed form: largest error %.1e, %s %.1e",
+                     summary->closed_form_error, worst <= 1 ? "within" : "above the tolerance of",
+                     summary->closed_form_tolerance);
+}
+
+// A ghost that was never filled spreads NaN, which ghosts and owners would agree on.
+static bool check_finite(Solver *solver, Results *results) {
+    const bool finite = isfinite(field_survey_all(solver).difference);
+    return add_check(results, finite, true, "%s",
+                     finite ? "every value is finite" : "the field holds NaN or infinity");
+}
+
+bool verify_field(Solver *solver, Results *results) {
+    // A snapshot's checks give way to later ones; the trial's stays.
+    results->check_count = (int)smaller(results->check_count, 1);
+    const GhostCheck ghosts = ghost_check(solver);
+    char when[64];
+    snprintf(when, sizeof when, "at step %lld", (long long)results->summary.step);
+    const bool ghosts_right = add_ghost_check(results, &ghosts, when);
+    const bool values_right = solver->config->initial == INITIAL_MODES
+                                  ? check_closed_form(solver, results)
+                                  : check_finite(solver, results);
+    return ghosts_right && values_right;
+}

@@ -1,0 +1,10 @@
+// The checks behind `verification`. Collective; each adds to results->checks and sets the verdict.
+#pragma once
+
+#include "app/solver.h"
+
+// A few real steps on random data, with every ghost checked after each. Overwrites the field.
+bool verify_exchange(Solver *solver, Results *results);
+
+// The field as it stands at summary.step: every ghost, and the closed form where there is one.
+bool verify_field(Solver *solver, Results *results);

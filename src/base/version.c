@@ -1,9 +1,0 @@
-#include "base/version.h"
-
-#ifndef HALOAPP_COMMIT
-#define HALOAPP_COMMIT "unknown"
-#endif
-
-const char *version_commit(void) {
-    return HALOAPP_COMMIT;
-}

@@ -1,0 +1,158 @@
+// Defaults, assignment, and the place that a message names.
+#include "config/keys.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+Config config_defaults(void) {
+    Config config;
+    memset(&config, 0, sizeof config); // the padding too: these bytes are broadcast
+    Error error;
+    for (Key key = 0; key < KEY_COUNT; key++) {
+        const char *preset = config_key(key)->preset;
+        if (preset && !config_parse_value(&config, key, preset, &error))
+            fatal("bad default: %s", error.text);
+    }
+    return config;
+}
+
+bool config_refuse_at(const Config *config, int origin, Error *error, const char *format, ...) {
+    char text[sizeof error->text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (origin > 0)
+        return error_set(error, STATUS_BAD_INPUT, "%s:%d: %s", text_shown(config->file).text,
+                         origin, text);
+    return error_set(error, STATUS_BAD_INPUT, "%s%s",
+                     origin == ORIGIN_COMMAND_LINE ? "command line: " : "", text);
+}
+
+bool config_refuse(const Config *config, Key key, Error *error, const char *format, ...) {
+    char text[sizeof error->text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return config_refuse_at(config, config->origin[key], error, "%s: %s", config_key_name(key),
+                            text);
+}
+
+// What other codes call our keys.
+static const char *key_known_as(const char *name) {
+    static const struct {
+        const char *name;
+        Key key;
+    } aliases[] = {
+        {"nx", KEY_GRID},
+        {"ny", KEY_GRID},
+        {"nz", KEY_GRID},
+        {"size", KEY_GRID},
+        {"cells", KEY_GRID},
+        {"iterations", KEY_STEPS},
+        {"iters", KEY_STEPS},
+        {"nt", KEY_STEPS},
+        {"dt", KEY_ALPHA},
+        {"dtype", KEY_PRECISION},
+        {"bc", KEY_BOUNDARY},
+        {"ghosts", KEY_HALO_DEPTH},
+        {"device", KEY_BACKEND},
+        {"overlap", KEY_SCHEDULE},
+        {"checkpoint", KEY_SNAPSHOT_EVERY},
+        {"walltime", KEY_TIME_LIMIT},
+    };
+    for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
+        if (text_same_name(name, aliases[i].name))
+            return config_key_name(aliases[i].key);
+
+    const char *names[KEY_COUNT + 1] = {NULL};
+    for (Key key = 0; key < KEY_COUNT; key++)
+        names[key] = config_key_name(key);
+    const int nearest = text_nearest(name, names);
+    return nearest < 0 ? NULL : names[nearest];
+}
+
+static bool refuse_unknown_key(const Config *config, const char *name, int origin, Error *error) {
+    const char *meant = key_known_as(name);
+    Phrase fix = {"haloapp --help lists the keys"};
+    if (text_find(name, (const char *const[]){"ranks", "np", "nprocs", NULL}) >= 0)
+        fix = (Phrase){"the launcher sets the rank count, as in mpirun -np 8"};
+    else if (text_same_name(name, "threads"))
+        fix = (Phrase){"the environment variable OMP_NUM_THREADS sets the threads"};
+    else if (meant)
+        fix = text_format("did you mean '%s'?", meant);
+    return config_refuse_at(config, origin, error, "unknown key '%s'; %s", text_shown(name).text,
+                            fix.text);
+}
+
+// `grid` and `grid_per_rank` replace each other. Any other key has only itself as a rival.
+static Key rival_of(Key key) {
+    return key == KEY_GRID ? KEY_GRID_PER_RANK : key == KEY_GRID_PER_RANK ? KEY_GRID : key;
+}
+
+static bool store(Config *config, Key key, const char *value, int origin, Error *error) {
+    config->origin[key] = origin;
+    if (!config_parse_value(config, key, value, error))
+        return false;
+    const Key rival = rival_of(key);
+    if (rival != key) {
+        memset(rival == KEY_GRID ? config->grid : config->grid_per_rank, 0, sizeof config->grid);
+        config->origin[rival] = ORIGIN_DEFAULT;
+    }
+    return true;
+}
+
+bool config_set(Config *config, const char *key, const char *value, Error *error) {
+    Key found = 0;
+    if (!config_find_key(key, &found))
+        return refuse_unknown_key(config, key, ORIGIN_COMMAND_LINE, error);
+    return store(config, found, value, ORIGIN_COMMAND_LINE, error);
+}
+
+static bool same_place(int earlier, int origin) {
+    return earlier != ORIGIN_DEFAULT && (earlier > 0) == (origin > 0);
+}
+
+static Phrase earlier_place(int origin) {
+    Phrase place = {"before it"};
+    if (origin > 0)
+        place = text_format("on line %d", origin);
+    return place;
+}
+
+bool config_assign(Config *config, const char *name, const char *value, int origin, Error *error) {
+    Key key = 0;
+    if (!config_find_key(name, &key))
+        return refuse_unknown_key(config, name, origin, error);
+    const Key rival = rival_of(key);
+    const int earlier = config->origin[rival];
+    if (rival != key && same_place(earlier, origin))
+        return config_refuse_at(config, origin, error,
+                                "%s: %s is also set %s; keep grid for a fixed global size, or "
+                                "grid_per_rank for a fixed size per rank",
+                                config_key_name(key), config_key_name(rival),
+                                earlier_place(earlier).text);
+
+    const int first = config->origin[key];
+    if (!same_place(first, origin))
+        return store(config, key, value, origin, error);
+    const ConfigValue before = config_value(config, key);
+    if (!store(config, key, value, origin, error))
+        return false;
+    const ConfigValue after = config_value(config, key);
+    if (strcmp(before.text, after.text) != 0)
+        return config_refuse(config, key, error, "given twice: as %s here and as %s %s; keep one",
+                             text_shown(after.text).text, text_shown(before.text).text,
+                             earlier_place(first).text);
+    return true;
+}
+
+void config_stem(const Config *config, char stem[PATH_BYTES]) {
+    memcpy(stem, config->output, PATH_BYTES);
+    char *slash = strrchr(stem, '/');
+    char *name = slash ? slash + 1 : stem;
+    char *dot = strrchr(name, '.');
+    if (dot && dot != name)
+        *dot = '\0';
+}

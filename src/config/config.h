@@ -1,0 +1,203 @@
+// The settings of a run. One table of keys drives parsing, ranges, --help, JSON and HDF5.
+#pragma once
+
+#include "grid/box.h"
+#include "physics/stencil.h"
+#include "util/error.h"
+
+#include <stdio.h>
+
+enum { PATH_BYTES = 4096, CONFIG_MAX_BYTES = 1 << 20, CONFIG_MAX_LINE_BYTES = 4096 };
+enum { MAX_AXIS_CELLS = 10000000, MAX_STEPS = 1000000000, MAX_RANKS = 10000000 };
+
+// Cells x variables. Below this, no count of bytes comes near 2^63.
+#define MAX_VALUES 1e16
+
+typedef enum { PLACEMENT_BLOCK, PLACEMENT_SHUFFLE } Placement;
+typedef enum { BOUNDARY_PERIODIC, BOUNDARY_DIRICHLET, BOUNDARY_NEUMANN } Boundary;
+typedef enum { INITIAL_MODES, INITIAL_GAUSSIAN, INITIAL_RANDOM, INITIAL_FILE } Initial;
+typedef enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU } BackendKind;
+typedef enum {
+    TRANSPORT_AUTO,
+    TRANSPORT_MPI,
+    TRANSPORT_STAGED,
+    TRANSPORT_IPC,
+    TRANSPORT_NCCL
+} TransportKind;
+typedef enum { CHOICE_AUTO, CHOICE_ON, CHOICE_OFF } Choice;
+typedef enum { SCHEDULE_OVERLAP, SCHEDULE_SERIAL } Schedule;
+typedef enum { PRIORITY_HIGH, PRIORITY_EQUAL, PRIORITY_INVERTED } Priority;
+typedef enum { FIRST_BOUNDARY, FIRST_BULK } LaunchFirst;
+typedef enum { RESTART_NONE, RESTART_AUTO, RESTART_FILE } Restart;
+
+typedef enum {
+    KEY_GRID,
+    KEY_GRID_PER_RANK,
+    KEY_PROCESS_GRID,
+    KEY_PLACEMENT,
+    KEY_STENCIL,
+    KEY_PRECISION,
+    KEY_VARIABLES,
+    KEY_BOUNDARY,
+    KEY_ALPHA,
+    KEY_INITIAL,
+    KEY_SEED,
+    KEY_STEPS,
+    KEY_WARMUP,
+    KEY_BACKEND,
+    KEY_TRANSPORT,
+    KEY_CUDA_AWARE,
+    KEY_SCHEDULE,
+    KEY_PRIORITY,
+    KEY_LAUNCH_FIRST,
+    KEY_LOOPBACK,
+    KEY_LINK_LATENCY_US,
+    KEY_LINK_BANDWIDTH_GBS,
+    KEY_IPC_RANKS,
+    KEY_PEER_TIMEOUT,
+    KEY_GRAPH,
+    KEY_FUSE,
+    KEY_HALO_DEPTH,
+    KEY_WORK,
+    KEY_ANALYZE,
+    KEY_VERIFY,
+    KEY_OUTPUT,
+    KEY_WRITE_FIELDS,
+    KEY_SNAPSHOT_EVERY,
+    KEY_RESTART,
+    KEY_TIME_LIMIT,
+    KEY_COUNT
+} Key;
+
+// Where a value came from: a line of the file (from 1), or one of these.
+enum { ORIGIN_DEFAULT = 0, ORIGIN_COMMAND_LINE = -1 };
+
+// Holds no pointers, so rank 0 can read it once and broadcast the bytes. A run overwrites each
+// `auto` with what it chose; `origin` still tells what the user asked for.
+typedef struct {
+    int64_t grid[AXES];          // zeros: not known until `grid_per_rank` meets a process grid
+    int64_t grid_per_rank[AXES]; // zeros: unset
+    int64_t process_grid[AXES];  // 0: choose
+    Placement placement;
+    Stencil stencil;
+    Precision precision;
+    int variables;
+    Boundary boundary[AXES];
+    double alpha;
+    Initial initial;
+    char initial_file[PATH_BYTES], initial_dataset[PATH_BYTES];
+    int64_t seed;
+    int64_t steps, warmup;
+
+    BackendKind backend;
+    TransportKind transport;
+    Choice cuda_aware;
+    Schedule schedule;
+    Priority priority;
+    LaunchFirst launch_first;
+    bool loopback;
+    double link_latency_us, link_bandwidth_gbs;
+    int ipc_ranks;       // ipc joins only ranks with equal rank / ipc_ranks; 0: the whole host
+    double peer_timeout; // seconds that ipc and nccl wait for a neighbour
+    Choice graph;
+    int fuse;
+    int halo_depth; // 0: fuse x radius
+    int work;
+
+    bool analyze, verify;
+    char output[PATH_BYTES]; // empty: none
+    bool write_fields;
+    int64_t snapshot_every;
+    Restart restart;
+    char restart_file[PATH_BYTES];
+    double time_limit; // seconds; 0: none
+
+    char file[PATH_BYTES]; // empty: none
+    int origin[KEY_COUNT];
+} Config;
+
+typedef enum { ACTION_RUN, ACTION_HELP, ACTION_VERSION, ACTION_CHECK, ACTION_TUNE } Action;
+
+typedef struct {
+    Action action;
+    bool json, quiet;
+    int check_ranks; // 0: as many as were started
+    Config config;
+} Command;
+
+// Reads flags, the file and the overrides, and refuses what is wrong on any machine.
+bool command_parse(int argc, char **argv, Command *command, Error *error);
+void command_print_help(FILE *out);
+
+Config config_defaults(void);
+
+// Sets one key as `key=value` on the command line would.
+bool config_set(Config *config, const char *key, const char *value, Error *error);
+
+// Reads a config file, or the bytes of one that messages will call config->file.
+bool config_read_file(Config *config, const char *path, Error *error);
+bool config_read_bytes(Config *config, const char *bytes, size_t size, Error *error);
+
+// Refuses keys that contradict each other.
+bool config_validate(const Config *config, Error *error);
+
+// Refuses a grid of more than MAX_VALUES.
+bool config_check_size(const Config *config, const int64_t grid[AXES], Error *error);
+
+// Bad input, as "FILE:LINE: KEY: ...". The text should name the fix. Always false.
+bool config_refuse(const Config *config, Key key, Error *error, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+
+static inline bool config_is_set(const Config *config, Key key) {
+    return config->origin[key] != ORIGIN_DEFAULT;
+}
+
+static inline int config_halo_depth(const Config *config) {
+    return config->halo_depth ? config->halo_depth : config->fuse * stencil_radius(config->stencil);
+}
+
+// A star reaches edge and corner ghosts only from its second fused step on.
+static inline bool config_needs_corners(const Config *config) {
+    return config->stencil == STENCIL_BOX27 || config->fuse > 1;
+}
+
+// Whether its messages go from GPU to GPU, past MPI.
+static inline bool transport_is_direct(TransportKind kind) {
+    return kind == TRANSPORT_IPC || kind == TRANSPORT_NCCL;
+}
+
+static inline bool config_emulates_link(const Config *config) {
+    return config->link_latency_us > 0 || config->link_bandwidth_gbs > 0;
+}
+
+// The key to blame for the problem's size, and for the emulated link.
+static inline Key config_grid_key(const Config *config) {
+    return config->grid_per_rank[AXIS_X] ? KEY_GRID_PER_RANK : KEY_GRID;
+}
+
+static inline Key config_link_key(const Config *config) {
+    return config->link_latency_us > 0 ? KEY_LINK_LATENCY_US : KEY_LINK_BANDWIDTH_GBS;
+}
+
+typedef enum { VALUE_ABSENT, VALUE_TEXT, VALUE_INTEGER, VALUE_REAL, VALUE_TRIPLE } ValueKind;
+
+// A key's value for output. `text` is filled for every kind and reads back as the same value.
+// Absent: `grid_per_rank` once `grid` is known, since a config cannot hold both.
+typedef struct {
+    ValueKind kind;
+    int64_t integer[AXES];
+    double real;
+    char text[2 * PATH_BYTES + 8];
+} ConfigValue;
+
+const char *config_key_name(Key key);
+ConfigValue config_value(const Config *config, Key key);
+
+// The word for one value of a key that takes words, such as (KEY_TRANSPORT, TRANSPORT_IPC).
+const char *config_word(Key key, int value);
+
+// Prints a config file that reads back as `config`.
+void config_print(const Config *config, FILE *out);
+
+// `output` less its extension.
+void config_stem(const Config *config, char stem[PATH_BYTES]);

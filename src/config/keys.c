@@ -1,0 +1,151 @@
+#include "config/keys.h"
+
+#include <string.h>
+
+#define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
+#define KEY(member, kind, default_text, help, ...)                                                 \
+    {                                                                                              \
+        .name = #member, .form = (kind), .offset = offsetof(Config, member),                       \
+        .preset = (default_text), .meaning = (help), __VA_ARGS__                                   \
+    }
+
+_Static_assert(sizeof(Stencil) == sizeof(int), "enums are read and written as int");
+
+static const KeySpec keys[KEY_COUNT] = {
+    [KEY_GRID] = KEY(grid, FORM_COUNTS, "256", "global cells (strong scaling)", .low = 1,
+                     .high = MAX_AXIS_CELLS),
+    [KEY_GRID_PER_RANK] =
+        KEY(grid_per_rank, FORM_COUNTS, NULL, "cells per rank (weak scaling), in place of grid",
+            .low = 1, .high = MAX_AXIS_CELLS),
+    [KEY_PROCESS_GRID] = KEY(process_grid, FORM_COUNTS, "auto", "ranks per axis; 0 chooses one",
+                             .high = MAX_RANKS, .zero = "auto"),
+    [KEY_PLACEMENT] =
+        KEY(placement, FORM_WORD, "block", "neighbours together on a host, or a seeded shuffle",
+            WORDS("block", "shuffle")),
+    [KEY_STENCIL] = KEY(stencil, FORM_WORD, "star7", "of radius 1, 2, 3, 4 and 1",
+                        WORDS("star7", "star13", "star19", "star25", "box27")),
+    [KEY_PRECISION] =
+        KEY(precision, FORM_WORD, "double", "8 or 4 bytes a value", WORDS("double", "single")),
+    [KEY_VARIABLES] = KEY(variables, FORM_INT, "1", "independent fields that share each message",
+                          .low = 1, .high = MAX_VARIABLES),
+    [KEY_BOUNDARY] = KEY(boundary, FORM_WORDS, "periodic", "what lies beyond the grid's ends",
+                         WORDS("periodic", "dirichlet", "neumann")),
+    [KEY_ALPHA] =
+        KEY(alpha, FORM_REAL, "0.1", "the diffusion number", .above_low = true, .high = INT64_MAX),
+    [KEY_INITIAL] =
+        KEY(initial, FORM_PATH, "modes", "the field at step 0; a dataset is [nz, ny, nx]",
+            WORDS("modes", "gaussian", "random"), .other = "FILE:/DATASET"),
+    [KEY_SEED] =
+        KEY(seed, FORM_COUNT, "1", "for initial=random and placement=shuffle", .high = INT64_MAX),
+    [KEY_STEPS] = KEY(steps, FORM_COUNT, "100", "the step to reach; 0 writes the initial field",
+                      .high = MAX_STEPS),
+    [KEY_WARMUP] = KEY(warmup, FORM_COUNT, "5", "extra untimed steps", .high = MAX_STEPS),
+    [KEY_BACKEND] = KEY(backend, FORM_WORD, "auto", "auto is cuda where every rank has a GPU",
+                        WORDS("auto", "cuda", "cpu")),
+    [KEY_TRANSPORT] =
+        KEY(transport, FORM_WORD, "auto", "how halos travel; auto is the faster of mpi and staged",
+            WORDS("auto", "mpi", "staged", "ipc", "nccl")),
+    [KEY_CUDA_AWARE] = KEY(cuda_aware, FORM_WORD, "auto", "overrides what MPI says of itself",
+                           WORDS("auto", "on", "off")),
+    [KEY_SCHEDULE] =
+        KEY(schedule, FORM_WORD, "overlap", "whether the exchange runs beside the bulk kernel",
+            WORDS("overlap", "serial")),
+    [KEY_PRIORITY] =
+        KEY(priority, FORM_WORD, "high", "the boundary stream's, against the bulk stream's",
+            WORDS("high", "equal", "inverted")),
+    [KEY_LAUNCH_FIRST] = KEY(launch_first, FORM_WORD, "boundary", "which kernel is submitted first",
+                             WORDS("boundary", "bulk")),
+    [KEY_LOOPBACK] =
+        KEY(loopback, FORM_SWITCH, "off", "a rank that is its own neighbour still sends messages",
+            WORDS("off", "on")),
+    [KEY_LINK_LATENCY_US] =
+        KEY(link_latency_us, FORM_REAL, "0", "emulated network latency, in microseconds",
+            .high = 10000000, .zero = "off"),
+    [KEY_LINK_BANDWIDTH_GBS] =
+        KEY(link_bandwidth_gbs, FORM_REAL, "0", "emulated network bandwidth, 1e9 bytes/s per rank",
+            .high = 1000000, .zero = "off"),
+    [KEY_IPC_RANKS] =
+        KEY(ipc_ranks, FORM_INT, "0", "ipc only within groups of this many ranks; 0: the host",
+            .high = MAX_RANKS),
+    [KEY_PEER_TIMEOUT] =
+        KEY(peer_timeout, FORM_DURATION, "120", "how long ipc and nccl wait for a neighbour",
+            .above_low = true, .high = 1000000),
+    [KEY_GRAPH] =
+        KEY(graph, FORM_WORD, "auto", "replay steps as a CUDA graph", WORDS("auto", "on", "off")),
+    [KEY_FUSE] = KEY(fuse, FORM_INT, "1", "steps per exchange", .low = 1, .high = MAX_FUSE),
+    [KEY_HALO_DEPTH] = KEY(halo_depth, FORM_INT, "auto", "ghost layers; auto is fuse x radius",
+                           .low = 1, .high = MAX_DEPTH, .zero = "auto"),
+    [KEY_WORK] = KEY(work, FORM_INT, "1", "runs of the bulk kernel a step, to mimic a heavier code",
+                     .low = 1, .high = 1000),
+    [KEY_ANALYZE] =
+        KEY(analyze, FORM_SWITCH, "on", "the extra passes behind the overlap figures and the trace",
+            WORDS("off", "on")),
+    [KEY_VERIFY] =
+        KEY(verify, FORM_SWITCH, "on", "check the halos and the answer", WORDS("off", "on")),
+    [KEY_OUTPUT] = KEY(output, FORM_PATH, "haloapp.h5", "the HDF5 file; less its extension, STEM",
+                       WORDS("none"), .other = "FILE"),
+    [KEY_WRITE_FIELDS] =
+        KEY(write_fields, FORM_SWITCH, "on", "off writes timings only", WORDS("off", "on")),
+    [KEY_SNAPSHOT_EVERY] =
+        KEY(snapshot_every, FORM_COUNT, "0", "steps between files such as STEM.000000100.h5",
+            .high = MAX_STEPS, .zero = "off"),
+    [KEY_RESTART] = KEY(restart, FORM_PATH, "none", "auto takes the furthest whole file under STEM",
+                        WORDS("none", "auto"), .other = "FILE"),
+    [KEY_TIME_LIMIT] =
+        KEY(time_limit, FORM_DURATION, "0", "stop in time, with a restartable output",
+            .high = 1000000000, .zero = "none"),
+};
+
+const KeySpec *config_key(Key key) {
+    return &keys[key];
+}
+
+const char *config_key_name(Key key) {
+    return keys[key].name;
+}
+
+const char *config_word(Key key, int value) {
+    return keys[key].words[value];
+}
+
+bool config_find_key(const char *name, Key *key) {
+    for (*key = 0; *key < KEY_COUNT; ++*key)
+        if (text_same_name(name, keys[*key].name))
+            return true;
+    return false;
+}
+
+static void append(Phrase *phrase, const char *first, const char *second) {
+    *phrase = text_format("%s%s%s", phrase->text, first, second);
+}
+
+static void append_words(Phrase *range, const KeySpec *spec) {
+    for (const char *const *word = spec->words; *word; word++)
+        append(range, word == spec->words ? "" : word[1] || spec->other ? ", " : " or ", *word);
+    if (spec->other)
+        append(range, " or ", spec->other);
+}
+
+static void append_numbers(Phrase *range, const KeySpec *spec) {
+    if (spec->zero)
+        append(range, spec->zero, ", or ");
+    append(range, spec->above_low ? "above " : "", text_count(spec->low).text);
+    append(range, spec->above_low ? ", up to " : " to ",
+           spec == &keys[KEY_ALPHA]  ? "the stencil's stability limit"
+           : spec->high == INT64_MAX ? "2^63 - 1"
+                                     : text_count(spec->high).text);
+    if (spec->form == FORM_DURATION)
+        append(range, " seconds", ", or HH:MM:SS");
+}
+
+Phrase config_key_range(Key key) {
+    const KeySpec *spec = &keys[key];
+    Phrase range = {""};
+    if (spec->words)
+        append_words(&range, spec);
+    else
+        append_numbers(&range, spec);
+    if (spec->form == FORM_COUNTS || spec->form == FORM_WORDS)
+        append(&range, " per axis", "");
+    return range;
+}

@@ -1,0 +1,53 @@
+// The table of keys, for the files that read and print settings. Others use config.h.
+#pragma once
+
+#include "config/config.h"
+#include "util/text.h"
+
+// How a value is written, and with that the type of its member in Config.
+typedef enum {
+    FORM_INT,      // int
+    FORM_COUNT,    // int64_t
+    FORM_COUNTS,   // int64_t[AXES]
+    FORM_REAL,     // double
+    FORM_DURATION, // double
+    FORM_SWITCH,   // bool
+    FORM_WORD,     // an enum
+    FORM_WORDS,    // an enum per axis
+    FORM_PATH,     // `output`, `restart` and `initial`: a word or a file, each in its own way
+} Form;
+
+typedef struct {
+    const char *name;
+    Form form;
+    size_t offset;
+    const char *preset;       // the default, as a user would write it; NULL: unset
+    const char *meaning;      // for --help
+    const char *const *words; // in the order of the enum
+    int64_t low, high;
+    bool above_low;    // `low` itself is out of range
+    const char *zero;  // a word that stands for 0
+    const char *other; // what a FORM_PATH takes besides its words
+} KeySpec;
+
+const KeySpec *config_key(Key key);
+
+// What a key takes, such as "1 to 64" or "double or single".
+Phrase config_key_range(Key key);
+
+// The stability limit, rounded down to four decimals so that it can be typed back.
+double config_largest_alpha(Stencil stencil);
+
+// False if there is none of that name.
+bool config_find_key(const char *name, Key *key);
+
+// Parses `value` into the key's member. Messages name config->origin[key] as the place.
+bool config_parse_value(Config *config, Key key, const char *value, Error *error);
+
+// Takes one setting from a line of the file or from the command line, which overrides the file.
+// Refuses a setting that contradicts an earlier one from the same place.
+bool config_assign(Config *config, const char *name, const char *value, int origin, Error *error);
+
+// Bad input, as "FILE:LINE: ..." or "command line: ...". Always false.
+bool config_refuse_at(const Config *config, int origin, Error *error, const char *format, ...)
+    PRINTF_LIKE(4, 5);

@@ -1,0 +1,81 @@
+// Settings that are each in range, but wrong together on any machine.
+#include "config/keys.h"
+
+#include <math.h>
+
+double config_largest_alpha(Stencil stencil) {
+    return floor(stencil_alpha_limit(stencil) * 1e4) / 1e4;
+}
+
+bool config_check_size(const Config *config, const int64_t grid[AXES], Error *error) {
+    const double values =
+        (double)grid[AXIS_X] * (double)grid[AXIS_Y] * (double)grid[AXIS_Z] * config->variables;
+    if (values <= MAX_VALUES)
+        return true;
+    return config_refuse(config, config_grid_key(config), error,
+                         "cells x variables is %.3g, above the limit of %.0e, past which sizes "
+                         "would overflow; use a smaller grid",
+                         values, MAX_VALUES);
+}
+
+static bool check_problem(const Config *config, Error *error) {
+    const char *stencil = config_word(KEY_STENCIL, config->stencil);
+    const double limit = stencil_alpha_limit(config->stencil);
+    if (config->alpha > limit)
+        return config_refuse(config, KEY_ALPHA, error,
+                             "%s is above the stability limit of %s, %.9g; use at most %.4f",
+                             text_real(config->alpha).text, stencil, limit,
+                             config_largest_alpha(config->stencil));
+    const int radius = stencil_radius(config->stencil);
+    if (config_halo_depth(config) < config->fuse * radius)
+        return config_refuse(config, KEY_HALO_DEPTH, error,
+                             "%d is too shallow: %s with fuse = %d reaches %d cells; use auto, or "
+                             "at least %d",
+                             config->halo_depth, stencil, config->fuse, config->fuse * radius,
+                             config->fuse * radius);
+    return config_check_size(config, config->grid[AXIS_X] ? config->grid : config->grid_per_rank,
+                             error);
+}
+
+static bool check_transport(const Config *config, Error *error) {
+    const char *transport = config_word(KEY_TRANSPORT, config->transport);
+    const bool direct = transport_is_direct(config->transport);
+    const bool graph = config->graph == CHOICE_ON;
+    if (config->backend == BACKEND_CPU && direct)
+        return config_refuse(config, KEY_TRANSPORT, error,
+                             "%s needs a GPU, but backend is cpu; use mpi or staged", transport);
+    if (config->backend == BACKEND_CPU && graph)
+        return config_refuse(config, KEY_GRAPH, error,
+                             "a CUDA graph needs a GPU, but backend is cpu; use auto or off");
+    if (graph && !direct && config->transport != TRANSPORT_AUTO)
+        return config_refuse(config, KEY_GRAPH, error,
+                             "transport = %s needs the host in every step, so no graph can hold "
+                             "it; use transport = ipc or nccl, or graph = auto",
+                             transport);
+    if (config_emulates_link(config) && (direct || graph))
+        return config_refuse(config, config_link_key(config), error,
+                             "a link is emulated on the host, which %s%s leaves out; use "
+                             "transport = mpi or staged with no graph, or remove this key",
+                             direct ? "transport = " : "graph = ", direct ? transport : "on");
+    return true;
+}
+
+static bool check_output(const Config *config, Error *error) {
+    const bool output = config->output[0];
+    const Key key = config->snapshot_every ? KEY_SNAPSHOT_EVERY : KEY_TIME_LIMIT;
+    if ((config->snapshot_every || config->time_limit > 0) && !(output && config->write_fields))
+        return config_refuse(
+            config, key, error, "%s writes no field to restart from; %s, or set %s = 0",
+            output ? "write_fields = off" : "output = none",
+            output ? "turn write_fields on" : "name an output file", config_key_name(key));
+    if (config->restart == RESTART_AUTO && !output)
+        return config_refuse(config, KEY_RESTART, error,
+                             "auto looks for files named after the output, but output = none; "
+                             "name an output file, or the file to restart from");
+    return true;
+}
+
+bool config_validate(const Config *config, Error *error) {
+    return check_problem(config, error) && check_transport(config, error) &&
+           check_output(config, error);
+}

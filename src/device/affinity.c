@@ -1,0 +1,201 @@
+#include "device/affinity.h"
+
+#include "grid/box.h"
+#include "util/error.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+// Shares of cores are sums of fractions.
+static const double rounding = 1e-6;
+
+int seating_gpu(int local_rank, int visible_gpus) {
+    return local_rank % visible_gpus;
+}
+
+int seating_launcher_local_rank(void) {
+    // Slurm is last: under mpirun inside a job, its variable numbers the daemon, not the rank.
+    static const char *const names[] = {
+        "OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+        "PALS_LOCAL_RANKID",          "FLUX_TASK_LOCAL_ID",        "SLURM_LOCALID"};
+    for (size_t name = 0; name < sizeof names / sizeof *names; name++) {
+        const char *text = getenv(names[name]);
+        if (!text)
+            continue;
+        char *end = NULL;
+        const long value = strtol(text, &end, 10);
+        if (end != text && !*end && value >= 0 && value <= INT_MAX)
+            return (int)value;
+    }
+    return -1;
+}
+
+static bool cpu_set_has(const CpuSet *set, int cpu) {
+    return cpu >= 0 && cpu < MAX_CPUS && set->bits[cpu / 64] >> cpu % 64 & 1;
+}
+
+void cpu_set_add(CpuSet *set, int cpu) {
+    if (cpu >= 0 && cpu < MAX_CPUS)
+        set->bits[cpu / 64] |= (uint64_t)1 << cpu % 64;
+}
+
+int cpu_set_count(const CpuSet *set) {
+    int count = 0;
+    for (int word = 0; word < MAX_CPUS / 64; word++)
+        count += __builtin_popcountll(set->bits[word]);
+    return count;
+}
+
+void cpu_set_print(const CpuSet *set, char *text, size_t size) {
+    size_t used = 0;
+    text[0] = '\0';
+    for (int first = 0; first < MAX_CPUS; first++) {
+        if (!cpu_set_has(set, first) || cpu_set_has(set, first - 1))
+            continue;
+        int last = first;
+        while (cpu_set_has(set, last + 1))
+            last++;
+        char run[32];
+        if (last > first)
+            snprintf(run, sizeof run, "%s%d-%d", used ? "," : "", first, last);
+        else
+            snprintf(run, sizeof run, "%s%d", used ? "," : "", first);
+        const bool fits = used + strlen(run) + sizeof "..." <= size;
+        used += (size_t)snprintf(text + used, size - used, "%s", fits ? run : "...");
+        if (!fits)
+            return;
+    }
+}
+
+static bool same_quota(const CoreClaim *a, const CoreClaim *b) {
+    return a->quota > 0 && b->quota > 0 && a->quota_group == b->quota_group;
+}
+
+// Each core, and each quota, is divided equally among the ranks that may use it.
+static int choose_threads(const CoreClaim *claims, int ranks, const CoreClaim *own,
+                          const double claimants[MAX_CPUS]) {
+    if (own->threads)
+        return own->threads;
+    double cores = 0;
+    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+        if (cpu_set_has(&own->cpus, cpu))
+            cores += 1 / claimants[cpu];
+    int drawing = 0;
+    for (int rank = 0; rank < ranks; rank++)
+        drawing += same_quota(own, &claims[rank]);
+    if (drawing)
+        cores = fmin(cores, own->quota / drawing);
+    return (int)larger(1, (int64_t)(cores + rounding));
+}
+
+static bool cpu_set_within(const CpuSet *part, const CpuSet *whole) {
+    for (int word = 0; word < MAX_CPUS / 64; word++)
+        if (part->bits[word] & ~whole->bits[word])
+            return false;
+    return true;
+}
+
+// Whether more threads are confined to these cores than there are cores.
+static bool crowded(const CoreClaim *claims, const int *threads, int ranks, const CpuSet *cpus) {
+    int64_t confined = 0;
+    for (int rank = 0; rank < ranks; rank++)
+        if (cpu_set_within(&claims[rank].cpus, cpus))
+            confined += threads[rank];
+    return confined > cpu_set_count(cpus);
+}
+
+// Launchers bind to cores, caches, sockets or nothing, so masks nest: a rank is crowded if its own
+// mask, or one around it, is. The union of all stands in for masks that only overlap.
+static bool shares_cores(const CoreClaim *claims, const int *threads, int ranks,
+                         const CoreClaim *own) {
+    CpuSet all = {0};
+    double drawing = 0;
+    for (int rank = 0; rank < ranks; rank++) {
+        const CpuSet *cpus = &claims[rank].cpus;
+        if (cpu_set_within(&own->cpus, cpus) && crowded(claims, threads, ranks, cpus))
+            return true;
+        bool overlaps = false;
+        for (int word = 0; word < MAX_CPUS / 64; word++)
+            overlaps |= (cpus->bits[word] & own->cpus.bits[word]) != 0;
+        for (int word = 0; overlaps && word < MAX_CPUS / 64; word++)
+            all.bits[word] |= cpus->bits[word];
+        drawing += same_quota(own, &claims[rank]) ? threads[rank] : 0;
+    }
+    return drawing > own->quota + rounding || crowded(claims, threads, ranks, &all);
+}
+
+CoreShare seating_cores(const CoreClaim *claims, int local_ranks, int local_rank) {
+    double *claimants = allocate(MAX_CPUS, sizeof *claimants);
+    int *threads = allocate((size_t)local_ranks, sizeof *threads);
+    for (int rank = 0; rank < local_ranks; rank++)
+        for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+            claimants[cpu] += cpu_set_has(&claims[rank].cpus, cpu);
+    for (int rank = 0; rank < local_ranks; rank++)
+        threads[rank] = choose_threads(claims, local_ranks, &claims[rank], claimants);
+    const CoreShare share = {threads[local_rank],
+                             shares_cores(claims, threads, local_ranks, &claims[local_rank])};
+    free(threads);
+    free(claimants);
+    return share;
+}
+
+// The numbers on a file's first line. What is missing, or a word such as "max", reads as 0.
+static void read_numbers(const char *folder, const char *name, double numbers[2]) {
+    char path[2 * PATH_MAX], line[128] = "", *rest = NULL;
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "r");
+    if (file && !fgets(line, sizeof line, file))
+        line[0] = '\0';
+    if (file)
+        fclose(file);
+    numbers[0] = (double)strtoll(line, &rest, 10);
+    numbers[1] = (double)strtoll(rest, NULL, 10);
+}
+
+static double quota_of(const char *folder) {
+    double limit[2], period[2];
+    read_numbers(folder, "cpu.max", limit); // version 2
+    if (limit[0] > 0 && limit[1] > 0)
+        return limit[0] / limit[1];
+    read_numbers(folder, "cpu.cfs_quota_us", limit); // version 1
+    read_numbers(folder, "cpu.cfs_period_us", period);
+    return limit[0] > 0 && period[0] > 0 ? limit[0] / period[0] : 0;
+}
+
+static void climb_groups(const char *mount, const char *controller, char *group, CoreClaim *claim) {
+    for (char *cut = group + strlen(group); cut; cut = strrchr(group, '/')) {
+        *cut = '\0';
+        char folder[PATH_MAX];
+        struct stat status;
+        if (snprintf(folder, sizeof folder, "%s/%s%s", mount, controller, group) >= PATH_MAX)
+            continue;
+        const double quota = quota_of(folder);
+        if (quota > 0 && (claim->quota == 0 || quota <= claim->quota) && !stat(folder, &status)) {
+            claim->quota = quota;
+            claim->quota_group = status.st_ino;
+        }
+    }
+}
+
+void seating_read_quota(const char *membership_file, const char *mount, CoreClaim *claim) {
+    FILE *file = fopen(membership_file, "r");
+    if (!file)
+        return;
+    // Each line is NUMBER:CONTROLLERS:GROUP, with no controllers in version 2.
+    char line[PATH_MAX];
+    while (fgets(line, sizeof line, file)) {
+        line[strcspn(line, "\n")] = '\0';
+        char *controllers = strchr(line, ':');
+        char *group = controllers ? strchr(++controllers, ':') : NULL;
+        if (!group)
+            continue;
+        *group++ = '\0';
+        if (!*controllers || strstr(controllers, "cpu"))
+            climb_groups(mount, controllers, group, claim);
+    }
+    fclose(file);
+}

@@ -1,0 +1,63 @@
+#include "grid/layout.h"
+
+enum { LINE_BYTES = 128, VECTOR_BYTES = 16, SECTOR_BYTES = 32 };
+
+static Store main_store(const Layout *layout, int64_t value_bytes, int64_t *end) {
+    const int64_t line = LINE_BYTES / value_bytes, depth = layout->depth;
+    const int64_t x_ghosts = layout->edge_copies ? 0 : depth;
+    Box cells = box_grow(box_of_size(layout->size), depth);
+    cells.low[AXIS_X] = -x_ghosts;
+    cells.high[AXIS_X] = layout->size[AXIS_X] + x_ghosts;
+
+    // A row's low ghosts sit at the end of the previous row's padding.
+    const int64_t columns = box_size(cells, AXIS_X);
+    const int64_t row = round_up(columns, columns < line ? VECTOR_BYTES / value_bytes : line);
+    const int64_t plane = row * box_size(cells, AXIS_Y);
+    const int64_t start = round_up(LAYOUT_SLACK + x_ghosts, line);
+    *end = start + plane * box_size(cells, AXIS_Z) + LAYOUT_SLACK_ROWS * row + LAYOUT_SLACK;
+    return (Store){cells, {.origin = start + depth * (row + plane), .stride = {1, row, plane}}};
+}
+
+static Store edge_store(const Layout *layout, int64_t low, int64_t high, int64_t value_bytes,
+                        int64_t *end) {
+    const int64_t sector = SECTOR_BYTES / value_bytes, depth = layout->depth;
+    Box cells = box_grow(box_of_size(layout->size), depth);
+    cells.low[AXIS_X] = larger(low, cells.low[AXIS_X]);
+    cells.high[AXIS_X] = smaller(high, cells.high[AXIS_X]);
+
+    const int64_t row = round_up(box_size(cells, AXIS_Y), sector);
+    const int64_t column = row * box_size(cells, AXIS_Z);
+    const int64_t start = round_up(*end + depth, sector);
+    *end = start + column * box_size(cells, AXIS_X) + LAYOUT_SLACK_ROWS;
+    return (Store){
+        cells,
+        {.origin = start + depth * row - cells.low[AXIS_X] * column, .stride = {column, 1, row}}};
+}
+
+Layout layout_create(const int64_t size[AXES], int depth, int edge_copies, int variables,
+                     Precision precision) {
+    const int64_t value_bytes = (int64_t)precision_bytes(precision), columns = size[AXIS_X];
+    Layout layout = {
+        .size = {columns, size[AXIS_Y], size[AXIS_Z]}, .depth = depth, .edge_copies = edge_copies};
+    int64_t end = 0;
+    layout.store[STORE_MAIN] = main_store(&layout, value_bytes, &end);
+    if (edge_copies) {
+        layout.store[STORE_LOW_EDGE] = edge_store(&layout, -depth, edge_copies, value_bytes, &end);
+        layout.store[STORE_HIGH_EDGE] =
+            edge_store(&layout, columns - edge_copies, columns + depth, value_bytes, &end);
+    }
+    const int64_t variable_stride = round_up(end, LINE_BYTES / value_bytes);
+    for (int store = 0; store < STORES; store++)
+        layout.store[store].view.variable_stride = variable_stride;
+    layout.elements = variable_stride * variables;
+    return layout;
+}
+
+View view_packed(Box box, bool along_y) {
+    const int64_t nx = box_size(box, AXIS_X), ny = box_size(box, AXIS_Y);
+    View view = along_y ? (View){.stride = {ny * box_size(box, AXIS_Z), 1, ny}}
+                        : (View){.stride = {1, nx, nx * ny}};
+    view.origin = -view_index(&view, box.low[AXIS_X], box.low[AXIS_Y], box.low[AXIS_Z]);
+    view.variable_stride = box_cells(box);
+    return view;
+}

@@ -1,0 +1,83 @@
+#include "app/job.h"
+#include "report/json.h"
+#include "report/report.h"
+
+static void print_summary(Json *json, const Summary *summary) {
+    SummaryEntry entries[MAX_SUMMARY_ENTRIES];
+    const int count = summary_entries(summary, entries);
+    for (const SummaryEntry *entry = entries; entry < entries + count; entry++) {
+        if (entry->flag)
+            json_flag(json, entry->key, entry->integer);
+        else if (entry->kind == VALUE_INTEGER)
+            json_integer(json, entry->key, entry->integer);
+        else if (entry->kind == VALUE_REAL)
+            json_real(json, entry->key, entry->real);
+        else if (entry->kind == VALUE_TEXT)
+            json_text(json, entry->key, entry->text);
+        else
+            json_null(json, entry->key);
+    }
+}
+
+static void print_phase(Json *json, const char *name, const PhaseSpread *spread) {
+    if (spread->slowest_rank < 0) {
+        json_null(json, name);
+        return;
+    }
+    json_begin_object(json, name);
+    json_real(json, "min", spread->min);
+    json_real(json, "mean", spread->mean);
+    json_real(json, "max", spread->max);
+    json_integer(json, "slowest_rank", spread->slowest_rank);
+    json_end_object(json);
+}
+
+static void print_finding(Json *json, const Finding *finding) {
+    json_begin_object(json, NULL);
+    json_text(json, "code", finding->code);
+    json_text(json, "text", finding->text);
+    json_begin_array(json, "ranks");
+    for (int i = 0; i < finding->rank_count; i++)
+        json_integer(json, NULL, finding->ranks[i]);
+    json_end_array(json);
+    json_begin_array(json, "hosts");
+    for (int i = 0; i < finding->rank_count; i++)
+        json_text(json, NULL, finding->hosts[i]);
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void print_check(Json *json, const Check *check) {
+    json_begin_object(json, NULL);
+    json_flag(json, "passed", check->passed);
+    json_flag(json, "counted", check->counted);
+    json_text(json, "text", check->text);
+    json_end_object(json);
+}
+
+void report_print_json(const Config *config, const Results *results) {
+    if (job_rank() != 0)
+        return;
+    Json json = {.out = stdout};
+    json_begin_object(&json, NULL);
+    print_summary(&json, &results->summary);
+
+    json_begin_object(&json, "phases");
+    for (Phase phase = 0; phase < PHASES; phase++)
+        print_phase(&json, phase_name(phase), &results->phases[phase]);
+    json_end_object(&json);
+
+    json_begin_array(&json, "findings");
+    for (int i = 0; i < results->finding_count; i++)
+        print_finding(&json, &results->findings[i]);
+    json_end_array(&json);
+
+    json_begin_array(&json, "checks");
+    for (int i = 0; i < results->check_count; i++)
+        print_check(&json, &results->checks[i]);
+    json_end_array(&json);
+
+    json_config(&json, config);
+    json_end_object(&json);
+    fflush(stdout);
+}

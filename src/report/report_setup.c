@@ -1,0 +1,143 @@
+// The top of the report: what ran where.
+#include "report/report_parts.h"
+
+#include <math.h>
+
+static Phrase size_of(Box box) {
+    Phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%lldx%lldx%lld", (long long)box_size(box, AXIS_X),
+             (long long)box_size(box, AXIS_Y), (long long)box_size(box, AXIS_Z));
+    return phrase;
+}
+
+static void print_problem(const Config *config) {
+    Prose prose = {0};
+    prose_add(&prose, "%s in %s precision on %s cells", config_word(KEY_STENCIL, config->stencil),
+              config_word(KEY_PRECISION, config->precision),
+              size_of(box_of_size(config->grid)).text);
+    if (config->variables > 1)
+        prose_add(&prose, ", %d variables", config->variables);
+    prose_add(&prose, ", %s, initial=%s", config_value(config, KEY_BOUNDARY).text,
+              config_value(config, KEY_INITIAL).text);
+    if (config->work > 1)
+        prose_add(&prose, "; the bulk kernel runs %d times a step", config->work);
+    report_paragraph("Problem", &prose);
+}
+
+static void print_ranks(const Config *config, const Decomposition *split, const Machine *machine) {
+    Prose prose = {0};
+    prose_add(&prose, "%s on %s", text_count(split->ranks).text,
+              machine->hosts > 1 ? prose_plural(machine->hosts, "host").text : machine->seat.host);
+    if (split->ranks > 1) {
+        bool even = true;
+        for (int axis = 0; axis < AXES; axis++)
+            even &= split->grid[axis] % split->process_grid[axis] == 0;
+        prose_add(&prose, ", as %dx%dx%d boxes of %s%s cells", split->process_grid[AXIS_X],
+                  split->process_grid[AXIS_Y], split->process_grid[AXIS_Z], even ? "" : "up to ",
+                  size_of(decomposition_box(split, split->rank_at[0])).text);
+    }
+    if (config->placement == PLACEMENT_SHUFFLE)
+        prose_add(&prose, ", shuffled");
+    report_paragraph("Ranks", &prose);
+}
+
+static void add_gpus(Prose *prose, const Machine *machine) {
+    prose_add(prose, "CUDA on %s (%s%s)", prose_plural(machine->gpus, "GPU").text,
+              machine->gpus > 1 ? "rank 0: " : "", machine->seat.gpu.name);
+    if (machine->ranks_per_gpu > 1)
+        prose_add(prose, ", %s%d ranks sharing %s %s", machine->gpus > 1 ? "up to " : "",
+                  machine->ranks_per_gpu, machine->gpus > 1 ? "each" : "it",
+                  machine->time_sliced ? "in time slices" : "under MPS");
+    if (!machine->has_priorities)
+        prose_add(prose, "; the device has no stream priorities, so `priority` has no effect");
+}
+
+static void print_backend(const Config *config, const Machine *machine) {
+    Prose prose = {0};
+    if (config->backend == BACKEND_CUDA)
+        add_gpus(&prose, machine);
+    else
+        prose_add(&prose, "CPU, %s a rank, %s; its lanes emulate CUDA streams",
+                  prose_plural(machine->seat.threads, "thread").text, cpu_backend_simd());
+    report_paragraph("Backend", &prose);
+    if (!machine->why_cpu[0])
+        return;
+    prose_add(&prose, "NO GPU was used: %s", machine->why_cpu);
+    report_paragraph("", &prose);
+}
+
+static Phrase trial_time(double seconds) {
+    return isnan(seconds) ? (Phrase){"wrong halos"} : prose_seconds(seconds);
+}
+
+static void print_transport_choice(const Config *config, const Summary *summary) {
+    Prose prose = {0};
+    if (!isnan(summary->trial_mpi_seconds) || !isnan(summary->trial_staged_seconds))
+        prose_add(&prose, "chosen by trial: mpi %s, staged %s a step",
+                  trial_time(summary->trial_mpi_seconds).text,
+                  trial_time(summary->trial_staged_seconds).text);
+    else if (config->backend == BACKEND_CUDA && config->cuda_aware == CHOICE_OFF &&
+             !config_is_set(config, KEY_TRANSPORT))
+        prose_add(&prose, "chosen because this MPI is not CUDA-aware");
+    else
+        return;
+    report_paragraph("", &prose);
+}
+
+static void print_exchange(const Config *config, const Summary *summary) {
+    Prose prose = {0};
+    if (!summary->message_bytes) {
+        prose_add(&prose, "no messages: ghosts are copied in place");
+        report_paragraph("Exchange", &prose);
+        return;
+    }
+    prose_add(&prose, "transport=%s: %s", config_word(KEY_TRANSPORT, config->transport),
+              prose_plural(summary->direct_messages + summary->mpi_messages, "message").text);
+    if (summary->direct_messages || config->transport == TRANSPORT_IPC)
+        prose_add(&prose, " (%s direct, %s through MPI)", text_count(summary->direct_messages).text,
+                  text_count(summary->mpi_messages).text);
+    else
+        prose_add(&prose, " through MPI");
+    prose_add(&prose, ", up to %s a rank", text_bytes((double)summary->message_bytes).text);
+    if (config_halo_depth(config) > 1)
+        prose_add(&prose, ", %d cells deep", config_halo_depth(config));
+    if (config->loopback)
+        prose_add(&prose, ", loopback");
+    report_paragraph("Exchange", &prose);
+    print_transport_choice(config, summary);
+    if (!summary->emulated)
+        return;
+    prose_add(&prose, "EMULATED link, not this machine's network:");
+    if (config->link_latency_us > 0)
+        prose_add(&prose, " %s latency%s", prose_seconds(1e-6 * config->link_latency_us).text,
+                  config->link_bandwidth_gbs > 0 ? "," : "");
+    if (config->link_bandwidth_gbs > 0)
+        prose_add(&prose, " %s GB/s a rank", prose_number(config->link_bandwidth_gbs).text);
+    report_paragraph("", &prose);
+}
+
+static void print_schedule(const Config *config, const Summary *summary) {
+    Prose prose = {0};
+    prose_add(&prose, "%s", config_word(KEY_SCHEDULE, config->schedule));
+    if (config->schedule == SCHEDULE_OVERLAP)
+        prose_add(&prose, ", priority=%s, launch_first=%s",
+                  config_word(KEY_PRIORITY, config->priority),
+                  config_word(KEY_LAUNCH_FIRST, config->launch_first));
+    if (config->backend == BACKEND_CUDA)
+        prose_add(&prose, config->graph == CHOICE_ON ? ", replayed as a CUDA graph" : ", no graph");
+    report_paragraph("Schedule", &prose);
+    if (config->fuse == 1)
+        return;
+    prose_add(&prose, "%d steps per exchange, %s", config->fuse,
+              summary->one_pass ? "in one pass over memory" : "step by step on the deep halo");
+    report_paragraph("", &prose);
+}
+
+void report_setup(const Config *config, const Decomposition *split, const Machine *machine,
+                  const Summary *summary) {
+    print_problem(config);
+    print_ranks(config, split, machine);
+    print_backend(config, machine);
+    print_exchange(config, summary);
+    print_schedule(config, summary);
+}

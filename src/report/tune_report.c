@@ -1,0 +1,140 @@
+#include "report/tune_report.h"
+
+#include "io/staged_file.h"
+#include "report/json.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+bool tune_prepare_file(Ranking *ranking, const Config *config, Error *error) {
+    char stem[PATH_BYTES];
+    config_stem(config, stem);
+    snprintf(ranking->path, sizeof ranking->path, "%s.tuned.cfg", *stem ? stem : "haloapp");
+    struct stat about;
+    Error cause;
+    StagedFile *trial = NULL;
+    if (stat(ranking->path, &about) == 0 && !S_ISREG(about.st_mode))
+        error_set(&cause, STATUS_BAD_INPUT, "%s is not a plain file", ranking->path);
+    else
+        trial = staged_file_create(ranking->path, &cause);
+    if (trial) {
+        staged_file_free(trial);
+        return true;
+    }
+    config_refuse(config, KEY_OUTPUT, error, "%s; choose another output name", cause.text);
+    error->status = cause.status;
+    return false;
+}
+
+// Sets errno on failure.
+static bool write_config(const char *path, const Ranking *ranking, const Config *best) {
+    FILE *file = fopen(path, "w");
+    if (!file)
+        return false;
+    fprintf(file, "# Written by haloapp --tune for %d rank%s, where a step took %.3g s%s.\n",
+            ranking->ranks, ranking->ranks > 1 ? "s" : "", ranking->candidates[0].seconds_per_step,
+            config_emulates_link(best) ? " on an emulated link" : "");
+    config_print(best, file);
+    const bool written = !ferror(file);
+    return fclose(file) == 0 && written;
+}
+
+bool tune_write_file(const Ranking *ranking, const Config *best, Error *error) {
+    StagedFile *file = staged_file_create(ranking->path, error);
+    if (!file)
+        return false;
+    const bool ok = write_config(staged_file_temporary(file), ranking, best)
+                        ? staged_file_commit(file, NULL, error)
+                        : error_set(error, STATUS_FAILURE, "cannot write %s: %s", ranking->path,
+                                    strerror(errno));
+    staged_file_free(file);
+    return ok;
+}
+
+static double gcells_per_s(const Ranking *ranking, const Candidate *candidate) {
+    return (double)ranking->values / candidate->seconds_per_step / 1e9;
+}
+
+static const char *const OUTCOMES[] = {"passed", "failed", "skipped"};
+
+static void print_row(const Ranking *ranking, int place) {
+    const Candidate *candidate = &ranking->candidates[place];
+    const bool passed = candidate->outcome == OUTCOME_PASSED;
+    printf("%3s  %-12s  %-9s  %-5s  %4d", passed ? text_count(place + 1).text : "-",
+           text_triple(candidate->process_grid).text,
+           config_word(KEY_TRANSPORT, candidate->transport),
+           config_word(KEY_GRAPH, candidate->graph), candidate->fuse);
+    if (!passed) {
+        printf("  %s: %s\n", OUTCOMES[candidate->outcome], candidate->why.text);
+        return;
+    }
+    printf("  %11.2f  %6s  %8.3f  %6.2fx\n", 1e6 * candidate->seconds_per_step,
+           isnan(candidate->spread) ? "-" : text_format("%.0f%%", 100 * candidate->spread).text,
+           gcells_per_s(ranking, candidate),
+           candidate->seconds_per_step / ranking->candidates[0].seconds_per_step);
+}
+
+static bool lead_is_within_noise(const Ranking *ranking) {
+    const Candidate *first = ranking->candidates, *second = first + 1;
+    return ranking->count > 1 && second->outcome == OUTCOME_PASSED &&
+           second->seconds_per_step / first->seconds_per_step - 1 <
+               (first->spread + second->spread) / 2;
+}
+
+void tune_print(const Ranking *ranking, const Config *best) {
+    printf("Tuned %s in %s precision on %d rank%s, backend %s%s: %d candidate%s in %.0f s\n\n",
+           config_word(KEY_STENCIL, best->stencil), config_word(KEY_PRECISION, best->precision),
+           ranking->ranks, ranking->ranks > 1 ? "s" : "", config_word(KEY_BACKEND, best->backend),
+           config_emulates_link(best) ? ", emulated link" : "", ranking->count,
+           ranking->count > 1 ? "s" : "", ranking->seconds);
+    puts("     process_grid  transport  graph  fuse  us per step  spread   GCell/s  vs best");
+    for (int place = 0; place < ranking->count; place++)
+        print_row(ranking, place);
+    putchar('\n');
+    if (lead_is_within_noise(ranking))
+        puts("The first two differ by less than their spread: either may be the faster.");
+    if (!ranking->complete)
+        puts("Time ran out with choices untried; set the keys you are sure of, and tune again.");
+    if (ranking->path[0])
+        printf("Each timed candidate passed the halo check, with one checksum after %" PRId64
+               " steps.\nWrote %s\n",
+               ranking->check_steps, ranking->path);
+}
+
+static void print_candidate(Json *json, const Ranking *ranking, const Candidate *candidate) {
+    json_begin_object(json, NULL);
+    json_triple(json, "process_grid", candidate->process_grid);
+    json_text(json, "transport", config_word(KEY_TRANSPORT, candidate->transport));
+    json_text(json, "graph", config_word(KEY_GRAPH, candidate->graph));
+    json_integer(json, "fuse", candidate->fuse);
+    json_text(json, "outcome", OUTCOMES[candidate->outcome]);
+    json_real(json, "seconds_per_step", candidate->seconds_per_step);
+    json_real(json, "spread", candidate->spread);
+    json_real(json, "gcells_per_s", gcells_per_s(ranking, candidate));
+    const bool passed = candidate->outcome == OUTCOME_PASSED;
+    json_text(json, "checksum",
+              passed ? text_format("%016" PRIx64, candidate->checksum).text : NULL);
+    json_text(json, "reason", passed ? NULL : candidate->why.text);
+    json_end_object(json);
+}
+
+void tune_print_json(const Ranking *ranking, const Config *best) {
+    Json json = {.out = stdout};
+    json_begin_object(&json, NULL);
+    json_integer(&json, "ranks", ranking->ranks);
+    json_flag(&json, "emulated", config_emulates_link(best));
+    json_flag(&json, "complete", ranking->complete);
+    json_real(&json, "seconds", ranking->seconds);
+    json_integer(&json, "check_steps", ranking->check_steps);
+    json_text(&json, "tuned_file", ranking->path[0] ? ranking->path : NULL);
+    json_begin_array(&json, "candidates");
+    for (int place = 0; place < ranking->count; place++)
+        print_candidate(&json, ranking, &ranking->candidates[place]);
+    json_end_array(&json);
+    json_config(&json, best);
+    json_end_object(&json);
+}
