@@ -19,14 +19,14 @@ include mk/toolchain.mk
 objects = $(patsubst %,$(BUILD)/%.o,$(basename $1))
 cuda_or_stand_in = $(if $(NVCC),$(wildcard $1),$2)
 
-# Everything that the programs share.
+# Everything that the programs and the library share.
 CORE := $(call objects,$(filter-out src/lab/%,$(wildcard src/*/*.c src/*/*/*.c kernels/cpu/*/*.c)) \
-          $(call cuda_or_stand_in,kernels/cuda/*/*.cu,kernels/no_cuda.c))
+          $(call cuda_or_stand_in,kernels/cuda/*/*.cu,$(wildcard kernels/cuda/*/no_cuda.c)))
 LAB := $(call objects,$(wildcard src/lab/*.c) \
          $(call cuda_or_stand_in,kernels/lab/*.cu,kernels/lab/no_cuda.c))
 PROGRAMS := $(patsubst src/%.c,%,$(wildcard src/halo*.c))
 
-all: $(PROGRAMS:%=$(BUILD)/%) ## build haloapp and halolab (the default)
+all: $(PROGRAMS:%=$(BUILD)/%) ## build haloapp, halolab and libhalo (the default)
 
 $(BUILD)/haloapp: $(BUILD)/src/haloapp.o $(BUILD)/libcore.a
 	$(link)
@@ -43,7 +43,7 @@ $(PROGRAMS): %: $(BUILD)/%
 	$(Q)cp -f $< $@
 endif
 
-include mk/rules.mk mk/checks.mk mk/lint.mk mk/install.mk
+include mk/rules.mk mk/library.mk mk/checks.mk mk/lint.mk mk/install.mk
 
 info: ## show the compilers, libraries and flags that a build would use
 	@printf '%-11s %s\n' commit '$(COMMIT)' folder $(call quote,$(BUILD)) \

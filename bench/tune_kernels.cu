@@ -2,13 +2,17 @@
 // tables of kernels/cuda/sweeps/march.cu and fused.cu. Every candidate is checked against a plain
 // kernel.
 //   tune_kernels EDGE [TEXT]     a cube of EDGE cells; only the candidates whose name holds TEXT
+#include "cuda/runtime/cuda_device.h"
 #include "cuda/sweeps/fused.cuh"
 #include "cuda/sweeps/march.cuh"
+#include "util/exit.h"
 
 #include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <vector>
+
+enum { DEEPEST = MAX_FUSE * MAX_RADIUS }; // of halos
 
 static int64_t edge_cells;
 static const char *wanted = "";
@@ -50,8 +54,8 @@ __global__ void plain_step(const real *in, real *out, View view, int size, int g
     const int64_t cell = view.origin + x + (int(blockIdx.y) - grow) * view.stride[AXIS_Y] +
                          (int(blockIdx.z) - grow) * view.stride[AXIS_Z];
     if (x < size + grow)
-        out[cell] = stencil_update_at(P::stencil, in + cell, 1, view.stride[AXIS_Y],
-                                      view.stride[AXIS_Z], scale);
+        out[cell] = update_at({P::equation, P::stencil}, in + cell, 1, view.stride[AXIS_Y],
+                              view.stride[AXIS_Z], scale);
 }
 
 template <typename real>
@@ -66,19 +70,18 @@ __global__ void compare(const real *a, const real *b, View view, int size, int m
 template <typename P> struct Trial {
     using real = typename P::real;
     Layout layout;
-    Kernels kernels;
+    CudaKernels kernels;
     Sweep sweep = {};
 
     explicit Trial(int steps) {
         const int64_t size[AXES] = {edge_cells, edge_cells, edge_cells};
-        BackendOptions options = {};
-        options.stencil = P::stencil;
-        options.precision = sizeof(real) == 8 ? PRECISION_DOUBLE : PRECISION_SINGLE;
-        options.alpha = 0.1;
-        options.variables = 1;
-        kernels = kernels_load(&options);
-        layout = layout_create(size, steps * P::radius, steps == 1 ? P::radius : 0, 1,
-                               options.precision);
+        Problem problem = {};
+        problem.scheme = {P::equation, P::stencil};
+        problem.precision = sizeof(real) == 8 ? PRECISION_DOUBLE : PRECISION_SINGLE;
+        problem.alpha = 0.1;
+        kernels = kernels_load(&problem);
+        layout =
+            layout_create(size, steps * P::radius, steps == 1 ? P::radius : 0, 1, sizeof(real));
         sweep = {&layout, steps, 0, 1, {box_of_size(size)}};
 
         randomise<<<divide_up(layout.elements, 256), 256, 0, stream>>>((real *)from,
@@ -110,9 +113,8 @@ template <typename P> struct Trial {
 };
 
 template <typename P> static std::string name_of(const char *code, std::vector<int> parameters) {
-    static const char *const stencils[] = {"star7", "star13", "star19", "star25", "box27"};
     std::string name =
-        std::string(stencils[P::stencil]) + (P::width == 2 ? " double " : " single ") + code;
+        std::string(STENCIL_NAMES[P::stencil]) + (P::width == 2 ? " double " : " single ") + code;
     for (size_t i = 0; i < parameters.size(); i++)
         name += (i ? ", " : "<") + std::to_string(parameters[i]);
     return name + ">";
@@ -172,8 +174,8 @@ static void fused() {
         name, [&] { fused_launch_boxes<P, Code>(&trial.kernels, stream, &trial.sweep, from, to); });
 }
 
-template <Stencil S> using Double = Problem<double, S>;
-template <Stencil S> using Single = Problem<float, S>;
+template <Stencil S> using Double = Traits<double, S, EQUATION_DIFFUSION>;
+template <Stencil S> using Single = Traits<float, S, EQUATION_DIFFUSION>;
 
 static void try_candidates() {
     march<Double<STENCIL_STAR7>, 1, 1, 1024>();
@@ -228,13 +230,14 @@ static void try_candidates() {
 }
 
 int main(int argc, char **argv) {
+    fatal_set_handler(exit_with_error);
     edge_cells = argc > 1 ? atoll(argv[1]) : 0;
     wanted = argc > 2 ? argv[2] : "";
-    if (edge_cells < MAX_DEPTH || edge_cells > 4096) {
+    if (edge_cells < DEEPEST || edge_cells > 4096) {
         fprintf(stderr, "usage: tune_kernels EDGE [TEXT], with EDGE from 16 to 4096\n");
         return STATUS_BAD_INPUT;
     }
-    const int64_t padded = edge_cells + 4 * MAX_DEPTH;
+    const int64_t padded = edge_cells + 4 * DEEPEST;
     for (void **array : {&from, &to, &expected, &scratch})
         CUDA_CHECK(cudaMalloc(array, padded * padded * padded * sizeof(double)));
     CUDA_CHECK(cudaMallocHost(&mismatches, sizeof *mismatches));

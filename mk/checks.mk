@@ -22,7 +22,7 @@ $(BUILD)/tests/halolab_fake: $(call objects,src/halolab.c $(wildcard src/lab/*.c
                                tests/fake_lab_gpu.c) $(BUILD)/libcore.a
 	$(link)
 
-# The seating of ranks on a made-up cluster.
+# The ranks' GPUs and cores on a made-up cluster.
 $(BUILD)/tests/machine_fake: $(BUILD)/tests/fake_machine.o $(BUILD)/libcore.a
 	$(link)
 
@@ -56,10 +56,11 @@ sanitize: ## run the C tests and a few jobs under ASan and UBSan
 	  $(PYTHON) -m pytest tests/test_smoke.py $(PYTEST_ARGS)
 
 FUZZ_SECONDS ?= 600
+FUZZED := $(wildcard src/config/*.c src/grid/*.c src/physics/*.c) src/halo/plan.c src/util/error.c src/util/text.c
 fuzz: ## fuzz the config parser for FUZZ_SECONDS; needs clang with libFuzzer
 	@mkdir -p $(BUILD)/fuzz/corpus
 	clang -std=c11 -D_GNU_SOURCE $(INCLUDES) -g $(SANITIZE) -fsanitize=fuzzer \
-	  tests/fuzz/fuzz_config.c $(wildcard src/base/*.c) -lm -o $(BUILD)/fuzz/config
+	  tests/fuzz/fuzz_config.c $(FUZZED) -lm -o $(BUILD)/fuzz/config
 	$(BUILD)/fuzz/config -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(BUILD)/fuzz/ \
 	  $(BUILD)/fuzz/corpus tests/fuzz/corpus
 

@@ -1,10 +1,11 @@
 # Installation and the source tarball.
 .PHONY: install uninstall dist
 
-VERSION := $(shell sed -n 's/.*HALOAPP_VERSION "\(.*\)"/\1/p' src/util/version.h)
 TOOLS := haloplot halostudy
 SCRIPTS := with-mps check-transports
 bin := $(call quote,$(DESTDIR)$(PREFIX)/bin)
+headers := $(call quote,$(DESTDIR)$(PREFIX)/include)
+lib := $(call quote,$(DESTDIR)$(PREFIX)/lib)
 share := $(call quote,$(DESTDIR)$(PREFIX)/share/haloapp)
 doc := $(call quote,$(DESTDIR)$(PREFIX)/share/doc/haloapp)
 
@@ -15,18 +16,25 @@ install: private SHELL := bash
 install: private .SHELLFLAGS := -o pipefail -c
 
 # The tools find their package beside the file that their link points to.
-install: $(PROGRAMS:%=$(BUILD)/%) ## install under PREFIX (/usr/local), staged in DESTDIR
-	install -d $(bin) $(share) $(doc)
-	install -m 755 $^ $(bin)
+install: $(PROGRAMS:%=$(BUILD)/%) $(LIBRARIES) ## install under PREFIX (/usr/local), staged in DESTDIR
+	install -d $(bin) $(headers) $(lib)/pkgconfig $(share) $(doc)
+	install -m 755 $(PROGRAMS:%=$(BUILD)/%) $(bin)
+	install -m 644 src/halo.h src/halo.f90 $(headers)
+	install -m 644 $(BUILD)/libhalo.a $(lib)
+	install -m 755 $(BUILD)/libhalo.so $(lib)/$(SONAME)
+	ln -sf $(SONAME) $(lib)/libhalo.so
+	install -m 644 $(BUILD)/halo.pc $(lib)/pkgconfig
 	install -m 755 $(SCRIPTS:%=scripts/%) $(bin)
 	install -m 755 $(TOOLS:%=scripts/%) $(share)
 	$(call copy,scripts,halotools,$(share))
-	$(call copy,.,input.cfg input,$(share))
+	$(call copy,.,input.cfg input examples,$(share))
 	$(call copy,.,README.md docs,$(doc))
 	for tool in $(TOOLS); do ln -sf ../share/haloapp/$$tool $(bin)/$$tool || exit; done
 
 uninstall: ## remove what `make install` put there
 	rm -f $(foreach name,$(PROGRAMS) $(TOOLS) $(SCRIPTS),$(bin)/$(name))
+	rm -f $(addprefix $(headers)/,halo.h halo.f90)
+	rm -f $(addprefix $(lib)/,libhalo.a libhalo.so $(SONAME) pkgconfig/halo.pc)
 	rm -rf $(share) $(doc)
 
 dist: ## pack the last commit as haloapp-VERSION.tar.gz

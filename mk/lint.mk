@@ -1,7 +1,7 @@
 # The linters. Each C file is a target of its own, so that -j spreads clang-tidy over the cores.
 
 files_under = $(sort $(shell find $(wildcard $1) -type f -not -path '*/build/*'))
-C_FILES = $(filter %.c %.h %.cu %.cuh,$(call files_under,src kernels tests bench mk))
+C_FILES = $(filter %.c %.h %.cu %.cuh,$(call files_under,src kernels tests bench mk examples))
 TIDY = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 SHELL_FILES = $(shell grep -lIE '^.(!/.*| shellcheck shell=.*)sh$$' \
                 $(call files_under,.ci mk scripts bench) | grep -v '[.]py$$')

@@ -18,6 +18,8 @@ $(call find,find-mpi-hdf5,MPICC HDF5_DIR HDF5_CFLAGS HDF5_LIBS)
 $(call find,find-cuda,CUDA CUDA_HOME CUDA_ARCH NCCL NCCL_HOME)
 endif
 
+VERSION := $(shell sed -n 's/.*HALOAPP_VERSION "\(.*\)"/\1/p' src/util/version.h)
+
 # `git archive` writes the commit into mk/commit, so a tarball knows it too.
 COMMIT := $(or $(if $(wildcard .git),$(shell git describe --always --dirty --abbrev=12 \
             --exclude='*' 2>/dev/null),$(shell grep -o '^[0-9a-f]\{12\}' mk/commit)),unknown)
@@ -36,10 +38,10 @@ endif
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
             -Werror=implicit-function-declaration
 INCLUDES := -Isrc -Ikernels
-ALL_CFLAGS = -O3 -g $(WARNINGS) -D_GNU_SOURCE $(INCLUDES) $(FOUND_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
+ALL_CFLAGS = -O3 -g -fPIC -fno-semantic-interposition $(WARNINGS) -D_GNU_SOURCE $(INCLUDES) $(FOUND_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
              -std=c11 -fopenmp -fno-fast-math -ffp-contract=off
 ALL_NVCCFLAGS = -O3 -lineinfo $(INCLUDES) $(CUDA_FLAGS) -DHALOAPP_CUDA_ARCHS='"$(CUDA_CODE)"' \
-                -Xcompiler=-Wall $(NVCCFLAGS) -std=c++17 --fmad=false --ftz=false \
+                -Xcompiler=-Wall,-fPIC $(NVCCFLAGS) -std=c++17 --fmad=false --ftz=false \
                 -Xcompiler=-fno-fast-math,-ffp-contract=off
 ALL_LDFLAGS = -fopenmp $(CFLAGS) $(LDFLAGS)
 ALL_LIBS = $(FOUND_LIBS) $(CUDA_LIBS) $(LDLIBS) -ldl -lm

@@ -1,6 +1,7 @@
 // halolab: experiments on how CUDA schedules streams.
 #include "lab/experiments.h"
 #include "lab/isolate.h"
+#include "util/exit.h"
 #include "util/version.h"
 
 #include <string.h>
@@ -144,6 +145,7 @@ int main(int argc, char **argv) {
     Request request;
     Error error;
     LabGpu gpu = {0};
+    fatal_set_handler(exit_with_error);
     if (!parse(argc, argv, &request, &error))
         return complain(&error);
     if (request.help) {

@@ -12,7 +12,7 @@ INHERITED = (
 )
 CLEAN = dict.fromkeys(INHERITED.split())
 SOURCES = (
-    "src kernels mk scripts docs input Makefile README.md input.cfg environment.yml "
+    "src kernels mk scripts docs examples input Makefile README.md input.cfg environment.yml "
     ".gitattributes .gitignore"
 )
 

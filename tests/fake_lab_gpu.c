@@ -36,11 +36,11 @@ struct Race {
     double bulk, planes;
 };
 
-Race *lab_race_create(const RaceProblem *problem) {
-    if (problem->pack_count < 6)
-        fatal("the pack has only %d pieces", problem->pack_count);
+Race *lab_race_create(const HaloPlan *plan) {
+    if (plan->pack.count < 6)
+        fatal("the pack has only %d pieces", plan->pack.count);
     Race *race = allocate(1, sizeof *race);
-    *race = (Race){.bulk = 5e-3, .planes = (double)problem->layout->size[AXIS_Z]};
+    *race = (Race){.bulk = 5e-3, .planes = (double)plan->layout->size[AXIS_Z]};
     return race;
 }
 

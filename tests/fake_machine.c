@@ -1,10 +1,10 @@
-// Runs machine_create() on a made-up cluster, and has rank 0 print what every rank found as JSON.
+// Runs setup_backend() on a made-up cluster, and has rank 0 print what every rank found as JSON.
 //
 //     machine_fake BACKEND SEAT...
 //
 // A rank's SEAT is its host's letter, then a character for each GPU that it sees: "a01".
 #include "app/job.h"
-#include "device/machine.h"
+#include "app/setup.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +12,14 @@
 static char **seats;
 static int cuda_calls;
 
+static int world_rank(void) {
+    int rank = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank;
+}
+
 static const char *own_seat(void) {
-    return seats[job_rank()];
+    return seats[world_rank()];
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): each MPI has its own names
@@ -34,6 +40,15 @@ int cuda_gpu_count(const char **why_none) {
     return (int)strlen(own_seat()) - 1;
 }
 
+int cuda_gpu_current(void) {
+    return 0;
+}
+
+Device *cuda_device_create(const DeviceOptions *options) {
+    (void)options;
+    fatal("a made-up GPU runs nothing");
+}
+
 void cuda_gpu_prefer(int index) {
     (void)index;
 }
@@ -45,16 +60,16 @@ Gpu cuda_gpu_select(int index) {
     return gpu;
 }
 
-static void print_machine(const Machine *machine, const Config *config) {
-    Seat *all = allocate((size_t)job_ranks(), sizeof *all);
-    MPI_CHECK(MPI_Gather(&machine->seat, sizeof *all, MPI_BYTE, all, sizeof *all, MPI_BYTE, 0,
+static void print_machine(const Machine *machine) {
+    RankInfo *all = allocate((size_t)machine->comm.ranks, sizeof *all);
+    MPI_CHECK(MPI_Gather(&machine->own, sizeof *all, MPI_BYTE, all, sizeof *all, MPI_BYTE, 0,
                          MPI_COMM_WORLD));
-    if (job_rank() == 0) {
+    if (world_rank() == 0) {
         printf("{\"backend\": \"%s\", \"why_cpu\": \"%s\", \"hosts\": %d, \"gpus\": %d, "
                "\"ranks_per_gpu\": %d, \"time_sliced\": %d, \"cuda_calls\": %d, \"seats\": [",
-               config_word(KEY_BACKEND, config->backend), machine->why_cpu, machine->hosts,
+               config_word(KEY_BACKEND, machine->backend), machine->why_cpu, machine->hosts,
                machine->gpus, machine->ranks_per_gpu, machine->time_sliced, cuda_calls);
-        for (int rank = 0; rank < job_ranks(); rank++)
+        for (int rank = 0; rank < machine->comm.ranks; rank++)
             printf("%s{\"host\": %d, \"gpu\": \"%s\", \"gpu_ranks\": %d, \"cores\": %d, "
                    "\"threads\": %d, \"shares_cores\": %d}",
                    rank ? ", " : "", machine->host_of_rank[rank], all[rank].gpu.uuid,
@@ -66,17 +81,18 @@ static void print_machine(const Machine *machine, const Config *config) {
 
 int main(int argc, char **argv) {
     seats = argv + 2;
-    job_start(&argc, &argv);
+    const Comm *world = job_start(&argc, &argv);
     Config config = config_defaults();
-    Machine machine;
+    Machine machine = machine_create(world->mpi);
+    Choices choices = config_choices(&config);
     Error error = {STATUS_OK, ""};
     if (config_set(&config, "backend", argv[1], &error) &&
-        machine_create(&machine, &config, &error)) {
-        print_machine(&machine, &config);
-        machine_free(&machine);
-    } else if (job_rank() == 0) {
+        setup_backend(&config, &machine, &choices, &error)) {
+        print_machine(&machine);
+    } else if (world_rank() == 0) {
         fprintf(stderr, "%s\n", error.text);
     }
+    machine_free(&machine);
     job_finish();
     return error.status;
 }

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-BULK_LANE, LANES = 0, 4
+BULK_LANE, LANES = 0, 5
 WORD = 4  # bytes to a bit of a mask
 PARTS = ("reads", "writes", "sets", "awaits", "sends", "receives")
 

@@ -111,6 +111,6 @@ def test_json_the_file_and_the_manual_agree(haloapp):
 
     manual = (harness.ROOT / "docs" / "analysis.md").read_text()
     sources = "".join(path.read_text() for path in harness.ROOT.glob("src/base/findings*.c"))
-    codes = re.findall(r'findings_file\(inquiry, "(\w+)"\)', sources)
+    codes = re.findall(r'findings_file\(draft, "(\w+)"\)', sources)
     assert codes
     assert [name for name in [*result.json, *codes] if f"`{name}`" not in manual] == []

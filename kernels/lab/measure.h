@@ -3,7 +3,7 @@
 // A failed call ends the process through fatal().
 #pragma once
 
-#include "device/device.h"
+#include "halo/plan.h"
 
 typedef struct {
     char name[96];
@@ -19,15 +19,6 @@ typedef enum { STREAM_DEFAULT, STREAM_LOW, STREAM_HIGH } StreamPriority;
 
 // ---- priority: the solver's bulk kernel, and a follower submitted after it to another stream.
 
-enum { RACE_MAX_PIECES = 64 };
-
-typedef struct {
-    const Layout *layout; // of one star7 field in double precision
-    Piece pack[RACE_MAX_PIECES];
-    int pack_count;
-    size_t message_bytes[DIRECTIONS];
-} RaceProblem;
-
 typedef enum { FOLLOWER_PACK, FOLLOWER_COPY } Follower;
 
 typedef struct {
@@ -42,7 +33,7 @@ typedef struct {
 } RaceTimes;
 
 typedef struct Race Race;
-Race *lab_race_create(const RaceProblem *problem);
+Race *lab_race_create(const HaloPlan *plan); // of one star7 field in double precision
 RaceTimes lab_race_run(Race *race, RaceCase which);
 void lab_race_free(Race *race);
 

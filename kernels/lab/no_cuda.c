@@ -8,8 +8,8 @@ bool lab_gpu_find(LabGpu *gpu, Error *error) {
     return error_set(error, STATUS_FAILURE, ABSENT);
 }
 
-Race *lab_race_create(const RaceProblem *problem) {
-    (void)problem;
+Race *lab_race_create(const HaloPlan *plan) {
+    (void)plan;
     fatal(ABSENT);
 }
 

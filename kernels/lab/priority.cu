@@ -3,10 +3,10 @@
 #include "lab/tools.cuh"
 
 struct Race {
-    RaceProblem problem;
-    Kernels kernels;
+    const HaloPlan *plan;
+    CudaKernels kernels;
     Sweep sweep;
-    void *buffers[BUFFERS];
+    void *buffers[BUFFERS], *result; // the pack and the bulk kernel both read BUFFER_ARRAY
     cudaEvent_t begin, follower_end, bulk_end;
 };
 
@@ -17,16 +17,15 @@ static void *allocate_zeroed(size_t bytes, cudaStream_t stream) {
     return memory;
 }
 
-Race *lab_race_create(const RaceProblem *problem) {
-    const Layout *layout = problem->layout;
-    BackendOptions options = {};
-    options.stencil = STENCIL_STAR7;
-    options.precision = PRECISION_DOUBLE;
-    options.alpha = 0.1;
-    options.variables = 1;
+Race *lab_race_create(const HaloPlan *plan) {
+    const Layout *layout = plan->layout;
+    Problem star7 = {};
+    star7.scheme = {EQUATION_DIFFUSION, STENCIL_STAR7};
+    star7.precision = PRECISION_DOUBLE;
+    star7.alpha = 0.1;
     Race *race = new Race{};
-    race->problem = *problem;
-    race->kernels = kernels_load(&options);
+    race->plan = plan;
+    race->kernels = kernels_load(&star7);
     race->sweep.layout = layout;
     race->sweep.steps = race->sweep.box_count = 1;
     race->sweep.box[0] = box_of_size(layout->size);
@@ -34,27 +33,27 @@ Race *lab_race_create(const RaceProblem *problem) {
         CUDA_CHECK(cudaEventCreate(event));
 
     const Streams streams(1);
-    for (int level : {BUFFER_OLD, BUFFER_NEW})
-        race->buffers[level] = allocate_zeroed(layout->elements * sizeof(double), streams[0]);
+    race->buffers[BUFFER_ARRAY] = allocate_zeroed(layout_bytes(layout), streams[0]);
+    race->result = allocate_zeroed(layout_bytes(layout), streams[0]);
     for (int direction = 0; direction < DIRECTIONS; direction++)
-        if (const size_t bytes = problem->message_bytes[direction])
+        if (const size_t bytes = plan->neighbour[direction].bytes)
             race->buffers[BUFFER_MESSAGE + direction] = allocate_zeroed(bytes, streams[0]);
     Formula noise = {};
     std::copy_n(layout->size, AXES, noise.grid);
     noise.random = true;
-    kernels_fill(&race->kernels, streams[0], layout, race->buffers[BUFFER_OLD], &noise);
+    kernels_fill(&race->kernels, streams[0], layout, race->buffers[BUFFER_ARRAY], &noise);
     return race;
 }
 
 static void launch_follower(const Race *race, Follower follower, cudaStream_t stream) {
     if (follower == FOLLOWER_PACK) {
-        launch_move(&race->kernels, stream, race->problem.pack, race->problem.pack_count,
-                    race->buffers);
+        launch_faces(&race->kernels, stream, race->plan->pack.piece, race->plan->pack.count,
+                     race->buffers);
         return;
     }
     const int step[AXES] = {0, 0, 1}, up = direction_of(step), down = direction_opposite(up);
     CUDA_CHECK(cudaMemcpyAsync(race->buffers[BUFFER_MESSAGE + down],
-                               race->buffers[BUFFER_MESSAGE + up], race->problem.message_bytes[up],
+                               race->buffers[BUFFER_MESSAGE + up], race->plan->neighbour[up].bytes,
                                cudaMemcpyDeviceToDevice, stream));
 }
 
@@ -68,8 +67,7 @@ static std::array<double, 2> trial(const Race *race, RaceCase which, cudaStream_
                                    cudaStream_t bulk) {
     CUDA_CHECK(cudaEventRecord(race->begin, bulk));
     if (!which.alone)
-        launch_sweep(&race->kernels, bulk, &race->sweep, race->buffers[BUFFER_OLD],
-                     race->buffers[BUFFER_NEW]);
+        launch_sweep(&race->kernels, bulk, &race->sweep, race->buffers[BUFFER_ARRAY], race->result);
     launch_follower(race, which.follower, follower);
     CUDA_CHECK(cudaEventRecord(race->follower_end, follower));
     CUDA_CHECK(cudaEventRecord(race->bulk_end, bulk));
@@ -93,6 +91,7 @@ RaceTimes lab_race_run(Race *race, RaceCase which) {
 void lab_race_free(Race *race) {
     for (void *buffer : race->buffers)
         CUDA_CHECK(cudaFree(buffer));
+    CUDA_CHECK(cudaFree(race->result));
     for (cudaEvent_t event : {race->begin, race->follower_end, race->bulk_end})
         CUDA_CHECK(cudaEventDestroy(event));
     delete race;

@@ -1,75 +1,95 @@
 // Times the step's parts and its links, and draws the conclusions.
-#include "analysis/analysis.h"
-
 #include "analysis/benchmark.h"
 #include "analysis/findings.h"
 #include "analysis/statistics.h"
-#include "app/job.h"
-#include "util/clock.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-static const double PASS_SECONDS = 0.01, PARTS_BUDGET_SECONDS = 0.3, LINKS_BUDGET_SECONDS = 0.05;
+static const double PARTS_BUDGET_SECONDS = 0.3, LINKS_BUDGET_SECONDS = 0.05;
 enum { LEAST_EXCHANGES = 2, MOST_EXCHANGES = 512, LEAST_ROUNDS = 3, MOST_ROUNDS = 7 };
 
-enum { PASS_COMPUTE, PASS_EXCHANGE, PASS_SERIAL, PASS_STEP, PASSES };
+Results *analysis_start(const Engine *engine) {
+    const EngineInfo *info = engine_info(engine);
+    const Machine *machine = info->options.machine;
+    const HaloPlan *plan = info->options.plan;
+    Results *results = results_create();
+    results->box = plan->box;
+    results->own.info = machine->own;
+    results->own.host = machine->host_of_rank[info->comm.rank];
+    results->own.cells = box_cells(plan->box);
 
-static void queue_strides(Solver *solver, int64_t strides) {
-    solver_advance(solver, strides * solver_stride(solver));
+    int64_t direct = 0;
+    FOR_EACH_DIRECTION(direction, plan->messages) {
+        direct += transport_has(info->path[direction], TRANSPORT_IS_DIRECT);
+    }
+    Summary *summary = &results->summary;
+    summary->direct_messages = comm_sum_count(&info->comm, direct);
+    summary->mpi_messages =
+        comm_sum_count(&info->comm, __builtin_popcount(plan->messages) - direct);
+    summary->message_bytes = comm_max_count(&info->comm, (int64_t)plan->message_bytes);
+    summary->ranks = info->comm.ranks;
+    summary->emulated =
+        info->options.settings.link_latency_us > 0 || info->options.settings.link_bandwidth_gbs > 0;
+    summary->one_pass = info->one_pass;
+    summary->hosts = machine->hosts;
+    summary->gpus = machine->gpus;
+    summary->ranks_per_gpu = machine->ranks_per_gpu;
+    summary->mps = machine->mps;
+    summary->shares_cores = machine->shares_cores;
+    return results;
 }
 
-static Pass calibrated(Solver *solver, Parts parts, Schedule schedule) {
-    const int64_t exchanges = solver_stride(solver) / solver->config->fuse;
-    Pass pass = {.solver = solver,
-                 .queue = queue_strides,
-                 .parts = parts,
-                 .schedule = schedule,
-                 .seconds = PASS_SECONDS,
-                 .least = divide_up(LEAST_EXCHANGES, exchanges),
-                 .most = divide_up(MOST_EXCHANGES, exchanges)};
-    pass_calibrate(&pass);
-    return pass;
+static void queue_batches(const Benchmark *benchmark) {
+    engine_advance_as(benchmark->engine, benchmark->mode,
+                      benchmark->repeats * engine_info(benchmark->engine)->batch_steps);
 }
 
-// The passes take turns, so that a drifting clock or a passing job affects them all alike.
-static void time_parts(Solver *solver, Results *results) {
-    Pass passes[PASSES];
-    passes[PASS_COMPUTE] = calibrated(solver, PARTS_BULK, solver->schedule);
-    passes[PASS_EXCHANGE] = calibrated(solver, PARTS_EXCHANGE, solver->schedule);
-    passes[PASS_SERIAL] = calibrated(solver, PARTS_ALL, SCHEDULE_SERIAL);
-    passes[PASS_STEP] = calibrated(solver, PARTS_ALL, solver->schedule);
+// The modes take turns, so that a drifting clock or a passing job affects them all alike.
+static void time_parts(Engine *engine, Results *results) {
+    enum { COMPUTE, EXCHANGE, SERIAL, STEP, MODES };
+    const EngineInfo *info = engine_info(engine);
+    const Schedule own = info->options.settings.schedule;
+    const StepMode modes[MODES] = {{PARTS_BULK, own, NULL},
+                                   {PARTS_EXCHANGE, own, NULL},
+                                   {PARTS_ALL, SCHEDULE_SERIAL, NULL},
+                                   {PARTS_ALL, own, NULL}};
+    const int64_t exchanges = info->batch_steps / info->options.settings.fuse;
+    Benchmark benchmarks[MODES];
+    for (int i = 0; i < MODES; i++)
+        benchmarks[i] = benchmark_calibrated((Benchmark){
+            engine, queue_batches, modes[i], .least = divide_up(LEAST_EXCHANGES, exchanges),
+            .most = divide_up(MOST_EXCHANGES, exchanges)});
 
-    const double stride = (double)solver_stride(solver);
-    double seconds[PASSES][MOST_ROUNDS], own_compute[MOST_ROUNDS], spent = 0;
+    double seconds[MODES][MOST_ROUNDS], own_compute[MOST_ROUNDS], spent = 0;
     int done = 0;
     for (int rounds = 1; done < rounds;) {
-        for (int i = 0; i < PASSES; i++) {
-            const PassTime time = pass_time(&passes[i]);
+        for (int i = 0; i < MODES; i++) {
+            const Timing time = benchmark_time(&benchmarks[i]);
             spent += time.spent;
-            seconds[i][done] = time.all / stride;
-            if (i == PASS_COMPUTE)
-                own_compute[done] = time.own / stride;
+            seconds[i][done] = time.all / (double)info->batch_steps;
+            if (i == COMPUTE)
+                own_compute[done] = time.own / (double)info->batch_steps;
         }
-        rounds = pass_rounds(PARTS_BUDGET_SECONDS, spent / ++done, LEAST_ROUNDS, MOST_ROUNDS);
+        rounds = benchmark_rounds(PARTS_BUDGET_SECONDS, spent / ++done, LEAST_ROUNDS, MOST_ROUNDS);
     }
 
-    PassNotes *notes = &results->notes;
-    notes->compute = statistics_estimate(seconds[PASS_COMPUTE], done);
-    notes->exchange = statistics_estimate(seconds[PASS_EXCHANGE], done);
-    notes->step = statistics_estimate(seconds[PASS_STEP], done);
-    results->summary.compute_seconds = notes->compute.value;
-    results->summary.exchange_seconds = notes->exchange.value;
-    results->summary.serial_seconds = statistics_estimate(seconds[PASS_SERIAL], done).value;
-    results->compute_seconds = statistics_estimate(own_compute, done).value;
-    notes->best_compute_seconds = own_compute[0]; // sorted by now
+    results->parts = (PartTimes){statistics_estimate(seconds[COMPUTE], done),
+                                 statistics_estimate(seconds[EXCHANGE], done),
+                                 statistics_estimate(seconds[STEP], done)};
+    results->summary.compute_seconds = results->parts.compute.value;
+    results->summary.exchange_seconds = results->parts.exchange.value;
+    results->summary.serial_seconds = statistics_estimate(seconds[SERIAL], done).value;
+    results->own.compute_seconds = statistics_estimate(own_compute, done).value;
+    results->own.best_compute_seconds = own_compute[0]; // sorted by now
 }
 
-static void time_links(Solver *solver, Results *results) {
-    const HaloPlan *plan = solver->plan;
+static void time_links(Engine *engine, RankEvidence *own) {
+    const EngineInfo *info = engine_info(engine);
+    const HaloPlan *plan = info->options.plan;
     Directions anywhere = plan->messages;
-    MPI_CHECK(MPI_Allreduce(MPI_IN_PLACE, &anywhere, 1, MPI_UINT32_T, MPI_BOR, MPI_COMM_WORLD));
+    MPI_CHECK(MPI_Allreduce(MPI_IN_PLACE, &anywhere, 1, MPI_UINT32_T, MPI_BOR, info->comm.mpi));
 
     double best[DIRECTIONS];
     for (int direction = 0; direction < DIRECTIONS; direction++)
@@ -77,73 +97,48 @@ static void time_links(Solver *solver, Results *results) {
     const double start = clock_now();
     for (int round = 1, rounds = 1; round <= rounds; round++) {
         FOR_EACH_DIRECTION(direction, anywhere) {
-            best[direction] = fmin(best[direction], solver_time_link(solver, direction));
+            best[direction] = fmin(best[direction], engine_time_link(engine, direction));
         }
-        rounds = pass_rounds(LINKS_BUDGET_SECONDS, job_max(clock_now() - start) / round,
-                             LEAST_ROUNDS, MOST_ROUNDS);
+        rounds = benchmark_rounds(LINKS_BUDGET_SECONDS,
+                                  comm_max(&info->comm, clock_now() - start) / round, LEAST_ROUNDS,
+                                  MOST_ROUNDS);
     }
 
-    results->link_count = 0;
+    own->link_count = 0;
     FOR_EACH_DIRECTION(from, plan->messages) {
-        Link *link = &results->links[results->link_count++];
+        Link *link = &own->links[own->link_count++];
         *link = (Link){.source = plan->neighbour[from].peer,
-                       .destination = job_rank(),
+                       .destination = info->comm.rank,
                        .direction = direction_opposite(from),
                        .bytes = (int64_t)plan->neighbour[from].bytes,
                        .seconds = best[direction_opposite(from)]};
-        snprintf(link->path, sizeof link->path, "%s", solver_path(solver, from));
+        snprintf(link->path, sizeof link->path, "%s", TRANSPORT_NAMES[info->path[from]]);
     }
 }
 
-void analysis_measure(Solver *solver, Results *results) {
-    time_parts(solver, results);
-    analysis_trace(solver, results);
-    time_links(solver, results);
-    analysis_time_launch(solver, results);
+void analysis_measure(Engine *engine, Results *results) {
+    time_parts(engine, results);
+    analysis_trace(engine, results);
+    time_links(engine, &results->own);
+    analysis_time_launch(engine, results);
 }
 
-// On rank 0, every rank's; elsewhere NULL.
-static RankEvidence *gather_evidence(const Solver *solver, const Results *results) {
-    RankEvidence own = {.seat = results->seat,
-                        .host = solver->machine->host_of_rank[job_rank()],
-                        .cells = box_cells(solver->plan->box),
-                        .compute_seconds = results->compute_seconds,
-                        .best_compute_seconds = results->notes.best_compute_seconds,
-                        .together = results->notes.together,
-                        .alone = results->notes.alone,
-                        .link_count = results->link_count};
-    memcpy(own.links, results->links, sizeof own.links);
-    RankEvidence *all = job_rank() == 0 ? allocate((size_t)job_ranks(), sizeof *all) : NULL;
-    MPI_CHECK(MPI_Gather(&own, sizeof own, MPI_BYTE, all, sizeof own, MPI_BYTE, 0, MPI_COMM_WORLD));
-    return all;
-}
+void analysis_conclude(const Engine *engine, Results *results, bool for_library) {
+    const EngineInfo *info = engine_info(engine);
+    const EngineSettings *settings = &info->options.settings;
+    const DeviceOptions *device = &info->options.device->options;
+    statistics_overlap(&results->summary, &results->parts, settings->schedule == SCHEDULE_OVERLAP);
 
-static void share_findings(Results *results) {
-    const bool root = job_rank() == 0;
-    int count = results->finding_count;
-    job_broadcast(&count, sizeof count);
-    if (!root)
-        results_clear_findings(results);
-    for (int i = 0; i < count; i++) {
-        int ranks = root ? results->findings[i].rank_count : 0;
-        job_broadcast(&ranks, sizeof ranks);
-        Finding *finding = root ? &results->findings[i] : results_add_finding(results, ranks);
-        job_broadcast(finding->code, sizeof finding->code);
-        job_broadcast(finding->text, sizeof finding->text);
-        job_broadcast(finding->ranks, (size_t)ranks * sizeof *finding->ranks);
-        job_broadcast(finding->hosts, (size_t)ranks * sizeof *finding->hosts);
-    }
-}
-
-void analysis_conclude(const Solver *solver, Results *results) {
-    const PassNotes *notes = &results->notes;
-    statistics_overlap(&results->summary, notes, solver->config->schedule == SCHEDULE_OVERLAP);
-    RankEvidence *ranks = gather_evidence(solver, results);
-    if (ranks) {
-        const Evidence evidence = {solver->config, &results->summary, ranks,
-                                   notes->compute, notes->exchange,   notes->step};
-        findings_draw(&evidence, results);
-    }
+    RankEvidence *ranks =
+        info->comm.rank == 0 ? allocate((size_t)info->comm.ranks, sizeof *ranks) : NULL;
+    MPI_CHECK(MPI_Gather(&results->own, sizeof *ranks, MPI_BYTE, ranks, sizeof *ranks, MPI_BYTE, 0,
+                         info->comm.mpi));
+    const RunSetup setup = {
+        device->backend,        device->priority, info->transport, settings->schedule,
+        settings->launch_first, settings->fuse,   info->graphs,    for_library};
+    if (ranks)
+        findings_draw(&(Evidence){&setup, &results->summary, ranks, results->parts.compute,
+                                  results->parts.exchange, results->parts.step},
+                      results);
     free(ranks);
-    share_findings(results);
 }

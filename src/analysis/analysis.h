@@ -1,14 +1,18 @@
-// Measures why the step takes the time it does. Collective; the field is meaningless afterwards.
+// Measures why the step takes the time it does. Collective. The measurements overwrite the arrays.
 #pragma once
 
-#include "app/solver.h"
+#include "analysis/results.h"
+#include "halo/engine.h"
 
-// In every run: the copy bandwidth that the step is compared with.
-void analysis_measure_copy(Solver *solver, Results *results);
+// Results with what is known before any step: the machine and the messages.
+Results *analysis_start(const Engine *engine);
 
-// With `analyze = on`, after warm-up: the short extra passes.
-void analysis_measure(Solver *solver, Results *results);
+// The copy bandwidth that the step is compared with, between the first array's two time levels.
+void analysis_measure_copy(Engine *engine, Results *results);
 
-// In every run, once seconds_per_step is known: exposed_seconds, hidden and the findings.
-// May be called again as the run goes on.
-void analysis_conclude(const Solver *solver, Results *results);
+// After warm-up: times the step's parts and links, and traces a few steps.
+void analysis_measure(Engine *engine, Results *results);
+
+// Once seconds_per_step is known: exposed_seconds, hidden and the findings. May be called again as
+// the run goes on. `for_library` leaves out advice that only a user of haloapp could follow.
+void analysis_conclude(const Engine *engine, Results *results, bool for_library);

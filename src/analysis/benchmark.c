@@ -1,46 +1,40 @@
 #include "analysis/benchmark.h"
 
-#include "app/job.h"
-#include "util/clock.h"
-
 #include <math.h>
+
+// A timing must be much longer than the 20 us or so of its start, its end and its barriers.
+static const double TIMING_SECONDS = 0.01;
 
 static double within(double value, double least, double most) {
     return fmax(least, fmin(value, most));
 }
 
-PassTime pass_time(Pass *pass) {
-    Solver *solver = pass->solver;
-    const double start = solver_start_together(solver);
-    const Schedule schedule = solver->schedule;
-    solver->parts = pass->parts;
-    solver->schedule = pass->schedule;
-    pass->queue(solver, pass->repeats);
-    solver_drain(solver);
+Timing benchmark_time(Benchmark *benchmark) {
+    const Comm *comm = &engine_info(benchmark->engine)->comm;
+    const double start = engine_start_together(benchmark->engine);
+    benchmark->queue(benchmark);
+    engine_drain(benchmark->engine);
     const double own = clock_now() - start;
     // Ranks that share a device may leave the first barrier one by one, and each have it to itself.
-    job_barrier();
-    const double all = job_max(clock_now() - start);
-    solver->parts = PARTS_ALL;
-    solver->schedule = schedule;
-
-    const double repeats = (double)pass->repeats;
-    if (all < pass->seconds / 2 || all > pass->seconds * 2)
-        pass->repeats = (int64_t)within(ceil(repeats * pass->seconds / all), (double)pass->least,
-                                        (double)pass->most);
-    return (PassTime){own / repeats, all / repeats, all};
+    comm_barrier(comm);
+    const double all = comm_max(comm, clock_now() - start), repeats = (double)benchmark->repeats;
+    if (all < TIMING_SECONDS / 2 || all > TIMING_SECONDS * 2)
+        benchmark->repeats = (int64_t)within(ceil(repeats * TIMING_SECONDS / all),
+                                             (double)benchmark->least, (double)benchmark->most);
+    return (Timing){own / repeats, all / repeats, all};
 }
 
-// A short pass is mostly start-up, so the count may have to grow more than once.
-void pass_calibrate(Pass *pass) {
+// A short timing is mostly start-up, so the count may have to grow more than once.
+Benchmark benchmark_calibrated(Benchmark benchmark) {
     enum { TRIES = 3 };
-    pass->repeats = 1;
-    for (int attempt = 0; attempt < TRIES && pass->repeats < pass->most; attempt++)
-        if (pass_time(pass).spent >= pass->seconds / 2)
+    benchmark.repeats = 1;
+    for (int attempt = 0; attempt < TRIES && benchmark.repeats < benchmark.most; attempt++)
+        if (benchmark_time(&benchmark).spent >= TIMING_SECONDS / 2)
             break;
-    pass->repeats = larger(pass->repeats, pass->least);
+    benchmark.repeats = larger(benchmark.repeats, benchmark.least);
+    return benchmark;
 }
 
-int pass_rounds(double budget, double round_seconds, int least, int most) {
+int benchmark_rounds(double budget, double round_seconds, int least, int most) {
     return (int)within(floor(budget / round_seconds), least, most);
 }

@@ -1,33 +1,31 @@
-// The passes behind analysis.h. Collective: every rank takes the same decisions.
+// The short measurements behind analysis.h. Collective: every rank takes the same decisions.
 #pragma once
 
-#include "app/solver.h"
+#include "analysis/analysis.h"
 
-// Work that can be repeated any number of times, such as a copy or a stride of steps.
-typedef struct {
-    Solver *solver;
-    void (*queue)(Solver *solver, int64_t repeats);
-    Parts parts;
-    Schedule schedule;
-    double seconds;      // how long a pass should last,
-    int64_t least, most; // with this many repeats
-    int64_t repeats;
-} Pass;
+// Work that can be repeated any number of times, such as a copy or a batch of steps.
+typedef struct Benchmark Benchmark;
+struct Benchmark {
+    Engine *engine;
+    void (*queue)(const Benchmark *benchmark); // queues `repeats` of it
+    StepMode mode;                             // for steps
+    int64_t least, most, repeats;
+};
 
 typedef struct {
     double own;   // per repeat, until this rank's lanes are idle
     double all;   // per repeat, until every rank's are, however the ranks take turns on a device
     double spent; // in all
-} PassTime;
+} Timing;
 
-// Warms the pass up, and sets `repeats`.
-void pass_calibrate(Pass *pass);
+// Warms the work up, and sets `repeats` so that a timing lasts about 10 ms.
+Benchmark benchmark_calibrated(Benchmark benchmark);
 
 // Also corrects `repeats`, should the machine have become much slower or faster.
-PassTime pass_time(Pass *pass);
+Timing benchmark_time(Benchmark *benchmark);
 
 // How many rounds of that length fit the budget, within limits.
-int pass_rounds(double budget, double round_seconds, int least, int most);
+int benchmark_rounds(double budget, double round_seconds, int least, int most);
 
-void analysis_time_launch(Solver *solver, Results *results);
-void analysis_trace(Solver *solver, Results *results);
+void analysis_time_launch(Engine *engine, Results *results); // bandwidth.c
+void analysis_trace(Engine *engine, Results *results);       // phases.c

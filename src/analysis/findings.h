@@ -3,21 +3,22 @@
 #pragma once
 
 #include "analysis/results.h"
+#include "halo/settings.h"
 
-// Holds no pointers, so it can be gathered as bytes.
 typedef struct {
-    Seat seat;
-    int host; // numbered from 0
-    int64_t cells;
-    double compute_seconds, best_compute_seconds; // uncoupled
-    Milestones together, alone;
-    int link_count;
-    Link links[DIRECTIONS]; // those that end here
-} RankEvidence;
+    Backend backend;
+    Priority priority;
+    TransportKind transport;
+    Schedule schedule;
+    LaunchFirst launch_first;
+    int fuse;
+    bool graphs;
+    bool for_library; // whose caller has no `fuse`, `graph`, `placement` or --tune
+} RunSetup;
 
 // What was not measured is NAN, and supports no finding.
 typedef struct {
-    const Config *config;
+    const RunSetup *setup;
     const Summary *summary;
     const RankEvidence *ranks; // summary->ranks of them
     Estimate compute, exchange, step;

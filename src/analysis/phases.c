@@ -2,7 +2,6 @@
 #include "analysis/benchmark.h"
 #include "analysis/statistics.h"
 #include "analysis/timeline.h"
-#include "app/job.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,40 +14,34 @@ enum { SKIPPED_STEPS = 1, LEAST_STEPS = 3 };
 // The output keeps this much, so that its size does not grow with the job.
 enum { KEPT_STEPS = 4, KEPT_RANKS = 64 };
 
-static Timeline trace_pass(Solver *solver, Trace *trace, Parts parts, Schedule schedule,
-                           int steps) {
-    const Schedule own_schedule = solver->schedule;
-    solver_drain(solver);
-    trace_start(trace);
-    solver->trace = trace;
-    solver->parts = parts;
-    solver->schedule = schedule;
-    solver_time(solver, (int64_t)(SKIPPED_STEPS + steps) * solver->config->fuse);
-    solver->trace = NULL;
-    solver->parts = PARTS_ALL;
-    solver->schedule = own_schedule;
+enum { CLOCK_READINGS = 8 };
 
+static Timeline trace_steps(Engine *engine, StepMode mode, int steps) {
+    engine_drain(engine);
+    trace_start(mode.trace);
+    engine_time(engine, mode,
+                (int64_t)(SKIPPED_STEPS + steps) * engine_info(engine)->options.settings.fuse);
     Timeline timeline = {0};
-    timeline.spans = trace_collect(trace, &timeline.count);
+    timeline.spans = trace_collect(mode.trace, &timeline.count);
     timeline_keep(&timeline, SKIPPED_STEPS, steps);
     return timeline;
 }
 
 // `seconds` is 0 on a rank that has no such phase.
-static PhaseSpread spread_over_ranks(double seconds) {
+static PhaseSpread spread_over_ranks(const Comm *comm, double seconds) {
     const bool present = seconds > 0;
-    const int64_t ranks = job_sum_count(present);
+    const int64_t ranks = comm_sum_count(comm, present);
     if (!ranks)
         return (PhaseSpread){NAN, NAN, NAN, -1};
     PhaseSpread spread;
-    spread.min = -job_max(present ? -seconds : -INFINITY);
-    spread.mean = job_sum(seconds) / (double)ranks;
-    spread.max = job_max(seconds);
-    spread.slowest_rank = (int)job_max_count(seconds == spread.max ? job_rank() : -1);
+    spread.min = -comm_max(comm, present ? -seconds : -INFINITY);
+    spread.mean = comm_sum(comm, seconds) / (double)ranks;
+    spread.max = comm_max(comm, seconds);
+    spread.slowest_rank = (int)comm_max_count(comm, seconds == spread.max ? comm->rank : -1);
     return spread;
 }
 
-static void note_phases(const Timeline *timeline, int fuse, Results *results) {
+static void note_phases(const Comm *comm, const Timeline *timeline, int fuse, Results *results) {
     results->phase_samples = timeline->steps;
     for (Phase phase = 0; phase < PHASES; phase++) {
         double *samples = allocate((size_t)timeline->steps, sizeof *samples);
@@ -57,26 +50,60 @@ static void note_phases(const Timeline *timeline, int fuse, Results *results) {
             sorted[step] = samples[step] = timeline_phase_seconds(timeline, step, phase) / fuse;
         free(results->phase_seconds[phase]);
         results->phase_seconds[phase] = samples;
-        results->phases[phase] = spread_over_ranks(statistics_median(sorted, timeline->steps));
+        results->phases[phase] =
+            spread_over_ranks(comm, statistics_median(sorted, timeline->steps));
     }
 }
 
-static bool keeps_spans(const Results *results) {
+// The peer read its clock between each question and its answer, which bounds the offset from both
+// sides. If 0 is within those bounds, the two have one clock.
+static double measure_offset(const Comm *comm, int peer) {
+    double least = -INFINITY, most = INFINITY, theirs = NAN;
+    for (int reading = 0; reading < CLOCK_READINGS; reading++) {
+        const double asked = clock_now();
+        comm_swap(comm, &asked, peer, &theirs, peer, sizeof theirs, 0);
+        least = fmax(least, asked - theirs);
+        most = fmin(most, clock_now() - theirs);
+    }
+    return least <= 0 && most >= 0 ? 0 : (least + most) / 2;
+}
+
+// What to add to this rank's clock to get rank 0's; 0 where not `wanted`.
+static double clock_offset(const Comm *all, bool wanted) {
+    Comm comm = comm_split(all, wanted); // rank 0 always is
+    double offset = 0, time = NAN;
+    for (int peer = 1; wanted && comm.rank == 0 && peer < comm.ranks; peer++) {
+        const double theirs = measure_offset(&comm, peer);
+        comm_swap(&comm, &theirs, peer, &time, NO_RANK, sizeof time, 0);
+    }
+    for (int reading = 0; wanted && comm.rank > 0 && reading <= CLOCK_READINGS; reading++) {
+        // Questions, and last of all the offset.
+        comm_swap(&comm, &time, NO_RANK, &offset, 0, sizeof offset, 0);
+        time = clock_now();
+        comm_swap(&comm, &time, reading < CLOCK_READINGS ? 0 : NO_RANK, &offset, NO_RANK,
+                  sizeof time, 0);
+    }
+    comm_free(&comm);
+    return offset;
+}
+
+static bool keeps_spans(const Comm *comm, const Results *results) {
     for (Phase phase = 0; phase < PHASES; phase++)
-        if (results->phases[phase].slowest_rank == job_rank())
+        if (results->phases[phase].slowest_rank == comm->rank)
             return true;
-    return job_rank() < KEPT_RANKS;
+    return comm->rank < KEPT_RANKS;
 }
 
 // Takes over the timeline's spans.
-static void note_spans(Timeline *timeline, Results *results) {
-    const bool keeps = keeps_spans(results);
+static void note_spans(const Comm *comm, Timeline *timeline, Results *results) {
+    const bool keeps = keeps_spans(comm, results);
     timeline_keep(timeline, 0, keeps ? (int)smaller(timeline->steps, KEPT_STEPS) : 0);
-    const double offset = trace_clock_offset(keeps);
+    const double offset = clock_offset(comm, keeps);
     const double begin = timeline_extent(timeline, 0).begin + offset;
-    const double origin = -job_max(isnan(begin) ? -INFINITY : -begin);
+    const double origin = -comm_max(comm, isnan(begin) ? -INFINITY : -begin);
     for (int i = 0; i < timeline->count; i++) {
         Span *span = &timeline->spans[i];
+        span->rank = comm->rank;
         span->begin = span->begin + offset - origin;
         span->end = span->end + offset - origin;
     }
@@ -85,22 +112,24 @@ static void note_spans(Timeline *timeline, Results *results) {
     results->span_count = timeline->count;
 }
 
-void analysis_trace(Solver *solver, Results *results) {
-    const int fuse = solver->config->fuse;
-    const int steps = pass_rounds(BUDGET_SECONDS, results->notes.step.value * fuse, LEAST_STEPS,
-                                  MAX_TRACED_STEPS);
-    Trace *trace = trace_create(solver->backend, SKIPPED_STEPS + steps);
-    // On one lane, a fused step's shell and its bulk cannot hold each other up.
-    Timeline sweeps = trace_pass(solver, trace, PARTS_BULK, SCHEDULE_SERIAL, steps);
-    Timeline exchange = trace_pass(solver, trace, PARTS_EXCHANGE, solver->schedule, steps);
-    Timeline real = trace_pass(solver, trace, PARTS_ALL, solver->schedule, steps);
+void analysis_trace(Engine *engine, Results *results) {
+    const EngineInfo *info = engine_info(engine);
+    const int fuse = info->options.settings.fuse;
+    const Schedule own = info->options.settings.schedule;
+    const int steps = benchmark_rounds(BUDGET_SECONDS, results->parts.step.value * fuse,
+                                       LEAST_STEPS, MAX_TRACED_STEPS);
+    Trace *trace = trace_create(info->options.device, SKIPPED_STEPS + steps);
+    // On one lane, the shell and the bulk cannot hold each other up.
+    Timeline sweeps = trace_steps(engine, (StepMode){PARTS_BULK, SCHEDULE_SERIAL, trace}, steps);
+    Timeline exchange = trace_steps(engine, (StepMode){PARTS_EXCHANGE, own, trace}, steps);
+    Timeline real = trace_steps(engine, (StepMode){PARTS_ALL, own, trace}, steps);
     trace_free(trace);
 
-    results->notes.together = timeline_milestones(&real);
-    results->notes.alone = timeline_milestones_alone(&sweeps, &exchange);
+    results->own.together = timeline_milestones(&real);
+    results->own.alone = timeline_milestones_alone(&sweeps, &exchange);
     timeline_set_alone(&real, &sweeps, &exchange);
     free(sweeps.spans);
     free(exchange.spans);
-    note_phases(&real, fuse, results);
-    note_spans(&real, results);
+    note_phases(&info->comm, &real, fuse, results);
+    note_spans(&info->comm, &real, results);
 }

@@ -40,17 +40,17 @@ static double error_of(Estimate part, double step) {
     return fmax(part.noise, part.value - step);
 }
 
-void statistics_overlap(Summary *summary, const PassNotes *notes, bool overlaps) {
+void statistics_overlap(Summary *summary, const PartTimes *parts, bool overlaps) {
     const double step = summary->seconds_per_step;
-    const Estimate compute = {notes->compute.value, error_of(notes->compute, step)};
-    // The parts should add up to the serial step. The exchange takes the blame if they do not,
-    // since its speed depends on what the caches hold and on what else the host is doing.
-    const double misfit = fabs(compute.value + notes->exchange.value - summary->serial_seconds);
-    const Estimate exchange = {notes->exchange.value,
-                               fmax(error_of(notes->exchange, step), misfit)};
-    // The passes ran before the timed loop. One of them timed the same step, and so shows how far
+    const Estimate compute = {parts->compute.value, error_of(parts->compute, step)};
+    // The parts should add up to the serial step. If they do not, the error is put down to the
+    // exchange, since its speed depends on what the caches hold and on what else the host is doing.
+    const double misfit = fabs(compute.value + parts->exchange.value - summary->serial_seconds);
+    const Estimate exchange = {parts->exchange.value,
+                               fmax(error_of(parts->exchange, step), misfit)};
+    // The parts were timed before the timed loop, and so was the whole step. That shows how far
     // the machine's speed moved in between.
-    const double step_noise = hypot(notes->step.noise, step - notes->step.value);
+    const double step_noise = hypot(parts->step.noise, step - parts->step.value);
     summary->exposed_seconds = step - compute.value;
     summary->exposed_uncertainty = hypot(step_noise, compute.noise);
 

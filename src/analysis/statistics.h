@@ -11,9 +11,10 @@ double statistics_median(double *values, int count);
 // which another set of repeats would put the median.
 Estimate statistics_estimate(double *values, int count);
 
-// Sets exposed_seconds, hidden and their uncertainties from the passes, serial_seconds and
-// seconds_per_step. The uncertainty of an impossible figure always reaches a possible one.
-void statistics_overlap(Summary *summary, const PassNotes *notes, bool overlaps);
+// Sets exposed_seconds, hidden and their uncertainties from the parts, serial_seconds and
+// seconds_per_step. If a figure is impossible, its uncertainty is large enough to include a
+// possible value.
+void statistics_overlap(Summary *summary, const PartTimes *parts, bool overlaps);
 
 // Whether the noise is small enough for a figure to be quoted.
 bool statistics_exposed_is_clear(const Summary *summary);

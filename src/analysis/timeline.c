@@ -89,7 +89,7 @@ Milestones timeline_milestones(const Timeline *timeline) {
 
 Milestones timeline_milestones_alone(const Timeline *sweeps, const Timeline *exchange) {
     const Milestones swept = timeline_milestones(sweeps), sent = timeline_milestones(exchange);
-    const double shell = isnan(swept.packed) ? 0 : swept.packed; // only fused steps have one
+    const double shell = isnan(swept.packed) ? 0 : swept.packed; // not with edge stores
     return (Milestones){.packed = shell + sent.packed,
                         .arrived = shell + sent.arrived,
                         .bulk_begin = 0,

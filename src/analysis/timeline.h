@@ -1,4 +1,4 @@
-// What one rank's trace says. Needs no MPI.
+// What one rank's trace says.
 #pragma once
 
 #include "analysis/results.h"

@@ -1,12 +1,9 @@
 // --check: what a run would be, without running it or asking for a GPU.
-#include "app/check.h"
-
+#include "app/commands.h"
 #include "app/footprint.h"
-#include "app/job.h"
 #include "io/input.h"
 #include "io/output.h"
 #include "report/json.h"
-#include "util/text.h"
 
 // Sizes are the most of any rank.
 typedef struct {
@@ -26,15 +23,12 @@ static void raise_to(int64_t *most, int64_t value) {
 static int64_t *message_kind(Forecast *forecast, int direction) {
     if (direction_axes(direction) > 1)
         return direction_axes(direction) == 2 ? &forecast->edge_bytes : &forecast->corner_bytes;
-    int axis = 0;
-    while (!direction_step(direction, axis))
-        axis++;
-    return &forecast->face_bytes[axis];
+    return &forecast->face_bytes[direction_first_axis(direction)];
 }
 
 static void include_rank(Forecast *forecast, const Config *config, const Decomposition *split,
                          int rank) {
-    HaloPlan *plan = plan_create(config, split, rank);
+    HaloPlan *plan = config_plan(config, split, rank);
     const Footprint memory = footprint_of(config, plan);
     raise_to(&forecast->memory.backend, memory.backend);
     raise_to(&forecast->memory.host, memory.host);
@@ -49,10 +43,11 @@ static void include_rank(Forecast *forecast, const Config *config, const Decompo
 static Forecast forecast_of(const Config *config, const Decomposition *split) {
     Forecast forecast = {.ranks = split->ranks};
     for (int axis = 0; axis < AXES; axis++) {
-        forecast.smallest_box[axis] = split->grid[axis] / split->process_grid[axis];
-        forecast.largest_box[axis] = divide_up(split->grid[axis], split->process_grid[axis]);
+        forecast.smallest_box[axis] = split->domain.grid[axis] / split->process_grid[axis];
+        forecast.largest_box[axis] = divide_up(split->domain.grid[axis], split->process_grid[axis]);
     }
-    // The larger boxes come first, and the second along an axis has all the neighbours there are.
+    // The first two boxes along each axis include the largest, and the one with the most
+    // neighbours.
     for (int rank = 0; rank < split->ranks; rank++) {
         int at[AXES];
         decomposition_coordinates(split, rank, at);
@@ -144,21 +139,22 @@ static void warn_of_output(const Config *config) {
         fprintf(stderr, "haloapp: a run here would be refused: %s\n", refusal.text);
 }
 
-bool check_command(Command *command, Error *error) {
-    Config *config = &command->config;
-    const int ranks = command->check_ranks ? command->check_ranks : job_ranks();
+bool check_command(const Comm *world, const Command *command, Error *error) {
+    const int ranks = command->check_ranks ? command->check_ranks : world->ranks;
+    Choices choices = config_choices(&command->config);
     Decomposition split;
-    if (!initial_file_inspect(config, error) ||
-        !decomposition_create(&split, config, ranks, NULL, error))
+    if (!initial_file_inspect(world, &command->config, &choices, error) ||
+        !config_split(&command->config, ranks, NULL, &choices, &split, error))
         return false;
-    const bool ok = restart_inspect(config, error);
-    if (ok && job_rank() == 0) {
-        const Forecast forecast = forecast_of(config, &split);
-        warn_of_output(config);
+    const Config config = config_as_run(&command->config, &choices);
+    const bool ok = restart_inspect(world, &config, error);
+    if (ok && world->rank == 0) {
+        const Forecast forecast = forecast_of(&config, &split);
+        warn_of_output(&config);
         if (command->json)
-            print_json(config, &forecast);
+            print_json(&config, &forecast);
         else if (!command->quiet)
-            print_text(config, &forecast);
+            print_text(&config, &forecast);
     }
     decomposition_free(&split);
     return ok;

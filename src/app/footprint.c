@@ -1,9 +1,6 @@
 #include "app/footprint.h"
 
-#include "app/job.h"
-#include "device/host_memory.h"
-#include "io/field_access.h"
-#include "util/text.h"
+#include "device/limits.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,16 +13,16 @@ enum { RESERVE_BYTES = 32 << 20, STACK_BYTES = 8 << 20 };
 static const double OFFERED_SHARE = 0.95;
 
 Footprint footprint_of(const Config *config, const HaloPlan *plan) {
-    const int64_t value_bytes = (int64_t)plan->value_bytes, *size = plan->layout.size;
-    const int64_t level = plan->layout.elements * value_bytes;
+    const int64_t value_bytes = plan->layout->value_bytes, *size = plan->layout->size;
+    const int64_t level = (int64_t)layout_bytes(plan->layout);
     const int64_t messages = 3 * (int64_t)plan->message_bytes; // one to send, two to receive
     int64_t region = 0;
     FOR_EACH_DIRECTION(direction, plan->ghosts) {
         region =
-            larger(region, box_cells(box_outer_layer(plan->box, direction, plan->layout.depth)));
+            larger(region, box_cells(box_outer_layer(plan->box, direction, plan->domain.depth)));
     }
-    // Until the transport is resolved, `auto` may try staging, and `ipc` may fall back on it.
-    const bool stages = config->transport != TRANSPORT_MPI && config->transport != TRANSPORT_NCCL;
+    const bool stages = config->transport == TRANSPORT_AUTO ||
+                        transport_has(config->transport, TRANSPORT_STAGES | TRANSPORT_FALLS_BACK);
     return (Footprint){
         .backend = 2 * level + messages + smaller(level, STAGING_BYTES),
         .host = (stages ? messages : 0) + (config->verify ? 2 * region * value_bytes : 0) +
@@ -37,48 +34,40 @@ typedef enum { POOL_GPU, POOL_HOST, POOL_CGROUP, POOL_PROCESS, POOLS } PoolKind;
 
 // Memory that some ranks draw on together.
 typedef struct {
-    MPI_Comm sharers;
-    int ranks;
+    Comm sharers;
     double free, need;
 } Pool;
 
 // Joins the ranks of a host that give the same name.
-static Pool pool_create(MPI_Comm host, const char *name, double free_bytes) {
-    int ranks = 0, first = 0;
-    MPI_CHECK(MPI_Comm_size(host, &ranks));
+static Pool pool_create(const Comm *host, const char *name, double free_bytes) {
     const Phrase own = text_format("%s", name);
-    Phrase *names = allocate((size_t)ranks, sizeof *names);
-    MPI_CHECK(MPI_Allgather(&own, sizeof own, MPI_BYTE, names, sizeof own, MPI_BYTE, host));
+    Phrase *names = comm_gather(host, &own, sizeof own);
+    int first = 0;
     while (strcmp(names[first].text, own.text) != 0)
         first++;
     free(names);
-
-    Pool pool = {.free = free_bytes};
-    MPI_CHECK(MPI_Comm_split(host, first, 0, &pool.sharers));
-    MPI_CHECK(MPI_Comm_size(pool.sharers, &pool.ranks));
-    MPI_CHECK(MPI_Allreduce(MPI_IN_PLACE, &pool.free, 1, MPI_DOUBLE, MPI_MIN, pool.sharers));
-    return pool;
+    const Comm sharers = comm_split(host, first);
+    return (Pool){sharers, .free = -comm_max(&sharers, -free_bytes)};
 }
 
-static void pools_create(const Config *config, const Machine *machine, Pool pools[POOLS]) {
-    MPI_Comm host = MPI_COMM_NULL;
-    MPI_CHECK(MPI_Comm_split(MPI_COMM_WORLD, machine->host_of_rank[job_rank()], 0, &host));
-    const double on_gpu = config->backend == BACKEND_CUDA ? (double)cuda_free_bytes() : INFINITY;
+static void pools_create(const Machine *machine, Pool pools[POOLS]) {
+    const Comm *host = &machine->host_comm;
+    const double on_gpu = machine->backend == BACKEND_CUDA ? (double)cuda_free_bytes() : INFINITY;
     uint64_t group = 0;
-    const double in_group = host_memory_in_cgroup("", &group);
-    pools[POOL_GPU] = pool_create(host, machine->seat.gpu.uuid, on_gpu);
-    pools[POOL_HOST] = pool_create(host, "", host_memory_available(""));
+    const double in_group = limit_cgroup_memory("", &group);
+    pools[POOL_GPU] = pool_create(host, machine->own.gpu.uuid, on_gpu);
+    pools[POOL_HOST] = pool_create(host, "", limit_host_memory(""));
     pools[POOL_CGROUP] = pool_create(host, text_count((int64_t)group).text, in_group);
-    pools[POOL_PROCESS] =
-        pool_create(host, text_count(job_rank()).text, host_memory_in_process(""));
-    MPI_CHECK(MPI_Comm_free(&host));
+    pools[POOL_PROCESS] = pool_create(host, text_count(host->rank).text, limit_process_memory(""));
 }
 
-// Sets each pool's need. Returns the kind of the one that `share` of its free bytes falls
-// furthest short of, or POOLS if all is well.
+// Sets each pool's need. Of the pools that need more than `share` of their free bytes, returns the
+// tightest, or POOLS if there is none.
 static PoolKind pools_charge(Pool pools[POOLS], const Config *config, const Machine *machine,
-                             const HaloPlan *plan, double share) {
+                             const Decomposition *split, double share) {
+    HaloPlan *plan = config_plan(config, split, machine->comm.rank);
     const Footprint own = footprint_of(config, plan);
+    plan_free(plan);
     const bool gpu = config->backend == BACKEND_CUDA;
     // Files pass through two buffers, of which a small box touches only a part.
     const int64_t file_buffers = 2 * (int64_t)TRANSFER_BYTES;
@@ -88,13 +77,12 @@ static PoolKind pools_charge(Pool pools[POOLS], const Config *config, const Mach
         [POOL_GPU] = gpu ? own.backend + RESERVE_BYTES : 0,
         [POOL_HOST] = resident,
         [POOL_CGROUP] = resident,
-        [POOL_PROCESS] = host + file_buffers + (int64_t)machine->seat.threads * STACK_BYTES,
+        [POOL_PROCESS] = host + file_buffers + (int64_t)machine->own.threads * STACK_BYTES,
     };
     PoolKind lacking = POOLS;
     for (PoolKind kind = 0; kind < POOLS; kind++) {
         Pool *pool = &pools[kind];
-        pool->need = (double)need[kind];
-        MPI_CHECK(MPI_Allreduce(MPI_IN_PLACE, &pool->need, 1, MPI_DOUBLE, MPI_SUM, pool->sharers));
+        pool->need = comm_sum(&pool->sharers, (double)need[kind]);
         const bool tighter =
             lacking == POOLS || pool->free / pool->need < pools[lacking].free / pools[lacking].need;
         if (pool->need > share * pool->free && tighter)
@@ -118,15 +106,14 @@ static bool would_fit(Pool pools[POOLS], const Config *config, const Machine *ma
                       int64_t longest) {
     Config trial = *config;
     shrink(config, longest, trial.grid_per_rank[AXIS_X] ? trial.grid_per_rank : trial.grid);
+    Choices choices = config_choices(&trial);
     Decomposition split;
     Error error;
-    if (!decomposition_create(&split, &trial, job_ranks(), machine->host_of_rank, &error))
+    if (!config_split(&trial, machine->comm.ranks, machine->host_of_rank, &choices, &split, &error))
         return false;
-    HaloPlan *plan = plan_create(&trial, &split, job_rank());
-    const PoolKind lacking = pools_charge(pools, &trial, machine, plan, OFFERED_SHARE);
-    plan_free(plan);
+    const PoolKind lacking = pools_charge(pools, &trial, machine, &split, OFFERED_SHARE);
     decomposition_free(&split);
-    return !job_any(lacking != POOLS);
+    return !comm_any(&machine->comm, lacking != POOLS);
 }
 
 static Phrase what_would_fit(Pool pools[POOLS], const Config *config, const Machine *machine) {
@@ -158,22 +145,22 @@ static bool refuse(const Config *config, PoolKind kind, const Pool *pool, const 
                          "the problem needs %s of %s memory for %d rank%s on %s, but %s is free "
                          "%s; %s",
                          text_bytes(pool->need).text, kind == POOL_GPU ? "GPU" : "host",
-                         pool->ranks, pool->ranks > 1 ? "s" : "", job_host(),
-                         text_bytes(pool->free).text, limits[kind], fix);
+                         pool->sharers.ranks, pool->sharers.ranks > 1 ? "s" : "",
+                         pool->sharers.host, text_bytes(pool->free).text, limits[kind], fix);
 }
 
-bool footprint_fits(const Config *config, const Machine *machine, const HaloPlan *plan,
+bool footprint_fits(const Config *config, const Machine *machine, const Decomposition *split,
                     Error *error) {
     Pool pools[POOLS];
-    pools_create(config, machine, pools);
-    const PoolKind lacking = pools_charge(pools, config, machine, plan, 1);
-    if (job_any(lacking != POOLS)) {
+    pools_create(machine, pools);
+    const PoolKind lacking = pools_charge(pools, config, machine, split, 1);
+    if (comm_any(&machine->comm, lacking != POOLS)) {
         const Pool pool = pools[lacking % POOLS];
         const Phrase fix = what_would_fit(pools, config, machine);
         if (lacking != POOLS)
             refuse(config, lacking, &pool, fix.text, error);
     }
     for (PoolKind kind = 0; kind < POOLS; kind++)
-        MPI_CHECK(MPI_Comm_free(&pools[kind].sharers));
-    return job_agree(lacking == POOLS, error);
+        comm_free(&pools[kind].sharers);
+    return comm_agree(&machine->comm, lacking == POOLS, error);
 }

@@ -1,11 +1,7 @@
 // The memory that a run needs, known before any is allocated.
 #pragma once
 
-#include "device/machine.h"
-#include "halo/plan.h"
-
-// Fields travel to and from the host through a buffer of at most this size.
-enum { STAGING_BYTES = 16 << 20 };
+#include "app/solver.h"
 
 // One rank's bytes. On the CPU backend both kinds are host memory.
 typedef struct {
@@ -16,5 +12,5 @@ typedef struct {
 Footprint footprint_of(const Config *config, const HaloPlan *plan);
 
 // Collective. Refuses a problem that would not fit the GPUs or hosts that the ranks share.
-bool footprint_fits(const Config *config, const Machine *machine, const HaloPlan *plan,
+bool footprint_fits(const Config *config, const Machine *machine, const Decomposition *split,
                     Error *error);

@@ -1,17 +1,16 @@
 // The timed loop. Its only instruments are one event per sample and the host's clock at each end.
 #pragma once
 
-#include "app/solver.h"
+#include "analysis/results.h"
 #include "app/stop.h"
-#include "report/progress.h"
 
 typedef struct Loop Loop;
 
-// Collective. Runs the `warmup` steps, or until a stop.
-void loop_warm_up(Solver *solver, bool quiet, Stop *stop);
+// Collective. Runs that many untimed steps, or until a stop.
+void loop_warm_up(Engine *engine, int64_t steps, bool quiet, Stop *stop);
 
-// Times the steps from summary.step on.
-Loop *loop_create(Solver *solver, Results *results, bool quiet);
+// Times the steps from summary.step to `last`.
+Loop *loop_create(Engine *engine, Results *results, int64_t last, bool quiet);
 void loop_free(Loop *loop);
 
 // Collective. Runs to `step`, or until a stop, and brings summary.step, seconds_per_step and the

@@ -1,8 +1,5 @@
 #include "app/stop.h"
 
-#include "app/job.h"
-#include "util/clock.h"
-
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
@@ -35,21 +32,21 @@ void stop_ignore(void) {
     handle_signals(SIG_DFL);
 }
 
-Stop stop_create(Solver *solver, double reserve) {
-    return (Stop){.solver = solver,
-                  .time_limit = solver->config->time_limit,
+Stop stop_create(Engine *engine, double time_limit, double reserve) {
+    return (Stop){.engine = engine,
+                  .time_limit = time_limit,
                   .reserve = reserve,
                   .calls_left = 1,
                   .calls_between = 1,
                   .voted_at = clock_now()};
 }
 
-// Polls, so that the backend keeps working and a rank that has stalled meets `peer_timeout`.
-static void take_largest(Solver *solver, double *values, int count) {
+// Polls, so that the device keeps working and a rank that has stalled meets `peer_timeout`.
+static void take_largest(Engine *engine, double *values, int count) {
     MPI_Request request;
-    MPI_CHECK(
-        MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD, &request));
-    for (double since = NAN;; solver_idle(solver, &since)) {
+    MPI_CHECK(MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX,
+                             engine_info(engine)->comm.mpi, &request));
+    for (double since = NAN;; engine_idle(engine, &since)) {
         int done = 0;
         MPI_CHECK(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
         if (done)
@@ -60,13 +57,13 @@ static void take_largest(Solver *solver, double *values, int count) {
 // Returns the slowest rank's `seconds`.
 static double vote(Stop *stop, double seconds) {
     // The reserve is a guess, so it never takes more than half of the time. Before a stop can take
-    // effect, the next vote and the strides that are already queued must pass too.
-    const double queued = STRIDES_AHEAD * seconds / (double)stop->calls_between;
+    // effect, the next vote and the batches that are already queued must pass too.
+    const double queued = BATCHES_AHEAD * seconds / (double)stop->calls_between;
     const double needed =
         fmin(stop->reserve, stop->time_limit / 2) + fmax(seconds, SECONDS_BETWEEN_VOTES) + queued;
     const bool late = stop->time_limit > 0 && clock_now() - started_at + needed >= stop->time_limit;
     double ballot[] = {signalled ? signalled : late ? BY_TIME_LIMIT : GO_ON, seconds};
-    take_largest(stop->solver, ballot, 2);
+    take_largest(stop->engine, ballot, 2);
 
     static const char *const reasons[] = {NULL, "time_limit", "SIGUSR1", "SIGTERM"};
     stop->reason = reasons[(int)ballot[0]];
@@ -77,7 +74,7 @@ static double vote(Stop *stop, double seconds) {
 bool stop_requested(Stop *stop) {
     if (--stop->calls_left > 0)
         return false;
-    // Growing slowly, because the first strides return before the device has run them.
+    // Growing slowly, because the first batches return before the device has run them.
     const double seconds = vote(stop, clock_now() - stop->voted_at);
     const double growth = fmin(SECONDS_BETWEEN_VOTES / seconds, 8);
     stop->calls_between = larger(1, (int64_t)((double)stop->calls_between * growth));

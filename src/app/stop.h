@@ -1,23 +1,23 @@
 // Stops every rank at the same step, on SIGUSR1, SIGTERM or `time_limit`.
 #pragma once
 
-#include "app/solver.h"
+#include "halo/engine.h"
 
 // From here on the signals ask for a stop, and `time_limit` counts. `stop_ignore` undoes it.
 void stop_listen(void);
 void stop_ignore(void);
 
 typedef struct {
-    Solver *solver;
+    Engine *engine;
     double time_limit, reserve; // the seconds that ending the run is expected to take
     int64_t calls_left, calls_between;
     double voted_at;
     const char *reason; // NULL while the run goes on
 } Stop;
 
-Stop stop_create(Solver *solver, double reserve);
+Stop stop_create(Engine *engine, double time_limit, double reserve);
 
-// Collective: call once per stride. The ranks vote only some twenty times a second.
+// Collective: call once per batch. The ranks vote only some twenty times a second.
 bool stop_requested(Stop *stop);
 
 // Collective. Votes now, after a pause in the steps. A stop, once agreed, stands.

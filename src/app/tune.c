@@ -1,20 +1,20 @@
 // --tune: from the defaults, changes one choice at a time and moves to whatever is faster, until no
 // single change is left untried or the time is up.
-#include "app/tune.h"
-
-#include "app/job.h"
+#include "app/commands.h"
+#include "app/setup.h"
 #include "app/tune_trial.h"
-#include "grid/decomposition.h"
 #include "io/input.h"
-#include "util/clock.h"
-#include "util/text.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { KNOB_FUSE, KNOB_ROUTE, KNOB_SPLIT, KNOBS };
-enum { MOST_OPTIONS = 6, MOST_CANDIDATES = MAX_FUSE * MOST_OPTIONS * MOST_OPTIONS };
+enum {
+    MOST_SPLITS = 6,
+    MOST_OPTIONS = 2 * TRANSPORT_KINDS,
+    MOST_CANDIDATES = MAX_FUSE * MOST_OPTIONS * MOST_OPTIONS
+};
 
 // The next candidate may take this much longer than any so far.
 static const double DEFAULT_BUDGET_SECONDS = 60, LONGEST_MARGIN = 1.5;
@@ -48,39 +48,46 @@ static void list_fuses(Search *search, const Config *config) {
             search->fuse[search->options[KNOB_FUSE]++] = all[i];
 }
 
-static void list_routes(Search *search, const Config *config, bool sends) {
-    static const Route all[] = {
-        {TRANSPORT_AUTO, CHOICE_OFF}, {TRANSPORT_AUTO, CHOICE_ON},    {TRANSPORT_MPI, CHOICE_OFF},
-        {TRANSPORT_IPC, CHOICE_ON},   {TRANSPORT_STAGED, CHOICE_OFF}, {TRANSPORT_IPC, CHOICE_OFF},
-        {TRANSPORT_NCCL, CHOICE_ON},  {TRANSPORT_NCCL, CHOICE_OFF},
-    };
+static bool may_try(const Config *config, bool sends, Route route) {
+    Config trial = *config;
+    trial.transport = route.transport;
+    trial.graph = route.graph;
+    Error ignored;
     const bool open = config->transport == TRANSPORT_AUTO && sends;
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
-        Config trial = *config;
-        trial.transport = all[i].transport;
-        trial.graph = all[i].graph;
-        Error ignored;
-        if ((open ? trial.transport != TRANSPORT_AUTO : trial.transport == config->transport) &&
-            (config->graph == CHOICE_AUTO || trial.graph == config->graph) &&
-            config_validate(&trial, &ignored))
-            search->route[search->options[KNOB_ROUTE]++] = all[i];
+    return (open ? route.transport != TRANSPORT_AUTO : route.transport == config->transport) &&
+           (config->graph == CHOICE_AUTO || route.graph == config->graph) &&
+           config_validate(&trial, &ignored);
+}
+
+// Routes through MPI and direct ones take turns. A direct one is tried as a graph first.
+static void list_routes(Search *search, const Config *config, bool sends) {
+    Route found[2][MOST_OPTIONS];
+    int count[2] = {0};
+    for (int i = 0; i < 2 * TRANSPORT_KINDS; i++) {
+        const bool direct = transport_has((TransportKind)(i / 2), TRANSPORT_IS_DIRECT);
+        const Route route = {(TransportKind)(i / 2), i % 2 != direct ? CHOICE_ON : CHOICE_OFF};
+        if (may_try(config, sends, route))
+            found[direct][count[direct]++] = route;
     }
+    for (int i = 0; i < 2 * MOST_OPTIONS; i++)
+        if (i / 2 < count[i % 2])
+            search->route[search->options[KNOB_ROUTE]++] = found[i % 2][i / 2];
 }
 
 static bool search_create(Search *search, Ranking *ranking, const Config *config, Error *error) {
-    Config resolved = *config;
-    resolved.graph = CHOICE_AUTO; // a graph rules out `transport = auto`, but not a search
+    Choices choices = config_choices(config);
+    choices.graph = CHOICE_AUTO; // a graph rules out `transport = auto`, but not a search
     Decomposition split;
-    if (!decomposition_create(&split, &resolved, job_ranks(), NULL, error))
+    if (!config_split(config, ranking->ranks, NULL, &choices, &split, error))
         return false;
-    ranking->values = box_cells(box_of_size(split.grid)) * config->variables;
+    ranking->values = box_cells(box_of_size(choices.grid)) * config->variables;
     list_fuses(search, config);
-    list_routes(search, config, decomposition_sends(&split, config));
+    list_routes(search, config, decomposition_sends(&split));
     decomposition_free(&split);
     // With `grid_per_rank`, another split would be another global grid.
-    const int most = config_grid_key(config) == KEY_GRID ? MOST_OPTIONS : 1;
+    const int most = config_grid_key(config) == KEY_GRID ? MOST_SPLITS : 1;
     search->options[KNOB_SPLIT] =
-        decomposition_choices(config, job_ranks(), search->split, most, error);
+        config_process_grids(config, ranking->ranks, search->split, most, error);
     return true;
 }
 
@@ -135,7 +142,8 @@ static int rank_candidate(Ranking *ranking, const Candidate *candidate) {
 }
 
 static void search_run(Search *search, Ranking *ranking, const Command *command,
-                       const Machine *machine, double budget) {
+                       const Config *config, const Machine *machine, double budget) {
+    const Comm *comm = &machine->comm;
     const double start = clock_now();
     double longest = 0;
     Reference reference = {0};
@@ -144,13 +152,13 @@ static void search_run(Search *search, Ranking *ranking, const Command *command,
         if (reference.steps && ranking->seconds + LONGEST_MARGIN * longest > budget)
             return;
         Candidate candidate = candidate_at(search, point);
-        if (job_rank() == 0 && !command->quiet)
+        if (comm->rank == 0 && !command->quiet)
             fprintf(stderr, "tune: %2.0f s, trying %s\n", ranking->seconds,
                     describe(&candidate).text);
-        tune_trial(&candidate, &command->config, machine, &reference);
+        tune_trial(&candidate, config, machine, &reference);
         if (rank_candidate(ranking, &candidate) == 0 && candidate.outcome == OUTCOME_PASSED)
             search->best = point;
-        const double elapsed = job_max(clock_now() - start);
+        const double elapsed = comm_max(comm, clock_now() - start);
         longest = fmax(longest, elapsed - ranking->seconds);
         ranking->seconds = elapsed;
         ranking->check_steps = reference.steps;
@@ -170,20 +178,22 @@ static bool all_are_right(const Ranking *ranking, Error *error) {
     return true;
 }
 
-static bool conclude(Ranking *ranking, const Command *command, Error *error) {
+static bool conclude(const Comm *comm, Ranking *ranking, const Command *command,
+                     const Config *config, Error *error) {
     const Candidate *winner = &ranking->candidates[0];
     if (winner->outcome == OUTCOME_SKIPPED) {
         *error = winner->why;
         return false;
     }
-    const Config best = tune_apply(&command->config, winner);
-    const bool ok = all_are_right(ranking, error) &&
-                    job_agree(job_rank() != 0 || tune_write_file(ranking, &best, error), error);
+    const Config best = tune_apply(config, winner);
+    const bool ok =
+        all_are_right(ranking, error) &&
+        comm_agree(comm, comm->rank != 0 || tune_write_file(ranking, &best, error), error);
     if (!ok)
         ranking->path[0] = '\0';
-    if (job_rank() == 0 && command->json)
+    if (comm->rank == 0 && command->json)
         tune_print_json(ranking, &best);
-    else if (job_rank() == 0 && !command->quiet)
+    else if (comm->rank == 0 && !command->quiet)
         tune_print(ranking, &best);
     return ok;
 }
@@ -198,28 +208,35 @@ static bool read_budget(double *seconds, Error *error) {
                      text_shown(text).text);
 }
 
-bool tune_command(Command *command, Error *error) {
-    Config *config = &command->config;
-    Ranking ranking = {.ranks = job_ranks()};
+static bool tune(Machine *machine, const Command *command, Error *error) {
+    const Comm *comm = &machine->comm;
+    const Config *request = &command->config;
+    Choices choices = config_choices(request);
+    Ranking ranking = {.ranks = comm->ranks};
     double budget = 0;
-    Machine machine;
-    const bool ready = job_rank() != 0 ||
-                       (read_budget(&budget, error) && tune_prepare_file(&ranking, config, error));
-    if (!job_agree(ready, error) || !initial_file_inspect(config, error) ||
-        !machine_create(&machine, config, error))
+    const bool ready = comm->rank != 0 ||
+                       (read_budget(&budget, error) && tune_prepare_file(&ranking, request, error));
+    if (!comm_agree(comm, ready, error) || !initial_file_inspect(comm, request, &choices, error) ||
+        !setup_backend(request, machine, &choices, error))
         return false;
-    job_broadcast(&budget, sizeof budget);
-    if (job_rank() == 0 && !command->quiet && machine.why_cpu[0])
-        fprintf(stderr, "tune: using the CPU: %s\n", machine.why_cpu);
+    comm_broadcast(comm, 0, &budget, sizeof budget);
+    if (comm->rank == 0 && !command->quiet && machine->why_cpu[0])
+        fprintf(stderr, "tune: using the CPU: %s\n", machine->why_cpu);
 
+    const Config config = config_as_run(request, &choices);
     Search search = {0};
-    bool ok = search_create(&search, &ranking, config, error);
-    if (ok) {
-        ranking.candidates = allocate(MOST_CANDIDATES, sizeof *ranking.candidates);
-        search_run(&search, &ranking, command, &machine, budget);
-        ok = conclude(&ranking, command, error);
-        free(ranking.candidates);
-    }
+    if (!search_create(&search, &ranking, &config, error))
+        return false;
+    ranking.candidates = allocate(MOST_CANDIDATES, sizeof *ranking.candidates);
+    search_run(&search, &ranking, command, &config, machine, budget);
+    const bool ok = conclude(comm, &ranking, command, &config, error);
+    free(ranking.candidates);
+    return ok;
+}
+
+bool tune_command(const Comm *world, const Command *command, Error *error) {
+    Machine machine = machine_create(world->mpi);
+    const bool ok = tune(&machine, command, error);
     machine_free(&machine);
     return ok;
 }

@@ -1,8 +1,7 @@
 #include "app/tune_trial.h"
 
 #include "analysis/statistics.h"
-#include "app/field.h"
-#include "app/job.h"
+#include "app/setup.h"
 #include "app/verify.h"
 
 #include <inttypes.h>
@@ -11,8 +10,8 @@
 
 // The checksum's steps span a whole fused exchange and part of the next; where steps are cheap,
 // also several replays of a graph.
-enum { FEWEST_CHECK_STEPS = MAX_FUSE + 1, MOST_CHECK_STEPS = 131, BATCHES = 5 };
-static const double CHECK_SECONDS = 0.1, BATCH_SECONDS = 0.03, TIMING_SECONDS = 1;
+enum { FEWEST_CHECK_STEPS = MAX_FUSE + 1, MOST_CHECK_STEPS = 131, TIMINGS = 5 };
+static const double CHECK_SECONDS = 0.1, TIMING_SECONDS = 0.03, BUDGET_SECONDS = 1;
 
 Config tune_apply(const Config *config, const Candidate *candidate) {
     Config applied = *config;
@@ -21,10 +20,6 @@ Config tune_apply(const Config *config, const Candidate *candidate) {
     applied.graph = candidate->graph;
     applied.fuse = candidate->fuse;
     return applied;
-}
-
-static double time_steps(Solver *solver, int64_t steps) {
-    return job_max(solver_time(solver, steps));
 }
 
 static bool halos_are_right(Solver *solver, Error *why) {
@@ -41,14 +36,14 @@ static bool field_is_right(Solver *solver, Candidate *candidate, Reference *refe
                            double *rough_seconds) {
     const bool first = !reference->steps;
     field_load(solver, INITIAL_RANDOM);
-    *rough_seconds = time_steps(solver, first ? FEWEST_CHECK_STEPS : reference->steps);
+    *rough_seconds = solver_time(solver, first ? FEWEST_CHECK_STEPS : reference->steps);
     if (first) {
         const int64_t more =
             (int64_t)fmin(CHECK_SECONDS / *rough_seconds, MOST_CHECK_STEPS - FEWEST_CHECK_STEPS);
-        solver_advance(solver, more);
+        engine_advance(solver->engine, more);
         reference->steps = FEWEST_CHECK_STEPS + more;
     }
-    candidate->checksum = field_checksum(solver);
+    candidate->checksum = field_stats_all(solver).checksum;
     if (first)
         reference->checksum = candidate->checksum;
     return candidate->checksum == reference->checksum ||
@@ -59,17 +54,17 @@ static bool field_is_right(Solver *solver, Candidate *candidate, Reference *refe
 }
 
 static void measure(Solver *solver, Candidate *candidate, double rough_seconds) {
-    double seconds[BATCHES], spent = 0;
-    int batches = 0;
-    while (batches < BATCHES && spent < TIMING_SECONDS) {
-        const int64_t steps =
-            round_up((int64_t)ceil(BATCH_SECONDS / rough_seconds), solver_stride(solver));
-        rough_seconds = seconds[batches++] = time_steps(solver, steps);
+    double seconds[TIMINGS], spent = 0;
+    int timings = 0;
+    while (timings < TIMINGS && spent < BUDGET_SECONDS) {
+        const int64_t steps = round_up((int64_t)ceil(TIMING_SECONDS / rough_seconds),
+                                       engine_info(solver->engine)->batch_steps);
+        rough_seconds = seconds[timings++] = solver_time(solver, steps);
         spent += rough_seconds * (double)steps;
     }
-    candidate->seconds_per_step = statistics_median(seconds, batches); // sorts them
-    if (batches > 1)
-        candidate->spread = (seconds[batches - 1] - seconds[0]) / candidate->seconds_per_step;
+    candidate->seconds_per_step = statistics_median(seconds, timings); // sorts them
+    if (timings > 1)
+        candidate->spread = (seconds[timings - 1] - seconds[0]) / candidate->seconds_per_step;
 }
 
 void tune_trial(Candidate *candidate, const Config *config, const Machine *machine,
@@ -79,11 +74,13 @@ void tune_trial(Candidate *candidate, const Config *config, const Machine *machi
     Config trial = tune_apply(config, candidate);
     trial.verify = true;
     trial.analyze = false;
+    Choices choices = config_choices(&trial);
     Decomposition split;
     if (!config_validate(&trial, &candidate->why) ||
-        !decomposition_create(&split, &trial, job_ranks(), machine->host_of_rank, &candidate->why))
+        !config_split(&trial, machine->comm.ranks, machine->host_of_rank, &choices, &split,
+                      &candidate->why))
         return;
-    Solver *solver = solver_create(&trial, &split, machine, &candidate->why);
+    Solver *solver = setup_solver(&trial, machine, &split, &choices, &candidate->why);
     if (solver) {
         double rough_seconds = 0;
         const bool right = halos_are_right(solver, &candidate->why) &&

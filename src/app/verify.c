@@ -1,8 +1,5 @@
 #include "app/verify.h"
 
-#include "app/field.h"
-#include "app/job.h"
-#include "halo/ghost_check.h"
 #include "physics/initial.h"
 
 #include <math.h>
@@ -36,38 +33,41 @@ static bool add_ghost_check(Results *results, const GhostCheck *ghosts, const ch
 }
 
 bool verify_exchange(Solver *solver, Results *results) {
-    // Both slots, and then a whole stride, which reuses them and goes through the graph if any.
-    const int64_t legs[] = {solver->config->fuse, solver->config->fuse, solver_stride(solver)};
+    // Both slots, and then a whole batch, which reuses them and goes through the graph if any.
+    const EngineInfo *info = engine_info(solver->engine);
+    const int64_t legs[] = {info->options.settings.fuse, info->options.settings.fuse,
+                            info->batch_steps};
     GhostCheck ghosts = {0};
     int64_t steps = 0;
     field_load(solver, INITIAL_RANDOM);
-    for (size_t leg = 0; leg < sizeof legs / sizeof *legs && !ghosts.wrong; leg++) {
-        solver_advance(solver, legs[leg]);
+    for (size_t leg = 0; leg < COUNT_OF(legs) && !ghosts.wrong; leg++) {
+        engine_advance(solver->engine, legs[leg]);
         steps += legs[leg];
-        ghosts = ghost_check(solver);
+        ghosts = engine_check_ghosts(solver->engine);
     }
-    char when[64];
-    snprintf(when, sizeof when, "in %lld trial step%s on random data", (long long)steps,
-             steps == 1 ? "" : "s");
+    const Phrase when =
+        text_format("in %lld trial step%s on random data", (long long)steps, steps == 1 ? "" : "s");
     results->check_count = 0;
     results->summary.verification = VERIFICATION_SKIPPED;
-    return add_ghost_check(results, &ghosts, when);
+    return add_ghost_check(results, &ghosts, when.text);
 }
 
 static bool check_closed_form(Solver *solver, Results *results) {
     Summary *summary = &results->summary;
     double worst = -1;
     bool counts = false;
-    for (int variable = 0; variable < solver->config->variables; variable++) {
-        Formula exact = initial_formula(solver->config, INITIAL_MODES, solver->plan->box, variable);
-        const double tolerance = initial_modes_advance(&exact, solver->config, summary->step);
-        const double error = field_survey(solver, &exact).difference;
+    for (int variable = 0; variable < solver->plan->variables; variable++) {
+        Formula exact =
+            initial_formula(&solver->kernels->problem, INITIAL_MODES, solver->plan->box, variable);
+        const double tolerance =
+            initial_modes_advance(&exact, &solver->kernels->problem, summary->step);
+        const double error = field_stats(solver, &exact).difference;
         if (error / tolerance > worst) {
             worst = error / tolerance;
             summary->closed_form_error = error;
             summary->closed_form_tolerance = tolerance;
         }
-        counts |= job_max(initial_largest_term(&exact, solver->plan->box)) >
+        counts |= comm_max(solver->comm, initial_largest_term(&exact, solver->plan->box)) >
                   SIGNAL_OVER_TOLERANCE * tolerance;
         initial_formula_free(&exact);
     }
@@ -81,7 +81,7 @@ static bool check_closed_form(Solver *solver, Results *results) {
 
 // A ghost that was never filled spreads NaN, which ghosts and owners would agree on.
 static bool check_finite(Solver *solver, Results *results) {
-    const bool finite = isfinite(field_survey_all(solver).difference);
+    const bool finite = isfinite(field_stats_all(solver).difference);
     return add_check(results, finite, true, "%s",
                      finite ? "every value is finite" : "the field holds NaN or infinity");
 }
@@ -89,11 +89,10 @@ static bool check_finite(Solver *solver, Results *results) {
 bool verify_field(Solver *solver, Results *results) {
     // A snapshot's checks give way to later ones; the trial's stays.
     results->check_count = (int)smaller(results->check_count, 1);
-    const GhostCheck ghosts = ghost_check(solver);
-    char when[64];
-    snprintf(when, sizeof when, "at step %lld", (long long)results->summary.step);
-    const bool ghosts_right = add_ghost_check(results, &ghosts, when);
-    const bool values_right = solver->config->initial == INITIAL_MODES
+    const GhostCheck ghosts = engine_check_ghosts(solver->engine);
+    const Phrase when = text_format("at step %lld", (long long)results->summary.step);
+    const bool ghosts_right = add_ghost_check(results, &ghosts, when.text);
+    const bool values_right = solver->kernels->problem.initial == INITIAL_MODES
                                   ? check_closed_form(solver, results)
                                   : check_finite(solver, results);
     return ghosts_right && values_right;

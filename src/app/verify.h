@@ -1,6 +1,7 @@
 // The checks behind `verification`. Collective; each adds to results->checks and sets the verdict.
 #pragma once
 
+#include "analysis/results.h"
 #include "app/solver.h"
 
 // A few real steps on random data, with every ghost checked after each. Overwrites the field.

@@ -189,7 +189,7 @@ void command_print_help(FILE *out) {
     fputs("\nStability limits of alpha:", out);
     for (Stencil stencil = 0; stencil < STENCIL_COUNT; stencil++)
         fprintf(out, "%s %s %.4f", stencil ? "," : "", config_word(KEY_STENCIL, stencil),
-                config_largest_alpha(stencil));
+                config_largest_alpha(config_defaults().equation, stencil));
     fputs("\nExit status: 0 done or stopped cleanly, 1 failure, 2 bad input, 3 wrong result.\n",
           out);
 }

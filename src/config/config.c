@@ -1,7 +1,6 @@
-// Defaults, assignment, and the place that a message names.
+// Defaults, and assigning a value to a key.
 #include "config/keys.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 Config config_defaults(void) {
@@ -14,29 +13,6 @@ Config config_defaults(void) {
             fatal("bad default: %s", error.text);
     }
     return config;
-}
-
-bool config_refuse_at(const Config *config, int origin, Error *error, const char *format, ...) {
-    char text[sizeof error->text];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    if (origin > 0)
-        return error_set(error, STATUS_BAD_INPUT, "%s:%d: %s", text_shown(config->file).text,
-                         origin, text);
-    return error_set(error, STATUS_BAD_INPUT, "%s%s",
-                     origin == ORIGIN_COMMAND_LINE ? "command line: " : "", text);
-}
-
-bool config_refuse(const Config *config, Key key, Error *error, const char *format, ...) {
-    char text[sizeof error->text];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    return config_refuse_at(config, config->origin[key], error, "%s: %s", config_key_name(key),
-                            text);
 }
 
 // What other codes call our keys.
@@ -62,7 +38,7 @@ static const char *key_known_as(const char *name) {
         {"checkpoint", KEY_SNAPSHOT_EVERY},
         {"walltime", KEY_TIME_LIMIT},
     };
-    for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
         if (text_same_name(name, aliases[i].name))
             return config_key_name(aliases[i].key);
 

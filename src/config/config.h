@@ -1,33 +1,17 @@
 // The settings of a run. One table of keys drives parsing, ranges, --help, JSON and HDF5.
 #pragma once
 
-#include "grid/box.h"
-#include "physics/stencil.h"
-#include "util/error.h"
+#include "device/device.h"
+#include "halo/settings.h"
+#include "physics/equation.h"
+#include "util/text.h"
 
 #include <stdio.h>
 
 enum { PATH_BYTES = 4096, CONFIG_MAX_BYTES = 1 << 20, CONFIG_MAX_LINE_BYTES = 4096 };
-enum { MAX_AXIS_CELLS = 10000000, MAX_STEPS = 1000000000, MAX_RANKS = 10000000 };
+enum { MAX_STEPS = 1000000000, MAX_RANKS = 10000000, MAX_DEPTH = 16, MAX_VARIABLES = 64 };
 
-// Cells x variables. Below this, no count of bytes comes near 2^63.
-#define MAX_VALUES 1e16
-
-typedef enum { PLACEMENT_BLOCK, PLACEMENT_SHUFFLE } Placement;
-typedef enum { BOUNDARY_PERIODIC, BOUNDARY_DIRICHLET, BOUNDARY_NEUMANN } Boundary;
-typedef enum { INITIAL_MODES, INITIAL_GAUSSIAN, INITIAL_RANDOM, INITIAL_FILE } Initial;
-typedef enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU } BackendKind;
-typedef enum {
-    TRANSPORT_AUTO,
-    TRANSPORT_MPI,
-    TRANSPORT_STAGED,
-    TRANSPORT_IPC,
-    TRANSPORT_NCCL
-} TransportKind;
 typedef enum { CHOICE_AUTO, CHOICE_ON, CHOICE_OFF } Choice;
-typedef enum { SCHEDULE_OVERLAP, SCHEDULE_SERIAL } Schedule;
-typedef enum { PRIORITY_HIGH, PRIORITY_EQUAL, PRIORITY_INVERTED } Priority;
-typedef enum { FIRST_BOUNDARY, FIRST_BULK } LaunchFirst;
 typedef enum { RESTART_NONE, RESTART_AUTO, RESTART_FILE } Restart;
 
 typedef enum {
@@ -72,13 +56,14 @@ typedef enum {
 // Where a value came from: a line of the file (from 1), or one of these.
 enum { ORIGIN_DEFAULT = 0, ORIGIN_COMMAND_LINE = -1 };
 
-// Holds no pointers, so rank 0 can read it once and broadcast the bytes. A run overwrites each
-// `auto` with what it chose; `origin` still tells what the user asked for.
+// Holds no pointers, so rank 0 can read it once and broadcast the bytes. What a run makes of
+// each `auto` is a separate value: see options.h.
 typedef struct {
     int64_t grid[AXES];          // zeros: not known until `grid_per_rank` meets a process grid
     int64_t grid_per_rank[AXES]; // zeros: unset
     int64_t process_grid[AXES];  // 0: choose
     Placement placement;
+    EquationKind equation; // the first in the table, since no key chooses one
     Stencil stencil;
     Precision precision;
     int variables;
@@ -89,7 +74,7 @@ typedef struct {
     int64_t seed;
     int64_t steps, warmup;
 
-    BackendKind backend;
+    Backend backend;
     TransportKind transport;
     Choice cuda_aware;
     Schedule schedule;
@@ -156,16 +141,6 @@ static inline int config_halo_depth(const Config *config) {
     return config->halo_depth ? config->halo_depth : config->fuse * stencil_radius(config->stencil);
 }
 
-// A star reaches edge and corner ghosts only from its second fused step on.
-static inline bool config_needs_corners(const Config *config) {
-    return config->stencil == STENCIL_BOX27 || config->fuse > 1;
-}
-
-// Whether its messages go from GPU to GPU, past MPI.
-static inline bool transport_is_direct(TransportKind kind) {
-    return kind == TRANSPORT_IPC || kind == TRANSPORT_NCCL;
-}
-
 static inline bool config_emulates_link(const Config *config) {
     return config->link_latency_us > 0 || config->link_bandwidth_gbs > 0;
 }
@@ -178,8 +153,6 @@ static inline Key config_grid_key(const Config *config) {
 static inline Key config_link_key(const Config *config) {
     return config->link_latency_us > 0 ? KEY_LINK_LATENCY_US : KEY_LINK_BANDWIDTH_GBS;
 }
-
-typedef enum { VALUE_ABSENT, VALUE_TEXT, VALUE_INTEGER, VALUE_REAL, VALUE_TRIPLE } ValueKind;
 
 // A key's value for output. `text` is filled for every kind and reads back as the same value.
 // Absent: `grid_per_rank` once `grid` is known, since a config cannot hold both.

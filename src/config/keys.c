@@ -1,5 +1,6 @@
 #include "config/keys.h"
 
+#include <stdarg.h>
 #include <string.h>
 
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
@@ -22,8 +23,8 @@ static const KeySpec keys[KEY_COUNT] = {
     [KEY_PLACEMENT] =
         KEY(placement, FORM_WORD, "block", "neighbours together on a host, or a seeded shuffle",
             WORDS("block", "shuffle")),
-    [KEY_STENCIL] = KEY(stencil, FORM_WORD, "star7", "of radius 1, 2, 3, 4 and 1",
-                        WORDS("star7", "star13", "star19", "star25", "box27")),
+    [KEY_STENCIL] =
+        KEY(stencil, FORM_WORD, "star7", "of radius 1, 2, 3, 4 and 1", .words = STENCIL_NAMES),
     [KEY_PRECISION] =
         KEY(precision, FORM_WORD, "double", "8 or 4 bytes a value", WORDS("double", "single")),
     [KEY_VARIABLES] = KEY(variables, FORM_INT, "1", "independent fields that share each message",
@@ -44,7 +45,7 @@ static const KeySpec keys[KEY_COUNT] = {
                         WORDS("auto", "cuda", "cpu")),
     [KEY_TRANSPORT] =
         KEY(transport, FORM_WORD, "auto", "how halos travel; auto is the faster of mpi and staged",
-            WORDS("auto", "mpi", "staged", "ipc", "nccl")),
+            .words = TRANSPORT_NAMES),
     [KEY_CUDA_AWARE] = KEY(cuda_aware, FORM_WORD, "auto", "overrides what MPI says of itself",
                            WORDS("auto", "on", "off")),
     [KEY_SCHEDULE] =
@@ -106,6 +107,29 @@ const char *config_key_name(Key key) {
 
 const char *config_word(Key key, int value) {
     return keys[key].words[value];
+}
+
+bool config_refuse_at(const Config *config, int origin, Error *error, const char *format, ...) {
+    char text[sizeof error->text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (origin > 0)
+        return error_set(error, STATUS_BAD_INPUT, "%s:%d: %s", text_shown(config->file).text,
+                         origin, text);
+    return error_set(error, STATUS_BAD_INPUT, "%s%s",
+                     origin == ORIGIN_COMMAND_LINE ? "command line: " : "", text);
+}
+
+bool config_refuse(const Config *config, Key key, Error *error, const char *format, ...) {
+    char text[sizeof error->text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return config_refuse_at(config, config->origin[key], error, "%s: %s", config_key_name(key),
+                            text);
 }
 
 bool config_find_key(const char *name, Key *key) {

@@ -36,7 +36,7 @@ const KeySpec *config_key(Key key);
 Phrase config_key_range(Key key);
 
 // The stability limit, rounded down to four decimals so that it can be typed back.
-double config_largest_alpha(Stencil stencil);
+double config_largest_alpha(EquationKind equation, Stencil stencil);
 
 // False if there is none of that name.
 bool config_find_key(const char *name, Key *key);

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-double config_largest_alpha(Stencil stencil) {
-    return floor(stencil_alpha_limit(stencil) * 1e4) / 1e4;
+double config_largest_alpha(EquationKind equation, Stencil stencil) {
+    return floor(EQUATIONS[equation].largest_alpha(stencil) * 1e4) / 1e4;
 }
 
 bool config_check_size(const Config *config, const int64_t grid[AXES], Error *error) {
@@ -20,12 +20,12 @@ bool config_check_size(const Config *config, const int64_t grid[AXES], Error *er
 
 static bool check_problem(const Config *config, Error *error) {
     const char *stencil = config_word(KEY_STENCIL, config->stencil);
-    const double limit = stencil_alpha_limit(config->stencil);
+    const double limit = EQUATIONS[config->equation].largest_alpha(config->stencil);
     if (config->alpha > limit)
         return config_refuse(config, KEY_ALPHA, error,
                              "%s is above the stability limit of %s, %.9g; use at most %.4f",
                              text_real(config->alpha).text, stencil, limit,
-                             config_largest_alpha(config->stencil));
+                             config_largest_alpha(config->equation, config->stencil));
     const int radius = stencil_radius(config->stencil);
     if (config_halo_depth(config) < config->fuse * radius)
         return config_refuse(config, KEY_HALO_DEPTH, error,
@@ -39,7 +39,7 @@ static bool check_problem(const Config *config, Error *error) {
 
 static bool check_transport(const Config *config, Error *error) {
     const char *transport = config_word(KEY_TRANSPORT, config->transport);
-    const bool direct = transport_is_direct(config->transport);
+    const bool direct = transport_has(config->transport, TRANSPORT_IS_DIRECT);
     const bool graph = config->graph == CHOICE_ON;
     if (config->backend == BACKEND_CPU && direct)
         return config_refuse(config, KEY_TRANSPORT, error,

@@ -1,23 +1,22 @@
 #include "device/affinity.h"
 
-#include "grid/box.h"
 #include "util/error.h"
+#include "util/integers.h"
 
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 // Shares of cores are sums of fractions.
 static const double rounding = 1e-6;
 
-int seating_gpu(int local_rank, int visible_gpus) {
+int affinity_gpu(int local_rank, int visible_gpus) {
     return local_rank % visible_gpus;
 }
 
-int seating_launcher_local_rank(void) {
+int affinity_launcher_local_rank(void) {
     // Slurm is last: under mpirun inside a job, its variable numbers the daemon, not the rank.
     static const char *const names[] = {
         "OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
@@ -109,7 +108,7 @@ static bool crowded(const CoreClaim *claims, const int *threads, int ranks, cons
 }
 
 // Launchers bind to cores, caches, sockets or nothing, so masks nest: a rank is crowded if its own
-// mask, or one around it, is. The union of all stands in for masks that only overlap.
+// mask, or one around it, is. For masks that only overlap, their union is checked too.
 static bool shares_cores(const CoreClaim *claims, const int *threads, int ranks,
                          const CoreClaim *own) {
     CpuSet all = {0};
@@ -128,7 +127,7 @@ static bool shares_cores(const CoreClaim *claims, const int *threads, int ranks,
     return drawing > own->quota + rounding || crowded(claims, threads, ranks, &all);
 }
 
-CoreShare seating_cores(const CoreClaim *claims, int local_ranks, int local_rank) {
+CoreShare affinity_share_cores(const CoreClaim *claims, int local_ranks, int local_rank) {
     double *claimants = allocate(MAX_CPUS, sizeof *claimants);
     int *threads = allocate((size_t)local_ranks, sizeof *threads);
     for (int rank = 0; rank < local_ranks; rank++)
@@ -141,61 +140,4 @@ CoreShare seating_cores(const CoreClaim *claims, int local_ranks, int local_rank
     free(threads);
     free(claimants);
     return share;
-}
-
-// The numbers on a file's first line. What is missing, or a word such as "max", reads as 0.
-static void read_numbers(const char *folder, const char *name, double numbers[2]) {
-    char path[2 * PATH_MAX], line[128] = "", *rest = NULL;
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "r");
-    if (file && !fgets(line, sizeof line, file))
-        line[0] = '\0';
-    if (file)
-        fclose(file);
-    numbers[0] = (double)strtoll(line, &rest, 10);
-    numbers[1] = (double)strtoll(rest, NULL, 10);
-}
-
-static double quota_of(const char *folder) {
-    double limit[2], period[2];
-    read_numbers(folder, "cpu.max", limit); // version 2
-    if (limit[0] > 0 && limit[1] > 0)
-        return limit[0] / limit[1];
-    read_numbers(folder, "cpu.cfs_quota_us", limit); // version 1
-    read_numbers(folder, "cpu.cfs_period_us", period);
-    return limit[0] > 0 && period[0] > 0 ? limit[0] / period[0] : 0;
-}
-
-static void climb_groups(const char *mount, const char *controller, char *group, CoreClaim *claim) {
-    for (char *cut = group + strlen(group); cut; cut = strrchr(group, '/')) {
-        *cut = '\0';
-        char folder[PATH_MAX];
-        struct stat status;
-        if (snprintf(folder, sizeof folder, "%s/%s%s", mount, controller, group) >= PATH_MAX)
-            continue;
-        const double quota = quota_of(folder);
-        if (quota > 0 && (claim->quota == 0 || quota <= claim->quota) && !stat(folder, &status)) {
-            claim->quota = quota;
-            claim->quota_group = status.st_ino;
-        }
-    }
-}
-
-void seating_read_quota(const char *membership_file, const char *mount, CoreClaim *claim) {
-    FILE *file = fopen(membership_file, "r");
-    if (!file)
-        return;
-    // Each line is NUMBER:CONTROLLERS:GROUP, with no controllers in version 2.
-    char line[PATH_MAX];
-    while (fgets(line, sizeof line, file)) {
-        line[strcspn(line, "\n")] = '\0';
-        char *controllers = strchr(line, ':');
-        char *group = controllers ? strchr(++controllers, ':') : NULL;
-        if (!group)
-            continue;
-        *group++ = '\0';
-        if (!*controllers || strstr(controllers, "cpu"))
-            climb_groups(mount, controllers, group, claim);
-    }
-    fclose(file);
 }

@@ -7,10 +7,10 @@
 
 // The index, among the GPUs that a rank sees, of the one that it takes. Ranks go round them in
 // turn: that needs no count of ranks, so it gives the same answer before MPI starts.
-int seating_gpu(int local_rank, int visible_gpus);
+int affinity_gpu(int local_rank, int visible_gpus);
 
 // What the launcher's environment says, or -1.
-int seating_launcher_local_rank(void);
+int affinity_launcher_local_rank(void);
 
 enum { MAX_CPUS = 8192 };
 
@@ -36,8 +36,4 @@ typedef struct {
     bool shares_cores;
 } CoreShare;
 
-CoreShare seating_cores(const CoreClaim *claims, int local_ranks, int local_rank);
-
-// Sets the tightest CPU quota on the way from the process's control group up to the root.
-// The arguments are /proc/self/cgroup and /sys/fs/cgroup, outside tests.
-void seating_read_quota(const char *membership_file, const char *mount, CoreClaim *claim);
+CoreShare affinity_share_cores(const CoreClaim *claims, int local_ranks, int local_rank);

@@ -1,22 +1,39 @@
-// Finds out where the ranks run, and gives each its GPU or its share of the cores.
+// Where the ranks run: their hosts, and how they share each host's GPUs and cores.
 #pragma once
 
-#include "analysis/results.h"
+#include "device/affinity.h"
+#include "device/device.h"
+#include "util/comm.h"
+
+// What one rank runs on.
+typedef struct {
+    char host[HOST_BYTES];
+    char cpus[128]; // the affinity mask, as "0-3,8"
+    int cores, threads;
+    int local_rank, local_ranks; // on its host
+    bool shares_cores;           // more threads than cores
+    Gpu gpu;                     // zeros on the CPU backend
+    int gpu_ranks;               // ranks with this GPU's UUID
+} RankInfo;
 
 typedef struct {
-    Seat seat;
+    Comm comm, host_comm; // all ranks; those on this host
+    Backend backend;
+    RankInfo own;
     int *host_of_rank; // hosts numbered from 0
     int hosts, gpus;
     int ranks_per_gpu;      // the most
     bool mps, shares_cores; // on any rank
     bool time_sliced;       // some GPU is shared without MPS
     bool has_priorities;    // on every rank
-    char why_cpu[160];      // why `backend = auto` took the CPU; else empty
+    char why_cpu[160];      // why a run that was free to use GPUs uses none; else empty
 } Machine;
 
-// Call before MPI starts: a CUDA-aware library may bind itself to the current GPU.
-void machine_select_gpu_early(void);
-
-// Collective. Resolves `backend`, and refuses the choices that it cannot honour.
-bool machine_create(Machine *machine, Config *config, Error *error);
+// These four are collective. A machine has the CPU backend until it is given a GPU.
+Machine machine_create(MPI_Comm ranks);
+void machine_use_gpu(Machine *machine, int index);
+void machine_share_cores(Machine *machine, CoreClaim claim); // adds the thread's mask and quota
 void machine_free(Machine *machine);
+
+Device *machine_create_device(const Machine *machine, Priority priority, bool sends_messages,
+                              double peer_timeout);

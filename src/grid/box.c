@@ -20,21 +20,21 @@ Box box_grow(Box box, int64_t cells) {
     return box;
 }
 
-Box box_inner_layer(Box box, int direction, int64_t depth) {
+Box box_inner_layer(Box box, int direction, const int64_t depth[AXES]) {
     for (int axis = 0; axis < AXES; axis++) {
         if (direction_step(direction, axis) < 0)
-            box.high[axis] = box.low[axis] + depth;
+            box.high[axis] = box.low[axis] + depth[axis];
         if (direction_step(direction, axis) > 0)
-            box.low[axis] = box.high[axis] - depth;
+            box.low[axis] = box.high[axis] - depth[axis];
     }
     return box;
 }
 
-Box box_outer_layer(Box box, int direction, int64_t depth) {
+Box box_outer_layer(Box box, int direction, const int64_t depth[AXES]) {
     Box layer = box_inner_layer(box, direction, depth);
     for (int axis = 0; axis < AXES; axis++) {
-        layer.low[axis] += direction_step(direction, axis) * depth;
-        layer.high[axis] += direction_step(direction, axis) * depth;
+        layer.low[axis] += direction_step(direction, axis) * depth[axis];
+        layer.high[axis] += direction_step(direction, axis) * depth[axis];
     }
     return layer;
 }

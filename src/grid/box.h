@@ -1,8 +1,9 @@
 // Boxes of cells, and the 27 directions from a box to itself and its neighbours.
 #pragma once
 
+#include "util/integers.h"
+
 #include <stdbool.h>
-#include <stdint.h>
 
 enum { AXIS_X, AXIS_Y, AXIS_Z, AXES };
 
@@ -13,6 +14,15 @@ typedef struct {
 
 // Direction (x, y, z), each -1, 0 or 1, has the number (x + 1) + 3 (y + 1) + 9 (z + 1).
 enum { DIRECTIONS = 27, DIRECTION_SELF = 13 };
+
+// A set of directions, bit by bit.
+typedef uint32_t Directions;
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `direction` is a name to declare
+#define FOR_EACH_DIRECTION(direction, set)                                                         \
+    for (int direction = 0; (direction) < DIRECTIONS; (direction)++)                               \
+        if ((set) >> (direction)&1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline int direction_step(int direction, int axis) {
     return direction / (axis == AXIS_X ? 1 : axis == AXIS_Y ? 3 : 9) % 3 - 1;
@@ -38,6 +48,13 @@ static inline int direction_axes(int direction) {
            (direction_step(direction, AXIS_Z) != 0);
 }
 
+// The first axis that a direction steps along.
+static inline int direction_first_axis(int direction) {
+    return direction_step(direction, AXIS_X)   ? AXIS_X
+           : direction_step(direction, AXIS_Y) ? AXIS_Y
+                                               : AXIS_Z;
+}
+
 static inline int64_t box_size(Box box, int axis) {
     return box.high[axis] > box.low[axis] ? box.high[axis] - box.low[axis] : 0;
 }
@@ -46,29 +63,13 @@ static inline int64_t box_cells(Box box) {
     return box_size(box, AXIS_X) * box_size(box, AXIS_Y) * box_size(box, AXIS_Z);
 }
 
-static inline int64_t divide_up(int64_t value, int64_t divisor) {
-    return (value + divisor - 1) / divisor;
-}
-
-static inline int64_t round_up(int64_t value, int64_t multiple) {
-    return divide_up(value, multiple) * multiple;
-}
-
-static inline int64_t smaller(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t larger(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
 Box box_of_size(const int64_t size[AXES]);
 Box box_intersect(Box a, Box b);
 Box box_grow(Box box, int64_t cells);
 
 // The layer `depth` thick just inside, or just outside, the box in a direction.
-Box box_inner_layer(Box box, int direction, int64_t depth);
-Box box_outer_layer(Box box, int direction, int64_t depth);
+Box box_inner_layer(Box box, int direction, const int64_t depth[AXES]);
+Box box_outer_layer(Box box, int direction, const int64_t depth[AXES]);
 
 // What remains of `whole` without `hole`, as disjoint boxes. Returns how many.
 enum { BOX_MAX_PARTS = 6 };

@@ -1,50 +1,52 @@
-// Which rank owns which box of the global grid.
+// Which rank owns which box of the global grid, and what lies around each box.
 #pragma once
 
-#include "config/config.h"
+#include "grid/box.h"
+#include "util/error.h"
 
-enum { NO_RANK = -1 };
+enum { NO_RANK = -1, MAX_AXIS_CELLS = 10000000 };
+
+// Cells x variables. Below this, no count of bytes comes near 2^63.
+#define MAX_VALUES 1e16
+
+// The ghosts beyond the ends of an axis: the other end's cells, the nearest cells mirrored with or
+// without a change of sign, or left as they are.
+typedef enum { BOUNDARY_PERIODIC, BOUNDARY_DIRICHLET, BOUNDARY_NEUMANN, BOUNDARY_OPEN } Boundary;
+typedef enum { PLACEMENT_BLOCK, PLACEMENT_SHUFFLE } Placement;
+
+// The global grid, and the halo that each box of it needs.
+typedef struct {
+    int64_t grid[AXES];
+    Boundary boundary[AXES];
+    int64_t depth[AXES]; // ghost layers; may be 0
+    bool corners;        // edge and corner ghosts too
+    bool loopback;       // a rank that is its own neighbour still sends messages
+} Domain;
 
 typedef struct {
+    Domain domain;
     int ranks;
-    int64_t grid[AXES];
     int process_grid[AXES];
-    bool periodic[AXES];
+    int64_t *cuts[AXES]; // where each box along the axis begins, and then the axis's end
     // A position is x + process_grid[x] * (y + process_grid[y] * z).
     int *rank_at, *position_of;
 } Decomposition;
 
-// Resolves `grid`, `process_grid` and `halo_depth` in the config, and refuses a split that cannot
-// work and `link_*` where no message would be sent. `host_of_rank` numbers the hosts for
-// `placement = block`; NULL means one host.
-bool decomposition_create(Decomposition *split, Config *config, int ranks, const int *host_of_rank,
-                          Error *error);
+// Sizes along an axis differ by at most one, the larger first. Ranks take positions in order.
+Decomposition decomposition_even(const Domain *domain, const int64_t process_grid[AXES]);
+
+// From each rank's box, in global cells. They must tile the grid, with cuts that run right through.
+bool decomposition_from_boxes(Decomposition *split, const Domain *domain, const Box *boxes,
+                              int ranks, Error *error);
 void decomposition_free(Decomposition *split);
 
 void decomposition_coordinates(const Decomposition *split, int rank, int coordinates[AXES]);
+Box decomposition_box(const Decomposition *split, int rank);                      // global cells
+int decomposition_neighbour(const Decomposition *split, int rank, int direction); // or NO_RANK
 
-// In global cells. Sizes along an axis differ by at most one, the larger first.
-Box decomposition_box(const Decomposition *split, int rank);
+// Whether ghosts along this axis, or any, travel as messages rather than being copied in place.
+bool decomposition_sends_along(const Decomposition *split, int axis);
+bool decomposition_sends(const Decomposition *split);
 
-// NO_RANK beyond a wall.
-int decomposition_neighbour(const Decomposition *split, int rank, int direction);
-
-// Whether ghosts along this axis travel as messages, rather than being copied in place.
-bool decomposition_sends_along(const Decomposition *split, const Config *config, int axis);
-bool decomposition_sends(const Decomposition *split, const Config *config);
-
-// The process grids that the config allows on this many ranks, the one that `auto` takes first.
-// Fills in at most `most` and returns how many, or refuses and returns 0.
-int decomposition_choices(const Config *config, int ranks, int64_t (*choices)[AXES], int most,
-                          Error *error);
-
-// Fills rank_at and position_of; part of decomposition_create.
-void decomposition_place(Decomposition *split, const Config *config, const int *host_of_rank);
-
-// Every ordered way to write a number as x * y * z, to be freed.
-typedef struct {
-    int64_t factor[AXES];
-    double cost; // for the caller's use
-} Factoring;
-
-Factoring *decomposition_factorings(int number, int *count);
+// Whether the halo includes the ghosts in that direction.
+bool domain_has_ghosts(const Domain *domain, int direction);

@@ -2,8 +2,8 @@
 
 enum { LINE_BYTES = 128, VECTOR_BYTES = 16, SECTOR_BYTES = 32 };
 
-static Store main_store(const Layout *layout, int64_t value_bytes, int64_t *end) {
-    const int64_t line = LINE_BYTES / value_bytes, depth = layout->depth;
+static Store main_store(const Layout *layout, int64_t depth, int64_t *end) {
+    const int64_t value_bytes = layout->value_bytes, line = LINE_BYTES / value_bytes;
     const int64_t x_ghosts = layout->edge_copies ? 0 : depth;
     Box cells = box_grow(box_of_size(layout->size), depth);
     cells.low[AXIS_X] = -x_ghosts;
@@ -18,9 +18,9 @@ static Store main_store(const Layout *layout, int64_t value_bytes, int64_t *end)
     return (Store){cells, {.origin = start + depth * (row + plane), .stride = {1, row, plane}}};
 }
 
-static Store edge_store(const Layout *layout, int64_t low, int64_t high, int64_t value_bytes,
+static Store edge_store(const Layout *layout, int64_t low, int64_t high, int64_t depth,
                         int64_t *end) {
-    const int64_t sector = SECTOR_BYTES / value_bytes, depth = layout->depth;
+    const int64_t sector = SECTOR_BYTES / layout->value_bytes;
     Box cells = box_grow(box_of_size(layout->size), depth);
     cells.low[AXIS_X] = larger(low, cells.low[AXIS_X]);
     cells.high[AXIS_X] = smaller(high, cells.high[AXIS_X]);
@@ -35,16 +35,18 @@ static Store edge_store(const Layout *layout, int64_t low, int64_t high, int64_t
 }
 
 Layout layout_create(const int64_t size[AXES], int depth, int edge_copies, int variables,
-                     Precision precision) {
-    const int64_t value_bytes = (int64_t)precision_bytes(precision), columns = size[AXIS_X];
-    Layout layout = {
-        .size = {columns, size[AXIS_Y], size[AXIS_Z]}, .depth = depth, .edge_copies = edge_copies};
+                     int value_bytes) {
+    const int64_t columns = size[AXIS_X];
+    Layout layout = {.size = {columns, size[AXIS_Y], size[AXIS_Z]},
+                     .variables = variables,
+                     .value_bytes = value_bytes,
+                     .edge_copies = edge_copies};
     int64_t end = 0;
-    layout.store[STORE_MAIN] = main_store(&layout, value_bytes, &end);
+    layout.store[STORE_MAIN] = main_store(&layout, depth, &end);
     if (edge_copies) {
-        layout.store[STORE_LOW_EDGE] = edge_store(&layout, -depth, edge_copies, value_bytes, &end);
+        layout.store[STORE_LOW_EDGE] = edge_store(&layout, -depth, edge_copies, depth, &end);
         layout.store[STORE_HIGH_EDGE] =
-            edge_store(&layout, columns - edge_copies, columns + depth, value_bytes, &end);
+            edge_store(&layout, columns - edge_copies, columns + depth, depth, &end);
     }
     const int64_t variable_stride = round_up(end, LINE_BYTES / value_bytes);
     for (int store = 0; store < STORES; store++)

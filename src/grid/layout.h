@@ -1,14 +1,15 @@
-// Where each cell of a rank's box lies in one time level's allocation. Coordinates are local: the
+// Where each cell of a rank's box lies in one array. Coordinates are local: the
 // owned cells start at 0 and ghosts are negative or past `size`.
 //
 // Rows run along x, so an x face touches one value in every row, which wastes most of each memory
-// transaction. With `fuse = 1` the x ghosts therefore live in two compact edge stores, along with
-// a second copy of the outermost owned columns, and nothing ever strides through the main store.
-// Fused halos are deep enough to fill a transaction, so there all ghosts are in the main store.
+// transaction. A layout may therefore keep the x ghosts in two compact edge stores, along with a
+// second copy of the outermost owned columns, so that nothing strides through the main store. That
+// needs the kernel's help. Without edge stores, all ghosts are in the main store.
 #pragma once
 
 #include "grid/box.h"
-#include "physics/stencil.h"
+
+#include <stddef.h>
 
 // Cell (x, y, z) of variable v is element
 // origin + x * stride[0] + y * stride[1] + z * stride[2] + v * variable_stride.
@@ -23,21 +24,26 @@ typedef struct {
 
 enum { STORE_MAIN, STORE_LOW_EDGE, STORE_HIGH_EDGE, STORES };
 
-// In the main store x = 0 starts a 128-byte line in all rows at least that long, and is 16-byte
-// aligned in any row. Kernels work in whole patches, so they may read up to LAYOUT_SLACK elements
-// past either end of a row, and LAYOUT_SLACK_ROWS past the last row; those values mean nothing.
+// In the main store of layout_create(), x = 0 starts a 128-byte line in all rows at least that
+// long, and is 16-byte aligned in any row. Kernels work in whole patches, so they may read up to
+// LAYOUT_SLACK elements past either end of a row, and LAYOUT_SLACK_ROWS past the last row; those
+// values mean nothing.
 enum { LAYOUT_SLACK = 32, LAYOUT_SLACK_ROWS = 4 };
 
 typedef struct {
     int64_t size[AXES];
-    int depth;           // ghost layers
+    int variables, value_bytes;
     int edge_copies;     // owned columns that each edge store repeats; 0: no edge stores
     Store store[STORES]; // edge stores run along y; their boxes are empty where unused
     int64_t elements;    // of all variables
 } Layout;
 
 Layout layout_create(const int64_t size[AXES], int depth, int edge_copies, int variables,
-                     Precision precision);
+                     int value_bytes);
+
+static inline size_t layout_bytes(const Layout *layout) {
+    return (size_t)layout->elements * (size_t)layout->value_bytes;
+}
 
 static inline int64_t view_index(const View *view, int64_t x, int64_t y, int64_t z) {
     return view->origin + x * view->stride[AXIS_X] + y * view->stride[AXIS_Y] +

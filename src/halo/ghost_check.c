@@ -1,55 +1,53 @@
-// Shares nothing with the halo plan or the transports, whose work it checks. It goes one axis at a
-// time: a face against the neighbour's cells, an edge against the neighbour's face ghosts, and a
-// corner against its edge ghosts, so that each ghost is tied to its owner by a chain of checks.
-#include "halo/ghost_check.h"
-
-#include "app/field.h"
-#include "app/job.h"
-#include "halo/transport/messages.h"
+// Shares none of the plan's pieces and no transport, since it checks their work. It goes one axis
+// at a time: a face against the neighbour's cells, an edge against the neighbour's face ghosts, and
+// a corner against its edge ghosts, so that each ghost is tied to its owner by a chain of checks.
+#include "halo/engine_private.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 // One ghost region, and the cells next to it along `axis` that it must equal.
 typedef struct {
     Box ghosts;
-    int axis, step;
-    int owner, client; // whose cells these ghosts are, and whose ghosts this rank has cells for
+    int direction, axis, step;
+    int owner, reader; // whose cells these ghosts copy, and whose ghosts copy this rank's cells
     char *expected, *held;
 } Region;
 
-static Box layer_inside(const Solver *solver, const Region *region, int step) {
-    const Layout *layout = &solver->plan->layout;
+static Box layer_inside(const HaloPlan *plan, const Region *region, int step) {
+    const int64_t depth = plan->domain.depth[region->axis];
     Box box = region->ghosts;
-    box.low[region->axis] = step < 0 ? 0 : layout->size[region->axis] - layout->depth;
-    box.high[region->axis] = box.low[region->axis] + layout->depth;
+    box.low[region->axis] = step < 0 ? 0 : box_size(plan->box, region->axis) - depth;
+    box.high[region->axis] = box.low[region->axis] + depth;
     return box;
 }
 
-static void fetch_expected(Solver *solver, Region *region, int variable, int direction) {
-    const size_t bytes = (size_t)box_cells(region->ghosts) * solver->plan->value_bytes;
-    if (region->client != NO_RANK)
-        field_download(solver, STORE_MAIN, variable, layer_inside(solver, region, -region->step),
-                       region->held);
-    messages_swap(region->held, region->client, region->expected, region->owner, bytes, direction);
+static void fetch_expected(Engine *engine, Region *region, int variable) {
+    const HaloPlan *plan = engine->plan;
+    if (region->reader != NO_RANK)
+        engine_transfer(engine, TO_HOST, STORE_MAIN, variable,
+                        layer_inside(plan, region, -region->step), region->held);
+    comm_swap(&engine->info.comm, region->held, region->reader, region->expected, region->owner,
+              (size_t)(box_cells(region->ghosts) * plan->layout->value_bytes),
+              SWAP_TAG + region->direction);
     if (region->owner == NO_RANK)
-        field_download(solver, STORE_MAIN, variable, layer_inside(solver, region, region->step),
-                       region->expected);
+        engine_transfer(engine, TO_HOST, STORE_MAIN, variable,
+                        layer_inside(plan, region, region->step), region->expected);
 }
 
-static uint64_t bits_at(const char *values, int64_t index, size_t value_bytes) {
+static uint64_t bits_at(const char *values, int64_t index, int value_bytes) {
     return value_bytes == sizeof(uint64_t) ? ((const uint64_t *)values)[index]
                                            : ((const uint32_t *)values)[index];
 }
 
-static void compare_store(Solver *solver, const Region *region, int variable, int store,
+static void compare_store(Engine *engine, const Region *region, int variable, int store,
                           GhostCheck *check) {
-    const HaloPlan *plan = solver->plan;
-    const Box box = box_intersect(region->ghosts, plan->layout.store[store].cells);
+    const HaloPlan *plan = engine->plan;
+    const int bytes = plan->layout->value_bytes;
+    const Box box = box_intersect(region->ghosts, plan->layout->store[store].cells);
     if (!box_cells(box))
         return;
-    field_download(solver, store, variable, box, region->held);
+    engine_transfer(engine, TO_HOST, store, variable, box, region->held);
 
     View expected = view_packed(region->ghosts, false);
     uint64_t sign = 0;
@@ -58,60 +56,73 @@ static void compare_store(Solver *solver, const Region *region, int variable, in
         expected.origin +=
             (region->ghosts.low[axis] + region->ghosts.high[axis] - 1) * expected.stride[axis];
         expected.stride[axis] *= -1;
-        if (solver->config->boundary[axis] == BOUNDARY_DIRICHLET)
-            sign = (uint64_t)1 << (8 * plan->value_bytes - 1);
+        if (plan->domain.boundary[axis] == BOUNDARY_DIRICHLET)
+            sign = (uint64_t)1 << (8 * bytes - 1);
     }
     int64_t index = 0;
     for (int64_t z = box.low[AXIS_Z]; z < box.high[AXIS_Z]; z++)
         for (int64_t y = box.low[AXIS_Y]; y < box.high[AXIS_Y]; y++)
             for (int64_t x = box.low[AXIS_X]; x < box.high[AXIS_X]; x++) {
                 const uint64_t owners =
-                    bits_at(region->expected, view_index(&expected, x, y, z), plan->value_bytes);
-                if (bits_at(region->held, index++, plan->value_bytes) != (owners ^ sign) &&
-                    !check->wrong++)
+                    bits_at(region->expected, view_index(&expected, x, y, z), bytes);
+                if (bits_at(region->held, index++, bytes) != (owners ^ sign) && !check->wrong++)
                     snprintf(check->first_wrong, sizeof check->first_wrong,
                              "u%d at (%lld, %lld, %lld) on rank %d (%s)", variable,
                              (long long)plan->box.low[AXIS_X] + x,
                              (long long)plan->box.low[AXIS_Y] + y,
-                             (long long)plan->box.low[AXIS_Z] + z, job_rank(), job_host());
+                             (long long)plan->box.low[AXIS_Z] + z, engine->info.comm.rank,
+                             engine->info.comm.host);
             }
 }
 
-static void check_region(Solver *solver, int direction, GhostCheck *check) {
-    const Layout *layout = &solver->plan->layout;
-    Region region = {.ghosts =
-                         box_outer_layer(box_of_size(layout->size), direction, layout->depth)};
-    // Taking x first leaves only owned columns to compare with, which the main store always has.
-    while (!direction_step(direction, region.axis))
-        region.axis++;
-    region.step = direction_step(direction, region.axis);
-    const int face = direction_of_face(region.axis, region.step);
-    region.owner = decomposition_neighbour(solver->split, job_rank(), face);
-    region.client = decomposition_neighbour(solver->split, job_rank(), direction_opposite(face));
-    region.expected = allocate((size_t)box_cells(region.ghosts), solver->plan->value_bytes);
-    region.held = allocate((size_t)box_cells(region.ghosts), solver->plan->value_bytes);
+static int across(const Engine *engine, int axis, int step) {
+    return decomposition_neighbour(engine->info.options.split, engine->info.comm.rank,
+                                   direction_of_face(axis, step));
+}
 
-    for (int variable = 0; variable < solver->config->variables; variable++) {
-        fetch_expected(solver, &region, variable, direction);
+static bool beyond_open_wall(const Engine *engine, int direction) {
+    bool beyond = false;
+    for (int axis = 0; axis < AXES; axis++)
+        beyond |= engine->plan->domain.boundary[axis] == BOUNDARY_OPEN &&
+                  across(engine, axis, direction_step(direction, axis)) == NO_RANK;
+    return beyond;
+}
+
+static void check_region(Engine *engine, int direction, GhostCheck *check) {
+    const HaloPlan *plan = engine->plan;
+    // Taking x first leaves only owned columns to compare with, which the main store always has.
+    const int axis = direction_first_axis(direction), step = direction_step(direction, axis);
+    const Box ghosts =
+        box_outer_layer(box_of_size(plan->layout->size), direction, plan->domain.depth);
+    Region region = {ghosts,
+                     direction,
+                     axis,
+                     step,
+                     across(engine, axis, step),
+                     across(engine, axis, -step),
+                     allocate((size_t)box_cells(ghosts), (size_t)plan->layout->value_bytes),
+                     allocate((size_t)box_cells(ghosts), (size_t)plan->layout->value_bytes)};
+    for (int variable = 0; variable < plan->variables; variable++) {
+        fetch_expected(engine, &region, variable);
+        if (beyond_open_wall(engine, direction))
+            continue;
         for (int store = 0; store < STORES; store++)
-            compare_store(solver, &region, variable, store, check);
-        check->checked += box_cells(region.ghosts);
+            compare_store(engine, &region, variable, store, check);
+        check->checked += box_cells(ghosts);
     }
     free(region.expected);
     free(region.held);
 }
 
-GhostCheck ghost_check(Solver *solver) {
+GhostCheck engine_check_ghosts(Engine *engine) {
+    const Comm *comm = &engine->info.comm;
     GhostCheck check = {0};
     for (int direction = 0; direction < DIRECTIONS; direction++)
-        if (direction_axes(direction) == 1 ||
-            (direction != DIRECTION_SELF && config_needs_corners(solver->config)))
-            check_region(solver, direction, &check);
-
-    const int first = (int)-job_max_count(check.wrong ? -job_rank() : -(job_ranks() - 1));
-    MPI_CHECK(
-        MPI_Bcast(check.first_wrong, sizeof check.first_wrong, MPI_CHAR, first, MPI_COMM_WORLD));
-    check.checked = job_sum_count(check.checked);
-    check.wrong = job_sum_count(check.wrong);
+        if (domain_has_ghosts(&engine->plan->domain, direction))
+            check_region(engine, direction, &check);
+    comm_broadcast(comm, comm_first(comm, check.wrong) % comm->ranks, check.first_wrong,
+                   sizeof check.first_wrong);
+    check.checked = comm_sum_count(comm, check.checked);
+    check.wrong = comm_sum_count(comm, check.wrong);
     return check;
 }

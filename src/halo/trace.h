@@ -2,7 +2,28 @@
 // trace and then do nothing, which is how the timed loop runs.
 #pragma once
 
-#include "analysis/results.h"
+#include "device/device.h"
+
+typedef enum {
+    PHASE_BOUNDARY, // boundary update and pack
+    PHASE_COPY_OUT,
+    PHASE_MESSAGE_WAIT,
+    PHASE_COPY_IN,
+    PHASE_UNPACK, // also the ghosts that need no message: walls, and a rank's own wrap-around
+    PHASE_BULK,
+    PHASES
+} Phase;
+
+static const char *const PHASE_NAMES[PHASES] = {"boundary", "copy_out", "message_wait",
+                                                "copy_in",  "unpack",   "bulk"};
+
+typedef struct {
+    int rank, step;
+    Phase phase;
+    char lane[12]; // bulk, boundary, copy_out, copy_in or mpi
+    double begin, end;
+    double alone; // a kernel's time with the device to itself; for the rest, it was held up
+} Span;
 
 typedef struct Trace Trace;
 
@@ -17,13 +38,10 @@ void trace_message_wait(Trace *trace, double begin, double end);
 void trace_next_step(Trace *trace);
 
 // Creates the events for that many exchanges now, so that no traced step pays for them.
-Trace *trace_create(Backend *backend, int exchanges);
+Trace *trace_create(Device *device, int exchanges);
 void trace_free(Trace *trace);
 
 // Call both with idle lanes. trace_collect() returns what was noted since trace_start(), in
 // clock_now() seconds and in order of submission; the caller frees it.
 void trace_start(Trace *trace);
 Span *trace_collect(Trace *trace, int *count);
-
-// Collective. What to add to this rank's clock_now() to get rank 0's; 0 where not `wanted`.
-double trace_clock_offset(bool wanted);

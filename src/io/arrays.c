@@ -1,7 +1,5 @@
 #include "io/arrays.h"
 
-#include "app/job.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -15,12 +13,12 @@ size_t array_value_bytes(const Array *array) {
 void *arrays_add_rows(Arrays *arrays, const char *path, hid_t type, int dimensions, int64_t rows,
                       int64_t columns) {
     int64_t end = 0;
-    MPI_CHECK(MPI_Scan(&rows, &end, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD));
+    MPI_CHECK(MPI_Scan(&rows, &end, 1, MPI_INT64_T, MPI_SUM, arrays->comm->mpi));
     Array *array = &arrays->array[arrays->count++];
     *array = (Array){.type = type, .dimensions = dimensions, .size = {columns, 1, 1}};
     snprintf(array->path, sizeof array->path, "%s", path);
     const int row_axis = dimensions - 1;
-    array->size[row_axis] = job_max_count(end);
+    array->size[row_axis] = comm_max_count(arrays->comm, end);
     array->own = box_of_size(array->size);
     array->own.low[row_axis] = end - rows;
     array->own.high[row_axis] = end;

@@ -1,9 +1,9 @@
 // Datasets of which each rank holds a box: the fields, the timings and the tables.
 #pragma once
 
+#include "config/config.h"
 #include "io/field_access.h"
 #include "io/h5.h"
-#include "physics/stencil.h"
 
 typedef struct {
     char path[48];
@@ -16,6 +16,7 @@ typedef struct {
 } Array;
 
 typedef struct {
+    const Comm *comm;
     int count;
     Array array[MAX_VARIABLES + 16];
 } Arrays;

@@ -1,9 +1,8 @@
 // Fills the datasets: collectively through MPI-IO where that is possible, else through rank 0.
 #include "io/arrays.h"
 
-#include "app/job.h"
 #include "io/staged_file.h"
-#include "physics/formula.h"
+#include "util/integers.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -36,6 +35,7 @@ static bool cursor_next(Cursor *cursor) {
 }
 
 typedef struct {
+    const Comm *comm;
     const Arrays *arrays;
     const FieldAccess *field;
     const char *path;
@@ -56,52 +56,52 @@ static void write_transfer(hid_t dataset, const Cursor *cursor, hid_t mode, cons
     h5_deselect(at);
 }
 
-static void receive_and_write(const Writer *writer, const Array *array, hid_t file, MPI_Comm comm) {
+static void receive_and_write(const Writer *writer, const Array *array, hid_t file) {
     const hid_t dataset = H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
     for (Cursor cursor = cursor_start(array, array->own); cursor_next(&cursor);)
         write_transfer(dataset, &cursor, H5P_DEFAULT, own_values(writer, &cursor));
-    for (int rank = 1; rank < job_ranks(); rank++) {
+    for (int rank = 1; rank < writer->comm->ranks; rank++) {
         Box part;
-        MPI_CHECK(MPI_Recv(&part, sizeof part, MPI_BYTE, rank, 0, comm, MPI_STATUS_IGNORE));
+        MPI_CHECK(
+            MPI_Recv(&part, sizeof part, MPI_BYTE, rank, 0, writer->comm->mpi, MPI_STATUS_IGNORE));
         for (Cursor cursor = cursor_start(array, part); cursor_next(&cursor);) {
-            MPI_CHECK(MPI_Recv(writer->buffer, (int)cursor.bytes, MPI_BYTE, rank, 0, comm,
-                               MPI_STATUS_IGNORE));
+            MPI_CHECK(MPI_Recv(writer->buffer, (int)cursor.bytes, MPI_BYTE, rank, 0,
+                               writer->comm->mpi, MPI_STATUS_IGNORE));
             write_transfer(dataset, &cursor, H5P_DEFAULT, writer->buffer);
         }
     }
     H5_CHECK(H5Dclose(dataset));
 }
 
-static void send_part(const Writer *writer, const Array *array, MPI_Comm comm) {
+static void send_part(const Writer *writer, const Array *array) {
     // Synchronous, so that no values pile up on rank 0 before their turn.
-    MPI_CHECK(MPI_Ssend(&array->own, sizeof array->own, MPI_BYTE, 0, 0, comm));
+    MPI_CHECK(MPI_Ssend(&array->own, sizeof array->own, MPI_BYTE, 0, 0, writer->comm->mpi));
     for (Cursor cursor = cursor_start(array, array->own); cursor_next(&cursor);)
-        MPI_CHECK(MPI_Send(own_values(writer, &cursor), (int)cursor.bytes, MPI_BYTE, 0, 0, comm));
+        MPI_CHECK(MPI_Send(own_values(writer, &cursor), (int)cursor.bytes, MPI_BYTE, 0, 0,
+                           writer->comm->mpi));
 }
 
 static void write_through_rank_0(const Writer *writer) {
-    MPI_Comm comm = MPI_COMM_NULL;
-    MPI_CHECK(MPI_Comm_dup(MPI_COMM_WORLD, &comm));
     const Arrays *arrays = writer->arrays;
-    if (job_rank() == 0) {
+    if (writer->comm->rank == 0) {
         const hid_t file = H5_CHECK(H5Fopen(writer->path, H5F_ACC_RDWR, H5P_DEFAULT));
         for (int i = 0; i < arrays->count; i++)
-            receive_and_write(writer, &arrays->array[i], file, comm);
+            receive_and_write(writer, &arrays->array[i], file);
         H5_CHECK(H5Fclose(file));
     } else {
         for (int i = 0; i < arrays->count; i++)
-            send_part(writer, &arrays->array[i], comm);
+            send_part(writer, &arrays->array[i]);
     }
-    MPI_CHECK(MPI_Comm_free(&comm));
 }
 
 #ifdef H5_HAVE_PARALLEL
 // Every rank must see the file. MPI-IO takes what precedes a colon for a file system's name, and
 // Open MPI overruns a buffer of 256 bytes with a longer path.
-static bool mpi_io_can_write(const char *path) {
+static bool mpi_io_can_write(const Writer *writer) {
+    const char *path = writer->path;
     enum { LONGEST_PATH = 200 };
-    return job_ranks() > 1 && !strchr(path, ':') && strlen(path) <= LONGEST_PATH &&
-           !job_any(access(path, W_OK) != 0);
+    return writer->comm->ranks > 1 && !strchr(path, ':') && strlen(path) <= LONGEST_PATH &&
+           !comm_any(writer->comm, access(path, W_OK) != 0);
 }
 
 static inline uint64_t hash_row(const char *values, int64_t count, size_t bytes, int64_t first) {
@@ -111,7 +111,7 @@ static inline uint64_t hash_row(const char *values, int64_t count, size_t bytes,
         for (size_t done = 0; done < bytes; done += sizeof hash) {
             uint64_t word = 0;
             memcpy(&word, values + done, bytes - done < sizeof word ? bytes - done : sizeof word);
-            hash = formula_mix(hash ^ word);
+            hash = splitmix64(hash ^ word);
         }
         sum += hash;
     }
@@ -141,7 +141,7 @@ static uint64_t hash_transfer(const Cursor *cursor, const char *values) {
 static uint64_t write_collectively(const Writer *writer) {
     uint64_t hash = 0;
     const hid_t access = H5_CHECK(H5Pcreate(H5P_FILE_ACCESS));
-    H5_CHECK(H5Pset_fapl_mpio(access, MPI_COMM_WORLD, MPI_INFO_NULL));
+    H5_CHECK(H5Pset_fapl_mpio(access, writer->comm->mpi, MPI_INFO_NULL));
     H5_CHECK(H5Pset_all_coll_metadata_ops(access, true));
     const hid_t mode = H5_CHECK(H5Pcreate(H5P_DATASET_XFER));
     H5_CHECK(H5Pset_dxpl_mpio(mode, H5FD_MPIO_COLLECTIVE));
@@ -152,7 +152,7 @@ static uint64_t write_collectively(const Writer *writer) {
         Cursor cursor = cursor_start(array, array->own);
         const hid_t dataset = H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
         // A rank with fewer transfers than another takes part in the rest with empty ones.
-        for (int64_t left = job_max_count(cursor.count); left > 0; left--) {
+        for (int64_t left = comm_max_count(writer->comm, cursor.count); left > 0; left--) {
             cursor_next(&cursor);
             const void *values = own_values(writer, &cursor);
             hash += hash_transfer(&cursor, values);
@@ -174,7 +174,7 @@ static uint64_t hash_stored(const Writer *writer) {
     for (int i = 0; i < writer->arrays->count; i++) {
         const Array *array = &writer->arrays->array[i];
         for (Cursor cursor = cursor_start(array, box_of_size(array->size)); cursor_next(&cursor);) {
-            if (turn++ % job_ranks() != job_rank())
+            if (turn++ % writer->comm->ranks != writer->comm->rank)
                 continue;
             const hid_t dataset = H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
             const H5Selection at = h5_select(dataset, cursor.box);
@@ -195,11 +195,9 @@ static bool write_and_confirm(const Writer *writer, Error *error) {
     const bool flushed =
         path_flush(writer->path) ||
         error_set(error, STATUS_FAILURE, "fsync of %s failed: %s", writer->path, strerror(errno));
-    if (!job_agree(flushed, error))
+    if (!comm_agree(writer->comm, flushed, error))
         return false;
-    uint64_t difference = written - hash_stored(writer);
-    MPI_CHECK(MPI_Allreduce(MPI_IN_PLACE, &difference, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD));
-    return difference == 0 ||
+    return comm_sum_count(writer->comm, (int64_t)(written - hash_stored(writer))) == 0 ||
            error_set(error, STATUS_FAILURE,
                      "H5Dwrite reported no error, but the new output does not read back as "
                      "written; the disk is full or failing");
@@ -208,7 +206,7 @@ static bool write_and_confirm(const Writer *writer, Error *error) {
 
 static bool write_all(const Writer *writer, Error *error) {
 #ifdef H5_HAVE_PARALLEL
-    if (mpi_io_can_write(writer->path))
+    if (mpi_io_can_write(writer))
         return write_and_confirm(writer, error);
 #endif
     (void)error;
@@ -217,7 +215,7 @@ static bool write_all(const Writer *writer, Error *error) {
 }
 
 bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, Error *error) {
-    const Writer writer = {arrays, field, path, allocate(TRANSFER_BYTES, 1)};
+    const Writer writer = {arrays->comm, arrays, field, path, allocate(TRANSFER_BYTES, 1)};
     const bool ok = write_all(&writer, error);
     free(writer.buffer);
     return ok;

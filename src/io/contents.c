@@ -1,11 +1,9 @@
 #include "io/contents.h"
 
-#include "app/job.h"
+#include "cpu/runtime/simd.h"
 #include "io/header.h"
-#include "io/output.h"
 #include "util/version.h"
 
-#include <math.h>
 #include <string.h>
 #include <time.h>
 
@@ -39,10 +37,10 @@ static void put_machine(hid_t file) {
     const hid_t group = h5_create_group(file, "machine");
     h5_put_text(group, "haloapp_version", HALOAPP_VERSION);
     h5_put_text(group, "commit", version_commit());
-    h5_put_text(group, "mpi_version", job_mpi_version());
-    h5_put_text(group, "hdf5_version", output_hdf5_version());
+    h5_put_text(group, "mpi_version", mpi_version());
+    h5_put_text(group, "hdf5_version", h5_version());
     h5_put_text(group, "cuda_build", cuda ? cuda : "none");
-    h5_put_text(group, "cpu_simd", cpu_backend_simd());
+    h5_put_text(group, "cpu_simd", simd_name(simd_chosen()));
     h5_put_text(group, "created", created);
     H5_CHECK(H5Gclose(group));
 }
@@ -57,7 +55,7 @@ static void put_summary(hid_t file, const Summary *summary) {
         else if (entry->kind == VALUE_INTEGER)
             h5_put_integer(group, entry->key, entry->integer);
         else
-            h5_put_real(group, entry->key, entry->kind == VALUE_REAL ? entry->real : NAN);
+            h5_put_real(group, entry->key, entry->real);
     }
     H5_CHECK(H5Gclose(group));
 }
@@ -155,41 +153,40 @@ static void table_append(Table *table, const void *row) {
 static void list_ranks(Arrays *arrays, const Results *results) {
     typedef struct {
         int rank;
-        Seat seat;
+        RankInfo info;
         Box box;
         double compute_seconds, copy_bandwidth_gbs;
     } Row;
     static const Column MACHINE[] = {
         COLUMN(Row, rank),
-        COLUMN_AS("host", Row, seat.host),
-        COLUMN_AS("cpus", Row, seat.cpus),
-        COLUMN_AS("cores", Row, seat.cores),
-        COLUMN_AS("threads", Row, seat.threads),
-        COLUMN_AS("local_rank", Row, seat.local_rank),
-        COLUMN_AS("local_ranks", Row, seat.local_ranks),
-        COLUMN_AS("shares_cores", Row, seat.shares_cores),
-        COLUMN_AS("gpu_name", Row, seat.gpu.name),
-        COLUMN_AS("gpu_uuid", Row, seat.gpu.uuid),
-        COLUMN_AS("gpu_ranks", Row, seat.gpu_ranks),
-        COLUMN_AS("has_priorities", Row, seat.gpu.has_priorities),
-        COLUMN_AS("under_mps", Row, seat.gpu.under_mps),
-        COLUMN_AS("driver_version", Row, seat.gpu.driver_version),
-        COLUMN_AS("runtime_version", Row, seat.gpu.runtime_version),
+        COLUMN_AS("host", Row, info.host),
+        COLUMN_AS("cpus", Row, info.cpus),
+        COLUMN_AS("cores", Row, info.cores),
+        COLUMN_AS("threads", Row, info.threads),
+        COLUMN_AS("local_rank", Row, info.local_rank),
+        COLUMN_AS("local_ranks", Row, info.local_ranks),
+        COLUMN_AS("shares_cores", Row, info.shares_cores),
+        COLUMN_AS("gpu_name", Row, info.gpu.name),
+        COLUMN_AS("gpu_uuid", Row, info.gpu.uuid),
+        COLUMN_AS("gpu_ranks", Row, info.gpu_ranks),
+        COLUMN_AS("has_priorities", Row, info.gpu.has_priorities),
+        COLUMN_AS("under_mps", Row, info.gpu.under_mps),
+        COLUMN_AS("driver_version", Row, info.gpu.driver_version),
+        COLUMN_AS("runtime_version", Row, info.gpu.runtime_version),
         COLUMN_AS("box_low", Row, box.low),
         COLUMN_AS("box_high", Row, box.high),
         {0},
     };
     static const Column TIMINGS[] = {
         COLUMN(Row, rank), COLUMN(Row, compute_seconds), COLUMN(Row, copy_bandwidth_gbs), {0}};
-    const Row row = {job_rank(), results->seat, results->box, results->compute_seconds,
-                     results->copy_bandwidth_gbs};
+    const Row row = {arrays->comm->rank, results->own.info, results->box,
+                     results->own.compute_seconds, results->copy_bandwidth_gbs};
     Table machine = table_add(arrays, "/machine/ranks", MACHINE, 1);
     Table timings = table_add(arrays, "/timings/ranks", TIMINGS, 1);
     table_append(&machine, &row);
     table_append(&timings, &row);
 }
 
-// Every rank has the findings and the checks; rank 0 writes them.
 static void list_findings(Arrays *arrays, const Results *results) {
     typedef struct {
         int finding, rank;
@@ -199,7 +196,7 @@ static void list_findings(Arrays *arrays, const Results *results) {
         COLUMN(Finding, code), COLUMN(Finding, text), COLUMN(Finding, rank_count), {0}};
     static const Column NAMED[] = {
         COLUMN(Named, finding), COLUMN(Named, rank), COLUMN(Named, host), {0}};
-    const int count = job_rank() == 0 ? results->finding_count : 0;
+    const int count = results->finding_count;
     int64_t named_count = 0;
     for (int i = 0; i < count; i++)
         named_count += results->findings[i].rank_count;
@@ -220,7 +217,7 @@ static void list_findings(Arrays *arrays, const Results *results) {
 static void list_checks(Arrays *arrays, const Results *results) {
     static const Column COLUMNS[] = {
         COLUMN(Check, passed), COLUMN(Check, counted), COLUMN(Check, text), {0}};
-    const int count = job_rank() == 0 ? results->check_count : 0;
+    const int count = arrays->comm->rank == 0 ? results->check_count : 0;
     Table table = table_add(arrays, "/summary/checks", COLUMNS, count);
     for (int i = 0; i < count; i++)
         table_append(&table, &results->checks[i]);
@@ -236,9 +233,9 @@ static void list_links(Arrays *arrays, const Results *results) {
         COLUMN(Link, path),
         {0},
     };
-    Table table = table_add(arrays, "/timings/links", COLUMNS, results->link_count);
-    for (int i = 0; i < results->link_count; i++)
-        table_append(&table, &results->links[i]);
+    Table table = table_add(arrays, "/timings/links", COLUMNS, results->own.link_count);
+    for (int i = 0; i < results->own.link_count; i++)
+        table_append(&table, &results->own.links[i]);
 }
 
 static void list_trace(Arrays *arrays, const Results *results) {
@@ -259,7 +256,7 @@ static void list_trace(Arrays *arrays, const Results *results) {
     Table table = table_add(arrays, "/timings/trace", COLUMNS, results->span_count);
     for (int i = 0; i < results->span_count; i++) {
         Row row = {.span = results->spans[i]};
-        snprintf(row.phase, sizeof row.phase, "%s", phase_name(row.span.phase));
+        snprintf(row.phase, sizeof row.phase, "%s", PHASE_NAMES[row.span.phase]);
         table_append(&table, &row);
     }
 }
@@ -279,7 +276,7 @@ void contents_list(Arrays *arrays, const Config *config, const Results *results,
     list_samples(arrays, STEP_TIMES, results->step_seconds, results->step_samples);
     for (Phase phase = 0; phase < PHASES; phase++) {
         char path[sizeof arrays->array->path];
-        snprintf(path, sizeof path, "/timings/phases/%s", phase_name(phase));
+        snprintf(path, sizeof path, "/timings/phases/%s", PHASE_NAMES[phase]);
         if (results->phase_seconds[phase])
             list_samples(arrays, path, results->phase_seconds[phase], results->phase_samples);
     }

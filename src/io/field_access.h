@@ -1,6 +1,7 @@
 #pragma once
 
 #include "grid/box.h"
+#include "util/comm.h"
 
 // The most that moves between memory and a file at once. It bounds the memory that I/O takes, and
 // keeps every transfer far below the 2 GiB that MPI can count.
@@ -11,6 +12,7 @@ enum { TRANSFER_BYTES = 32 << 20 };
 typedef struct FieldAccess FieldAccess;
 struct FieldAccess {
     void *context;
+    const Comm *comm;
     Box owned;
     void (*read)(const FieldAccess *field, int variable, Box box, void *values);
     void (*write)(const FieldAccess *field, int variable, Box box, const void *values);

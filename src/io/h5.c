@@ -177,3 +177,17 @@ bool h5_get_text(hid_t object, const char *name, char *text, size_t size) {
     H5_CHECK(H5Aclose(attribute));
     return ok;
 }
+
+const char *h5_version(void) {
+#ifdef H5_HAVE_PARALLEL
+    const char *kind = "parallel";
+#else
+    const char *kind = "serial";
+#endif
+    static char version[48];
+    unsigned major = 0, minor = 0, release = 0;
+    h5_start();
+    H5_CHECK(H5get_libversion(&major, &minor, &release));
+    snprintf(version, sizeof version, "%u.%u.%u (%s)", major, minor, release, kind);
+    return version;
+}

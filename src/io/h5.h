@@ -8,6 +8,7 @@
 
 // Call before any other HDF5 function.
 void h5_start(void);
+const char *h5_version(void); // such as "1.14.6 (parallel)"
 
 // Passes the call's result on, or ends the job through fatal(). After a failed write the library
 // cannot even close the file safely, so there is nothing to return to.

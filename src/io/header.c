@@ -1,6 +1,5 @@
 #include "io/header.h"
 
-#include "io/output.h"
 #include "io/staged_file.h"
 
 #include <errno.h>

@@ -3,9 +3,10 @@
 #pragma once
 
 #include "analysis/results.h"
+#include "config/config.h"
 #include "io/h5.h"
 
-enum { PROBLEM_BYTES = 512 };
+enum { FORMAT_VERSION = 1, PROBLEM_BYTES = 512 };
 
 typedef enum {
     FILE_MISSING,

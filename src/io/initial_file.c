@@ -1,4 +1,3 @@
-#include "app/job.h"
 #include "io/header.h"
 #include "io/input.h"
 #include "io/volume.h"
@@ -13,21 +12,21 @@ static bool refuse(const Config *config, const char *advice, Error *error) {
 }
 
 // With `grid_per_rank`, the dataset's shape decides the ranks along each axis.
-static bool fit_ranks(Config *config, const Volume *volume, Error *error) {
+static bool fit_ranks(const Config *config, const Volume *volume, Choices *choices, Error *error) {
     int64_t grid[AXES];
     for (int axis = 0; axis < AXES; axis++) {
-        if (!config->process_grid[axis])
-            config->process_grid[axis] =
+        if (!choices->process_grid[axis])
+            choices->process_grid[axis] =
                 larger(1, volume->size[axis] / config->grid_per_rank[axis]);
-        grid[axis] = config->process_grid[axis] * config->grid_per_rank[axis];
+        grid[axis] = choices->process_grid[axis] * config->grid_per_rank[axis];
     }
     return volume_has_size(volume, grid, error) ||
            refuse(config, "; leave grid_per_rank unset to take the dataset's shape", error);
 }
 
-static bool adopt_size(Config *config, const Volume *volume, Error *error) {
+static bool adopt_size(const Config *config, const Volume *volume, Choices *choices, Error *error) {
     if (config->grid_per_rank[AXIS_X])
-        return fit_ranks(config, volume, error);
+        return fit_ranks(config, volume, choices, error);
     if (config_is_set(config, KEY_GRID))
         return volume_has_size(volume, config->grid, error) ||
                refuse(config, "; leave grid unset to take the dataset's shape", error);
@@ -41,26 +40,25 @@ static bool adopt_size(Config *config, const Volume *volume, Error *error) {
         return config_refuse(config, KEY_INITIAL, error,
                              "the shape of %s:%s makes the grid %s, which is empty or too large",
                              volume->path, volume->name, grid);
-    memcpy(config->grid, volume->size, sizeof config->grid);
+    memcpy(choices->grid, volume->size, sizeof choices->grid);
     return true;
 }
 
-static bool inspect_on_rank_0(Config *config, Error *error) {
+static bool inspect_on_rank_0(const Config *config, Choices *choices, Error *error) {
     Volume volume;
     const bool ok = volume_open(&volume, config->initial_file, config->initial_dataset, error)
-                        ? adopt_size(config, &volume, error)
+                        ? adopt_size(config, &volume, choices, error)
                         : refuse(config, "", error);
     volume_close(&volume);
     return ok;
 }
 
-bool initial_file_inspect(Config *config, Error *error) {
+bool initial_file_inspect(const Comm *comm, const Config *config, Choices *choices, Error *error) {
     if (config->initial != INITIAL_FILE)
         return true;
-    if (!job_agree(job_rank() != 0 || inspect_on_rank_0(config, error), error))
+    if (!comm_agree(comm, comm->rank != 0 || inspect_on_rank_0(config, choices, error), error))
         return false;
-    job_broadcast(config->grid, sizeof config->grid);
-    job_broadcast(config->process_grid, sizeof config->process_grid);
+    comm_broadcast(comm, 0, choices, sizeof *choices);
     return true;
 }
 
@@ -120,7 +118,7 @@ bool initial_file_load(const Config *config, const FieldAccess *field, Error *er
                     volume_read(&volume, field->owned, config->precision, set_variables,
                                 &(Loading){config, field}, error);
     volume_close(&volume);
-    if (!job_agree(ok || refuse(config, "", error), error))
+    if (!comm_agree(field->comm, ok || refuse(config, "", error), error))
         return false;
     header_set_initial_checksum(field->checksum(field));
     return true;

@@ -1,12 +1,12 @@
 // Reads fields. Unless it says, a function is collective and gives every rank the same answer.
 #pragma once
 
-#include "config/config.h"
+#include "config/options.h"
 #include "io/field_access.h"
 
-// With `initial = FILE:/DATASET`: checks the dataset, and sets `grid` where that is unset.
-// Call before the grid is split.
-bool initial_file_inspect(Config *config, Error *error);
+// With `initial = FILE:/DATASET`: checks the dataset, and chooses `grid`, or with `grid_per_rank`
+// the process grid, to fit it. Call before the grid is split.
+bool initial_file_inspect(const Comm *comm, const Config *config, Choices *choices, Error *error);
 bool initial_file_load(const Config *config, const FieldAccess *field, Error *error);
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
 } RestartPoint;
 
 // Refuses at once, from the files' headers alone, what restart_load would refuse late.
-bool restart_inspect(const Config *config, Error *error);
+bool restart_inspect(const Comm *comm, const Config *config, Error *error);
 
 // Loads the field that `restart` names. Rank 0 tells standard error of damaged files it passes.
 bool restart_load(const Config *config, const FieldAccess *field, RestartPoint *point,

@@ -2,7 +2,6 @@
 // datasets, and rank 0 gives it its name.
 #include "io/output.h"
 
-#include "app/job.h"
 #include "io/contents.h"
 #include "io/header.h"
 #include "io/input.h"
@@ -16,20 +15,6 @@
 #include <unistd.h>
 
 enum { METADATA_BYTES = 1 << 16 };
-
-const char *output_hdf5_version(void) {
-#ifdef H5_HAVE_PARALLEL
-    const char *kind = "parallel";
-#else
-    const char *kind = "serial";
-#endif
-    static char version[48];
-    unsigned major = 0, minor = 0, release = 0;
-    h5_start();
-    H5_CHECK(H5get_libversion(&major, &minor, &release));
-    snprintf(version, sizeof version, "%u.%u.%u (%s)", major, minor, release, kind);
-    return version;
-}
 
 static bool holds_something(const char *path) {
     struct stat status;
@@ -136,9 +121,9 @@ static bool prepare_on_rank_0(const Config *config, Error *error) {
            (!config->snapshot_every || try_writing(config, snapshot, bytes, error));
 }
 
-bool output_prepare(const Config *config, Error *error) {
+bool output_prepare(const Comm *comm, const Config *config, Error *error) {
     return !config->output[0] ||
-           job_agree(job_rank() != 0 || prepare_on_rank_0(config, error), error);
+           comm_agree(comm, comm->rank != 0 || prepare_on_rank_0(config, error), error);
 }
 
 // One output or snapshot on its way to disk. Only rank 0 has the staged files.
@@ -150,26 +135,24 @@ typedef struct {
     Arrays arrays;
     StagedFile *file, *index;
     char temporary[2 * FILE_PATH_BYTES];
-} Delivery;
+} PendingOutput;
 
-static bool stage_index(Delivery *delivery, Error *error) {
-    delivery->index = staged_file_create(delivery->index_path, error);
-    return delivery->index && xdmf_write(staged_file_temporary(delivery->index), delivery->config,
-                                         delivery->path, delivery->results->summary.step, error);
+static bool stage_index(PendingOutput *output, Error *error) {
+    output->index = staged_file_create(output->index_path, error);
+    return output->index && xdmf_write(staged_file_temporary(output->index), output->config,
+                                       output->path, output->results->summary.step, error);
 }
 
-static bool stage(Delivery *delivery, Error *error) {
-    delivery->file = staged_file_create(delivery->path, error);
-    if (!delivery->file ||
-        !staged_file_has_room(delivery->file, arrays_bytes(&delivery->arrays) + METADATA_BYTES,
-                              error))
+static bool stage(PendingOutput *output, Error *error) {
+    output->file = staged_file_create(output->path, error);
+    if (!output->file ||
+        !staged_file_has_room(output->file, arrays_bytes(&output->arrays) + METADATA_BYTES, error))
         return false;
-    const char *temporary = staged_file_temporary(delivery->file);
-    snprintf(delivery->temporary, sizeof delivery->temporary, "%s", temporary);
-    contents_lay_out(temporary, &delivery->arrays, delivery->config, delivery->results,
-                     delivery->snapshot);
-    return staged_file_reserve(delivery->file, error) &&
-           (!delivery->config->write_fields || stage_index(delivery, error));
+    const char *temporary = staged_file_temporary(output->file);
+    snprintf(output->temporary, sizeof output->temporary, "%s", temporary);
+    contents_lay_out(temporary, &output->arrays, output->config, output->results, output->snapshot);
+    return staged_file_reserve(output->file, error) &&
+           (!output->config->write_fields || stage_index(output, error));
 }
 
 // For a damaged file that `restart = auto` passed over, and anything put here during the run.
@@ -185,54 +168,56 @@ static bool set_aside(const char *path, const char *complaint, Error *error) {
     return true;
 }
 
-static bool commit(const Delivery *delivery, Error *error) {
-    const char *path = delivery->path, *index = delivery->index_path;
+static bool commit(const PendingOutput *output, Error *error) {
+    const char *path = output->path, *index = output->index_path;
     if (holds_something(path)) {
         const Header earlier = header_read(path);
         if (!is_output(&earlier) && !set_aside(path, earlier.complaint, error))
             return false;
     }
-    if (delivery->index && holds_something(index) && !xdmf_is_ours(index) &&
+    if (output->index && holds_something(index) && !xdmf_is_ours(index) &&
         !set_aside(index, "was not written by haloapp", error))
         return false;
-    if (!staged_file_commit(delivery->file, delivery->index, error))
+    if (!staged_file_commit(output->file, output->index, error))
         return false;
-    if (!delivery->index && xdmf_is_ours(index))
+    if (!output->index && xdmf_is_ours(index))
         (void)unlink(index); // it points at fields that are gone
     return true;
 }
 
-// One job too many in a chain of restarts must not replace the last one's timings with none.
-static bool was_finished(const Config *config, const Summary *summary) {
+// A job that restarts from a finished output takes no step, and must not replace its timings.
+static bool was_finished(const Comm *comm, const Config *config, const Summary *summary) {
     return config->write_fields && summary->step == summary->first_step &&
-           job_any(job_rank() == 0 && same_file(restart_source(), config->output));
+           comm_any(comm, comm->rank == 0 && same_file(restart_source(), config->output));
 }
 
 bool output_write(const Config *config, const Results *results, const FieldAccess *field,
                   bool snapshot, Error *error) {
-    if (was_finished(config, &results->summary))
+    const Comm *comm = field->comm;
+    if (was_finished(comm, config, &results->summary))
         return true;
     h5_start();
-    Delivery *delivery = allocate(1, sizeof *delivery);
-    *delivery = (Delivery){.config = config, .results = results, .snapshot = snapshot};
+    PendingOutput *output = allocate(1, sizeof *output);
+    *output = (PendingOutput){
+        .config = config, .results = results, .snapshot = snapshot, .arrays.comm = comm};
     if (snapshot)
-        snapshot_path(config, results->summary.step, delivery->path);
+        snapshot_path(config, results->summary.step, output->path);
     else
-        snprintf(delivery->path, sizeof delivery->path, "%s", config->output);
-    xdmf_path(config, delivery->index_path);
-    contents_list(&delivery->arrays, config, results, field->owned);
+        snprintf(output->path, sizeof output->path, "%s", config->output);
+    xdmf_path(config, output->index_path);
+    contents_list(&output->arrays, config, results, field->owned);
 
-    bool ok = job_agree(job_rank() != 0 || stage(delivery, error), error);
+    bool ok = comm_agree(comm, comm->rank != 0 || stage(output, error), error);
     if (ok) {
-        job_broadcast(delivery->temporary, sizeof delivery->temporary);
-        ok = arrays_write(&delivery->arrays, field, delivery->temporary, error) &&
-             job_agree(job_rank() != 0 || commit(delivery, error), error);
+        comm_broadcast(comm, 0, output->temporary, sizeof output->temporary);
+        ok = arrays_write(&output->arrays, field, output->temporary, error) &&
+             comm_agree(comm, comm->rank != 0 || commit(output, error), error);
     }
     if (!ok)
         error->status = STATUS_FAILURE; // the input was good when the run began
-    staged_file_free(delivery->file);
-    staged_file_free(delivery->index);
-    arrays_free(&delivery->arrays);
-    free(delivery);
+    staged_file_free(output->file);
+    staged_file_free(output->index);
+    arrays_free(&output->arrays);
+    free(output);
     return ok;
 }

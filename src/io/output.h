@@ -2,21 +2,18 @@
 #pragma once
 
 #include "analysis/results.h"
+#include "config/config.h"
 #include "io/field_access.h"
-
-enum { FORMAT_VERSION = 1 };
 
 // Not collective. As much of output_prepare as can be told without touching a file.
 bool output_inspect(const Config *config, Error *error);
 
 // Before the first step: refuses an output that cannot be written or must not be replaced, and
 // clears temporary files that killed runs left. True with `output = none`.
-bool output_prepare(const Config *config, Error *error);
+bool output_prepare(const Comm *comm, const Config *config, Error *error);
 
 // Writes the output, or the snapshot for summary.step, under a temporary name, renames it, and
 // brings the XDMF file up to date. On failure every earlier file is intact. An output that the run
 // restarted from, and took no step beyond, stays as it is.
 bool output_write(const Config *config, const Results *results, const FieldAccess *field,
                   bool snapshot, Error *error);
-
-const char *output_hdf5_version(void); // not collective; such as "1.14.6 (parallel)"

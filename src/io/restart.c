@@ -1,5 +1,4 @@
-// Rank 0 picks a file by its header; all ranks load it, and its checksum has the last word.
-#include "app/job.h"
+// Rank 0 picks a file by its header; all ranks load it, and check it against its checksum.
 #include "io/arrays.h"
 #include "io/header.h"
 #include "io/input.h"
@@ -16,6 +15,7 @@ typedef struct {
 
 // Rank 0's walk through the files, furthest first.
 typedef struct {
+    const Comm *comm;
     const Config *config;
     bool aloud;
     Candidate named; // `restart = FILE`, or the output; missing once it has had its turn
@@ -23,10 +23,11 @@ typedef struct {
     Error first_loss; // why the first file that may have held a field was passed over
 } Search;
 
-static Search search_start(const Config *config, bool aloud) {
-    Search search = {.config = config, .aloud = aloud, .named.header.kind = FILE_MISSING};
+static Search search_start(const Comm *comm, const Config *config, bool aloud) {
+    Search search = {
+        .comm = comm, .config = config, .aloud = aloud, .named.header.kind = FILE_MISSING};
     const bool automatic = config->restart == RESTART_AUTO;
-    if (job_rank() != 0)
+    if (comm->rank != 0)
         return search;
     snprintf(search.named.path, sizeof search.named.path, "%s",
              automatic ? config->output : config->restart_file);
@@ -109,16 +110,17 @@ static bool choose(Search *search, Candidate *candidate, Error *error) {
 }
 
 static bool choose_together(Search *search, Candidate *candidate, Error *error) {
-    if (!job_agree(job_rank() != 0 || choose(search, candidate, error), error))
+    if (!comm_agree(search->comm, search->comm->rank != 0 || choose(search, candidate, error),
+                    error))
         return false;
-    job_broadcast(candidate, sizeof *candidate);
+    comm_broadcast(search->comm, 0, candidate, sizeof *candidate);
     return true;
 }
 
-bool restart_inspect(const Config *config, Error *error) {
+bool restart_inspect(const Comm *comm, const Config *config, Error *error) {
     if (config->restart == RESTART_NONE)
         return true;
-    Search search = search_start(config, false);
+    Search search = search_start(comm, config, false);
     Candidate candidate = {0};
     const bool ok = choose_together(&search, &candidate, error);
     free(search.snapshots.steps);
@@ -152,7 +154,7 @@ static bool load_fields(const Config *config, const FieldAccess *field, Candidat
                          &(Destination){field, variable}, &cause);
         volume_close(&volume);
     }
-    ok = job_agree(ok, &cause);
+    ok = comm_agree(field->comm, ok, &cause);
     if (ok && field->checksum(field) == header->checksum)
         return true;
     header->kind = FILE_DAMAGED;
@@ -178,7 +180,8 @@ static bool load_furthest(Search *search, const FieldAccess *field, RestartPoint
             *point = (RestartPoint){.loaded = true, .step = candidate.header.step, .path = source};
             return true;
         }
-        if (!job_agree(job_rank() != 0 || pass_over(search, &candidate, error), error))
+        if (!comm_agree(search->comm,
+                        search->comm->rank != 0 || pass_over(search, &candidate, error), error))
             break;
     }
     return false;
@@ -192,7 +195,7 @@ bool restart_load(const Config *config, const FieldAccess *field, RestartPoint *
     // Its values are part of the problem that the file must match.
     if (config->initial == INITIAL_FILE && !initial_file_load(config, field, error))
         return false;
-    Search search = search_start(config, true);
+    Search search = search_start(field->comm, config, true);
     const bool ok = load_furthest(&search, field, point, error);
     free(search.snapshots.steps);
     return ok;

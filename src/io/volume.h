@@ -3,7 +3,7 @@
 #pragma once
 
 #include "io/h5.h"
-#include "physics/stencil.h"
+#include "physics/equation.h"
 
 typedef struct {
     const char *path, *name;

@@ -1,5 +1,7 @@
 #include "lab/outcome.h"
 
+#include "report/wrap.h"
+
 #include <stdarg.h>
 
 enum { SCREEN_COLUMNS = 96, CELL_BYTES = 48 };
@@ -68,11 +70,11 @@ static void print_table(const Table *table, FILE *out) {
 }
 
 void outcome_print(const Outcome *outcome, FILE *out) {
-    prose_print_wrapped(out, outcome->setup, 0, SCREEN_COLUMNS);
+    print_wrapped(out, outcome->setup, 0, SCREEN_COLUMNS);
     for (int i = 0; i < outcome->table_count; i++)
         print_table(&outcome->table[i], out);
     fputc('\n', out);
-    prose_print_wrapped(out, outcome->sentence.text, 0, SCREEN_COLUMNS);
+    print_wrapped(out, outcome->sentence.text, 0, SCREEN_COLUMNS);
 }
 
 static void save_table(const Table *table, TableFile *file) {

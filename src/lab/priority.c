@@ -1,5 +1,5 @@
 // Does a kernel submitted after the bulk kernel have to wait for it?
-#include "halo/plan.h"
+#include "config/options.h"
 #include "lab/experiments.h"
 #include "lab/isolate.h"
 
@@ -51,32 +51,20 @@ static HaloPlan *plan_for_cube(int edge) {
     Config config = config_defaults();
     config.grid[AXIS_X] = config.grid[AXIS_Y] = config.grid[AXIS_Z] = edge;
     config.loopback = true;
+    Choices choices = config_choices(&config);
     Decomposition split;
     Error error;
-    if (!decomposition_create(&split, &config, 1, NULL, &error))
+    if (!config_split(&config, 1, NULL, &choices, &split, &error))
         fatal("%s", error.text);
-    HaloPlan *plan = plan_create(&config, &split, 0);
+    HaloPlan *plan = config_plan(&config, &split, 0);
     decomposition_free(&split);
     return plan;
-}
-
-static Race *race_for_plan(const HaloPlan *plan) {
-    RaceProblem problem = {.layout = &plan->layout};
-    FOR_EACH_DIRECTION(direction, plan->messages) {
-        const Pieces *pieces = &plan->update_and_pack[direction];
-        if (problem.pack_count + pieces->count > RACE_MAX_PIECES)
-            fatal("the pack has more than %d pieces", RACE_MAX_PIECES);
-        for (int i = 0; i < pieces->count; i++)
-            problem.pack[problem.pack_count++] = pieces->piece[i];
-        problem.message_bytes[direction] = plan->neighbour[direction].bytes;
-    }
-    return lab_race_create(&problem);
 }
 
 static void measure(void *data) {
     Measured *measured = data;
     HaloPlan *plan = plan_for_cube(measured->edge);
-    Race *race = race_for_plan(plan);
+    Race *race = lab_race_create(plan);
     measured->pack_alone = lab_race_run(race, (RaceCase){.alone = true});
     for (int i = 0; i < PAIRS; i++)
         measured->pair[i] = lab_race_run(race, pairs[i]);

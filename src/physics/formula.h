@@ -2,27 +2,25 @@
 // these functions: they never change.
 #pragma once
 
-#include "device/device.h"
+#include "grid/box.h"
 
 #include <math.h>
 
-#ifdef __CUDACC__
-#define FORMULA_FUNCTION __host__ __device__ inline
-#else
-#define FORMULA_FUNCTION static inline
-#endif
+enum { MAX_TERMS = 3 };
 
-// The SplitMix64 generator's output for a state.
-FORMULA_FUNCTION uint64_t formula_mix(uint64_t state) {
-    state += 0x9E3779B97F4A7C15U;
-    state = (state ^ state >> 30) * 0xBF58476D1CE4E5B9U;
-    state = (state ^ state >> 27) * 0x94D049BB133111EBU;
-    return state ^ state >> 31;
-}
+// A field as a function of global position. Tables are in host memory.
+typedef struct {
+    int64_t grid[AXES], corner[AXES]; // the global size, and this rank's first cell
+    int variable;
+    bool random;
+    uint64_t seed;
+    int terms; // otherwise, the sum over terms of amplitude * table[x] * table[y] * table[z]
+    double amplitude[MAX_TERMS];
+    const double *table[AXES]; // [terms][the layout's size on that axis]
+} Formula;
 
 // Of a local cell, in the global [variable][z][y][x] array.
-FORMULA_FUNCTION uint64_t formula_position(const Formula *formula, int64_t x, int64_t y,
-                                           int64_t z) {
+HOST_AND_DEVICE uint64_t formula_position(const Formula *formula, int64_t x, int64_t y, int64_t z) {
     const int64_t *grid = formula->grid, *corner = formula->corner;
     const int64_t plane = formula->variable * grid[AXIS_Z] + corner[AXIS_Z] + z;
     const int64_t row = plane * grid[AXIS_Y] + corner[AXIS_Y] + y;
@@ -30,16 +28,16 @@ FORMULA_FUNCTION uint64_t formula_position(const Formula *formula, int64_t x, in
 }
 
 // `bits` is the value's IEEE pattern, zero-extended in single precision.
-FORMULA_FUNCTION uint64_t formula_cell_hash(uint64_t position, uint64_t bits) {
-    return formula_mix(formula_mix(position) ^ bits);
+HOST_AND_DEVICE uint64_t formula_cell_hash(uint64_t position, uint64_t bits) {
+    return splitmix64(splitmix64(position) ^ bits);
 }
 
 // Always in double; a single-precision field rounds the result. Random values are in [-1, 1).
-FORMULA_FUNCTION double formula_value(const Formula *formula, const int64_t size[AXES], int64_t x,
-                                      int64_t y, int64_t z) {
+HOST_AND_DEVICE double formula_value(const Formula *formula, const int64_t size[AXES], int64_t x,
+                                     int64_t y, int64_t z) {
     if (formula->random) {
-        const uint64_t state = formula_mix(formula->seed) + formula_position(formula, x, y, z);
-        return (double)(formula_mix(state) >> 11) * 0x1p-52 - 1;
+        const uint64_t state = splitmix64(formula->seed) + formula_position(formula, x, y, z);
+        return (double)(splitmix64(state) >> 11) * 0x1p-52 - 1;
     }
     double sum = 0;
     for (int term = 0; term < formula->terms; term++) {

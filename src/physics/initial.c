@@ -4,26 +4,26 @@
 #include <math.h>
 #include <stdlib.h>
 
-// The longest mode outlives the others; the shortest, of some 13 to 21 cells, changes quickly
-// enough to show a stale halo. No two axes are alike, so that mixing them up shows too.
-static int64_t half_waves(const Config *config, int term, int axis) {
-    const bool periodic = config->boundary[axis] == BOUNDARY_PERIODIC;
-    if (config->grid[axis] == 1 && config->boundary[axis] == BOUNDARY_NEUMANN)
+// The longest mode decays slowly, so the check lasts. The shortest, of some 13 to 21 cells, changes
+// quickly enough to show a stale halo. No two axes are alike, so that mixing them up shows too.
+static int64_t half_waves(const Domain *domain, int term, int axis) {
+    const bool periodic = domain->boundary[axis] == BOUNDARY_PERIODIC;
+    if (domain->grid[axis] == 1 && domain->boundary[axis] == BOUNDARY_NEUMANN)
         return 0; // any odd number would be zero in the one cell
     const int64_t waves = term == 0   ? 1
                           : term == 1 ? 2 + axis
-                                      : 1 + config->grid[axis] / (13 + 4 * axis);
+                                      : 1 + domain->grid[axis] / (13 + 4 * axis);
     return periodic ? 2 * waves : waves;
 }
 
-static double mode_at(const Config *config, int term, int axis, int64_t cell) {
+static double mode_at(const Domain *domain, int term, int axis, int64_t cell) {
     // Whole turns are dropped in integers, which keeps the angle exact on a long axis.
-    const int64_t size = config->grid[axis];
-    const int64_t turn = half_waves(config, term, axis) * (2 * cell + 1) % (4 * size);
+    const int64_t size = domain->grid[axis];
+    const int64_t turn = half_waves(domain, term, axis) * (2 * cell + 1) % (4 * size);
     const double angle = M_PI * (double)turn / (double)(2 * size);
-    if (config->boundary[axis] == BOUNDARY_PERIODIC)
+    if (domain->boundary[axis] == BOUNDARY_PERIODIC)
         return cos(angle + 0.7 + 0.2 * axis + term); // off centre: no two faces are equal
-    return config->boundary[axis] == BOUNDARY_DIRICHLET ? sin(angle) : cos(angle);
+    return domain->boundary[axis] == BOUNDARY_DIRICHLET ? sin(angle) : cos(angle);
 }
 
 static double gaussian_at(int64_t size, int64_t cell) {
@@ -31,10 +31,11 @@ static double gaussian_at(int64_t size, int64_t cell) {
     return exp(-widths * widths / 2);
 }
 
-Formula initial_formula(const Config *config, Initial initial, Box box, int variable) {
+Formula initial_formula(const Problem *problem, Initial initial, Box box, int variable) {
+    const Domain *domain = &problem->domain;
     Formula formula = {.variable = variable,
                        .random = initial == INITIAL_RANDOM,
-                       .seed = (uint64_t)config->seed,
+                       .seed = (uint64_t)problem->seed,
                        .terms = initial == INITIAL_MODES ? MAX_TERMS : initial == INITIAL_GAUSSIAN};
     for (int term = 0; term < formula.terms; term++)
         formula.amplitude[term] = (1 + variable / (8.0 + term)) / (1 << term);
@@ -45,10 +46,10 @@ Formula initial_formula(const Config *config, Initial initial, Box box, int vari
         for (int term = 0; term < formula.terms; term++)
             for (int64_t i = 0; i < size; i++)
                 table[term * size + i] = initial == INITIAL_MODES
-                                             ? mode_at(config, term, axis, box.low[axis] + i)
-                                             : gaussian_at(config->grid[axis], box.low[axis] + i);
+                                             ? mode_at(domain, term, axis, box.low[axis] + i)
+                                             : gaussian_at(domain->grid[axis], box.low[axis] + i);
         formula.table[axis] = table;
-        formula.grid[axis] = config->grid[axis];
+        formula.grid[axis] = domain->grid[axis];
         formula.corner[axis] = box.low[axis];
     }
     return formula;
@@ -77,21 +78,20 @@ double initial_largest_term(const Formula *formula, Box box) {
 
 // A step adds a few roundings, in proportion to the field's size at that step. They need not
 // decay with the field, so the bound sums that size over all the steps so far.
-double initial_modes_advance(Formula *formula, const Config *config, int64_t step) {
+double initial_modes_advance(Formula *formula, const Problem *problem, int64_t step) {
+    const Domain *domain = &problem->domain;
     const double roundings =
-        4 * (config->precision == PRECISION_DOUBLE ? DBL_EPSILON : FLT_EPSILON);
-    const double steps = (double)step;
+        4 * (problem->precision == PRECISION_DOUBLE ? DBL_EPSILON : FLT_EPSILON);
     double summed_size = 0;
     for (int term = 0; term < formula->terms; term++) {
         double angle[AXES];
         for (int axis = 0; axis < AXES; axis++)
             angle[axis] =
-                M_PI * (double)half_waves(config, term, axis) / (double)config->grid[axis];
-        const double change = config->alpha * stencil_eigenvalue(config->stencil, angle);
-        const double loss = fabs(1 - fabs(1 + change));
-        summed_size += formula->amplitude[term] * (2 + fmin(steps, 1 / loss));
-        formula->amplitude[term] *=
-            change > -0.5 ? exp(steps * log1p(change)) : pow(1 + change, steps);
+                M_PI * (double)half_waves(domain, term, axis) / (double)domain->grid[axis];
+        const ModeGrowth growth = EQUATIONS[problem->scheme.equation].mode(
+            problem->alpha, stencil_eigenvalue(problem->scheme.stencil, angle), (double)step);
+        summed_size += formula->amplitude[term] * growth.summed_size;
+        formula->amplitude[term] *= growth.size;
     }
     return roundings * summed_size;
 }

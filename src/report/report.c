@@ -1,17 +1,10 @@
 // The terminal report: plain ASCII, one screen.
 #include "analysis/statistics.h"
-#include "app/job.h"
 #include "report/report_parts.h"
 #include "util/version.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-void report_paragraph(const char *label, Prose *prose) {
-    printf("%-*s", REPORT_INDENT, label);
-    prose_print_wrapped(stdout, prose->text, REPORT_INDENT, REPORT_WIDTH);
-    *prose = (Prose){0};
-}
 
 // Fused steps move less than a copy per step would, and `work` more: neither rate is a bandwidth.
 static void print_against_copy(const Config *config, const Summary *summary) {
@@ -133,7 +126,7 @@ static void print_progress(const Config *config, const Summary *summary) {
         prose_add(&prose, "went on from step %s", text_count(summary->first_step).text);
         report_paragraph("Restart", &prose);
     }
-    if (summary->stopped_by[0]) {
+    if (summary->stopped_by) {
         prose_add(&prose, "by %s at step %s of %s%s", summary->stopped_by,
                   text_count(summary->step).text, text_count(config->steps).text,
                   config->output[0] && config->write_fields ? "; restart=auto goes on from there"
@@ -157,11 +150,9 @@ static void print_output(const Config *config, const Summary *summary) {
 
 void report_print(const Config *config, const Decomposition *split, const Machine *machine,
                   const Results *results) {
-    if (job_rank() != 0)
-        return;
     const Summary *summary = &results->summary;
     printf("%-*s%s (%s), %s\n", REPORT_INDENT, "haloapp", HALOAPP_VERSION, version_commit(),
-           job_mpi_version());
+           mpi_version());
     report_setup(config, split, machine, summary);
     printf("\n");
     print_speed(config, summary);

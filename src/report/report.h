@@ -1,8 +1,8 @@
-// What a finished run prints. Every rank may call these; only rank 0 writes to standard output.
+// What a finished run prints. For rank 0 alone.
 #pragma once
 
-#include "device/machine.h"
-#include "grid/decomposition.h"
+#include "analysis/results.h"
+#include "config/config.h"
 
 void report_print(const Config *config, const Decomposition *split, const Machine *machine,
                   const Results *results);

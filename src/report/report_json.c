@@ -1,4 +1,3 @@
-#include "app/job.h"
 #include "report/json.h"
 #include "report/report.h"
 
@@ -56,15 +55,13 @@ static void print_check(Json *json, const Check *check) {
 }
 
 void report_print_json(const Config *config, const Results *results) {
-    if (job_rank() != 0)
-        return;
     Json json = {.out = stdout};
     json_begin_object(&json, NULL);
     print_summary(&json, &results->summary);
 
     json_begin_object(&json, "phases");
     for (Phase phase = 0; phase < PHASES; phase++)
-        print_phase(&json, phase_name(phase), &results->phases[phase]);
+        print_phase(&json, PHASE_NAMES[phase], &results->phases[phase]);
     json_end_object(&json);
 
     json_begin_array(&json, "findings");

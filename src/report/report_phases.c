@@ -71,7 +71,7 @@ void report_phases(const Config *config, const Results *results) {
         const PhaseSpread *spread = &results->phases[phase];
         if (spread->slowest_rank < 0)
             continue;
-        printf("%-13s%9s%9s%9s%9d  |%s|\n", phase_name(phase), prose_seconds(spread->min).text,
+        printf("%-13s%9s%9s%9s%9d  |%s|\n", PHASE_NAMES[phase], prose_seconds(spread->min).text,
                prose_seconds(spread->mean).text, prose_seconds(spread->max).text,
                spread->slowest_rank, bar_of(&timeline, step, phase).text);
     }

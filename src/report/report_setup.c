@@ -1,13 +1,12 @@
 // The top of the report: what ran where.
+#include "cpu/runtime/simd.h"
 #include "report/report_parts.h"
 
 #include <math.h>
 
 static Phrase size_of(Box box) {
-    Phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%lldx%lldx%lld", (long long)box_size(box, AXIS_X),
-             (long long)box_size(box, AXIS_Y), (long long)box_size(box, AXIS_Z));
-    return phrase;
+    return text_format("%lldx%lldx%lld", (long long)box_size(box, AXIS_X),
+                       (long long)box_size(box, AXIS_Y), (long long)box_size(box, AXIS_Z));
 }
 
 static void print_problem(const Config *config) {
@@ -27,11 +26,11 @@ static void print_problem(const Config *config) {
 static void print_ranks(const Config *config, const Decomposition *split, const Machine *machine) {
     Prose prose = {0};
     prose_add(&prose, "%s on %s", text_count(split->ranks).text,
-              machine->hosts > 1 ? prose_plural(machine->hosts, "host").text : machine->seat.host);
+              machine->hosts > 1 ? prose_plural(machine->hosts, "host").text : machine->own.host);
     if (split->ranks > 1) {
         bool even = true;
         for (int axis = 0; axis < AXES; axis++)
-            even &= split->grid[axis] % split->process_grid[axis] == 0;
+            even &= split->domain.grid[axis] % split->process_grid[axis] == 0;
         prose_add(&prose, ", as %dx%dx%d boxes of %s%s cells", split->process_grid[AXIS_X],
                   split->process_grid[AXIS_Y], split->process_grid[AXIS_Z], even ? "" : "up to ",
                   size_of(decomposition_box(split, split->rank_at[0])).text);
@@ -43,7 +42,7 @@ static void print_ranks(const Config *config, const Decomposition *split, const 
 
 static void add_gpus(Prose *prose, const Machine *machine) {
     prose_add(prose, "CUDA on %s (%s%s)", prose_plural(machine->gpus, "GPU").text,
-              machine->gpus > 1 ? "rank 0: " : "", machine->seat.gpu.name);
+              machine->gpus > 1 ? "rank 0: " : "", machine->own.gpu.name);
     if (machine->ranks_per_gpu > 1)
         prose_add(prose, ", %s%d ranks sharing %s %s", machine->gpus > 1 ? "up to " : "",
                   machine->ranks_per_gpu, machine->gpus > 1 ? "each" : "it",
@@ -58,7 +57,7 @@ static void print_backend(const Config *config, const Machine *machine) {
         add_gpus(&prose, machine);
     else
         prose_add(&prose, "CPU, %s a rank, %s; its lanes emulate CUDA streams",
-                  prose_plural(machine->seat.threads, "thread").text, cpu_backend_simd());
+                  prose_plural(machine->own.threads, "thread").text, simd_name(simd_chosen()));
     report_paragraph("Backend", &prose);
     if (!machine->why_cpu[0])
         return;
@@ -93,7 +92,7 @@ static void print_exchange(const Config *config, const Summary *summary) {
     }
     prose_add(&prose, "transport=%s: %s", config_word(KEY_TRANSPORT, config->transport),
               prose_plural(summary->direct_messages + summary->mpi_messages, "message").text);
-    if (summary->direct_messages || config->transport == TRANSPORT_IPC)
+    if (summary->direct_messages || transport_has(config->transport, TRANSPORT_FALLS_BACK))
         prose_add(&prose, " (%s direct, %s through MPI)", text_count(summary->direct_messages).text,
                   text_count(summary->mpi_messages).text);
     else

@@ -14,8 +14,8 @@ typedef struct {
 
     Outcome outcome;
     Error why;               // unless it passed
-    double seconds_per_step; // the median batch's; NAN unless it passed
-    double spread;           // (slowest - fastest batch) / median; NAN from a single batch
+    double seconds_per_step; // the median timing's; NAN unless it passed
+    double spread;           // (slowest - fastest timing) / median; NAN from a single timing
     uint64_t checksum;
 } Candidate;
 

@@ -1,10 +1,17 @@
 #include "util/error.h"
 
+#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+typedef struct {
+    jmp_buf jump;
+    Error *error;
+} Catcher;
+
 static void (*fatal_handler)(const char *text);
+static _Thread_local Catcher *catcher;
 
 bool error_set(Error *error, Status status, const char *format, ...) {
     va_list arguments;
@@ -16,24 +23,46 @@ bool error_set(Error *error, Status status, const char *format, ...) {
 }
 
 void fatal(const char *format, ...) {
-    Error error;
+    Error error = {.status = STATUS_FAILURE};
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error.text, sizeof error.text, format, arguments);
     va_end(arguments);
+    if (catcher) {
+        *catcher->error = error;
+        longjmp(catcher->jump, 1);
+    }
     if (fatal_handler)
         fatal_handler(error.text);
-    fprintf(stderr, "error: %s\n", error.text);
-    exit(STATUS_FAILURE);
+    __builtin_trap();
 }
 
 void fatal_set_handler(void (*handler)(const char *text)) {
     fatal_handler = handler;
 }
 
+bool fatal_catch(void (*body)(void *context), void *context, Error *error) {
+    Catcher own = {.error = error}, *const outer = catcher;
+    if (setjmp(own.jump)) {
+        catcher = outer;
+        return false;
+    }
+    catcher = &own;
+    body(context);
+    catcher = outer;
+    return true;
+}
+
 void *allocate(size_t count, size_t size) {
     void *memory = calloc(count ? count : 1, size ? size : 1);
     if (!memory)
         fatal("calloc of %zu x %zu bytes failed", count, size);
+    return memory;
+}
+
+void *grow(void *items, size_t count, size_t size) {
+    void *memory = realloc(items, (count + 1) * size);
+    if (!memory)
+        fatal("realloc to %zu x %zu bytes failed", count + 1, size);
     return memory;
 }

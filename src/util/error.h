@@ -6,12 +6,7 @@
 
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
-typedef enum {
-    STATUS_OK = 0,
-    STATUS_FAILURE = 1,
-    STATUS_BAD_INPUT = 2,
-    STATUS_WRONG_RESULT = 3,
-} Status;
+typedef enum { STATUS_OK, STATUS_FAILURE, STATUS_BAD_INPUT, STATUS_WRONG_RESULT } Status;
 
 typedef struct {
     Status status;
@@ -21,10 +16,16 @@ typedef struct {
 // Always false, so that a check can end in `return error_set(...)`.
 bool error_set(Error *error, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
 
-// For failures that other ranks cannot be told of. Hands the text to the handler, which must end
-// the process; the default one prints it and exits with STATUS_FAILURE.
+// For failures that the other ranks cannot be told of. Inside fatal_catch() it returns from that
+// call. Elsewhere it calls the program's handler, which must end the process.
 void fatal(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((noreturn));
 void fatal_set_handler(void (*handler)(const char *text));
 
+// Calls `body`. False, with the error set, if that called fatal().
+bool fatal_catch(void (*body)(void *context), void *context, Error *error);
+
 // Zeroed memory, or fatal().
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+
+// Makes room for one more item after `count` of them, and leaves it uninitialised.
+void *grow(void *items, size_t count, size_t size) __attribute__((returns_nonnull));

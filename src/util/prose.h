@@ -4,8 +4,6 @@
 #include "util/error.h"
 #include "util/text.h"
 
-#include <stdio.h>
-
 // Start with `Prose prose = {0}`. What does not fit is cut off.
 typedef struct {
     size_t length;
@@ -17,7 +15,3 @@ void prose_add(Prose *prose, const char *format, ...) PRINTF_LIKE(2, 3);
 Phrase prose_number(double value);                    // three figures, never an exponent: 0.0412
 Phrase prose_seconds(double seconds);                 // 6.80 ms
 Phrase prose_plural(int64_t count, const char *noun); // 1 rank; 4,096 ranks
-
-// Prints `text` from column `indent` on, where the caller has left the cursor, breaking it at
-// blanks so that no line passes column `width`.
-void prose_print_wrapped(FILE *out, const char *text, int indent, int width);

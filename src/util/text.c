@@ -1,6 +1,6 @@
 #include "util/text.h"
 
-#include "grid/box.h"
+#include "util/integers.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,196 +1,213 @@
 #include "device.h"
 
-#include "app/job.h"
 #include "cpu/runtime/cpu_device.h"
 #include "emulator.h"
 #include "record.h"
 
 #define QUEUE(...) graphs_capture(&(Op){.site = __builtin_return_address(0), __VA_ARGS__})
 
-Device device;
-
 void device_submit(const Op *op) {
     record_op(op);
-    if (device.emulated)
+    if (tested.emulated)
         emulator_queue(op);
     else
-        op_call(&device.inner, device.backend, op);
+        op_call(&tested.inner, op);
 }
 
-static void sweep(Backend *backend, Lane lane, const Sweep *boxes, const void *from, void *to) {
-    (void)backend;
+static void compute_faces(Kernels *kernels, Lane lane, const Piece *pieces, int count,
+                          void *const buffers[]) {
+    (void)kernels;
+    QUEUE(.kind = OP_FACES, .lane = lane, .pieces = pieces, .count = count, .buffers = buffers);
+}
+
+static void sweep(Kernels *kernels, Lane lane, const Sweep *boxes, const void *from, void *to) {
+    (void)kernels;
     QUEUE(.kind = OP_SWEEP, .lane = lane, .sweep = *boxes, .from = from, .to = to);
 }
 
-static void move(Backend *backend, Lane lane, const Piece *pieces, int count,
-                 void *const buffers[BUFFERS]) {
-    (void)backend;
+static void move(Device *device, Lane lane, const Piece *pieces, int count, void *const buffers[]) {
+    (void)device;
     QUEUE(.kind = OP_MOVE, .lane = lane, .pieces = pieces, .count = count, .buffers = buffers);
 }
 
-static void copy(Backend *backend, Lane lane, void *to, const void *from, size_t bytes) {
-    (void)backend;
+static void copy(Device *device, Lane lane, void *to, const void *from, size_t bytes) {
+    (void)device;
     QUEUE(.kind = OP_COPY, .lane = lane, .to = to, .from = from, .bytes = bytes);
 }
 
-static void copy_kernel(Backend *backend, Lane lane, void *to, const void *from, size_t bytes) {
-    (void)backend;
+static void copy_kernel(Device *device, Lane lane, void *to, const void *from, size_t bytes) {
+    (void)device;
     QUEUE(.kind = OP_COPY_KERNEL, .lane = lane, .to = to, .from = from, .bytes = bytes);
 }
 
-static void record(Backend *backend, Lane lane, Event *event) {
-    (void)backend;
+static void record(Device *device, Lane lane, Event *event) {
+    (void)device;
     QUEUE(.kind = OP_RECORD, .lane = lane, .event = event);
 }
 
-static void wait_event(Backend *backend, Lane lane, Event *event) {
-    (void)backend;
+static void wait_event(Device *device, Lane lane, Event *event) {
+    (void)device;
     QUEUE(.kind = OP_WAIT, .lane = lane, .event = event);
 }
 
-static void handshake(Backend *backend, Lane lane, const Handshake *flags) {
-    (void)backend;
+static void handshake(Device *device, Lane lane, const Handshake *flags) {
+    (void)device;
     QUEUE(.kind = OP_HANDSHAKE, .lane = lane, .flags = flags);
 }
 
-static void exchange(Backend *backend, Lane lane, const NcclCall *calls, int count) {
-    (void)backend;
+static void exchange(Device *device, Lane lane, const NcclCall *calls, int count) {
+    (void)device;
     QUEUE(.kind = OP_NCCL, .lane = lane, .calls = calls, .count = count);
 }
 
-static bool reached(Backend *backend, Event *event) {
+static bool reached(Device *device, Event *event) {
     graphs_check_event(event, "the host asks for");
-    const bool is_reached = device.inner.reached(backend, event);
+    const bool is_reached = tested.inner.reached(device, event);
     if (is_reached)
         record_note("reached", event, 0);
     return is_reached;
 }
 
-static void event_free(Backend *backend, Event *event) {
+static void event_free(Device *device, Event *event) {
     graphs_forget_event(event);
     record_note("event_free", event, 0);
-    device.inner.event_free(backend, event);
+    tested.inner.event_free(device, event);
 }
 
-static void *allocate_memory(Backend *backend, Memory memory, size_t bytes) {
-    void *pointer = device.inner.allocate(backend, memory, bytes);
+static void *allocate_memory(Device *device, Memory memory, size_t bytes) {
+    void *pointer = tested.inner.allocate(device, memory, bytes);
     record_note(memory == MEMORY_DEVICE ? "allocate_device" : "allocate_pinned", pointer, bytes);
     return pointer;
 }
 
 // Of one variable.
 static size_t field_bytes(const Layout *layout) {
-    return (size_t)layout->store[STORE_MAIN].view.variable_stride *
-           precision_bytes(device.options.precision);
+    return layout_bytes(layout) / (size_t)layout->variables;
 }
 
-static void poison(Backend *backend, void *memory, size_t bytes) {
+static void set_bytes(Device *device, void *memory, int value, size_t bytes) {
     inject_new_field();
     record_note("host_writes", memory, bytes);
-    device.inner.poison(backend, memory, bytes);
+    tested.inner.set_bytes(device, memory, value, bytes);
 }
 
-static void fill(Backend *backend, const Layout *layout, void *field, const Formula *formula) {
+static void fill(ProblemKernels *kernels, const Layout *layout, void *field,
+                 const Formula *formula) {
     record_note("host_writes", field, field_bytes(layout));
-    device.inner.fill(backend, layout, field, formula);
+    tested.inner_kernels.fill(kernels, layout, field, formula);
 }
 
-static Survey survey(Backend *backend, const Layout *layout, const void *field,
-                     const Formula *formula) {
+static FieldStats stats(ProblemKernels *kernels, const Layout *layout, const void *field,
+                        const Formula *formula) {
     record_note("host_reads", field, field_bytes(layout));
-    return device.inner.survey(backend, layout, field, formula);
+    return tested.inner_kernels.stats(kernels, layout, field, formula);
 }
 
-static bool fuses(Backend *backend, int steps, int64_t thickness[AXES]) {
-    return !faults()->step_by_step && device.inner.fuses(backend, steps, thickness);
+static bool tiles(Kernels *kernels, int steps, int64_t thickness[AXES]) {
+    return !faults()->step_by_step && tested.inner_kernels.step.tiles(kernels, steps, thickness);
 }
 
-static bool peer_reaches(Backend *backend, const char *uuid) {
-    return !faults_here()->no_peer_access && device.inner.peer->reaches(backend, uuid);
+static bool peer_reaches(Device *device, const char *uuid) {
+    return !faults_here()->no_peer_access && tested.inner.peer->reaches(device, uuid);
 }
 
-static bool peer_share(Backend *backend, void *allocation, PeerHandle *handle, Error *error) {
-    const bool shared = device.inner.peer->share(backend, allocation, handle, error);
+static bool peer_share(Device *device, void *allocation, PeerHandle *handle, Error *error) {
+    const bool shared = tested.inner.peer->share(device, allocation, handle, error);
     if (shared)
         record_handle("share", allocation, handle);
     return shared;
 }
 
-static void *peer_open(Backend *backend, const PeerHandle *handle, Error *error) {
+static void *peer_open(Device *device, const PeerHandle *handle, Error *error) {
     if (faults_here()->refuse_open) {
         error_set(error, STATUS_FAILURE, "cudaIpcOpenMemHandle failed: planted refusal");
         return NULL;
     }
-    void *opened = device.inner.peer->open(backend, handle, error);
+    void *opened = tested.inner.peer->open(device, handle, error);
     record_handle("open", opened, handle);
     return opened;
 }
 
-static void backend_free(Backend *backend) {
+static void device_free(Device *device) {
     inject_finish();
-    *backend = device.inner;
-    backend->free(backend);
-    device.backend = NULL;
+    tested.inner.free(device);
+    tested.device = NULL;
 }
 
-static void intercept_extensions(Backend *backend) {
+static void intercept_extensions(Device *device) {
     static PeerOps peer;
     static NcclOps nccl;
-    if (backend->peer) {
-        peer = *backend->peer;
+    if (device->peer) {
+        peer = *device->peer;
         peer.reaches = peer_reaches;
         peer.share = peer_share;
         peer.open = peer_open;
         peer.handshake = handshake;
-        backend->peer = &peer;
+        device->peer = &peer;
     }
-    if (backend->nccl) {
-        nccl = *backend->nccl;
+    if (device->nccl) {
+        nccl = *device->nccl;
         nccl.exchange = exchange;
-        backend->nccl = &nccl;
+        device->nccl = &nccl;
     }
-    if (backend->graph || device.emulated)
-        backend->graph = &graphs_ops;
+    if (device->graph || tested.emulated)
+        device->graph = &graphs_ops;
 }
 
-static Backend *intercept(Backend *backend, const BackendOptions *options, bool emulated) {
-    if (device.backend)
-        fatal("haloapp-faulty follows one backend at a time");
-    device = (Device){backend, *backend, *options, emulated};
-    backend->allocate = allocate_memory;
-    backend->sweep = sweep;
-    backend->move = move;
-    backend->copy = copy;
-    backend->copy_kernel = copy_kernel;
-    backend->event_free = event_free;
-    backend->record = record;
-    backend->wait = wait_event;
-    backend->reached = reached;
-    backend->poison = poison;
-    backend->fill = fill;
-    backend->survey = survey;
-    backend->fuses = fuses;
-    backend->free = backend_free;
-    intercept_extensions(backend);
+static Device *intercept(Device *device, bool emulated) {
+    if (tested.device)
+        fatal("haloapp-faulty follows one device at a time");
+    tested = (Tested){.device = device, .inner = *device, .emulated = emulated};
+    device->allocate = allocate_memory;
+    device->move = move;
+    device->copy = copy;
+    device->copy_kernel = copy_kernel;
+    device->event_free = event_free;
+    device->record = record;
+    device->wait = wait_event;
+    device->reached = reached;
+    device->set_bytes = set_bytes;
+    device->free = device_free;
+    intercept_extensions(device);
     inject_start();
-    return backend;
+    return device;
 }
 
-WRAPPED(cpu_backend_create);
-WRAPPED(cuda_backend_create);
+WRAPPED(cpu_device_create);
+WRAPPED(cuda_device_create);
 
-Backend *WRAP(cpu_backend_create)(const BackendOptions *options) {
-    Backend *backend = REAL(cpu_backend_create)(options);
+Device *WRAP(cpu_device_create)(const DeviceOptions *options) {
+    Device *device = REAL(cpu_device_create)(options);
     if (faults()->scramble)
-        cpu_backend_scramble(backend, (uint64_t)faults()->scramble * 1000 + (uint64_t)job_rank());
-    return intercept(backend, options, false);
+        lanes_scramble(device, (uint64_t)faults()->scramble * 1000 + (uint64_t)world_rank());
+    return intercept(device, false);
 }
 
-Backend *WRAP(cuda_backend_create)(const BackendOptions *options) {
+Device *WRAP(cuda_device_create)(const DeviceOptions *options) {
     if (!faults()->emulate_gpu)
-        return intercept(REAL(cuda_backend_create)(options), options, false);
-    BackendOptions one_thread = *options;
+        return intercept(REAL(cuda_device_create)(options), false);
+    DeviceOptions one_thread = *options;
     one_thread.threads = 1;
-    return intercept(emulator_create(REAL(cpu_backend_create)(&one_thread), options), options,
-                     true);
+    return intercept(emulator_create(REAL(cpu_device_create)(&one_thread), options), true);
+}
+
+static ProblemKernels *intercept_kernels(ProblemKernels *kernels) {
+    tested.kernels = kernels;
+    tested.inner_kernels = *kernels;
+    kernels->step = (Kernels){sweep, tiles, compute_faces};
+    kernels->fill = fill;
+    kernels->stats = stats;
+    return kernels;
+}
+
+WRAPPED(cpu_kernels_create);
+WRAPPED(cuda_kernels_create);
+
+ProblemKernels *WRAP(cpu_kernels_create)(Device *device, const Problem *problem) {
+    return intercept_kernels(REAL(cpu_kernels_create)(device, problem));
+}
+
+ProblemKernels *WRAP(cuda_kernels_create)(Device *device, const Problem *problem) {
+    return intercept_kernels(
+        (tested.emulated ? REAL(cpu_kernels_create) : REAL(cuda_kernels_create))(device, problem));
 }

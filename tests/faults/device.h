@@ -1,16 +1,7 @@
-// The backend under test, with its table of operations replaced. There is one at a time.
+// The stages that queued work passes through on its way to the device under test.
 #pragma once
 
 #include "op.h"
-
-typedef struct {
-    Backend *backend; // what the product holds
-    Backend inner;    // the operations that it had before
-    BackendOptions options;
-    bool emulated;
-} Device;
-
-extern Device device;
 
 // The last stage: records the Op if asked to, and queues it.
 void device_submit(const Op *op);

@@ -1,7 +1,5 @@
 #include "emulator.h"
 
-#include "app/job.h"
-#include "physics/formula.h"
 #include "util/clock.h"
 
 #include <pthread.h>
@@ -26,7 +24,7 @@ typedef struct {
 } Queue;
 
 typedef struct {
-    Backend *backend, cpu;
+    Device *device, cpu;
     Event *cpu_idle;
     Queue queue[ALL_LANES];
     int order[ALL_LANES]; // the first lane that can run, does
@@ -53,10 +51,10 @@ static bool try_handshake(Queue *queue, const Handshake *flags) {
 
 static void compute(Op op) {
     op.lane = LANE_BULK;
-    op_call(&gpu.cpu, gpu.backend, &op);
-    gpu.cpu.record(gpu.backend, LANE_BULK, gpu.cpu_idle);
-    while (!gpu.cpu.reached(gpu.backend, gpu.cpu_idle))
-        gpu.cpu.progress(gpu.backend);
+    op_call(&gpu.cpu, &op);
+    gpu.cpu.record(gpu.device, LANE_BULK, gpu.cpu_idle);
+    while (!gpu.cpu.reached(gpu.device, gpu.cpu_idle))
+        gpu.cpu.progress(gpu.device);
 }
 
 // A queued wait keeps its event's lane in `count`, and its position in `bytes`.
@@ -78,7 +76,7 @@ static bool try_op(Queue *queue, Op *op) {
 }
 
 static int draw(int choices) {
-    gpu.random = formula_mix(gpu.random);
+    gpu.random = splitmix64(gpu.random);
     return (int)(gpu.random % (uint64_t)choices);
 }
 
@@ -109,11 +107,12 @@ static bool run_one_op(void) {
     return ran;
 }
 
-static void progress(Backend *backend) {
-    (void)backend;
+static bool progress(Device *device) {
+    (void)device;
     gpu.host_called = true;
     if (!run_one_op())
         sched_yield();
+    return false; // as on a real GPU, the host has run nothing
 }
 
 // A GPU goes on while its host is blocked in MPI.
@@ -142,8 +141,8 @@ void emulator_queue(const Op *op) {
     pthread_mutex_unlock(&mutex);
 }
 
-static bool reached(Backend *backend, Event *event) {
-    (void)backend;
+static bool reached(Device *device, Event *event) {
+    (void)device;
     const Mark *mark = (const Mark *)event;
     pthread_mutex_lock(&mutex);
     const bool done = gpu.queue[mark->lane].done >= mark->position;
@@ -163,65 +162,73 @@ static void synchronise(void) {
         progress(NULL);
 }
 
-static Event *event_create(Backend *backend, bool timed) {
-    (void)backend, (void)timed;
+static Event *event_create(Device *device, bool timed) {
+    (void)device, (void)timed;
     return allocate(1, sizeof(Mark));
 }
 
-static void event_free(Backend *backend, Event *event) {
-    (void)backend;
+static void event_free(Device *device, Event *event) {
+    (void)device;
     synchronise();
     free(event);
 }
 
-static double seconds_between(Backend *backend, Event *begin, Event *end) {
-    if (!((Mark *)begin)->position || !((Mark *)end)->position || !reached(backend, begin) ||
-        !reached(backend, end))
+static double seconds_between(Device *device, Event *begin, Event *end) {
+    if (!((Mark *)begin)->position || !((Mark *)end)->position || !reached(device, begin) ||
+        !reached(device, end))
         fatal("emulated GPU: the time of an event that has not been reached");
     return ((Mark *)end)->time - ((Mark *)begin)->time;
 }
 
-static void *allocate_memory(Backend *backend, Memory memory, size_t bytes) {
-    (void)backend, (void)memory;
+static void *allocate_memory(Device *device, Memory memory, size_t bytes) {
+    (void)device, (void)memory;
     return shared_allocate(bytes);
 }
 
-static void close_memory(Backend *backend, void *memory) {
-    (void)backend;
+static void close_memory(Device *device, void *memory) {
+    (void)device;
     synchronise();
     shared_release(memory);
 }
 
-static void release(Backend *backend, Memory memory, void *pointer) {
+static void release(Device *device, Memory memory, void *pointer) {
     (void)memory;
-    close_memory(backend, pointer);
+    close_memory(device, pointer);
 }
 
-static bool reaches(Backend *backend, const char *uuid) {
-    (void)backend, (void)uuid;
+static bool reaches(Device *device, const char *uuid) {
+    (void)device, (void)uuid;
     return true;
 }
 
-static void abandon(Backend *backend) {
-    (void)backend;
+static void abandon(Device *device) {
+    (void)device;
     gpu.abandoned = true;
 }
 
-static void emulator_free(Backend *backend) {
+// A stream is its lane's number.
+static void call(Device *device, Lane lane, BoxFunction *function, void *context, Box box) {
+    (void)device;
+    function(context, &box, (void *)(intptr_t)lane);
+}
+
+static void emulator_free(Device *device) {
     synchronise();
+    if (device->nccl_comm)
+        device->nccl->leave(device, false);
     gpu.ending = true;
     if (pthread_join(gpu.thread, NULL))
         fatal("pthread_join failed");
-    gpu.cpu.event_free(backend, gpu.cpu_idle);
-    gpu.cpu.free(backend);
+    gpu.cpu.event_free(device, gpu.cpu_idle);
+    gpu.cpu.free(device);
 }
 
-Backend *emulator_create(Backend *cpu, const BackendOptions *options) {
+Device *emulator_create(Device *cpu, const DeviceOptions *options) {
     static const PeerOps peer = {reaches, shared_export, shared_open, close_memory, NULL, abandon};
-    gpu = (Emulator){.backend = cpu,
+    gpu = (Emulator){.device = cpu,
                      .cpu = *cpu,
                      .cpu_idle = cpu->event_create(cpu, false),
-                     .random = (uint64_t)faults()->scramble * 1000 + (uint64_t)job_rank()};
+                     .random = (uint64_t)faults()->scramble * 1000 + (uint64_t)world_rank()};
     for (int i = 0; i < ALL_LANES; i++)
         gpu.order[i] = options->priority == PRIORITY_HIGH ? ALL_LANES - 1 - i : i;
     cpu->allocate = allocate_memory;
@@ -230,6 +237,7 @@ Backend *emulator_create(Backend *cpu, const BackendOptions *options) {
     cpu->event_free = event_free;
     cpu->reached = reached;
     cpu->seconds_between = seconds_between;
+    cpu->call = call;
     cpu->progress = progress;
     cpu->free = emulator_free;
     cpu->peer = &peer;

@@ -4,11 +4,16 @@
 enum { EMULATED_GPUS = 64, CUDA_VERSION = 13000 };
 
 WRAPPED(cuda_gpu_count);
+WRAPPED(cuda_gpu_current);
 WRAPPED(cuda_gpu_select);
 WRAPPED(cuda_free_bytes);
 
 int WRAP(cuda_gpu_count)(const char **why_none) {
     return faults()->emulate_gpu ? EMULATED_GPUS : REAL(cuda_gpu_count)(why_none);
+}
+
+int WRAP(cuda_gpu_current)(void) {
+    return faults()->emulate_gpu ? world_rank() : REAL(cuda_gpu_current)();
 }
 
 Gpu WRAP(cuda_gpu_select)(int index) {

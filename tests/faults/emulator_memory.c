@@ -54,8 +54,8 @@ typedef struct {
     int process, file, serial;
 } Handle;
 
-bool shared_export(Backend *backend, void *allocation, PeerHandle *handle, Error *error) {
-    (void)backend, (void)error;
+bool shared_export(Device *device, void *allocation, PeerHandle *handle, Error *error) {
+    (void)device, (void)error;
     static int exports;
     const Handle own = {getpid(), find(allocation)->file, exports++};
     *handle = (PeerHandle){0};
@@ -63,8 +63,8 @@ bool shared_export(Backend *backend, void *allocation, PeerHandle *handle, Error
     return true;
 }
 
-void *shared_open(Backend *backend, const PeerHandle *handle, Error *error) {
-    (void)backend;
+void *shared_open(Device *device, const PeerHandle *handle, Error *error) {
+    (void)device;
     Handle other;
     memcpy(&other, handle->bytes, sizeof other);
     if (other.process == getpid()) {

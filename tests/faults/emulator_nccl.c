@@ -1,8 +1,6 @@
 // A pipe in shared memory for each ordered pair of ranks. Like NCCL, it knows no tags.
 #include "emulator.h"
 
-#include "app/job.h"
-
 #include <stdatomic.h>
 #include <string.h>
 
@@ -15,34 +13,36 @@ typedef struct {
 
 static Pipe *pipes; // [from][to]
 
-static bool load(Backend *backend, NcclId *id, Error *error) {
-    if (job_rank() != 0)
+static bool load(Device *device, NcclId *id, Error *error) {
+    if (world_rank() != 0)
         return true;
     pipes = shared_allocate(sizeof(Pipe) * MOST_RANKS * MOST_RANKS);
-    return shared_export(backend, pipes, (PeerHandle *)id->bytes, error);
+    return shared_export(device, pipes, (PeerHandle *)id->bytes, error);
 }
 
-static bool join(Backend *backend, const NcclId *id, int rank, int ranks, Error *error) {
+static bool join(Device *device, const NcclId *id, int rank, int ranks, Error *error) {
     if (ranks > MOST_RANKS)
         return error_set(error, STATUS_FAILURE, "emulated NCCL takes %d ranks", MOST_RANKS);
     if (rank != 0)
-        pipes = shared_open(backend, (const PeerHandle *)id->bytes, error);
-    job_barrier();
+        pipes = shared_open(device, (const PeerHandle *)id->bytes, error);
+    MPI_CHECK(MPI_Barrier(MPI_COMM_WORLD));
+    device->nccl_comm = pipes;
     return pipes != NULL;
 }
 
-static void leave(Backend *backend, bool abandon) {
+static void leave(Device *device, bool abandon) {
+    device->nccl_comm = NULL;
     if (abandon) {
-        backend->peer->abandon(backend);
+        device->peer->abandon(device);
     } else {
-        backend->peer->close(backend, pipes);
+        device->peer->close(device, pipes);
         pipes = NULL;
     }
 }
 
 static void advance(NcclCall *call) {
-    Pipe *pipe = call->send ? &pipes[job_rank() * MOST_RANKS + call->peer]
-                            : &pipes[call->peer * MOST_RANKS + job_rank()];
+    Pipe *pipe = call->send ? &pipes[world_rank() * MOST_RANKS + call->peer]
+                            : &pipes[call->peer * MOST_RANKS + world_rank()];
     atomic_size_t *position = call->send ? &pipe->written : &pipe->read;
     const size_t held = pipe->written - pipe->read, offset = *position % PIPE_BYTES;
     const int64_t possible = (int64_t)(call->send ? PIPE_BYTES - held : held);

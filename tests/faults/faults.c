@@ -1,7 +1,5 @@
 #include "faults.h"
 
-#include "app/job.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,7 +50,13 @@ const Faults *faults(void) {
     return &all;
 }
 
+int world_rank(void) {
+    int rank = 0;
+    MPI_CHECK(MPI_Comm_rank(MPI_COMM_WORLD, &rank));
+    return rank;
+}
+
 const Faults *faults_here(void) {
     static const Faults none;
-    return faults()->rank < 0 || faults()->rank == job_rank() ? faults() : &none;
+    return faults()->rank < 0 || faults()->rank == world_rank() ? faults() : &none;
 }

@@ -1,7 +1,10 @@
 // What HALOAPP_FAULT asks for; docs/testing.md has the words. A word without a value is 1.
 #pragma once
 
-#include "device/device.h"
+#include "physics/kernels.h"
+#include "util/comm.h"
+
+#include <stdio.h>
 
 // The linker sends the product's calls of NAME to WRAP(NAME); see the file `wraps`.
 #define WRAP(name) __wrap_##name
@@ -17,6 +20,7 @@ typedef struct {
 } Faults;
 
 const Faults *faults(void);
+int world_rank(void); // needs MPI started
 
 // The same on the rank that `rank` names, and all zeros on the others. Needs MPI started.
 const Faults *faults_here(void);

@@ -86,36 +86,36 @@ void graphs_capture(const Op *op) {
         graphs_forget_event(op->event);
     else if (op->kind == OP_WAIT)
         graphs_check_event(op->event, "a lane waits for");
-    if (!recording || !device.emulated)
+    if (!recording || !tested.emulated)
         inject(op);
 }
 
-static void begin(Backend *backend) {
+static void begin(Device *device) {
     recording = allocate(1, sizeof *recording);
     captures++;
     for (int lane = 0; lane < LANES; lane++) {
         joined[lane] = lane == LANE_BULK;
         lane_clock[lane] = (Clock){0};
     }
-    if (!device.emulated)
-        device.inner.graph->begin(backend);
+    if (!tested.emulated)
+        tested.inner.graph->begin(device);
 }
 
-static Graph *end(Backend *backend) {
+static Graph *end(Device *device) {
     for (int lane = 0; lane < LANES; lane++)
         if (lane_clock[LANE_BULK].work[lane] != lane_clock[lane].work[lane])
             fatal("capture rule: the bulk lane never waits for the end of lane %d", lane);
     Recording *whole = recording;
     recording = NULL;
-    if (!device.emulated)
-        whole->real = device.inner.graph->end(backend);
+    if (!tested.emulated)
+        whole->real = tested.inner.graph->end(device);
     return (Graph *)whole;
 }
 
-static void launch(Backend *backend, Graph *graph) {
+static void launch(Device *device, Graph *graph) {
     const Recording *whole = (const Recording *)graph;
     if (whole->real && !inject_claims(whole->exchanges)) {
-        device.inner.graph->launch(backend, whole->real);
+        tested.inner.graph->launch(device, whole->real);
         return;
     }
     record_note("launch", graph, 0);
@@ -126,12 +126,12 @@ static void launch(Backend *backend, Graph *graph) {
     }
 }
 
-static void graph_free(Backend *backend, Graph *graph) {
+static void graph_free(Device *device, Graph *graph) {
     Recording *whole = (Recording *)graph;
     if (!whole)
         return;
     if (whole->real)
-        device.inner.graph->free(backend, whole->real);
+        tested.inner.graph->free(device, whole->real);
     while (whole->ops.first)
         op_list_drop_first(&whole->ops);
     free(whole);

@@ -17,15 +17,15 @@ void inject_start(void) {
         smaller(larger(fault->delay_pack, fault->delay_unpack), MOST_SCRATCH_MEBIBYTES);
     if (!scratch_mebibytes)
         return;
-    scratch = device.backend->allocate(device.backend, MEMORY_DEVICE,
-                                       (size_t)(2 * scratch_mebibytes * MEBIBYTE));
+    scratch = tested.device->allocate(tested.device, MEMORY_DEVICE,
+                                      (size_t)(2 * scratch_mebibytes * MEBIBYTE));
     if (!scratch)
         fatal("no memory for the copies that delay a lane");
 }
 
 void inject_finish(void) {
     if (scratch)
-        device.backend->release(device.backend, MEMORY_DEVICE, scratch);
+        tested.device->release(tested.device, MEMORY_DEVICE, scratch);
     scratch = NULL;
 }
 
@@ -93,7 +93,7 @@ static void unpack(const Op *op) {
     changed.pieces = pieces;
     changed.count = 0;
     for (int i = 0; i < op->count; i++)
-        if (!fault->drop_corner || op->pieces[i].from_buffer != BUFFERS - 1)
+        if (!fault->drop_corner || op->pieces[i].from_buffer != BUFFER_MESSAGE + DIRECTIONS - 1)
             pieces[changed.count++] = op->pieces[i];
     delay(op->lane, fault->delay_unpack);
     device_submit(&changed);

@@ -1,5 +1,4 @@
 // The product's persistent requests and collectives: recorded, slowed or made to fail.
-#include "app/job.h"
 #include "record.h"
 #include "util/clock.h"
 
@@ -35,7 +34,13 @@ static Request *find(MPI_Request handle) {
     return &requests[request_count++];
 }
 
-static void note(Request request, int count, MPI_Datatype type) {
+// Messages on different communicators never meet, so each communicator gets tags of its own.
+static void note(Request request, int count, MPI_Datatype type, MPI_Comm comm) {
+    static MPI_Comm latest;
+    static int communicators;
+    communicators += !communicators || comm != latest;
+    latest = comm;
+    request.tag += 100 * communicators;
     int size = 0;
     MPI_CHECK(MPI_Type_size(type, &size));
     request.bytes = (size_t)count * (size_t)size;
@@ -45,14 +50,14 @@ static void note(Request request, int count, MPI_Datatype type) {
 int WRAP(MPI_Send_init)(const void *buffer, int count, MPI_Datatype type, int peer, int tag,
                         MPI_Comm comm, MPI_Request *handle) {
     const int code = REAL(MPI_Send_init)(buffer, count, type, peer, tag, comm, handle);
-    note((Request){*handle, true, buffer, .peer = peer, .tag = tag}, count, type);
+    note((Request){*handle, true, buffer, .peer = peer, .tag = tag}, count, type, comm);
     return code;
 }
 
 int WRAP(MPI_Recv_init)(void *buffer, int count, MPI_Datatype type, int peer, int tag,
                         MPI_Comm comm, MPI_Request *handle) {
     const int code = REAL(MPI_Recv_init)(buffer, count, type, peer, tag, comm, handle);
-    note((Request){*handle, false, buffer, .peer = peer, .tag = tag}, count, type);
+    note((Request){*handle, false, buffer, .peer = peer, .tag = tag}, count, type, comm);
     return code;
 }
 
@@ -89,15 +94,21 @@ int WRAP(MPI_Testsome)(int count, MPI_Request *handles, int *finished, int *indi
     return code;
 }
 
+static bool has_every_rank(MPI_Comm comm) {
+    int relation = MPI_UNEQUAL;
+    MPI_CHECK(MPI_Comm_compare(comm, MPI_COMM_WORLD, &relation));
+    return relation != MPI_UNEQUAL;
+}
+
 int WRAP(MPI_Barrier)(MPI_Comm comm) {
-    if (comm == MPI_COMM_WORLD)
+    if (has_every_rank(comm))
         record_note("barrier", NULL, 0);
     return REAL(MPI_Barrier)(comm);
 }
 
 int WRAP(MPI_Allreduce)(const void *in, void *out, int count, MPI_Datatype type, MPI_Op operation,
                         MPI_Comm comm) {
-    if (comm == MPI_COMM_WORLD)
+    if (has_every_rank(comm))
         record_note("barrier", NULL, 0);
     return REAL(MPI_Allreduce)(in, out, count, type, operation, comm);
 }

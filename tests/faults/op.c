@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+Tested tested;
+
 static void *keep(char **space, const void *bytes, size_t size) {
     if (!bytes)
         return NULL;
@@ -35,46 +37,45 @@ void op_list_drop_first(OpList *list) {
     free(first);
 }
 
-void op_call(const Backend *table, Backend *backend, const Op *op) {
+void op_call(const Device *table, const Op *op) {
+    Device *device = tested.device;
     const Lane lane = (Lane)(op->lane % LANES);
     switch (op->kind) {
     case OP_SWEEP:
-        table->sweep(backend, lane, &op->sweep, op->from, op->to);
+        tested.inner_kernels.step.sweep(&tested.kernels->step, lane, &op->sweep, op->from, op->to);
+        break;
+    case OP_FACES:
+        tested.inner_kernels.step.compute_faces(&tested.kernels->step, lane, op->pieces, op->count,
+                                                op->buffers);
         break;
     case OP_MOVE:
-        table->move(backend, lane, op->pieces, op->count, op->buffers);
+        table->move(device, lane, op->pieces, op->count, op->buffers);
         break;
     case OP_COPY:
-        table->copy(backend, lane, op->to, op->from, op->bytes);
+        table->copy(device, lane, op->to, op->from, op->bytes);
         break;
     case OP_COPY_KERNEL:
-        table->copy_kernel(backend, lane, op->to, op->from, op->bytes);
+        table->copy_kernel(device, lane, op->to, op->from, op->bytes);
         break;
     case OP_RECORD:
-        table->record(backend, lane, op->event);
+        table->record(device, lane, op->event);
         break;
     case OP_WAIT:
-        table->wait(backend, lane, op->event);
+        table->wait(device, lane, op->event);
         break;
     case OP_HANDSHAKE:
-        table->peer->handshake(backend, lane, op->flags);
+        table->peer->handshake(device, lane, op->flags);
         break;
     case OP_NCCL:
-        table->nccl->exchange(backend, lane, op->calls, op->count);
+        table->nccl->exchange(device, lane, op->calls, op->count);
         break;
     }
 }
 
 bool op_unpacks(const Op *op) {
-    for (int i = 0; op->kind == OP_MOVE && i < op->count; i++)
-        if (op->pieces[i].from_buffer >= BUFFER_MESSAGE && !op->pieces[i].one_variable)
-            return true;
-    return false;
+    return op->pieces && op->count && op->pieces->from_buffer < BUFFER_MESSAGE + DIRECTIONS;
 }
 
 bool op_packs(const Op *op) {
-    for (int i = 0; op->kind == OP_MOVE && i < op->count; i++)
-        if (op->pieces[i].to_buffer >= BUFFER_MESSAGE && !op->pieces[i].one_variable)
-            return true;
-    return false;
+    return op->pieces && op->count && op->pieces->to_buffer < BUFFER_MESSAGE + DIRECTIONS;
 }

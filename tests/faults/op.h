@@ -5,6 +5,7 @@
 
 typedef enum {
     OP_SWEEP,
+    OP_FACES,
     OP_MOVE,
     OP_COPY,
     OP_COPY_KERNEL,
@@ -43,8 +44,19 @@ typedef struct {
 Op *op_list_append(OpList *list, const Op *op);
 void op_list_drop_first(OpList *list);
 
-// Calls the function of `table` that the Op stands for.
-void op_call(const Backend *table, Backend *backend, const Op *op);
+// The device and the kernels under test, with their tables of operations replaced. There is one of
+// each at a time.
+typedef struct {
+    Device *device; // what the product holds
+    Device inner;   // the operations that it had before
+    ProblemKernels *kernels, inner_kernels;
+    bool emulated;
+} Tested;
+
+extern Tested tested;
+
+// Calls the function of `table`, or of the inner kernels, that the Op stands for.
+void op_call(const Device *table, const Op *op);
 
 // A move that reads, or writes, a message.
 bool op_unpacks(const Op *op);

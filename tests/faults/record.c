@@ -1,7 +1,6 @@
 #include "record.h"
 
 #include "analysis/analysis.h"
-#include "app/job.h"
 #include "device.h"
 
 #include <dlfcn.h>
@@ -12,9 +11,9 @@ static FILE *log_file;
 WRAPPED(analysis_measure_copy);
 
 // Its thousands of copies, all on one lane, would be most of a record.
-void WRAP(analysis_measure_copy)(Solver *solver, Results *results) {
+void WRAP(analysis_measure_copy)(Engine *engine, Results *results) {
     if (!faults()->record)
-        REAL(analysis_measure_copy)(solver, results);
+        REAL(analysis_measure_copy)(engine, results);
 }
 
 static bool begin_line(const char *what) {
@@ -22,7 +21,7 @@ static bool begin_line(const char *what) {
         return false;
     if (!log_file) {
         char name[32];
-        snprintf(name, sizeof name, "record.%d.jsonl", job_rank());
+        snprintf(name, sizeof name, "record.%d.jsonl", world_rank());
         log_file = fopen(name, "w");
         if (!log_file)
             fatal("cannot create %s", name);
@@ -70,10 +69,10 @@ void record_message(const char *what, const void *buffer, size_t bytes, int peer
 }
 
 // Each part of an Op is a line of its own, after the Op's.
-static void record_cells(const char *what, const void *memory, View view, Box box, int variables) {
+static void record_cells(const char *what, const void *memory, View view, Box box, int variables,
+                         int64_t bytes) {
     if (!box_cells(box) || !begin_line(what))
         return;
-    const int64_t bytes = (int64_t)precision_bytes(device.options.precision);
     put("address", (intptr_t)memory + bytes * view_index(&view, box.low[AXIS_X], box.low[AXIS_Y],
                                                          box.low[AXIS_Z]));
     put("bytes", bytes);
@@ -85,36 +84,40 @@ static void record_cells(const char *what, const void *memory, View view, Box bo
     end_line();
 }
 
+static int radius(void) {
+    return stencil_radius(tested.kernels->problem.scheme.stencil);
+}
+
 // A stencil's reads are noted as the whole box around them, which can only add conflicts.
 static void record_sweep(const Op *op) {
     const Sweep *sweep = &op->sweep;
-    const int64_t reach = sweep->steps * stencil_radius(device.options.stencil);
+    const int64_t reach = sweep->steps * radius();
     for (const Box *box = sweep->box; box < sweep->box + sweep->box_count; box++)
         for (int i = 0; i < STORES; i++) {
             const Store *store = &sweep->layout->store[i];
             record_cells("reads", op->from, store->view,
                          box_intersect(box_grow(*box, reach), store->cells),
-                         device.options.variables);
+                         sweep->layout->variables, sweep->layout->value_bytes);
             record_cells("writes", op->to, store->view, box_intersect(*box, store->cells),
-                         device.options.variables);
+                         sweep->layout->variables, sweep->layout->value_bytes);
         }
 }
 
 static void record_move(const Op *op) {
     for (const Piece *piece = op->pieces; piece < op->pieces + op->count; piece++) {
         const Box box = box_of_size(piece->size);
-        const int64_t reach = piece->update ? stencil_radius(device.options.stencil) : 0;
-        const int variables = piece->one_variable ? 1 : device.options.variables;
+        const int64_t reach = op->kind == OP_FACES ? radius() : 0;
         record_cells("reads", op->buffers[piece->from_buffer], piece->from, box_grow(box, reach),
-                     variables);
-        record_cells("writes", op->buffers[piece->to_buffer], piece->to, box, variables);
+                     piece->variables, piece->value_bytes);
+        record_cells("writes", op->buffers[piece->to_buffer], piece->to, box, piece->variables,
+                     piece->value_bytes);
     }
 }
 
 static void record_parts(const Op *op) {
     if (op->kind == OP_SWEEP) {
         record_sweep(op);
-    } else if (op->kind == OP_MOVE) {
+    } else if (op->kind == OP_MOVE || op->kind == OP_FACES) {
         record_move(op);
     } else if (op->kind == OP_COPY || op->kind == OP_COPY_KERNEL) {
         record_note("reads", op->from, op->bytes);
@@ -132,7 +135,7 @@ static void record_parts(const Op *op) {
 }
 
 void record_op(const Op *op) {
-    static const char *const names[] = {"sweep",  "move", "copy",      "copy",
+    static const char *const names[] = {"sweep",  "move", "move",      "copy", "copy",
                                         "record", "wait", "handshake", "nccl"};
     if (!begin_line(op_unpacks(op) ? "unpack" : names[op->kind]))
         return;

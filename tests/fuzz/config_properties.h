@@ -1,7 +1,7 @@
 // What must hold for any bytes given as a config. The fuzzer and the unit tests both check it.
 #pragma once
 
-#include "grid/decomposition.h"
+#include "config/options.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,11 +34,14 @@ static inline const char *broken_property(const char *bytes, size_t size) {
     Config config = config_defaults();
     Error error = {0};
     Decomposition split;
-    if (!config_read_bytes(&config, bytes, size, &error) || !config_validate(&config, &error) ||
-        !decomposition_create(&split, &config, 1 + (int)(size % 12), NULL, &error))
+    const bool valid =
+        config_read_bytes(&config, bytes, size, &error) && config_validate(&config, &error);
+    Choices choices = config_choices(&config);
+    if (!valid || !config_split(&config, 1 + (int)(size % 12), NULL, &choices, &split, &error))
         return error.status == STATUS_BAD_INPUT && *error.text && !strpbrk(error.text, "\r\n")
                    ? NULL
                    : "a refusal is one line, with status 2";
     decomposition_free(&split);
-    return reads_back(&config) ? NULL : "a printed config reads back as itself";
+    const Config as_run = config_as_run(&config, &choices);
+    return reads_back(&as_run) ? NULL : "a printed config reads back as itself";
 }

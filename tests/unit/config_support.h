@@ -1,7 +1,7 @@
 // Shared by the tests of settings and of the split.
 #pragma once
 
-#include "config/config.h"
+#include "config/options.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

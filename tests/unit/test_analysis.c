@@ -1,6 +1,7 @@
 // The arithmetic behind the report: statistics, timelines, summary keys and wording.
 #include "analysis/statistics.h"
 #include "analysis/timeline.h"
+#include "report/wrap.h"
 #include "util/prose.h"
 
 #include <math.h>
@@ -34,8 +35,8 @@ TEST(one_stray_repeat_of_seven_moves_nothing) {
 static Summary overlap(double step, double exchange, double noise, bool overlaps, int64_t bytes) {
     Summary summary = {
         .seconds_per_step = step, .serial_seconds = 6 + exchange, .message_bytes = bytes};
-    const PassNotes notes = {.compute = {6, noise}, .exchange = {exchange, 0}, .step = {step, 0}};
-    statistics_overlap(&summary, &notes, overlaps);
+    const PartTimes parts = {.compute = {6, noise}, .exchange = {exchange, 0}, .step = {step, 0}};
+    statistics_overlap(&summary, &parts, overlaps);
     return summary;
 }
 
@@ -63,8 +64,8 @@ TEST(noise_beyond_the_effect_makes_a_figure_unclear) {
 
 TEST(drift_between_the_passes_and_the_timed_loop_counts_as_noise) {
     Summary summary = {.seconds_per_step = 8, .serial_seconds = 8, .message_bytes = 8};
-    const PassNotes notes = {.compute = {6, 0}, .exchange = {2, 0}, .step = {6, 0}};
-    statistics_overlap(&summary, &notes, true);
+    const PartTimes parts = {.compute = {6, 0}, .exchange = {2, 0}, .step = {6, 0}};
+    statistics_overlap(&summary, &parts, true);
     assert_near(summary.hidden_uncertainty, 1);
 }
 
@@ -80,8 +81,8 @@ TEST(an_impossible_figure_is_never_a_confident_one) {
 
 TEST(parts_that_do_not_add_up_to_the_serial_step_count_as_noise) {
     Summary summary = {.seconds_per_step = 20, .serial_seconds = 23, .message_bytes = 8};
-    const PassNotes notes = {.compute = {6, 0}, .exchange = {20, 0}, .step = {20, 0}};
-    statistics_overlap(&summary, &notes, true);
+    const PartTimes parts = {.compute = {6, 0}, .exchange = {20, 0}, .step = {20, 0}};
+    statistics_overlap(&summary, &parts, true);
     assert_near(summary.hidden, 1);
     assert_near(summary.hidden_uncertainty, 0.5);
 }
@@ -155,7 +156,7 @@ TEST(wrapping_keeps_a_number_with_its_unit) {
     char text[128] = "";
     FILE *out = fmemopen(text, sizeof text, "w");
     assert_non_null(out);
-    prose_print_wrapped(out, "it took 6.80 ms in all", 2, 15);
+    print_wrapped(out, "it took 6.80 ms in all", 2, 15);
     assert_int_equal(fclose(out), 0);
     assert_string_equal(text, "it took\n  6.80 ms in\n  all\n");
 }

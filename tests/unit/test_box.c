@@ -31,12 +31,13 @@ static void outer_layers_tile_the_halo(void **state) {
     Box layers[DIRECTIONS];
     int64_t cells = 0;
     for (int direction = 0; direction < DIRECTIONS; direction++) {
-        const Box inner = box_inner_layer(BOX, direction, 2);
-        layers[direction] = box_outer_layer(BOX, direction, 2);
+        const Box inner = box_inner_layer(BOX, direction, (int64_t[]){2, 2, 2});
+        layers[direction] = box_outer_layer(BOX, direction, (int64_t[]){2, 2, 2});
         cells += box_cells(layers[direction]);
         assert_int_equal(box_cells(box_intersect(inner, BOX)), box_cells(layers[direction]));
     }
-    const Box whole = box_grow(BOX, 2), face = box_inner_layer(BOX, DIRECTION_SELF + 1, 2);
+    const Box whole = box_grow(BOX, 2),
+              face = box_inner_layer(BOX, DIRECTION_SELF + 1, (int64_t[]){2, 2, 2});
     assert_int_equal(cells, box_cells(whole));
     for (int64_t i = 0; i < cells; i++)
         assert_int_equal(boxes_holding(layers, DIRECTIONS, box_cell(whole, i)), 1);

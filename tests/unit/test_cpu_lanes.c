@@ -1,5 +1,6 @@
 // The CPU backend's lanes must behave as streams do. Tiny copies show what ran, and in what order.
 #include "cpu/runtime/cpu_device.h"
+#include "physics/kernels.h"
 #include "util/clock.h"
 
 #include <setjmp.h>
@@ -14,14 +15,13 @@
 // No core copies this much in one slice.
 enum { LONG_BYTES = 64 << 20, JOBS = 200 };
 
-static Backend *cpu;
+static Device *cpu;
 static Event *events[2];
 static char flags[JOBS + 1], *big;
 static int queued;
 
 static void start(Priority priority) {
-    cpu = cpu_backend_create(
-        &(BackendOptions){.alpha = 0.1, .variables = 1, .priority = priority, .threads = 1});
+    cpu = cpu_device_create(&(DeviceOptions){.priority = priority, .threads = 1});
     events[0] = cpu->event_create(cpu, true);
     events[1] = cpu->event_create(cpu, true);
     memset(flags, 0, sizeof flags);
@@ -188,11 +188,11 @@ static void arguments_are_copied_when_queued(void **state) {
     (void)state;
     start(PRIORITY_HIGH);
     double from = 3, to = 0;
-    Piece piece = {.size = {1, 1, 1}, .to_buffer = BUFFER_NEW};
-    void *buffers[BUFFERS] = {&from, &to};
+    Piece piece = {.size = {1, 1, 1}, .variables = 1, .value_bytes = sizeof from, .to_buffer = 1};
+    void *buffers[] = {&from, &to};
     cpu->move(cpu, LANE_BULK, &piece, 1, buffers);
     piece.negate = true;
-    buffers[BUFFER_NEW] = NULL;
+    buffers[1] = NULL;
     from = 5; // but not the data
     cpu->progress(cpu);
     assert_true(to == 5);
@@ -200,14 +200,16 @@ static void arguments_are_copied_when_queued(void **state) {
 
 // Scrambled slices are cut by count, so they measure work.
 static int slices_of_sweep(int extra_runs) {
-    const Layout layout = layout_create((int64_t[]){64, 64, 8}, 1, 2, 1, PRECISION_DOUBLE);
+    const Layout layout = layout_create((int64_t[]){64, 64, 8}, 1, 2, 1, sizeof(double));
     double *from = cpu->allocate(cpu, MEMORY_DEVICE, 2 * layout.elements * sizeof(double));
     const Sweep sweep = {.layout = &layout,
                          .steps = 1,
                          .extra_runs = extra_runs,
                          .box_count = 1,
                          .box = {box_of_size(layout.size)}};
-    cpu->sweep(cpu, LANE_BULK, &sweep, from, from + layout.elements);
+    ProblemKernels *kernels = cpu_kernels_create(cpu, &(Problem){.alpha = 0.1});
+    kernels->step.sweep(&kernels->step, LANE_BULK, &sweep, from, from + layout.elements);
+    free(kernels);
     cpu->record(cpu, LANE_BULK, events[0]);
     int slices = 0;
     for (; !cpu->reached(cpu, events[0]); slices++)
@@ -219,7 +221,7 @@ static int slices_of_sweep(int extra_runs) {
 static void extra_runs_repeat_all_the_work(void **state) {
     (void)state;
     start(PRIORITY_HIGH);
-    cpu_backend_scramble(cpu, 1);
+    lanes_scramble(cpu, 1);
     const int once = slices_of_sweep(0);
     assert_true(once > 1);
     assert_int_equal(slices_of_sweep(6), 7 * once);
@@ -227,7 +229,7 @@ static void extra_runs_repeat_all_the_work(void **state) {
 
 static const char *scrambled_order(uint64_t seed) {
     start(PRIORITY_HIGH);
-    cpu_backend_scramble(cpu, seed);
+    lanes_scramble(cpu, seed);
     queue(LANE_BULK, "a");
     cpu->record(cpu, LANE_BULK, events[0]);
     queue(LANE_BULK, "b");
@@ -278,7 +280,7 @@ static void memory_is_zeroed_and_aligned_or_refused(void **state) {
         char *memory = cpu->allocate(cpu, MEMORY_PINNED, bytes);
         assert_int_equal((uintptr_t)memory % 256, 0);
         assert_true(memory[0] == 0 && memcmp(memory, memory + 1, bytes - 1) == 0);
-        cpu->poison(cpu, memory, bytes);
+        cpu->set_bytes(cpu, memory, 0xFF, bytes);
         cpu->release(cpu, MEMORY_PINNED, memory);
     }
     assert_null(cpu->allocate(cpu, MEMORY_DEVICE, SIZE_MAX - 100));

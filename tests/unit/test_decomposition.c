@@ -4,10 +4,11 @@
 #include "util/text.h"
 
 static Decomposition split_of(const char *arguments, int ranks, const int *host_of_rank) {
-    Command command = command_of(arguments);
+    const Command command = command_of(arguments);
+    Choices choices = config_choices(&command.config);
     Decomposition split;
     Error error;
-    if (!decomposition_create(&split, &command.config, ranks, host_of_rank, &error))
+    if (!config_split(&command.config, ranks, host_of_rank, &choices, &split, &error))
         fail_msg("%s: %s", arguments, error.text);
     return split;
 }
@@ -46,10 +47,12 @@ static void auto_takes_the_cheapest_or_the_most_cubic_split(void **state) {
 
 static void the_config_is_resolved(void **state) {
     (void)state;
-    Config config = command_of("grid_per_rank=8,9,10|stencil=star13|fuse=2").config;
+    const Config request = command_of("grid_per_rank=8,9,10|stencil=star13|fuse=2").config;
+    Choices choices = config_choices(&request);
     Decomposition split;
     Error error;
-    assert_true(decomposition_create(&split, &config, 6, NULL, &error));
+    assert_true(config_split(&request, 6, NULL, &choices, &split, &error));
+    const Config config = config_as_run(&request, &choices);
     assert_true(config.grid[0] == 8 && config.grid[1] == 18 && config.grid[2] == 30);
     assert_true(config.process_grid[2] == 3 && config.halo_depth == 4);
     assert_int_equal(config_value(&config, KEY_GRID_PER_RANK).kind, VALUE_ABSENT);
@@ -77,10 +80,11 @@ static void a_split_that_cannot_work_is_refused_with_its_fix(void **state) {
         {2, "graph=on", "use transport = ipc or nccl"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
-        Config config = command_of(cases[i].arguments).config;
+        const Config config = command_of(cases[i].arguments).config;
+        Choices choices = config_choices(&config);
         Decomposition split;
         Error error;
-        const bool ok = decomposition_create(&split, &config, cases[i].ranks, NULL, &error);
+        const bool ok = config_split(&config, cases[i].ranks, NULL, &choices, &split, &error);
         assert_refused(cases[i].arguments, ok, &error, cases[i].expected);
     }
 }
@@ -89,15 +93,17 @@ static void assert_neighbours_touch(const Decomposition *split, int rank) {
     const Box box = decomposition_box(split, rank);
     for (int direction = 0; direction < DIRECTIONS; direction++) {
         const int peer = decomposition_neighbour(split, rank, direction);
-        const Box ghosts = box_outer_layer(box, direction, 1);
-        const bool wall = ghosts.low[AXIS_Y] < 0 || ghosts.high[AXIS_Y] > split->grid[AXIS_Y];
+        const Box ghosts = box_outer_layer(box, direction, (int64_t[]){1, 1, 1});
+        const bool wall =
+            ghosts.low[AXIS_Y] < 0 || ghosts.high[AXIS_Y] > split->domain.grid[AXIS_Y];
         assert_int_equal(peer == NO_RANK, wall);
         if (wall)
             continue;
         assert_int_equal(decomposition_neighbour(split, peer, direction_opposite(direction)), rank);
         const Box other = decomposition_box(split, peer);
         for (int axis = 0; axis < AXES; axis++) {
-            const int64_t cell = (ghosts.low[axis] + split->grid[axis]) % split->grid[axis];
+            const int64_t cell =
+                (ghosts.low[axis] + split->domain.grid[axis]) % split->domain.grid[axis];
             assert_in_range(cell, other.low[axis], other.high[axis] - 1);
         }
     }
@@ -113,8 +119,8 @@ static void boxes_tile_the_grid_and_neighbours_touch(void **state) {
             const Box box = decomposition_box(&split, rank);
             cells += box_cells(box);
             for (int axis = 0; axis < AXES; axis++)
-                assert_in_range(box_size(box, axis) - split.grid[axis] / split.process_grid[axis],
-                                0, 1);
+                assert_in_range(
+                    box_size(box, axis) - split.domain.grid[axis] / split.process_grid[axis], 0, 1);
             for (int other = 0; other < rank; other++)
                 assert_int_equal(box_cells(box_intersect(box, decomposition_box(&split, other))),
                                  0);

@@ -5,6 +5,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -13,7 +14,7 @@ enum { RANKS = 8, RANKS_PER_HOST = 2, TO_LOW_X = 12, TO_HIGH_X = 14 };
 
 static const double MS = 1e-3;
 
-static Config config;
+static RunSetup setup;
 static Summary *summary;
 static RankEvidence ranks[RANKS];
 static Evidence evidence;
@@ -24,9 +25,7 @@ static Results *results;
 // A ring of ranks with a GPU each, hiding a 2 ms exchange behind 6 ms of computing.
 static int set_up(void **state) {
     (void)state;
-    config = config_defaults();
-    config.backend = BACKEND_CUDA;
-    config.transport = TRANSPORT_MPI;
+    setup = (RunSetup){.backend = BACKEND_CUDA, .transport = TRANSPORT_MPI, .fuse = 1};
     results = results_create();
     summary = &results->summary;
     summary->ranks = RANKS;
@@ -37,7 +36,7 @@ static int set_up(void **state) {
     summary->trial_staged_seconds = 7 * MS;
     for (int i = 0; i < RANKS; i++) {
         ranks[i] = (RankEvidence){
-            .seat = {.gpu_ranks = 1, .gpu.has_priorities = true},
+            .info = {.gpu_ranks = 1, .gpu.has_priorities = true},
             .host = i / RANKS_PER_HOST,
             .cells = 1 << 27,
             .compute_seconds = 6 * MS,
@@ -47,10 +46,10 @@ static int set_up(void **state) {
             .link_count = 2,
             .links = {{(i + RANKS - 1) % RANKS, i, TO_HIGH_X, 1 << 20, 0.5 * MS, "mpi"},
                       {(i + 1) % RANKS, i, TO_LOW_X, 1 << 20, 0.5 * MS, "mpi"}}};
-        snprintf(ranks[i].seat.host, HOST_BYTES, "node%d", ranks[i].host);
-        snprintf(ranks[i].seat.gpu.uuid, sizeof ranks[i].seat.gpu.uuid, "GPU-%d", i);
+        snprintf(ranks[i].info.host, HOST_BYTES, "node%d", ranks[i].host);
+        snprintf(ranks[i].info.gpu.uuid, sizeof ranks[i].info.gpu.uuid, "GPU-%d", i);
     }
-    evidence = (Evidence){&config, summary, ranks, {6 * MS, 0}, {2 * MS, 0}, {6.1 * MS, 0}};
+    evidence = (Evidence){&setup, summary, ranks, {6 * MS, 0}, {2 * MS, 0}, {6.1 * MS, 0}};
     return 0;
 }
 
@@ -73,7 +72,7 @@ static const char *drawn(void) {
         assert_null(strstr(finding->text, "nan"));
         for (int j = 0; j < finding->rank_count; j++) {
             fprintf(out, " %d", finding->ranks[j]);
-            assert_string_equal(finding->hosts[j], ranks[finding->ranks[j]].seat.host);
+            assert_string_equal(finding->hosts[j], ranks[finding->ranks[j]].info.host);
         }
     }
     assert_int_equal(fclose(out), 0);
@@ -92,10 +91,10 @@ static void set_compute(int rank, double seconds) {
 
 static void share_gpu(int first, int count, bool mps) {
     for (RankEvidence *rank = &ranks[first]; rank < &ranks[first + count]; rank++) {
-        rank->seat = ranks[first].seat;
+        rank->info = ranks[first].info;
         rank->host = ranks[first].host;
-        rank->seat.gpu_ranks = count;
-        rank->seat.gpu.under_mps = mps;
+        rank->info.gpu_ranks = count;
+        rank->info.gpu.under_mps = mps;
     }
 }
 
@@ -120,26 +119,26 @@ TEST(a_healthy_run_has_no_finding) {
 TEST(what_was_not_measured_supports_no_finding) {
     const Results *blank = results;
     summary->launch_seconds = summary->trial_mpi_seconds = summary->trial_staged_seconds = NAN;
-    evidence.compute = evidence.exchange = evidence.step = blank->notes.step;
+    evidence.compute = evidence.exchange = evidence.step = blank->parts.step;
     FOR_EACH_RANK(rank) {
         rank->compute_seconds = rank->best_compute_seconds = NAN;
-        rank->together = rank->alone = blank->notes.alone;
+        rank->together = rank->alone = blank->own.alone;
         rank->link_count = 0;
     }
     ranks[0].cells *= 2;
     assert_string_equal(drawn(), "");
-    config.schedule = SCHEDULE_SERIAL;
+    setup.schedule = SCHEDULE_SERIAL;
     assert_string_equal(drawn(), "");
 }
 
 TEST(a_queued_boundary_is_blamed_rather_than_its_late_messages) {
     hold_messages_until_the_bulk_ends(0, RANKS);
     ranks[2].together.packed = ranks[3].together.packed = 6 * MS;
-    config.priority = PRIORITY_EQUAL;
+    setup.priority = PRIORITY_EQUAL;
     assert_string_equal(drawn(), "boundary_queued 2 3");
     assert_last_says("ranks 2-3 on node1");
     assert_last_says("priority=high");
-    ranks[2].seat.gpu.has_priorities = false;
+    ranks[2].info.gpu.has_priorities = false;
     drawn();
     assert_last_says("no stream priorities");
 }
@@ -196,7 +195,7 @@ TEST(a_bulk_of_a_few_launches_is_launch_bound) {
     evidence.step.value = 138e-6;
     assert_string_equal(drawn(), "launch_bound");
     assert_last_says("transport=ipc");
-    config.fuse = 4;
+    setup.fuse = 4;
     assert_string_equal(drawn(), "");
 }
 
@@ -299,7 +298,7 @@ TEST(nothing_to_overlap_without_messages_or_with_tiny_ones) {
 }
 
 TEST(a_serial_schedule_is_told_what_it_could_gain) {
-    config.schedule = SCHEDULE_SERIAL;
+    setup.schedule = SCHEDULE_SERIAL;
     hold_messages_until_the_bulk_ends(0, RANKS);
     ranks[0].together.packed = 6 * MS;
     assert_string_equal(drawn(), "serial_schedule");
@@ -319,13 +318,13 @@ TEST(device_buffers_slower_than_staging) {
     summary->trial_mpi_seconds = 28 * MS;
     assert_string_equal(drawn(), "device_mpi_slow");
     assert_last_says("4.0 times");
-    config.backend = BACKEND_CPU;
+    setup.backend = BACKEND_CPU;
     assert_string_equal(drawn(), "");
 }
 
 TEST(shared_cores_are_named_and_excuse_some_spread) {
     FOR_EACH_RANK(rank) {
-        rank->seat.shares_cores = rank->host == 1;
+        rank->info.shares_cores = rank->host == 1;
     }
     set_compute(2, 12 * MS);
     slow_down_link(2, 3, 5 * MS);
@@ -335,7 +334,7 @@ TEST(shared_cores_are_named_and_excuse_some_spread) {
 TEST(a_long_list_of_ranks_is_shortened_in_the_text_only) {
     for (int rank = 0; rank < RANKS; rank++) {
         ranks[rank].host = rank;
-        ranks[rank].seat.shares_cores = true;
+        ranks[rank].info.shares_cores = true;
     }
     assert_string_equal(drawn(), "cores_oversubscribed 0 1 2 3 4 5 6 7");
     assert_last_says("and 4 more");

@@ -1,6 +1,7 @@
 #include "box_support.h"
 
 #include "grid/layout.h"
+#include "physics/equation.h"
 #include "util/error.h"
 
 #include <stdlib.h>
@@ -22,8 +23,8 @@ static void check_no_two_cells_share_an_element(const Layout *layout) {
     free(used);
 }
 
-static void check_every_cell_has_a_store(const Layout *layout) {
-    const Box all = box_grow(box_of_size(layout->size), layout->depth);
+static void check_every_cell_has_a_store(const Layout *layout, int depth) {
+    const Box all = box_grow(box_of_size(layout->size), depth);
     const Box stores[] = {layout->store[0].cells, layout->store[1].cells, layout->store[2].cells};
     for (int64_t i = 0; i < box_cells(all); i++)
         assert_true(boxes_holding(stores, STORES, box_cell(all, i)) > 0);
@@ -46,9 +47,9 @@ static void any_shape_is_complete_disjoint_and_aligned(void **state) {
             for (int depth = 1; depth <= smaller(columns, 4); depth++)
                 for (int copies = 0; copies <= 2 * depth; copies += depth) {
                     const Layout layout = layout_create((int64_t[]){columns, 5, 4}, depth, copies,
-                                                        VARIABLES, precision);
+                                                        VARIABLES, (int)precision_bytes(precision));
                     check_no_two_cells_share_an_element(&layout);
-                    check_every_cell_has_a_store(&layout);
+                    check_every_cell_has_a_store(&layout, depth);
                     check_rows_are_aligned(&layout, (int64_t)precision_bytes(precision));
                 }
 }
@@ -57,9 +58,9 @@ static void a_large_box_wastes_little_and_overflows_nothing(void **state) {
     (void)state;
     for (int64_t side = 512; side <= 2048; side *= 4) {
         const int64_t size[] = {side, side, side}, cells = side * side * side;
-        assert_in_range(layout_create(size, 1, 2, 1, PRECISION_DOUBLE).elements, cells,
+        assert_in_range(layout_create(size, 1, 2, 1, sizeof(double)).elements, cells,
                         cells + cells / 20);
-        assert_in_range(layout_create(size, 4, 0, 1, PRECISION_DOUBLE).elements, cells,
+        assert_in_range(layout_create(size, 4, 0, 1, sizeof(double)).elements, cells,
                         cells + cells / 10);
     }
 }

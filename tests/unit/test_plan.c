@@ -2,7 +2,7 @@
 #include "box_support.h"
 #include "config_support.h"
 
-#include "halo/plan.h"
+#include "halo/passes.h"
 
 #include <stdlib.h>
 
@@ -54,24 +54,27 @@ static void carry_out(const World *world, const Pieces *pieces, double *const bu
 
 static void fill_and_pack(World *world, int rank) {
     const HaloPlan *plan = world->plan[rank];
-    const Box owned = box_of_size(plan->layout.size);
-    double *field = world->field[rank] = allocate((size_t)plan->layout.elements, sizeof *field);
-    double *buffers[BUFFERS] = {[BUFFER_NEW] = field};
+    const Box owned = box_of_size(plan->layout->size);
+    double *field = world->field[rank] = allocate((size_t)plan->layout->elements, sizeof *field);
+    double *buffers[BUFFERS] = {[BUFFER_ARRAY] = field};
     for (int variable = 0; variable < world->config.variables; variable++)
         for (int64_t i = 0; i < box_cells(owned); i++)
-            *element(field, plan->layout.store[STORE_MAIN].view, box_cell(owned, i), variable) =
+            *element(field, plan->layout->store[STORE_MAIN].view, box_cell(owned, i), variable) =
                 value_of(world, rank, box_cell(owned, i), variable);
     carry_out(world, &plan->edge_copies, buffers);
     FOR_EACH_DIRECTION(direction, plan->messages) {
         world->sent[rank][direction] = allocate(plan->neighbour[direction].bytes, 1);
         buffers[BUFFER_MESSAGE + direction] = world->sent[rank][direction];
-        carry_out(world, &plan->pack[direction], buffers);
+        const int first = plan->pack_start[direction];
+        carry_out(world,
+                  &(Pieces){plan->pack_start[direction + 1] - first, plan->pack.piece + first},
+                  buffers);
     }
 }
 
 static void unpack(World *world, int rank) {
     const HaloPlan *plan = world->plan[rank];
-    double *buffers[BUFFERS] = {[BUFFER_NEW] = world->field[rank]};
+    double *buffers[BUFFERS] = {[BUFFER_ARRAY] = world->field[rank]};
     carry_out(world, &plan->local_ghosts, buffers);
     FOR_EACH_DIRECTION(direction, plan->messages) {
         const int peer = plan->neighbour[direction].peer, back = direction_opposite(direction);
@@ -84,12 +87,13 @@ static void unpack(World *world, int rank) {
 }
 
 static void check_ghosts(const World *world, int rank) {
-    const Layout *layout = &world->plan[rank]->layout;
+    const Layout *layout = world->plan[rank]->layout;
     const int last = world->config.variables - 1;
     for (int direction = 0; direction < DIRECTIONS; direction++) {
-        if (direction_axes(direction) > 1 && !config_needs_corners(&world->config))
+        if (direction_axes(direction) > 1 && !config_domain(&world->config).corners)
             continue;
-        const Box layer = box_outer_layer(box_of_size(layout->size), direction, layout->depth);
+        const Box layer =
+            box_outer_layer(box_of_size(layout->size), direction, world->split.domain.depth);
         for (const Store *store = layout->store; store < layout->store + STORES; store++) {
             const Box cells = box_intersect(layer, store->cells);
             for (int64_t i = 0; i < box_cells(cells); i++)
@@ -101,11 +105,12 @@ static void check_ghosts(const World *world, int rank) {
 
 static World world_create(const char *settings, int ranks) {
     World world = {.config = command_of(settings).config};
+    Choices choices = config_choices(&world.config);
     Error error;
-    if (!decomposition_create(&world.split, &world.config, ranks, NULL, &error))
+    if (!config_split(&world.config, ranks, NULL, &choices, &world.split, &error))
         fail_msg("%s: %s", settings, error.text);
     for (int rank = 0; rank < ranks; rank++)
-        world.plan[rank] = plan_create(&world.config, &world.split, rank);
+        world.plan[rank] = config_plan(&world.config, &world.split, rank);
     return world;
 }
 
@@ -178,7 +183,7 @@ static void check_passes(const HaloPlan *plan, int radius, int steps, const int6
     for (int pass = 0; pass < passes.count; pass++) {
         const Sweep *bulk = &passes.bulk[pass], *boundary = &passes.boundary[pass];
         steps -= bulk->steps;
-        const Box needed = box_grow(box_of_size(plan->layout.size), steps * radius);
+        const Box needed = box_grow(box_of_size(plan->layout->size), steps * radius);
         const Box around = box_grow(needed, 1);
         for (int64_t i = 0; i < box_cells(around); i++)
             assert_int_equal(

@@ -1,7 +1,7 @@
 #include "box_support.h"
 
 typedef double real;
-#include "physics/stencil_math.h"
+#include "physics/update.h"
 
 enum { SIDE = 2 * MAX_RADIUS + 1, CELLS = SIDE * SIDE * SIDE };
 
@@ -9,8 +9,8 @@ static const Box CUBE = {{-MAX_RADIUS, -MAX_RADIUS, -MAX_RADIUS},
                          {MAX_RADIUS + 1, MAX_RADIUS + 1, MAX_RADIUS + 1}};
 
 static double next_value(Stencil stencil, const double cube[CELLS], double alpha) {
-    return stencil_update_at(stencil, cube + CELLS / 2, 1, SIDE, SIDE * SIDE,
-                             stencil_scale(stencil, alpha));
+    return update_at((Scheme){EQUATION_DIFFUSION, stencil}, cube + CELLS / 2, 1, SIDE, SIDE * SIDE,
+                     stencil_scale(stencil, alpha));
 }
 
 static void the_kernels_scale_a_mode_by_its_eigenvalue(void **state) {
@@ -52,7 +52,7 @@ static void no_mode_grows_at_the_limit_of_alpha(void **state) {
     (void)state;
     const double limits[] = {1. / 6, 1. / 8, 15. / 136, 105. / 1024, 15. / 46};
     for (Stencil stencil = 0; stencil < STENCIL_COUNT; stencil++) {
-        const double limit = stencil_alpha_limit(stencil);
+        const double limit = EQUATIONS[EQUATION_DIFFUSION].largest_alpha(stencil);
         assert_true(fabs(limit - limits[stencil]) < 1e-15);
         for (int i = 0; i < CELLS; i++) {
             const Box cell = box_cell(CUBE, i);

@@ -1,9 +1,8 @@
-#include "cpu/runtime/lanes.h"
-
+// Streams, emulated: queues of work that run a slice at a time, in the order that a GPU would take.
+#include "cpu/runtime/cpu_device.h"
 #include "cpu/runtime/stream.h"
-#include "physics/formula.h"
-#include "util/clock.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 enum { FIRST_CAPACITY = 64 };
@@ -27,6 +26,7 @@ typedef struct {
     int64_t launch; // numbered across lanes
     union {
         Task task;
+        char task_bytes[MAX_TASK_BYTES];
         Event *event; // NULL once freed
         Mark awaited;
     };
@@ -48,14 +48,17 @@ typedef struct {
     Cursor *cursors;
 } Queue;
 
-struct Lanes {
-    const Workshop *shop;
-    Priority priority;
+typedef struct {
+    Device device; // first, so that a Device * is a Lanes *
     Queue queue[LANES];
     int64_t launches;
     bool scrambled;
     uint64_t draws, preference;
-};
+} Lanes;
+
+Team lanes_team(const Device *device) {
+    return (Team){(int)larger(1, device->options.threads), device->options.shares_cores};
+}
 
 static Entry *entry_at(const Queue *queue, int64_t number) {
     return &queue->ring[number & (queue->capacity - 1)];
@@ -83,51 +86,31 @@ static Entry *append(Queue *queue, EntryKind kind) {
     return entry;
 }
 
-Lanes *lanes_create(const Workshop *shop, Priority priority) {
-    Lanes *lanes = allocate(1, sizeof *lanes);
-    lanes->shop = shop;
-    lanes->priority = priority;
-    for (Queue *queue = lanes->queue; queue < lanes->queue + LANES; queue++) {
-        queue->capacity = FIRST_CAPACITY;
-        queue->ring = allocate(FIRST_CAPACITY, sizeof(Entry));
-        queue->cursors = allocate((size_t)shop->team.threads, sizeof(Cursor));
-    }
-    return lanes;
-}
-
-void lanes_free(Lanes *lanes) {
-    for (Queue *queue = lanes->queue; queue < lanes->queue + LANES; queue++) {
-        for (int thread = 0; thread < lanes->shop->team.threads; thread++)
-            free(queue->cursors[thread].scratch);
-        free(queue->cursors);
-        free(queue->ring);
-    }
-    free(lanes);
-}
-
-void lanes_scramble(Lanes *lanes, uint64_t seed) {
+void lanes_scramble(Device *device, uint64_t seed) {
+    Lanes *lanes = (Lanes *)device;
     lanes->scrambled = true;
-    lanes->draws = lanes->preference = formula_mix(seed);
+    lanes->draws = lanes->preference = splitmix64(seed);
 }
 
 // Each lane has its own, since a fused sweep resumes from it after another lane has cut in. The
 // pages stay untouched until their own thread needs them.
-static void allocate_scratch(Queue *queue, int threads) {
+static void allocate_scratch(Queue *queue, int threads, size_t bytes) {
     for (int thread = 0; thread < threads; thread++)
-        if (posix_memalign(&queue->cursors[thread].scratch, CACHE_LINE, SCRATCH_BYTES))
+        if (posix_memalign(&queue->cursors[thread].scratch, CACHE_LINE, bytes))
             fatal("posix_memalign of a thread's scratch failed");
 }
 
-void lanes_add(Lanes *lanes, Lane lane, const Task *task) {
-    if (task->needs_scratch && !lanes->queue[lane].cursors[0].scratch)
-        allocate_scratch(&lanes->queue[lane], lanes->shop->team.threads);
+void lanes_add(Device *device, Lane lane, const Task *task, size_t bytes) {
+    Lanes *lanes = (Lanes *)device;
+    if (task->scratch_bytes && !lanes->queue[lane].cursors[0].scratch)
+        allocate_scratch(&lanes->queue[lane], lanes_team(device).threads, task->scratch_bytes);
     Entry *entry = append(&lanes->queue[lane], ENTRY_TASK);
     entry->launch = lanes->launches;
-    entry->task = *task;
+    memcpy(entry->task_bytes, task, bytes);
 }
 
-void lanes_launch(Lanes *lanes) {
-    lanes->launches++;
+void lanes_launch(Device *device) {
+    ((Lanes *)device)->launches++;
 }
 
 static bool passed(const Lanes *lanes, Mark mark) {
@@ -156,13 +139,15 @@ static void settle(Lanes *lanes) {
     }
 }
 
-Event *lanes_event_create(bool timed) {
+static Event *event_create(Device *device, bool timed) {
+    (void)device;
     Event *event = allocate(1, sizeof *event);
     event->timed = timed;
     return event;
 }
 
-void lanes_event_free(Lanes *lanes, Event *event) {
+static void event_free(Device *device, Event *event) {
+    Lanes *lanes = (Lanes *)device;
     for (Queue *queue = lanes->queue; queue < lanes->queue + LANES; queue++) {
         for (int64_t number = queue->finished; number < queue->size; number++) {
             Entry *entry = entry_at(queue, number);
@@ -173,19 +158,21 @@ void lanes_event_free(Lanes *lanes, Event *event) {
     free(event);
 }
 
-void lanes_record(Lanes *lanes, Lane lane, Event *event) {
+static void record(Device *device, Lane lane, Event *event) {
+    Lanes *lanes = (Lanes *)device;
     append(&lanes->queue[lane], ENTRY_RECORD)->event = event;
     event->mark = (Mark){lane, lanes->queue[lane].size};
     settle(lanes);
 }
 
-void lanes_wait(Lanes *lanes, Lane lane, const Event *event) {
+static void wait_for(Device *device, Lane lane, Event *event) {
+    Lanes *lanes = (Lanes *)device;
     if (!passed(lanes, event->mark))
         append(&lanes->queue[lane], ENTRY_WAIT)->awaited = event->mark;
 }
 
-bool lanes_reached(const Lanes *lanes, const Event *event) {
-    return passed(lanes, event->mark);
+static bool reached(Device *device, Event *event) {
+    return passed((Lanes *)device, event->mark);
 }
 
 static double time_of(const Lanes *lanes, const Event *event) {
@@ -194,8 +181,8 @@ static double time_of(const Lanes *lanes, const Event *event) {
     return event->time;
 }
 
-double lanes_seconds_between(const Lanes *lanes, const Event *begin, const Event *end) {
-    return time_of(lanes, end) - time_of(lanes, begin);
+static double seconds_between(Device *device, Event *begin, Event *end) {
+    return time_of((Lanes *)device, end) - time_of((Lanes *)device, begin);
 }
 
 // Higher runs first; among equals, whichever was queued first.
@@ -204,15 +191,15 @@ static int urgency(const Lanes *lanes, Lane lane) {
         return (int)(lanes->preference >> 8 * lane & 0xFF);
     if (lane == LANE_COPY_OUT || lane == LANE_COPY_IN)
         return 2; // a GPU has engines of its own for these
-    if (lanes->priority == PRIORITY_EQUAL)
+    if (lanes->device.options.priority == PRIORITY_EQUAL)
         return under_way(&lanes->queue[lane]);
-    return lane == (lanes->priority == PRIORITY_HIGH ? LANE_BOUNDARY : LANE_BULK);
+    return lane == (lanes->device.options.priority == PRIORITY_HIGH ? LANE_BOUNDARY : LANE_BULK);
 }
 
 static Queue *pick_queue(Lanes *lanes) {
     // A scrambled preference lasts a few slices, so that a lane can fall far behind.
-    if (lanes->scrambled && formula_mix(lanes->draws++) % 4 == 0)
-        lanes->preference = formula_mix(lanes->draws++);
+    if (lanes->scrambled && splitmix64(lanes->draws++) % 4 == 0)
+        lanes->preference = splitmix64(lanes->draws++);
     Queue *best = NULL;
     int best_urgency = 0;
     for (Lane lane = 0; lane < LANES; lane++) {
@@ -229,7 +216,7 @@ static Queue *pick_queue(Lanes *lanes) {
     return best;
 }
 
-static void begin_launch(const Workshop *shop, Queue *queue) {
+static void begin_launch(Team team, Queue *queue) {
     const int64_t launch = head(queue)->launch;
     int64_t bytes = 0;
     for (queue->launch_end = queue->finished; queue->launch_end < queue->size;
@@ -239,13 +226,13 @@ static void begin_launch(const Workshop *shop, Queue *queue) {
             break;
         bytes += entry->task.bytes;
     }
-    queue->team = team_for(shop->team, bytes);
+    queue->team = team_for(team, bytes);
     for (int thread = 0; thread < queue->team.threads; thread++)
         queue->cursors[thread].entry = queue->finished;
 }
 
 // One call of a kernel. False if the thread had no share in the task.
-static bool advance(const Workshop *shop, const Queue *queue, int thread, Cursor *cursor) {
+static bool advance(const Queue *queue, int thread, Cursor *cursor) {
     const Task *task = &entry_at(queue, cursor->entry)->task;
     // Tasks too small to split go to the threads in turn.
     const int64_t turn = task->units < queue->team.threads ? cursor->entry : 0;
@@ -253,7 +240,7 @@ static bool advance(const Workshop *shop, const Queue *queue, int thread, Cursor
         team_share(queue->team, (int)((thread + turn) % queue->team.threads), task->units);
     const Range rest = {share.begin + cursor->units_done, share.end};
     if (rest.begin < rest.end)
-        cursor->units_done += task->run(shop, task, rest, cursor->units_done > 0, cursor->scratch);
+        cursor->units_done += task->run(task, rest, cursor->units_done > 0, cursor->scratch);
     if (share.begin + cursor->units_done == share.end) {
         cursor->units_done = 0;
         cursor->runs_done = (cursor->runs_done + 1) % (task->extra_runs + 1);
@@ -263,7 +250,6 @@ static bool advance(const Workshop *shop, const Queue *queue, int thread, Cursor
 }
 
 typedef struct {
-    const Workshop *shop;
     const Queue *queue;
     double deadline;
 } Slice;
@@ -275,20 +261,25 @@ static void run_share(void *context, int thread) {
     const Queue *queue = slice->queue;
     Cursor cursor = queue->cursors[thread];
     while (cursor.entry < queue->launch_end)
-        if (advance(slice->shop, queue, thread, &cursor) && clock_now() >= slice->deadline)
+        if (advance(queue, thread, &cursor) && clock_now() >= slice->deadline)
             break;
     stream_fence();
     queue->cursors[thread] = cursor;
 }
 
-bool lanes_run_slice(Lanes *lanes) {
+// Runs one slice of one launch.
+static bool progress(Device *device) {
+    Lanes *lanes = (Lanes *)device;
     Queue *queue = pick_queue(lanes);
+    if (!queue && device->options.shares_cores)
+        sched_yield();
     if (!queue)
         return false;
     if (!under_way(queue))
-        begin_launch(lanes->shop, queue);
-    Slice slice = {lanes->shop, queue,
-                   lanes->scrambled ? 0 : clock_now() + lanes->shop->slice_seconds};
+        begin_launch(lanes_team(device), queue);
+    // Short enough for messages to keep moving, but each slice ends in a barrier of the threads.
+    const double seconds = device->options.without_messages ? 20e-3 : 200e-6;
+    Slice slice = {queue, lanes->scrambled ? 0 : clock_now() + seconds};
     team_run(queue->team, run_share, &slice);
     for (int thread = 0; thread < queue->team.threads; thread++)
         if (queue->cursors[thread].entry < queue->launch_end)
@@ -296,4 +287,34 @@ bool lanes_run_slice(Lanes *lanes) {
     queue->finished = queue->launch_end;
     settle(lanes);
     return true;
+}
+
+static void free_lanes(Device *device) {
+    Lanes *lanes = (Lanes *)device;
+    for (Queue *queue = lanes->queue; queue < lanes->queue + LANES; queue++) {
+        for (int thread = 0; thread < lanes_team(device).threads; thread++)
+            free(queue->cursors[thread].scratch);
+        free(queue->cursors);
+        free(queue->ring);
+    }
+    free(lanes);
+}
+
+Device *lanes_create(const DeviceOptions *options) {
+    Lanes *lanes = allocate(1, sizeof *lanes);
+    lanes->device = (Device){.options = *options,
+                             .event_create = event_create,
+                             .event_free = event_free,
+                             .record = record,
+                             .wait = wait_for,
+                             .reached = reached,
+                             .seconds_between = seconds_between,
+                             .progress = progress,
+                             .free = free_lanes};
+    for (Queue *queue = lanes->queue; queue < lanes->queue + LANES; queue++) {
+        queue->capacity = FIRST_CAPACITY;
+        queue->ring = allocate(FIRST_CAPACITY, sizeof(Entry));
+        queue->cursors = allocate((size_t)lanes_team(&lanes->device).threads, sizeof(Cursor));
+    }
+    return &lanes->device;
 }

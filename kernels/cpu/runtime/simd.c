@@ -1,5 +1,4 @@
-#include "cpu/runtime/cpu_device.h"
-#include "cpu/sweeps/kernels.h"
+#include "cpu/runtime/simd.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -19,40 +18,31 @@ bool simd_available(Simd simd) {
     return simd == SIMD_PORTABLE;
 }
 
-static Simd widest(void) {
-    Simd simd = SIMD_KINDS - 1;
-    while (!simd_available(simd))
+// SIMD_KINDS if HALOAPP_SIMD names none.
+static Simd named(const char *name) {
+    Simd simd = 0;
+    while (simd < SIMD_KINDS && !(name && strcasecmp(name, simd_name(simd)) == 0))
+        simd++;
+    return simd;
+}
+
+Simd simd_chosen(void) {
+    Simd simd = named(getenv("HALOAPP_SIMD"));
+    if (simd_available(simd))
+        return simd;
+    for (simd = SIMD_KINDS - 1; !simd_available(simd);)
         simd--;
     return simd;
 }
 
-bool simd_choose(Simd *simd, Error *error) {
+bool simd_check(Error *error) {
     const char *wanted = getenv("HALOAPP_SIMD");
-    *simd = widest();
-    if (!wanted || !*wanted)
+    if (!wanted || !*wanted || simd_available(named(wanted)))
         return true;
-    for (Simd kind = 0; kind < SIMD_KINDS; kind++) {
-        if (strcasecmp(wanted, simd_name(kind)) != 0)
-            continue;
-        if (!simd_available(kind))
-            return error_set(error, STATUS_BAD_INPUT,
-                             "HALOAPP_SIMD: this processor has no %s; unset it, or use %s",
-                             simd_name(kind), simd_name(*simd));
-        *simd = kind;
-        return true;
-    }
+    if (named(wanted) == SIMD_KINDS)
+        return error_set(error, STATUS_BAD_INPUT,
+                         "HALOAPP_SIMD: \"%.40s\" is not portable, avx2 or avx512", wanted);
     return error_set(error, STATUS_BAD_INPUT,
-                     "HALOAPP_SIMD: \"%.40s\" is not portable, avx2 or avx512", wanted);
-}
-
-const char *cpu_backend_simd(void) {
-    Simd simd;
-    Error ignored; // a run has refused it already, and --version should still work
-    simd_choose(&simd, &ignored);
-    return simd_name(simd);
-}
-
-bool cpu_backend_check(Error *error) {
-    Simd simd;
-    return simd_choose(&simd, error);
+                     "HALOAPP_SIMD: this processor has no %s; unset it, or use %s",
+                     simd_name(named(wanted)), simd_name(simd_chosen()));
 }

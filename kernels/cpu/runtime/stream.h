@@ -1,12 +1,18 @@
 // The only code that differs between instruction sets: stores that go past the caches.
 #pragma once
 
-#include "cpu/sweeps/kernels.h"
+#include "cpu/runtime/simd.h"
+#include "util/integers.h"
 
 #include <string.h>
 
 #ifdef __x86_64__
 #include <immintrin.h>
+#define FOR_EACH_SIMD(EACH, ...)                                                                   \
+    EACH(portable, SIMD_PORTABLE, __VA_ARGS__)                                                     \
+    EACH(avx2, SIMD_AVX2, __VA_ARGS__) EACH(avx512, SIMD_AVX512, __VA_ARGS__)
+#else
+#define FOR_EACH_SIMD(EACH, ...) EACH(portable, SIMD_PORTABLE, __VA_ARGS__)
 #endif
 
 // Kernels are inlined all the way, so that their stencil and instruction set are constants.

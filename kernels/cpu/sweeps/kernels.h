@@ -1,22 +1,15 @@
-// The CPU's kernels. Each does a small amount of work on the calling thread.
+// The CPU's kernels for a problem. Each does a small amount of work on the calling thread.
 #pragma once
 
+#include "cpu/runtime/cpu_device.h"
+#include "cpu/runtime/simd.h"
 #include "cpu/runtime/team.h"
-#include "device/device.h"
-
-enum { CACHE_LINE = 64 };
-
-typedef enum { SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512, SIMD_KINDS } Simd;
-
-// The widest that this processor runs, or the one that HALOAPP_SIMD names.
-bool simd_choose(Simd *simd, Error *error);
-bool simd_available(Simd simd);
-const char *simd_name(Simd simd);
+#include "physics/kernels.h"
 
 // One box of a sweep.
 typedef struct {
-    double alpha;
-    int steps;
+    double scale;
+    int radius, steps;
     bool streams; // the result goes past the caches
     Layout layout;
     const void *from;
@@ -25,7 +18,7 @@ typedef struct {
 
 enum { TILE_ROW_BYTES = 16384 }; // the most
 
-// A column of cells, which a thread climbs plane by plane.
+// A column of cells, which a thread works through plane by plane.
 typedef struct {
     Box box;
     int variable;
@@ -35,7 +28,7 @@ typedef struct {
 
 // The wider stencils are limited by arithmetic, not memory, so fusing them could gain nothing.
 static inline bool stencil_fuses(Stencil stencil) {
-    return stencil == STENCIL_STAR7;
+    return stencil_spec(stencil).shape == SHAPE_STAR && stencil_radius(stencil) == 1;
 }
 
 // Fusion keeps two planes of each time level between the first and the last. A row of them has two
@@ -49,20 +42,15 @@ enum {
         (FUSED_ROWS + 2 * MAX_FUSE) * (MAX_FUSE - 1) * SCRATCH_PLANES * SCRATCH_ROW_BYTES,
 };
 
-// One piece of a move, with its axes reordered so that the first is the one to loop along.
-typedef struct {
-    double alpha;
-    Piece piece;
-    int64_t neighbour[AXES]; // the strides of `from` in the original order, for the stencil
-    const void *from;
-    void *to;
-} MoveArguments;
-
 typedef struct {
     void (*sweep)(const SweepArguments *sweep, const Tile *tile);
-    void (*move)(const MoveArguments *move, Box box, int variable);
-    void (*stream)(void *to, const void *from, size_t bytes); // memcpy past the caches
-} Kernels;
+    RunKernel *face;
+} Compiled;
 
-extern const Kernels kernels_double[SIMD_KINDS][STENCIL_COUNT];
-extern const Kernels kernels_single[SIMD_KINDS][STENCIL_COUNT];
+extern const Compiled compiled_double[EQUATION_COUNT][STENCIL_COUNT][SIMD_KINDS];
+extern const Compiled compiled_single[EQUATION_COUNT][STENCIL_COUNT][SIMD_KINDS];
+
+// As in physics/kernels.h.
+void cpu_fill(ProblemKernels *kernels, const Layout *layout, void *field, const Formula *formula);
+FieldStats cpu_stats(ProblemKernels *kernels, const Layout *layout, const void *field,
+                     const Formula *formula);

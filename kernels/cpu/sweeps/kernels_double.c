@@ -1,4 +1,4 @@
 typedef double real;
-#define KERNEL_TABLE kernels_double
+#define KERNEL_TABLE compiled_double
 
 #include "cpu/sweeps/specialise.h"

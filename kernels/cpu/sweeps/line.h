@@ -3,7 +3,8 @@
 #pragma once
 
 #include "cpu/runtime/stream.h"
-#include "physics/stencil_math.h"
+#include "cpu/sweeps/kernels.h"
+#include "physics/update.h"
 
 enum { LINE = CACHE_LINE / sizeof(real) };
 
@@ -18,14 +19,25 @@ KERNEL int64_t next_scalar(int64_t i) {
     return i + 1;
 }
 
-KERNEL void update_line(Stencil stencil, real *restrict line, const real *restrict cell, int64_t dx,
+KERNEL void update_line(Scheme scheme, real *restrict line, const real *restrict cell, int64_t dx,
                         int64_t dy, int64_t dz, real scale) {
 #pragma omp simd
     for (int i = 0; i < LINE; i++)
-        line[i] = stencil_update_at(stencil, cell + i, dx, dy, dz, scale);
+        line[i] = update_at(scheme, cell + i, dx, dy, dz, scale);
 }
 
-// stencil_radius(), for the optimiser to see.
-KERNEL int reach(Stencil stencil) {
-    return stencil == STENCIL_BOX27 ? 1 : (int)stencil + 1;
+// A run of a face's cells, straight into a message.
+KERNEL void update_run(Scheme scheme, const Move *move, real *to, const real *from, int64_t count) {
+    const int64_t from_step = move->piece.from.stride[0], to_step = move->piece.to.stride[0];
+    const int64_t dx = move->neighbour[AXIS_X], dy = move->neighbour[AXIS_Y],
+                  dz = move->neighbour[AXIS_Z];
+    const real scale = (real)move->scale;
+    int64_t i = 0;
+    if (from_step == 1 && to_step == 1 && !move->piece.negate)
+        for (; i + LINE <= count; i += LINE)
+            update_line(scheme, to + i, from + i, dx, dy, dz, scale);
+    for (; i < count; i = next_scalar(i)) {
+        const real value = update_at(scheme, from + i * from_step, dx, dy, dz, scale);
+        to[i * to_step] = move->piece.negate ? -value : value;
+    }
 }

@@ -29,58 +29,58 @@ typedef struct {
 
 typedef void RowKernel(const Row *row);
 
-KERNEL real star7_update(const real *cell, real below, real above, real scale) {
+KERNEL real update_in_scratch(Scheme scheme, const real *cell, real below, real above, real scale) {
     const real ring =
         star_ring(cell[-1], cell[1], cell[-SCRATCH_DY], cell[SCRATCH_DY], below, above);
-    return star_update(1, *cell, &ring, scale);
+    return equation_update(scheme.equation, *cell, star_sum(scheme.stencil, *cell, &ring), scale);
 }
 
-// Takes a line one step further in time, and one plane down. It comes in as the cells above; these
-// then take the place of the cells below, which nothing needs again.
-KERNEL void step_line(real *restrict line, const real *restrict middle, real *restrict oldest,
-                      real scale) {
+// Advances one more time step, one plane further down. `line` comes in as the cells above that
+// plane, and replaces the cells below it in scratch, which nothing needs again.
+KERNEL void step_line(Scheme scheme, real *restrict line, const real *restrict middle,
+                      real *restrict oldest, real scale) {
 #pragma omp simd
     for (int i = 0; i < LINE; i++) {
         const real above = line[i];
-        line[i] = star7_update(middle + i, oldest[i], above, scale);
+        line[i] = update_in_scratch(scheme, middle + i, oldest[i], above, scale);
         oldest[i] = above;
     }
 }
 
-KERNEL void march_lines(Stencil stencil, int steps, StoreLine *store_line, const Row *row,
+KERNEL void march_lines(Scheme scheme, int steps, StoreLine *store_line, const Row *row,
                         Range columns, real *to, bool streams) {
     const real *from = row->from, *middle = row->middle, scale = row->scale;
     real *oldest = row->oldest;
     const int64_t dy = row->dy, dz = row->dz;
     // Only the highest plane comes from memory.
-    const int64_t ahead = reach(stencil) * dz + row->ahead;
+    const int64_t ahead = stencil_radius(scheme.stencil) * dz + row->ahead;
     for (int64_t x = columns.begin; x < columns.end; x += LINE) {
         __builtin_prefetch(from + x + ahead);
         real line[LINE];
-        update_line(stencil, line, from + x, 1, dy, dz, scale);
+        update_line(scheme, line, from + x, 1, dy, dz, scale);
 #pragma GCC unroll 4
         for (int64_t level = 0; level < steps - 1; level++)
-            step_line(line, middle + level * SCRATCH_LEVEL + x, oldest + level * SCRATCH_LEVEL + x,
-                      scale);
+            step_line(scheme, line, middle + level * SCRATCH_LEVEL + x,
+                      oldest + level * SCRATCH_LEVEL + x, scale);
         store_line(to + x, line, streams);
     }
 }
 
-KERNEL void march(Stencil stencil, int steps, StoreLine *store_line, const Row *row) {
+KERNEL void march(Scheme scheme, int steps, StoreLine *store_line, const Row *row) {
     const Range all = row->columns, direct = row->direct;
-    march_lines(stencil, steps, store_line, row, (Range){all.begin, smaller(direct.begin, all.end)},
+    march_lines(scheme, steps, store_line, row, (Range){all.begin, smaller(direct.begin, all.end)},
                 row->ends, false);
-    march_lines(stencil, steps, store_line, row, direct, row->to, row->streams);
-    march_lines(stencil, steps, store_line, row, (Range){direct.end, all.end}, row->ends, false);
+    march_lines(scheme, steps, store_line, row, direct, row->to, row->streams);
+    march_lines(scheme, steps, store_line, row, (Range){direct.end, all.end}, row->ends, false);
 }
 
-KERNEL void march_row(Stencil stencil, StoreLine *store_line, const Row *row) {
-    if (!stencil_fuses(stencil) || row->steps == 1)
-        march(stencil, 1, store_line, row);
+KERNEL void march_row(Scheme scheme, StoreLine *store_line, const Row *row) {
+    if (!stencil_fuses(scheme.stencil) || row->steps == 1)
+        march(scheme, 1, store_line, row);
     else if (row->steps == 2)
-        march(stencil, 2, store_line, row);
+        march(scheme, 2, store_line, row);
     else if (row->steps == 3)
-        march(stencil, 3, store_line, row);
+        march(scheme, 3, store_line, row);
     else
-        march(stencil, MAX_FUSE, store_line, row);
+        march(scheme, MAX_FUSE, store_line, row);
 }

@@ -7,16 +7,16 @@
 enum { PREFETCH_CELLS = 2048 / sizeof(real) };
 
 // Buffers have two lines to spare on either side of the tile.
-static real *column_zero(real *buffer, const Pass *pass) {
-    return buffer + 2L * LINE - line_start(pass->columns.begin);
+static real *column_zero(real *buffer, const TileArrays *arrays) {
+    return buffer + 2L * LINE - line_start(arrays->columns.begin);
 }
 
 // The whole lines of the tile that have nothing to do with an edge store.
-static Range direct_lines(Stencil stencil, const Pass *pass) {
-    const Layout *layout = pass->layout;
-    Range range = pass->columns;
+static Range direct_lines(int radius, const TileArrays *arrays) {
+    const Layout *layout = arrays->layout;
+    Range range = arrays->columns;
     if (layout->edge_copies) {
-        const int64_t edge = larger(layout->edge_copies, reach(stencil));
+        const int64_t edge = larger(layout->edge_copies, radius);
         range.begin = larger(range.begin, edge);
         range.end = smaller(range.end, layout->size[AXIS_X] - edge);
     }
@@ -36,25 +36,24 @@ static void sweep_margin(RowKernel *kernel, Row row, int64_t steps_short) {
 }
 
 // One copy serves every stencil and instruction set.
-__attribute__((noinline)) static void sweep_tile(Stencil stencil, RowKernel *kernel,
-                                                 EndsKernel *finish, const SweepArguments *sweep,
-                                                 const Tile *tile) {
+__attribute__((noinline)) static void sweep_tile(RowKernel *kernel, EndsKernel *finish,
+                                                 const SweepArguments *sweep, const Tile *tile) {
     const Box box = tile->box;
     const View view = sweep->layout.store[STORE_MAIN].view;
     const int64_t offset = tile->variable * view.variable_stride, margin = sweep->steps - 1;
-    const Pass pass = {&sweep->layout,
-                       (const real *)sweep->from + offset,
-                       (real *)sweep->to + offset,
-                       (real)stencil_scale(stencil, sweep->alpha),
-                       {box.low[AXIS_X], box.high[AXIS_X]}};
+    const TileArrays arrays = {&sweep->layout,
+                               (const real *)sweep->from + offset,
+                               (real *)sweep->to + offset,
+                               (real)sweep->scale,
+                               {box.low[AXIS_X], box.high[AXIS_X]}};
     _Alignas(CACHE_LINE) real ends[TILE_ROW_BYTES / sizeof(real) + 4L * LINE];
     Row row = {.dy = view.stride[AXIS_Y],
                .dz = view.stride[AXIS_Z],
-               .scale = pass.scale,
+               .scale = arrays.scale,
                .steps = sweep->steps,
-               .columns = {line_start(pass.columns.begin - margin), pass.columns.end + margin},
-               .direct = direct_lines(stencil, &pass),
-               .ends = column_zero(ends, &pass),
+               .columns = {line_start(arrays.columns.begin - margin), arrays.columns.end + margin},
+               .direct = direct_lines(sweep->radius, &arrays),
+               .ends = column_zero(ends, &arrays),
                .streams = sweep->streams};
     const int64_t first_row = box.low[AXIS_Y] - margin, end_row = box.high[AXIS_Y] + margin;
     const int64_t rows_ahead =
@@ -66,9 +65,9 @@ __attribute__((noinline)) static void sweep_tile(Stencil stencil, RowKernel *ker
             row.ahead = rows_ahead * row.dy;
             if (y + rows_ahead >= end_row)
                 row.ahead += row.dz - (end_row - first_row) * row.dy;
-            row.from = pass.from + view_index(&view, 0, y, z + margin);
+            row.from = arrays.from + view_index(&view, 0, y, z + margin);
             if (margin) {
-                real *planes = column_zero(tile->scratch, &pass) + (y - first_row) * SCRATCH_DY;
+                real *planes = column_zero(tile->scratch, &arrays) + (y - first_row) * SCRATCH_DY;
                 row.middle = planes + (z & 1) * SCRATCH_PLANE;
                 row.oldest = planes + (~z & 1) * SCRATCH_PLANE;
                 const int64_t outside = larger(box.low[AXIS_Y] - y, y + 1 - box.high[AXIS_Y]);
@@ -78,9 +77,9 @@ __attribute__((noinline)) static void sweep_tile(Stencil stencil, RowKernel *ker
                     continue;
                 }
             }
-            row.to = pass.to + view_index(&view, 0, y, z);
+            row.to = arrays.to + view_index(&view, 0, y, z);
             kernel(&row);
-            finish(&pass, &row, y, z);
+            finish(&arrays, &row, y, z);
         }
     }
 }

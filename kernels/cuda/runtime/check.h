@@ -7,6 +7,9 @@ extern "C" {
 #include "device/device.h"
 }
 
+#define DEVICE_FUNCTION __device__ __forceinline__
+#define UNROLLED _Pragma("unroll")
+
 #define CUDA_CHECK(call) cuda_check((call), #call)
 
 inline void cuda_check(cudaError_t code, const char *call) {
@@ -20,4 +23,17 @@ inline bool cuda_succeeds(cudaError_t code, const char *call, Error *error) {
         return true;
     (void)cudaGetLastError(); // reported here, so not again after the next launch
     return error_set(error, STATUS_FAILURE, "%s failed: %s", call, cudaGetErrorString(code));
+}
+
+// Loads a kernel now. A lazy load waits for the device, which may be waiting for a neighbour.
+template <typename Kernel> void load_kernel(Kernel kernel) {
+    cudaFuncAttributes attributes;
+    CUDA_CHECK(cudaFuncGetAttributes(&attributes, kernel));
+}
+
+// Tiles are numbered along the grid's x dimension, the only one that is large enough.
+inline unsigned grid_blocks(int64_t blocks) {
+    if (blocks > INT32_MAX)
+        fatal("a kernel launch needs %lld blocks, more than CUDA allows", (long long)blocks);
+    return (unsigned)blocks;
 }

@@ -1,24 +1,30 @@
 #pragma once
 
-#include "cuda/sweeps/kernels.h"
+#include "cuda/runtime/check.h"
 
-struct CudaBackend : Backend {
-    BackendOptions options;
-    Kernels kernels;
-    cudaStream_t stream[LANES];
-
+struct CudaDevice : Device {
+    cudaStream_t stream[LANE_CALLER];
     volatile int *abandoned; // pinned: tells waiting handshakes to give up
-    uint32_t *gate;          // see handshake_by_stream
-    void *communicator;      // NCCL's
+    uint32_t *gate, gates;   // see handshake_by_stream
 };
 
-inline CudaBackend *cuda_backend(Backend *backend) {
-    return static_cast<CudaBackend *>(backend);
+inline CudaDevice *cuda_device(Device *device) {
+    return static_cast<CudaDevice *>(device);
 }
 
+inline cudaStream_t stream_of(Device *device, Lane lane) {
+    return lane == LANE_CALLER ? static_cast<cudaStream_t>(device->caller_stream)
+                               : cuda_device(device)->stream[lane];
+}
+
+// move.cu
+void cuda_move(Device *device, Lane lane, const Piece *pieces, int count, void *const buffers[]);
+void launch_copy(cudaStream_t stream, void *to, const void *from, size_t bytes);
+void cuda_move_load();
+
+// peer.cu
 extern const PeerOps cuda_peer_ops;
-void cuda_peer_create(CudaBackend *backend);
-void cuda_peer_free(CudaBackend *backend);
+void cuda_peer_create(CudaDevice *device);
 
 const NcclOps *cuda_nccl_ops(); // NULL in a build without NCCL
 

@@ -39,6 +39,12 @@ static bool under_mps(int device) {
     return enabled;
 }
 
+int cuda_gpu_current(void) {
+    int index = 0;
+    CUDA_CHECK(cudaGetDevice(&index));
+    return index;
+}
+
 void cuda_gpu_prefer(int index) {
     if (cudaSetDevice(index) != cudaSuccess || cudaFree(nullptr) != cudaSuccess)
         (void)cudaGetLastError();

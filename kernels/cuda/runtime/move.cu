@@ -1,60 +1,6 @@
-// The boundary kernel, the pack and the unpack: one kernel that works through a list of pieces.
-#include "cuda/sweeps/column.cuh"
-
-// The list travels in the kernel's arguments, which hold 4 KiB.
-enum { THREAD_BITS = 8, TILE_BITS = 9, MAX_PIECES = 28 };
-enum { THREADS = 1 << THREAD_BITS, CELLS_PER_THREAD = 1 << (TILE_BITS - THREAD_BITS) };
-
-template <typename real> struct TiledPiece {
-    const real *from;
-    real *to;
-    int64_t from_stride[AXES], to_stride[AXES], from_variable, to_variable;
-    int size[AXES];
-    unsigned tiles_x, tiles_y;
-    // A cell's number in its tile has `bits` bits for each axis, from bit `shift` up.
-    uint8_t bits[AXES], shift[AXES];
-    bool negate;
-};
-
-template <typename real> struct MoveArguments {
-    real scale;
-    unsigned end_block[MAX_PIECES];
-    TiledPiece<real> piece[MAX_PIECES];
-};
-
-template <typename real, typename Read>
-DEVICE_FUNCTION void move_tile(const MoveArguments<real> &job, Read read) {
-    int index = 0;
-    while (blockIdx.x >= job.end_block[index])
-        index++;
-    const TiledPiece<real> &piece = job.piece[index];
-    const unsigned block = blockIdx.x - (index ? job.end_block[index - 1] : 0);
-    const unsigned tile_row = block / piece.tiles_x;
-    const unsigned tile[AXES] = {block % piece.tiles_x, tile_row % piece.tiles_y,
-                                 tile_row / piece.tiles_y};
-
-    // All reads come before the first store, so that they are in flight together.
-    real value[CELLS_PER_THREAD];
-    real *target[CELLS_PER_THREAD];
-    UNROLLED for (int i = 0; i < CELLS_PER_THREAD; i++) {
-        const real *from = piece.from + blockIdx.y * piece.from_variable;
-        real *to = piece.to + blockIdx.y * piece.to_variable;
-        bool inside = true;
-        UNROLLED for (int axis = 0; axis < AXES; axis++) {
-            const unsigned within = (threadIdx.x + i * THREADS) >> piece.shift[axis];
-            const int at = int(tile[axis] << piece.bits[axis] | within % (1U << piece.bits[axis]));
-            inside &= at < piece.size[axis];
-            from += at * piece.from_stride[axis];
-            to += at * piece.to_stride[axis];
-        }
-        target[i] = inside ? to : nullptr;
-        value[i] = inside ? read(from, piece.from_stride) : 0;
-    }
-    UNROLLED for (int i = 0; i < CELLS_PER_THREAD; i++) {
-        if (target[i])
-            *target[i] = piece.negate ? -value[i] : value[i];
-    }
-}
+// The runtime's two kernels: a strided copy for packing and unpacking, and a plain one.
+#include "cuda/runtime/cuda_device.h"
+#include "cuda/runtime/move.cuh"
 
 template <typename real>
 __global__ void __launch_bounds__(THREADS)
@@ -62,93 +8,37 @@ __global__ void __launch_bounds__(THREADS)
     move_tile(job, [](const real *cell, const int64_t *) { return *cell; });
 }
 
-template <typename P>
-__global__ void __launch_bounds__(THREADS)
-    boundary_kernel(const __grid_constant__ MoveArguments<typename P::real> job) {
-    move_tile(job, [&](const typename P::real *cell, const int64_t *stride) {
-        return stencil_update_at(P::stencil, cell, stride[AXIS_X], stride[AXIS_Y], stride[AXIS_Z],
-                                 job.scale);
-    });
-}
-
-// Threads run along the axis that is contiguous in memory. Past two warps' length, a tile grows
-// along the other axes where it can, so that the stencil's reads overlap.
-template <typename real> static void shape_tile(TiledPiece<real> &piece) {
-    const int inner = piece.from_stride[AXIS_X] == 1 ? AXIS_X : AXIS_Y;
-    const int outer = AXIS_X + AXIS_Y - inner;
-    const auto can_grow = [&](int axis) { return 1 << piece.bits[axis] < piece.size[axis]; };
-    for (int bit = 0; bit < TILE_BITS; bit++) {
-        int axis = inner;
-        if (piece.bits[inner] >= 6 || !can_grow(inner)) {
-            if (can_grow(outer) && (piece.bits[outer] <= piece.bits[AXIS_Z] || !can_grow(AXIS_Z)))
-                axis = outer;
-            else if (can_grow(AXIS_Z) || !can_grow(inner))
-                axis = AXIS_Z;
-        }
-        piece.bits[axis]++;
-    }
-    piece.shift[outer] = piece.bits[inner];
-    piece.shift[AXIS_Z] = piece.bits[inner] + piece.bits[outer];
-}
-
-// Returns the number of tiles.
-template <typename real>
-static int64_t tile_piece(TiledPiece<real> &tiled, const Piece &piece, void *const *buffers) {
-    tiled = {};
-    tiled.from = static_cast<const real *>(buffers[piece.from_buffer]) + piece.from.origin;
-    tiled.to = static_cast<real *>(buffers[piece.to_buffer]) + piece.to.origin;
-    tiled.from_variable = piece.from.variable_stride;
-    tiled.to_variable = piece.to.variable_stride;
-    tiled.negate = piece.negate;
-    for (int axis = 0; axis < AXES; axis++) {
-        tiled.from_stride[axis] = piece.from.stride[axis];
-        tiled.to_stride[axis] = piece.to.stride[axis];
-        tiled.size[axis] = (int)piece.size[axis];
-    }
-    shape_tile(tiled);
-    const auto tiles = [&](int axis) { return divide_up(piece.size[axis], 1 << tiled.bits[axis]); };
-    tiled.tiles_x = (unsigned)tiles(AXIS_X);
-    tiled.tiles_y = (unsigned)tiles(AXIS_Y);
-    return tiles(AXIS_X) * tiles(AXIS_Y) * tiles(AXIS_Z);
-}
-
-// Launches the leading pieces that are of one kind, and returns how many.
-template <typename P>
-static int launch_some(const Kernels *kernels, cudaStream_t stream, const Piece *pieces, int count,
-                       void *const *buffers) {
-    using real = typename P::real;
-    MoveArguments<real> job;
-    job.scale = (real)kernels->scale;
-    int taken = 0;
-    int64_t blocks = 0;
-    for (; taken < smaller(count, MAX_PIECES) && pieces[taken].update == pieces->update &&
-           pieces[taken].one_variable == pieces->one_variable;
-         taken++) {
-        blocks += tile_piece(job.piece[taken], pieces[taken], buffers);
-        job.end_block[taken] = grid_blocks(blocks);
-    }
-    const dim3 grid(grid_blocks(blocks), pieces->one_variable ? 1 : kernels->variables);
-    if (pieces->update)
-        boundary_kernel<P><<<grid, THREADS, 0, stream>>>(job);
+void cuda_move(Device *device, Lane lane, const Piece *pieces, int count, void *const buffers[]) {
+    const char *name = "launching move_kernel";
+    if (count && pieces->value_bytes == sizeof(double))
+        launch_pieces(move_kernel<double>, name, stream_of(device, lane), pieces, count, buffers,
+                      0);
     else
-        move_kernel<real><<<grid, THREADS, 0, stream>>>(job);
-    cuda_check(cudaGetLastError(),
-               pieces->update ? "launching boundary_kernel" : "launching move_kernel");
-    return taken;
+        launch_pieces(move_kernel<float>, name, stream_of(device, lane), pieces, count, buffers, 0);
 }
 
-void launch_move(const Kernels *kernels, cudaStream_t stream, const Piece *pieces, int count,
-                 void *const buffers[BUFFERS]) {
-    with_problem(kernels, [&](auto problem) {
-        for (int done = 0; done < count;)
-            done += launch_some<decltype(problem)>(kernels, stream, pieces + done, count - done,
-                                                   buffers);
-    });
+// The least that any step must do, and so what a step is compared with.
+__global__ void copy_kernel(int4 *__restrict__ to, const int4 *__restrict__ from, size_t count) {
+    const size_t i = (size_t)blockIdx.x * THREADS + threadIdx.x;
+    if (i < count)
+        to[i] = from[i];
 }
 
-void move_load(const Kernels *kernels) {
-    with_problem(kernels, [](auto problem) {
-        load_kernel(boundary_kernel<decltype(problem)>);
-        load_kernel(move_kernel<typename decltype(problem)::real>);
-    });
+void launch_copy(cudaStream_t stream, void *to, const void *from, size_t bytes) {
+    const size_t count = bytes / sizeof(int4), done = count * sizeof(int4);
+    if (count) {
+        copy_kernel<<<grid_blocks(divide_up((int64_t)count, THREADS)), THREADS, 0, stream>>>(
+            static_cast<int4 *>(to), static_cast<const int4 *>(from), count);
+        cuda_check(cudaGetLastError(), "launching copy_kernel");
+    }
+    if (done < bytes)
+        CUDA_CHECK(cudaMemcpyAsync(static_cast<char *>(to) + done,
+                                   static_cast<const char *>(from) + done, bytes - done,
+                                   cudaMemcpyDeviceToDevice, stream));
+}
+
+void cuda_move_load() {
+    load_kernel(move_kernel<double>);
+    load_kernel(move_kernel<float>);
+    load_kernel(copy_kernel);
 }

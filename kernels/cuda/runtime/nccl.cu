@@ -46,7 +46,7 @@ template <typename Function> bool find(void *library, const char *name, Function
     return function != nullptr;
 }
 
-bool load(Backend *, NcclId *id, Error *error) {
+bool load(Device *, NcclId *id, Error *error) {
     void *library = dlopen("libnccl.so.2", RTLD_NOW);
 #define AND_FIND(name) &&find(library, #name, nccl.name)
     if (!(library NCCL_FUNCTIONS(AND_FIND)))
@@ -55,17 +55,17 @@ bool load(Backend *, NcclId *id, Error *error) {
                            "ncclGetUniqueId", error);
 }
 
-bool join(Backend *backend, const NcclId *id, int rank, int ranks, Error *error) {
+bool join(Device *device, const NcclId *id, int rank, int ranks, Error *error) {
     ncclComm_t communicator = nullptr;
     const ncclResult_t code = nccl.ncclCommInitRank(
         &communicator, ranks, *reinterpret_cast<const ncclUniqueId *>(id), rank);
-    cuda_backend(backend)->communicator = code == ncclSuccess ? communicator : nullptr;
+    device->nccl_comm = code == ncclSuccess ? communicator : nullptr;
     return succeeds(code, "ncclCommInitRank", error);
 }
 
-void exchange(Backend *backend, Lane lane, const NcclCall *calls, int count) {
-    const auto communicator = static_cast<ncclComm_t>(cuda_backend(backend)->communicator);
-    const cudaStream_t stream = cuda_backend(backend)->stream[lane];
+void exchange(Device *device, Lane lane, const NcclCall *calls, int count) {
+    const auto communicator = static_cast<ncclComm_t>(device->nccl_comm);
+    const cudaStream_t stream = stream_of(device, lane);
     check(nccl.ncclGroupStart(), "ncclGroupStart");
     for (const NcclCall *call = calls; call < calls + count; call++) {
         if (call->send)
@@ -80,9 +80,9 @@ void exchange(Backend *backend, Lane lane, const NcclCall *calls, int count) {
     check(nccl.ncclGroupEnd(), "ncclGroupEnd");
 }
 
-void leave(Backend *backend, bool abandon) {
-    const auto communicator = static_cast<ncclComm_t>(cuda_backend(backend)->communicator);
-    cuda_backend(backend)->communicator = nullptr;
+void leave(Device *device, bool abandon) {
+    const auto communicator = static_cast<ncclComm_t>(device->nccl_comm);
+    device->nccl_comm = nullptr;
     if (communicator && abandon)
         check(nccl.ncclCommAbort(communicator), "ncclCommAbort");
     else if (communicator)

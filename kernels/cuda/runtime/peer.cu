@@ -1,6 +1,5 @@
 // The device's half of transport = ipc: mapping a neighbour's memory, and the handshake.
 #include "cuda/runtime/cuda_device.h"
-#include "cuda/sweeps/dispatch.cuh"
 
 #include <cuda.h>
 #include <cuda/atomic>
@@ -47,12 +46,12 @@ class StreamOperations {
         operation.address = reinterpret_cast<CUdeviceptr>(flag);
         operation.value = value;
     }
-    void wait_until_set(uint32_t *flag) {
+    void wait_for(uint32_t *flag, uint32_t value) {
         auto &operation = list[count++].waitValue;
         operation.operation = CU_STREAM_MEM_OP_WAIT_VALUE_32;
         operation.address = reinterpret_cast<CUdeviceptr>(flag);
-        operation.value = 1;
-        operation.flags = CU_STREAM_WAIT_VALUE_EQ;
+        operation.value = value;
+        operation.flags = CU_STREAM_WAIT_VALUE_GEQ; // allows for wrapping around
     }
     void queue_on(cudaStream_t stream) {
         static const auto batch = find_batch();
@@ -80,11 +79,11 @@ class StreamOperations {
 };
 
 // Where ranks take turns on one GPU, a spinning kernel would use up the turn that its neighbour
-// needs. A stream that waits on a flag gives the turn away. One that waits on an event does not,
-// so the bulk lane waits on a flag too, the gate, until this lane is about to move again.
-void handshake_by_stream(CudaBackend *backend, Lane lane, const Handshake *flags) {
+// needs. A stream that waits on a flag gives the turn away, but one that waits on an event does
+// not. So the bulk lane also waits on a flag, the gate, which counts this lane's handshakes.
+void handshake_by_stream(CudaDevice *device, Lane lane, const Handshake *flags) {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    CUDA_CHECK(cudaStreamIsCapturing(backend->stream[lane], &capture));
+    CUDA_CHECK(cudaStreamIsCapturing(device->stream[lane], &capture));
     // A graph would not know that the gate must be opened before it is passed.
     const bool gated = lane != LANE_BULK && capture == cudaStreamCaptureStatusNone;
 
@@ -92,60 +91,58 @@ void handshake_by_stream(CudaBackend *backend, Lane lane, const Handshake *flags
     for (int i = 0; i < flags->signal_count; i++)
         own.write(flags->signal[i], 1);
     for (int i = 0; i < flags->wait_count; i++)
-        own.wait_until_set(flags->wait[i]);
+        own.wait_for(flags->wait[i], 1);
     for (int i = 0; i < flags->wait_count; i++)
         own.write(flags->wait[i], 0);
     if (gated)
-        own.write(backend->gate, 1);
-    own.queue_on(backend->stream[lane]);
+        own.write(device->gate, ++device->gates);
+    own.queue_on(device->stream[lane]);
     if (gated) {
-        bulk.wait_until_set(backend->gate);
-        bulk.write(backend->gate, 0);
-        bulk.queue_on(backend->stream[LANE_BULK]);
+        bulk.wait_for(device->gate, device->gates);
+        bulk.queue_on(device->stream[LANE_BULK]);
     }
 }
 
-void handshake(Backend *base, Lane lane, const Handshake *flags) {
-    CudaBackend *backend = cuda_backend(base);
-    if (backend->options.time_sliced) {
-        handshake_by_stream(backend, lane, flags);
+void handshake(Device *base, Lane lane, const Handshake *flags) {
+    CudaDevice *device = cuda_device(base);
+    if (device->options.time_sliced) {
+        handshake_by_stream(device, lane, flags);
         return;
     }
     // The host's own time-out comes first, and explains itself.
-    const double limit_ms = 2000 * backend->options.peer_timeout + 5000;
-    handshake_kernel<<<1, 32, 0, backend->stream[lane]>>>(*flags, backend->abandoned,
-                                                          (int64_t)limit_ms);
+    const double limit_ms = 2000 * device->options.peer_timeout + 5000;
+    handshake_kernel<<<1, 32, 0, device->stream[lane]>>>(*flags, device->abandoned,
+                                                         (int64_t)limit_ms);
     cuda_check(cudaGetLastError(), "launching handshake_kernel");
 }
 
-void abandon(Backend *backend) {
-    *cuda_backend(backend)->abandoned = 1;
+void abandon(Device *device) {
+    *cuda_device(device)->abandoned = 1;
 }
 
-bool reaches(Backend *, const char *uuid) {
-    int own = 0, count = 0;
-    CUDA_CHECK(cudaGetDevice(&own));
+bool reaches(Device *, const char *uuid) {
+    int own = cuda_gpu_current(), count = 0;
     CUDA_CHECK(cudaGetDeviceCount(&count));
-    for (int device = 0; device < count; device++) {
+    for (int gpu = 0; gpu < count; gpu++) {
         char text[sizeof(Gpu::uuid)];
-        cuda_uuid_text(device, text);
+        cuda_uuid_text(gpu, text);
         if (strcmp(text, uuid) != 0)
             continue;
-        int possible = device == own;
+        int possible = gpu == own;
         if (!possible)
-            CUDA_CHECK(cudaDeviceCanAccessPeer(&possible, own, device));
+            CUDA_CHECK(cudaDeviceCanAccessPeer(&possible, own, gpu));
         return possible;
     }
     return false;
 }
 
-bool share(Backend *, void *allocation, PeerHandle *handle, Error *error) {
+bool share(Device *, void *allocation, PeerHandle *handle, Error *error) {
     return cuda_succeeds(
         cudaIpcGetMemHandle(reinterpret_cast<cudaIpcMemHandle_t *>(handle), allocation),
         "cudaIpcGetMemHandle", error);
 }
 
-void *open_mapping(Backend *, const PeerHandle *handle, Error *error) {
+void *open_mapping(Device *, const PeerHandle *handle, Error *error) {
     void *mapping = nullptr;
     const cudaError_t code =
         cudaIpcOpenMemHandle(&mapping, *reinterpret_cast<const cudaIpcMemHandle_t *>(handle),
@@ -153,7 +150,7 @@ void *open_mapping(Backend *, const PeerHandle *handle, Error *error) {
     return cuda_succeeds(code, "cudaIpcOpenMemHandle", error) ? mapping : nullptr;
 }
 
-void close_mapping(Backend *, void *mapping) {
+void close_mapping(Device *, void *mapping) {
     CUDA_CHECK(cudaIpcCloseMemHandle(mapping));
 }
 
@@ -161,16 +158,11 @@ void close_mapping(Backend *, void *mapping) {
 
 const PeerOps cuda_peer_ops = {reaches, share, open_mapping, close_mapping, handshake, abandon};
 
-void cuda_peer_create(CudaBackend *backend) {
+void cuda_peer_create(CudaDevice *device) {
     load_kernel(handshake_kernel);
-    backend->abandoned = static_cast<int *>(backend->allocate(backend, MEMORY_PINNED, sizeof(int)));
-    backend->gate =
-        static_cast<uint32_t *>(backend->allocate(backend, MEMORY_DEVICE, sizeof(uint32_t)));
-    if (!backend->abandoned || !backend->gate)
+    device->abandoned = static_cast<int *>(device->allocate(device, MEMORY_PINNED, sizeof(int)));
+    device->gate =
+        static_cast<uint32_t *>(device->allocate(device, MEMORY_DEVICE, sizeof(uint32_t)));
+    if (!device->abandoned || !device->gate)
         fatal("the GPU is out of memory before any field is allocated");
-}
-
-void cuda_peer_free(CudaBackend *backend) {
-    backend->release(backend, MEMORY_PINNED, const_cast<int *>(backend->abandoned));
-    backend->release(backend, MEMORY_DEVICE, backend->gate);
 }

@@ -4,10 +4,6 @@
 #pragma once
 
 #include "cuda/sweeps/dispatch.cuh"
-#include "physics/stencil_math.h"
-
-#define DEVICE_FUNCTION __device__ __forceinline__
-#define UNROLLED _Pragma("unroll")
 
 template <typename P> struct alignas(16) Vector { typename P::real at[P::width]; };
 
@@ -105,7 +101,9 @@ template <typename P, int ROWS> struct Column<P, ROWS, false> {
                                             window.at(x, y - k), window.at(x, y + k),
                                             behind[R - k].row[y].at[x], above.row[y].at[x]);
                 }
-                next.row[y].at[x] = star_update(R, window.at(x, y), ring, scale);
+                next.row[y].at[x] =
+                    equation_update(P::equation, window.at(x, y),
+                                    star_sum(P::stencil, window.at(x, y), ring), scale);
             }
         }
         keep(newest);
@@ -113,7 +111,7 @@ template <typename P, int ROWS> struct Column<P, ROWS, false> {
     }
 };
 
-// box27 sums each plane as it arrives, and keeps the sums.
+// A box sums each plane as it arrives, and keeps the sums.
 template <typename P, int ROWS> struct Column<P, ROWS, true> {
     using real = typename P::real;
     static constexpr int lag = 0;
@@ -133,10 +131,11 @@ template <typename P, int ROWS> struct Column<P, ROWS, true> {
                 const real *cell = &window.at(x, y);
                 const real cross = plane_cross(cell, 1, P::width + 2);
                 const real diagonals = plane_diagonals(cell, 1, P::width + 2);
-                const real above = box_next_plane(*cell, cross, diagonals);
+                const real above = box_next_plane(P::stencil, *cell, cross, diagonals);
                 auto &sums = kept[y][x];
-                next.row[y].at[x] = box_update(sums.centre, sums.own, sums.below, above, scale);
-                sums = {*cell, box_own_plane(cross, diagonals), above, sums.as_next};
+                const real sum = box_sum(P::stencil, sums.centre, sums.own, sums.below, above);
+                next.row[y].at[x] = equation_update(P::equation, sums.centre, sum, scale);
+                sums = {*cell, box_own_plane(P::stencil, cross, diagonals), above, sums.as_next};
             }
         }
         return next;

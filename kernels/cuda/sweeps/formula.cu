@@ -1,6 +1,5 @@
 // Fills a field from a formula, and compares one with it. Never part of a timed step.
 #include "cuda/sweeps/dispatch.cuh"
-#include "physics/formula.h"
 
 enum { THREADS = 256, BLOCKS_PER_SM = 16 };
 
@@ -34,8 +33,8 @@ __global__ void fill_kernel(const __grid_constant__ FormulaArguments job, real *
 }
 
 template <typename real>
-__global__ void survey_kernel(const __grid_constant__ FormulaArguments job, const real *field,
-                              Totals *totals) {
+__global__ void stats_kernel(const __grid_constant__ FormulaArguments job, const real *field,
+                             Totals *totals) {
     unsigned long long checksum = 0;
     double largest = 0;
     for_each_cell(job, [&](int64_t cell, int64_t x, int64_t y, int64_t z) {
@@ -58,7 +57,7 @@ __global__ void survey_kernel(const __grid_constant__ FormulaArguments job, cons
 
 // Calls launch(blocks, arguments, totals on the device), and returns the totals.
 template <typename Launch>
-static Totals with_tables(const Kernels *kernels, cudaStream_t stream, const Layout *layout,
+static Totals with_tables(const CudaKernels *kernels, cudaStream_t stream, const Layout *layout,
                           const Formula *formula, Launch launch) {
     const int64_t *size = layout->size;
     FormulaArguments job = {
@@ -87,31 +86,31 @@ static Totals with_tables(const Kernels *kernels, cudaStream_t stream, const Lay
     return totals;
 }
 
-void kernels_fill(const Kernels *kernels, cudaStream_t stream, const Layout *layout, void *field,
-                  const Formula *formula) {
+void kernels_fill(const CudaKernels *kernels, cudaStream_t stream, const Layout *layout,
+                  void *field, const Formula *formula) {
     with_tables(
         kernels, stream, layout, formula,
         [&](unsigned blocks, const FormulaArguments &job, Totals *) {
-            if (kernels->precision == PRECISION_DOUBLE)
+            if (kernels->problem.precision == PRECISION_DOUBLE)
                 fill_kernel<<<blocks, THREADS, 0, stream>>>(job, static_cast<double *>(field));
             else
                 fill_kernel<<<blocks, THREADS, 0, stream>>>(job, static_cast<float *>(field));
         });
 }
 
-Survey kernels_survey(const Kernels *kernels, cudaStream_t stream, const Layout *layout,
-                      const void *field, const Formula *formula) {
+FieldStats kernels_stats(const CudaKernels *kernels, cudaStream_t stream, const Layout *layout,
+                         const void *field, const Formula *formula) {
     const Totals totals =
         with_tables(kernels, stream, layout, formula,
                     [&](unsigned blocks, const FormulaArguments &job, Totals *sums) {
-                        if (kernels->precision == PRECISION_DOUBLE)
-                            survey_kernel<<<blocks, THREADS, 0, stream>>>(
+                        if (kernels->problem.precision == PRECISION_DOUBLE)
+                            stats_kernel<<<blocks, THREADS, 0, stream>>>(
                                 job, static_cast<const double *>(field), sums);
                         else
-                            survey_kernel<<<blocks, THREADS, 0, stream>>>(
+                            stats_kernel<<<blocks, THREADS, 0, stream>>>(
                                 job, static_cast<const float *>(field), sums);
                     });
-    Survey survey = {totals.checksum, 0};
-    memcpy(&survey.difference, &totals.difference_bits, sizeof survey.difference);
-    return survey;
+    FieldStats stats = {totals.checksum, 0};
+    memcpy(&stats.difference, &totals.difference_bits, sizeof stats.difference);
+    return stats;
 }

@@ -25,10 +25,10 @@ template <typename P, typename Code> struct FusedTile {
     static constexpr int shared_rows = Code::rows < 2 * P::radius ? Code::rows : 2 * P::radius;
     static constexpr int shared_bytes_per_warp = 2 * Code::steps * shared_rows * WARP * 16;
 
-    static int warps(const Kernels *kernels) {
+    static int warps(const CudaKernels *kernels) {
         return (int)smaller(Code::warps, kernels->shared_bytes_per_block / shared_bytes_per_warp);
     }
-    static int rows(const Kernels *kernels) {
+    static int rows(const CudaKernels *kernels) {
         return warps(kernels) * Code::rows - 2 * rim;
     }
 };
@@ -162,7 +162,7 @@ inline int fused_planes(int64_t tiles, int64_t planes, int rim, int64_t resident
     return (int)best;
 }
 
-template <typename P, typename Code> void fused_load_kernel(const Kernels *kernels) {
+template <typename P, typename Code> void fused_load_kernel(const CudaKernels *kernels) {
     using Tile = FusedTile<P, Code>;
     CUDA_CHECK(cudaFuncSetAttribute(fused_kernel<P, Code>,
                                     cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -171,7 +171,7 @@ template <typename P, typename Code> void fused_load_kernel(const Kernels *kerne
 }
 
 template <typename P, typename Code>
-void fused_launch_boxes(const Kernels *kernels, cudaStream_t stream, const Sweep *sweep,
+void fused_launch_boxes(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
                         const void *from, void *to) {
     using real = typename P::real;
     using Tile = FusedTile<P, Code>;
@@ -198,10 +198,11 @@ void fused_launch_boxes(const Kernels *kernels, cudaStream_t stream, const Sweep
         tiles += (int64_t)box.tiles_x * box.tiles_y;
         tile_planes += (int64_t)box.tiles_x * box.tiles_y * box_size(cells, AXIS_Z);
     }
-    const int planes = kernels->planes_per_block
-                           ? kernels->planes_per_block
-                           : fused_planes(tiles * kernels->variables, divide_up(tile_planes, tiles),
-                                          Tile::rim, kernels->multiprocessors);
+    const int planes =
+        kernels->planes_per_block
+            ? kernels->planes_per_block
+            : fused_planes(tiles * sweep->layout->variables, divide_up(tile_planes, tiles),
+                           Tile::rim, kernels->multiprocessors);
     for (int i = 0; i < sweep->box_count; i++) {
         FusedBox &box = job.box[i];
         const int64_t height = box_size(sweep->box[i], AXIS_Z), layers = divide_up(height, planes);
@@ -209,7 +210,7 @@ void fused_launch_boxes(const Kernels *kernels, cudaStream_t stream, const Sweep
         box.first_block = grid_blocks(blocks);
         blocks += (int64_t)box.tiles_x * box.tiles_y * divide_up(height, box.planes);
     }
-    const dim3 grid(grid_blocks(blocks), kernels->variables, 1 + sweep->extra_runs);
+    const dim3 grid(grid_blocks(blocks), sweep->layout->variables, 1 + sweep->extra_runs);
     const int warps = Tile::warps(kernels);
     fused_kernel<P, Code>
         <<<grid, dim3(WARP, warps), warps * Tile::shared_bytes_per_warp, stream>>>(job);

@@ -1,48 +1,71 @@
+// The boundary kernel, and the table through which the engine and the solver reach every kernel.
+#include "cuda/runtime/cuda_device.h"
+#include "cuda/runtime/move.cuh"
 #include "cuda/sweeps/dispatch.cuh"
-#include "physics/stencil_math.h"
 
-enum { COPY_THREADS = 256 };
-
-// The yardstick: the least that any step must do.
-__global__ void copy_kernel(int4 *__restrict__ to, const int4 *__restrict__ from, size_t count) {
-    const size_t i = (size_t)blockIdx.x * COPY_THREADS + threadIdx.x;
-    if (i < count)
-        to[i] = from[i];
+template <typename P>
+__global__ void __launch_bounds__(THREADS)
+    boundary_kernel(const __grid_constant__ MoveArguments<typename P::real> job) {
+    move_tile(job, [&](const typename P::real *cell, const int64_t *stride) {
+        return update_at({P::equation, P::stencil}, cell, stride[AXIS_X], stride[AXIS_Y],
+                         stride[AXIS_Z], job.scale);
+    });
 }
 
-void launch_copy(cudaStream_t stream, void *to, const void *from, size_t bytes) {
-    const size_t count = bytes / sizeof(int4), done = count * sizeof(int4);
-    if (count) {
-        copy_kernel<<<grid_blocks(divide_up((int64_t)count, COPY_THREADS)), COPY_THREADS, 0,
-                      stream>>>(static_cast<int4 *>(to), static_cast<const int4 *>(from), count);
-        cuda_check(cudaGetLastError(), "launching copy_kernel");
-    }
-    if (done < bytes)
-        CUDA_CHECK(cudaMemcpyAsync(static_cast<char *>(to) + done,
-                                   static_cast<const char *>(from) + done, bytes - done,
-                                   cudaMemcpyDeviceToDevice, stream));
+void launch_faces(const CudaKernels *kernels, cudaStream_t stream, const Piece *pieces, int count,
+                  void *const buffers[]) {
+    with_traits(kernels, [&](auto traits) {
+        launch_pieces(boundary_kernel<decltype(traits)>, "launching boundary_kernel", stream,
+                      pieces, count, buffers, kernels->scale);
+    });
 }
 
-Kernels kernels_load(const BackendOptions *options) {
-    Kernels kernels = {};
-    kernels.stencil = options->stencil;
-    kernels.precision = options->precision;
-    kernels.scale = stencil_scale(options->stencil, options->alpha);
-    kernels.variables = options->variables;
-    int device = 0;
-    CUDA_CHECK(cudaGetDevice(&device));
-    CUDA_CHECK(
-        cudaDeviceGetAttribute(&kernels.multiprocessors, cudaDevAttrMultiProcessorCount, device));
+void launch_sweep(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
+                  const void *from, void *to) {
+    (sweep->steps == 1 ? march_launch : fused_launch)(kernels, stream, sweep, from, to);
+}
+
+CudaKernels kernels_load(const Problem *problem) {
+    CudaKernels kernels = {};
+    kernels.problem = *problem;
+    kernels.scale = stencil_scale(problem->scheme.stencil, problem->alpha);
+    CUDA_CHECK(cudaDeviceGetAttribute(&kernels.multiprocessors, cudaDevAttrMultiProcessorCount,
+                                      cuda_gpu_current()));
     CUDA_CHECK(cudaDeviceGetAttribute(&kernels.shared_bytes_per_block,
-                                      cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+                                      cudaDevAttrMaxSharedMemoryPerBlockOptin, cuda_gpu_current()));
     march_load(&kernels);
     fused_load(&kernels);
-    move_load(&kernels);
-    load_kernel(copy_kernel);
+    with_traits(&kernels, [](auto traits) { load_kernel(boundary_kernel<decltype(traits)>); });
     return kernels;
 }
 
-void launch_sweep(const Kernels *kernels, cudaStream_t stream, const Sweep *sweep, const void *from,
-                  void *to) {
-    (sweep->steps == 1 ? march_launch : fused_launch)(kernels, stream, sweep, from, to);
+static CudaKernels *own(void *kernels) {
+    return static_cast<CudaKernels *>(static_cast<ProblemKernels *>(kernels));
+}
+
+ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
+    CudaKernels *cuda = own(allocate(1, sizeof *cuda));
+    *cuda = kernels_load(problem);
+    cuda->device = device;
+    cuda->step.sweep = [](Kernels *self, Lane lane, const Sweep *sweep, const void *from,
+                          void *to) {
+        launch_sweep(own(self), stream_of(own(self)->device, lane), sweep, from, to);
+    };
+    cuda->step.tiles = [](Kernels *self, int steps, int64_t *thickness) {
+        return steps > 1 && EQUATIONS[own(self)->problem.scheme.equation].fuses &&
+               fused_tiles(own(self), steps, thickness);
+    };
+    cuda->step.compute_faces = [](Kernels *self, Lane lane, const Piece *pieces, int count,
+                                  void *const *buffers) {
+        launch_faces(own(self), stream_of(own(self)->device, lane), pieces, count, buffers);
+    };
+    cuda->fill = [](ProblemKernels *self, const Layout *layout, void *field,
+                    const Formula *formula) {
+        kernels_fill(own(self), stream_of(self->device, LANE_BULK), layout, field, formula);
+    };
+    cuda->stats = [](ProblemKernels *self, const Layout *layout, const void *field,
+                     const Formula *formula) {
+        return kernels_stats(own(self), stream_of(self->device, LANE_BULK), layout, field, formula);
+    };
+    return cuda;
 }

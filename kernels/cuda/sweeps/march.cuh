@@ -166,7 +166,7 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
 }
 
 template <typename P, typename Code>
-void march_launch_box(const Kernels *kernels, cudaStream_t stream, const Sweep *sweep, Box box,
+void march_launch_box(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep, Box box,
                       MarchShape shape, const void *from, void *to) {
     using real = typename P::real;
     const Layout *layout = sweep->layout;
@@ -180,7 +180,8 @@ void march_launch_box(const Kernels *kernels, cudaStream_t stream, const Sweep *
     const int64_t tile_rows = block.y * Code::rows;
     const int64_t tiles_x = divide_up(vectors, block.x);
     const int64_t tiles_y = divide_up(box_size(box, AXIS_Y), tile_rows);
-    const int64_t tile_planes = tiles_x * tiles_y * box_size(box, AXIS_Z) * kernels->variables;
+    const int64_t tile_planes =
+        tiles_x * tiles_y * box_size(box, AXIS_Z) * sweep->layout->variables;
     const int planes = kernels->planes_per_block
                            ? kernels->planes_per_block
                            : (int)std::clamp<int64_t>(tile_planes / (4 * kernels->multiprocessors),
@@ -210,7 +211,7 @@ void march_launch_box(const Kernels *kernels, cudaStream_t stream, const Sweep *
         (unsigned)band_tiles_y,
         (unsigned)tiles_z,
         (real)kernels->scale};
-    const dim3 grid(grid_blocks(tiles_x * band_tiles_y * tiles_z * bands), kernels->variables,
+    const dim3 grid(grid_blocks(tiles_x * band_tiles_y * tiles_z * bands), sweep->layout->variables,
                     1 + sweep->extra_runs);
     bulk_kernel<P, Code><<<grid, block, 0, stream>>>(job);
     cuda_check(cudaGetLastError(), "launching bulk_kernel");

@@ -3,25 +3,27 @@
 
 #include "halo/transport/transport.h"
 
-typedef struct Messages Messages;
+// By slot: the receives, by direction, then the sends.
+enum { SEND = DIRECTIONS, REQUESTS = 2 * DIRECTIONS };
 
-Messages *messages_create(const TransportSetup *setup, Directions directions, const Mailbox *out,
-                          const Mailbox *in);
-void messages_free(Messages *messages);
+typedef struct {
+    Transport *transport; // NULL until opened
+    MPI_Datatype block;
+    MPI_Request request[SLOTS][REQUESTS];
+    Directions unsent, on_wire, sending;
+    double first_send;
+    double wire_free_at, due_at[DIRECTIONS]; // of the emulated link
+} Messages;
+
+// Keeps the transport's `needs_host`, `awaited` and `received_at` up to date.
+void messages_open(Messages *messages, Transport *transport, const Mailbox *out, const Mailbox *in);
+void messages_close(Messages *messages);
 
 // Posts the exchange's receives.
-void messages_start(Messages *messages, const Exchange *exchange, int slot);
+void messages_start(Messages *messages, const Exchange *exchange);
 
 // Sends one message whose `ready` event has been reached, and sets `arrived` to those that have
 // come in since the last call. One at a time: a send may copy for milliseconds, during which the
 // device can already be working on what has arrived.
-ExchangeState messages_progress(Messages *messages, Event *const ready[DIRECTIONS],
-                                Directions *arrived);
-
-Directions messages_awaited(const Messages *messages);
-
-// Traces the wait, and returns when the last message arrived.
-double messages_finish(Messages *messages, Trace *trace);
-
-// Blocking; for set-up and checks. Either rank may be NO_RANK.
-void messages_swap(const void *send, int to, void *receive, int from, size_t bytes, int direction);
+ExchangeState messages_progress(Messages *messages, const Exchange *exchange,
+                                Event *const ready[DIRECTIONS], Directions *arrived);

@@ -1,39 +1,25 @@
 // transport = nccl: one group of sends and receives on the boundary lane.
-#include "app/job.h"
 #include "halo/transport/transport.h"
-
-#include <stdlib.h>
-
-typedef struct {
-    Transport transport;
-    Backend *backend;
-    const HaloPlan *plan;
-    Mailbox out, in;
-} NcclTransport;
 
 // NCCL has no tags: between two ranks, the n-th send meets the n-th receive. What is sent towards
 // a direction arrives from the opposite one, so receives go in the order of their opposites.
 static void start(Transport *transport, const Exchange *exchange) {
-    NcclTransport *self = (NcclTransport *)transport;
-    const Neighbour *neighbour = self->plan->neighbour;
+    const Neighbour *neighbour = transport->setup.plan->neighbour;
+    Device *device = transport->setup.device;
     NcclCall calls[2 * DIRECTIONS];
     int count = 0;
     for (int towards = 0; towards < DIRECTIONS; towards++) {
         const int from = direction_opposite(towards);
         if (exchange->sends >> towards & 1)
-            calls[count++] = (NcclCall){true, neighbour[towards].peer, self->out.buffer[0][towards],
-                                        neighbour[towards].bytes};
+            calls[count++] = (NcclCall){true, neighbour[towards].peer,
+                                        transport->outbox[0][towards], neighbour[towards].bytes};
         if (exchange->receives >> from & 1)
-            calls[count++] = (NcclCall){false, neighbour[from].peer, self->in.buffer[0][from],
+            calls[count++] = (NcclCall){false, neighbour[from].peer, transport->inbox[0][from],
                                         neighbour[from].bytes};
     }
     trace_begin(exchange->trace, exchange->lane, PHASE_MESSAGE_WAIT);
-    self->backend->nccl->exchange(self->backend, exchange->lane, calls, count);
+    device->nccl->exchange(device, exchange->lane, calls, count);
     trace_end(exchange->trace, exchange->lane, PHASE_MESSAGE_WAIT);
-}
-
-static void finish(Transport *transport, const Exchange *exchange) {
-    (void)transport, (void)exchange; // the lane's own order is enough
 }
 
 // Only the end of the process ends NCCL's waits: its own abort waits for every graph that uses it.
@@ -42,54 +28,42 @@ static Directions abandon(Transport *transport) {
     return 0;
 }
 
-static void destroy(Transport *transport) {
-    NcclTransport *self = (NcclTransport *)transport;
-    self->backend->nccl->leave(self->backend, false);
-    mailbox_free(self->backend, &self->out);
-    mailbox_free(self->backend, &self->in);
-    free(self);
-}
-
 static bool load(const TransportSetup *setup, NcclId *id, Error *error) {
-    Backend *backend = setup->backend;
+    Device *device = setup->device;
     Error cause;
-    if (setup->seat->gpu_ranks > 1)
-        return config_refuse(setup->config, KEY_TRANSPORT, error,
-                             "nccl needs a GPU for each rank, but %d ranks on %s share one; start "
-                             "one rank per GPU, or use transport = ipc",
-                             setup->seat->gpu_ranks, setup->seat->host);
-    if (!backend->nccl)
-        return config_refuse(setup->config, KEY_TRANSPORT, error,
-                             "this haloapp was built without NCCL; install its header and build "
-                             "again, or use transport = ipc");
-    if (backend->nccl->load(backend, job_rank() == 0 ? id : NULL, &cause))
-        return true;
-    if (cause.status != STATUS_BAD_INPUT)
-        return error_set(error, cause.status, "%s", cause.text);
-    return config_refuse(setup->config, KEY_TRANSPORT, error,
-                         "%s; put libnccl.so.2 on LD_LIBRARY_PATH, or use transport = ipc",
-                         cause.text);
+    if (setup->own->gpu_ranks > 1)
+        return error_set(error, STATUS_BAD_INPUT,
+                         "nccl needs a GPU for each rank, but %d ranks on %s share one; start "
+                         "one rank per GPU, or use transport = ipc",
+                         setup->own->gpu_ranks, setup->own->host);
+    if (!device->nccl)
+        return error_set(error, STATUS_BAD_INPUT,
+                         "this haloapp was built without NCCL; install its header and build "
+                         "again, or use transport = ipc");
+    return device->nccl->load(device, setup->comm->rank == 0 ? id : NULL, &cause) ||
+           error_set(error, cause.status, "%s%s", cause.text,
+                     cause.status == STATUS_BAD_INPUT
+                         ? "; put libnccl.so.2 on LD_LIBRARY_PATH, or use transport = ipc"
+                         : "");
 }
 
-Transport *transport_nccl_create(const TransportSetup *setup, Error *error) {
-    Backend *backend = setup->backend;
+static bool join(const TransportSetup *setup, Error *error) {
+    const Comm *comm = setup->comm;
+    Device *device = setup->device;
     NcclId id = {0};
-    if (!job_agree(load(setup, &id, error), error))
-        return NULL;
-    job_broadcast(&id, sizeof id);
-    if (!job_agree(backend->nccl->join(backend, &id, job_rank(), job_ranks(), error), error)) {
-        backend->nccl->leave(backend, true);
-        return NULL;
-    }
+    if (!comm_agree(comm, load(setup, &id, error), error))
+        return false;
+    comm_broadcast(comm, 0, &id, sizeof id);
+    if (comm_agree(comm, device->nccl->join(device, &id, comm->rank, comm->ranks, error), error))
+        return true;
+    device->nccl->leave(device, true);
+    return false;
+}
 
-    NcclTransport *self = allocate(1, sizeof *self);
-    self->transport =
-        (Transport){.start = start, .finish = finish, .abandon = abandon, .free = destroy};
-    self->backend = backend;
-    self->plan = setup->plan;
-    // One slot is enough: a receive is queued behind the last unpack.
-    self->out = mailbox_create(setup, MEMORY_DEVICE, setup->plan->messages, 1, 0);
-    self->in = mailbox_create(setup, MEMORY_DEVICE, setup->plan->messages, 1, 0);
-    transport_use_mailboxes(&self->transport, TRANSPORT_NCCL, &self->out, &self->in);
-    return &self->transport;
+// One slot is enough: a receive is queued behind the last unpack.
+bool transport_nccl_open(Transport *transport, Error *error) {
+    transport->start = start;
+    transport->abandon = abandon;
+    return (transport->setup.device->nccl_comm || join(&transport->setup, error)) &&
+           transport_use_mailboxes(transport, TRANSPORT_NCCL, 1, error);
 }

@@ -2,93 +2,77 @@
 // soon as it can: while one is copied out, another is in MPI and a third is copied in.
 #include "halo/transport/messages.h"
 
-#include <stdlib.h>
-
 typedef struct {
-    Transport transport;
-    Backend *backend;
-    const HaloPlan *plan;
-    Directions directions;
-    Mailbox out, host_out, host_in, in;
+    Mailbox out, in; // on the host
     Event *copied_out[DIRECTIONS], *copied_in;
-    Messages *messages;
-} StagedTransport;
+    Messages messages;
+} Staged;
+
+static void copy(const Transport *transport, const Exchange *exchange, Lane lane, int direction,
+                 const Mailbox *to, const Mailbox *from) {
+    const Phase phase = lane == LANE_COPY_OUT ? PHASE_COPY_OUT : PHASE_COPY_IN;
+    Device *device = transport->setup.device;
+    trace_begin(exchange->trace, lane, phase);
+    device->copy(device, lane, to->buffer[exchange->slot][direction],
+                 from->buffer[exchange->slot][direction],
+                 transport->setup.plan->neighbour[direction].bytes);
+    trace_end(exchange->trace, lane, phase);
+}
 
 static void start(Transport *transport, const Exchange *exchange) {
-    StagedTransport *self = (StagedTransport *)transport;
-    Backend *backend = self->backend;
+    Staged *staged = transport->state;
+    Device *device = transport->setup.device;
     const Event *awaited = NULL;
-    FOR_EACH_DIRECTION(direction, exchange->sends & self->directions) {
+    FOR_EACH_DIRECTION(direction, exchange->sends & transport->directions) {
         if (exchange->packed[direction] != awaited)
-            backend->wait(backend, LANE_COPY_OUT, exchange->packed[direction]);
+            device->wait(device, LANE_COPY_OUT, exchange->packed[direction]);
         awaited = exchange->packed[direction];
-        trace_begin(exchange->trace, LANE_COPY_OUT, PHASE_COPY_OUT);
-        backend->copy(backend, LANE_COPY_OUT, self->host_out.buffer[0][direction],
-                      self->out.buffer[0][direction], self->plan->neighbour[direction].bytes);
-        trace_end(exchange->trace, LANE_COPY_OUT, PHASE_COPY_OUT);
-        backend->record(backend, LANE_COPY_OUT, self->copied_out[direction]);
+        copy(transport, exchange, LANE_COPY_OUT, direction, &staged->out, &transport->out);
+        device->record(device, LANE_COPY_OUT, staged->copied_out[direction]);
     }
-    messages_start(self->messages, exchange, transport->slot);
+    messages_start(&staged->messages, exchange);
 }
 
 static ExchangeState progress(Transport *transport, const Exchange *exchange) {
-    StagedTransport *self = (StagedTransport *)transport;
+    Staged *staged = transport->state;
     Directions arrived = 0;
-    const ExchangeState state = messages_progress(self->messages, self->copied_out, &arrived);
+    const ExchangeState state =
+        messages_progress(&staged->messages, exchange, staged->copied_out, &arrived);
     FOR_EACH_DIRECTION(direction, arrived) {
-        trace_begin(exchange->trace, LANE_COPY_IN, PHASE_COPY_IN);
-        self->backend->copy(self->backend, LANE_COPY_IN,
-                            self->in.buffer[transport->slot][direction],
-                            self->host_in.buffer[transport->slot][direction],
-                            self->plan->neighbour[direction].bytes);
-        trace_end(exchange->trace, LANE_COPY_IN, PHASE_COPY_IN);
+        copy(transport, exchange, LANE_COPY_IN, direction, &transport->in, &staged->in);
     }
-    transport->awaited = messages_awaited(self->messages);
+    if (state == EXCHANGE_DONE)
+        device_order(transport->setup.device, LANE_COPY_IN, exchange->lane, staged->copied_in);
     return state;
 }
 
-static void finish(Transport *transport, const Exchange *exchange) {
-    StagedTransport *self = (StagedTransport *)transport;
-    self->backend->record(self->backend, LANE_COPY_IN, self->copied_in);
-    self->backend->wait(self->backend, exchange->lane, self->copied_in);
-    transport->received_at = messages_finish(self->messages, exchange->trace);
-}
-
-static void destroy(Transport *transport) {
-    StagedTransport *self = (StagedTransport *)transport;
-    Backend *backend = self->backend;
-    messages_free(self->messages);
-    FOR_EACH_DIRECTION(direction, self->directions) {
-        backend->event_free(backend, self->copied_out[direction]);
+static void close_staged(Transport *transport) {
+    Staged *staged = transport->state;
+    Device *device = transport->setup.device;
+    messages_close(&staged->messages);
+    FOR_EACH_DIRECTION(direction, transport->directions) {
+        device->event_free(device, staged->copied_out[direction]);
     }
-    backend->event_free(backend, self->copied_in);
-    mailbox_free(backend, &self->out);
-    mailbox_free(backend, &self->host_out);
-    mailbox_free(backend, &self->host_in);
-    mailbox_free(backend, &self->in);
-    free(self);
+    device->event_free(device, staged->copied_in);
+    device->release(device, MEMORY_PINNED, staged->out.memory);
+    device->release(device, MEMORY_PINNED, staged->in.memory);
 }
 
-Transport *transport_staged_create(const TransportSetup *setup, Directions directions) {
-    StagedTransport *self = allocate(1, sizeof *self);
-    Backend *backend = setup->backend;
-    self->transport = (Transport){.start = start,
-                                  .progress = progress,
-                                  .finish = finish,
-                                  .free = destroy,
-                                  .needs_host = directions != 0};
-    self->backend = backend;
-    self->plan = setup->plan;
-    self->directions = directions;
-    self->out = mailbox_create(setup, MEMORY_DEVICE, directions, 1, 0);
-    self->host_out = mailbox_create(setup, MEMORY_PINNED, directions, 1, 0);
-    self->host_in = mailbox_create(setup, MEMORY_PINNED, directions, SLOTS, 0);
-    self->in = mailbox_create(setup, MEMORY_DEVICE, directions, SLOTS, 0);
+bool transport_staged_open(Transport *transport, Error *error) {
+    Staged *staged = transport->state = allocate(1, sizeof *staged);
+    Device *device = transport->setup.device;
+    const Directions directions = transport->directions;
+    transport->start = start;
+    transport->progress = progress;
+    transport->close = close_staged;
     FOR_EACH_DIRECTION(direction, directions) {
-        self->copied_out[direction] = backend->event_create(backend, false);
+        staged->copied_out[direction] = device->event_create(device, false);
     }
-    self->copied_in = backend->event_create(backend, false);
-    self->messages = messages_create(setup, directions, &self->host_out, &self->host_in);
-    transport_use_mailboxes(&self->transport, TRANSPORT_STAGED, &self->out, &self->in);
-    return &self->transport;
+    staged->copied_in = device->event_create(device, false);
+    if (!transport_use_mailboxes(transport, TRANSPORT_STAGED, SLOTS, error) ||
+        !mailbox_create(&staged->out, transport, MEMORY_PINNED, directions, 1, 0, error) ||
+        !mailbox_create(&staged->in, transport, MEMORY_PINNED, directions, SLOTS, 0, error))
+        return false;
+    messages_open(&staged->messages, transport, &staged->out, &staged->in);
+    return true;
 }

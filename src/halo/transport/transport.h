@@ -1,15 +1,22 @@
-// A transport carries packed messages between neighbours: start, progress, finish.
+// A transport carries packed messages between neighbours. table.h lists them.
 #pragma once
 
+#include "device/machine.h"
 #include "halo/plan.h"
+#include "halo/settings.h"
 #include "halo/trace.h"
 
 // Messages arrive in two slots by turns. A neighbour can be one exchange ahead but never two, as
 // it needs this rank's next message first, and that is packed after the slot has been unpacked.
 enum { SLOTS = 2 };
 
+// A halo's MPI tag is the direction that it travels in, which tells the two faces apart when one
+// peer is on both sides. Other messages add this to their direction.
+enum { SWAP_TAG = DIRECTIONS };
+
 typedef struct {
     Lane lane; // packs and unpacks
+    int slot;
     Directions sends, receives;
     Event *const *packed; // by direction; recorded only for a transport that needs the host
     Trace *trace;
@@ -17,59 +24,62 @@ typedef struct {
 
 typedef enum { EXCHANGE_WAITING, EXCHANGE_MOVING, EXCHANGE_DONE } ExchangeState;
 
-typedef struct Transport Transport;
-struct Transport {
-    // The pack has been queued. Queues, or posts, whatever can be.
-    void (*start)(Transport *transport, const Exchange *exchange);
-    // Only where the host is needed: called until it says that the host's part is done.
-    ExchangeState (*progress)(Transport *transport, const Exchange *exchange);
-    // Work queued on the lane after this sees the messages.
-    void (*finish)(Transport *transport, const Exchange *exchange);
-    // Only where the device waits for neighbours: ends those waits if it can, and returns the
-    // directions that are known to have sent nothing.
-    Directions (*abandon)(Transport *transport);
-    void (*free)(Transport *transport); // collective; lanes are idle
-
-    bool needs_host;
-    int slot; // of the exchange under way, or the next
-    // Where the pack writes, which may be a neighbour's memory, and where the unpack reads.
-    void *outbox[SLOTS][DIRECTIONS], *inbox[SLOTS][DIRECTIONS];
-    TransportKind path[DIRECTIONS];
-    size_t device_bytes;
-    Directions awaited; // the messages that the host is waiting for
-    double received_at; // when the host saw the latest exchange's last message
-};
-
 typedef struct {
-    const Config *config;
+    const Comm *comm;
+    const RankInfo *own;
+    const EngineSettings *settings;
     const HaloPlan *plan;
-    Backend *backend;
-    const Seat *seat;
-    bool mpi_reads_device; // CUDA-aware MPI, or a backend whose memory is the host's
+    Device *device;
 } TransportSetup;
 
-// These two carry the given directions, and are not collective.
-Transport *transport_mpi_create(const TransportSetup *setup, Directions directions);
-Transport *transport_staged_create(const TransportSetup *setup, Directions directions);
-
-// Collective; NULL on every rank if any fails.
-Transport *transport_ipc_create(const TransportSetup *setup, Error *error);
-Transport *transport_nccl_create(const TransportSetup *setup, Error *error);
-
-// One allocation with `slots` aligned buffers for each direction, after `header_bytes`.
+// One allocation with aligned buffers for each direction.
 typedef struct {
     char *memory;
-    Memory kind;
-    size_t bytes;
     void *buffer[SLOTS][DIRECTIONS]; // with one slot, both name the same buffers
 } Mailbox;
 
 enum { MAILBOX_ALIGNMENT = 256 };
 
-Mailbox mailbox_create(const TransportSetup *setup, Memory kind, Directions directions, int slots,
-                       size_t header_bytes);
-void mailbox_free(Backend *backend, Mailbox *mailbox);
+typedef struct Transport Transport;
+struct Transport {
+    // The pack has been queued. Queues, or posts, whatever can be.
+    void (*start)(Transport *transport, const Exchange *exchange);
+    // Only with `needs_host`: called until it says that the host's part is done. Work queued on
+    // the lane after that sees the messages; without `needs_host`, work queued after start() does.
+    ExchangeState (*progress)(Transport *transport, const Exchange *exchange);
+    // Only where the device waits for neighbours: ends those waits if it can, and returns the
+    // directions that are known to have sent nothing.
+    Directions (*abandon)(Transport *transport);
+    // Optional, and may be collective. Releases what `state` holds, even if it is only half set up.
+    void (*close)(Transport *transport);
 
-// Packs into `out` and unpacks from `in`.
-void transport_use_mailboxes(Transport *transport, TransportKind kind, const Mailbox *out,
-                             const Mailbox *in);
+    TransportSetup setup;
+    Directions directions; // those that it carries
+    void *state;           // its own; freed with it
+    Mailbox out, in;       // on the device; freed with it
+    size_t device_bytes;
+
+    bool needs_host;
+    // Where the pack writes, which may be a neighbour's memory, and where the unpack reads.
+    void *outbox[SLOTS][DIRECTIONS], *inbox[SLOTS][DIRECTIONS];
+    TransportKind path[DIRECTIONS];
+    Directions awaited; // the messages that the host is waiting for
+    double received_at; // when the host saw the latest exchange's last message
+};
+
+// Collective, with idle lanes. NULL on every rank if any fails.
+Transport *transport_create(TransportKind kind, const TransportSetup *setup, Error *error);
+void transport_free(Transport *transport); // accepts NULL
+
+// Each fills in a transport that has only its `setup` and `directions`. Those of mpi and staged
+// are not collective.
+#define TRANSPORT_OPEN(kind, name, flags)                                                          \
+    bool transport_##name##_open(Transport *transport, Error *error);
+FOR_EACH_TRANSPORT(TRANSPORT_OPEN)
+
+// Has `slots` buffers for each of `directions`, after `header_bytes`. False if memory is short.
+bool mailbox_create(Mailbox *mailbox, Transport *transport, Memory kind, Directions directions,
+                    int slots, size_t header_bytes, Error *error);
+
+// Creates `out` and `in`, and packs and unpacks all of the transport's messages there.
+bool transport_use_mailboxes(Transport *transport, TransportKind path, int in_slots, Error *error);

@@ -1,0 +1,15 @@
+// The instruction sets that the CPU's kernels are compiled for.
+#pragma once
+
+#include "util/error.h"
+
+enum { CACHE_LINE = 64 };
+
+typedef enum { SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512, SIMD_KINDS } Simd;
+
+bool simd_available(Simd simd);
+const char *simd_name(Simd simd);
+
+// The one that HALOAPP_SIMD names if this processor has it, else the widest.
+Simd simd_chosen(void);
+bool simd_check(Error *error); // refuses a HALOAPP_SIMD that simd_chosen() cannot honour

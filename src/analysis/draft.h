@@ -1,0 +1,44 @@
+// A finding while a rule is writing it, and the rules. Each adds at most one finding.
+#pragma once
+
+#include "analysis/findings.h"
+#include "util/prose.h"
+
+typedef struct {
+    const Evidence *evidence;
+    Results *results;
+    int ranks;
+    bool *named; // by rank: those that the next finding names
+    Prose prose; // its text
+} Draft;
+
+#define draft_add(draft, ...) prose_add(&(draft)->prose, __VA_ARGS__)
+
+// Adds "rank 3 on a, ranks 8-11 on b" to the text, shortened if there are many.
+void draft_list_named(Draft *draft);
+int draft_count_named(const Draft *draft);
+
+// Adds the text and the named ranks to the results, under a code.
+void draft_submit(Draft *draft, const char *code);
+bool already_found(const Draft *draft, const char *code);
+
+// Whether some ranks take turns on a GPU or a core, so that any of them may stand still for long.
+bool ranks_take_turns(const Draft *draft);
+
+// findings_machine.c
+void find_time_slicing(Draft *draft);
+void find_oversubscription(Draft *draft);
+void find_slow_device_mpi(Draft *draft);
+
+// findings_outliers.c
+void find_slow_ranks(Draft *draft);
+void find_load_imbalance(Draft *draft);
+void find_slow_links(Draft *draft);
+
+// findings_overlap.c
+void find_boundary_queued(Draft *draft);
+void find_late_messages(Draft *draft);
+void find_launch_bound(Draft *draft);
+void find_long_exchange(Draft *draft);
+void find_serial_schedule(Draft *draft);
+void find_nothing_to_overlap(Draft *draft);

@@ -1,0 +1,14 @@
+// Makes the choices that a request leaves open, and refuses those that cannot be honoured.
+#pragma once
+
+#include "app/solver.h"
+
+// Call before MPI starts: a CUDA-aware library may bind itself to the current GPU.
+void setup_gpu_early(void);
+
+// Collective. Chooses `backend`, and gives each rank its GPU or its share of the cores.
+bool setup_backend(const Config *request, Machine *machine, Choices *choices, Error *error);
+
+// Collective. Chooses `cuda_aware`, `transport` and `graph`. NULL on every rank if any fails.
+Solver *setup_solver(const Config *request, const Machine *machine, const Decomposition *split,
+                     Choices *choices, Error *error);

@@ -1,0 +1,105 @@
+#include "app/setup.h"
+#include "cpu/runtime/simd.h"
+#include "util/prose.h"
+
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { HOSTS_NAMED = 4 };
+
+void setup_gpu_early(void) {
+    const int local_rank = affinity_launcher_local_rank();
+    const char *why_none = NULL;
+    const int visible = local_rank < 0 ? 0 : cuda_gpu_count(&why_none);
+    if (visible > 0)
+        cuda_gpu_prefer(affinity_gpu(local_rank, visible));
+}
+
+// Collective. The hosts of the ranks that say yes, as "a, b, c, d and 3 more".
+static Prose name_hosts(const Machine *machine, bool yes) {
+    char own[HOST_BYTES] = "", (*hosts)[HOST_BYTES] = NULL;
+    if (comm_first(&machine->host_comm, yes) == machine->host_comm.rank)
+        memcpy(own, machine->own.host, sizeof own);
+    hosts = comm_gather(&machine->comm, own, sizeof own);
+    Prose names = {0};
+    int count = 0;
+    for (int rank = 0; rank < machine->comm.ranks; rank++)
+        if (*hosts[rank] && ++count <= HOSTS_NAMED)
+            prose_add(&names, "%s%s", count > 1 ? ", " : "", hosts[rank]);
+    if (count > HOSTS_NAMED)
+        prose_add(&names, " and %d more", count - HOSTS_NAMED);
+    free((void *)hosts);
+    return names;
+}
+
+// Takes GPUs if every rank has one, and leaves the CPU if none has.
+static bool find_gpus(const Config *request, Machine *machine, Error *error) {
+    const Comm *comm = &machine->comm;
+    const char *reason = "";
+    const int visible = cuda_gpu_count(&reason), first_without = comm_first(comm, visible == 0);
+    if (first_without == comm->ranks) {
+        // The early choice again, unless the environment was left over from another launcher.
+        machine_use_gpu(machine, affinity_gpu(machine->own.local_rank, visible));
+        return true;
+    }
+    snprintf(machine->why_cpu, sizeof machine->why_cpu, "%s", reason);
+    comm_broadcast(comm, first_without, machine->why_cpu, sizeof machine->why_cpu);
+    if (comm_any(comm, visible > 0)) {
+        const Prose with = name_hosts(machine, visible > 0),
+                    without = name_hosts(machine, visible == 0);
+        return error_set(
+            error, STATUS_FAILURE,
+            "ranks on %s have a GPU, but ranks on %s have none (%s); give every rank a "
+            "GPU, or set backend=cpu",
+            with.text, without.text, machine->why_cpu);
+    }
+    return request->backend != BACKEND_CUDA ||
+           error_set(error, STATUS_FAILURE,
+                     "backend = cuda, but no rank has a GPU (%s); run a CUDA build on a host "
+                     "with a GPU, or set backend=cpu",
+                     machine->why_cpu);
+}
+
+static bool check_cpu_request(const Config *request, const Machine *machine, Error *error) {
+    const char *why = *machine->why_cpu ? machine->why_cpu : "backend = cpu";
+    if (transport_has(request->transport, TRANSPORT_IS_DIRECT))
+        return config_refuse(request, KEY_TRANSPORT, error,
+                             "%s needs GPUs, and this run is on the CPU (%s); use mpi, staged or "
+                             "auto",
+                             TRANSPORT_NAMES[request->transport], why);
+    if (request->graph == CHOICE_ON)
+        return config_refuse(request, KEY_GRAPH, error,
+                             "a CUDA graph needs a GPU, and this run is on the CPU (%s); use auto "
+                             "or off",
+                             why);
+    return comm_agree(&machine->comm, simd_check(error), error);
+}
+
+static CoreClaim openmp_claim(Backend backend) {
+    // The runtime ignores a value that it cannot read, and would then take every core.
+    const char *text = getenv("OMP_NUM_THREADS");
+    const int asked = text && strtol(text, NULL, 10) > 0 ? omp_get_max_threads() : 0;
+    CoreClaim claim = {.threads = backend == BACKEND_CUDA ? 1 : asked};
+    // With OMP_PROC_BIND or OMP_PLACES, the runtime has already narrowed this thread to one place.
+    for (int place = 0; place < omp_get_num_places(); place++) {
+        const int count = omp_get_place_num_procs(place);
+        int *ids = allocate((size_t)count, sizeof *ids);
+        omp_get_place_proc_ids(place, ids);
+        for (int id = 0; id < count; id++)
+            cpu_set_add(&claim.cpus, ids[id]);
+        free(ids);
+    }
+    return claim;
+}
+
+bool setup_backend(const Config *request, Machine *machine, Choices *choices, Error *error) {
+    if (request->backend != BACKEND_CPU && !find_gpus(request, machine, error))
+        return false;
+    choices->backend = machine->backend;
+    if (machine->backend == BACKEND_CPU && !check_cpu_request(request, machine, error))
+        return false;
+    machine_share_cores(machine, openmp_claim(machine->backend));
+    machine->own.threads = (int)smaller(machine->own.threads, omp_get_thread_limit());
+    return true;
+}

@@ -1,0 +1,129 @@
+// Gives a solver its transport, by trial where the request says `auto`.
+#include "app/footprint.h"
+#include "app/setup.h"
+#include "halo/transport/cuda_aware.h"
+#include "util/prose.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static const double TRIAL_SECONDS = 0.02;
+enum { MIN_TRIAL_EXCHANGES = 2, MAX_TRIAL_EXCHANGES = 50 };
+
+static Prose crash_message;
+
+static void explain_crash(int number) {
+    (void)number;
+    const ssize_t written = write(STDERR_FILENO, crash_message.text, crash_message.length);
+    (void)written; // there is nowhere left to report to
+    _exit(STATUS_FAILURE);
+}
+
+// An MPI that is not CUDA-aware crashes on the first device buffer. This says why.
+static void fill_ghosts_guarded(Solver *solver) {
+    crash_message = (Prose){0};
+    prose_add(
+        &crash_message,
+        "haloapp: rank %d on %s: MPI crashed on a device buffer, so it is not CUDA-aware. %s\n",
+        solver->comm->rank, solver->comm->host, CUDA_AWARE_ADVICE);
+    struct sigaction guard = {.sa_handler = explain_crash}, segv, bus;
+    if (sigaction(SIGSEGV, &guard, &segv) || sigaction(SIGBUS, &guard, &bus))
+        fatal("sigaction failed: %s", strerror(errno));
+    engine_fill_ghosts(solver->engine);
+    if (sigaction(SIGSEGV, &segv, NULL) || sigaction(SIGBUS, &bus, NULL))
+        fatal("sigaction failed: %s", strerror(errno));
+}
+
+static bool use_transport(Solver *solver, const Config *config, TransportKind kind, Error *error) {
+    if (!engine_connect(solver->engine, kind, error)) {
+        const Error cause = *error;
+        return cause.status == STATUS_BAD_INPUT &&
+               config_refuse(config, KEY_TRANSPORT, error, "%s", cause.text);
+    }
+    // The first exchange sets up connections, and shows whether MPI really takes device pointers.
+    if (config->backend == BACKEND_CUDA && config->cuda_aware == CHOICE_ON &&
+        transport_has(kind, TRANSPORT_NEEDS_CUDA_AWARE | TRANSPORT_FALLS_BACK))
+        fill_ghosts_guarded(solver);
+    else
+        engine_fill_ghosts(solver->engine);
+    return true;
+}
+
+// Sets the seconds per step, unless the halos come out wrong.
+static bool try_transport(Solver *solver, const Config *config, TransportKind kind, double *seconds,
+                          Error *error) {
+    if (!use_transport(solver, config, kind, error))
+        return false;
+    field_load(solver, INITIAL_RANDOM);
+    const double first = config->fuse * solver_time(solver, config->fuse);
+    const double exchanges =
+        fmax(MIN_TRIAL_EXCHANGES, fmin(TRIAL_SECONDS / first, MAX_TRIAL_EXCHANGES));
+    const double timed = solver_time(solver, (int64_t)exchanges * config->fuse);
+    if (!config->verify || !engine_check_ghosts(solver->engine).wrong)
+        *seconds = timed;
+    else if (solver->comm->rank == 0)
+        fprintf(stderr, "haloapp: transport = %s gave wrong halos in its trial\n",
+                TRANSPORT_NAMES[kind]);
+    return true;
+}
+
+static bool choose_transport(Solver *solver, const Config *config, Choices *choices, Error *error) {
+    const EngineOptions *options = &engine_info(solver->engine)->options;
+    const bool mpi_reads_device = options->settings.mpi_reads_device;
+    if (transport_has(config->transport, TRANSPORT_NEEDS_CUDA_AWARE) && !mpi_reads_device)
+        return config_refuse(config, KEY_TRANSPORT, error,
+                             "%s hands device pointers to MPI, but %s is not CUDA-aware%s. %s",
+                             TRANSPORT_NAMES[config->transport], mpi_version(),
+                             config_is_set(config, KEY_CUDA_AWARE)
+                                 ? " according to `cuda_aware`"
+                                 : " by its own account (cuda_aware = on overrides that)",
+                             CUDA_AWARE_ADVICE);
+    if (config->transport != TRANSPORT_AUTO)
+        return use_transport(solver, config, config->transport, error);
+    if (!decomposition_sends(options->split)) // nothing to choose, so `auto` stays open
+        return use_transport(solver, config, TRANSPORT_MPI, error);
+
+    double *mpi = &solver->trial_mpi_seconds, *staged = &solver->trial_staged_seconds;
+    if (mpi_reads_device && !(try_transport(solver, config, TRANSPORT_STAGED, staged, error) &&
+                              try_transport(solver, config, TRANSPORT_MPI, mpi, error)))
+        return false;
+    choices->transport = isnan(*mpi) || *staged < *mpi ? TRANSPORT_STAGED : TRANSPORT_MPI;
+    return use_transport(solver, config, choices->transport, error);
+}
+
+static bool choose_graph(Solver *solver, const Config *config, Choices *choices, Error *error) {
+    const EngineInfo *info = engine_info(solver->engine);
+    const bool needs_host =
+        info->needs_host || (choices->transport != TRANSPORT_AUTO &&
+                             !transport_has(choices->transport, TRANSPORT_IS_DIRECT));
+    if (config->graph == CHOICE_ON && needs_host)
+        return config_refuse(config, KEY_GRAPH, error,
+                             "some neighbours are out of reach of ipc, and their MPI messages need "
+                             "the host in every step; use graph = auto, or transport = nccl");
+    // On a GPU that ranks take turns on, a graph's waits would hold on to the turn.
+    if (config->graph == CHOICE_AUTO)
+        choices->graph = solver->device->graph && !needs_host && !info->options.machine->time_sliced
+                             ? CHOICE_ON
+                             : CHOICE_OFF;
+    if (choices->graph == CHOICE_ON)
+        engine_use_graphs(solver->engine, config->analyze);
+    return true;
+}
+
+Solver *setup_solver(const Config *request, const Machine *machine, const Decomposition *split,
+                     Choices *choices, Error *error) {
+    if (machine->backend == BACKEND_CUDA && request->cuda_aware == CHOICE_AUTO)
+        choices->cuda_aware = cuda_aware_claimed(&machine->comm) ? CHOICE_ON : CHOICE_OFF;
+    const Config config = config_as_run(request, choices);
+    Solver *solver = footprint_fits(&config, machine, split, error)
+                         ? solver_create(&config, machine, split, error)
+                         : NULL;
+    if (solver && choose_transport(solver, &config, choices, error) &&
+        choose_graph(solver, &config, choices, error))
+        return solver;
+    solver_free(solver);
+    return NULL;
+}

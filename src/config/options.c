@@ -1,0 +1,74 @@
+#include "config/options.h"
+
+#include <string.h>
+
+Choices config_choices(const Config *request) {
+    Choices choices = {.halo_depth = request->halo_depth,
+                       .backend = request->backend,
+                       .transport = request->transport,
+                       .cuda_aware = request->cuda_aware,
+                       .graph = request->graph};
+    memcpy(choices.grid, request->grid, sizeof choices.grid);
+    memcpy(choices.process_grid, request->process_grid, sizeof choices.process_grid);
+    return choices;
+}
+
+Config config_as_run(const Config *request, const Choices *choices) {
+    Config config = *request;
+    memcpy(config.grid, choices->grid, sizeof config.grid);
+    memcpy(config.process_grid, choices->process_grid, sizeof config.process_grid);
+    config.backend = choices->backend;
+    config.transport = choices->transport;
+    config.cuda_aware = choices->cuda_aware;
+    config.graph = choices->graph;
+    config.halo_depth = choices->halo_depth;
+    return config;
+}
+
+Domain config_domain(const Config *config) {
+    const int64_t depth = config_halo_depth(config);
+    // A star reaches edge and corner ghosts only from its second fused step on.
+    Domain domain = {.depth = {depth, depth, depth},
+                     .corners =
+                         stencil_spec(config->stencil).shape == SHAPE_BOX || config->fuse > 1,
+                     .loopback = config->loopback};
+    memcpy(domain.grid, config->grid, sizeof domain.grid);
+    memcpy(domain.boundary, config->boundary, sizeof domain.boundary);
+    return domain;
+}
+
+Problem config_problem(const Config *config) {
+    return (Problem){{config->equation, config->stencil},
+                     config->precision,
+                     config->alpha,
+                     config_domain(config),
+                     config->initial,
+                     config->seed};
+}
+
+EngineSettings config_engine_settings(const Config *config) {
+    return (EngineSettings){.schedule = config->schedule,
+                            .launch_first = config->launch_first,
+                            .fuse = config->fuse,
+                            .radius = stencil_radius(config->stencil),
+                            .work = config->work,
+                            .mpi_reads_device =
+                                config->backend == BACKEND_CPU || config->cuda_aware == CHOICE_ON,
+                            .link_latency_us = config->link_latency_us,
+                            .link_bandwidth_gbs = config->link_bandwidth_gbs,
+                            .ipc_ranks = config->ipc_ranks};
+}
+
+// Fused halos are deep enough to fill a memory transaction, so they need no edge stores. To compute
+// its outermost `depth` columns, the boundary kernel reads one radius further in.
+HaloPlan *config_plan(const Config *config, const Decomposition *split, int rank) {
+    const Box box = decomposition_box(split, rank);
+    const int64_t size[AXES] = {box_size(box, AXIS_X), box_size(box, AXIS_Y),
+                                box_size(box, AXIS_Z)};
+    const int depth = config_halo_depth(config);
+    const int reach = decomposition_sends(split) ? stencil_radius(config->stencil) : 0;
+    const bool edge_stores = config->fuse == 1 && EQUATIONS[config->equation].computes_faces;
+    const Layout layout = layout_create(size, depth, edge_stores ? depth + reach : 0,
+                                        config->variables, (int)precision_bytes(config->precision));
+    return plan_create(split, rank, &layout, 1);
+}

@@ -1,0 +1,144 @@
+// The split that a request gets, or why none will do.
+#include "config/options.h"
+#include "grid/process_grid.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool weak_scaling(const Config *config) {
+    return config->grid_per_rank[AXIS_X] > 0;
+}
+
+static int64_t thinnest_box(const Config *config, const int64_t parts[AXES], int axis) {
+    return weak_scaling(config) ? config->grid_per_rank[axis] : config->grid[axis] / parts[axis];
+}
+
+static int thinnest_axis(const Config *config, const int64_t parts[AXES]) {
+    int thinnest = AXIS_X;
+    for (int axis = AXIS_Y; axis < AXES; axis++)
+        if (thinnest_box(config, parts, axis) < thinnest_box(config, parts, thinnest))
+            thinnest = axis;
+    return thinnest;
+}
+
+static void refuse_rank_count(const Config *config, int ranks, const int64_t *workable,
+                              Error *error) {
+    double product = 1;
+    bool complete = true;
+    for (int axis = 0; axis < AXES; axis++) {
+        product *= (double)larger(config->process_grid[axis], 1);
+        complete = complete && config->process_grid[axis];
+    }
+    // Here the dataset's shape has set the process grid, and no other one would do.
+    if (weak_scaling(config) && config->initial == INITIAL_FILE) {
+        config_refuse(config, KEY_GRID_PER_RANK, error,
+                      "the initial dataset makes %.0f of these boxes, but the job has %d rank%s; "
+                      "start one for each, or leave grid_per_rank unset",
+                      product, ranks, ranks == 1 ? "" : "s");
+        return;
+    }
+    config_refuse(config, KEY_PROCESS_GRID, error,
+                  "%s needs %s%.0f rank%s, but the job has %d; start that many, or use "
+                  "process_grid = %s",
+                  text_triple(config->process_grid).text, complete ? "" : "a multiple of ", product,
+                  product == 1 ? "" : "s", ranks, workable ? text_triple(workable).text : "auto");
+}
+
+static void refuse_thin_box(const Config *config, const int64_t parts[AXES],
+                            const int64_t *workable, Error *error) {
+    const int axis = thinnest_axis(config, parts), depth = config_halo_depth(config);
+    const int radius = stencil_radius(config->stencil);
+    const bool cut = !weak_scaling(config) && config->grid[axis] >= depth;
+    const int64_t enough = weak_scaling(config) ? depth : depth * parts[axis];
+    Phrase other = {""};
+    if (workable)
+        other = text_format("process_grid = %s, ", text_triple(workable).text);
+    else if (cut)
+        other = (Phrase){"fewer ranks, "};
+    config_refuse(
+        config, cut && config->process_grid[axis] ? KEY_PROCESS_GRID : config_grid_key(config),
+        error,
+        "the halo is deeper than a rank's box: depth %d, but split %s leaves a box %" PRId64
+        " thick along %c; use %s%s%s%s of at least %" PRId64 " along %c",
+        depth, text_triple(parts).text, thinnest_box(config, parts, axis), "xyz"[axis], other.text,
+        depth > config->fuse * radius ? "a smaller halo_depth, "
+        : config->fuse > 1            ? "a smaller fuse, "
+                                      : "",
+        other.text[0] || depth > radius ? "or a " : "a ", config_key_name(config_grid_key(config)),
+        enough, "xyz"[axis]);
+}
+
+int config_process_grids(const Config *config, int ranks, int64_t (*found)[AXES], int most,
+                         Error *error) {
+    Domain domain = config_domain(config);
+    if (weak_scaling(config))
+        memcpy(domain.grid, config->grid_per_rank, sizeof domain.grid);
+    int count = 0, chosen = 0;
+    ProcessGrid *list =
+        process_grids_rated(&domain, weak_scaling(config), config->process_grid, ranks, &count);
+
+    const int64_t *asked = NULL, *workable = NULL; // the cheapest of each
+    for (const ProcessGrid *grid = list; grid < list + count && chosen < most; grid++) {
+        if (grid->fits && !workable)
+            workable = grid->parts;
+        if (grid->asked && !asked)
+            asked = grid->parts;
+        if (grid->asked && grid->fits)
+            memcpy(found[chosen++], grid->parts, sizeof *found);
+    }
+    if (!asked)
+        refuse_rank_count(config, ranks, workable, error);
+    else if (!chosen)
+        refuse_thin_box(config, asked, workable, error);
+    free(list);
+    return chosen;
+}
+
+static bool check_grid(const Config *config, const int64_t grid[AXES], Error *error) {
+    for (int axis = 0; axis < AXES; axis++)
+        if (grid[axis] > MAX_AXIS_CELLS)
+            return config_refuse(config, config_grid_key(config), error,
+                                 "the grid would have %s cells along %c, above the limit of %s; "
+                                 "use a smaller one",
+                                 text_count(grid[axis]).text, "xyz"[axis],
+                                 text_count(MAX_AXIS_CELLS).text);
+    return config_check_size(config, grid, error);
+}
+
+static bool check_messages(const Decomposition *split, const Config *config, Error *error) {
+    const bool sends = decomposition_sends(split);
+    if (config_emulates_link(config) && !sends)
+        return config_refuse(config, config_link_key(config), error,
+                             "one rank alone sends no message, so there is no link to emulate; "
+                             "use more ranks, or loopback = on with a periodic axis");
+    if (config->graph == CHOICE_ON && config->transport == TRANSPORT_AUTO && sends)
+        return config_refuse(config, KEY_GRAPH, error,
+                             "transport = auto takes mpi or staged, which need the host in every "
+                             "step; use transport = ipc or nccl, or graph = auto");
+    return true;
+}
+
+bool config_split(const Config *request, int ranks, const int *host_of_rank, Choices *choices,
+                  Decomposition *split, Error *error) {
+    const Config config = config_as_run(request, choices);
+    Domain domain = config_domain(&config);
+    *split = (Decomposition){0};
+    choices->halo_depth = config_halo_depth(&config);
+    if (!config_process_grids(&config, ranks, &choices->process_grid, 1, error))
+        return false;
+    for (int axis = 0; weak_scaling(&config) && axis < AXES; axis++)
+        domain.grid[axis] = choices->grid[axis] =
+            config.grid_per_rank[axis] * choices->process_grid[axis];
+    if (!check_grid(&config, domain.grid, error))
+        return false;
+    *split = decomposition_even(&domain, choices->process_grid);
+    if (config.placement == PLACEMENT_SHUFFLE)
+        place_at_random(split, config.seed);
+    else if (host_of_rank)
+        place_in_blocks(split, host_of_rank);
+    if (check_messages(split, &config, error))
+        return true;
+    decomposition_free(split);
+    return false;
+}

@@ -1,0 +1,132 @@
+// libhalo: an overlapped halo exchange on your own arrays. docs/library.md is the manual.
+//
+// Triples are x, y, z. Every call but halo_owned, halo_progress and halo_error is collective: all
+// ranks of the handle make the same calls in the same order. One thread at a time may use a handle.
+#ifndef HALO_H
+#define HALO_H
+
+#include <mpi.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct Halo Halo;       // a grid, split over the ranks of a communicator
+typedef struct HaloSet HaloSet; // arrays whose halos travel together
+
+// What the calls return. After any but HALO_OK, halo_error() says why.
+enum {
+    HALO_OK,
+    HALO_FAILED, // MPI, CUDA or the system failed, or a neighbour fell silent
+    HALO_BAD_ARGUMENT,
+    HALO_WRONG_GHOSTS, // from halo_check
+};
+
+// The ghosts beyond the ends of an axis.
+enum {
+    HALO_PERIODIC,  // the cells at the other end
+    HALO_DIRICHLET, // the nearest cells, mirrored and negated as floating-point numbers
+    HALO_NEUMANN,   // the nearest cells, mirrored
+    HALO_OPEN,      // never written: yours to fill
+};
+
+enum { HALO_HOST, HALO_DEVICE }; // where the arrays are; the device is the current CUDA device
+enum { HALO_AUTO, HALO_YES, HALO_NO };
+
+// The cells with low <= index < high on every axis.
+typedef struct {
+    int64_t low[3], high[3];
+} HaloBox;
+
+// Zero is the default for all but the first three. Later releases only add members at the end.
+typedef struct {
+    size_t size;      // sizeof(HaloOptions)
+    int64_t grid[3];  // cells in all; 1 on an axis that a flat grid lacks
+    int32_t depth[3]; // ghost layers; may be 0 on some axes
+    int32_t boundary[3];
+    int32_t corners; // not 0: edge and corner ghosts too
+    int32_t memory;  // HALO_HOST or HALO_DEVICE
+
+    HaloBox box;             // this rank's, in global cells; zeros: the library splits the grid,
+    int32_t process_grid[3]; // with this many ranks along each axis that is not 0
+    int32_t shell[3];        // halo_step: the shell's thickness, where more than the depth
+
+    const char *transport;     // "auto", "mpi", "staged", "ipc" or "nccl"
+    int32_t cuda_aware;        // HALO_YES or HALO_NO overrides what MPI says of itself
+    int32_t loopback;          // not 0: a rank that is its own neighbour still sends messages
+    double link_latency_us;    // emulates a network under mpi or staged,
+    double link_bandwidth_gbs; // in 1e9 bytes/s a rank
+    double peer_timeout;       // seconds that ipc and nccl wait for a neighbour; default 600
+} HaloOptions;
+
+// An array with room for the ghosts: box size + 2 x depth cells along each axis.
+typedef struct {
+    void *data;          // its first cell, which is the ghost at -depth on every axis
+    int64_t value_bytes; // 4 or 8
+    int64_t stride[3];   // in values, in any order and with any padding; zeros: packed, x fastest
+    int64_t shape[3];    // optional: its cells along each axis, which halo_bind then checks
+} HaloArray;
+
+// Computes the cells of `box` in the set's arrays, from other arrays. The box is in local cells:
+// the first owned one is 0, 0, 0. With device memory it launches that work on the cudaStream_t
+// `stream` and does not wait for it.
+typedef void HaloKernel(const HaloBox *box, void *stream, void *user);
+
+// Seconds are per step, on the slowest rank. What could not be measured is NaN. Later releases only
+// add members at the end.
+typedef struct {
+    double step_seconds;                 // overlapped, as halo_step runs it
+    double compute_seconds;              // the kernel alone
+    double exchange_seconds;             // the exchange alone
+    double exposed, exposed_uncertainty; // step - compute: what the exchange still costs
+    double hidden, hidden_uncertainty; // 1: the shorter of the two parts was free; 0: they added up
+    const char *transport;
+    const char *findings; // what limited the step, one a line, as "code: text"
+} HaloTimes;
+
+// Works on a duplicate of `comm`, so its messages never meet yours. halo_create_fortran takes the
+// communicator as Fortran has it.
+int halo_create(MPI_Comm comm, const HaloOptions *options, Halo **halo);
+int halo_create_fortran(MPI_Fint comm, const HaloOptions *options, Halo **halo);
+int halo_free(Halo *halo); // and its sets; accepts NULL
+
+HaloBox halo_owned(const Halo *halo); // this rank's box, in global cells
+
+// Up to 64 arrays with one size of value share each message. They must outlive the set.
+int halo_bind(Halo *halo, int count, const HaloArray arrays[], HaloSet **set);
+int halo_unbind(HaloSet *set); // accepts NULL
+
+// In all of these, `stream` is the cudaStream_t that you work on, or NULL. The call's work follows
+// what is queued there, and what you queue afterwards follows the call's. Host memory ignores it.
+
+// Fills the ghosts.
+int halo_exchange(HaloSet *set, void *stream);
+
+// The same, around your own work. In between, leave the ghosts alone and write no cell within the
+// depth of a face. MPI moves only while it is called, so call halo_progress during long host work.
+int halo_begin(HaloSet *set, void *stream);
+int halo_progress(HaloSet *set);
+int halo_end(HaloSet *set, void *stream);
+
+// Runs the kernel over every owned cell once, and fills the ghosts. The shell goes first, at high
+// priority, so that its messages travel while the interior is computed.
+int halo_step(HaloSet *set, HaloKernel *kernel, void *user, void *stream);
+
+// Compares every ghost with its owner's cell. `wrong`, their count over all ranks, may be NULL.
+int halo_check(HaloSet *set, void *stream, int64_t *wrong);
+
+// Repeats halo_step and its parts for about a second, and so leaves what one halo_step would.
+// `times` is the same on every rank, and lasts until the set is measured again or unbound.
+int halo_measure(HaloSet *set, HaloKernel *kernel, void *user, void *stream,
+                 const HaloTimes **times);
+
+// Why this thread's latest failed call failed.
+const char *halo_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

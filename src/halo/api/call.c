@@ -1,0 +1,65 @@
+// Turns every failure inside the library into a status and a message.
+#include "halo/api/handles.h"
+
+_Static_assert(HALO_FAILED == (int)STATUS_FAILURE && HALO_BAD_ARGUMENT == (int)STATUS_BAD_INPUT &&
+                   HALO_WRONG_GHOSTS == (int)STATUS_WRONG_RESULT,
+               "a Status is returned as it is");
+
+static _Thread_local Error last_error;
+
+const char *halo_error(void) {
+    return last_error.text;
+}
+
+static int fail(const Call *call, Status status, const char *text) {
+    error_set(&last_error, status, "%s: %s", call->name, text);
+    return (int)status;
+}
+
+typedef struct {
+    Call call;
+    CallBody *body;
+    bool ok;
+    Error error;
+} Attempt;
+
+static void attempt(void *context) {
+    Attempt *own = context;
+    int started = 0, ended = 0;
+    MPI_CHECK(MPI_Initialized(&started));
+    MPI_CHECK(MPI_Finalized(&ended));
+    own->ok = started && !ended ? own->body(&own->call, &own->error)
+                                : error_set(&own->error, STATUS_BAD_INPUT,
+                                            "call this between MPI_Init and MPI_Finalize");
+}
+
+int call_run(Call call, CallBody *body) {
+    Halo *halo = call.halo;
+    if (halo && halo->failure.status)
+        return fail(&call, STATUS_FAILURE, halo->failure.text);
+    if (halo && halo->busy)
+        return fail(&call, STATUS_BAD_INPUT, "a kernel must not call the handle that runs it");
+    if (halo)
+        halo->busy = true;
+    Attempt own; // not zeroed: this is on every step's path
+    own.call = call;
+    own.body = body;
+    const bool survived = fatal_catch(attempt, &own, &own.error);
+    halo = own.call.halo; // the body may have freed it
+    if (halo)
+        halo->busy = false;
+    if (halo && !survived)
+        halo->failure = own.error;
+    return survived && own.ok ? HALO_OK : fail(&call, own.error.status, own.error.text);
+}
+
+int call_on_set(Call call, bool begun, CallBody *body) {
+    if (!call.set)
+        return fail(&call, STATUS_BAD_INPUT, "the set is NULL");
+    call.halo = call.set->halo;
+    if (call.set->begun != begun && !call.halo->failure.status)
+        return fail(&call, STATUS_BAD_INPUT,
+                    begun ? "call halo_begin first"
+                          : "the set's exchange has begun; call halo_end first");
+    return call_run(call, body);
+}

@@ -1,0 +1,156 @@
+// The calls that move halos, on the caller's stream and with the caller's kernel.
+#include "halo/api/handles.h"
+
+#include <stdlib.h>
+
+enum {
+    // A GPU reads rows in lines of this many bytes, and a thinner shell would waste most of each.
+    LINE_BYTES = 128,
+    // On the host, the kernel gets a box in slabs, and MPI is polled between them.
+    SLAB_CELLS = 1 << 16,
+    MOST_SLABS = 32,
+};
+
+static void run_kernel(void *context, const Box *box, void *stream) {
+    const HaloSet *set = context;
+    const HaloBox cells = {{box->low[AXIS_X], box->low[AXIS_Y], box->low[AXIS_Z]},
+                           {box->high[AXIS_X], box->high[AXIS_Y], box->high[AXIS_Z]}};
+    if (set->kernel)
+        set->kernel(&cells, stream, set->user);
+}
+
+// Of the axes with more than one cell, the one whose cells are furthest apart in the first array.
+static int slowest_axis(const Layout *layout, Box box) {
+    const int64_t *stride = layout->store[STORE_MAIN].view.stride;
+    int slowest = AXIS_X;
+    for (int axis = AXIS_Y; axis < AXES; axis++)
+        if (box_size(box, slowest) == 1 ||
+            (box_size(box, axis) > 1 && llabs(stride[axis]) > llabs(stride[slowest])))
+            slowest = axis;
+    return slowest;
+}
+
+static void sweep(Kernels *kernels, Lane lane, const Sweep *boxes, const void *from, void *to) {
+    (void)from, (void)to;
+    HaloSet *set = (HaloSet *)kernels;
+    Device *device = set->halo->device;
+    const bool polls =
+        device->options.backend == BACKEND_CPU && set->plan->messages && lane == LANE_BULK;
+    for (const Box *box = boxes->box; box < boxes->box + boxes->box_count; box++) {
+        const int axis = slowest_axis(boxes->layout, *box);
+        const int64_t slabs =
+            polls ? smaller(divide_up(box_cells(*box), SLAB_CELLS), MOST_SLABS) : 1;
+        const int64_t thickness = divide_up(box_size(*box, axis), slabs);
+        for (Box slab = *box; slab.low[axis] < box->high[axis]; slab.low[axis] += thickness) {
+            slab.high[axis] = smaller(slab.low[axis] + thickness, box->high[axis]);
+            device->call(device, lane, run_kernel, set, slab);
+        }
+    }
+}
+
+static bool tiles(Kernels *kernels, int steps, int64_t thickness[AXES]) {
+    const HaloSet *set = (const HaloSet *)kernels;
+    const Layout *layout = set->plan->layout;
+    for (int axis = 0; axis < AXES; axis++) {
+        const bool along_rows = llabs(layout->store[STORE_MAIN].view.stride[axis]) == 1;
+        const bool lines = along_rows && set->halo->device->options.backend == BACKEND_CUDA;
+        thickness[axis] = set->halo->shell[axis] ? set->halo->shell[axis]
+                          : lines                ? LINE_BYTES / layout->value_bytes
+                                                 : 1;
+    }
+    return steps == 1;
+}
+
+Kernels set_kernels(void) {
+    return (Kernels){.sweep = sweep, .tiles = tiles};
+}
+
+void set_follow_caller(const Call *call) {
+    Device *device = call->halo->device;
+    call->set->kernel = call->kernel;
+    call->set->user = call->user;
+    device->caller_stream = call->stream;
+    device_order(device, LANE_CALLER, LANE_BULK, call->halo->handover);
+    device->wait(device, LANE_BOUNDARY, call->halo->handover);
+}
+
+// A device that is the host has no stream to hand over to, so it runs what is queued now.
+static void hand_back(const Call *call, Lane lane) {
+    Device *device = call->halo->device;
+    device->caller_stream = call->stream;
+    device_order(device, lane, LANE_CALLER, call->halo->handover);
+    while (device->options.backend == BACKEND_CPU && device->progress(device))
+        continue;
+}
+
+static bool progress(Call *call, Error *error) {
+    (void)error;
+    engine_exchange_poll(call->set->engine);
+    return true;
+}
+
+static bool begin(Call *call, Error *error) {
+    Device *device = call->halo->device;
+    device->caller_stream = call->stream;
+    device_order(device, LANE_CALLER, LANE_BOUNDARY, call->halo->handover);
+    engine_exchange_begin(call->set->engine);
+    call->set->begun = true;
+    return progress(call, error);
+}
+
+static bool end(Call *call, Error *error) {
+    (void)error;
+    engine_exchange_end(call->set->engine);
+    hand_back(call, LANE_BOUNDARY);
+    call->set->begun = false;
+    return true;
+}
+
+static bool exchange(Call *call, Error *error) {
+    return begin(call, error) && end(call, error);
+}
+
+// Without a kernel the rank still takes its part in the exchange, so that no neighbour hangs.
+static bool step(Call *call, Error *error) {
+    set_follow_caller(call);
+    engine_advance(call->set->engine, 1);
+    hand_back(call, LANE_BULK);
+    return call->kernel || error_set(error, STATUS_BAD_INPUT, "the kernel is NULL");
+}
+
+static bool check(Call *call, Error *error) {
+    set_follow_caller(call);
+    const GhostCheck ghosts = engine_check_ghosts(call->set->engine);
+    if (call->out)
+        *(int64_t *)call->out = ghosts.wrong;
+    return !ghosts.wrong ||
+           error_set(error, STATUS_WRONG_RESULT,
+                     "%lld of %lld ghosts differ from their owners; the first is %s",
+                     (long long)ghosts.wrong, (long long)ghosts.checked, ghosts.first_wrong);
+}
+
+int halo_exchange(HaloSet *set, void *stream) {
+    return call_on_set((Call){__func__, .set = set, .stream = stream}, false, exchange);
+}
+
+int halo_begin(HaloSet *set, void *stream) {
+    return call_on_set((Call){__func__, .set = set, .stream = stream}, false, begin);
+}
+
+int halo_progress(HaloSet *set) {
+    return call_on_set((Call){__func__, .set = set}, true, progress);
+}
+
+int halo_end(HaloSet *set, void *stream) {
+    return call_on_set((Call){__func__, .set = set, .stream = stream}, true, end);
+}
+
+int halo_step(HaloSet *set, HaloKernel *kernel, void *user, void *stream) {
+    return call_on_set(
+        (Call){__func__, .set = set, .stream = stream, .kernel = kernel, .user = user}, false,
+        step);
+}
+
+int halo_check(HaloSet *set, void *stream, int64_t *wrong) {
+    return call_on_set((Call){__func__, .set = set, .stream = stream, .out = wrong}, false, check);
+}

@@ -1,0 +1,57 @@
+// What lies behind halo.h's two handles, and how each of its calls is run.
+#pragma once
+
+#include "halo.h"
+#include "halo/engine.h"
+
+struct Halo {
+    Machine machine;
+    Decomposition split;
+    EngineSettings settings;
+    TransportKind transport;
+    int64_t shell[AXES];
+    Device *device;
+    Event *handover; // between the caller's stream and the lanes
+    HaloSet *sets;   // a list
+    bool busy;       // in a call
+    Error failure;   // after a fatal(), the answer to every later call
+};
+
+struct HaloSet {
+    Kernels kernels; // first, so that a Kernels * is a HaloSet *
+    Halo *halo;
+    HaloSet *next;
+    HaloPlan *plan;
+    Engine *engine;
+    bool begun;
+    HaloKernel *kernel; // of the call under way
+    void *user;
+    HaloTimes times;
+};
+
+// The arguments of any one call.
+typedef struct {
+    const char *name;
+    Halo *halo;
+    HaloSet *set;
+    void *stream;
+    HaloKernel *kernel;
+    void *user;
+    const void *in;
+    int count;
+    void *out;
+} Call;
+
+// call.c. Runs the body so that a fatal() comes back as a status, and returns the status.
+typedef bool CallBody(Call *call, Error *error);
+int call_run(Call call, CallBody *body);
+
+// Refuses a null handle first, and a set whose exchange has, or has not, `begun`.
+int call_on_set(Call call, bool begun, CallBody *body);
+
+// options.c. Collective. Fills in a handle that has only its machine.
+bool options_apply(Halo *halo, const HaloOptions *given, Error *error);
+
+// exchange.c. Work queued on the two compute lanes after this follows the caller's stream.
+void set_follow_caller(const Call *call);
+Kernels set_kernels(void);

@@ -1,0 +1,229 @@
+// From the caller's options to a split, a transport and a device, or the reason why not.
+#include "grid/process_grid.h"
+#include "halo/api/handles.h"
+#include "halo/transport/cuda_aware.h"
+#include "util/prose.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define REFUSE(...) error_set(error, STATUS_BAD_INPUT, __VA_ARGS__)
+
+_Static_assert(HALO_DIRICHLET == (int)BOUNDARY_DIRICHLET && HALO_NEUMANN == (int)BOUNDARY_NEUMANN &&
+                   HALO_OPEN == (int)BOUNDARY_OPEN,
+               "a boundary is passed on as it is");
+
+// The first release's options end here, and no later release's are shorter.
+enum { FIRST_SIZE = offsetof(HaloOptions, peer_timeout) + sizeof(double), LARGEST_SIZE = 4096 };
+
+static const double DEFAULT_PEER_TIMEOUT = 600;
+
+// A caller that was built against an older halo.h gets the defaults for what it lacks. One built
+// against a newer one works as long as it sets nothing that this release does not know.
+static bool copy_options(const HaloOptions *given, HaloOptions *options, Error *error) {
+    if (!given)
+        return REFUSE("the options are NULL");
+    if (given->size < FIRST_SIZE || given->size > LARGEST_SIZE)
+        return REFUSE("options.size is %zu; set it to sizeof(HaloOptions)", given->size);
+    for (size_t byte = sizeof *options; byte < given->size; byte++)
+        if (((const char *)given)[byte])
+            return REFUSE("an option is set that this release does not have; use a newer libhalo");
+    memcpy(options, given, given->size < sizeof *options ? given->size : sizeof *options);
+    if (!options->transport)
+        options->transport = TRANSPORT_NAMES[TRANSPORT_AUTO];
+    if (options->peer_timeout == 0)
+        options->peer_timeout = DEFAULT_PEER_TIMEOUT;
+    return true;
+}
+
+// One numeric option: its value, its range, and whether the ranks must agree on it.
+typedef struct {
+    const char *name;
+    double value, least, most;
+    bool same_everywhere;
+} Number;
+
+enum { NUMBERS = 5 * AXES + 8 };
+
+static void list_numbers(const HaloOptions *options, Number numbers[NUMBERS]) {
+#define NUMBER(member, least, most, same)                                                          \
+    { #member, (double)options->member, least, most, same }
+#define TRIPLE(member, ...)                                                                        \
+    NUMBER(member[0], __VA_ARGS__), NUMBER(member[1], __VA_ARGS__), NUMBER(member[2], __VA_ARGS__)
+    const Number all[] = {
+        TRIPLE(grid, 1, MAX_AXIS_CELLS, true),
+        TRIPLE(depth, 0, MAX_AXIS_CELLS, true),
+        TRIPLE(boundary, HALO_PERIODIC, HALO_OPEN, true),
+        TRIPLE(process_grid, 0, INT32_MAX, true),
+        TRIPLE(shell, 0, MAX_AXIS_CELLS, false),
+        NUMBER(memory, HALO_HOST, HALO_DEVICE, true),
+        NUMBER(cuda_aware, HALO_AUTO, HALO_NO, true),
+        NUMBER(link_latency_us, 0, 1e7, true),
+        NUMBER(link_bandwidth_gbs, 0, 1e6, true),
+        NUMBER(peer_timeout, 0, 1e6, true),
+        {"corners", options->corners != 0, 0, 1, true},
+        {"loopback", options->loopback != 0, 0, 1, true},
+        {"transport", text_find(options->transport, TRANSPORT_NAMES), 0, TRANSPORT_KINDS, true},
+    };
+    _Static_assert(COUNT_OF(all) == NUMBERS, "count them");
+    memcpy(numbers, all, sizeof all);
+}
+
+static bool check_ranges(const HaloOptions *options, const Number numbers[NUMBERS], Error *error) {
+    if (text_find(options->transport, TRANSPORT_NAMES) < 0) {
+        Prose names = {0};
+        for (TransportKind kind = 0; kind < TRANSPORT_KINDS; kind++)
+            prose_add(&names, "%s%s", kind ? ", " : "", TRANSPORT_NAMES[kind]);
+        return REFUSE("transport '%s' is not one of %s", text_shown(options->transport).text,
+                      names.text);
+    }
+    for (const Number *number = numbers; number < numbers + NUMBERS; number++)
+        if (!(number->value >= number->least && number->value <= number->most))
+            return REFUSE("%s is %.10g; use %.10g to %.10g", number->name, number->value,
+                          number->least, number->most);
+    const int64_t *grid = options->grid;
+    if ((double)grid[AXIS_X] * (double)grid[AXIS_Y] * (double)grid[AXIS_Z] > MAX_VALUES)
+        return REFUSE("the grid has more than %.0e cells", MAX_VALUES);
+    return options->depth[AXIS_X] || options->depth[AXIS_Y] || options->depth[AXIS_Z] ||
+           REFUSE("depth is 0 on every axis, so there is no halo");
+}
+
+static bool check_same(const Comm *comm, const Number numbers[NUMBERS], Error *error) {
+    double first[NUMBERS];
+    for (int i = 0; i < NUMBERS; i++)
+        first[i] = numbers[i].value;
+    comm_broadcast(comm, 0, first, sizeof first);
+    for (int i = 0; i < NUMBERS; i++)
+        if (numbers[i].same_everywhere && numbers[i].value != first[i])
+            return REFUSE("%s differs between ranks 0 and %d; give every rank the same",
+                          numbers[i].name, comm->rank);
+    return true;
+}
+
+static bool check_boxes(const Decomposition *split, const HaloOptions *options, Error *error) {
+    for (int axis = 0; axis < AXES; axis++) {
+        const int parts = split->process_grid[axis];
+        if (options->process_grid[axis] && options->process_grid[axis] != parts)
+            return REFUSE("process_grid[%d] is %d, but there are %d boxes along %c", axis,
+                          options->process_grid[axis], parts, "xyz"[axis]);
+        for (const int64_t *cut = split->cuts[axis]; cut < split->cuts[axis] + parts; cut++) {
+            if (cut[1] == cut[0])
+                return REFUSE("%d ranks along %c are more than its %lld cells; use fewer ranks",
+                              parts, "xyz"[axis], (long long)options -> grid[axis]);
+            if (cut[1] - cut[0] < options->depth[axis])
+                return REFUSE("the halo is deeper than a rank's box: depth %d, but a box is %lld "
+                              "thick along %c; "
+                              "use fewer ranks along it, or a larger grid",
+                              options->depth[axis], (long long)(cut[1] - cut[0]), "xyz"[axis]);
+        }
+    }
+    return true;
+}
+
+// The cheapest split that fits or, so that check_boxes() can say why none does, the cheapest.
+static bool split_evenly(Halo *halo, const Domain *domain, const HaloOptions *options,
+                         Error *error) {
+    const int32_t *asked = options->process_grid;
+    const int64_t wanted[AXES] = {asked[AXIS_X], asked[AXIS_Y], asked[AXIS_Z]};
+    int count = 0;
+    ProcessGrid *list =
+        process_grids_rated(domain, false, wanted, halo->machine.comm.ranks, &count);
+    const ProcessGrid *best = NULL;
+    for (const ProcessGrid *grid = list; grid < list + count; grid++)
+        if (grid->asked && (!best || grid->fits > best->fits))
+            best = grid;
+    const bool found = best != NULL;
+    if (found) {
+        halo->split = decomposition_even(domain, best->parts);
+        place_in_blocks(&halo->split, halo->machine.host_of_rank);
+    }
+    free(list);
+    return found || REFUSE("process_grid %s does not fit %d ranks", text_triple(wanted).text,
+                           halo->machine.comm.ranks);
+}
+
+// Every rank sees all the boxes, so all come to the same answer.
+static bool split_grid(Halo *halo, const HaloOptions *options, Error *error) {
+    const Comm *comm = &halo->machine.comm;
+    Domain domain = {.corners = options->corners, .loopback = options->loopback};
+    Box own;
+    bool given = false;
+    for (int axis = 0; axis < AXES; axis++) {
+        domain.grid[axis] = options->grid[axis];
+        domain.boundary[axis] = (Boundary)options->boundary[axis];
+        domain.depth[axis] = options->depth[axis];
+        own.low[axis] = options->box.low[axis];
+        own.high[axis] = options->box.high[axis];
+        given |= own.low[axis] || own.high[axis];
+    }
+    Box *boxes = comm_any(comm, given) ? comm_gather(comm, &own, sizeof own) : NULL;
+    const bool ok = boxes
+                        ? decomposition_from_boxes(&halo->split, &domain, boxes, comm->ranks, error)
+                        : split_evenly(halo, &domain, options, error);
+    free(boxes);
+    return ok && check_boxes(&halo->split, options, error);
+}
+
+static bool use_gpu(Machine *machine, Error *error) {
+    const char *why_none = "";
+    const bool found = cuda_gpu_count(&why_none) > 0 ||
+                       REFUSE("memory is HALO_DEVICE, but rank %d on %s has no GPU (%s)",
+                              machine->comm.rank, machine->comm.host, why_none);
+    if (!comm_agree(&machine->comm, found, error))
+        return false;
+    machine_use_gpu(machine, cuda_gpu_current());
+    return true;
+}
+
+static bool choose_transport(Halo *halo, const HaloOptions *options, Error *error) {
+    const bool on_gpu = options->memory == HALO_DEVICE;
+    const bool mpi_reads =
+        !on_gpu || options->cuda_aware == HALO_YES ||
+        (options->cuda_aware == HALO_AUTO && cuda_aware_claimed(&halo->machine.comm));
+    TransportKind kind = (TransportKind)text_find(options->transport, TRANSPORT_NAMES);
+    if (kind == TRANSPORT_AUTO)
+        kind = mpi_reads ? TRANSPORT_MPI : TRANSPORT_STAGED;
+    const char *name = TRANSPORT_NAMES[kind];
+    if (transport_has(kind, TRANSPORT_IS_DIRECT) && !on_gpu)
+        return REFUSE("transport %s needs memory = HALO_DEVICE", name);
+    if (transport_has(kind, TRANSPORT_IS_DIRECT) &&
+        (options->link_latency_us > 0 || options->link_bandwidth_gbs > 0))
+        return REFUSE("a link is emulated on the host, which transport %s leaves out", name);
+    if (transport_has(kind, TRANSPORT_NEEDS_CUDA_AWARE) && !mpi_reads)
+        return REFUSE("transport %s hands device pointers to MPI, but %s is not CUDA-aware%s; use "
+                      "transport staged",
+                      name, mpi_version(),
+                      options->cuda_aware == HALO_NO
+                          ? " according to cuda_aware"
+                          : " by its own account (cuda_aware = HALO_YES overrides that)");
+    halo->transport = kind;
+    halo->settings = (EngineSettings){.fuse = 1,
+                                      .work = 1,
+                                      .mpi_reads_device = mpi_reads,
+                                      .link_latency_us = options->link_latency_us,
+                                      .link_bandwidth_gbs = options->link_bandwidth_gbs};
+    return true;
+}
+
+bool options_apply(Halo *halo, const HaloOptions *given, Error *error) {
+    Machine *machine = &halo->machine;
+    const Comm *comm = &machine->comm;
+    HaloOptions options = {0};
+    Number numbers[NUMBERS];
+    if (!comm_agree(comm, copy_options(given, &options, error), error))
+        return false;
+    list_numbers(&options, numbers);
+    if (!comm_agree(comm, check_ranges(&options, numbers, error), error) ||
+        !comm_agree(comm, check_same(comm, numbers, error), error) ||
+        !split_grid(halo, &options, error) ||
+        (options.memory == HALO_DEVICE && !use_gpu(machine, error)) ||
+        !choose_transport(halo, &options, error))
+        return false;
+    for (int axis = 0; axis < AXES; axis++)
+        halo->shell[axis] = options.shell[axis];
+    machine_share_cores(machine, (CoreClaim){.threads = 1});
+    halo->device = machine_create_device(machine, PRIORITY_HIGH, decomposition_sends(&halo->split),
+                                         options.peer_timeout);
+    halo->handover = halo->device->event_create(halo->device, false);
+    return true;
+}

@@ -1,0 +1,169 @@
+// Sets an engine up, and queues its steps in batches.
+#include "halo/engine_private.h"
+#include "util/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    // A launch of its own lets a message leave sooner, but only a large one repays the launch.
+    GROUP_BYTES = 4 << 20,
+    // A batch is about this many cell updates, a tenth of a millisecond on a current GPU.
+    BATCH_CELLS = 1 << 24,
+    // A pass is up to a dozen launches, and a stream takes about a thousand before the host blocks.
+    MAX_BATCH_PASSES = 16,
+};
+
+static Event *add_event(Engine *engine) {
+    return engine->events[engine->event_count++] =
+               engine->device->event_create(engine->device, false);
+}
+
+static void plan_steps(Engine *engine) {
+    const EngineSettings *settings = &engine->info.options.settings;
+    Kernels *kernels = engine->info.options.kernels;
+    for (int steps = 1; steps <= settings->fuse; steps++) {
+        int64_t thickness[AXES];
+        const bool tiled = kernels->tiles(kernels, steps, thickness);
+        Passes *passes = &engine->passes[steps];
+        *passes = plan_passes(engine->plan, settings->radius, steps, tiled ? thickness : NULL);
+        for (int pass = 0; pass < passes->count; pass++)
+            passes->boundary[pass].extra_runs = passes->bulk[pass].extra_runs = settings->work - 1;
+        engine->info.one_pass = steps > 1 && tiled;
+    }
+}
+
+Engine *engine_create(const EngineOptions *options, Error *error) {
+    Engine *engine = allocate(1, sizeof *engine);
+    engine->info.options = *options;
+    engine->info.comm = comm_duplicate(options->machine->comm.mpi);
+    engine->device = options->device;
+    engine->plan = options->plan;
+    engine->shell_done = add_event(engine);
+    engine->bulk_done = add_event(engine);
+    engine->ghosts_filled = add_event(engine);
+    engine->drained = add_event(engine);
+    for (int i = 0; i < BATCHES_AHEAD; i++)
+        engine->batch_done[i] = add_event(engine);
+    for (int i = 0; i < __builtin_popcount(engine->plan->messages); i++)
+        engine->group[i].packed = add_event(engine);
+    plan_steps(engine);
+
+    engine->staging =
+        engine->device->allocate(engine->device, MEMORY_DEVICE, options->staging_bytes);
+    const bool ok =
+        engine->staging || error_set(error, STATUS_FAILURE, "the device is out of memory");
+    if (comm_agree(&engine->info.comm, ok, error))
+        return engine;
+    engine_free(engine);
+    return NULL;
+}
+
+// Without the host in the exchange, all messages leave together, so one launch packs them.
+static void group_messages(Engine *engine, bool one_launch) {
+    size_t bytes = 0;
+    engine->group_count = 0;
+    FOR_EACH_DIRECTION(direction, engine->plan->messages) {
+        if (!engine->group_count || (bytes >= GROUP_BYTES && !one_launch)) {
+            engine->group[engine->group_count++].directions = 0;
+            bytes = 0;
+        }
+        PackGroup *group = &engine->group[engine->group_count - 1];
+        group->directions |= 1U << direction;
+        engine->packed[direction] = group->packed;
+        bytes += engine->plan->neighbour[direction].bytes;
+    }
+}
+
+// Where the host takes part in every exchange it cannot run ahead, and a batch is one exchange.
+static int64_t batch_exchanges(const Engine *engine) {
+    const EngineSettings *settings = &engine->info.options.settings;
+    if (engine->device->options.backend == BACKEND_CPU || engine->info.needs_host)
+        return 1;
+    const int64_t cells = comm_max_count(&engine->info.comm, box_cells(engine->plan->box));
+    const int64_t exchanges =
+        BATCH_CELLS / settings->fuse / engine->plan->variables / settings->work / cells;
+    return larger(1, smaller(exchanges, MAX_BATCH_PASSES / engine->passes[settings->fuse].count));
+}
+
+bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
+    EngineInfo *info = &engine->info;
+    engine_start_together(engine);
+    transport_free(engine->transport);
+    const TransportSetup setup = {&info->comm, &info->options.machine->own, &info->options.settings,
+                                  engine->plan, engine->device};
+    engine->slot = 0;
+    engine->transport = transport_create(kind, &setup, error);
+    if (!engine->transport)
+        return false;
+    group_messages(engine, transport_has(kind, TRANSPORT_IS_DIRECT));
+    info->transport = kind;
+    memcpy(info->path, engine->transport->path, sizeof info->path);
+    info->needs_host = comm_any(&info->comm, engine->transport->needs_host);
+    info->batch_steps = batch_exchanges(engine) * info->options.settings.fuse;
+    info->device_bytes = info->options.staging_bytes + engine->transport->device_bytes;
+    return true;
+}
+
+void engine_free(Engine *engine) {
+    if (!engine)
+        return;
+    engine_start_together(engine);
+    graphs_free(engine);
+    transport_free(engine->transport);
+    for (int i = 0; i < engine->event_count; i++)
+        engine->device->event_free(engine->device, engine->events[i]);
+    engine->device->release(engine->device, MEMORY_DEVICE, engine->staging);
+    comm_free(&engine->info.comm);
+    free(engine);
+}
+
+const EngineInfo *engine_info(const Engine *engine) {
+    return &engine->info;
+}
+
+void *engine_array(const Engine *engine, int array, int age) {
+    return engine->info.options.level[engine->current ^ age][array];
+}
+
+StepMode engine_mode(const Engine *engine) {
+    return (StepMode){PARTS_ALL, engine->info.options.settings.schedule, NULL};
+}
+
+static void advance_batch(Engine *engine, StepMode mode, int64_t steps) {
+    if (engine->info.graphs && steps == engine->info.batch_steps && !mode.trace) {
+        graphs_replay(engine, mode);
+        return;
+    }
+    for (const int fuse = engine->info.options.settings.fuse; steps > 0; steps -= fuse)
+        step_advance(engine, mode, (int)smaller(steps, fuse));
+}
+
+void engine_advance_as(Engine *engine, StepMode mode, int64_t steps) {
+    const bool runs_ahead = !engine->transport->needs_host || mode.parts == PARTS_BULK;
+    for (const int64_t batch = engine->info.batch_steps; steps > 0; steps -= batch) {
+        Event *oldest = engine->batch_done[engine->batches_queued++ % BATCHES_AHEAD];
+        if (runs_ahead)
+            engine_wait(engine, oldest);
+        advance_batch(engine, mode, smaller(steps, batch));
+        if (runs_ahead)
+            engine->device->record(engine->device, LANE_BULK, oldest);
+    }
+}
+
+void engine_advance(Engine *engine, int64_t steps) {
+    engine_advance_as(engine, engine_mode(engine), steps);
+}
+
+double engine_time(Engine *engine, StepMode mode, int64_t steps) {
+    const double start = engine_start_together(engine);
+    engine_advance_as(engine, mode, steps);
+    engine_drain(engine);
+    return (clock_now() - start) / (double)steps;
+}
+
+void engine_queue_tiny_kernel(Engine *engine) {
+    enum { TINY_BYTES = 16 };
+    engine->device->copy_kernel(engine->device, LANE_BULK, (char *)engine->staging + TINY_BYTES,
+                                engine->staging, TINY_BYTES);
+}

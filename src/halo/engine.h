@@ -1,0 +1,110 @@
+// The engine runs a plan: it exchanges halos, and overlaps that with the kernels that it is given.
+// haloapp and the library's calls (halo.h) are its two clients. The step itself is in step.c.
+// Functions are collective unless they say not.
+#pragma once
+
+#include "device/machine.h"
+#include "halo/passes.h"
+#include "halo/trace.h"
+
+typedef struct Engine Engine;
+
+// All that these point to must outlive the engine.
+typedef struct {
+    EngineSettings settings;
+    const Machine *machine;
+    const Decomposition *split;
+    const HaloPlan *plan;
+    Device *device;
+    Kernels *kernels;
+    void *level[2][MAX_ARRAYS]; // each array's two time levels, which may be the same memory
+    size_t staging_bytes;       // of the device buffer for engine_transfer()
+} EngineOptions;
+
+// What an engine was given, and what it runs with.
+typedef struct {
+    EngineOptions options;
+    Comm comm;                                 // its own
+    TransportKind transport, path[DIRECTIONS]; // a transport may fall back on another
+    bool needs_host;                           // in the exchange, on any rank
+    bool graphs;
+    bool one_pass;       // all `fuse` steps in one pass over memory
+    int64_t batch_steps; // steps are queued this many at a time
+    size_t device_bytes; // of its own buffers
+} EngineInfo;
+
+// Parts of the step can run alone, to be timed. They leave the field meaningless, but finite.
+typedef enum {
+    PARTS_BULK = 1, // couples no ranks
+    PARTS_EXCHANGE = 2,
+    PARTS_ALL = PARTS_BULK | PARTS_EXCHANGE,
+} Parts;
+
+typedef struct {
+    Parts parts;
+    Schedule schedule;
+    Trace *trace; // may be NULL; traced steps are not replayed from a graph
+} StepMode;
+
+// The host queues at most this many batches ahead of the device.
+enum { BATCHES_AHEAD = 3 };
+
+// An engine can step once it is connected. These two fail on every rank if they fail on any.
+Engine *engine_create(const EngineOptions *options, Error *error);
+bool engine_connect(Engine *engine, TransportKind transport, Error *error); // replaces the last
+void engine_free(Engine *engine);
+
+// From here on, whole batches are replayed as graphs. `every_mode` records those of the analysis
+// now too, so that no timed step pays for that.
+void engine_use_graphs(Engine *engine, bool every_mode);
+
+// Not collective.
+const EngineInfo *engine_info(const Engine *engine);
+void *engine_array(const Engine *engine, int array, int age); // 0: the latest step; 1: the other
+StepMode engine_mode(const Engine *engine);                   // the whole step, as it was set up
+
+// Queues steps, never far ahead of the device. A multiple of `batch_steps` runs at full speed.
+void engine_advance(Engine *engine, int64_t steps);
+void engine_advance_as(Engine *engine, StepMode mode, int64_t steps);
+
+// Seconds per step on this rank, from a barrier until its lanes are idle.
+double engine_time(Engine *engine, StepMode mode, int64_t steps);
+
+// An exchange with no computing, on the boundary lane. engine_exchange_poll() never waits, and is
+// true once the host's part is done; engine_exchange_end() waits for that.
+void engine_exchange_begin(Engine *engine);
+bool engine_exchange_poll(Engine *engine);
+void engine_exchange_end(Engine *engine);
+
+// Derives the edge stores and the ghosts from the owned cells, and waits for that.
+void engine_fill_ghosts(Engine *engine);
+
+// Every rank sends one message in `direction` and nothing else. Returns the seconds from a barrier
+// until the one from the opposite side is here, or NAN if none comes.
+double engine_time_link(Engine *engine, int direction);
+
+// Not collective. The host waits for an event, or until every lane is idle. engine_idle() is one
+// turn of any other wait, which began at `since` (NAN on the first turn). They call fatal() once
+// the device has waited for a neighbour for longer than its `peer_timeout`.
+void engine_wait(Engine *engine, Event *event);
+void engine_drain(Engine *engine);
+void engine_idle(Engine *engine, double *since);
+
+// Drains the lanes, meets the other ranks, and returns the time.
+double engine_start_together(Engine *engine);
+
+// Not collective. Copies local cells, ghosts too, between one store and [z][y][x] host memory.
+// Variables are numbered through all arrays.
+typedef enum { TO_HOST, TO_DEVICE } Way;
+void engine_transfer(Engine *engine, Way way, int store, int variable, Box box, void *values);
+
+// Not collective. Queues a kernel that does next to nothing.
+void engine_queue_tiny_kernel(Engine *engine);
+
+typedef struct {
+    int64_t checked, wrong; // over all ranks
+    char first_wrong[160];  // where, on the lowest rank that has one
+} GhostCheck;
+
+// Compares every ghost of the halo with its owner's cell, bit for bit.
+GhostCheck engine_check_ghosts(Engine *engine);

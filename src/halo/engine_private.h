@@ -1,0 +1,60 @@
+// The engine's state, for the files of halo/ alone.
+#pragma once
+
+#include "halo/engine.h"
+#include "halo/transport/transport.h"
+
+// Messages that one launch packs.
+typedef struct {
+    Directions directions;
+    Event *packed;
+} PackGroup;
+
+// One batch of steps as a graph, with the time level and slot that it leaves.
+typedef struct {
+    Graph *graph;
+    int current, slot;
+} Recording;
+
+struct Engine {
+    EngineInfo info;
+    Device *device; // these two are the options', for short
+    const HaloPlan *plan;
+    Transport *transport;
+    int current, slot; // the time level of the latest step; the slot of the next exchange
+
+    Passes passes[MAX_FUSE + 1]; // by the steps that they take
+    int group_count;
+    PackGroup group[DIRECTIONS];
+    Event *packed[DIRECTIONS]; // its group's event
+    Event *shell_done, *bulk_done, *ghosts_filled, *drained, *batch_done[BATCHES_AHEAD];
+    int event_count; // of all the events above
+    Event *events[4 + BATCHES_AHEAD + DIRECTIONS];
+    int64_t batches_queued;
+    Exchange pending; // from engine_exchange_begin(), until its unpack is queued
+    void *staging;
+
+    // A graph holds its pointers, so there is one for each time level and slot to start from.
+    Recording recording[SCHEDULES][PARTS_ALL + 1][2][SLOTS];
+};
+
+static inline bool overlaps(const Engine *engine, StepMode mode) {
+    return mode.schedule == SCHEDULE_OVERLAP && engine->plan->messages;
+}
+
+static inline Lane boundary_lane(const Engine *engine, StepMode mode) {
+    return overlaps(engine, mode) ? LANE_BOUNDARY : LANE_BULK;
+}
+
+// exchange.c. All of these work on the latest time level.
+Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace);
+void exchange_pack(Engine *engine, const Exchange *exchange, bool compute_faces);
+void exchange_and_unpack(Engine *engine, const Exchange *exchange);
+void exchange_local_ghosts(Engine *engine, Lane lane, Trace *trace);
+
+// step.c. Queues 1 to `fuse` steps and their one exchange.
+void step_advance(Engine *engine, StepMode mode, int steps);
+
+// graphs.c
+void graphs_replay(Engine *engine, StepMode mode);
+void graphs_free(Engine *engine);

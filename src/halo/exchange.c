@@ -1,0 +1,160 @@
+// One exchange: pack, move the messages, unpack.
+#include "halo/engine_private.h"
+#include "util/clock.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    void *buffer[BUFFERS];
+} Buffers;
+
+// `messages` may be NULL.
+static Buffers buffers_of(const Engine *engine, int level, void *const messages[DIRECTIONS]) {
+    Buffers buffers = {0};
+    if (messages)
+        memcpy(&buffers.buffer[BUFFER_MESSAGE], messages, DIRECTIONS * sizeof *messages);
+    memcpy(&buffers.buffer[BUFFER_ARRAY], engine->info.options.level[level],
+           (size_t)engine->plan->arrays * sizeof(void *));
+    return buffers;
+}
+
+static void fill(Engine *engine, Lane lane, Trace *trace, const Pieces *pieces,
+                 void *const messages[DIRECTIONS]) {
+    if (!pieces->count)
+        return;
+    const Buffers buffers = buffers_of(engine, engine->current, messages);
+    trace_begin(trace, lane, PHASE_UNPACK);
+    engine->device->move(engine->device, lane, pieces->piece, pieces->count, buffers.buffer);
+    trace_end(trace, lane, PHASE_UNPACK);
+}
+
+void exchange_local_ghosts(Engine *engine, Lane lane, Trace *trace) {
+    fill(engine, lane, trace, &engine->plan->local_ghosts, NULL);
+}
+
+Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace) {
+    const Directions all = engine->plan->messages;
+    return (Exchange){lane, engine->slot, all, all, engine->packed, trace};
+}
+
+// With `compute_faces`, the messages are computed from the time level before the latest.
+void exchange_pack(Engine *engine, const Exchange *exchange, bool compute_faces) {
+    const HaloPlan *plan = engine->plan;
+    Kernels *kernels = engine->info.options.kernels;
+    const Buffers buffers = buffers_of(engine, engine->current ^ compute_faces,
+                                       engine->transport->outbox[exchange->slot]);
+    for (const PackGroup *group = engine->group; group < engine->group + engine->group_count;
+         group++) {
+        const Directions sends = group->directions & exchange->sends;
+        if (!sends)
+            continue;
+        // From the lowest of these directions to the highest.
+        const int first = plan->pack_start[__builtin_ctz(sends)];
+        const int count = plan->pack_start[32 - __builtin_clz(sends)] - first;
+        trace_begin(exchange->trace, exchange->lane, PHASE_BOUNDARY);
+        if (compute_faces)
+            kernels->compute_faces(kernels, exchange->lane, plan->pack.piece + first, count,
+                                   buffers.buffer);
+        else
+            engine->device->move(engine->device, exchange->lane, plan->pack.piece + first, count,
+                                 buffers.buffer);
+        trace_end(exchange->trace, exchange->lane, PHASE_BOUNDARY);
+        if (engine->transport->needs_host)
+            engine->device->record(engine->device, exchange->lane, group->packed);
+    }
+}
+
+static ExchangeState progress(Transport *transport, const Exchange *exchange) {
+    return transport->needs_host ? transport->progress(transport, exchange) : EXCHANGE_DONE;
+}
+
+// The host moves the messages. Whenever they stand still, it lets the device work.
+static void wait_for_messages(Engine *engine, const Exchange *exchange) {
+    double since = NAN;
+    for (ExchangeState state; (state = progress(engine->transport, exchange)) != EXCHANGE_DONE;)
+        if (state == EXCHANGE_WAITING)
+            engine_idle(engine, &since);
+}
+
+static void unpack(Engine *engine, const Exchange *exchange) {
+    fill(engine, exchange->lane, exchange->trace, &engine->plan->unpack,
+         engine->transport->inbox[exchange->slot]);
+    engine->slot = (exchange->slot + 1) % SLOTS;
+}
+
+void exchange_and_unpack(Engine *engine, const Exchange *exchange) {
+    if (!exchange->sends)
+        return;
+    engine->device->annotate("exchange");
+    engine->transport->start(engine->transport, exchange);
+    wait_for_messages(engine, exchange);
+    engine->device->annotate(NULL);
+    unpack(engine, exchange);
+}
+
+void engine_exchange_begin(Engine *engine) {
+    engine->pending = exchange_of_all(engine, LANE_BOUNDARY, NULL);
+    exchange_pack(engine, &engine->pending, false);
+    exchange_local_ghosts(engine, LANE_BOUNDARY, NULL);
+    if (engine->pending.sends)
+        engine->transport->start(engine->transport, &engine->pending);
+}
+
+bool engine_exchange_poll(Engine *engine) {
+    for (ExchangeState state = EXCHANGE_MOVING; engine->pending.sends;) {
+        if (state == EXCHANGE_WAITING && !engine->device->progress(engine->device))
+            return false;
+        state = progress(engine->transport, &engine->pending);
+        if (state == EXCHANGE_DONE) {
+            unpack(engine, &engine->pending);
+            engine->pending = (Exchange){0};
+        }
+    }
+    return true;
+}
+
+void engine_exchange_end(Engine *engine) {
+    for (double since = NAN; !engine_exchange_poll(engine);)
+        engine_idle(engine, &since);
+}
+
+void engine_fill_ghosts(Engine *engine) {
+    fill(engine, LANE_BULK, NULL, &engine->plan->edge_copies, NULL);
+    engine_drain(engine);
+    engine_exchange_begin(engine);
+    engine_exchange_end(engine);
+    engine_drain(engine);
+}
+
+// That direction's message, if it is of the kind asked for.
+static Directions message_if(const Engine *engine, int direction, bool direct) {
+    const bool is_direct = transport_has(engine->transport->path[direction], TRANSPORT_IS_DIRECT);
+    return is_direct == direct ? engine->plan->messages & 1U << direction : 0;
+}
+
+static double time_link(Engine *engine, int direction, bool direct) {
+    const StepMode mode = {.schedule = engine->info.options.settings.schedule};
+    Exchange exchange = exchange_of_all(engine, boundary_lane(engine, mode), NULL);
+    exchange.sends = message_if(engine, direction, direct);
+    exchange.receives = message_if(engine, direction_opposite(direction), direct);
+    if (!comm_any(&engine->info.comm, exchange.sends))
+        return NAN;
+    const double start = engine_start_together(engine);
+    if (exchange.sends | exchange.receives) {
+        exchange_pack(engine, &exchange, false);
+        engine->transport->start(engine->transport, &exchange);
+        wait_for_messages(engine, &exchange);
+    }
+    engine_drain(engine);
+    // The host's own note of the arrival leaves out any wait for its send to complete.
+    const double end = direct ? clock_now() : engine->transport->received_at;
+    comm_barrier(&engine->info.comm); // or a rank with nothing to receive would run ahead
+    return exchange.receives ? end - start : NAN;
+}
+
+// Direct messages and MPI's are timed apart, so that a slow network does not delay a direct link.
+double engine_time_link(Engine *engine, int direction) {
+    const double direct = time_link(engine, direction, true);
+    return fmin(direct, time_link(engine, direction, false));
+}

@@ -1,0 +1,38 @@
+// The computing that an exchange overlaps, and how the two lanes divide it. Needs no MPI.
+#pragma once
+
+#include "halo/plan.h"
+#include "halo/settings.h"
+
+// Advances disjoint boxes of every variable by `steps` steps in one pass over memory.
+// Reads `from` up to steps x radius cells around the boxes (x ghosts from the edge store on their
+// side, if the layout has edge stores). Writes exactly the boxes' cells of `to`, in every store
+// that holds them. With edge stores `steps` is 1 and the one box is the owned box.
+typedef struct {
+    const Layout *layout;
+    int steps;
+    int extra_runs; // does it all again this many times, as part of the same launch
+    int box_count;
+    Box box[BOX_MAX_PARTS];
+} Sweep;
+
+// An equation's kernels, or those of the library's caller. They queue their work on a lane.
+typedef struct Kernels Kernels;
+struct Kernels {
+    void (*sweep)(Kernels *kernels, Lane lane, const Sweep *sweep, const void *from, void *to);
+    // Whether one pass takes this many steps in whole tiles. If so, sets the thinnest box that
+    // wastes no work. If not, sweep() gets one step at a time.
+    bool (*tiles)(Kernels *kernels, int steps, int64_t thickness[AXES]);
+    // Only with edge stores: as Device.move, but stores each cell's next value.
+    void (*compute_faces)(Kernels *kernels, Lane lane, const Piece *pieces, int count,
+                          void *const buffers[]);
+};
+
+// The steps between two exchanges, as passes that alternate between the two time levels.
+typedef struct {
+    int count;
+    Sweep boundary[MAX_FUSE], bulk[MAX_FUSE];
+} Passes;
+
+// `thickness` is from Kernels.tiles, for a single pass; NULL for a pass per step.
+Passes plan_passes(const HaloPlan *plan, int radius, int steps, const int64_t *thickness);

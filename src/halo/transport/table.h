@@ -1,0 +1,35 @@
+// The transports, and what each can do. Other files ask for a flag, never for a transport's kind.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum {
+    // From GPU to GPU, with no host in the step. So it needs GPUs, and a graph can hold it.
+    TRANSPORT_IS_DIRECT = 1,
+    TRANSPORT_NEEDS_CUDA_AWARE = 2, // gives MPI the device's own buffers
+    TRANSPORT_STAGES = 4,           // keeps a copy of each message in pinned host memory
+    TRANSPORT_FALLS_BACK = 8,       // serves the neighbours that it cannot reach through MPI
+} TransportFlag;
+
+// Each row's file, NAME.c, defines transport_NAME_open().
+#define FOR_EACH_TRANSPORT(ROW)                                                                    \
+    ROW(TRANSPORT_MPI, mpi, TRANSPORT_NEEDS_CUDA_AWARE)                                            \
+    ROW(TRANSPORT_STAGED, staged, TRANSPORT_STAGES)                                                \
+    ROW(TRANSPORT_IPC, ipc, TRANSPORT_IS_DIRECT | TRANSPORT_FALLS_BACK)                            \
+    ROW(TRANSPORT_NCCL, nccl, TRANSPORT_IS_DIRECT)
+
+#define TRANSPORT_KIND(kind, name, flags) kind,
+#define TRANSPORT_NAME(kind, name, flags) #name,
+#define TRANSPORT_FLAGS(kind, name, flags) flags,
+
+// TRANSPORT_AUTO is a request to choose. It has no flags, and cannot be opened.
+typedef enum { TRANSPORT_AUTO, FOR_EACH_TRANSPORT(TRANSPORT_KIND) TRANSPORT_KINDS } TransportKind;
+
+static const char *const TRANSPORT_NAMES[] = {"auto", FOR_EACH_TRANSPORT(TRANSPORT_NAME) NULL};
+
+// Whether it has any of these flags.
+static inline bool transport_has(TransportKind kind, unsigned flags) {
+    const unsigned table[TRANSPORT_KINDS] = {0, FOR_EACH_TRANSPORT(TRANSPORT_FLAGS)};
+    return table[kind] & flags;
+}
