@@ -45,7 +45,7 @@ int main(int argc, char **argv) {
     u[0][x + y * dy + z * dz] = (double)((at[0] + x) * (at[1] + y + 3 * (at[2] + z)) % 17);
 
     CHECK(halo_exchange(set[0], NULL));
-    for (int step = 1; step <= 20; step++)
+    for (int step = 1; step <= 16; step++)
         CHECK(halo_step(set[step % 2], diffuse, &(int){step % 2}, NULL));
     CHECK(halo_check(set[0], NULL, NULL));
 
