@@ -20,7 +20,8 @@ from typing import Any
 from cases import CPU, GPU, Case, Figure
 
 ROOT = Path(__file__).resolve().parent.parent
-HALOAPP = str(ROOT / os.environ.get("HALOAPP_BUILD", "build") / "haloapp")
+BUILD = ROOT / os.environ.get("HALOAPP_BUILD", "build")
+HALOAPP, EXAMPLE = str(BUILD / "haloapp"), str(BUILD / "examples/heat")
 MPIRUN = shlex.split(os.environ.get("MPIRUN") or "mpirun --oversubscribe")
 TIMEOUT_SECONDS = 300
 REFUSED = 2
@@ -55,6 +56,27 @@ def haloapp(words: str, ranks: int = 1, mps: bool = False, _repeat: int = 0) -> 
     return summary
 
 
+@functools.cache
+def example(words: str, ranks: int = 1, mps: bool = False, _repeat: int = 0) -> Summary:
+    """What examples/heat.cu measured, with haloapp's copy bandwidth for a field of that size."""
+    transport, edge = words.split()[:2]
+    # This also refuses a transport that cannot run here.
+    same = haloapp(f"grid={edge} loopback=on transport={transport} steps=0 analyze=off")
+    output = launch([EXAMPLE, *words.split()], ranks, mps)
+    figures = {
+        name: float(value)
+        for name, value in re.findall(r"(\w+) (\S+?)(?: us|\n)", output.splitlines(True)[0])
+    }
+    return {
+        "seconds_per_step": figures["step"] / 1e6,
+        "compute_seconds": figures["compute"] / 1e6,
+        "hidden": figures["hidden"],
+        "effective_bandwidth_gbs": 16 * int(edge) ** 3 / figures["step"] / 1e3,
+        "copy_bandwidth_gbs": same["copy_bandwidth_gbs"],
+        "findings": [{"code": code} for code in re.findall(r"^(\w+): ", output, re.MULTILINE)],
+    }
+
+
 def figure_at(figure: Figure, summary: Summary, seconds_per_step: float) -> float:
     """The figure that this problem would have at that time per step."""
     speed = summary["seconds_per_step"] / seconds_per_step
@@ -77,13 +99,15 @@ class Bench:
     textbook: str | None
 
     def runs(self, case: Case) -> list[Summary]:
-        words = f"{case.words} backend={self.backend} initial=random"
+        program = example if case.example else haloapp
+        words = case.words
+        if not case.example:
+            words += f" backend={self.backend} initial=random"
+            words += "" if case.figure == "hidden" else " analyze=off"
         if "{half_compute_us}" in words:
-            alone = haloapp(words.format(half_compute_us=0), case.ranks, case.mps)
+            alone = program(words.format(half_compute_us=0), case.ranks, case.mps)
             words = words.format(half_compute_us=round(alone["compute_seconds"] / 2 * 1e6))
-        if case.figure != "hidden":
-            words += " analyze=off"
-        return [haloapp(words, case.ranks, case.mps, repeat) for repeat in range(self.repeats)]
+        return [program(words, case.ranks, case.mps, repeat) for repeat in range(self.repeats)]
 
     def figures(self, case: Case) -> list[float]:
         return [figure_at(case.figure, run, run["seconds_per_step"]) for run in self.runs(case)]

@@ -20,6 +20,8 @@ class Case:
     relative_to: "Case | None" = None
     # Cells along a rank's edge and the mode, for the textbook program's run of the same problem.
     textbook: tuple[int, str] | None = None
+    # The words are arguments of the library's CUDA example: transport, edge and latency.
+    example: bool = False
 
 
 CUBE = "process_grid=2,2,2"
@@ -97,6 +99,10 @@ GPU: dict[str, list[Case]] = {
         Case(
             f"grid=512 {CUBE} transport=ipc", "us/step", at_most=1, ranks=8, relative_to=SLICED_MPI
         ),
+    ],
+    "library": [
+        Case("ipc 512", "of copy", 0.78, example=True),
+        Case("mpi 512 {half_compute_us}", "hidden", 0.7, example=True),
     ],
 }
 

@@ -13,8 +13,8 @@ $(UNIT_TESTS): %: %.o $(BUILD)/libcore.a
 
 # haloapp itself, with the calls that tests/faults/wraps lists diverted through test code.
 WRAP := -Wl,@tests/faults/wraps -lrt -pthread
-$(BUILD)/haloapp-faulty: $(call objects,src/haloapp.c $(wildcard tests/faults/*.c)) \
-                         $(BUILD)/libcore.a tests/faults/wraps
+FAULTS := $(call objects,$(wildcard tests/faults/*.c))
+$(BUILD)/haloapp-faulty: $(BUILD)/src/haloapp.o $(FAULTS) $(BUILD)/libcore.a tests/faults/wraps
 	$(call link,$(WRAP))
 
 # halolab with a simulated GPU.
@@ -26,7 +26,18 @@ $(BUILD)/tests/halolab_fake: $(call objects,src/halolab.c $(wildcard src/lab/*.c
 $(BUILD)/tests/machine_fake: $(BUILD)/tests/fake_machine.o $(BUILD)/libcore.a
 	$(link)
 
-test-programs: all $(addprefix $(BUILD)/,haloapp-faulty tests/halolab_fake tests/machine_fake)
+# The library's calls, on the same diverted devices.
+LIBRARY_TESTS := $(addprefix $(BUILD)/tests/library/,random_cases ordered_calls)
+$(LIBRARY_TESTS): %: %.o $(FAULTS) $(BUILD)/libcore.a tests/faults/wraps
+	$(call link,$(WRAP))
+
+COUNTED := calloc realloc posix_memalign free MPI_Comm_dup MPI_Comm_split MPI_Comm_split_type \
+           MPI_Comm_free MPI_Start
+$(BUILD)/tests/library/manners: $(BUILD)/tests/library/manners.o $(BUILD)/libhalo.a
+	$(call link,$(COUNTED:%=-Xlinker --wrap=%))
+
+test-programs: all $(LIBRARY_TESTS) \
+  $(addprefix $(BUILD)/,haloapp-faulty tests/halolab_fake tests/machine_fake tests/library/manners)
 
 test: test-unit test-programs ## run the C tests, then the end-to-end tests
 	$(pytest) $(PYTEST_ARGS)
@@ -67,7 +78,15 @@ fuzz: ## fuzz the config parser for FUZZ_SECONDS; needs clang with libFuzzer
 matrix: ## build and test against several MPI and HDF5 releases from conda-forge
 	PYTHON=$(PYTHON) mk/matrix $(STACKS)
 
-bench: all ## measure this machine; BENCH passes arguments
+# The library's CUDA example, on the MPI that the library was built with.
+$(BUILD)/examples/heat.o: OWN_NVCCFLAGS = -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX \
+  $(filter -I%,$(shell $(MPICC) -show))
+$(BUILD)/examples/heat.o: examples/heat.cu src/halo.h $(BUILD)/cuda.settings
+	$(compile_cuda)
+$(BUILD)/examples/heat: $(BUILD)/examples/heat.o $(BUILD)/libhalo.a
+	$(link)
+
+bench: all $(if $(NVCC),$(BUILD)/examples/heat) ## measure this machine; BENCH passes arguments
 	HALOAPP_BUILD=$(abspath $(BUILD)) $(PYTHON) bench/bench.py $(BENCH)
 
 $(BUILD)/bench/tune_kernels: $(BUILD)/bench/tune_kernels.o $(BUILD)/libcore.a

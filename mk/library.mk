@@ -33,7 +33,7 @@ $(BUILD)/libhalo.so: $(BUILD)/halo.o $(BUILD)/link.settings
 $(BUILD)/halo.pc: $(BUILD)/link.settings src/util/version.h
 	$(Q)printf '%s\n' 'prefix=$${pcfiledir}/../..' 'libdir=$${prefix}/lib' 'includedir=$${prefix}/include' '' \
 	  'Name: halo' 'Description: An overlapped halo exchange for MPI and CUDA; compile with mpicc' \
-	  'Version: $(VERSION)' 'Cflags: -I$${includedir}' 'Libs: -L$${libdir} -Wl,-rpath,$${libdir} -lhalo' \
+	  'Version: $(VERSION)' 'Cflags: -I$${includedir}' 'Libs: -L$${libdir} -Xlinker -rpath=$${libdir} -lhalo' \
 	  $(call quote,Libs.private: $(strip $(LIBRARY_LIBS))) >$@
 
 all: $(LIBRARIES)

@@ -8,15 +8,19 @@ $(call say,LINK,$@)
 $(Q)$(MPICC) $(ALL_LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $1 $(ALL_LIBS) -o $@
 endef
 
+define compile_cuda
+$(call say,NVCC,$<)
+@mkdir -p $(@D)
+$(Q)$(NVCC) $(ALL_NVCCFLAGS) $(OWN_NVCCFLAGS) -MMD -MP -c $< -o $@
+endef
+
 $(BUILD)/%.o: %.c $(BUILD)/c.settings
 	$(call say,CC,$<)
 	@mkdir -p $(@D)
 	$(Q)$(MPICC) $(ALL_CFLAGS) $(OWN_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/%.o: %.cu $(BUILD)/cuda.settings
-	$(call say,NVCC,$<)
-	@mkdir -p $(@D)
-	$(Q)$(NVCC) $(ALL_NVCCFLAGS) -MMD -MP -c $< -o $@
+	$(compile_cuda)
 
 # q, not r: objects from different folders may share a name.
 $(BUILD)/%.a: $(BUILD)/link.settings

@@ -24,6 +24,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = (ROOT / os.environ.get("HALOAPP_BUILD", "build")).resolve()
 MPIRUN = shlex.split(os.environ.get("MPIRUN") or "mpirun")
 CORES = len(os.sched_getaffinity(0))
+SEEDS = range(*map(int, os.environ.get("HALOAPP_SEEDS", "0:3").split(":")))
 TIMEOUT = float(os.environ.get("HALOAPP_TEST_TIMEOUT", "120"))
 
 # Any number of ranks, as any user, on shared memory or loopback. Each MPI ignores the others'

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-BULK_LANE, LANES = 0, 5
+BULK_LANE, CALLER_LANE, LANES = 0, 4, 5
 WORD = 4  # bytes to a bit of a mask
 PARTS = ("reads", "writes", "sets", "awaits", "sends", "receives")
 
@@ -56,6 +56,7 @@ class Graph:
         self.names = []
         self.edges = []  # for each node, (an earlier node, why)
         self.accesses = []
+        self.handovers = set()  # the kinds of wait that involve the stream of a library's caller
         self.mpi_buffers = set()  # the kinds of memory that MPI was given
         # The n-th giver and the n-th taker on a channel meet.
         self.givers, self.takers = defaultdict(list), defaultdict(list)
@@ -144,7 +145,8 @@ class Rank:
     def __init__(self, graph, rank):
         self.graph, self.rank = graph, rank
         self.host = None
-        self.lanes, self.events, self.started = {}, {}, {}
+        self.lanes, self.events, self.event_lanes, self.started = {}, {}, {}, {}
+        self.callers_sweeps = []
         self.mappings = []  # (address, allocation), the latest last
         self.exchanges = [Exchange()]
         self.line_number = 0
@@ -224,6 +226,8 @@ class Rank:
         node = self.on_move(line, parts)
         if line["lane"] == BULK_LANE:
             self.exchanges[-1].bulk.append(node)
+        elif line["lane"] == CALLER_LANE:
+            self.callers_sweeps.append(node)
 
     def on_unpack(self, line, parts):
         self.exchanges[-1].unpack = self.on_move(line, parts)
@@ -241,10 +245,13 @@ class Rank:
 
     def on_record(self, line, _):
         self.events[line["event"]] = self.on_lane(line)
+        self.event_lanes[line["event"]] = line["lane"]
 
     def on_wait(self, line, _):
         why = f"lane {line['lane']} waits at {line['site']:#x}"
         self.on_lane(line, (self.events.get(line["event"]), why))
+        if CALLER_LANE in (line["lane"], self.event_lanes.get(line["event"])):
+            self.graph.handovers.add(why)
 
     def on_reached(self, line, _):
         self.on_host(line, (self.events.get(line["address"]), "host waits"))

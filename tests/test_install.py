@@ -10,6 +10,7 @@ import pytest
 from building import commit_all, copy_sources, make
 from harness import BUILD, CORES, MPIRUN, ROOT, run_command
 
+BUILT = ("haloapp", "halolab", "libhalo.a", "libhalo.so", "halo.pc")
 SMALL = ("grid=24", "steps=10")
 
 
@@ -34,7 +35,7 @@ def test_a_staged_install_works_once_moved_and_uninstalls(tmp_path):
     stage, prefix = tmp_path / "the stage", tmp_path / "a prefix"
     where = (f"DESTDIR={stage}", f"PREFIX={prefix}")
     # The programs under test, whatever settings they were built with.
-    as_built = [f"--assume-old={BUILD / name}" for name in ("haloapp", "halolab")]
+    as_built = [f"--assume-old={BUILD / name}" for name in BUILT]
     make(ROOT, "install", f"BUILD={BUILD}", "CUDA=no", *as_built, *where)
     assert not prefix.exists()
     Path(f"{stage}{prefix}").rename(prefix)

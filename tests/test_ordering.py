@@ -1,6 +1,7 @@
 """The real step code, recorded on the emulated GPU: nothing races, overlap is possible, and every
 wait is needed."""
 
+import itertools
 import shutil
 
 import pytest
@@ -116,3 +117,42 @@ def test_verification_analysis_and_output_race_with_nothing(haloapp, transport, 
     settings = {"grid": (4, 8, 4), "steps": 3, "snapshot_every": 2, "transport": transport}
     result = haloapp(ranks=2, analyze=analyze, **settings, **TARGET.options("record"))
     assert not Graph(result.folder, 2).races()
+
+
+@pytest.fixture(scope="module")
+def library_graphs(tmp_path_factory):
+    """By transport, and by the calls that tests/library/ordered_calls.c makes."""
+    cases = list(itertools.product(("mpi", "staged", "ipc", "nccl"), ("step", "split", "together")))
+    results = harness.Runner(tmp_path_factory.mktemp("library")).run_many(
+        [{"words": case} for case in cases],
+        ranks=2,
+        binary="tests/library/ordered_calls",
+        json=False,
+        fault="emulate_gpu record",
+    )
+    return {case: Graph(result.folder, 2) for case, result in zip(cases, results, strict=True)}
+
+
+def test_the_librarys_calls_race_with_nothing_on_the_callers_stream(library_graphs):
+    for case, graph in library_graphs.items():
+        assert graph.conflicts, case
+        assert not graph.races(), case
+
+
+def test_the_library_lets_a_callers_work_overlap(library_graphs):
+    for (transport, calls), graph in library_graphs.items():
+        precedes = graph.precedes()
+        for rank in graph.ranks if calls == "split" else ():
+            for sweep, exchange in zip(rank.callers_sweeps, rank.exchanges[:-1], strict=True):
+                assert not any(precedes(sweep, n) for n in (*exchange.sends, exchange.unpack))
+                assert not any(precedes(n, sweep) for n in exchange.arrivals), transport
+        if calls == "step":
+            assert all(len(rank.steps()) >= 3 for rank in graph.ranks), transport
+            assert not graph.lost_overlaps(), transport
+
+
+def test_dropping_any_wait_for_or_by_the_callers_stream_causes_a_race(library_graphs):
+    graphs = library_graphs.values()
+    waits = set().union(*(graph.handovers for graph in graphs))
+    assert len(waits) >= 4
+    assert not [w for w in waits if not any(w in g.handovers and g.races(w) for g in graphs)]

@@ -5,15 +5,14 @@ is written spoils the result. HALOAPP_SEEDS=FIRST:END runs other seeds.
 """
 
 import math
-import os
 import random
 
 import pytest
 
 from reference import DTYPE, RADIUS
+from harness import SEEDS
 from same import Target, assert_same
 
-SEEDS = range(*map(int, os.environ.get("HALOAPP_SEEDS", "0:3").split(":")))
 PROBLEMS_PER_SEED = 4
 
 

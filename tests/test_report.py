@@ -110,7 +110,7 @@ def test_json_the_file_and_the_manual_agree(haloapp):
         assert math.isnan(stored[key]) if value is None else stored[key] == value, key
 
     manual = (harness.ROOT / "docs" / "analysis.md").read_text()
-    sources = "".join(path.read_text() for path in harness.ROOT.glob("src/base/findings*.c"))
-    codes = re.findall(r'findings_file\(draft, "(\w+)"\)', sources)
+    sources = "".join(path.read_text() for path in harness.ROOT.glob("src/analysis/findings*.c"))
+    codes = re.findall(r'draft_submit\(draft, "(\w+)"\)', sources)
     assert codes
     assert [name for name in [*result.json, *codes] if f"`{name}`" not in manual] == []

@@ -22,6 +22,16 @@ static char *share_findings(const Comm *comm, const Results *results) {
     return text;
 }
 
+// As the caller would run them, so with the hand-over to and from its stream.
+static double time_steps(const Call *call, int steps) {
+    Engine *engine = call->set->engine;
+    const double start = engine_start_together(engine);
+    for (int step = 0; step < steps; step++)
+        set_step(call);
+    engine_drain(engine);
+    return comm_max(&engine_info(engine)->comm, (clock_now() - start) / steps);
+}
+
 static bool measure(Call *call, Error *error) {
     HaloSet *set = call->set;
     Engine *engine = set->engine;
@@ -32,15 +42,13 @@ static bool measure(Call *call, Error *error) {
     if (!comm_agree(&info->comm, complete, error))
         return false;
 
-    set_follow_caller(call);
-    engine_advance(engine, WARM_UP_STEPS);
+    time_steps(call, WARM_UP_STEPS);
     Results *results = analysis_start(engine);
     analysis_measure(engine, results);
     const double steps =
         fmax(LEAST_STEPS, fmin(LOOP_SECONDS / results->parts.step.value, MOST_STEPS));
     Summary *summary = &results->summary;
-    summary->seconds_per_step =
-        comm_max(&info->comm, engine_time(engine, engine_mode(engine), (int64_t)steps));
+    summary->seconds_per_step = time_steps(call, (int)steps);
     analysis_conclude(engine, results, true);
 
     free((void *)set->times.findings);

@@ -69,8 +69,8 @@ POINTWISE real stencil_sum_at(Stencil stencil, const real *cell, int64_t dx, int
             box_next_plane_at(stencil, cell - dz, dx, dy),
             box_next_plane_at(stencil, cell + dz, dx, dy));
     real ring[MAX_RADIUS] = {0};
-    for (int k = 1; k <= stencil_spec(stencil).radius; k++)
-        ring[k - 1] = star_ring(cell[-k * dx], cell[k * dx], cell[-k * dy], cell[k * dy],
-                                cell[-k * dz], cell[k * dz]);
+    for (int64_t k = 0, x = dx, y = dy, z = dz; k < stencil_spec(stencil).radius;
+         k++, x += dx, y += dy, z += dz)
+        ring[k] = star_ring(cell[-x], cell[x], cell[-y], cell[y], cell[-z], cell[z]);
     return star_sum(stencil, *cell, ring);
 }

@@ -65,13 +65,10 @@ Kernels set_kernels(void) {
     return (Kernels){.sweep = sweep, .tiles = tiles};
 }
 
-void set_follow_caller(const Call *call) {
-    Device *device = call->halo->device;
-    call->set->kernel = call->kernel;
-    call->set->user = call->user;
-    device->caller_stream = call->stream;
-    device_order(device, LANE_CALLER, LANE_BULK, call->halo->handover);
-    device->wait(device, LANE_BOUNDARY, call->halo->handover);
+// Work queued on the lane after this follows the caller's stream.
+static void follow_caller(const Call *call, Lane lane) {
+    call->halo->device->caller_stream = call->stream;
+    device_order(call->halo->device, LANE_CALLER, lane, call->halo->handover);
 }
 
 // A device that is the host has no stream to hand over to, so it runs what is queued now.
@@ -90,9 +87,7 @@ static bool progress(Call *call, Error *error) {
 }
 
 static bool begin(Call *call, Error *error) {
-    Device *device = call->halo->device;
-    device->caller_stream = call->stream;
-    device_order(device, LANE_CALLER, LANE_BOUNDARY, call->halo->handover);
+    follow_caller(call, LANE_BOUNDARY);
     engine_exchange_begin(call->set->engine);
     call->set->begun = true;
     return progress(call, error);
@@ -110,16 +105,24 @@ static bool exchange(Call *call, Error *error) {
     return begin(call, error) && end(call, error);
 }
 
-// Without a kernel the rank still takes its part in the exchange, so that no neighbour hangs.
-static bool step(Call *call, Error *error) {
-    set_follow_caller(call);
+void set_step(const Call *call) {
+    Device *device = call->halo->device;
+    call->set->kernel = call->kernel;
+    call->set->user = call->user;
+    follow_caller(call, LANE_BULK);
+    device->wait(device, LANE_BOUNDARY, call->halo->handover);
     engine_advance(call->set->engine, 1);
     hand_back(call, LANE_BULK);
+}
+
+// Without a kernel the rank still takes its part in the exchange, so that no neighbour hangs.
+static bool step(Call *call, Error *error) {
+    set_step(call);
     return call->kernel || error_set(error, STATUS_BAD_INPUT, "the kernel is NULL");
 }
 
 static bool check(Call *call, Error *error) {
-    set_follow_caller(call);
+    follow_caller(call, LANE_BULK);
     const GhostCheck ghosts = engine_check_ghosts(call->set->engine);
     if (call->out)
         *(int64_t *)call->out = ghosts.wrong;

@@ -52,6 +52,6 @@ int call_on_set(Call call, bool begun, CallBody *body);
 // options.c. Collective. Fills in a handle that has only its machine.
 bool options_apply(Halo *halo, const HaloOptions *given, Error *error);
 
-// exchange.c. Work queued on the two compute lanes after this follows the caller's stream.
-void set_follow_caller(const Call *call);
+// exchange.c
+void set_step(const Call *call); // what halo_step does
 Kernels set_kernels(void);

@@ -1,0 +1,244 @@
+// The library as a guest in a caller's program, on three ranks: what it refuses, that it leaks
+// nothing, and that it keeps out of the caller's way. It prints nothing unless something fails.
+#include "support.h"
+
+#include <math.h>
+
+// The linker sends the library's allocations and communicators through these, to be counted.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
+static int64_t alive, failing_start;
+#define COUNTED(type, name, parameters, arguments, change)                                         \
+    __typeof__(name) __real_##name, __wrap_##name;                                                 \
+    type __wrap_##name parameters {                                                                \
+        alive += (change);                                                                         \
+        return __real_##name arguments;                                                            \
+    }
+COUNTED(void *, calloc, (size_t count, size_t size), (count, size), 1)
+COUNTED(void *, realloc, (void *old, size_t size), (old, size), !old)
+COUNTED(int, posix_memalign, (void **out, size_t alignment, size_t size), (out, alignment, size), 1)
+COUNTED(void, free, (void *memory), (memory), -(memory != NULL))
+COUNTED(int, MPI_Comm_dup, (MPI_Comm comm, MPI_Comm *out), (comm, out), 1)
+COUNTED(int, MPI_Comm_split, (MPI_Comm comm, int colour, int key, MPI_Comm *out),
+        (comm, colour, key, out), 1)
+COUNTED(int, MPI_Comm_split_type, (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *out),
+        (comm, type, key, info, out), 1)
+COUNTED(int, MPI_Comm_free, (MPI_Comm * comm), (comm), -1)
+
+__typeof__(MPI_Start) __real_MPI_Start, __wrap_MPI_Start;
+int __wrap_MPI_Start(MPI_Request *request) {
+    return failing_start ? MPI_ERR_OTHER : __real_MPI_Start(request);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
+
+#define REFUSED(call, words) EXPECT((call) == HALO_BAD_ARGUMENT && strstr(halo_error(), words))
+
+enum { RANKS = 3, CELLS = 6 * 6 * 6 }; // of a box with its ghosts
+
+static const HaloOptions GOOD = {sizeof GOOD, .grid = {12, 4, 4}, .depth = {1, 1, 1},
+                                 .process_grid = {0, 1, 1}};
+static int rank;
+
+// The change is made on every rank, or on the last alone.
+#define REFUSES_OPTIONS(everywhere, change, words)                                                 \
+    do {                                                                                           \
+        HaloOptions options = GOOD;                                                                \
+        Halo *halo = (Halo *)&options;                                                             \
+        if ((everywhere) || rank == RANKS - 1)                                                     \
+            (void)(change);                                                                        \
+        REFUSED(halo_create(MPI_COMM_WORLD, &options, &halo), words);                              \
+        EXPECT(!halo && !alive);                                                                   \
+    } while (0)
+
+static void bad_options_are_refused_on_every_rank(void) {
+    REFUSES_OPTIONS(false, options.size = 0, "sizeof(HaloOptions)");
+    REFUSES_OPTIONS(false, options.grid[1] = 0, "grid[1] is 0");
+    REFUSES_OPTIONS(false, options.depth[2] = -1, "depth[2] is -1");
+    REFUSES_OPTIONS(false, options.boundary[0] = 9, "boundary[0] is 9");
+    REFUSES_OPTIONS(false, options.link_latency_us = NAN, "link_latency_us is");
+    REFUSES_OPTIONS(false, options.transport = "pigeon", "not one of auto, mpi, staged");
+    REFUSES_OPTIONS(false, options.grid[0] = 15, "grid[0] differs between ranks 0 and 2");
+    REFUSES_OPTIONS(false, options.corners = 1, "corners differs");
+    REFUSES_OPTIONS(false, options.transport = "staged", "transport differs");
+    REFUSES_OPTIONS(false, options.memory = HALO_DEVICE, "memory differs");
+    REFUSES_OPTIONS(true, memset(options.depth, 0, sizeof options.depth), "no halo");
+    REFUSES_OPTIONS(true, options.depth[0] = 5,
+                    "deeper than a rank's box: depth 5, but a box is 4");
+    REFUSES_OPTIONS(true, options.depth[2] = 5, "deeper than a rank's box");
+    REFUSES_OPTIONS(true, (options.grid[0] = 2, options.depth[0] = 0), "more than its 2 cells");
+    REFUSES_OPTIONS(true, options.process_grid[0] = 2, "does not fit 3 ranks");
+    REFUSES_OPTIONS(true, options.transport = "ipc", "needs memory = HALO_DEVICE");
+    REFUSES_OPTIONS(true, options.memory = HALO_DEVICE, "has no GPU");
+    REFUSES_OPTIONS(true, options.grid[0] = options.grid[1] = options.grid[2] = 10000000,
+                    "more than 1e+16");
+
+    Halo *halo = NULL;
+    REFUSED(halo_create(MPI_COMM_WORLD, rank == 1 ? NULL : &GOOD, &halo), "options are NULL");
+    REFUSED(halo_create(MPI_COMM_WORLD, &GOOD, rank == 1 ? NULL : &halo), "nowhere to put");
+    REFUSED(halo_create(MPI_COMM_NULL, &GOOD, &halo), "MPI_COMM_NULL");
+}
+
+static HaloBox slab(int64_t low, int64_t high) {
+    return (HaloBox){{low, 0, 0}, {high, 4, 4}};
+}
+
+static void boxes_must_tile_the_grid(void) {
+    const int64_t cuts[] = {0, 1, 7, 12};
+    const HaloBox own = slab(cuts[rank], cuts[rank + 1]);
+    REFUSES_OPTIONS(false, options.box = own, "box of rank 0, from 0,0,0 to 0,0,0, is empty");
+    REFUSES_OPTIONS(true, options.box = rank == 2 ? slab(7, 13) : own, "outside the grid");
+    REFUSES_OPTIONS(true, options.box = rank == 2 ? slab(7, 11) : own, "end at 11,4,4");
+    REFUSES_OPTIONS(true, options.box = rank == 2 ? slab(8, 12) : own, "does not line up");
+    REFUSES_OPTIONS(true, options.box = rank == 2 ? slab(6, 12) : own, "does not line up");
+    REFUSES_OPTIONS(true, options.box = rank ? slab(1, 12) : own, "there are 3 boxes");
+    REFUSES_OPTIONS(true, (options.box = own, options.depth[0] = 2), "a box is 1 thick along x");
+    REFUSES_OPTIONS(true, (options.box = own, options.process_grid[1] = 3), "process_grid[1] is 3");
+}
+
+// As from a program that was built against a later halo.h.
+static void longer_options_work_until_they_set_something_new(void) {
+    struct {
+        HaloOptions known;
+        int64_t later;
+    } options = {GOOD, 0};
+    options.known.size = sizeof options;
+    Halo *halo = NULL;
+    OK(halo_create(MPI_COMM_WORLD, &options.known, &halo));
+    OK(halo_free(halo));
+    options.later = 1;
+    REFUSED(halo_create(MPI_COMM_WORLD, &options.known, &halo), "newer libhalo");
+}
+
+#define REFUSES_ARRAYS(change, words)                                                              \
+    do {                                                                                           \
+        HaloArray arrays[] = {{u[0], .value_bytes = 8}, {u[1], .value_bytes = 8}};                 \
+        int count = 2;                                                                             \
+        const int64_t before = alive;                                                              \
+        HaloSet *refused = (HaloSet *)arrays;                                                      \
+        if (rank == RANKS - 1)                                                                     \
+            (void)(change);                                                                        \
+        REFUSED(halo_bind(halo, count, arrays, &refused), words);                                  \
+        EXPECT(!refused && alive == before);                                                       \
+    } while (0)
+
+static void bad_arrays_are_refused_on_every_rank(Halo *halo) {
+    static double u[2][CELLS];
+    REFUSES_ARRAYS(arrays[1].data = NULL, "array 1 on rank 2 is NULL");
+    REFUSES_ARRAYS(arrays[1].data = (char *)u[1] + 4, "not aligned");
+    REFUSES_ARRAYS(arrays[0].value_bytes = 2, "use 4 or 8");
+    REFUSES_ARRAYS(arrays[1].value_bytes = 4, "differ in value_bytes");
+    REFUSES_ARRAYS(arrays[0].value_bytes = arrays[1].value_bytes = 4,
+                   "value_bytes differs between ranks");
+    REFUSES_ARRAYS(memcpy(arrays[0].stride, (int64_t[]){1, 4, 36}, sizeof arrays->stride),
+                   "too short");
+    REFUSES_ARRAYS(memcpy(arrays[0].stride, (int64_t[]){1, 6, 6}, sizeof arrays->stride),
+                   "too short");
+    REFUSES_ARRAYS(memcpy(arrays[0].shape, (int64_t[]){4, 4, 4}, sizeof arrays->shape),
+                   "with its ghosts is 6,6,6");
+    REFUSES_ARRAYS(count = 0, "use 1 to 64");
+    REFUSES_ARRAYS(count = 1, "count differs between ranks");
+}
+
+static void call_back(const HaloBox *box, void *stream, void *set) {
+    (void)box, (void)stream;
+    REFUSED(halo_exchange(set, NULL), "must not call");
+}
+
+static void calls_out_of_turn_are_refused_and_harm_nothing(Halo *halo) {
+    static double u[CELLS];
+    HaloSet *set = NULL;
+    const HaloTimes *times = NULL;
+    int64_t wrong = -1;
+    OK(halo_bind(halo, 1, &(HaloArray){u, .value_bytes = 8}, &set));
+    REFUSED(halo_exchange(NULL, NULL), "set is NULL");
+    REFUSED(halo_end(set, NULL), "halo_begin first");
+    OK(halo_begin(set, NULL));
+    REFUSED(halo_begin(set, NULL), "halo_end first");
+    REFUSED(halo_unbind(set), "halo_end first");
+    OK(halo_end(set, NULL));
+    EXPECT(halo_step(set, rank == 1 ? NULL : call_back, set, NULL) ==
+           (rank == 1 ? HALO_BAD_ARGUMENT : HALO_OK));
+    REFUSED(halo_measure(set, rank == 1 ? NULL : call_back, set, NULL, &times), "is NULL");
+    OK(halo_measure(set, call_back, set, NULL, &times));
+
+    u[6 * 6 + 6] += rank == 2; // the ghost before the first owned cell
+    EXPECT(halo_check(set, NULL, &wrong) == HALO_WRONG_GHOSTS && wrong == 1);
+    EXPECT(strstr(halo_error(), "(7, 0, 0) on rank 2"));
+    OK(halo_begin(set, NULL)); // halo_free lets this one end
+}
+
+// Ranks 0 and 2 share a second handle, and the caller listens to every message on its communicator.
+static void handles_and_the_callers_messages_stay_apart(void) {
+    static double u[2][8 * 6 * 6];
+    MPI_Comm part;
+    MPI_Request own;
+    Halo *halo[2] = {NULL};
+    HaloSet *set[2] = {NULL};
+    int heard = -1, flag = 0;
+    MPI_Comm_split(MPI_COMM_WORLD, rank == 1, rank, &part);
+    MPI_Irecv(&heard, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &own);
+    const int handles = rank == 1 ? 1 : 2;
+    for (int i = 0; i < handles; i++) {
+        for (size_t cell = 0; cell < COUNT_OF(u[i]); cell++)
+            u[i][cell] = (double)cell + 1000 * (rank + RANKS * i);
+        OK(halo_create(i ? part : MPI_COMM_WORLD, &GOOD, &halo[i]));
+        OK(halo_bind(halo[i], 1, &(HaloArray){u[i], .value_bytes = 8}, &set[i]));
+        EXPECT(halo_owned(halo[i]).high[0] - halo_owned(halo[i]).low[0] == (i ? 6 : 4));
+    }
+    for (int i = 0; i < handles; i++)
+        OK(halo_begin(set[i], NULL));
+    MPI_Test(&own, &flag, MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Send(&rank, 1, MPI_INT, (rank + 1) % RANKS, DIRECTION_SELF + 1, MPI_COMM_WORLD);
+    MPI_Wait(&own, MPI_STATUS_IGNORE);
+    EXPECT(!flag && heard == (rank + RANKS - 1) % RANKS);
+    for (int i = handles - 1; i >= 0; i--) {
+        OK(halo_end(set[i], NULL));
+        OK(halo_check(set[i], NULL, NULL));
+        OK(halo_free(halo[i]));
+    }
+    MPI_Errhandler handler;
+    MPI_Comm_get_errhandler(part, &handler);
+    EXPECT(handler == MPI_ERRORS_ARE_FATAL);
+    MPI_Errhandler_free(&handler);
+    MPI_Comm_free(&part);
+}
+
+static void a_failed_mpi_call_is_a_status_that_stays(void) {
+    static double u[CELLS];
+    Halo *halo = NULL;
+    HaloSet *set = NULL;
+    OK(halo_create(MPI_COMM_WORLD, &GOOD, &halo));
+    OK(halo_bind(halo, 1, &(HaloArray){u, .value_bytes = 8}, &set));
+    failing_start = true;
+    EXPECT(halo_exchange(set, NULL) == HALO_FAILED &&
+           strstr(halo_error(), "halo_exchange: MPI_Start failed"));
+    failing_start = false;
+    EXPECT(halo_end(set, NULL) == HALO_FAILED && strstr(halo_error(), "MPI_Start failed"));
+    EXPECT(halo_free(halo) == HALO_FAILED);
+}
+
+int main(int argc, char **argv) {
+    Halo *halo = NULL;
+    REFUSED(halo_create(MPI_COMM_WORLD, &GOOD, &halo), "between MPI_Init and MPI_Finalize");
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    HaloOptions on_gpu = GOOD;
+    on_gpu.memory = HALO_DEVICE;
+    REFUSED(halo_create(MPI_COMM_WORLD, &on_gpu, &halo), "has no GPU");
+    alive = 0; // the CUDA runtime keeps what it took for that first call
+    bad_options_are_refused_on_every_rank();
+    boxes_must_tile_the_grid();
+    longer_options_work_until_they_set_something_new();
+    OK(halo_create(MPI_COMM_WORLD, &GOOD, &halo));
+    EXPECT(alive > 0);
+    bad_arrays_are_refused_on_every_rank(halo);
+    calls_out_of_turn_are_refused_and_harm_nothing(halo);
+    OK(halo_free(halo));
+    handles_and_the_callers_messages_stay_apart();
+    EXPECT(alive == 0);
+    a_failed_mpi_call_is_a_status_that_stays();
+    OK(halo_create(MPI_COMM_SELF, &GOOD, &halo));
+    MPI_Finalize();
+    REFUSED(halo_free(halo), "between MPI_Init and MPI_Finalize");
+    return 0;
+}

@@ -1,0 +1,47 @@
+// What the library's test programs share. They use halo.h as a caller would, but borrow the
+// handle's device for memory and copies, so that they also run on the emulated GPU.
+#pragma once
+
+#include "halo/api/handles.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EXPECT(condition) ((condition) ? (void)0 : give_up(#condition, __FILE__, __LINE__))
+#define OK(call) EXPECT((call) == HALO_OK)
+
+static inline void give_up(const char *what, const char *file, int line) {
+    fprintf(stderr, "%s:%d: expected %s; last error: %s\n", file, line, what, halo_error());
+    MPI_Abort(MPI_COMM_WORLD, 1);
+    abort();
+}
+
+static inline void report_fatal(const char *text) {
+    give_up(text, "fatal", 0);
+}
+
+static inline Comm start(int *argc, char ***argv) {
+    MPI_Init(argc, argv);
+    fatal_set_handler(report_fatal);
+    return comm_wrap(MPI_COMM_WORLD);
+}
+
+static inline Box box_from(const HaloBox *box) {
+    return (Box){{box->low[0], box->low[1], box->low[2]},
+                 {box->high[0], box->high[1], box->high[2]}};
+}
+
+// Where a kernel's work goes. The emulated GPU names a stream by its lane.
+static inline Lane lane_of(Device *device, void *stream) {
+    if ((uintptr_t)stream < LANES)
+        return (Lane)(uintptr_t)stream;
+    device->caller_stream = stream;
+    return LANE_CALLER;
+}
+
+static inline void wait_for_stream(Device *device) {
+    Event *done = device->event_create(device, false);
+    EXPECT(device_reaches(device, LANE_CALLER, done, 60));
+    device->event_free(device, done);
+}
