@@ -26,7 +26,9 @@ dependencies:
   - numpy
   # the tests
   - cmocka
+  - gfortran
   - hypothesis
+  - mpi4py
   - pkg-config
   - pytest
 variables:
