@@ -44,7 +44,7 @@ static void launch(const HaloBox *box, void *stream, void *level) {
     const auto blocks = [&](int axis, int size) {
         return unsigned((box->high[axis] - box->low[axis] + size - 1) / size);
     };
-    const dim3 block = blocks(0, 16) > 1 ? dim3(64, 4) : dim3(16, 16);
+    const dim3 block(32, 8);
     diffuse<<<dim3(blocks(0, block.x), blocks(1, block.y), blocks(2, PLANES)), block, 0,
               cudaStream_t(stream)>>>(*box, field[1 - to], field[to].u);
     CUDA(cudaPeekAtLastError());

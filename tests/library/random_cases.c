@@ -205,7 +205,12 @@ static void run_way(Case *test, HaloSet *set, int way) {
         char *found = allocate(bytes_of(array), 1);
         device->copy(device, LANE_CALLER, found, array->memory, bytes_of(array));
         wait_for_stream(device);
-        EXPECT(memcmp(found, array->expected, bytes_of(array)) == 0);
+        size_t right = 0;
+        while (right < bytes_of(array) && found[right] == array->expected[right])
+            right++;
+        if (right < bytes_of(array))
+            fatal("way %d: byte %zu of array %d is %02hhx, not %02hhx", way, right,
+                  (int)(array - test->arrays), found[right], array->expected[right]);
         free(found);
     }
     OK(halo_check(set, NULL, NULL));

@@ -11,10 +11,11 @@ __global__ void __launch_bounds__(THREADS)
 void cuda_move(Device *device, Lane lane, const Piece *pieces, int count, void *const buffers[]) {
     const char *name = "launching move_kernel";
     if (count && pieces->value_bytes == sizeof(double))
-        launch_pieces(move_kernel<double>, name, stream_of(device, lane), pieces, count, buffers,
+        launch_pieces(move_kernel<uint64_t>, name, stream_of(device, lane), pieces, count, buffers,
                       0);
     else
-        launch_pieces(move_kernel<float>, name, stream_of(device, lane), pieces, count, buffers, 0);
+        launch_pieces(move_kernel<uint32_t>, name, stream_of(device, lane), pieces, count, buffers,
+                      0);
 }
 
 // The least that any step must do, and so what a step is compared with.
@@ -38,7 +39,7 @@ void launch_copy(cudaStream_t stream, void *to, const void *from, size_t bytes) 
 }
 
 void cuda_move_load() {
-    load_kernel(move_kernel<double>);
-    load_kernel(move_kernel<float>);
+    load_kernel(move_kernel<uint64_t>);
+    load_kernel(move_kernel<uint32_t>);
     load_kernel(copy_kernel);
 }

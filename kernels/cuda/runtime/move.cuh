@@ -4,6 +4,8 @@
 
 #include "cuda/runtime/check.h"
 
+#include <type_traits>
+
 // The list travels in the kernel's arguments, which hold 4 KiB.
 enum { THREAD_BITS = 8, TILE_BITS = 9, MAX_PIECES = 28 };
 enum { THREADS = 1 << THREAD_BITS, CELLS_PER_THREAD = 1 << (TILE_BITS - THREAD_BITS) };
@@ -24,6 +26,14 @@ template <typename real> struct MoveArguments {
     unsigned end_block[MAX_PIECES];
     TiledPiece<real> piece[MAX_PIECES];
 };
+
+// An unsigned type holds a number's bits. Arithmetic could change those of a NaN.
+template <typename real> DEVICE_FUNCTION real negated(real value) {
+    if constexpr (std::is_unsigned_v<real>)
+        return value ^ real(1) << (8 * sizeof value - 1);
+    else
+        return -value;
+}
 
 template <typename real, typename Read>
 DEVICE_FUNCTION void move_tile(const MoveArguments<real> &job, Read read) {
@@ -55,7 +65,7 @@ DEVICE_FUNCTION void move_tile(const MoveArguments<real> &job, Read read) {
     }
     UNROLLED for (int i = 0; i < CELLS_PER_THREAD; i++) {
         if (target[i])
-            *target[i] = piece.negate ? -value[i] : value[i];
+            *target[i] = piece.negate ? negated(value[i]) : value[i];
     }
 }
 

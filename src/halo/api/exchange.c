@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 enum {
-    // A GPU reads rows in lines of this many bytes, and a thinner shell would waste most of each.
-    LINE_BYTES = 128,
+    // On a GPU, a shell that is thinner than this along the rows wastes part of each warp's reads.
+    WARP_BYTES = 256,
     // On the host, the kernel gets a box in slabs, and MPI is polled between them.
     SLAB_CELLS = 1 << 16,
     MOST_SLABS = 32,
@@ -53,9 +53,9 @@ static bool tiles(Kernels *kernels, int steps, int64_t thickness[AXES]) {
     const Layout *layout = set->plan->layout;
     for (int axis = 0; axis < AXES; axis++) {
         const bool along_rows = llabs(layout->store[STORE_MAIN].view.stride[axis]) == 1;
-        const bool lines = along_rows && set->halo->device->options.backend == BACKEND_CUDA;
+        const bool warps = along_rows && set->halo->device->options.backend == BACKEND_CUDA;
         thickness[axis] = set->halo->shell[axis] ? set->halo->shell[axis]
-                          : lines                ? LINE_BYTES / layout->value_bytes
+                          : warps                ? WARP_BYTES / layout->value_bytes
                                                  : 1;
     }
     return steps == 1;
