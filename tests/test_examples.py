@@ -96,6 +96,16 @@ def test_static_library(prefix, tmp_path, last_line):
 
 
 @pkg_config
+@needs.command("mpicc")
+def test_the_manuals_first_program(prefix, tmp_path):
+    example = Example("heat.c", prefix, tmp_path)
+    manual = (ROOT / "docs/library.md").read_text()
+    (tmp_path / "heat.c").write_text(re.search(r"```c\n(.*?)```", manual, re.S)[1])
+    # It prints nothing unless a call fails, or its ghosts are wrong.
+    assert not example.compile().shell(f"{shlex.join(MPIRUN)} -np 3 ./a.out").stderr
+
+
+@pkg_config
 @needs.command("nvcc")
 @needs.command("mpicxx")
 def test_cuda_example_links(prefix, tmp_path, haloapp):
