@@ -9,8 +9,8 @@ import random
 
 import pytest
 
-from reference import DTYPE, RADIUS
 from harness import SEEDS
+from reference import DTYPE, RADIUS
 from same import Target, assert_same
 
 PROBLEMS_PER_SEED = 4

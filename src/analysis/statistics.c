@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-// Beyond this, a measured half could as well be nearly all or nearly nothing.
+// With more noise than this, a `hidden` of 0.5 could really be near 0 or near 1.
 static const double MOST_HIDDEN_UNCERTAINTY = 0.3;
 
 static int ascending_nan_last(const void *left, const void *right) {
@@ -35,7 +35,7 @@ Estimate statistics_estimate(double *values, int count) {
                       (values[count - 1 - trimmed] - values[trimmed]) / 2};
 }
 
-// No step is shorter than one of its parts, so a part that seems longer was off by at least that.
+// A part cannot take longer than the whole step. If it seems to, the excess is an error.
 static double error_of(Estimate part, double step) {
     return fmax(part.noise, part.value - step);
 }

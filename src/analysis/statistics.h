@@ -3,8 +3,8 @@
 
 #include "analysis/results.h"
 
-// The lower of two middle values, so that of two ranks the faster one sets the norm. NANs are left
-// out; NAN if nothing remains.
+// The lower of two middle values, so that with two ranks the slower is compared with the faster.
+// NANs are left out; NAN if nothing remains.
 double statistics_median(double *values, int count);
 
 // The median, and half the spread of the middle values: for 3 to 9 repeats, about the range within

@@ -5,8 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// The index, among the GPUs that a rank sees, of the one that it takes. Ranks go round them in
-// turn: that needs no count of ranks, so it gives the same answer before MPI starts.
+// Which of its visible GPUs a rank takes. Round-robin needs no count of ranks, so it gives the same
+// answer before MPI starts.
 int affinity_gpu(int local_rank, int visible_gpus);
 
 // What the launcher's environment says, or -1.

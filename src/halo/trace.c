@@ -15,24 +15,24 @@ typedef struct {
     Span span;
     bool on_host; // its times are in the span already
     Event *begin, *end;
-} Note;
+} TimedSpan;
 
 struct Trace {
     Device *device;
     int count, capacity;
-    Note *notes;
-    int open[PHASES]; // the note of each phase's latest span
+    TimedSpan *entries;
+    int open[PHASES]; // the entry of each phase's latest span
     int step;
     Event *anchor, *spare_anchor;
     double anchor_time; // when the device reached the anchor, on the host's clock
 };
 
 static void reserve(Trace *trace, int capacity) {
-    trace->notes = grow(trace->notes, (size_t)capacity, sizeof *trace->notes);
+    trace->entries = grow(trace->entries, (size_t)capacity, sizeof *trace->entries);
     for (; trace->capacity < capacity; trace->capacity++)
-        trace->notes[trace->capacity] =
-            (Note){.begin = trace->device->event_create(trace->device, true),
-                   .end = trace->device->event_create(trace->device, true)};
+        trace->entries[trace->capacity] =
+            (TimedSpan){.begin = trace->device->event_create(trace->device, true),
+                        .end = trace->device->event_create(trace->device, true)};
 }
 
 Trace *trace_create(Device *device, int exchanges) {
@@ -47,12 +47,12 @@ Trace *trace_create(Device *device, int exchanges) {
 void trace_free(Trace *trace) {
     Device *device = trace->device;
     for (int i = 0; i < trace->capacity; i++) {
-        device->event_free(device, trace->notes[i].begin);
-        device->event_free(device, trace->notes[i].end);
+        device->event_free(device, trace->entries[i].begin);
+        device->event_free(device, trace->entries[i].end);
     }
     device->event_free(device, trace->anchor);
     device->event_free(device, trace->spare_anchor);
-    free(trace->notes);
+    free(trace->entries);
     free(trace);
 }
 
@@ -61,7 +61,8 @@ static void await(Device *device, Event *event) {
         device->progress(device);
 }
 
-// An idle lane reaches an event between two readings of the host's clock. The closest pair wins.
+// Ties the device's clock to the host's: an idle lane reaches an event between two readings of the
+// host's clock. We keep the try whose readings are closest.
 void trace_start(Trace *trace) {
     Device *device = trace->device;
     double closest = INFINITY;
@@ -81,14 +82,14 @@ void trace_start(Trace *trace) {
     trace->count = trace->step = 0;
 }
 
-static Note *add_note(Trace *trace, Phase phase, const char *lane, bool on_host) {
+static TimedSpan *add_span(Trace *trace, Phase phase, const char *lane, bool on_host) {
     if (trace->count == trace->capacity)
         reserve(trace, trace->capacity + SPANS_PER_EXCHANGE);
-    Note *note = &trace->notes[trace->count++];
-    note->on_host = on_host;
-    note->span = (Span){.step = trace->step, .phase = phase, .alone = NAN};
-    snprintf(note->span.lane, sizeof note->span.lane, "%s", lane);
-    return note;
+    TimedSpan *entry = &trace->entries[trace->count++];
+    entry->on_host = on_host;
+    entry->span = (Span){.step = trace->step, .phase = phase, .alone = NAN};
+    snprintf(entry->span.lane, sizeof entry->span.lane, "%s", lane);
+    return entry;
 }
 
 void trace_begin(Trace *trace, Lane lane, Phase phase) {
@@ -96,21 +97,21 @@ void trace_begin(Trace *trace, Lane lane, Phase phase) {
     if (!trace)
         return;
     trace->open[phase] = trace->count;
-    const Note *note = add_note(trace, phase, lane_names[lane], false);
-    trace->device->record(trace->device, lane, note->begin);
+    const TimedSpan *entry = add_span(trace, phase, lane_names[lane], false);
+    trace->device->record(trace->device, lane, entry->begin);
 }
 
 void trace_end(Trace *trace, Lane lane, Phase phase) {
     if (trace)
-        trace->device->record(trace->device, lane, trace->notes[trace->open[phase]].end);
+        trace->device->record(trace->device, lane, trace->entries[trace->open[phase]].end);
 }
 
 void trace_message_wait(Trace *trace, double begin, double end) {
     if (!trace)
         return;
-    Note *note = add_note(trace, PHASE_MESSAGE_WAIT, "mpi", true);
-    note->span.begin = begin;
-    note->span.end = end;
+    TimedSpan *entry = add_span(trace, PHASE_MESSAGE_WAIT, "mpi", true);
+    entry->span.begin = begin;
+    entry->span.end = end;
 }
 
 void trace_next_step(Trace *trace) {
@@ -127,11 +128,11 @@ static double host_time_of(const Trace *trace, Event *event) {
 Span *trace_collect(Trace *trace, int *count) {
     Span *spans = allocate((size_t)trace->count, sizeof *spans);
     for (int i = 0; i < trace->count; i++) {
-        const Note *note = &trace->notes[i];
-        spans[i] = note->span;
-        if (!note->on_host) {
-            spans[i].begin = host_time_of(trace, note->begin);
-            spans[i].end = host_time_of(trace, note->end);
+        const TimedSpan *entry = &trace->entries[i];
+        spans[i] = entry->span;
+        if (!entry->on_host) {
+            spans[i].begin = host_time_of(trace, entry->begin);
+            spans[i].end = host_time_of(trace, entry->end);
         }
     }
     *count = trace->count;

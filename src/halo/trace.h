@@ -22,7 +22,7 @@ typedef struct {
     Phase phase;
     char lane[12]; // bulk, boundary, copy_out, copy_in or mpi
     double begin, end;
-    double alone; // a kernel's time with the device to itself; for the rest, it was held up
+    double alone; // a kernel's time with the device to itself; any more was spent queueing
 } Span;
 
 typedef struct Trace Trace;

@@ -76,8 +76,8 @@ double initial_largest_term(const Formula *formula, Box box) {
     return largest;
 }
 
-// A step adds a few roundings, in proportion to the field's size at that step. They need not
-// decay with the field, so the bound sums that size over all the steps so far.
+// Each step adds rounding errors in proportion to the field's size at that step. They need not
+// decay as the field does, so the bound sums that size over all the steps so far.
 double initial_modes_advance(Formula *formula, const Problem *problem, int64_t step) {
     const Domain *domain = &problem->domain;
     const double roundings =

@@ -43,7 +43,7 @@ typedef struct {
     Entry *ring;
     int64_t capacity;       // a power of two
     int64_t finished, size; // counts of entries since the start
-    int64_t launch_end;     // past the entries of the launch under way; else at most `finished`
+    int64_t launch_end;     // the entry after the running launch; <= `finished` if none runs
     Team team;              // of that launch
     Cursor *cursors;
 } Queue;
@@ -117,7 +117,7 @@ static bool passed(const Lanes *lanes, Mark mark) {
     return lanes->queue[mark.lane].finished >= mark.entries;
 }
 
-// Takes a record, or a wait that is over, off the head of a lane.
+// Removes the lane's first entry if it is a record, or a wait whose event has been reached.
 static bool settle_head(Lanes *lanes, Queue *queue) {
     const Entry *entry = head(queue);
     if (!entry || entry->kind == ENTRY_TASK ||

@@ -44,7 +44,7 @@ void *cpu_allocate(Device *device, Memory memory, size_t bytes) {
         posix_memalign(&block, huge ? HUGE_PAGE : ALIGNMENT, offset + bytes))
         return NULL;
 #ifdef MADV_HUGEPAGE
-    if (huge) // only advice: a kernel without huge pages refuses it, and small ones do
+    if (huge) // only advice: if the system refuses, ordinary pages work too
         (void)madvise(block, offset + bytes, MADV_HUGEPAGE);
 #endif
     void **array = (void **)((char *)block + offset);

@@ -30,19 +30,20 @@ Simd simd_chosen(void) {
     Simd simd = named(getenv("HALOAPP_SIMD"));
     if (simd_available(simd))
         return simd;
-    for (simd = SIMD_KINDS - 1; !simd_available(simd);)
+    for (simd = SIMD_KINDS - 1; simd > SIMD_PORTABLE && !simd_available(simd);)
         simd--;
     return simd;
 }
 
 bool simd_check(Error *error) {
     const char *wanted = getenv("HALOAPP_SIMD");
-    if (!wanted || !*wanted || simd_available(named(wanted)))
+    const Simd simd = named(wanted);
+    if (!wanted || !*wanted || simd_available(simd))
         return true;
-    if (named(wanted) == SIMD_KINDS)
+    if (simd == SIMD_KINDS)
         return error_set(error, STATUS_BAD_INPUT,
                          "HALOAPP_SIMD: \"%.40s\" is not portable, avx2 or avx512", wanted);
     return error_set(error, STATUS_BAD_INPUT,
-                     "HALOAPP_SIMD: this processor has no %s; unset it, or use %s",
-                     simd_name(named(wanted)), simd_name(simd_chosen()));
+                     "HALOAPP_SIMD: this processor has no %s; unset it, or use %s", simd_name(simd),
+                     simd_name(simd_chosen()));
 }

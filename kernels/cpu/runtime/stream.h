@@ -21,16 +21,17 @@
 #define TARGET_avx2 __attribute__((target("avx2,fma")))
 #define TARGET_avx512 __attribute__((target("avx512f,avx512vl,avx2,fma")))
 
-// Writes a line. With `streams`, `to` is aligned and the line goes straight to memory: an ordinary
-// store would first read it, which adds half again to a sweep's traffic.
-typedef void StoreLine(void *to, const void *from, bool streams);
+// Writes a line. With `streaming`, `to` is aligned and the line goes straight to memory: an
+// ordinary store would first read it, which adds half again to a sweep's traffic.
+typedef void StoreLine(void *to, const void *from, bool streaming);
 
 #ifdef __x86_64__
 #define DEFINE_STORE_LINE(simd, Vector, load, store, stream)                                       \
-    TARGET_##simd static inline void store_line_##simd(void *to, const void *from, bool streams) { \
+    TARGET_##simd static inline void store_line_##simd(void *to, const void *from,                 \
+                                                       bool streaming) {                           \
         for (size_t part = 0; part < CACHE_LINE / sizeof(Vector); part++) {                        \
             const Vector vector = load((const Vector *)from + part);                               \
-            if (streams)                                                                           \
+            if (streaming)                                                                         \
                 stream((Vector *)to + part, vector);                                               \
             else                                                                                   \
                 store((Vector *)to + part, vector);                                                \
@@ -47,8 +48,8 @@ static inline void stream_fence(void) {
 }
 #else
 // Arm cores notice whole lines being written, and skip the read by themselves.
-static inline void store_line_portable(void *to, const void *from, bool streams) {
-    (void)streams;
+static inline void store_line_portable(void *to, const void *from, bool streaming) {
+    (void)streaming;
     memcpy(to, from, CACHE_LINE);
 }
 

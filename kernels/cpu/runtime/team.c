@@ -35,8 +35,9 @@ static void *run_branch(void *argument) {
 }
 
 void team_run(Team team, TeamWork *work, void *context) {
-    // An idle OpenMP thread spins for milliseconds, on a core that another rank may need, and the
-    // runtime fixes its wait policy before main(). A thread that is joined takes nothing.
+    // An idle OpenMP thread spins for milliseconds, on a core that another rank may need, and that
+    // cannot be changed once main() has begun. So on shared cores we start and join our own
+    // threads.
     if (team.threads == 1 || team.shares_cores) {
         run_branch(&(Branch){work, context, {0, team.threads}});
         return;

@@ -10,7 +10,7 @@
 typedef struct {
     double scale;
     int radius, steps;
-    bool streams; // the result goes past the caches
+    bool streaming; // the result goes past the caches
     Layout layout;
     const void *from;
     void *to;
@@ -31,8 +31,8 @@ static inline bool stencil_fuses(Stencil stencil) {
     return stencil_spec(stencil).shape == SHAPE_STAR && stencil_radius(stencil) == 1;
 }
 
-// Fusion keeps two planes of each time level between the first and the last. A row of them has two
-// lines of margin a side, and one more: an odd count spreads the rows over the cache's sets.
+// A fused tile keeps two planes of each intermediate time level in scratch. A scratch row has two
+// cache lines of margin on each side, and a fifth line so that rows fall in different cache sets.
 enum {
     FUSED_ROW_BYTES = 4096, // the largest fused tile
     FUSED_ROWS = 64,

@@ -1,6 +1,6 @@
-// The lines at either end of a row, which wait in a buffer: the tile may hold only part of them,
-// and with edge stores they were computed without their ghosts. Includers define the type `real`
-// first.
+// Finishes the cache lines at either end of a row. They are first computed into a buffer, because
+// the tile may own only part of them, and because with edge stores they lack their ghosts.
+// Includers define the type `real` first.
 #pragma once
 
 #include "cpu/sweeps/row_kernel.h"
@@ -16,8 +16,8 @@ typedef struct {
 
 typedef void EndsKernel(const TileArrays *arrays, const Row *row, int64_t y, int64_t z);
 
-// A tile touches too little of an edge store for the hardware to see a pattern, so this asks for
-// the same cell of a later plane.
+// A tile touches too little of an edge store for the hardware's prefetcher, so this also prefetches
+// the same cell of the next plane.
 KERNEL int64_t edge_index(const real *field, const View *view, int64_t x, int64_t y, int64_t z) {
     const int64_t index = view_index(view, x, y, z);
     __builtin_prefetch(field + index + view->stride[AXIS_Z]);
@@ -83,7 +83,7 @@ KERNEL void update_edges(Scheme scheme, const TileArrays *arrays, real *ends, in
 KERNEL void store_end(StoreLine *store_line, const Row *row, int64_t x, int64_t end) {
     while (x < end) {
         if (x == line_start(x) && x + LINE <= end) {
-            store_line(row->to + x, row->ends + x, row->streams);
+            store_line(row->to + x, row->ends + x, row->streaming);
             x += LINE;
         } else {
             row->to[x] = row->ends[x];

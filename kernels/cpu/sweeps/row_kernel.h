@@ -24,7 +24,7 @@ typedef struct {
     Range columns;         // to compute, from the start of a line
     Range direct;          // the lines that go to `to`; the rest go to `ends`
     real *ends;
-    bool streams;
+    bool streaming;
 } Row;
 
 typedef void RowKernel(const Row *row);
@@ -48,7 +48,7 @@ KERNEL void step_line(Scheme scheme, real *restrict line, const real *restrict m
 }
 
 KERNEL void march_lines(Scheme scheme, int steps, StoreLine *store_line, const Row *row,
-                        Range columns, real *to, bool streams) {
+                        Range columns, real *to, bool streaming) {
     const real *from = row->from, *middle = row->middle, scale = row->scale;
     real *oldest = row->oldest;
     const int64_t dy = row->dy, dz = row->dz;
@@ -62,7 +62,7 @@ KERNEL void march_lines(Scheme scheme, int steps, StoreLine *store_line, const R
         for (int64_t level = 0; level < steps - 1; level++)
             step_line(scheme, line, middle + level * SCRATCH_LEVEL + x,
                       oldest + level * SCRATCH_LEVEL + x, scale);
-        store_line(to + x, line, streams);
+        store_line(to + x, line, streaming);
     }
 }
 
@@ -70,7 +70,7 @@ KERNEL void march(Scheme scheme, int steps, StoreLine *store_line, const Row *ro
     const Range all = row->columns, direct = row->direct;
     march_lines(scheme, steps, store_line, row, (Range){all.begin, smaller(direct.begin, all.end)},
                 row->ends, false);
-    march_lines(scheme, steps, store_line, row, direct, row->to, row->streams);
+    march_lines(scheme, steps, store_line, row, direct, row->to, row->streaming);
     march_lines(scheme, steps, store_line, row, (Range){direct.end, all.end}, row->ends, false);
 }
 

@@ -25,13 +25,14 @@ static Range direct_lines(int radius, const TileArrays *arrays) {
     return range;
 }
 
-// Each time step runs one plane above the next one, and one cell further out. So the rows in the
-// margin, and the planes that run up to the tile, take fewer steps, and end in scratch.
+// In a fused tile, each step needs the one before it a plane higher and a cell further out. The
+// rows around the tile and the planes below it thus take fewer steps, and their results stay in
+// scratch.
 static void sweep_margin(RowKernel *kernel, Row row, int64_t steps_short) {
     row.steps -= (int)steps_short;
     row.to = row.oldest + (row.steps - 1L) * SCRATCH_LEVEL;
     row.direct = row.columns;
-    row.streams = false;
+    row.streaming = false;
     kernel(&row);
 }
 
@@ -54,7 +55,7 @@ __attribute__((noinline)) static void sweep_tile(RowKernel *kernel, EndsKernel *
                .columns = {line_start(arrays.columns.begin - margin), arrays.columns.end + margin},
                .direct = direct_lines(sweep->radius, &arrays),
                .ends = column_zero(ends, &arrays),
-               .streams = sweep->streams};
+               .streaming = sweep->streaming};
     const int64_t first_row = box.low[AXIS_Y] - margin, end_row = box.high[AXIS_Y] + margin;
     const int64_t rows_ahead =
         smaller(end_row - first_row, divide_up(PREFETCH_CELLS, box_size(box, AXIS_X)));

@@ -107,7 +107,7 @@ static void sweep_boxes(Kernels *kernels, Lane lane, const Sweep *sweep, const v
     const CpuKernels *cpu = (const CpuKernels *)kernels;
     const Layout *layout = sweep->layout;
     const int64_t row_bytes = layout->store[STORE_MAIN].view.stride[AXIS_Y] * layout->value_bytes;
-    const bool streams =
+    const bool streaming =
         (int64_t)layout_bytes(layout) > cpu->stream_bytes && row_bytes % CACHE_LINE == 0;
     for (const Box *box = sweep->box; box < sweep->box + sweep->box_count; box++) {
         if (!box_cells(*box))
@@ -119,7 +119,7 @@ static void sweep_boxes(Kernels *kernels, Lane lane, const Sweep *sweep, const v
                      .run = run_sweep},
             .code = cpu->code,
             .arguments = {cpu->scale, stencil_radius(cpu->base.problem.scheme.stencil),
-                          sweep->steps, streams, *layout, from, to},
+                          sweep->steps, streaming, *layout, from, to},
             .box = *box};
         choose_tiles(cpu, &task);
         task.task.units =

@@ -9,18 +9,18 @@ static_assert(sizeof(PeerHandle) == sizeof(cudaIpcMemHandle_t));
 
 using Flag = cuda::atomic_ref<uint32_t, cuda::thread_scope_system>;
 
-// One warp, a lane per neighbour: waiting takes next to nothing from the kernels that it waits for.
+// One warp, a thread per neighbour: it is so small that waiting hardly slows the other kernels.
 // The pack ended before this kernel began, so the release covers its stores, and the unpack begins
 // after the acquire. Both are at system scope, as the other end may be another GPU.
 __global__ void handshake_kernel(const __grid_constant__ Handshake flags,
                                  const volatile int *abandoned, int64_t limit_ms) {
     using Clock = cuda::std::chrono::system_clock;
-    const int lane = (int)threadIdx.x;
-    if (lane < flags.signal_count)
-        Flag(*flags.signal[lane]).store(1, cuda::memory_order_release);
+    const int thread = (int)threadIdx.x;
+    if (thread < flags.signal_count)
+        Flag(*flags.signal[thread]).store(1, cuda::memory_order_release);
     __syncwarp();
-    if (lane < flags.wait_count) {
-        const Flag flag(*flags.wait[lane]);
+    if (thread < flags.wait_count) {
+        const Flag flag(*flags.wait[thread]);
         const auto deadline = Clock::now() + cuda::std::chrono::milliseconds(limit_ms);
         for (unsigned turns = 1; !flag.load(cuda::memory_order_acquire); turns++) {
             if (turns % 1024)
@@ -28,12 +28,12 @@ __global__ void handshake_kernel(const __grid_constant__ Handshake flags,
             if (*abandoned)
                 break;
             if (Clock::now() > deadline)
-                __trap(); // the host should have given up long ago, so it is gone
+                __trap(); // the host would have given up by now, if it were watching
         }
     }
     __syncwarp();
-    if (lane < flags.wait_count)
-        Flag(*flags.wait[lane]).store(0, cuda::memory_order_relaxed);
+    if (thread < flags.wait_count)
+        Flag(*flags.wait[thread]).store(0, cuda::memory_order_relaxed);
 }
 
 namespace {
@@ -84,7 +84,7 @@ class StreamOperations {
 void handshake_by_stream(CudaDevice *device, Lane lane, const Handshake *flags) {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     CUDA_CHECK(cudaStreamIsCapturing(device->stream[lane], &capture));
-    // A graph would not know that the gate must be opened before it is passed.
+    // No gate in a graph: it has no edge for a flag, and might run the wait before the write.
     const bool gated = lane != LANE_BULK && capture == cudaStreamCaptureStatusNone;
 
     StreamOperations own, bulk;

@@ -9,7 +9,7 @@ struct FormulaArguments {
     View view;
 };
 
-// Bits of a difference that is not negative sort as the difference does.
+// Doubles that are not negative sort as their bits do, so an integer atomicMax finds the largest.
 struct Totals {
     unsigned long long checksum, difference_bits;
 };
@@ -45,9 +45,9 @@ __global__ void stats_kernel(const __grid_constant__ FormulaArguments job, const
         const double difference = fabs(value - formula_value(&job.formula, job.size, x, y, z));
         largest = isfinite(difference) ? fmax(largest, difference) : INFINITY;
     });
-    for (int lanes = warpSize / 2; lanes > 0; lanes /= 2) {
-        checksum += __shfl_xor_sync(~0U, checksum, lanes);
-        largest = fmax(largest, __shfl_xor_sync(~0U, largest, lanes));
+    for (int distance = warpSize / 2; distance > 0; distance /= 2) {
+        checksum += __shfl_xor_sync(~0U, checksum, distance);
+        largest = fmax(largest, __shfl_xor_sync(~0U, largest, distance));
     }
     if (threadIdx.x % warpSize == 0) {
         atomicAdd(&totals->checksum, checksum);

@@ -1,6 +1,6 @@
 // The fused kernel: STEPS steps in one pass over memory. A block marches a tile along z through a
-// chain of columns, one per step, each fed by the one before. Every step spoils one radius of the
-// tile's rim, so tiles overlap and store only their middle.
+// chain of columns, one per step, each fed by the one before. Every step makes one more radius of
+// the tile's rim invalid, so tiles overlap and store only their middle.
 //
 // A warp spans the tile's width: x neighbours come by shuffle, and only the rows at the top and
 // bottom of each warp's patches go through shared memory.
@@ -48,7 +48,7 @@ template <typename real> struct FusedArguments {
     real scale;
 };
 
-// The rows that warps hand each other, as [warp][parity of the plane][step][row][lane].
+// The rows that warps hand each other, as [warp][parity of the plane][step][row][thread].
 template <typename P, typename Code> struct SharedRows {
     static constexpr int R = P::radius, ROWS = Code::rows, KEPT = FusedTile<P, Code>::shared_rows;
     static constexpr int PER_WARP = 2 * Code::steps * KEPT * WARP;
@@ -111,7 +111,7 @@ __global__ void __launch_bounds__(WARP *Code::warps, 1)
     const int first_row = front - y;
     const int end_row =
         first_column < W && end_column > 0 ? min(front + tile_rows, box.high[AXIS_Y]) - y : 0;
-    // A patch that lies beyond what the box needs loads the last cells that it does need.
+    // Patches beyond the box's rim load its last cells again, to stay inside the array.
     const int last_x = (box.high[AXIS_X] + RIM - 1) & -W, last_y = box.high[AXIS_Y] + RIM - 1;
     int64_t cell = blockIdx.y * job.variable + min(x, last_x) + min(y, last_y) * job.row +
                    (bottom - RIM) * job.plane;
@@ -125,7 +125,7 @@ __global__ void __launch_bounds__(WARP *Code::warps, 1)
         ahead = load_patch<P, ROWS>(job.from + cell + (k + 1 < planes ? job.plane : 0), job.row);
         if (Code::prefetch && k + Code::prefetch < planes)
             prefetch_patch<ROWS>(job.from + cell + Code::prefetch * job.plane, job.row);
-        // A star's windows lie in planes that every column has already: one barrier serves all.
+        // A star needs only planes that every step has already computed, so one barrier is enough.
         if constexpr (!P::box) {
             UNROLLED for (int step = 0; step < STEPS; step++) {
                 shared.publish(k % 2, step, column[step].focus(patch));

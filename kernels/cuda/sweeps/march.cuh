@@ -67,14 +67,14 @@ DEVICE_FUNCTION void load_window(Window<P, ROWS> &window, const Patch<P, ROWS> &
     }
 }
 
-// Hides a value's origin. The compiler would otherwise work out every address and condition of the
-// rare edge paths before the loop, and hold them in registers in every thread.
+// Hides a value from the optimiser. The compiler would otherwise work out every address and
+// condition of the rare edge paths before the loop, and hold them in registers in every thread.
 DEVICE_FUNCTION int opaque(int value) {
     asm volatile("" : "+r"(value));
     return value;
 }
 
-// `edge` is where the patch's first cell would be in an edge store whose origin was the main one's.
+// Adding job.low_edge or job.high_edge to `edge` gives the patch's first cell in that edge store.
 template <typename P, int ROWS, typename real = typename P::real>
 DEVICE_FUNCTION void load_x_ghosts(Window<P, ROWS> &window, const MarchArguments<real> &job,
                                    const real *edge, int x) {
