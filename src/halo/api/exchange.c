@@ -40,7 +40,7 @@ static void sweep(Kernels *kernels, Lane lane, const Sweep *boxes, const void *f
         const int axis = slowest_axis(boxes->layout, *box);
         const int64_t slabs =
             polls ? smaller(divide_up(box_cells(*box), SLAB_CELLS), MOST_SLABS) : 1;
-        const int64_t thickness = divide_up(box_size(*box, axis), slabs);
+        const int64_t thickness = divide_up(box_size(*box, axis), larger(slabs, 1));
         for (Box slab = *box; slab.low[axis] < box->high[axis]; slab.low[axis] += thickness) {
             slab.high[axis] = smaller(slab.low[axis] + thickness, box->high[axis]);
             device->call(device, lane, run_kernel, set, slab);

@@ -42,8 +42,8 @@ static bool create(Call *call, Error *error) {
 
     Halo *halo = allocate(1, sizeof *halo);
     halo->machine = machine_create(comm);
-    if (!comm_agree(&halo->machine.comm, call->out || REFUSE("there is nowhere to put the handle"),
-                    error) ||
+    const bool ok = call->out || REFUSE("there is nowhere to put the handle");
+    if (!comm_agree(&halo->machine.comm, ok, error) || !call->out ||
         !options_apply(halo, call->user, error)) {
         free_halo(halo);
         return false;
@@ -160,7 +160,7 @@ static bool check_same(const Comm *comm, const char *name, int value, Error *err
 static bool bind_arrays(Call *call, Error *error) {
     Halo *halo = call->halo;
     const HaloArray *arrays = call->in;
-    Layout layouts[MAX_ARRAYS];
+    Layout layouts[MAX_ARRAYS] = {0};
     if (!halo)
         return REFUSE("the handle is NULL");
     const Comm *comm = &halo->machine.comm;
