@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,43 +40,38 @@ void results_clear_findings(Results *results) {
     results->finding_count = 0;
 }
 
-static SummaryEntry integer_entry(const char *key, int64_t value) {
-    return (SummaryEntry){.key = key, .kind = VALUE_INTEGER, .integer = value};
+static Value of_integer(int64_t value) {
+    return (Value){VALUE_INTEGER, .integer = {value}};
 }
 
-static SummaryEntry flag_entry(const char *key, bool value) {
-    return (SummaryEntry){.key = key, .kind = VALUE_INTEGER, .flag = true, .integer = value};
+static Value of_flag(bool value) {
+    return (Value){VALUE_FLAG, .integer = {value}};
 }
 
-static SummaryEntry real_entry(const char *key, double value) {
-    return (SummaryEntry){key, isfinite(value) ? VALUE_REAL : VALUE_ABSENT,
-                          .real = isfinite(value) ? value : NAN};
+static Value of_real(double value) {
+    return (Value){isfinite(value) ? VALUE_REAL : VALUE_ABSENT, .real = value};
 }
 
-static SummaryEntry text_entry(const char *key, const char *value) {
-    SummaryEntry entry = {key, value ? VALUE_TEXT : VALUE_ABSENT, .real = NAN};
-    snprintf(entry.text, sizeof entry.text, "%.23s", value ? value : "");
-    return entry;
+static Value of_checksum(uint64_t value) {
+    return value_of_text(text_format("%016" PRIx64, value).text);
 }
 
-static SummaryEntry checksum_entry(const char *key, uint64_t value) {
-    return text_entry(key, text_format("%016" PRIx64, value).text);
+static Value of_verification(Verification value) {
+    return value_of_text((const char *[]){"skipped", "passed", "failed"}[value]);
 }
 
-static SummaryEntry verification_entry(const char *key, Verification value) {
-    return text_entry(key, (const char *[]){"skipped", "passed", "failed"}[value]);
-}
+#define NAME(type, name) #name,
+const char *const SUMMARY_KEYS[] = {FOR_EACH_SUMMARY_KEY(NAME) NULL};
 
 // clang-format off
-#define ENTRY(type, name) \
-    _Generic(summary->name, double: real_entry, bool: flag_entry, Word: text_entry, \
-             uint64_t: checksum_entry, Verification: verification_entry, \
-             default: integer_entry)(#name, summary->name),
+#define RETURN_IF_ASKED(type, name) \
+    if (!strcmp(key, #name)) \
+        return _Generic(summary->name, double: of_real, bool: of_flag, uint64_t: of_checksum, \
+                        const char *: value_of_text, Verification: of_verification, \
+                        default: of_integer)(summary->name);
 // clang-format on
 
-int summary_entries(const Summary *summary, SummaryEntry entries[MAX_SUMMARY_ENTRIES]) {
-    const SummaryEntry all[] = {FOR_EACH_SUMMARY_KEY(ENTRY)};
-    _Static_assert(COUNT_OF(all) <= MAX_SUMMARY_ENTRIES, "too many summary keys");
-    memcpy(entries, all, sizeof all);
-    return (int)COUNT_OF(all);
+Value summary_value(const Summary *summary, const char *key) {
+    FOR_EACH_SUMMARY_KEY(RETURN_IF_ASKED)
+    fatal("the summary has no key %s", key);
 }

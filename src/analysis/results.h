@@ -5,11 +5,11 @@
 #include "device/machine.h"
 #include "halo/trace.h"
 #include "util/text.h"
+#include "util/value.h"
 
 enum { MAX_SAMPLES = 10000, MAX_CHECKS = 4 };
 
 typedef enum { VERIFICATION_SKIPPED, VERIFICATION_PASSED, VERIFICATION_FAILED } Verification;
-typedef const char *Word; // NULL: absent
 
 // The summary's keys in output order, each with its type. docs/analysis.md defines them.
 // clang-format off
@@ -21,7 +21,7 @@ typedef const char *Word; // NULL: absent
     KEY(double, compute_seconds) KEY(double, exchange_seconds) KEY(double, serial_seconds) \
     KEY(double, exposed_seconds) KEY(double, exposed_uncertainty) \
     KEY(double, hidden) KEY(double, hidden_uncertainty) KEY(double, launch_seconds) \
-    KEY(int64_t, first_step) KEY(Word, stopped_by) KEY(bool, emulated) KEY(bool, one_pass) \
+    KEY(int64_t, first_step) KEY(const char *, stopped_by) KEY(bool, emulated) KEY(bool, one_pass) \
     KEY(int, hosts) KEY(int, gpus) KEY(int, ranks_per_gpu) KEY(bool, mps) KEY(bool, shares_cores) \
     KEY(int64_t, direct_messages) KEY(int64_t, mpi_messages) \
     KEY(double, trial_mpi_seconds) KEY(double, trial_staged_seconds) KEY(int64_t, memory_bytes) \
@@ -116,15 +116,6 @@ Results *results_create(void); // nothing measured yet
 void results_free(Results *results);
 void results_clear_findings(Results *results);
 
-// Flags are the integers 0 and 1; VALUE_ABSENT is null.
-typedef struct {
-    const char *key;
-    ValueKind kind;
-    bool flag;
-    int64_t integer;
-    double real;
-    char text[24];
-} SummaryEntry;
-
-enum { MAX_SUMMARY_ENTRIES = 48 };
-int summary_entries(const Summary *summary, SummaryEntry entries[MAX_SUMMARY_ENTRIES]);
+// For output. The list ends with NULL. A figure that is NAN or NULL is absent.
+extern const char *const SUMMARY_KEYS[];
+Value summary_value(const Summary *summary, const char *key);

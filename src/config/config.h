@@ -5,8 +5,7 @@
 #include "halo/settings.h"
 #include "physics/equation.h"
 #include "util/text.h"
-
-#include <stdio.h>
+#include "util/value.h"
 
 enum { PATH_BYTES = 4096, CONFIG_MAX_BYTES = 1 << 20, CONFIG_MAX_LINE_BYTES = 4096 };
 enum { MAX_STEPS = 1000000000, MAX_RANKS = 10000000, MAX_DEPTH = 16, MAX_VARIABLES = 64 };
@@ -154,17 +153,11 @@ static inline Key config_link_key(const Config *config) {
     return config->link_latency_us > 0 ? KEY_LINK_LATENCY_US : KEY_LINK_BANDWIDTH_GBS;
 }
 
-// A key's value for output. `text` is filled for every kind and reads back as the same value.
-// Absent: `grid_per_rank` once `grid` is known, since a config cannot hold both.
-typedef struct {
-    ValueKind kind;
-    int64_t integer[AXES];
-    double real;
-    char text[2 * PATH_BYTES + 8];
-} ConfigValue;
-
 const char *config_key_name(Key key);
-ConfigValue config_value(const Config *config, Key key);
+
+// Its `text` is filled in for numbers too, and reads back as the same value. `grid_per_rank` is
+// absent once `grid` is known, since a config cannot hold both.
+Value config_value(const Config *config, Key key);
 
 // The word for one value of a key that takes words, such as (KEY_TRANSPORT, TRANSPORT_IPC).
 const char *config_word(Key key, int value);

@@ -4,60 +4,54 @@
 #include <inttypes.h>
 #include <string.h>
 
-static ConfigValue text_value(const char *text) {
-    ConfigValue value = {.kind = VALUE_TEXT};
-    snprintf(value.text, sizeof value.text, "%s", text);
-    return value;
-}
-
-static ConfigValue integer_value(const KeySpec *spec, int64_t integer) {
+static Value integer_value(const KeySpec *spec, int64_t integer) {
     if (spec->zero && integer < spec->low)
-        return text_value(spec->zero);
-    ConfigValue value = {.kind = VALUE_INTEGER, .integer = {integer}};
+        return value_of_text(spec->zero);
+    Value value = {.kind = VALUE_INTEGER, .integer = {integer}};
     snprintf(value.text, sizeof value.text, "%" PRId64, integer);
     return value;
 }
 
-static ConfigValue real_value(double real) {
-    ConfigValue value = text_value(text_real(real).text);
+static Value real_value(double real) {
+    Value value = value_of_text(text_real(real).text);
     value.kind = VALUE_REAL;
     value.real = real;
     return value;
 }
 
-static ConfigValue triple_value(const KeySpec *spec, const int64_t triple[AXES]) {
+static Value triple_value(const KeySpec *spec, const int64_t triple[AXES]) {
     if (!triple[AXIS_X] && !triple[AXIS_Y] && !triple[AXIS_Z])
-        return spec->zero ? text_value(spec->zero) : (ConfigValue){.kind = VALUE_ABSENT};
-    ConfigValue value = text_value(text_triple(triple).text);
+        return value_of_text(spec->zero); // or absent, if the key has no word for zero
+    Value value = value_of_text(text_triple(triple).text);
     value.kind = VALUE_TRIPLE;
     memcpy(value.integer, triple, sizeof value.integer);
     return value;
 }
 
-static ConfigValue words_value(const KeySpec *spec, const int word[AXES]) {
-    ConfigValue value = text_value(spec->words[word[AXIS_X]]);
+static Value words_value(const KeySpec *spec, const int word[AXES]) {
+    Value value = value_of_text(spec->words[word[AXIS_X]]);
     if (word[AXIS_X] != word[AXIS_Y] || word[AXIS_X] != word[AXIS_Z])
         snprintf(value.text, sizeof value.text, "%s,%s,%s", spec->words[word[AXIS_X]],
                  spec->words[word[AXIS_Y]], spec->words[word[AXIS_Z]]);
     return value;
 }
 
-static ConfigValue path_value(const Config *config, Key key) {
+static Value path_value(const Config *config, Key key) {
     if (key == KEY_OUTPUT)
-        return text_value(config->output[0] ? config->output : config_word(key, 0));
+        return value_of_text(config->output[0] ? config->output : config_word(key, 0));
     if (key == KEY_RESTART)
-        return text_value(config->restart == RESTART_FILE ? config->restart_file
-                                                          : config_word(key, config->restart));
+        return value_of_text(config->restart == RESTART_FILE ? config->restart_file
+                                                             : config_word(key, config->restart));
     if (config->initial != INITIAL_FILE)
-        return text_value(config_word(key, config->initial));
-    ConfigValue value = {.kind = VALUE_TEXT};
+        return value_of_text(config_word(key, config->initial));
+    Value value = {.kind = VALUE_TEXT};
     snprintf(value.text, sizeof value.text, "%s:%s", config->initial_file, config->initial_dataset);
     return value;
 }
 
-ConfigValue config_value(const Config *config, Key key) {
+Value config_value(const Config *config, Key key) {
     if (key == KEY_GRID_PER_RANK && config->grid[AXIS_X])
-        return (ConfigValue){.kind = VALUE_ABSENT};
+        return (Value){.kind = VALUE_ABSENT};
     const KeySpec *spec = config_key(key);
     const void *member = (const char *)config + spec->offset;
     switch (spec->form) {
@@ -71,9 +65,9 @@ ConfigValue config_value(const Config *config, Key key) {
     case FORM_DURATION:
         return real_value(*(const double *)member);
     case FORM_SWITCH:
-        return text_value(spec->words[*(const bool *)member]);
+        return value_of_text(spec->words[*(const bool *)member]);
     case FORM_WORD:
-        return text_value(spec->words[*(const int *)member]);
+        return value_of_text(spec->words[*(const int *)member]);
     case FORM_WORDS:
         return words_value(spec, member);
     case FORM_PATH:
@@ -101,7 +95,7 @@ static void print_quoted(const char *text, FILE *out) {
 
 void config_print(const Config *config, FILE *out) {
     for (Key key = 0; key < KEY_COUNT; key++) {
-        const ConfigValue value = config_value(config, key);
+        const Value value = config_value(config, key);
         if (value.kind == VALUE_ABSENT)
             continue;
         fprintf(out, "%s = ", config_key_name(key));

@@ -12,16 +12,9 @@ static const char STEP_TIMES[] = "/timings/step";
 static void put_config(hid_t file, const Config *config) {
     const hid_t group = h5_create_group(file, "config");
     for (Key key = 0; key < KEY_COUNT; key++) {
-        const char *name = config_key_name(key);
-        const ConfigValue value = config_value(config, key);
-        if (value.kind == VALUE_TEXT)
-            h5_put_text(group, name, value.text);
-        else if (value.kind == VALUE_INTEGER)
-            h5_put_integer(group, name, value.integer[0]);
-        else if (value.kind == VALUE_REAL)
-            h5_put_real(group, name, value.real);
-        else if (value.kind == VALUE_TRIPLE)
-            h5_put(group, name, H5T_NATIVE_INT64, AXES, value.integer);
+        const Value value = config_value(config, key);
+        if (value.kind != VALUE_ABSENT)
+            h5_put_value(group, config_key_name(key), value);
     }
     H5_CHECK(H5Gclose(group));
 }
@@ -47,16 +40,8 @@ static void put_machine(hid_t file) {
 
 static void put_summary(hid_t file, const Summary *summary) {
     const hid_t group = h5_create_group(file, "summary");
-    SummaryEntry entries[MAX_SUMMARY_ENTRIES];
-    const int count = summary_entries(summary, entries);
-    for (const SummaryEntry *entry = entries; entry < entries + count; entry++) {
-        if (entry->kind == VALUE_TEXT)
-            h5_put_text(group, entry->key, entry->text);
-        else if (entry->kind == VALUE_INTEGER)
-            h5_put_integer(group, entry->key, entry->integer);
-        else
-            h5_put_real(group, entry->key, entry->real);
-    }
+    for (const char *const *key = SUMMARY_KEYS; *key; key++)
+        h5_put_value(group, *key, summary_value(summary, *key));
     H5_CHECK(H5Gclose(group));
 }
 

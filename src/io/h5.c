@@ -2,7 +2,7 @@
 
 #include "io/staged_file.h"
 
-#include <stdio.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -129,8 +129,14 @@ void h5_put_integer(hid_t object, const char *name, int64_t value) {
     h5_put(object, name, H5T_NATIVE_INT64, 0, &value);
 }
 
-void h5_put_real(hid_t object, const char *name, double value) {
-    h5_put(object, name, H5T_NATIVE_DOUBLE, 0, &value);
+void h5_put_value(hid_t object, const char *name, Value value) {
+    const double real = value.kind == VALUE_REAL ? value.real : NAN;
+    if (value.kind == VALUE_TEXT)
+        h5_put_text(object, name, value.text);
+    else if (value.kind == VALUE_REAL || value.kind == VALUE_ABSENT)
+        h5_put(object, name, H5T_NATIVE_DOUBLE, 0, &real);
+    else
+        h5_put(object, name, H5T_NATIVE_INT64, value.kind == VALUE_TRIPLE ? 3 : 0, value.integer);
 }
 
 // Negative unless the attribute is there and holds exactly one value.

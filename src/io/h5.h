@@ -3,6 +3,7 @@
 
 #include "grid/box.h"
 #include "util/error.h"
+#include "util/value.h"
 
 #include <hdf5.h>
 
@@ -39,7 +40,7 @@ void h5_deselect(H5Selection selection);
 void h5_put(hid_t object, const char *name, hid_t type, hsize_t count, const void *value);
 void h5_put_text(hid_t object, const char *name, const char *text);
 void h5_put_integer(hid_t object, const char *name, int64_t value);
-void h5_put_real(hid_t object, const char *name, double value);
+void h5_put_value(hid_t object, const char *name, Value value); // NaN if absent
 
 // False unless the attribute holds one value that converts to what is asked for.
 bool h5_get(hid_t object, const char *name, hid_t type, void *value);

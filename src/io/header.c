@@ -27,7 +27,7 @@ static void describe_problem(const Config *config, char problem[PROBLEM_BYTES]) 
     memset(problem, 0, PROBLEM_BYTES);
     for (size_t i = 0; i < sizeof PROBLEM_KEYS / sizeof *PROBLEM_KEYS; i++) {
         const Key key = PROBLEM_KEYS[i];
-        const ConfigValue value = config_value(config, key);
+        const Value value = config_value(config, key);
         if (key != KEY_SEED || config->initial == INITIAL_RANDOM)
             add_line(problem, config_key_name(key),
                      key == KEY_INITIAL && from_file ? "file" : value.text);

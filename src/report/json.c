@@ -1,7 +1,5 @@
 #include "report/json.h"
 
-#include "util/text.h"
-
 #include <inttypes.h>
 #include <math.h>
 
@@ -26,7 +24,7 @@ static void new_line(const Json *json) {
 
 // Writes all that goes before a value, and returns where the value goes.
 static FILE *begin_value(Json *json, const char *key) {
-    if (json->follows)
+    if (json->needs_comma)
         fputc(',', json->out);
     if (json->depth)
         new_line(json);
@@ -34,22 +32,22 @@ static FILE *begin_value(Json *json, const char *key) {
         print_string(json->out, key);
         fputs(": ", json->out);
     }
-    json->follows = true;
+    json->needs_comma = true;
     return json->out;
 }
 
 static void begin(Json *json, const char *key, char bracket) {
     fputc(bracket, begin_value(json, key));
     json->depth++;
-    json->follows = false;
+    json->needs_comma = false;
 }
 
 static void end(Json *json, char bracket) {
     json->depth--;
-    if (json->follows)
+    if (json->needs_comma)
         new_line(json);
     fprintf(json->out, "%c%s", bracket, json->depth ? "" : "\n");
-    json->follows = json->depth > 0;
+    json->needs_comma = json->depth > 0;
 }
 
 void json_begin_object(Json *json, const char *key) {
@@ -72,7 +70,7 @@ void json_text(Json *json, const char *key, const char *text) {
     if (text)
         print_string(begin_value(json, key), text);
     else
-        json_null(json, key);
+        fputs("null", begin_value(json, key));
 }
 
 void json_integer(Json *json, const char *key, int64_t value) {
@@ -87,33 +85,36 @@ void json_flag(Json *json, const char *key, bool value) {
     fputs(value ? "true" : "false", begin_value(json, key));
 }
 
-void json_null(Json *json, const char *key) {
-    fputs("null", begin_value(json, key));
-}
-
 void json_triple(Json *json, const char *key, const int64_t value[AXES]) {
     fprintf(begin_value(json, key), "[%" PRId64 ", %" PRId64 ", %" PRId64 "]", value[AXIS_X],
             value[AXIS_Y], value[AXIS_Z]);
+}
+
+void json_value(Json *json, const char *key, Value value) {
+    if (value.kind == VALUE_FLAG)
+        json_flag(json, key, value.integer[0]);
+    else if (value.kind == VALUE_INTEGER)
+        json_integer(json, key, value.integer[0]);
+    else if (value.kind == VALUE_REAL)
+        json_real(json, key, value.real);
+    else if (value.kind == VALUE_TRIPLE)
+        json_triple(json, key, value.integer);
+    else
+        json_text(json, key, value.kind == VALUE_TEXT ? value.text : NULL);
 }
 
 void json_config(Json *json, const Config *config) {
     json_begin_object(json, "config");
     for (Key key = 0; key < KEY_COUNT; key++) {
         const char *name = config_key_name(key);
-        const ConfigValue value = config_value(config, key);
+        const Value value = config_value(config, key);
         if (key == KEY_BOUNDARY)
             fprintf(begin_value(json, name), "[\"%s\", \"%s\", \"%s\"]",
                     config_word(key, config->boundary[AXIS_X]),
                     config_word(key, config->boundary[AXIS_Y]),
                     config_word(key, config->boundary[AXIS_Z]));
-        else if (value.kind == VALUE_TEXT)
-            json_text(json, name, value.text);
-        else if (value.kind == VALUE_INTEGER)
-            json_integer(json, name, value.integer[0]);
-        else if (value.kind == VALUE_REAL)
-            json_real(json, name, value.real);
-        else if (value.kind == VALUE_TRIPLE)
-            json_triple(json, name, value.integer);
+        else if (value.kind != VALUE_ABSENT)
+            json_value(json, name, value);
     }
     json_end_object(json);
 }

@@ -7,7 +7,7 @@
 typedef struct {
     FILE *out;
     int depth;
-    bool follows; // the open object or array already holds something
+    bool needs_comma; // the open object or array already holds something
 } Json;
 
 void json_begin_object(Json *json, const char *key);
@@ -20,8 +20,8 @@ void json_text(Json *json, const char *key, const char *text);
 void json_integer(Json *json, const char *key, int64_t value);
 void json_real(Json *json, const char *key, double value); // null unless finite
 void json_flag(Json *json, const char *key, bool value);
-void json_null(Json *json, const char *key);
 void json_triple(Json *json, const char *key, const int64_t value[AXES]);
+void json_value(Json *json, const char *key, Value value); // null if absent
 
 // The member "config": each key's value, with numbers as numbers and triples as arrays.
 void json_config(Json *json, const Config *config);

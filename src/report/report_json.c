@@ -1,26 +1,9 @@
 #include "report/json.h"
 #include "report/report.h"
 
-static void print_summary(Json *json, const Summary *summary) {
-    SummaryEntry entries[MAX_SUMMARY_ENTRIES];
-    const int count = summary_entries(summary, entries);
-    for (const SummaryEntry *entry = entries; entry < entries + count; entry++) {
-        if (entry->flag)
-            json_flag(json, entry->key, entry->integer);
-        else if (entry->kind == VALUE_INTEGER)
-            json_integer(json, entry->key, entry->integer);
-        else if (entry->kind == VALUE_REAL)
-            json_real(json, entry->key, entry->real);
-        else if (entry->kind == VALUE_TEXT)
-            json_text(json, entry->key, entry->text);
-        else
-            json_null(json, entry->key);
-    }
-}
-
 static void print_phase(Json *json, const char *name, const PhaseSpread *spread) {
     if (spread->slowest_rank < 0) {
-        json_null(json, name);
+        json_text(json, name, NULL);
         return;
     }
     json_begin_object(json, name);
@@ -57,7 +40,8 @@ static void print_check(Json *json, const Check *check) {
 void report_print_json(const Config *config, const Results *results) {
     Json json = {.out = stdout};
     json_begin_object(&json, NULL);
-    print_summary(&json, &results->summary);
+    for (const char *const *key = SUMMARY_KEYS; *key; key++)
+        json_value(&json, *key, summary_value(&results->summary, *key));
 
     json_begin_object(&json, "phases");
     for (Phase phase = 0; phase < PHASES; phase++)

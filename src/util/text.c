@@ -186,7 +186,7 @@ Phrase text_count(int64_t value) {
 Phrase text_bytes(double bytes) {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t unit = 0;
-    for (; bytes >= 1024 && unit + 1 < sizeof units / sizeof *units; unit++)
+    for (; bytes >= 1024 && unit + 1 < COUNT_OF(units); unit++)
         bytes /= 1024;
     const int decimals = !unit || bytes >= 100 ? 0 : bytes >= 10 ? 1 : 2;
     return text_format("%.*f %s", decimals, bytes, units[unit]);

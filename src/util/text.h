@@ -29,9 +29,6 @@ bool text_same_name(const char *a, const char *b);
 int text_find(const char *name, const char *const *names);
 int text_nearest(const char *name, const char *const *names);
 
-// What a setting or a figure holds, for output.
-typedef enum { VALUE_ABSENT, VALUE_TEXT, VALUE_INTEGER, VALUE_REAL, VALUE_TRIPLE } ValueKind;
-
 // A short string by value, for use as a printf argument.
 typedef struct {
     char text[256];

@@ -131,14 +131,11 @@ TEST(a_fused_step_takes_its_shell_from_the_sweeps_and_its_pack_from_the_exchange
 
 TEST(nothing_is_measured_in_new_results) {
     Results *results = results_create();
-    SummaryEntry entries[MAX_SUMMARY_ENTRIES];
     results->summary.checksum = 0xabc;
-    const int count = summary_entries(&results->summary, entries);
-    for (int i = 0; i < count; i++) {
-        assert_int_not_equal(entries[i].kind, VALUE_REAL);
-        if (strcmp(entries[i].key, "checksum") == 0)
-            assert_string_equal(entries[i].text, "0000000000000abc");
-    }
+    for (const char *const *key = SUMMARY_KEYS; *key; key++)
+        assert_int_not_equal(summary_value(&results->summary, *key).kind, VALUE_REAL);
+    const Value checksum = summary_value(&results->summary, "checksum");
+    assert_string_equal(checksum.text, "0000000000000abc");
     results_free(results);
 }
 

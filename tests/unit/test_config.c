@@ -93,7 +93,7 @@ static void each_spelling_gives_the_right_value(void **state) {
         if (!config_set(&config, cases[i][0], cases[i][1], &error))
             fail_msg("%s", error.text);
         assert_true(config_find_key(cases[i][0], &key) && config_is_set(&config, key));
-        const ConfigValue value = config_value(&config, key);
+        const Value value = config_value(&config, key);
         assert_string_equal(value.text, cases[i][2]);
     }
 }
