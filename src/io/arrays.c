@@ -1,6 +1,5 @@
 #include "io/arrays.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 size_t array_value_bytes(const Array *array) {
@@ -50,10 +49,4 @@ double arrays_bytes(const Arrays *arrays) {
     for (const Array *array = arrays->array; array < arrays->array + arrays->count; array++)
         bytes += (double)box_cells(box_of_size(array->size)) * (double)array_value_bytes(array);
     return bytes;
-}
-
-void arrays_create(const Arrays *arrays, hid_t file) {
-    for (const Array *array = arrays->array; array < arrays->array + arrays->count; array++)
-        H5_CHECK(H5Dclose(
-            h5_create_dataset(file, array->path, array->type, array->dimensions, array->size)));
 }

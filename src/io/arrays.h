@@ -31,9 +31,6 @@ void arrays_free(Arrays *arrays);
 size_t array_value_bytes(const Array *array);
 double arrays_bytes(const Arrays *arrays);
 
-// On the one process that lays out the file.
-void arrays_create(const Arrays *arrays, hid_t file);
-
 // Collective. Fills the datasets of the closed file at `path`.
 bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, Error *error);
 

@@ -4,6 +4,7 @@
 #include "io/header.h"
 #include "util/version.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -56,7 +57,9 @@ void contents_lay_out(const char *path, const Arrays *arrays, const Config *conf
     H5_CHECK(H5Gclose(h5_create_group(file, "/timings/phases")));
     if (config->write_fields)
         H5_CHECK(H5Gclose(h5_create_group(file, "/fields")));
-    arrays_create(arrays, file);
+    for (const Array *array = arrays->array; array < arrays->array + arrays->count; array++)
+        H5_CHECK(H5Dclose(
+            h5_create_dataset(file, array->path, array->type, array->dimensions, array->size)));
 
     const hid_t step_times = H5_CHECK(H5Dopen2(file, STEP_TIMES, H5P_DEFAULT));
     h5_put_integer(step_times, "steps_per_sample", larger(1, results->steps_per_sample));
@@ -64,75 +67,20 @@ void contents_lay_out(const char *path, const Arrays *arrays, const Config *conf
     H5_CHECK(H5Fclose(file));
 }
 
-typedef enum {
-    COLUMN_FLAG,
-    COLUMN_INT,
-    COLUMN_INT64,
-    COLUMN_REAL,
-    COLUMN_TRIPLE,
-    COLUMN_TEXT
-} Kind;
-
-typedef struct {
-    const char *name;
-    size_t offset, bytes;
-    Kind kind;
-} Column;
-
 // A column takes its type from the struct's member, so the two cannot drift apart.
+// clang-format off
 #define MEMBER(Row, member) (((Row *)0)->member)
-#define COLUMN_AS(name, Row, member)                                                                    \
-    {                                                                                                   \
-        name, offsetof(Row, member), sizeof MEMBER(Row, member),                                      \
-     _Generic(MEMBER(Row, member),                                                                 \
-         bool: COLUMN_FLAG,                                                                        \
-         int: COLUMN_INT,                                                                          \
-         int64_t: COLUMN_INT64,                                                                    \
-         double: COLUMN_REAL,                                                                      \
-         int64_t *: COLUMN_TRIPLE,                                                                 \
-         char *: COLUMN_TEXT) \
-    }
+#define COLUMN_AS(name, Row, member) \
+    {name, offsetof(Row, member), sizeof MEMBER(Row, member), \
+     _Generic(MEMBER(Row, member), bool: COLUMN_FLAG, int: COLUMN_INT, int64_t: COLUMN_INT64, \
+              double: COLUMN_REAL, int64_t *: COLUMN_TRIPLE, char *: COLUMN_TEXT)}
 #define COLUMN(Row, member) COLUMN_AS(#member, Row, member)
+// clang-format on
 
-static hid_t column_type(const Column *column) {
-    if (column->kind == COLUMN_TEXT)
-        return h5_text_type(column->bytes);
-    if (column->kind == COLUMN_TRIPLE)
-        return H5_CHECK(H5Tarray_create2(H5T_NATIVE_INT64, 1, (hsize_t[]){AXES}));
-    const hid_t numbers[] = {[COLUMN_FLAG] = H5T_NATIVE_UINT8,
-                             [COLUMN_INT] = H5T_NATIVE_INT,
-                             [COLUMN_INT64] = H5T_NATIVE_INT64,
-                             [COLUMN_REAL] = H5T_NATIVE_DOUBLE};
-    return H5_CHECK(H5Tcopy(numbers[column->kind]));
-}
-
-// Rows are stored without the struct's padding, and without whatever follows the end of a text.
-typedef struct {
-    const Column *columns; // ends with a NULL name
-    char *next;
-} Table;
-
-static Table table_add(Arrays *arrays, const char *path, const Column *columns, int64_t rows) {
-    size_t row_bytes = 0, offset = 0;
-    for (const Column *column = columns; column->name; column++)
-        row_bytes += column->bytes;
-    const hid_t row_type = H5_CHECK(H5Tcreate(H5T_COMPOUND, row_bytes));
-    for (const Column *column = columns; column->name; column++) {
-        const hid_t type = column_type(column);
-        H5_CHECK(H5Tinsert(row_type, column->name, offset, type));
-        H5_CHECK(H5Tclose(type));
-        offset += column->bytes;
-    }
-    return (Table){columns, arrays_add_rows(arrays, path, row_type, 1, rows, 1)};
-}
-
-static void table_append(Table *table, const void *row) {
-    for (const Column *column = table->columns; column->name; column++) {
-        const char *value = (const char *)row + column->offset;
-        memcpy(table->next, value,
-               column->kind == COLUMN_TEXT ? strnlen(value, column->bytes - 1) : column->bytes);
-        table->next += column->bytes;
-    }
+static void list_table(Arrays *arrays, const char *path, const H5Column *columns, const void *rows,
+                       int64_t count, size_t stride) {
+    h5_pack_rows(columns, rows, count, stride,
+                 arrays_add_rows(arrays, path, h5_row_type(columns), 1, count, 1));
 }
 
 static void list_ranks(Arrays *arrays, const Results *results) {
@@ -142,7 +90,7 @@ static void list_ranks(Arrays *arrays, const Results *results) {
         Box box;
         double compute_seconds, copy_bandwidth_gbs;
     } Row;
-    static const Column MACHINE[] = {
+    static const H5Column MACHINE[] = {
         COLUMN(Row, rank),
         COLUMN_AS("host", Row, info.host),
         COLUMN_AS("cpus", Row, info.cpus),
@@ -162,54 +110,47 @@ static void list_ranks(Arrays *arrays, const Results *results) {
         COLUMN_AS("box_high", Row, box.high),
         {0},
     };
-    static const Column TIMINGS[] = {
+    static const H5Column TIMINGS[] = {
         COLUMN(Row, rank), COLUMN(Row, compute_seconds), COLUMN(Row, copy_bandwidth_gbs), {0}};
     const Row row = {arrays->comm->rank, results->own.info, results->box,
                      results->own.compute_seconds, results->copy_bandwidth_gbs};
-    Table machine = table_add(arrays, "/machine/ranks", MACHINE, 1);
-    Table timings = table_add(arrays, "/timings/ranks", TIMINGS, 1);
-    table_append(&machine, &row);
-    table_append(&timings, &row);
+    list_table(arrays, "/machine/ranks", MACHINE, &row, 1, sizeof row);
+    list_table(arrays, "/timings/ranks", TIMINGS, &row, 1, sizeof row);
 }
 
 static void list_findings(Arrays *arrays, const Results *results) {
     typedef struct {
         int finding, rank;
         char host[HOST_BYTES];
-    } Named;
-    static const Column FINDINGS[] = {
+    } Row;
+    static const H5Column FINDINGS[] = {
         COLUMN(Finding, code), COLUMN(Finding, text), COLUMN(Finding, rank_count), {0}};
-    static const Column NAMED[] = {
-        COLUMN(Named, finding), COLUMN(Named, rank), COLUMN(Named, host), {0}};
+    static const H5Column RANKS[] = {
+        COLUMN(Row, finding), COLUMN(Row, rank), COLUMN(Row, host), {0}};
     const int count = results->finding_count;
-    int64_t named_count = 0;
-    for (int i = 0; i < count; i++)
-        named_count += results->findings[i].rank_count;
+    list_table(arrays, "/summary/findings", FINDINGS, results->findings, count, sizeof(Finding));
 
-    Table findings = table_add(arrays, "/summary/findings", FINDINGS, count);
-    Table named = table_add(arrays, "/summary/finding_ranks", NAMED, named_count);
-    for (int i = 0; i < count; i++) {
-        const Finding *finding = &results->findings[i];
-        table_append(&findings, finding);
-        for (int j = 0; j < finding->rank_count; j++) {
-            Named row = {.finding = i, .rank = finding->ranks[j]};
-            memcpy(row.host, finding->hosts[j], sizeof row.host);
-            table_append(&named, &row);
+    Row *rows = NULL;
+    int used = 0;
+    for (int i = 0; i < count; i++)
+        for (int j = 0; j < results->findings[i].rank_count; j++) {
+            rows = grow(rows, (size_t)used, sizeof *rows);
+            rows[used] = (Row){.finding = i, .rank = results->findings[i].ranks[j]};
+            memcpy(rows[used++].host, results->findings[i].hosts[j], HOST_BYTES);
         }
-    }
+    list_table(arrays, "/summary/finding_ranks", RANKS, rows, used, sizeof *rows);
+    free(rows);
 }
 
 static void list_checks(Arrays *arrays, const Results *results) {
-    static const Column COLUMNS[] = {
+    static const H5Column COLUMNS[] = {
         COLUMN(Check, passed), COLUMN(Check, counted), COLUMN(Check, text), {0}};
     const int count = arrays->comm->rank == 0 ? results->check_count : 0;
-    Table table = table_add(arrays, "/summary/checks", COLUMNS, count);
-    for (int i = 0; i < count; i++)
-        table_append(&table, &results->checks[i]);
+    list_table(arrays, "/summary/checks", COLUMNS, results->checks, count, sizeof(Check));
 }
 
 static void list_links(Arrays *arrays, const Results *results) {
-    static const Column COLUMNS[] = {
+    static const H5Column COLUMNS[] = {
         COLUMN(Link, source),
         COLUMN(Link, destination),
         COLUMN(Link, direction),
@@ -218,9 +159,8 @@ static void list_links(Arrays *arrays, const Results *results) {
         COLUMN(Link, path),
         {0},
     };
-    Table table = table_add(arrays, "/timings/links", COLUMNS, results->own.link_count);
-    for (int i = 0; i < results->own.link_count; i++)
-        table_append(&table, &results->own.links[i]);
+    list_table(arrays, "/timings/links", COLUMNS, results->own.links, results->own.link_count,
+               sizeof(Link));
 }
 
 static void list_trace(Arrays *arrays, const Results *results) {
@@ -228,7 +168,7 @@ static void list_trace(Arrays *arrays, const Results *results) {
         Span span;
         char phase[16];
     } Row;
-    static const Column COLUMNS[] = {
+    static const H5Column COLUMNS[] = {
         COLUMN_AS("rank", Row, span.rank),
         COLUMN_AS("step", Row, span.step),
         COLUMN(Row, phase),
@@ -238,12 +178,13 @@ static void list_trace(Arrays *arrays, const Results *results) {
         COLUMN_AS("alone", Row, span.alone),
         {0},
     };
-    Table table = table_add(arrays, "/timings/trace", COLUMNS, results->span_count);
+    Row *rows = allocate((size_t)results->span_count, sizeof *rows);
     for (int i = 0; i < results->span_count; i++) {
-        Row row = {.span = results->spans[i]};
-        snprintf(row.phase, sizeof row.phase, "%s", PHASE_NAMES[row.span.phase]);
-        table_append(&table, &row);
+        rows[i].span = results->spans[i];
+        snprintf(rows[i].phase, sizeof rows[i].phase, "%s", PHASE_NAMES[rows[i].span.phase]);
     }
+    list_table(arrays, "/timings/trace", COLUMNS, rows, results->span_count, sizeof *rows);
+    free(rows);
 }
 
 static void list_samples(Arrays *arrays, const char *path, const double *seconds, int count) {
@@ -259,12 +200,10 @@ void contents_list(Arrays *arrays, const Config *config, const Results *results,
     list_links(arrays, results);
     list_trace(arrays, results);
     list_samples(arrays, STEP_TIMES, results->step_seconds, results->step_samples);
-    for (Phase phase = 0; phase < PHASES; phase++) {
-        char path[sizeof arrays->array->path];
-        snprintf(path, sizeof path, "/timings/phases/%s", PHASE_NAMES[phase]);
+    for (Phase phase = 0; phase < PHASES; phase++)
         if (results->phase_seconds[phase])
-            list_samples(arrays, path, results->phase_seconds[phase], results->phase_samples);
-    }
+            list_samples(arrays, text_format("/timings/phases/%s", PHASE_NAMES[phase]).text,
+                         results->phase_seconds[phase], results->phase_samples);
     for (int variable = 0; config->write_fields && variable < config->variables; variable++)
         arrays_add_field(arrays, variable, config->precision, config->grid, owned);
 }

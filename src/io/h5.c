@@ -87,6 +87,43 @@ hid_t h5_create_dataset(hid_t parent, const char *name, hid_t type, int dimensio
     return dataset;
 }
 
+static hid_t column_type(const H5Column *column) {
+    if (column->kind == COLUMN_TEXT)
+        return h5_text_type(column->bytes);
+    if (column->kind == COLUMN_TRIPLE)
+        return H5_CHECK(H5Tarray_create2(H5T_NATIVE_INT64, 1, (hsize_t[]){AXES}));
+    const hid_t numbers[] = {[COLUMN_FLAG] = H5T_NATIVE_UINT8,
+                             [COLUMN_INT] = H5T_NATIVE_INT,
+                             [COLUMN_INT64] = H5T_NATIVE_INT64,
+                             [COLUMN_REAL] = H5T_NATIVE_DOUBLE};
+    return H5_CHECK(H5Tcopy(numbers[column->kind]));
+}
+
+hid_t h5_row_type(const H5Column *columns) {
+    size_t row_bytes = 0, offset = 0;
+    for (const H5Column *column = columns; column->name; column++)
+        row_bytes += column->bytes;
+    const hid_t row_type = H5_CHECK(H5Tcreate(H5T_COMPOUND, row_bytes));
+    for (const H5Column *column = columns; column->name; column++) {
+        const hid_t type = column_type(column);
+        H5_CHECK(H5Tinsert(row_type, column->name, offset, type));
+        H5_CHECK(H5Tclose(type));
+        offset += column->bytes;
+    }
+    return row_type;
+}
+
+void h5_pack_rows(const H5Column *columns, const void *rows, int64_t count, size_t stride,
+                  char *packed) {
+    for (int64_t row = 0; row < count; row++)
+        for (const H5Column *column = columns; column->name; column++) {
+            const char *value = (const char *)rows + row * stride + column->offset;
+            memcpy(packed, value,
+                   column->kind == COLUMN_TEXT ? strnlen(value, column->bytes - 1) : column->bytes);
+            packed += column->bytes;
+        }
+}
+
 H5Selection h5_select(hid_t dataset, Box box) {
     const hid_t file = H5_CHECK(H5Dget_space(dataset));
     const int dimensions = (int)H5_CHECK(H5Sget_simple_extent_ndims(file));

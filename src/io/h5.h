@@ -28,6 +28,19 @@ hid_t h5_text_type(size_t bytes); // UTF-8; H5T_VARIABLE or a fixed length
 hid_t h5_create_dataset(hid_t parent, const char *name, hid_t type, int dimensions,
                         const int64_t size[AXES]);
 
+// A table is a compound dataset whose columns are members of an array of structs.
+typedef struct {
+    const char *name; // NULL ends a list of columns
+    size_t offset, bytes;
+    enum { COLUMN_FLAG, COLUMN_INT, COLUMN_INT64, COLUMN_REAL, COLUMN_TRIPLE, COLUMN_TEXT } kind;
+} H5Column;
+
+hid_t h5_row_type(const H5Column *columns);
+
+// Copies structs to zeroed memory, leaving out padding and whatever follows the end of a text.
+void h5_pack_rows(const H5Column *columns, const void *rows, int64_t count, size_t stride,
+                  char *packed);
+
 // One box of a dataset, and the packed memory that goes with it. The box may be empty.
 typedef struct {
     hid_t memory, file;

@@ -1,6 +1,5 @@
 // How does one make a small kernel A end before a large kernel B?
 #include "lab/experiments.h"
-#include "lab/isolate.h"
 
 enum { ONE_A_FIRST, ONE_B_FIRST, TWO_A_FIRST, TWO_B_FIRST, HIGH_A_FIRST, HIGH_B_FIRST, CASES };
 enum { IDLE, QUEUED, STATES };
@@ -29,11 +28,11 @@ static void measure(void *data) {
 }
 
 static void tabulate(const StartTimes times[CASES], const char *name, const char *title,
-                     Outcome *outcome) {
+                     LabResult *result) {
     static const Column columns[] = {
         {"streams", AS_TEXT}, {"order", AS_TEXT}, {"a_priority", AS_TEXT}, {"a_begin_ms", 3},
         {"a_end_ms", 3},      {"b_begin_ms", 3},  {"b_end_ms", 3},         {0}};
-    Table *table = outcome_add_table(outcome, name, title, columns);
+    Table *table = lab_add_table(result, name, title, columns);
     for (int i = 0; i < CASES; i++)
         table_add_row(table, cases[i].two_streams ? "two" : "one",
                       cases[i].a_first ? "A then B" : "B then A",
@@ -54,31 +53,31 @@ static const char *verdict(const StartTimes times[CASES]) {
     return by_order ? "only if it is submitted first" : "reliably neither by order nor by priority";
 }
 
-static void conclude(const Measured *measured, Outcome *outcome) {
+static void conclude(const Measured *measured, LabResult *result) {
     static const char *const openings[STATES] = {
         [IDLE] = "On an idle GPU, A in a stream of its own ends early",
         [QUEUED] = "; when both wait for an earlier kernel, it does so"};
     for (int state = 0; state < STATES; state++) {
         const StartTimes *times = measured->times[state];
-        prose_add(&outcome->sentence,
+        prose_add(&result->conclusion,
                   "%s %s (at %.2f ms when first, %.2f when second, %.2f when second with priority)",
                   openings[state], verdict(times), IN_MS * times[TWO_A_FIRST].a_end,
                   IN_MS * times[TWO_B_FIRST].a_end, IN_MS * times[HIGH_B_FIRST].a_end);
     }
-    prose_add(&outcome->sentence, ".");
+    prose_add(&result->conclusion, ".");
 }
 
-bool first_start_run(const LabGpu *gpu, Outcome *outcome, Error *error) {
+bool first_start_run(const LabGpu *gpu, LabResult *result, Error *error) {
     Measured measured = {0};
     if (!isolate(measure, &measured, sizeof measured, error))
         return false;
-    snprintf(outcome->setup, sizeof outcome->setup,
-             "A is %d blocks of %d us; B fills the GPU %d times with blocks of %d us. Stream "
-             "priorities here run from %d (lowest, the default) to %d (highest).",
-             START_A_BLOCKS, START_A_MICROSECONDS, START_B_WAVES, START_B_MICROSECONDS,
-             gpu->lowest_priority, gpu->highest_priority);
-    tabulate(measured.times[IDLE], "idle", "Submitted to an idle GPU", outcome);
-    tabulate(measured.times[QUEUED], "queued", "Both waiting for an earlier kernel", outcome);
-    conclude(&measured, outcome);
+    result->setup = text_format(
+        "A is %d blocks of %d us; B fills the GPU %d times with blocks of %d us. Stream "
+        "priorities here run from %d (lowest, the default) to %d (highest).",
+        START_A_BLOCKS, START_A_MICROSECONDS, START_B_WAVES, START_B_MICROSECONDS,
+        gpu->lowest_priority, gpu->highest_priority);
+    tabulate(measured.times[IDLE], "idle", "Submitted to an idle GPU", result);
+    tabulate(measured.times[QUEUED], "queued", "Both waiting for an earlier kernel", result);
+    conclude(&measured, result);
     return true;
 }

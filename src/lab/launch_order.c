@@ -1,6 +1,5 @@
 // Does it matter whether kernels are submitted stream by stream or interleaved?
 #include "lab/experiments.h"
-#include "lab/isolate.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -43,10 +42,10 @@ static double submit_us(OrderTimes times, int streams) {
     return IN_US * times.submit / (streams * ORDER_KERNELS);
 }
 
-static void tabulate_orders(const Measured measured[QUEUE_CHOICES], Outcome *outcome) {
+static void tabulate_orders(const Measured measured[QUEUE_CHOICES], LabResult *result) {
     static const Column columns[] = {{"queues", AS_TEXT}, {"streams", 0},     {"order", AS_TEXT},
                                      {"total_ms", 2},     {"concurrency", 2}, {0}};
-    Table *table = outcome_add_table(outcome, "order", "The order of submission", columns);
+    Table *table = lab_add_table(result, "order", "The order of submission", columns);
     for (int queues = 0; queues < QUEUE_CHOICES; queues++)
         for (int i = 0; i < STREAM_COUNTS; i++)
             for (int order = 0; order < ORDERS; order++) {
@@ -57,7 +56,7 @@ static void tabulate_orders(const Measured measured[QUEUE_CHOICES], Outcome *out
             }
 }
 
-static void tabulate_events(const Measured measured[QUEUE_CHOICES], Outcome *outcome) {
+static void tabulate_events(const Measured measured[QUEUE_CHOICES], LabResult *result) {
     static const Column columns[] = {{"queues", AS_TEXT},
                                      {"order", AS_TEXT},
                                      {"events", AS_TEXT},
@@ -66,7 +65,7 @@ static void tabulate_events(const Measured measured[QUEUE_CHOICES], Outcome *out
                                      {"submit_us", 2},
                                      {0}};
     Table *table =
-        outcome_add_table(outcome, "events", "An event after every kernel, on 4 streams", columns);
+        lab_add_table(result, "events", "An event after every kernel, on 4 streams", columns);
     const int streams = stream_counts[FEW];
     for (int queues = 0; queues < QUEUE_CHOICES; queues++)
         for (int order = 0; order < ORDERS; order++)
@@ -95,33 +94,33 @@ static double worst_event_ratio(const Measured *measured) {
     return worst;
 }
 
-static void conclude(const Measured measured[QUEUE_CHOICES], Outcome *outcome) {
+static void conclude(const Measured measured[QUEUE_CHOICES], LabResult *result) {
     const Measured *usual = &measured[QUEUES_DEFAULT], *one = &measured[QUEUES_ONE];
     const char *verdict = order_matters(usual) ? "matters even with the default queues"
                           : order_matters(one) ? "matters only when streams share a hardware queue"
                                                : "makes little difference";
-    prose_add(&outcome->sentence,
+    prose_add(&result->conclusion,
               "The order %s: on %d streams, stream by stream takes %.2f times as long as "
               "interleaved with the default queues and %.2f times with one; ",
               verdict, stream_counts[FEW], order_ratio(usual), order_ratio(one));
-    prose_add(&outcome->sentence,
+    prose_add(&result->conclusion,
               "timed events in the loop multiply the time by up to %.2f with the default queues "
               "and %.2f with one.",
               worst_event_ratio(usual), worst_event_ratio(one));
 }
 
-bool launch_order_run(const LabGpu *gpu, Outcome *outcome, Error *error) {
+bool launch_order_run(const LabGpu *gpu, LabResult *result, Error *error) {
     (void)gpu;
     Measured measured[QUEUE_CHOICES] = {[QUEUES_ONE] = {.one_queue = true}};
     for (int queues = 0; queues < QUEUE_CHOICES; queues++)
         if (!isolate(measure, &measured[queues], sizeof measured[queues], error))
             return false;
-    snprintf(outcome->setup, sizeof outcome->setup,
-             "Each stream gets %d kernels of one block and %d us. One hardware queue, as on Fermi, "
-             "is CUDA_DEVICE_MAX_CONNECTIONS=1.",
-             ORDER_KERNELS, ORDER_KERNEL_MICROSECONDS);
-    tabulate_orders(measured, outcome);
-    tabulate_events(measured, outcome);
-    conclude(measured, outcome);
+    result->setup = text_format(
+        "Each stream gets %d kernels of one block and %d us. One hardware queue, as on Fermi, "
+        "is CUDA_DEVICE_MAX_CONNECTIONS=1.",
+        ORDER_KERNELS, ORDER_KERNEL_MICROSECONDS);
+    tabulate_orders(measured, result);
+    tabulate_events(measured, result);
+    conclude(measured, result);
     return true;
 }

@@ -1,7 +1,6 @@
 // Does a kernel submitted after the bulk kernel have to wait for it?
 #include "config/options.h"
 #include "lab/experiments.h"
-#include "lab/isolate.h"
 
 #include <math.h>
 
@@ -95,23 +94,23 @@ static bool waited(RaceTimes times) {
     IN_MS * fmax((times).follower_end, (times).bulk_end), percent_of_bulk(times)
 // clang-format on
 
-static void tabulate(const Measured *measured, Outcome *outcome) {
-    Table *table = outcome_add_table(
-        outcome, "streams", "The pack, submitted after the bulk kernel",
+static void tabulate(const Measured *measured, LabResult *result) {
+    Table *table = lab_add_table(
+        result, "streams", "The pack, submitted after the bulk kernel",
         (Column[]){{"pack_stream", AS_TEXT}, {"bulk_stream", AS_TEXT}, TIME_COLUMNS("pack"), {0}});
     for (int i = 0; i < PAIRS; i++)
         table_add_row(table, priority_names[pairs[i].follower_priority],
                       priority_names[pairs[i].bulk_priority], TIME_CELLS(measured->pair[i]));
 
-    table = outcome_add_table(outcome, "blocks", "High priority, behind ever longer bulk blocks",
-                              (Column[]){{"planes_per_block", 0}, TIME_COLUMNS("pack"), {0}});
+    table = lab_add_table(result, "blocks", "High priority, behind ever longer bulk blocks",
+                          (Column[]){{"planes_per_block", 0}, TIME_COLUMNS("pack"), {0}});
     for (int i = 0; i < BLOCK_LENGTHS; i++)
         table_add_row(table, (double)planes_per_block(measured->edge, i),
                       TIME_CELLS(measured->blocks[i]));
 
-    table = outcome_add_table(
-        outcome, "copies", "A device-to-device cudaMemcpyAsync of one face, in place of the pack",
-        (Column[]){{"copy_stream", AS_TEXT}, TIME_COLUMNS("copy"), {0}});
+    table = lab_add_table(result, "copies",
+                          "A device-to-device cudaMemcpyAsync of one face, in place of the pack",
+                          (Column[]){{"copy_stream", AS_TEXT}, TIME_COLUMNS("copy"), {0}});
     for (int i = 0; i < COPIES; i++)
         table_add_row(table, priority_names[copies[i].follower_priority],
                       TIME_CELLS(measured->copy[i]));
@@ -124,35 +123,35 @@ static const char *verdict(RaceTimes with_priority, RaceTimes without) {
                                  : "overtakes the bulk kernel only with priority";
 }
 
-static void conclude(const Measured *measured, Outcome *outcome) {
+static void conclude(const Measured *measured, LabResult *result) {
     const RaceTimes high = measured->pair[HIGH_LOW], plain = measured->pair[DEFAULTS];
     int worst = 0;
     for (int i = 1; i < BLOCK_LENGTHS; i++)
         if (measured->blocks[i].follower_end > measured->blocks[worst].follower_end)
             worst = i;
-    prose_add(&outcome->sentence,
+    prose_add(&result->conclusion,
               "The pack %s: it ends after %.1f%% of the bulk's time with priority, %.1f%% "
               "without, and %.1f%% with priority behind blocks of %d planes; ",
               verdict(high, plain), percent_of_bulk(high), percent_of_bulk(plain),
               percent_of_bulk(measured->blocks[worst]), planes_per_block(measured->edge, worst));
     const RaceTimes *copy = measured->copy;
-    prose_add(&outcome->sentence, "a device-to-device copy %s (%.1f%% with, %.1f%% without).",
+    prose_add(&result->conclusion, "a device-to-device copy %s (%.1f%% with, %.1f%% without).",
               verdict(copy[COPY_HIGH], copy[COPY_DEFAULT]), percent_of_bulk(copy[COPY_HIGH]),
               percent_of_bulk(copy[COPY_DEFAULT]));
 }
 
-bool priority_run(const LabGpu *gpu, Outcome *outcome, Error *error) {
+bool priority_run(const LabGpu *gpu, LabResult *result, Error *error) {
     Measured measured = {.edge = edge_that_fits(gpu->free_bytes)};
     if (measured.edge == 0)
         return error_set(error, STATUS_FAILURE, "only %zu MiB of GPU memory is free",
                          gpu->free_bytes >> 20);
     if (!isolate(measure, &measured, sizeof measured, error))
         return false;
-    snprintf(outcome->setup, sizeof outcome->setup,
-             "haloapp's own kernels: star7 in double precision on %d^3 cells. Alone, the update "
-             "and pack of six faces takes %.3f ms.",
-             measured.edge, IN_MS * measured.pack_alone.follower_end);
-    tabulate(&measured, outcome);
-    conclude(&measured, outcome);
+    result->setup = text_format(
+        "haloapp's own kernels: star7 in double precision on %d^3 cells. Alone, the update "
+        "and pack of six faces takes %.3f ms.",
+        measured.edge, IN_MS * measured.pack_alone.follower_end);
+    tabulate(&measured, result);
+    conclude(&measured, result);
     return true;
 }

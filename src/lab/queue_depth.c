@@ -1,6 +1,5 @@
 // How far can the host run ahead of the GPU before a launch blocks?
 #include "lab/experiments.h"
-#include "lab/isolate.h"
 
 enum { ONE_STREAM, TWO_STREAMS, FOUR_STREAMS, MANY_STREAMS, COPIES, MIXED, CHAINED, CASES };
 
@@ -23,11 +22,11 @@ static void measure(void *data) {
         depths[i] = lab_queue_depth(cases[i]);
 }
 
-static void tabulate(const Depth depths[CASES], Outcome *outcome) {
+static void tabulate(const Depth depths[CASES], LabResult *result) {
     static const Column columns[] = {{"operations", AS_TEXT},   {"streams", 0},
                                      {"use", AS_TEXT},          {"accepted", 0},
                                      {"then_blocked", AS_TEXT}, {0}};
-    Table *table = outcome_add_table(outcome, "depth", "Calls that return at once", columns);
+    Table *table = lab_add_table(result, "depth", "Calls that return at once", columns);
     for (int i = 0; i < CASES; i++) {
         const char *use = cases[i].chained ? "chained" : cases[i].streams > 1 ? "in turn" : "alone";
         table_add_row(table, filler_names[cases[i].filler], (double)cases[i].streams, use,
@@ -49,14 +48,14 @@ static const char *scope_of_limit(const Depth depths[CASES]) {
     return "is per stream";
 }
 
-static void conclude(const Depth depths[CASES], Outcome *outcome) {
+static void conclude(const Depth depths[CASES], LabResult *result) {
     const Depth one = depths[ONE_STREAM], chained = depths[CHAINED];
     if (!one.blocked) {
-        prose_add(&outcome->sentence,
+        prose_add(&result->conclusion,
                   "None of %d launches behind a running kernel blocked the host.", one.accepted);
         return;
     }
-    prose_add(&outcome->sentence,
+    prose_add(&result->conclusion,
               "Launch %d behind a running kernel is the first to block the host; the limit %s "
               "(%d streams accept %d, and %d accept %d); ",
               one.accepted + 1, scope_of_limit(depths), cases[FOUR_STREAMS].streams,
@@ -64,32 +63,32 @@ static void conclude(const Depth depths[CASES], Outcome *outcome) {
               depths[MANY_STREAMS].accepted);
     // If copies were free, a stream would take as many kernels as before and as many copies again.
     if (!goes_further(depths[MIXED], one))
-        prose_add(&outcome->sentence, "copies count toward it; ");
+        prose_add(&result->conclusion, "copies count toward it; ");
     else if (depths[COPIES].blocked)
-        prose_add(&outcome->sentence, "copies to the GPU have a limit of their own (%d); ",
+        prose_add(&result->conclusion, "copies to the GPU have a limit of their own (%d); ",
                   depths[COPIES].accepted);
     else
-        prose_add(&outcome->sentence, "copies do not count toward it; ");
+        prose_add(&result->conclusion, "copies do not count toward it; ");
     if (!chained.blocked)
-        prose_add(&outcome->sentence,
+        prose_add(&result->conclusion,
                   "chaining to new streams escapes it for all %d launches tried.",
                   chained.accepted);
     else
-        prose_add(&outcome->sentence, "chaining to new streams %s (launch %d blocks).",
+        prose_add(&result->conclusion, "chaining to new streams %s (launch %d blocks).",
                   goes_further(chained, one) ? "only postpones it" : "does not escape it",
                   chained.accepted + 1);
 }
 
-bool queue_depth_run(const LabGpu *gpu, Outcome *outcome, Error *error) {
+bool queue_depth_run(const LabGpu *gpu, LabResult *result, Error *error) {
     (void)gpu;
     Depth depths[CASES] = {0};
     if (!isolate(measure, depths, sizeof depths, error))
         return false;
-    snprintf(outcome->setup, sizeof outcome->setup,
-             "A running kernel holds up every stream while the host submits up to %d empty kernels "
-             "or small copies. Chained streams take %d each, and wait for the one before.",
-             DEPTH_MAX_OPERATIONS, DEPTH_CHAIN_LINK);
-    tabulate(depths, outcome);
-    conclude(depths, outcome);
+    result->setup = text_format(
+        "A running kernel holds up every stream while the host submits up to %d empty kernels "
+        "or small copies. Chained streams take %d each, and wait for the one before.",
+        DEPTH_MAX_OPERATIONS, DEPTH_CHAIN_LINK);
+    tabulate(depths, result);
+    conclude(depths, result);
     return true;
 }

@@ -1,6 +1,5 @@
 // Do more host threads launch kernels faster?
 #include "lab/experiments.h"
-#include "lab/isolate.h"
 
 enum { SUBMITTERS = SUBMIT_GRAPH + 1, STREAM_COUNTS = 4 };
 
@@ -20,10 +19,10 @@ static void measure(void *data) {
             measured->times[i][by] = lab_threads(by, stream_counts[i]);
 }
 
-static void tabulate(const Measured *measured, Outcome *outcome) {
+static void tabulate(const Measured *measured, LabResult *result) {
     static const Column columns[] = {{"submitter", AS_TEXT}, {"streams", 0},        {"call_us", 2},
                                      {"per_kernel_us", 2},   {"start_delay_us", 1}, {0}};
-    Table *table = outcome_add_table(outcome, "launches", "Who submits the kernels", columns);
+    Table *table = lab_add_table(result, "launches", "Who submits the kernels", columns);
     for (int by = 0; by < SUBMITTERS; by++)
         for (int i = 0; i < STREAM_COUNTS; i++) {
             const ThreadTimes times = measured->times[i][by];
@@ -37,32 +36,32 @@ static const char *against_one_thread(const ThreadTimes times[SUBMITTERS], Submi
     return speed_up > 1.2 ? "faster than" : speed_up < 1 / 1.2 ? "slower than" : "about as fast as";
 }
 
-static void conclude(const Measured *measured, Outcome *outcome) {
+static void conclude(const Measured *measured, LabResult *result) {
     const ThreadTimes *times = measured->times[STREAM_COUNTS - 1];
     const ThreadTimes each = times[SUBMIT_THREAD_EACH], one = times[SUBMIT_ONE_THREAD],
                       graph = times[SUBMIT_GRAPH];
-    prose_add(&outcome->sentence,
+    prose_add(&result->conclusion,
               "On %d streams, a thread each is %s one thread (%.2f against %.2f us a kernel) and "
               "a graph is %s one thread (%.2f us); ",
               THREADS_MAX, against_one_thread(times, SUBMIT_THREAD_EACH), IN_US * each.per_kernel,
               IN_US * one.per_kernel, against_one_thread(times, SUBMIT_GRAPH),
               IN_US * graph.per_kernel);
-    prose_add(&outcome->sentence,
+    prose_add(&result->conclusion,
               "all streams have started after %.0f us with a thread each, %.0f us with one "
               "thread and %.0f us with a graph.",
               IN_US * each.start_delay, IN_US * one.start_delay, IN_US * graph.start_delay);
 }
 
-bool threads_run(const LabGpu *gpu, Outcome *outcome, Error *error) {
+bool threads_run(const LabGpu *gpu, LabResult *result, Error *error) {
     (void)gpu;
     Measured measured = {0};
     if (!isolate(measure, &measured, sizeof measured, error))
         return false;
-    snprintf(outcome->setup, sizeof outcome->setup,
-             "Each stream gets %d empty kernels, from a host thread of its own, from one thread "
-             "for all, or from one graph with a branch per stream.",
-             THREADS_KERNELS);
-    tabulate(&measured, outcome);
-    conclude(&measured, outcome);
+    result->setup = text_format(
+        "Each stream gets %d empty kernels, from a host thread of its own, from one thread "
+        "for all, or from one graph with a branch per stream.",
+        THREADS_KERNELS);
+    tabulate(&measured, result);
+    conclude(&measured, result);
     return true;
 }

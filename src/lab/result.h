@@ -1,10 +1,7 @@
 // What an experiment found: tables and one sentence, for the terminal and for the HDF5 file.
 #pragma once
 
-#include "io/table_file.h"
 #include "util/prose.h"
-
-#include <stdio.h>
 
 enum { MAX_TABLES = 3, MAX_COLUMNS = 8, MAX_ROWS = 16, AS_TEXT = -1 };
 
@@ -13,8 +10,8 @@ typedef struct {
     int decimals;     // on screen, or AS_TEXT
 } Column;
 
-typedef union {
-    const char *text; // must outlive the table
+typedef struct {
+    char text[48]; // as printed
     double number;
 } Cell;
 
@@ -26,18 +23,21 @@ typedef struct {
 } Table;
 
 typedef struct {
-    char setup[256];
-    Prose sentence;
+    const char *name, *question; // of the experiment
+    Phrase setup;
+    Prose conclusion;
     int table_count;
     Table table[MAX_TABLES];
-} Outcome;
+} LabResult;
 
 // `columns` ends with one that has no name.
-Table *outcome_add_table(Outcome *outcome, const char *name, const char *title,
-                         const Column *columns);
+Table *lab_add_table(LabResult *result, const char *name, const char *title, const Column *columns);
 
 // Takes a `const char *` for each text column and a `double` for each other one.
 void table_add_row(Table *table, ...);
 
-void outcome_print(const Outcome *outcome, FILE *out);
-void outcome_save(const Outcome *outcome, TableFile *file); // into its latest group
+void lab_print(const LabResult *result);
+
+// Writes an HDF5 file with a group for each result. Refuses to replace anything but an earlier
+// halolab file. With a count of 0 it only checks that it could, and leaves `path` as it is.
+bool lab_save(const char *path, const char *gpu, const LabResult *results, int count, Error *error);
