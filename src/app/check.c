@@ -4,8 +4,9 @@
 #include "io/input.h"
 #include "io/output.h"
 #include "report/json.h"
+#include "util/prose.h"
 
-// Sizes are the most of any rank.
+// Where ranks differ, each figure is the largest.
 typedef struct {
     int ranks;
     int64_t smallest_box[AXES], largest_box[AXES];
@@ -14,37 +15,36 @@ typedef struct {
     Footprint memory;
     int64_t field_bytes; // in each file
     int64_t snapshots;
-} Forecast;
+} Sizes;
 
 static void raise_to(int64_t *most, int64_t value) {
     *most = larger(*most, value);
 }
 
-static int64_t *message_kind(Forecast *forecast, int direction) {
+static int64_t *size_for_direction(Sizes *sizes, int direction) {
     if (direction_axes(direction) > 1)
-        return direction_axes(direction) == 2 ? &forecast->edge_bytes : &forecast->corner_bytes;
-    return &forecast->face_bytes[direction_first_axis(direction)];
+        return direction_axes(direction) == 2 ? &sizes->edge_bytes : &sizes->corner_bytes;
+    return &sizes->face_bytes[direction_first_axis(direction)];
 }
 
-static void include_rank(Forecast *forecast, const Config *config, const Decomposition *split,
-                         int rank) {
+static void include_rank(Sizes *sizes, const Config *config, const Decomposition *split, int rank) {
     HaloPlan *plan = config_plan(config, split, rank);
     const Footprint memory = footprint_of(config, plan);
-    raise_to(&forecast->memory.backend, memory.backend);
-    raise_to(&forecast->memory.host, memory.host);
-    raise_to(&forecast->messages, __builtin_popcount(plan->messages));
-    raise_to(&forecast->message_bytes, (int64_t)plan->message_bytes);
+    raise_to(&sizes->memory.backend, memory.backend);
+    raise_to(&sizes->memory.host, memory.host);
+    raise_to(&sizes->messages, __builtin_popcount(plan->messages));
+    raise_to(&sizes->message_bytes, (int64_t)plan->message_bytes);
     FOR_EACH_DIRECTION(direction, plan->messages) {
-        raise_to(message_kind(forecast, direction), (int64_t)plan->neighbour[direction].bytes);
+        raise_to(size_for_direction(sizes, direction), (int64_t)plan->neighbour[direction].bytes);
     }
     plan_free(plan);
 }
 
-static Forecast forecast_of(const Config *config, const Decomposition *split) {
-    Forecast forecast = {.ranks = split->ranks};
+static Sizes sizes_of(const Config *config, const Decomposition *split) {
+    Sizes sizes = {.ranks = split->ranks};
     for (int axis = 0; axis < AXES; axis++) {
-        forecast.smallest_box[axis] = split->domain.grid[axis] / split->process_grid[axis];
-        forecast.largest_box[axis] = divide_up(split->domain.grid[axis], split->process_grid[axis]);
+        sizes.smallest_box[axis] = split->domain.grid[axis] / split->process_grid[axis];
+        sizes.largest_box[axis] = divide_up(split->domain.grid[axis], split->process_grid[axis]);
     }
     // The first two boxes along each axis include the largest, and the one with the most
     // neighbours.
@@ -52,82 +52,80 @@ static Forecast forecast_of(const Config *config, const Decomposition *split) {
         int at[AXES];
         decomposition_coordinates(split, rank, at);
         if (at[AXIS_X] < 2 && at[AXIS_Y] < 2 && at[AXIS_Z] < 2)
-            include_rank(&forecast, config, split, rank);
+            include_rank(&sizes, config, split, rank);
     }
     if (config->output[0] && config->write_fields)
-        forecast.field_bytes = box_cells(box_of_size(config->grid)) * config->variables *
-                               (int64_t)precision_bytes(config->precision);
-    forecast.snapshots = config->snapshot_every ? config->steps / config->snapshot_every : 0;
-    return forecast;
+        sizes.field_bytes = box_cells(box_of_size(config->grid)) * config->variables *
+                            (int64_t)precision_bytes(config->precision);
+    sizes.snapshots = config->snapshot_every ? config->steps / config->snapshot_every : 0;
+    return sizes;
 }
 
 static Phrase size_text(int64_t bytes) {
     return bytes ? text_bytes((double)bytes) : (Phrase){"none"};
 }
 
-static void print_messages(const Forecast *forecast) {
-    if (!forecast->messages) {
+static void print_messages(const Sizes *sizes) {
+    if (!sizes->messages) {
         puts("# messages  none");
         return;
     }
-    printf("# messages  up to %d a rank in each exchange, %s in all\n", (int)forecast->messages,
-           size_text(forecast->message_bytes).text);
-    printf(
-        "#           x face %s, y face %s, z face %s", size_text(forecast->face_bytes[AXIS_X]).text,
-        size_text(forecast->face_bytes[AXIS_Y]).text, size_text(forecast->face_bytes[AXIS_Z]).text);
-    if (forecast->edge_bytes)
-        printf(", edge up to %s, corner %s", size_text(forecast->edge_bytes).text,
-               size_text(forecast->corner_bytes).text);
+    printf("# messages  up to %d a rank in each exchange, %s in all\n", (int)sizes->messages,
+           size_text(sizes->message_bytes).text);
+    printf("#           x face %s, y face %s, z face %s", size_text(sizes->face_bytes[AXIS_X]).text,
+           size_text(sizes->face_bytes[AXIS_Y]).text, size_text(sizes->face_bytes[AXIS_Z]).text);
+    if (sizes->edge_bytes)
+        printf(", edge up to %s, corner %s", size_text(sizes->edge_bytes).text,
+               size_text(sizes->corner_bytes).text);
     putchar('\n');
 }
 
-static void print_output(const Config *config, const Forecast *forecast) {
+static void print_output(const Config *config, const Sizes *sizes) {
     printf("# output    %s", !config->output[0]     ? "none"
-                             : config->write_fields ? size_text(forecast->field_bytes).text
+                             : config->write_fields ? size_text(sizes->field_bytes).text
                                                     : "timings only");
-    if (forecast->field_bytes)
+    if (sizes->field_bytes)
         fputs(" of fields, plus timings", stdout);
-    if (forecast->snapshots)
-        printf("; %s snapshot%s of that size, %s together", text_count(forecast->snapshots).text,
-               forecast->snapshots > 1 ? "s" : "",
-               text_bytes((double)forecast->snapshots * (double)forecast->field_bytes).text);
+    if (sizes->snapshots)
+        printf("; %s of that size, %s together", prose_plural(sizes->snapshots, "snapshot").text,
+               text_bytes((double)sizes->snapshots * (double)sizes->field_bytes).text);
     putchar('\n');
 }
 
 // The whole text is itself a config file.
-static void print_text(const Config *config, const Forecast *forecast) {
+static void print_text(const Config *config, const Sizes *sizes) {
     config_print(config, stdout);
-    const bool even = box_cells(box_of_size(forecast->smallest_box)) ==
-                      box_cells(box_of_size(forecast->largest_box));
-    printf("\n# split     %s rank%s as %s; each box is %s%s%s cells\n",
-           text_count(forecast->ranks).text, forecast->ranks > 1 ? "s" : "",
-           text_triple(config->process_grid).text, text_triple(forecast->smallest_box).text,
-           even ? "" : " to ", even ? "" : text_triple(forecast->largest_box).text);
-    print_messages(forecast);
+    const bool even =
+        box_cells(box_of_size(sizes->smallest_box)) == box_cells(box_of_size(sizes->largest_box));
+    printf("\n# split     %s as %s; each box is %s%s%s cells\n",
+           prose_plural(sizes->ranks, "rank").text, text_triple(config->process_grid).text,
+           text_triple(sizes->smallest_box).text, even ? "" : " to ",
+           even ? "" : text_triple(sizes->largest_box).text);
+    print_messages(sizes);
     printf("# memory    per rank, %s on %s and up to %s more on the host\n",
-           size_text(forecast->memory.backend).text,
+           size_text(sizes->memory.backend).text,
            config->backend == BACKEND_CPU    ? "the CPU"
            : config->backend == BACKEND_CUDA ? "the GPU"
                                              : "the GPU or CPU",
-           size_text(forecast->memory.host).text);
-    print_output(config, forecast);
+           size_text(sizes->memory.host).text);
+    print_output(config, sizes);
 }
 
-static void print_json(const Config *config, const Forecast *forecast) {
+static void print_json(const Config *config, const Sizes *sizes) {
     Json json = {.out = stdout};
     json_begin_object(&json, NULL);
-    json_integer(&json, "ranks", forecast->ranks);
-    json_triple(&json, "smallest_box", forecast->smallest_box);
-    json_triple(&json, "largest_box", forecast->largest_box);
-    json_integer(&json, "messages", forecast->messages);
-    json_integer(&json, "message_bytes", forecast->message_bytes);
-    json_triple(&json, "face_bytes", forecast->face_bytes);
-    json_integer(&json, "edge_bytes", forecast->edge_bytes);
-    json_integer(&json, "corner_bytes", forecast->corner_bytes);
-    json_integer(&json, "memory_bytes", forecast->memory.backend);
-    json_integer(&json, "host_memory_bytes", forecast->memory.host);
-    json_integer(&json, "field_bytes", forecast->field_bytes);
-    json_integer(&json, "snapshots", forecast->snapshots);
+    json_integer(&json, "ranks", sizes->ranks);
+    json_triple(&json, "smallest_box", sizes->smallest_box);
+    json_triple(&json, "largest_box", sizes->largest_box);
+    json_integer(&json, "messages", sizes->messages);
+    json_integer(&json, "message_bytes", sizes->message_bytes);
+    json_triple(&json, "face_bytes", sizes->face_bytes);
+    json_integer(&json, "edge_bytes", sizes->edge_bytes);
+    json_integer(&json, "corner_bytes", sizes->corner_bytes);
+    json_integer(&json, "memory_bytes", sizes->memory.backend);
+    json_integer(&json, "host_memory_bytes", sizes->memory.host);
+    json_integer(&json, "field_bytes", sizes->field_bytes);
+    json_integer(&json, "snapshots", sizes->snapshots);
     json_config(&json, config);
     json_end_object(&json);
 }
@@ -149,12 +147,12 @@ bool check_command(const Comm *world, const Command *command, Error *error) {
     const Config config = config_as_run(&command->config, &choices);
     const bool ok = restart_inspect(world, &config, error);
     if (ok && world->rank == 0) {
-        const Forecast forecast = forecast_of(&config, &split);
+        const Sizes sizes = sizes_of(&config, &split);
         warn_of_output(&config);
         if (command->json)
-            print_json(&config, &forecast);
+            print_json(&config, &sizes);
         else if (!command->quiet)
-            print_text(&config, &forecast);
+            print_text(&config, &sizes);
     }
     decomposition_free(&split);
     return ok;

@@ -3,22 +3,14 @@
 #include "physics/initial.h"
 
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 
-// A closed form that is not well above the tolerance would be matched by a field of zeros.
+// The check counts only while the exact field is well above the tolerance; else zeros would pass.
 static const double SIGNAL_OVER_TOLERANCE = 10;
 
-static bool add_check(Results *results, bool passed, bool counted, const char *format, ...)
-    PRINTF_LIKE(4, 5);
-
-static bool add_check(Results *results, bool passed, bool counted, const char *format, ...) {
+static bool add_check(Results *results, bool passed, bool counted, Phrase text) {
     Check *check = &results->checks[results->check_count++];
     *check = (Check){.passed = passed, .counted = counted};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(check->text, sizeof check->text, format, arguments);
-    va_end(arguments);
+    snprintf(check->text, sizeof check->text, "%s", text.text);
     if (results->summary.verification != VERIFICATION_FAILED)
         results->summary.verification = passed ? VERIFICATION_PASSED : VERIFICATION_FAILED;
     return passed;
@@ -26,23 +18,26 @@ static bool add_check(Results *results, bool passed, bool counted, const char *f
 
 static bool add_ghost_check(Results *results, const GhostCheck *ghosts, const char *when) {
     if (ghosts->wrong)
-        return add_check(results, false, true, "%lld wrong ghosts %s; the first is %s",
-                         (long long)ghosts->wrong, when, ghosts->first_wrong);
-    return add_check(results, true, true, "all %lld ghosts equal their owners %s",
-                     (long long)ghosts->checked, when);
+        return add_check(results, false, true,
+                         text_format("%lld wrong ghosts %s; the first is %s",
+                                     (long long)ghosts->wrong, when, ghosts->first_wrong));
+    return add_check(
+        results, true, true,
+        text_format("all %lld ghosts equal their owners %s", (long long)ghosts->checked, when));
 }
 
 bool verify_exchange(Solver *solver, Results *results) {
-    // Both slots, and then a whole batch, which reuses them and goes through the graph if any.
+    // One exchange into each of the two receive buffers, then a whole batch, which reuses them and
+    // replays the graph if there is one.
     const EngineInfo *info = engine_info(solver->engine);
-    const int64_t legs[] = {info->options.settings.fuse, info->options.settings.fuse,
+    const int64_t runs[] = {info->options.settings.fuse, info->options.settings.fuse,
                             info->batch_steps};
     GhostCheck ghosts = {0};
     int64_t steps = 0;
     field_load(solver, INITIAL_RANDOM);
-    for (size_t leg = 0; leg < COUNT_OF(legs) && !ghosts.wrong; leg++) {
-        engine_advance(solver->engine, legs[leg]);
-        steps += legs[leg];
+    for (size_t run = 0; run < COUNT_OF(runs) && !ghosts.wrong; run++) {
+        engine_advance(solver->engine, runs[run]);
+        steps += runs[run];
         ghosts = engine_check_ghosts(solver->engine);
     }
     const Phrase when =
@@ -72,22 +67,26 @@ static bool check_closed_form(Solver *solver, Results *results) {
         initial_formula_free(&exact);
     }
     if (worst <= 1 && !counts)
-        return add_check(results, true, false,
-                         "closed form: by now the field is lost in what rounding may add");
-    return add_check(results, worst <= 1, true, "closed form: largest error %.1e, %s %.1e",
-                     summary->closed_form_error, worst <= 1 ? "within" : "above the tolerance of",
-                     summary->closed_form_tolerance);
+        return add_check(
+            results, true, false,
+            text_format("closed form: by now the field is lost in what rounding may add"));
+    return add_check(results, worst <= 1, true,
+                     text_format("closed form: largest error %.1e, %s %.1e",
+                                 summary->closed_form_error,
+                                 worst <= 1 ? "within" : "above the tolerance of",
+                                 summary->closed_form_tolerance));
 }
 
-// A ghost that was never filled spreads NaN, which ghosts and owners would agree on.
+// An unfilled ghost spreads NaN to owners and ghosts alike, which the ghost check would not notice.
 static bool check_finite(Solver *solver, Results *results) {
     const bool finite = isfinite(field_stats_all(solver).difference);
-    return add_check(results, finite, true, "%s",
-                     finite ? "every value is finite" : "the field holds NaN or infinity");
+    return add_check(
+        results, finite, true,
+        text_format("%s", finite ? "every value is finite" : "the field holds NaN or infinity"));
 }
 
 bool verify_field(Solver *solver, Results *results) {
-    // A snapshot's checks give way to later ones; the trial's stays.
+    // Keep verify_exchange()'s check, and drop those of an earlier snapshot.
     results->check_count = (int)smaller(results->check_count, 1);
     const GhostCheck ghosts = engine_check_ghosts(solver->engine);
     const Phrase when = text_format("at step %lld", (long long)results->summary.step);

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 static const char FORMAT[] = "halolab";
-enum { FORMAT_VERSION = 1, USUAL_FILE_BYTES = 1 << 17, SCREEN_COLUMNS = 96 };
+enum { FORMAT_VERSION = 1, USUAL_FILE_BYTES = 1 << 17 };
 
 Table *lab_add_table(LabResult *result, const char *name, const char *title,
                      const Column *columns) {
@@ -71,11 +71,11 @@ static void print_table(const Table *table) {
 }
 
 void lab_print(const LabResult *result) {
-    print_wrapped(stdout, result->setup.text, 0, SCREEN_COLUMNS);
+    print_wrapped(stdout, result->setup.text, 0, REPORT_WIDTH);
     for (int i = 0; i < result->table_count; i++)
         print_table(&result->table[i]);
     putchar('\n');
-    print_wrapped(stdout, result->conclusion.text, 0, SCREEN_COLUMNS);
+    print_wrapped(stdout, result->conclusion.text, 0, REPORT_WIDTH);
 }
 
 static void save_table(hid_t group, const Table *table) {

@@ -1,6 +1,7 @@
 #include "report/progress.h"
 
 #include "util/clock.h"
+#include "util/text.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -8,16 +9,9 @@
 // Lines come further and further apart, so that a day's run logs a few hundred.
 static const double SHORTEST_GAP = 2, LONGEST_GAP = 300, GAP_SHARE = 0.25;
 
-typedef struct {
-    char text[32];
-} Duration;
-
-static Duration duration(double seconds) {
+static Phrase duration(double seconds) {
     const long long whole = llround(seconds);
-    Duration result;
-    snprintf(result.text, sizeof result.text, "%lld:%02lld:%02lld", whole / 3600, whole / 60 % 60,
-             whole % 60);
-    return result;
+    return text_format("%lld:%02lld:%02lld", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
 Progress progress_create(const char *name, int64_t first_step, int64_t last_step, bool silent) {

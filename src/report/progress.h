@@ -1,4 +1,4 @@
-// Tells standard error how far a long run has come, in whole lines that suit a batch log.
+// Tells standard error how far a long run has come, in whole lines that suit a log file.
 #pragma once
 
 #include <stdbool.h>

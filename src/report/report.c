@@ -1,141 +1,119 @@
 // The terminal report: plain ASCII, one screen.
+#include "report/report.h"
 #include "analysis/statistics.h"
-#include "report/report_parts.h"
+#include "report/wrap.h"
 #include "util/version.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-// Fused steps move less than a copy per step would, and `work` more: neither rate is a bandwidth.
+// The effective rate is a true bandwidth only with fuse=1 and work=1: fused steps move fewer bytes
+// than it assumes, and `work` moves more.
 static void print_against_copy(const Config *config, const Summary *summary) {
-    Prose prose = {0};
     const double share = summary->effective_bandwidth_gbs / summary->copy_bandwidth_gbs;
     const Phrase copy = prose_number(summary->copy_bandwidth_gbs);
     if (isnan(share))
-        prose_add(&prose, "copy bandwidth %s GB/s", copy.text);
+        print_entry("", "copy bandwidth %s GB/s", copy.text);
     else if (config->work > 1)
-        prose_add(&prose,
-                  "work=%d repeats the computing, so no share of the copy rate (%s GB/s) is given",
-                  config->work, copy.text);
+        print_entry(
+            "", "work=%d repeats the computing, so no share of the copy rate (%s GB/s) is given",
+            config->work, copy.text);
     else if (config->fuse > 1)
-        prose_add(&prose,
-                  "%.2f times the most that unfused steps could reach at copy bandwidth "
-                  "(%s GB/s)",
-                  share, copy.text);
+        print_entry("",
+                    "%.2f times the most that unfused steps could reach at copy bandwidth "
+                    "(%s GB/s)",
+                    share, copy.text);
     else
-        prose_add(&prose, "%s GB/s effective, %.0f%% of copy bandwidth (%s GB/s)",
-                  prose_number(summary->effective_bandwidth_gbs).text, 100 * share, copy.text);
-    report_paragraph("", &prose);
+        print_entry("", "%s GB/s effective, %.0f%% of copy bandwidth (%s GB/s)",
+                    prose_number(summary->effective_bandwidth_gbs).text, 100 * share, copy.text);
 }
 
 static void print_speed(const Config *config, const Summary *summary) {
-    Prose prose = {0};
     if (isnan(summary->seconds_per_step))
-        prose_add(&prose, "no step was timed");
+        print_entry("Speed", "no step was timed");
     else
-        prose_add(&prose, "%s a step, %s GCell/s, over %s%s",
-                  prose_seconds(summary->seconds_per_step).text,
-                  prose_number(summary->gcells_per_s).text,
-                  prose_plural(summary->step - summary->first_step, "step").text,
-                  summary->emulated ? " (emulated link)" : "");
-    report_paragraph("Speed", &prose);
+        print_entry("Speed", "%s a step, %s GCell/s, over %s%s",
+                    prose_seconds(summary->seconds_per_step).text,
+                    prose_number(summary->gcells_per_s).text,
+                    prose_plural(summary->step - summary->first_step, "step").text,
+                    summary->emulated ? " (emulated link)" : "");
     if (!isnan(summary->copy_bandwidth_gbs))
         print_against_copy(config, summary);
 }
 
-static void add_exposed(Prose *prose, const Summary *summary) {
+static void print_exposed(const Summary *summary) {
     const char *what = summary->message_bytes ? "the exchange" : "filling the ghosts";
     const double exposed = summary->exposed_seconds, noise = summary->exposed_uncertainty;
     const double percent = 100 / summary->seconds_per_step;
     if (statistics_exposed_is_clear(summary))
-        prose_add(prose, "exposed: %s costs %s, or %.1f%% +- %.1f%% of the step", what,
-                  prose_seconds(exposed).text, percent * exposed, ceil(10 * percent * noise) / 10);
+        print_entry("Overlap", "exposed: %s costs %s, or %.1f%% +- %.1f%% of the step", what,
+                    prose_seconds(exposed).text, percent * exposed,
+                    ceil(10 * percent * noise) / 10);
     else
-        prose_add(prose, "exposed: the cost of %s is lost in the noise (%s +- %s a step)", what,
-                  prose_seconds(exposed).text, prose_seconds(noise).text);
+        print_entry("Overlap", "exposed: the cost of %s is lost in the noise (%s +- %s a step)",
+                    what, prose_seconds(exposed).text, prose_seconds(noise).text);
 }
 
-static void add_hidden(Prose *prose, const Summary *summary) {
+static void print_hidden(const Summary *summary) {
     const double possible = fmin(summary->compute_seconds, summary->exchange_seconds);
     const long percent = lround(100 * summary->hidden);
     const double noise = ceil(100 * summary->hidden_uncertainty);
     if (!statistics_hidden_is_clear(summary))
-        prose_add(prose, "hidden: cannot tell, with noise of %s against the %s there is to hide",
-                  prose_seconds(summary->hidden_uncertainty * possible).text,
-                  prose_seconds(possible).text);
+        print_entry("", "hidden: cannot tell, with noise of %s against the %s there is to hide",
+                    prose_seconds(summary->hidden_uncertainty * possible).text,
+                    prose_seconds(possible).text);
     else if (percent > 100)
-        prose_add(prose, "hidden: all of the %s that overlap could hide, within noise of %.0f%%",
-                  prose_seconds(possible).text, noise);
+        print_entry("", "hidden: all of the %s that overlap could hide, within noise of %.0f%%",
+                    prose_seconds(possible).text, noise);
     else
-        prose_add(prose, "hidden: %ld%% +- %.0f%% of the %s that overlap could hide", percent,
-                  noise, prose_seconds(possible).text);
+        print_entry("", "hidden: %ld%% +- %.0f%% of the %s that overlap could hide", percent, noise,
+                    prose_seconds(possible).text);
 }
 
 static void print_overlap(const Summary *summary) {
-    Prose prose = {0};
     if (isnan(summary->compute_seconds))
         return;
     const bool timed = !isnan(summary->exposed_seconds);
-    if (timed) {
-        add_exposed(&prose, summary);
-        report_paragraph("Overlap", &prose);
-    }
-    if (!isnan(summary->hidden)) {
-        add_hidden(&prose, summary);
-        report_paragraph("", &prose);
-    }
-    prose_add(&prose, "compute alone %s, exchange alone %s, one after the other %s",
-              prose_seconds(summary->compute_seconds).text,
-              prose_seconds(summary->exchange_seconds).text,
-              prose_seconds(summary->serial_seconds).text);
-    report_paragraph(timed ? "" : "Overlap", &prose);
+    if (timed)
+        print_exposed(summary);
+    if (!isnan(summary->hidden))
+        print_hidden(summary);
+    print_entry(
+        timed ? "" : "Overlap", "compute alone %s, exchange alone %s, one after the other %s",
+        prose_seconds(summary->compute_seconds).text, prose_seconds(summary->exchange_seconds).text,
+        prose_seconds(summary->serial_seconds).text);
 }
 
 static void print_findings(const Results *results) {
-    Prose prose = {0};
-    for (int i = 0; i < results->finding_count; i++) {
-        prose_add(&prose, "[%s] %s", results->findings[i].code, results->findings[i].text);
-        report_paragraph(i ? "" : "Findings", &prose);
-    }
-    if (results->finding_count)
-        return;
-    prose_add(&prose, results->phase_samples ? "none" : "none; the analysis did not run");
-    report_paragraph("Findings", &prose);
+    for (int i = 0; i < results->finding_count; i++)
+        print_entry(i ? "" : "Findings", "[%s] %s", results->findings[i].code,
+                    results->findings[i].text);
+    if (!results->finding_count)
+        print_entry("Findings", results->phase_samples ? "none" : "none; the analysis did not run");
 }
 
 static void print_checks(const Results *results) {
-    const Summary *summary = &results->summary;
-    Prose prose = {0};
-    prose_add(&prose, "%s; checksum %016" PRIx64,
-              summary->verification == VERIFICATION_FAILED   ? "verification FAILED"
-              : summary->verification == VERIFICATION_PASSED ? "verification passed"
-                                                             : "verification skipped",
-              summary->checksum);
-    report_paragraph("Checks", &prose);
-    for (const Check *check = results->checks; check < results->checks + results->check_count;
-         check++) {
+    static const char *const verdicts[] = {"skipped", "passed", "FAILED"};
+    print_entry("Checks", "verification %s; checksum %016" PRIx64,
+                verdicts[results->summary.verification], results->summary.checksum);
+    for (int i = 0; i < results->check_count; i++) {
+        const Check *check = &results->checks[i];
         const char *verdict = !check->passed ? "FAILED" : check->counted ? "ok" : "not counted";
-        prose_add(&prose, "%s: %s", verdict, check->text);
-        report_paragraph("", &prose);
+        print_entry("", "%s: %s", verdict, check->text);
     }
 }
 
-static void print_progress(const Config *config, const Summary *summary) {
-    Prose prose = {0};
-    if (summary->first_step) {
-        prose_add(&prose, "went on from step %s", text_count(summary->first_step).text);
-        report_paragraph("Restart", &prose);
-    }
-    if (summary->stopped_by) {
-        prose_add(&prose, "by %s at step %s of %s%s", summary->stopped_by,
-                  text_count(summary->step).text, text_count(config->steps).text,
-                  config->output[0] && config->write_fields ? "; restart=auto goes on from there"
-                                                            : "");
-        report_paragraph("Stopped", &prose);
-    }
+static void print_restart_and_stop(const Config *config, const Summary *summary) {
+    const bool restartable = config->output[0] && config->write_fields;
+    if (summary->first_step)
+        print_entry("Restart", "went on from step %s", text_count(summary->first_step).text);
+    if (summary->stopped_by)
+        print_entry("Stopped", "by %s at step %s of %s%s", summary->stopped_by,
+                    text_count(summary->step).text, text_count(config->steps).text,
+                    restartable ? "; restart=auto goes on from there" : "");
 }
 
-// A path is printed whole, whatever blanks it holds.
+// Not wrapped, so that a path with blanks stays on one line.
 static void print_output(const Config *config, const Summary *summary) {
     printf("%-*s", REPORT_INDENT, "Output");
     if (!config->output[0])
@@ -161,7 +139,7 @@ void report_print(const Config *config, const Decomposition *split, const Machin
     printf("\n");
     print_findings(results);
     print_checks(results);
-    print_progress(config, summary);
+    print_restart_and_stop(config, summary);
     print_output(config, summary);
     fflush(stdout);
 }

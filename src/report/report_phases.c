@@ -1,7 +1,8 @@
 // The phase table, with one traced step drawn beside it.
 #include "analysis/statistics.h"
 #include "analysis/timeline.h"
-#include "report/report_parts.h"
+#include "report/report.h"
+#include "report/wrap.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 // The top of the report: what ran where.
 #include "cpu/runtime/simd.h"
-#include "report/report_parts.h"
+#include "report/report.h"
+#include "report/wrap.h"
 
 #include <math.h>
 
@@ -20,7 +21,7 @@ static void print_problem(const Config *config) {
               config_value(config, KEY_INITIAL).text);
     if (config->work > 1)
         prose_add(&prose, "; the bulk kernel runs %d times a step", config->work);
-    report_paragraph("Problem", &prose);
+    print_entry("Problem", "%s", prose.text);
 }
 
 static void print_ranks(const Config *config, const Decomposition *split, const Machine *machine) {
@@ -37,7 +38,7 @@ static void print_ranks(const Config *config, const Decomposition *split, const 
     }
     if (config->placement == PLACEMENT_SHUFFLE)
         prose_add(&prose, ", shuffled");
-    report_paragraph("Ranks", &prose);
+    print_entry("Ranks", "%s", prose.text);
 }
 
 static void add_gpus(Prose *prose, const Machine *machine) {
@@ -58,11 +59,9 @@ static void print_backend(const Config *config, const Machine *machine) {
     else
         prose_add(&prose, "CPU, %s a rank, %s; its lanes emulate CUDA streams",
                   prose_plural(machine->own.threads, "thread").text, simd_name(simd_chosen()));
-    report_paragraph("Backend", &prose);
-    if (!machine->why_cpu[0])
-        return;
-    prose_add(&prose, "NO GPU was used: %s", machine->why_cpu);
-    report_paragraph("", &prose);
+    print_entry("Backend", "%s", prose.text);
+    if (machine->why_cpu[0])
+        print_entry("", "NO GPU was used: %s", machine->why_cpu);
 }
 
 static Phrase trial_time(double seconds) {
@@ -70,24 +69,19 @@ static Phrase trial_time(double seconds) {
 }
 
 static void print_transport_choice(const Config *config, const Summary *summary) {
-    Prose prose = {0};
     if (!isnan(summary->trial_mpi_seconds) || !isnan(summary->trial_staged_seconds))
-        prose_add(&prose, "chosen by trial: mpi %s, staged %s a step",
-                  trial_time(summary->trial_mpi_seconds).text,
-                  trial_time(summary->trial_staged_seconds).text);
+        print_entry("", "chosen by trial: mpi %s, staged %s a step",
+                    trial_time(summary->trial_mpi_seconds).text,
+                    trial_time(summary->trial_staged_seconds).text);
     else if (config->backend == BACKEND_CUDA && config->cuda_aware == CHOICE_OFF &&
              !config_is_set(config, KEY_TRANSPORT))
-        prose_add(&prose, "chosen because this MPI is not CUDA-aware");
-    else
-        return;
-    report_paragraph("", &prose);
+        print_entry("", "chosen because this MPI is not CUDA-aware");
 }
 
 static void print_exchange(const Config *config, const Summary *summary) {
     Prose prose = {0};
     if (!summary->message_bytes) {
-        prose_add(&prose, "no messages: ghosts are copied in place");
-        report_paragraph("Exchange", &prose);
+        print_entry("Exchange", "no messages: ghosts are copied in place");
         return;
     }
     prose_add(&prose, "transport=%s: %s", config_word(KEY_TRANSPORT, config->transport),
@@ -102,34 +96,32 @@ static void print_exchange(const Config *config, const Summary *summary) {
         prose_add(&prose, ", %d cells deep", config_halo_depth(config));
     if (config->loopback)
         prose_add(&prose, ", loopback");
-    report_paragraph("Exchange", &prose);
+    print_entry("Exchange", "%s", prose.text);
     print_transport_choice(config, summary);
     if (!summary->emulated)
         return;
-    prose_add(&prose, "EMULATED link, not this machine's network:");
+    Prose link = {0};
     if (config->link_latency_us > 0)
-        prose_add(&prose, " %s latency%s", prose_seconds(1e-6 * config->link_latency_us).text,
+        prose_add(&link, " %s latency%s", prose_seconds(1e-6 * config->link_latency_us).text,
                   config->link_bandwidth_gbs > 0 ? "," : "");
     if (config->link_bandwidth_gbs > 0)
-        prose_add(&prose, " %s GB/s a rank", prose_number(config->link_bandwidth_gbs).text);
-    report_paragraph("", &prose);
+        prose_add(&link, " %s GB/s a rank", prose_number(config->link_bandwidth_gbs).text);
+    print_entry("", "EMULATED link, not this machine's network:%s", link.text);
 }
 
 static void print_schedule(const Config *config, const Summary *summary) {
     Prose prose = {0};
-    prose_add(&prose, "%s", config_word(KEY_SCHEDULE, config->schedule));
     if (config->schedule == SCHEDULE_OVERLAP)
         prose_add(&prose, ", priority=%s, launch_first=%s",
                   config_word(KEY_PRIORITY, config->priority),
                   config_word(KEY_LAUNCH_FIRST, config->launch_first));
     if (config->backend == BACKEND_CUDA)
         prose_add(&prose, config->graph == CHOICE_ON ? ", replayed as a CUDA graph" : ", no graph");
-    report_paragraph("Schedule", &prose);
-    if (config->fuse == 1)
-        return;
-    prose_add(&prose, "%d steps per exchange, %s", config->fuse,
-              summary->one_pass ? "in one pass over memory" : "step by step on the deep halo");
-    report_paragraph("", &prose);
+    print_entry("Schedule", "%s%s", config_word(KEY_SCHEDULE, config->schedule), prose.text);
+    if (config->fuse > 1)
+        print_entry("", "%d steps per exchange, %s", config->fuse,
+                    summary->one_pass ? "in one pass over memory"
+                                      : "step by step on the deep halo");
 }
 
 void report_setup(const Config *config, const Decomposition *split, const Machine *machine,

@@ -1,6 +1,7 @@
 #include "report/wrap.h"
 
 #include <ctype.h>
+#include <stdarg.h>
 #include <string.h>
 
 // A number stays with the unit or noun that follows it.
@@ -25,4 +26,14 @@ void print_wrapped(FILE *out, const char *text, int indent, int width) {
         text += length;
     }
     fputc('\n', out);
+}
+
+void print_entry(const char *label, const char *format, ...) {
+    Prose prose;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(prose.text, sizeof prose.text, format, arguments);
+    va_end(arguments);
+    printf("%-*s", REPORT_INDENT, label);
+    print_wrapped(stdout, prose.text, REPORT_INDENT, REPORT_WIDTH);
 }
