@@ -11,7 +11,7 @@
 #include <math.h>
 #include <stdio.h>
 
-// What `time_limit` allows for checking and writing the output, until a snapshot has shown it.
+// For `time_limit`: how long checking and writing the output takes, until a snapshot is timed.
 static const double GUESSED_BYTES_PER_S = 200e6, GUESSED_FIXED_SECONDS = 0.5, RESERVE_MARGIN = 1.5;
 
 typedef struct {
@@ -27,7 +27,7 @@ static double global_values(const Config *config) {
     return (double)box_cells(box_of_size(config->grid)) * config->variables;
 }
 
-// Whatever can be refused is refused before any file is touched.
+// Refuses bad input before any file is written.
 static bool set_up(Run *run, Config *as_run, Error *error) {
     const Config *request = &run->command->config;
     Machine *machine = &run->machine;
@@ -68,15 +68,14 @@ static void warm_up_and_analyse(const Run *run, Stop *stop) {
 
 static bool load_field(const Run *run, Error *error) {
     const FieldAccess field = field_access(run->solver);
-    RestartPoint restart = {0};
+    int64_t *step = &run->results->summary.step;
     field_poison(run->solver);
-    if (!restart_load(run->config, &field, &restart, error))
+    if (!restart_load(run->config, &field, step, error))
         return false;
-    if (restart.loaded) {
-        run->results->summary.step = restart.step;
+    if (*restart_source()) {
         if (run->machine.comm.rank == 0 && !run->command->quiet)
-            fprintf(stderr, "haloapp: restarting from %s at step %lld\n", restart.path,
-                    (long long)restart.step);
+            fprintf(stderr, "haloapp: restarting from %s at step %lld\n", restart_source(),
+                    (long long)*step);
     } else if (run->config->initial != INITIAL_FILE) {
         field_load(run->solver, run->config->initial);
         return true;

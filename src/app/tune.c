@@ -190,7 +190,7 @@ static bool conclude(const Comm *comm, Ranking *ranking, const Command *command,
         all_are_right(ranking, error) &&
         comm_agree(comm, comm->rank != 0 || tune_write_file(ranking, &best, error), error);
     if (!ok)
-        ranking->path[0] = '\0';
+        ranking->path.text[0] = '\0';
     if (comm->rank == 0 && command->json)
         tune_print_json(ranking, &best);
     else if (comm->rank == 0 && !command->quiet)

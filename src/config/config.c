@@ -124,11 +124,11 @@ bool config_assign(Config *config, const char *name, const char *value, int orig
     return true;
 }
 
-void config_stem(const Config *config, char stem[PATH_BYTES]) {
-    memcpy(stem, config->output, PATH_BYTES);
-    char *slash = strrchr(stem, '/');
-    char *name = slash ? slash + 1 : stem;
-    char *dot = strrchr(name, '.');
-    if (dot && dot != name)
-        *dot = '\0';
+Path config_stem(const Config *config, const char *suffix) {
+    const char *output = config->output, *slash = strrchr(output, '/');
+    const char *name = slash ? slash + 1 : output, *dot = strrchr(name, '.');
+    const int length = dot && dot != name ? (int)(dot - output) : (int)strlen(output);
+    Path path;
+    snprintf(path.text, sizeof path.text, "%.*s%s", length, output, suffix);
+    return path;
 }

@@ -165,5 +165,10 @@ const char *config_word(Key key, int value);
 // Prints a config file that reads back as `config`.
 void config_print(const Config *config, FILE *out);
 
-// `output` less its extension.
-void config_stem(const Config *config, char stem[PATH_BYTES]);
+// A path by value, with room for a suffix.
+typedef struct {
+    char text[PATH_BYTES + 64];
+} Path;
+
+// `output` with `suffix` in place of its extension.
+Path config_stem(const Config *config, const char *suffix);

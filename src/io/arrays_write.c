@@ -9,28 +9,28 @@
 #include <string.h>
 #include <unistd.h>
 
-// Cuts one rank's part of an array into transfers.
+// Iterates over a part of an array in chunks of at most TRANSFER_BYTES.
 typedef struct {
     const Array *array;
-    Box part, box; // all of it, and the current transfer
+    Box part, box; // all of it, and the current chunk
     int64_t index, count, most_cells;
-    size_t offset, bytes; // of the current transfer within the part
-} Cursor;
+    size_t offset, bytes; // of the current chunk within the part
+} Chunk;
 
-static Cursor cursor_start(const Array *array, Box part) {
+static Chunk chunk_start(const Array *array, Box part) {
     const int64_t most = TRANSFER_BYTES / (int64_t)array_value_bytes(array);
-    return (Cursor){.array = array,
-                    .part = part,
-                    .count = box_cells(part) ? box_chunk_count(part, most) : 0,
-                    .most_cells = most};
+    return (Chunk){.array = array,
+                   .part = part,
+                   .count = box_cells(part) ? box_chunk_count(part, most) : 0,
+                   .most_cells = most};
 }
 
-// Past the end, this is false and the transfer is empty.
-static bool cursor_next(Cursor *cursor) {
-    const bool more = cursor->index < cursor->count;
-    cursor->box = more ? box_chunk(cursor->part, cursor->most_cells, cursor->index++) : (Box){0};
-    cursor->offset += cursor->bytes;
-    cursor->bytes = (size_t)box_cells(cursor->box) * array_value_bytes(cursor->array);
+// Past the end, this is false and the chunk is empty.
+static bool chunk_next(Chunk *chunk) {
+    const bool more = chunk->index < chunk->count;
+    chunk->box = more ? box_chunk(chunk->part, chunk->most_cells, chunk->index++) : (Box){0};
+    chunk->offset += chunk->bytes;
+    chunk->bytes = (size_t)box_cells(chunk->box) * array_value_bytes(chunk->array);
     return more;
 }
 
@@ -42,32 +42,32 @@ typedef struct {
     void *buffer; // TRANSFER_BYTES
 } Writer;
 
-static const void *own_values(const Writer *writer, const Cursor *cursor) {
-    if (cursor->array->values)
-        return (const char *)cursor->array->values + cursor->offset;
-    if (cursor->bytes)
-        writer->field->read(writer->field, cursor->array->variable, cursor->box, writer->buffer);
+static const void *own_values(const Writer *writer, const Chunk *chunk) {
+    if (chunk->array->values)
+        return (const char *)chunk->array->values + chunk->offset;
+    if (chunk->bytes)
+        writer->field->read(writer->field, chunk->array->variable, chunk->box, writer->buffer);
     return writer->buffer;
 }
 
-static void write_transfer(hid_t dataset, const Cursor *cursor, hid_t mode, const void *values) {
-    const H5Selection at = h5_select(dataset, cursor->box);
-    H5_CHECK(H5Dwrite(dataset, cursor->array->type, at.memory, at.file, mode, values));
+static void write_chunk(hid_t dataset, const Chunk *chunk, hid_t mode, const void *values) {
+    const H5Selection at = h5_select(dataset, chunk->box);
+    H5_CHECK(H5Dwrite(dataset, chunk->array->type, at.memory, at.file, mode, values));
     h5_deselect(at);
 }
 
 static void receive_and_write(const Writer *writer, const Array *array, hid_t file) {
     const hid_t dataset = H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
-    for (Cursor cursor = cursor_start(array, array->own); cursor_next(&cursor);)
-        write_transfer(dataset, &cursor, H5P_DEFAULT, own_values(writer, &cursor));
+    for (Chunk chunk = chunk_start(array, array->own); chunk_next(&chunk);)
+        write_chunk(dataset, &chunk, H5P_DEFAULT, own_values(writer, &chunk));
     for (int rank = 1; rank < writer->comm->ranks; rank++) {
         Box part;
         MPI_CHECK(
             MPI_Recv(&part, sizeof part, MPI_BYTE, rank, 0, writer->comm->mpi, MPI_STATUS_IGNORE));
-        for (Cursor cursor = cursor_start(array, part); cursor_next(&cursor);) {
-            MPI_CHECK(MPI_Recv(writer->buffer, (int)cursor.bytes, MPI_BYTE, rank, 0,
+        for (Chunk chunk = chunk_start(array, part); chunk_next(&chunk);) {
+            MPI_CHECK(MPI_Recv(writer->buffer, (int)chunk.bytes, MPI_BYTE, rank, 0,
                                writer->comm->mpi, MPI_STATUS_IGNORE));
-            write_transfer(dataset, &cursor, H5P_DEFAULT, writer->buffer);
+            write_chunk(dataset, &chunk, H5P_DEFAULT, writer->buffer);
         }
     }
     H5_CHECK(H5Dclose(dataset));
@@ -76,8 +76,8 @@ static void receive_and_write(const Writer *writer, const Array *array, hid_t fi
 static void send_part(const Writer *writer, const Array *array) {
     // Synchronous, so that no values pile up on rank 0 before their turn.
     MPI_CHECK(MPI_Ssend(&array->own, sizeof array->own, MPI_BYTE, 0, 0, writer->comm->mpi));
-    for (Cursor cursor = cursor_start(array, array->own); cursor_next(&cursor);)
-        MPI_CHECK(MPI_Send(own_values(writer, &cursor), (int)cursor.bytes, MPI_BYTE, 0, 0,
+    for (Chunk chunk = chunk_start(array, array->own); chunk_next(&chunk);)
+        MPI_CHECK(MPI_Send(own_values(writer, &chunk), (int)chunk.bytes, MPI_BYTE, 0, 0,
                            writer->comm->mpi));
 }
 
@@ -95,7 +95,7 @@ static void write_through_rank_0(const Writer *writer) {
 }
 
 #ifdef H5_HAVE_PARALLEL
-// Every rank must see the file. MPI-IO takes what precedes a colon for a file system's name, and
+// Every rank must see the file. MPI-IO reads the text before a colon as a file system type, and
 // Open MPI overruns a buffer of 256 bytes with a longer path.
 static bool mpi_io_can_write(const Writer *writer) {
     const char *path = writer->path;
@@ -118,11 +118,11 @@ static inline uint64_t hash_row(const char *values, int64_t count, size_t bytes,
     return sum;
 }
 
-// Sums to the same over any set of transfers that covers the array.
-static uint64_t hash_transfer(const Cursor *cursor, const char *values) {
-    const Box box = cursor->box;
-    const int64_t *size = cursor->array->size, width = box_size(box, AXIS_X);
-    const size_t bytes = array_value_bytes(cursor->array);
+// The hashes of an array's chunks add up to the same total, however the array is cut.
+static uint64_t hash_chunk(const Chunk *chunk, const char *values) {
+    const Box box = chunk->box;
+    const int64_t *size = chunk->array->size, width = box_size(box, AXIS_X);
+    const size_t bytes = array_value_bytes(chunk->array);
     uint64_t sum = 0;
     for (int64_t z = box.low[AXIS_Z]; z < box.high[AXIS_Z]; z++) {
         for (int64_t y = box.low[AXIS_Y]; y < box.high[AXIS_Y]; y++) {
@@ -149,14 +149,14 @@ static uint64_t write_collectively(const Writer *writer) {
 
     for (int i = 0; i < writer->arrays->count; i++) {
         const Array *array = &writer->arrays->array[i];
-        Cursor cursor = cursor_start(array, array->own);
+        Chunk chunk = chunk_start(array, array->own);
         const hid_t dataset = H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
-        // A rank with fewer transfers than another takes part in the rest with empty ones.
-        for (int64_t left = comm_max_count(writer->comm, cursor.count); left > 0; left--) {
-            cursor_next(&cursor);
-            const void *values = own_values(writer, &cursor);
-            hash += hash_transfer(&cursor, values);
-            write_transfer(dataset, &cursor, mode, values);
+        // A rank with fewer chunks than another takes part in the rest with empty ones.
+        for (int64_t left = comm_max_count(writer->comm, chunk.count); left > 0; left--) {
+            chunk_next(&chunk);
+            const void *values = own_values(writer, &chunk);
+            hash += hash_chunk(&chunk, values);
+            write_chunk(dataset, &chunk, mode, values);
         }
         H5_CHECK(H5Dclose(dataset));
     }
@@ -173,16 +173,16 @@ static uint64_t hash_stored(const Writer *writer) {
     int64_t turn = 0;
     for (int i = 0; i < writer->arrays->count; i++) {
         const Array *array = &writer->arrays->array[i];
-        for (Cursor cursor = cursor_start(array, box_of_size(array->size)); cursor_next(&cursor);) {
+        for (Chunk chunk = chunk_start(array, box_of_size(array->size)); chunk_next(&chunk);) {
             if (turn++ % writer->comm->ranks != writer->comm->rank)
                 continue;
             const hid_t dataset = H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
-            const H5Selection at = h5_select(dataset, cursor.box);
+            const H5Selection at = h5_select(dataset, chunk.box);
             H5_CHECK(
                 H5Dread(dataset, array->type, at.memory, at.file, H5P_DEFAULT, writer->buffer));
             h5_deselect(at);
             H5_CHECK(H5Dclose(dataset));
-            hash += hash_transfer(&cursor, writer->buffer);
+            hash += hash_chunk(&chunk, writer->buffer);
         }
     }
     H5_CHECK(H5Fclose(file));

@@ -21,7 +21,7 @@ void h5_start(void) {
     H5_CHECK(H5Eset_auto2(H5E_DEFAULT, NULL, NULL));
 }
 
-// Keeps the innermost cause, and of a failed system call only the system's own words.
+// Keeps the innermost cause. For a failed system call, keeps only the strerror() text in it.
 static herr_t note_reason(unsigned depth, const H5E_error2_t *entry, void *reason) {
     static const char QUOTE[] = "error message = '";
     if (depth > 0 || !entry->desc)

@@ -11,29 +11,25 @@ static const char FORMAT[] = "haloapp";
 static const Key PROBLEM_KEYS[] = {KEY_GRID,     KEY_STENCIL, KEY_PRECISION, KEY_VARIABLES,
                                    KEY_BOUNDARY, KEY_ALPHA,   KEY_INITIAL,   KEY_SEED};
 
-static char initial_checksum[24];
+static Phrase initial_checksum;
 
 void header_set_initial_checksum(uint64_t checksum) {
-    snprintf(initial_checksum, sizeof initial_checksum, "%016llx", (unsigned long long)checksum);
+    initial_checksum = text_format("%016llx", (unsigned long long)checksum);
 }
 
-static void add_line(char problem[PROBLEM_BYTES], const char *key, const char *value) {
-    const size_t used = strlen(problem);
-    snprintf(problem + used, PROBLEM_BYTES - used, "%s=%.64s\n", key, value);
-}
-
-static void describe_problem(const Config *config, char problem[PROBLEM_BYTES]) {
+static Prose describe_problem(const Config *config) {
     const bool from_file = config->initial == INITIAL_FILE;
-    memset(problem, 0, PROBLEM_BYTES);
-    for (size_t i = 0; i < sizeof PROBLEM_KEYS / sizeof *PROBLEM_KEYS; i++) {
+    Prose problem = {0};
+    for (size_t i = 0; i < COUNT_OF(PROBLEM_KEYS); i++) {
         const Key key = PROBLEM_KEYS[i];
         const Value value = config_value(config, key);
         if (key != KEY_SEED || config->initial == INITIAL_RANDOM)
-            add_line(problem, config_key_name(key),
-                     key == KEY_INITIAL && from_file ? "file" : value.text);
+            prose_add(&problem, "%s=%.64s\n", config_key_name(key),
+                      key == KEY_INITIAL && from_file ? "file" : value.text);
     }
-    if (from_file && initial_checksum[0])
-        add_line(problem, "initial_checksum", initial_checksum);
+    if (from_file && initial_checksum.text[0])
+        prose_add(&problem, "initial_checksum=%s\n", initial_checksum.text);
+    return problem;
 }
 
 static int line_length(const char *line) {
@@ -45,67 +41,63 @@ static const char *next_line(const char *line) {
     return *end ? end + 1 : end;
 }
 
-bool header_matches(const Header *header, const Config *config, Error *differences) {
-    char problem[PROBLEM_BYTES];
-    describe_problem(config, problem);
-    char *text = differences->text;
-    text[0] = '\0';
-    for (const char *ours = problem; *ours; ours = next_line(ours)) {
+Prose header_differences(const Header *header, const Config *config) {
+    const Prose problem = describe_problem(config);
+    Prose differences = {0};
+    for (const char *ours = problem.text; *ours; ours = next_line(ours)) {
         const char *theirs = header->problem;
         while (*theirs && strncmp(theirs, ours, strcspn(ours, "=") + 1) != 0)
             theirs = next_line(theirs);
-        // A line that only one side has follows from a difference in `initial`.
-        if (!*theirs || !strncmp(theirs, ours, (size_t)line_length(ours) + 1))
-            continue;
-        const size_t used = strlen(text);
-        snprintf(text + used, sizeof differences->text - used, "%sit has %.*s, this run has %.*s",
-                 used ? "; " : "", line_length(theirs), theirs, line_length(ours), ours);
+        // A key that only one side has is skipped: `initial` differs then, and is reported.
+        if (*theirs && strncmp(theirs, ours, (size_t)line_length(ours) + 1) != 0)
+            prose_add(&differences, "%sit has %.*s, this run has %.*s",
+                      differences.length ? "; " : "", line_length(theirs), theirs,
+                      line_length(ours), ours);
     }
-    return !text[0];
+    return differences;
 }
 
-static uint64_t seal_of(const Header *header) {
-    char numbers[48];
-    snprintf(numbers, sizeof numbers, "%lld %016llx", (long long)header->step,
-             (unsigned long long)header->checksum);
-    return hash_text(hash_text(0xCBF29CE484222325U, header->problem), numbers);
+// The attribute `seal` is a checksum of the header itself.
+static uint64_t seal_of(const char *problem, int64_t step, uint64_t checksum) {
+    const Phrase numbers =
+        text_format("%lld %016llx", (long long)step, (unsigned long long)checksum);
+    return hash_text(hash_text(0xCBF29CE484222325U, problem), numbers.text);
 }
 
 void header_write(hid_t file, const Config *config, const Summary *summary, bool snapshot) {
-    Header header = {.step = summary->step, .checksum = summary->checksum};
-    describe_problem(config, header.problem);
-    const uint64_t seal = seal_of(&header);
-    const hid_t problem_type = h5_text_type(strlen(header.problem) + 1);
+    const Prose problem = describe_problem(config);
+    const uint64_t seal = seal_of(problem.text, summary->step, summary->checksum);
+    const hid_t problem_type = h5_text_type(problem.length + 1);
     h5_put_text(file, "format", FORMAT);
     h5_put_integer(file, "format_version", FORMAT_VERSION);
-    h5_put_integer(file, "step", header.step);
+    h5_put_integer(file, "step", summary->step);
     h5_put_integer(file, "snapshot", snapshot);
-    h5_put(file, "problem", problem_type, 0, header.problem);
-    h5_put(file, "field_checksum", H5T_NATIVE_UINT64, 0, &header.checksum);
+    h5_put(file, "problem", problem_type, 0, problem.text);
+    h5_put(file, "field_checksum", H5T_NATIVE_UINT64, 0, &summary->checksum);
     h5_put(file, "seal", H5T_NATIVE_UINT64, 0, &seal);
     H5_CHECK(H5Tclose(problem_type));
 }
 
-PRINTF_LIKE(2, 3) static Header complain(FileKind kind, const char *format, ...) {
+PRINTF_LIKE(2, 3) static Header unusable(FileKind kind, const char *format, ...) {
     Header header = {.kind = kind};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(header.complaint, sizeof header.complaint, format, arguments);
+    vsnprintf(header.why_unusable, sizeof header.why_unusable, format, arguments);
     va_end(arguments);
     return header;
 }
 
 static Header damaged(const char *reason) {
-    return complain(FILE_DAMAGED, "is damaged (%s)", reason);
+    return unusable(FILE_DAMAGED, "is damaged (%s)", reason);
 }
 
 static Header foreign(void) {
-    return complain(FILE_FOREIGN, "is not a haloapp output");
+    return unusable(FILE_FOREIGN, "is not a haloapp output");
 }
 
 static Header read_attributes(hid_t file) {
     // HDF5 keeps variable-length text without a checksum and can loop for ever on a damaged one,
-    // so a file with a seal is judged without reading any.
+    // so read none from a file that has a seal.
     const htri_t sealed = H5Aexists(file, "seal");
     if (sealed < 0)
         return damaged(h5_reason());
@@ -115,7 +107,7 @@ static Header read_attributes(hid_t file) {
 
     int64_t version = 0;
     if (h5_get(file, "format_version", H5T_NATIVE_INT64, &version) && version > FORMAT_VERSION)
-        return complain(FILE_NEWER,
+        return unusable(FILE_NEWER,
                         "has format version %lld, and this haloapp reads only up to version %d; "
                         "it needs a newer haloapp",
                         (long long)version, FORMAT_VERSION);
@@ -124,21 +116,22 @@ static Header read_attributes(hid_t file) {
     if (version < 1 || !h5_get(file, "step", H5T_NATIVE_INT64, &header.step) ||
         !h5_get(file, "field_checksum", H5T_NATIVE_UINT64, &header.checksum) ||
         !h5_get_text(file, "problem", header.problem, sizeof header.problem) ||
-        !h5_get(file, "seal", H5T_NATIVE_UINT64, &seal) || seal != seal_of(&header))
+        !h5_get(file, "seal", H5T_NATIVE_UINT64, &seal) ||
+        seal != seal_of(header.problem, header.step, header.checksum))
         return damaged("its header does not match its checksum");
 
     const htri_t has_fields = H5Lexists(file, "fields", H5P_DEFAULT);
     if (has_fields < 0)
         return damaged(h5_reason());
     return has_fields ? header
-                      : complain(FILE_NO_FIELDS, "holds no fields (it had write_fields=off)");
+                      : unusable(FILE_NO_FIELDS, "holds no fields (it had write_fields=off)");
 }
 
 // HDF5 could not open it: a binary file may be the remains of an output, but a text file is not.
-static Header judge_unopened(const char *path, const char *reason) {
+static Header classify_unopened(const char *path, const char *reason) {
     FILE *stream = fopen(path, "rb");
     if (!stream)
-        return complain(FILE_UNREADABLE, "cannot be read: %s", strerror(errno));
+        return unusable(FILE_UNREADABLE, "cannot be read: %s", strerror(errno));
     char start[4096];
     const size_t count = fread(start, 1, sizeof start, stream);
     (void)fclose(stream);
@@ -146,22 +139,22 @@ static Header judge_unopened(const char *path, const char *reason) {
         return damaged("it is empty");
     if (start[0] != '\x89' && !memchr(start, 0, count))
         return foreign();
-    return complain(FILE_DAMAGED, "is damaged, or not a haloapp output (%s)", reason);
+    return unusable(FILE_DAMAGED, "is damaged, or not a haloapp output (%s)", reason);
 }
 
 Header header_read(const char *path) {
     struct stat status;
     if (stat(path, &status) != 0)
         return errno == ENOENT || errno == ENOTDIR
-                   ? complain(FILE_MISSING, "does not exist")
-                   : complain(FILE_UNREADABLE, "cannot be read: %s", strerror(errno));
+                   ? unusable(FILE_MISSING, "does not exist")
+                   : unusable(FILE_UNREADABLE, "cannot be read: %s", strerror(errno));
     if (!S_ISREG(status.st_mode))
-        return complain(FILE_FOREIGN, "is %s, not a haloapp output",
+        return unusable(FILE_FOREIGN, "is %s, not a haloapp output",
                         S_ISDIR(status.st_mode) ? "a folder" : "a special file");
     h5_start();
     const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     if (file < 0)
-        return judge_unopened(path, h5_reason());
+        return classify_unopened(path, h5_reason());
     const Header header = read_attributes(file);
     H5_CHECK(H5Fclose(file));
     return header;

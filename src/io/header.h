@@ -5,12 +5,13 @@
 #include "analysis/results.h"
 #include "config/config.h"
 #include "io/h5.h"
+#include "util/prose.h"
 
 enum { FORMAT_VERSION = 1, PROBLEM_BYTES = 512 };
 
 typedef enum {
     FILE_MISSING,
-    FILE_WHOLE,      // as far as its header tells: only loading checks the values
+    FILE_WHOLE,      // the header is intact; the values are checked only when loaded
     FILE_NO_FIELDS,  // written with `write_fields = off`
     FILE_DAMAGED,    // may once have been an output
     FILE_NEWER,      // of a later format version
@@ -20,7 +21,7 @@ typedef enum {
 
 typedef struct {
     FileKind kind;
-    char complaint[384]; // unless whole; follows the file's name, as in "is damaged (...)"
+    char why_unusable[384]; // follows the file's name, as in "is damaged (...)"
     int64_t step;
     uint64_t checksum;
     char problem[PROBLEM_BYTES];
@@ -29,8 +30,8 @@ typedef struct {
 void header_write(hid_t file, const Config *config, const Summary *summary, bool snapshot);
 Header header_read(const char *path);
 
-// False if the file is of another problem; the error's text then lists the differences.
-bool header_matches(const Header *header, const Config *config, Error *differences);
+// How the file's problem differs from the config's. Empty if they are the same.
+Prose header_differences(const Header *header, const Config *config);
 
-// An initial file is known by its values, wherever it lies. Until this is called, any matches.
+// An initial file is identified by its checksum, not its path. Before this call, any file matches.
 void header_set_initial_checksum(uint64_t checksum);

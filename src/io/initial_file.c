@@ -32,14 +32,14 @@ static bool adopt_size(const Config *config, const Volume *volume, Choices *choi
                refuse(config, "; leave grid unset to take the dataset's shape", error);
 
     // The limits of a grid that the user wrote apply to this one too.
-    char grid[72];
-    snprintf(grid, sizeof grid, "%lld %lld %lld", (long long)volume->size[AXIS_X],
-             (long long)volume->size[AXIS_Y], (long long)volume->size[AXIS_Z]);
+    const Phrase grid =
+        text_format("%lld %lld %lld", (long long)volume->size[AXIS_X],
+                    (long long)volume->size[AXIS_Y], (long long)volume->size[AXIS_Z]);
     Config trial = *config;
-    if (!config_set(&trial, "grid", grid, error))
+    if (!config_set(&trial, "grid", grid.text, error))
         return config_refuse(config, KEY_INITIAL, error,
                              "the shape of %s:%s makes the grid %s, which is empty or too large",
-                             volume->path, volume->name, grid);
+                             volume->path, volume->name, grid.text);
     memcpy(choices->grid, volume->size, sizeof choices->grid);
     return true;
 }
@@ -90,15 +90,10 @@ static void divide(Precision precision, int64_t cells, const void *values, int d
     }
 }
 
-typedef struct {
-    const Config *config;
-    const FieldAccess *field;
-} Loading;
-
-// Variables start from distinct values: number v gets the dataset over v + 1.
-static bool set_variables(void *context, Box box, const void *values, Error *error) {
-    const Config *config = ((const Loading *)context)->config;
-    const FieldAccess *field = ((const Loading *)context)->field;
+// Variable v gets the dataset divided by v + 1, so that the variables differ.
+static bool set_variables(const Loader *loader, Box box, const void *values, Error *error) {
+    const Config *config = loader->config;
+    const FieldAccess *field = loader->field;
     if (!check_finite(config, box, values, error))
         return false;
     field->write(field, 0, box, values);
@@ -112,12 +107,8 @@ static bool set_variables(void *context, Box box, const void *values, Error *err
 }
 
 bool initial_file_load(const Config *config, const FieldAccess *field, Error *error) {
-    Volume volume;
-    const bool ok = volume_open(&volume, config->initial_file, config->initial_dataset, error) &&
-                    volume_has_size(&volume, config->grid, error) &&
-                    volume_read(&volume, field->owned, config->precision, set_variables,
-                                &(Loading){config, field}, error);
-    volume_close(&volume);
+    const Loader loader = {config, field, .store = set_variables};
+    const bool ok = volume_load(config->initial_file, config->initial_dataset, loader, error);
     if (!comm_agree(field->comm, ok || refuse(config, "", error), error))
         return false;
     header_set_initial_checksum(field->checksum(field));

@@ -1,4 +1,4 @@
-// Reads fields. Unless it says, a function is collective and gives every rank the same answer.
+// Reads fields. Unless noted, a function is collective and gives every rank the same answer.
 #pragma once
 
 #include "config/options.h"
@@ -9,18 +9,12 @@
 bool initial_file_inspect(const Comm *comm, const Config *config, Choices *choices, Error *error);
 bool initial_file_load(const Config *config, const FieldAccess *field, Error *error);
 
-typedef struct {
-    bool loaded; // false: `restart = none`, or `auto` with no file to take
-    int64_t step;
-    const char *path;
-} RestartPoint;
-
-// Refuses at once, from the files' headers alone, what restart_load would refuse late.
+// Reads only the files' headers, so that a bad restart is refused before the run is set up.
 bool restart_inspect(const Comm *comm, const Config *config, Error *error);
 
-// Loads the field that `restart` names. Rank 0 tells standard error of damaged files it passes.
-bool restart_load(const Config *config, const FieldAccess *field, RestartPoint *point,
-                  Error *error);
+// Loads the field that `restart` names and sets `step`, unless there is nothing to restart from.
+// Rank 0 reports the damaged files that it skips on standard error.
+bool restart_load(const Config *config, const FieldAccess *field, int64_t *step, Error *error);
 
 // Not collective. The file that restart_load took; empty if none.
 const char *restart_source(void);

@@ -1,5 +1,5 @@
-// Rank 0 lays the file out alone, so that no metadata call is collective. Then all ranks fill its
-// datasets, and rank 0 gives it its name.
+// Rank 0 creates the file and its empty datasets alone, so that no metadata call is collective.
+// Then all ranks fill the datasets, and rank 0 renames the file.
 #include "io/output.h"
 
 #include "io/contents.h"
@@ -41,7 +41,7 @@ static bool check_replaceable(const Config *config, const char *path, Error *err
     return is_output(&header) || (header.kind == FILE_DAMAGED && config->restart == RESTART_AUTO) ||
            config_refuse(config, KEY_OUTPUT, error,
                          "%s %s. It will not be replaced: move it, or choose another output name",
-                         path, header.complaint);
+                         path, header.why_unusable);
 }
 
 static bool check_snapshots(const Config *config, Error *error) {
@@ -49,12 +49,9 @@ static bool check_snapshots(const Config *config, Error *error) {
         return true;
     const Snapshots found = snapshots_find(config);
     bool ok = true;
-    for (int i = 0; ok && i < found.count && found.steps[i] <= config->steps; i++) {
-        char path[FILE_PATH_BYTES];
-        snapshot_path(config, found.steps[i], path);
+    for (int i = 0; ok && i < found.count && found.steps[i] <= config->steps; i++)
         if (found.steps[i] > 0 && found.steps[i] % config->snapshot_every == 0)
-            ok = check_replaceable(config, path, error);
-    }
+            ok = check_replaceable(config, snapshot_path(config, found.steps[i]).text, error);
     free(found.steps);
     return ok;
 }
@@ -72,11 +69,9 @@ static bool check_index(const Config *config, const char *path, Error *error) {
 }
 
 static bool check_names(const Config *config, Error *error) {
-    char index[FILE_PATH_BYTES];
-    xdmf_path(config, index);
     return check_replaceable(config, config->output, error) &&
            (!config->write_fields ||
-            (check_index(config, index, error) && check_snapshots(config, error)));
+            (check_index(config, xdmf_path(config).text, error) && check_snapshots(config, error)));
 }
 
 static bool refuse_place(const Config *config, const Error *cause, Error *error) {
@@ -110,15 +105,13 @@ static bool prepare_on_rank_0(const Config *config, Error *error) {
     if (!config->write_fields)
         return try_writing(config, config->output, METADATA_BYTES, error);
 
-    char index[FILE_PATH_BYTES], snapshot[FILE_PATH_BYTES];
-    xdmf_path(config, index);
-    snapshot_path(config, config->steps, snapshot);
     const double bytes = (double)box_cells(box_of_size(config->grid)) * config->variables *
                              (double)precision_bytes(config->precision) +
                          METADATA_BYTES;
     return try_writing(config, config->output, bytes, error) &&
-           try_writing(config, index, 0, error) &&
-           (!config->snapshot_every || try_writing(config, snapshot, bytes, error));
+           try_writing(config, xdmf_path(config).text, 0, error) &&
+           (!config->snapshot_every ||
+            try_writing(config, snapshot_path(config, config->steps).text, bytes, error));
 }
 
 bool output_prepare(const Comm *comm, const Config *config, Error *error) {
@@ -131,7 +124,7 @@ typedef struct {
     const Config *config;
     const Results *results;
     bool snapshot;
-    char path[FILE_PATH_BYTES], index_path[FILE_PATH_BYTES];
+    const char *path, *index_path;
     Arrays arrays;
     StagedFile *file, *index;
     char temporary[2 * FILE_PATH_BYTES];
@@ -155,8 +148,8 @@ static bool stage(PendingOutput *output, Error *error) {
            (!output->config->write_fields || stage_index(output, error));
 }
 
-// For a damaged file that `restart = auto` passed over, and anything put here during the run.
-static bool set_aside(const char *path, const char *complaint, Error *error) {
+// For a damaged file that `restart = auto` skipped, and anything put here during the run.
+static bool set_aside(const char *path, const char *why_unusable, Error *error) {
     char aside[FILE_PATH_BYTES + 32];
     int number = 0;
     do
@@ -164,7 +157,7 @@ static bool set_aside(const char *path, const char *complaint, Error *error) {
     while (access(aside, F_OK) == 0);
     if (rename(path, aside) != 0)
         return error_set(error, STATUS_FAILURE, "cannot move %s aside: %s", path, strerror(errno));
-    fprintf(stderr, "haloapp: %s %s; it is kept as %s\n", path, complaint, aside);
+    fprintf(stderr, "haloapp: %s %s; it is kept as %s\n", path, why_unusable, aside);
     return true;
 }
 
@@ -172,7 +165,7 @@ static bool commit(const PendingOutput *output, Error *error) {
     const char *path = output->path, *index = output->index_path;
     if (holds_something(path)) {
         const Header earlier = header_read(path);
-        if (!is_output(&earlier) && !set_aside(path, earlier.complaint, error))
+        if (!is_output(&earlier) && !set_aside(path, earlier.why_unusable, error))
             return false;
     }
     if (output->index && holds_something(index) && !xdmf_is_ours(index) &&
@@ -197,14 +190,11 @@ bool output_write(const Config *config, const Results *results, const FieldAcces
     if (was_finished(comm, config, &results->summary))
         return true;
     h5_start();
+    const Path numbered = snapshot_path(config, results->summary.step), index = xdmf_path(config);
     PendingOutput *output = allocate(1, sizeof *output);
-    *output = (PendingOutput){
-        .config = config, .results = results, .snapshot = snapshot, .arrays.comm = comm};
-    if (snapshot)
-        snapshot_path(config, results->summary.step, output->path);
-    else
-        snprintf(output->path, sizeof output->path, "%s", config->output);
-    xdmf_path(config, output->index_path);
+    *output = (PendingOutput){config,     results,
+                              snapshot,   snapshot ? numbered.text : config->output,
+                              index.text, .arrays.comm = comm};
     contents_list(&output->arrays, config, results, field->owned);
 
     bool ok = comm_agree(comm, comm->rank != 0 || stage(output, error), error);

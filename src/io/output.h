@@ -1,11 +1,11 @@
-// Writes results. Unless it says, a function is collective and gives every rank the same answer.
+// Writes results. Unless noted, a function is collective and gives every rank the same answer.
 #pragma once
 
 #include "analysis/results.h"
 #include "config/config.h"
 #include "io/field_access.h"
 
-// Not collective. As much of output_prepare as can be told without touching a file.
+// Not collective. The checks of output_prepare() that need not write a file.
 bool output_inspect(const Config *config, Error *error);
 
 // Before the first step: refuses an output that cannot be written or must not be replaced, and

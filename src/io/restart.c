@@ -6,197 +6,171 @@
 #include "io/volume.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct {
-    char path[FILE_PATH_BYTES];
+    Path path;
     Header header;
-} Candidate;
+} RestartFile;
 
-// Rank 0's walk through the files, furthest first.
+// The files that rank 0 has yet to try, latest step first.
 typedef struct {
     const Comm *comm;
     const Config *config;
-    bool aloud;
-    Candidate named; // `restart = FILE`, or the output; missing once it has had its turn
+    bool verbose;
+    RestartFile named; // `restart = FILE`, or the output; marked missing once it is tried
     Snapshots snapshots;
-    Error first_loss; // why the first file that may have held a field was passed over
-} Search;
+    Error first_damage; // why the first file that may have held a field was skipped
+} FileList;
 
-static Search search_start(const Comm *comm, const Config *config, bool aloud) {
-    Search search = {
-        .comm = comm, .config = config, .aloud = aloud, .named.header.kind = FILE_MISSING};
+static FileList list_files(const Comm *comm, const Config *config, bool verbose) {
+    FileList list = {
+        .comm = comm, .config = config, .verbose = verbose, .named.header.kind = FILE_MISSING};
     const bool automatic = config->restart == RESTART_AUTO;
     if (comm->rank != 0)
-        return search;
-    snprintf(search.named.path, sizeof search.named.path, "%s",
+        return list;
+    snprintf(list.named.path.text, sizeof list.named.path, "%s",
              automatic ? config->output : config->restart_file);
-    search.named.header = header_read(search.named.path);
+    list.named.header = header_read(list.named.path.text);
     if (automatic && config->output[0])
-        search.snapshots = snapshots_find(config);
-    return search;
+        list.snapshots = snapshots_find(config);
+    return list;
 }
 
-static bool search_next(Search *search, Candidate *candidate) {
-    const Header *named = &search->named.header;
-    Snapshots *snapshots = &search->snapshots;
+static bool next_file(FileList *list, RestartFile *file) {
+    const Header *named = &list->named.header;
+    Snapshots *snapshots = &list->snapshots;
     if (named->kind != FILE_MISSING && (named->kind != FILE_WHOLE || !snapshots->count ||
                                         named->step >= snapshots->steps[snapshots->count - 1])) {
-        *candidate = search->named;
-        search->named.header.kind = FILE_MISSING;
+        *file = list->named;
+        list->named.header.kind = FILE_MISSING;
         return true;
     }
     if (!snapshots->count)
         return false;
-    snapshot_path(search->config, snapshots->steps[--snapshots->count], candidate->path);
-    candidate->header = header_read(candidate->path);
+    file->path = snapshot_path(list->config, snapshots->steps[--snapshots->count]);
+    file->header = header_read(file->path.text);
     return true;
-}
-
-static bool refuse_file(const Config *config, const Candidate *candidate, Error *error) {
-    return config_refuse(config, KEY_RESTART, error, "%s %s", candidate->path,
-                         candidate->header.complaint);
 }
 
 // False if the run must not go on to an earlier file.
-static bool pass_over(Search *search, const Candidate *candidate, Error *error) {
-    const FileKind kind = candidate->header.kind;
-    if (search->config->restart == RESTART_FILE || kind == FILE_NEWER || kind == FILE_UNREADABLE)
-        return refuse_file(search->config, candidate, error);
-    if (search->aloud)
-        fprintf(stderr, "haloapp: restart=auto passes over %s, which %s\n", candidate->path,
-                candidate->header.complaint);
-    if (kind != FILE_NO_FIELDS && !search->first_loss.status)
-        error_set(&search->first_loss, STATUS_BAD_INPUT, "%s %s", candidate->path,
-                  candidate->header.complaint);
+static bool skip(FileList *list, const RestartFile *file, Error *error) {
+    const FileKind kind = file->header.kind;
+    const char *path = file->path.text, *why = file->header.why_unusable;
+    if (list->config->restart == RESTART_FILE || kind == FILE_NEWER || kind == FILE_UNREADABLE)
+        return config_refuse(list->config, KEY_RESTART, error, "%s %s", path, why);
+    if (list->verbose)
+        fprintf(stderr, "haloapp: restart=auto passes over %s, which %s\n", path, why);
+    if (kind != FILE_NO_FIELDS && !list->first_damage.status)
+        error_set(&list->first_damage, STATUS_BAD_INPUT, "%s %s", path, why);
     return true;
 }
 
-static bool check_fits(const Config *config, const Candidate *candidate, Error *error) {
-    Error differences;
-    if (!header_matches(&candidate->header, config, &differences))
+static bool check_fits(const Config *config, const RestartFile *file, Error *error) {
+    const Prose differences = header_differences(&file->header, config);
+    if (differences.length)
         return config_refuse(config, KEY_RESTART, error, "%s is of another problem: %s. %s",
-                             candidate->path, differences.text,
+                             file->path.text, differences.text,
                              config->restart == RESTART_AUTO
                                  ? "Match its settings, move it away, or choose another output name"
                                  : "Match its settings, or name another file");
-    return candidate->header.step <= config->steps ||
+    return file->header.step <= config->steps ||
            config_refuse(config, KEY_RESTART, error,
                          "%s is at step %lld, past steps=%lld; raise steps, or name an earlier "
                          "snapshot as restart=FILE",
-                         candidate->path, (long long)candidate->header.step,
-                         (long long)config->steps);
+                         file->path.text, (long long)file->header.step, (long long)config->steps);
 }
 
-// The next file with a whole header, or a missing one for a fresh start.
-static bool choose(Search *search, Candidate *candidate, Error *error) {
-    const Config *config = search->config;
-    if (config->restart == RESTART_FILE && search->named.header.kind == FILE_MISSING)
+// Finds the next file with an intact header. FILE_MISSING means that the run starts from step 0.
+static bool choose(FileList *list, RestartFile *file, Error *error) {
+    const Config *config = list->config;
+    if (config->restart == RESTART_FILE && list->named.header.kind == FILE_MISSING)
         return config_refuse(config, KEY_RESTART, error,
                              "%s does not exist; name an output or a snapshot, or use auto",
-                             search->named.path);
-    while (search_next(search, candidate)) {
-        if (candidate->header.kind == FILE_WHOLE)
-            return check_fits(config, candidate, error);
-        if (!pass_over(search, candidate, error))
+                             list->named.path.text);
+    while (next_file(list, file)) {
+        if (file->header.kind == FILE_WHOLE)
+            return check_fits(config, file, error);
+        if (!skip(list, file, error))
             return false;
     }
-    candidate->header.kind = FILE_MISSING;
-    return !search->first_loss.status ||
+    file->header.kind = FILE_MISSING;
+    return !list->first_damage.status ||
            config_refuse(config, KEY_RESTART, error,
                          "%s, and there is no whole file to take instead; to start afresh, move "
                          "the files away or choose another output name",
-                         search->first_loss.text);
+                         list->first_damage.text);
 }
 
-static bool choose_together(Search *search, Candidate *candidate, Error *error) {
-    if (!comm_agree(search->comm, search->comm->rank != 0 || choose(search, candidate, error),
-                    error))
+static bool choose_together(FileList *list, RestartFile *file, Error *error) {
+    if (!comm_agree(list->comm, list->comm->rank != 0 || choose(list, file, error), error))
         return false;
-    comm_broadcast(search->comm, 0, candidate, sizeof *candidate);
+    comm_broadcast(list->comm, 0, file, sizeof *file);
     return true;
 }
 
 bool restart_inspect(const Comm *comm, const Config *config, Error *error) {
     if (config->restart == RESTART_NONE)
         return true;
-    Search search = search_start(comm, config, false);
-    Candidate candidate = {0};
-    const bool ok = choose_together(&search, &candidate, error);
-    free(search.snapshots.steps);
+    FileList list = list_files(comm, config, false);
+    RestartFile file = {0};
+    const bool ok = choose_together(&list, &file, error);
+    free(list.snapshots.steps);
     return ok;
 }
 
-typedef struct {
-    const FieldAccess *field;
-    int variable;
-} Destination;
-
-static bool store(void *context, Box box, const void *values, Error *error) {
+static bool store(const Loader *loader, Box box, const void *values, Error *error) {
     (void)error;
-    const Destination *to = context;
-    to->field->write(to->field, to->variable, box, values);
+    loader->field->write(loader->field, loader->variable, box, values);
     return true;
 }
 
-// Collective. If the file fails, its header says why afterwards.
-static bool load_fields(const Config *config, const FieldAccess *field, Candidate *candidate) {
-    Header *header = &candidate->header;
+// Collective. On failure, marks the file's header as damaged and says why.
+static bool load_fields(const Config *config, const FieldAccess *field, RestartFile *file) {
+    Header *header = &file->header;
     Error cause = {0};
     bool ok = true;
-    for (int variable = 0; ok && variable < config->variables; variable++) {
-        char name[32];
-        snprintf(name, sizeof name, FIELD_PATH, variable);
-        Volume volume;
-        ok = volume_open(&volume, candidate->path, name, &cause) &&
-             volume_has_size(&volume, config->grid, &cause) &&
-             volume_read(&volume, field->owned, config->precision, store,
-                         &(Destination){field, variable}, &cause);
-        volume_close(&volume);
-    }
+    for (int variable = 0; ok && variable < config->variables; variable++)
+        ok = volume_load(file->path.text, text_format(FIELD_PATH, variable).text,
+                         (Loader){config, field, variable, store}, &cause);
     ok = comm_agree(field->comm, ok, &cause);
     if (ok && field->checksum(field) == header->checksum)
         return true;
     header->kind = FILE_DAMAGED;
-    snprintf(header->complaint, sizeof header->complaint, "is damaged (%.360s)",
+    snprintf(header->why_unusable, sizeof header->why_unusable, "is damaged (%.360s)",
              ok ? "its values do not match its checksum" : cause.text);
     return false;
 }
 
-static char source[FILE_PATH_BYTES];
+static Path source;
 
 const char *restart_source(void) {
-    return source;
+    return source.text;
 }
 
-static bool load_furthest(Search *search, const FieldAccess *field, RestartPoint *point,
-                          Error *error) {
-    Candidate candidate = {0};
-    while (choose_together(search, &candidate, error)) {
-        if (candidate.header.kind == FILE_MISSING)
+static bool load_latest(FileList *list, const FieldAccess *field, int64_t *step, Error *error) {
+    RestartFile file = {0};
+    while (choose_together(list, &file, error)) {
+        if (file.header.kind == FILE_MISSING)
             return true;
-        if (load_fields(search->config, field, &candidate)) {
-            memcpy(source, candidate.path, sizeof source);
-            *point = (RestartPoint){.loaded = true, .step = candidate.header.step, .path = source};
+        if (load_fields(list->config, field, &file)) {
+            source = file.path;
+            *step = file.header.step;
             return true;
         }
-        if (!comm_agree(search->comm,
-                        search->comm->rank != 0 || pass_over(search, &candidate, error), error))
+        if (!comm_agree(list->comm, list->comm->rank != 0 || skip(list, &file, error), error))
             break;
     }
     return false;
 }
 
-bool restart_load(const Config *config, const FieldAccess *field, RestartPoint *point,
-                  Error *error) {
-    *point = (RestartPoint){0};
+bool restart_load(const Config *config, const FieldAccess *field, int64_t *step, Error *error) {
     if (config->restart == RESTART_NONE)
         return true;
-    // Its values are part of the problem that the file must match.
+    // The restart file must match the initial file's checksum, which only loading gives.
     if (config->initial == INITIAL_FILE && !initial_file_load(config, field, error))
         return false;
-    Search search = search_start(field->comm, config, true);
-    const bool ok = load_furthest(&search, field, point, error);
-    free(search.snapshots.steps);
+    FileList list = list_files(field->comm, config, true);
+    const bool ok = load_latest(&list, field, step, error);
+    free(list.snapshots.steps);
     return ok;
 }

@@ -1,4 +1,4 @@
-// The snapshots under a run's STEM, by name alone. Nothing here is collective.
+// Finds the files named STEM.STEP.h5, without opening them. Nothing here is collective.
 #pragma once
 
 #include "io/staged_file.h"
@@ -8,6 +8,6 @@ typedef struct {
     int64_t *steps; // ascending; the owner frees it
 } Snapshots;
 
-void snapshot_path(const Config *config, int64_t step, char path[FILE_PATH_BYTES]);
+Path snapshot_path(const Config *config, int64_t step);
 Snapshots snapshots_find(const Config *config);
 void snapshots_append(Snapshots *snapshots, int64_t step);

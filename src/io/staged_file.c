@@ -26,7 +26,8 @@ enum {
 };
 
 struct StagedFile {
-    char path[FILE_PATH_BYTES], folder[FILE_PATH_BYTES];
+    char path[FILE_PATH_BYTES];
+    Path folder;
     char temporary[FILE_PATH_BYTES + LOCK_NAME_BYTES], lock[FILE_PATH_BYTES + LOCK_NAME_BYTES];
     int lock_descriptor;
     StagedFile *next;
@@ -45,12 +46,15 @@ const char *path_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-void path_folder(const char *path, char folder[FILE_PATH_BYTES]) {
+Path path_folder(const char *path) {
+    Path folder;
     const int length = (int)(path_name(path) - path);
-    snprintf(folder, FILE_PATH_BYTES, "%.*s", length > 1 ? length - 1 : 1, length ? path : ".");
+    snprintf(folder.text, sizeof folder.text, "%.*s", length > 1 ? length - 1 : 1,
+             length ? path : ".");
+    return folder;
 }
 
-// For a descriptor that was not written through, or is flushed: closing it can lose nothing.
+// Ignores a failed close, so use it only where no written data can be lost. Returns `result`.
 static bool close_keeping_errno(int descriptor, bool result) {
     const int cause = errno;
     (void)close(descriptor);
@@ -86,7 +90,7 @@ static bool take_lock(StagedFile *file) {
     if (gethostname(host, sizeof host - 1) != 0)
         return false;
     for (;;) {
-        snprintf(file->lock, sizeof file->lock, "%s/haloapp-%016llx_XXXXXX%s", file->folder,
+        snprintf(file->lock, sizeof file->lock, "%s/haloapp-%016llx_XXXXXX%s", file->folder.text,
                  (unsigned long long)hash_text(0, host), LOCK_END);
         const int descriptor = mkostemps(file->lock, (int)strlen(LOCK_END), O_CLOEXEC);
         if (descriptor < 0)
@@ -113,9 +117,10 @@ static bool create_temporary(StagedFile *file) {
 static bool locate(StagedFile *file, const char *path) {
     snprintf(file->path, sizeof file->path, "%s", path);
     follow_links(file->path);
-    path_folder(file->path, file->folder);
+    file->folder = path_folder(file->path);
     // A rename would get around the write protection of the file that it replaces.
-    return (access(file->path, W_OK) == 0 || errno == ENOENT) && access(file->folder, W_OK) == 0;
+    return (access(file->path, W_OK) == 0 || errno == ENOENT) &&
+           access(file->folder.text, W_OK) == 0;
 }
 
 bool path_seems_writable(const char *path, Error *error) {
@@ -151,8 +156,8 @@ bool staged_file_has_room(const StagedFile *file, double bytes, Error *error) {
                          "cannot write %s: it needs %.1f MB, and `ulimit -f` allows %.1f MB",
                          file->path, bytes / 1e6, (double)limit.rlim_cur / 1e6);
     struct statvfs disk;
-    if (statvfs(file->folder, &disk) != 0 || disk.f_blocks == 0)
-        return true; // it does not say; the write will tell
+    if (statvfs(file->folder.text, &disk) != 0 || disk.f_blocks == 0)
+        return true; // free space is unknown, so try the write
     const double room = (double)(geteuid() ? disk.f_bavail : disk.f_bfree) * (double)disk.f_frsize;
     return bytes <= room ||
            error_set(error, STATUS_FAILURE,
@@ -177,10 +182,10 @@ bool staged_file_reserve(const StagedFile *file, Error *error) {
 }
 
 static bool is_stale(int folder, const char *lock, int descriptor, bool same_host) {
-    const bool unheld = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
-    if (!unheld && errno == EWOULDBLOCK)
+    const bool unlocked = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+    if (!unlocked && errno == EWOULDBLOCK)
         return false;
-    if (unheld && same_host)
+    if (unlocked && same_host)
         return true;
     char temporary[LOCK_NAME_BYTES];
     snprintf(temporary, sizeof temporary, "%.*s.tmp", SHARED_LENGTH, lock);
@@ -190,7 +195,7 @@ static bool is_stale(int folder, const char *lock, int descriptor, bool same_hos
 }
 
 // MPI-IO leaves files of its own, named after the temporary one. The lock goes last.
-static void remove_family(const char *folder_path, const char *lock) {
+static void remove_with_lock(const char *folder_path, const char *lock) {
     DIR *folder = opendir(folder_path);
     if (!folder)
         return;
@@ -204,7 +209,7 @@ static void remove_family(const char *folder_path, const char *lock) {
 // What cannot be removed, such as another user's file, harms nothing and is left.
 void staged_file_clear_stale(const StagedFile *file) {
     const char *own = path_name(file->lock);
-    DIR *folder = opendir(file->folder);
+    DIR *folder = opendir(file->folder.text);
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
@@ -215,7 +220,7 @@ void staged_file_clear_stale(const StagedFile *file) {
         if (descriptor < 0)
             continue;
         if (is_stale(dirfd(folder), lock, descriptor, !strncmp(lock, own, HOST_LENGTH)))
-            remove_family(file->folder, lock);
+            remove_with_lock(file->folder.text, lock);
         close_keeping_errno(descriptor, true);
     }
     (void)closedir(folder);
@@ -239,18 +244,19 @@ static bool flush(const StagedFile *file, Error *error) {
     return path_flush(file->temporary) || cannot_write(file, STATUS_FAILURE, error);
 }
 
-static bool give_name(const StagedFile *file, Error *error) {
+static bool rename_into_place(const StagedFile *file, Error *error) {
     return rename(file->temporary, file->path) == 0 || cannot_write(file, STATUS_FAILURE, error);
 }
 
 bool staged_file_commit(StagedFile *first, StagedFile *second, Error *error) {
     if (!flush(first, error) || (second && !flush(second, error)))
         return false;
-    const int folder = lock_folder(first->folder);
-    const bool ok = give_name(first, error) && (!second || give_name(second, error));
+    const int folder = lock_folder(first->folder.text);
+    const bool ok =
+        rename_into_place(first, error) && (!second || rename_into_place(second, error));
     if (folder >= 0)
         close_keeping_errno(folder, true);
-    (void)path_flush(first->folder); // if this fails, a power cut brings back the earlier file
+    (void)path_flush(first->folder.text); // if this fails, a power cut brings back the earlier file
     return ok;
 }
 

@@ -6,7 +6,7 @@
 
 #include "config/config.h"
 
-enum { FILE_PATH_BYTES = PATH_BYTES + 64 };
+enum { FILE_PATH_BYTES = sizeof(Path) };
 
 typedef struct StagedFile StagedFile;
 
@@ -24,8 +24,8 @@ bool staged_file_reserve(const StagedFile *file, Error *error);
 // Removes what killed runs left in this file's folder.
 void staged_file_clear_stale(const StagedFile *file);
 
-// Flushes, then renames, up to two files as a pair: another job's pair lands before or after it.
-// `second` may be NULL.
+// Flushes and renames one or two files. The folder is locked meanwhile, so that two jobs cannot
+// end up with one file each. `second` may be NULL.
 bool staged_file_commit(StagedFile *first, StagedFile *second, Error *error);
 
 // Removes the temporary file, if it is still there. Accepts NULL.
@@ -39,7 +39,7 @@ bool path_seems_writable(const char *path, Error *error);
 bool path_flush(const char *path);
 
 const char *path_name(const char *path); // without its folder
-void path_folder(const char *path, char folder[FILE_PATH_BYTES]);
+Path path_folder(const char *path);
 
-// FNV-1a, continuing from `hash`. Stored files depend on it.
+// FNV-1a, continuing from `hash`. Do not change it: outputs store its results.
 uint64_t hash_text(uint64_t hash, const char *text);

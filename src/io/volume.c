@@ -2,6 +2,7 @@
 
 #include "io/arrays.h"
 #include "io/lzf_filter.h"
+#include "util/prose.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 #include <unistd.h>
 
 typedef struct {
-    char text[1024];
+    Prose names;
     int count;
 } Listing;
 
@@ -23,9 +24,8 @@ static herr_t list_dataset(hid_t root, const char *name, const H5L_info_t *link,
         return 0;
     H5_CHECK(H5Dclose(dataset));
     const bool enough = listing->count++ == MOST_LISTED;
-    const size_t used = strlen(listing->text);
-    snprintf(listing->text + used, sizeof listing->text - used, "%s%s%s", used ? ", " : "",
-             enough ? "" : "/", enough ? "..." : name);
+    prose_add(&listing->names, "%s%s%s", listing->names.length ? ", " : "", enough ? "" : "/",
+              enough ? "..." : name);
     return enough;
 }
 
@@ -35,7 +35,7 @@ static bool refuse_missing(const Volume *volume, Error *error) {
         return error_set(error, STATUS_BAD_INPUT, "cannot find %s in %s: %s", volume->name,
                          volume->path, h5_reason());
     return error_set(error, STATUS_BAD_INPUT, "%s has no dataset %s; it has %s", volume->path,
-                     volume->name, listing.count ? listing.text : "none at all");
+                     volume->name, listing.count ? listing.names.text : "none at all");
 }
 
 static bool read_shape(Volume *volume, Error *error) {
@@ -119,7 +119,6 @@ void volume_close(Volume *volume) {
         H5_CHECK(H5Dclose(volume->dataset));
     if (volume->file >= 0)
         H5_CHECK(H5Fclose(volume->file));
-    volume->file = volume->dataset = -1;
 }
 
 bool volume_has_size(const Volume *volume, const int64_t grid[AXES], Error *error) {
@@ -145,8 +144,9 @@ static bool read_box(const Volume *volume, Box box, Precision precision, void *v
     return ok;
 }
 
-bool volume_read(const Volume *volume, Box whole, Precision precision, VolumeConsumer *consume,
-                 void *context, Error *error) {
+static bool read_own_box(const Volume *volume, const Loader *loader, Error *error) {
+    const Box whole = loader->field->owned;
+    const Precision precision = loader->config->precision;
     // Whole tiles at a time, so that none is decompressed twice.
     Box tiles;
     for (int axis = 0; axis < AXES; axis++) {
@@ -166,9 +166,18 @@ bool volume_read(const Volume *volume, Box whole, Precision precision, VolumeCon
             box.high[axis] *= volume->tile[axis];
         }
         box = box_intersect(box, whole);
-        ok =
-            read_box(volume, box, precision, values, error) && consume(context, box, values, error);
+        ok = read_box(volume, box, precision, values, error) &&
+             loader->store(loader, box, values, error);
     }
     free(values);
+    return ok;
+}
+
+bool volume_load(const char *path, const char *name, Loader loader, Error *error) {
+    Volume volume;
+    const bool ok = volume_open(&volume, path, name, error) &&
+                    volume_has_size(&volume, loader.config->grid, error) &&
+                    read_own_box(&volume, &loader, error);
+    volume_close(&volume);
     return ok;
 }

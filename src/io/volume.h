@@ -2,14 +2,15 @@
 // rank opens the file and reads its own box. A failure is bad input, and its text names the file.
 #pragma once
 
+#include "config/config.h"
+#include "io/field_access.h"
 #include "io/h5.h"
-#include "physics/equation.h"
 
 typedef struct {
     const char *path, *name;
     hid_t file, dataset;
     int64_t size[AXES];
-    int64_t tile[AXES]; // what the file stores, and perhaps compresses, as one
+    int64_t tile[AXES]; // the size of the dataset's HDF5 chunks
 } Volume;
 
 // Close it whether or not this succeeds.
@@ -18,8 +19,14 @@ void volume_close(Volume *volume);
 
 bool volume_has_size(const Volume *volume, const int64_t grid[AXES], Error *error);
 
-// Gets each part of a box in turn, as [z][y][x] in the precision asked for.
-typedef bool VolumeConsumer(void *context, Box part, const void *values, Error *error);
+// Where a dataset goes. store() gets each part in turn, as [z][y][x] in the run's precision.
+typedef struct Loader Loader;
+struct Loader {
+    const Config *config;
+    const FieldAccess *field;
+    int variable;
+    bool (*store)(const Loader *loader, Box part, const void *values, Error *error);
+};
 
-bool volume_read(const Volume *volume, Box whole, Precision precision, VolumeConsumer *consume,
-                 void *context, Error *error);
+// Opens a dataset, checks that it has the grid's size, and reads this rank's box.
+bool volume_load(const char *path, const char *name, Loader loader, Error *error);

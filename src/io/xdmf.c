@@ -12,10 +12,8 @@
 static const char OPENING[] = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                               "<!-- Written by haloapp, which replaces it in every run. -->\n";
 
-void xdmf_path(const Config *config, char path[FILE_PATH_BYTES]) {
-    char stem[PATH_BYTES];
-    config_stem(config, stem);
-    snprintf(path, FILE_PATH_BYTES, "%s.xmf", stem);
+Path xdmf_path(const Config *config) {
+    return config_stem(config, ".xmf");
 }
 
 bool xdmf_is_ours(const char *path) {
@@ -29,19 +27,16 @@ bool xdmf_is_ours(const char *path) {
     return ours;
 }
 
-// Snapshots that other runs left belong to the series only if they are of this problem, and then
-// they are exactly what this run would have written.
+// An earlier run's snapshot joins the series if it is of the same problem, since it then holds
+// exactly what this run would have written.
 static void extend_series(Snapshots *series, const Config *config, int64_t from, int64_t to) {
     const Snapshots found = snapshots_find(config);
     for (int i = 0; i < found.count && found.steps[i] < to; i++) {
         if (found.steps[i] < from)
             continue;
-        char path[FILE_PATH_BYTES];
-        snapshot_path(config, found.steps[i], path);
-        const Header header = header_read(path);
-        Error differences;
+        const Header header = header_read(snapshot_path(config, found.steps[i]).text);
         if (header.kind == FILE_WHOLE && header.step == found.steps[i] &&
-            header_matches(&header, config, &differences))
+            !header_differences(&header, config).length)
             snapshots_append(series, header.step);
     }
     free(found.steps);
@@ -93,7 +88,7 @@ static void print_grid(FILE *out, const Config *config, const char *file, int64_
             "    <Time Value=\"%lld\"/>\n",
             (long long)step);
     print_mesh(out, config->grid);
-    // Readers take what precedes the first of two colons for the kind of storage.
+    // If the file name has a colon, readers would mistake the part before it for a storage type.
     const char *domain = strchr(path_name(file), ':') ? "FILE:" : "";
     for (int variable = 0; variable < config->variables; variable++) {
         fprintf(out,
@@ -123,10 +118,9 @@ bool xdmf_write(const char *path, const Config *config, const char *latest, int6
             "  <Grid Name=\"steps\" GridType=\"Collection\" CollectionType=\"Temporal\">\n",
             OPENING);
     for (int i = 0; i < series.count; i++) {
-        char earlier[FILE_PATH_BYTES];
-        snapshot_path(config, series.steps[i], earlier);
-        if (access(earlier, F_OK) == 0) // users delete old snapshots while a long run goes on
-            print_grid(out, config, earlier, series.steps[i]);
+        const Path earlier = snapshot_path(config, series.steps[i]);
+        if (access(earlier.text, F_OK) == 0) // users delete old snapshots while a long run goes on
+            print_grid(out, config, earlier.text, series.steps[i]);
     }
     print_grid(out, config, latest, step);
     fputs("  </Grid>\n </Domain>\n</Xdmf>\n", out);

@@ -3,7 +3,7 @@
 
 #include "io/staged_file.h"
 
-void xdmf_path(const Config *config, char path[FILE_PATH_BYTES]);
+Path xdmf_path(const Config *config);
 
 // Whether haloapp wrote the file.
 bool xdmf_is_ours(const char *path);

@@ -2,7 +2,6 @@
 
 #include "io/staged_file.h"
 #include "report/json.h"
-#include "util/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,16 +10,14 @@
 #include <sys/stat.h>
 
 bool tune_prepare_file(Ranking *ranking, const Config *config, Error *error) {
-    char stem[PATH_BYTES];
-    config_stem(config, stem);
-    snprintf(ranking->path, sizeof ranking->path, "%s.tuned.cfg", *stem ? stem : "haloapp");
+    ranking->path = config_stem(config, config->output[0] ? ".tuned.cfg" : "haloapp.tuned.cfg");
     struct stat about;
     Error cause;
     StagedFile *trial = NULL;
-    if (stat(ranking->path, &about) == 0 && !S_ISREG(about.st_mode))
-        error_set(&cause, STATUS_BAD_INPUT, "%s is not a plain file", ranking->path);
+    if (stat(ranking->path.text, &about) == 0 && !S_ISREG(about.st_mode))
+        error_set(&cause, STATUS_BAD_INPUT, "%s is not a plain file", ranking->path.text);
     else
-        trial = staged_file_create(ranking->path, &cause);
+        trial = staged_file_create(ranking->path.text, &cause);
     if (trial) {
         staged_file_free(trial);
         return true;
@@ -44,13 +41,13 @@ static bool write_config(const char *path, const Ranking *ranking, const Config 
 }
 
 bool tune_write_file(const Ranking *ranking, const Config *best, Error *error) {
-    StagedFile *file = staged_file_create(ranking->path, error);
+    StagedFile *file = staged_file_create(ranking->path.text, error);
     if (!file)
         return false;
     const bool ok = write_config(staged_file_temporary(file), ranking, best)
                         ? staged_file_commit(file, NULL, error)
-                        : error_set(error, STATUS_FAILURE, "cannot write %s: %s", ranking->path,
-                                    strerror(errno));
+                        : error_set(error, STATUS_FAILURE, "cannot write %s: %s",
+                                    ranking->path.text, strerror(errno));
     staged_file_free(file);
     return ok;
 }
@@ -99,10 +96,10 @@ void tune_print(const Ranking *ranking, const Config *best) {
         puts("The first two differ by less than their spread: either may be the faster.");
     if (!ranking->complete)
         puts("Time ran out with choices untried; set the keys you are sure of, and tune again.");
-    if (ranking->path[0])
+    if (ranking->path.text[0])
         printf("Each timed candidate passed the halo check, with one checksum after %" PRId64
                " steps.\nWrote %s\n",
-               ranking->check_steps, ranking->path);
+               ranking->check_steps, ranking->path.text);
 }
 
 static void print_candidate(Json *json, const Ranking *ranking, const Candidate *candidate) {
@@ -130,7 +127,7 @@ void tune_print_json(const Ranking *ranking, const Config *best) {
     json_flag(&json, "complete", ranking->complete);
     json_real(&json, "seconds", ranking->seconds);
     json_integer(&json, "check_steps", ranking->check_steps);
-    json_text(&json, "tuned_file", ranking->path[0] ? ranking->path : NULL);
+    json_text(&json, "tuned_file", ranking->path.text[0] ? ranking->path.text : NULL);
     json_begin_array(&json, "candidates");
     for (int place = 0; place < ranking->count; place++)
         print_candidate(&json, ranking, &ranking->candidates[place]);

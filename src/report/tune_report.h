@@ -26,8 +26,8 @@ typedef struct {
     double seconds;
     bool complete; // false: time ran out first
     int count;
-    Candidate *candidates;      // the fastest first
-    char path[PATH_BYTES + 16]; // the tuned config; empty if none was written
+    Candidate *candidates; // the fastest first
+    Path path;             // the tuned config; empty if none was written
 } Ranking;
 
 // Sets ranking->path, and refuses one that cannot be written.

@@ -208,9 +208,7 @@ static void the_stem_loses_only_the_extension(void **state) {
                                            {"output=none", ""}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         const Command command = command_of(cases[i][0]);
-        char stem[PATH_BYTES];
-        config_stem(&command.config, stem);
-        assert_string_equal(stem, cases[i][1]);
+        assert_string_equal(config_stem(&command.config, "").text, cases[i][1]);
     }
 }
 
