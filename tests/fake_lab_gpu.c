@@ -32,28 +32,19 @@ bool lab_gpu_find(LabGpu *gpu, Error *error) {
     return true;
 }
 
-struct Race {
-    double bulk, planes;
-};
-
-Race *lab_race_create(const HaloPlan *plan) {
+void lab_priority(const HaloPlan *plan, const PriorityCase *cases, PriorityTimes *times,
+                  int count) {
     if (plan->pack.count < 6)
         fatal("the pack has only %d pieces", plan->pack.count);
-    Race *race = allocate(1, sizeof *race);
-    *race = (Race){.bulk = 5e-3, .planes = (double)plan->layout->size[AXIS_Z]};
-    return race;
-}
-
-RaceTimes lab_race_run(Race *race, RaceCase which) {
-    const bool overtakes = !gpu_is("plain") && which.follower == FOLLOWER_PACK &&
-                           which.follower_priority > which.bulk_priority;
-    const double wait = overtakes ? race->bulk / 2 * which.planes_per_block / race->planes
-                                  : race->bulk * !which.alone;
-    return (RaceTimes){.follower_end = wait + 1e-4, .bulk_end = race->bulk};
-}
-
-void lab_race_free(Race *race) {
-    free(race);
+    const double bulk = 5e-3, planes = (double)plan->layout->size[AXIS_Z];
+    for (int i = 0; i < count; i++) {
+        const PriorityCase which = cases[i];
+        const bool overtakes =
+            !gpu_is("plain") && !which.copy && which.pack_priority > which.bulk_priority;
+        const double wait =
+            overtakes ? bulk / 2 * which.planes_per_block / planes : bulk * !which.alone;
+        times[i] = (PriorityTimes){.pack_end = wait + 1e-4, .bulk_end = bulk};
+    }
 }
 
 StartTimes lab_first_start(StartCase which) {

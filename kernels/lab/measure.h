@@ -1,5 +1,5 @@
-// The halves of halolab's experiments that touch the GPU. Each call measures one case on the first
-// visible GPU, after a trial that loads its kernels, and returns medians. Times are in seconds.
+// The GPU side of halolab's experiments. Each call measures on the first visible GPU, after a
+// warm-up that loads its kernels, and returns medians. Times are in seconds.
 // A failed call ends the process through fatal().
 #pragma once
 
@@ -17,25 +17,21 @@ bool lab_gpu_find(LabGpu *gpu, Error *error);
 
 typedef enum { STREAM_DEFAULT, STREAM_LOW, STREAM_HIGH } StreamPriority;
 
-// ---- priority: the solver's bulk kernel, and a follower submitted after it to another stream.
-
-typedef enum { FOLLOWER_PACK, FOLLOWER_COPY } Follower;
+// ---- priority: the solver's bulk kernel, then the pack on another stream.
 
 typedef struct {
-    Follower follower;
-    StreamPriority follower_priority, bulk_priority;
-    int planes_per_block; // of the bulk kernel; 0: the solver's choice
+    StreamPriority pack_priority, bulk_priority;
+    bool copy;            // a device-to-device copy takes the pack's place
     bool alone;           // no bulk kernel
-} RaceCase;
+    int planes_per_block; // of the bulk kernel; 0: the solver's choice
+} PriorityCase;
 
 typedef struct {
-    double follower_end, bulk_end; // from just before the bulk kernel
-} RaceTimes;
+    double pack_end, bulk_end; // from just before the bulk kernel
+} PriorityTimes;
 
-typedef struct Race Race;
-Race *lab_race_create(const HaloPlan *plan); // of one star7 field in double precision
-RaceTimes lab_race_run(Race *race, RaceCase which);
-void lab_race_free(Race *race);
+// Measures `count` cases on one star7 field in double precision.
+void lab_priority(const HaloPlan *plan, const PriorityCase *cases, PriorityTimes *times, int count);
 
 // ---- first-start: a kernel A of few blocks, and a kernel B that fills the GPU many times over.
 

@@ -8,18 +8,10 @@ bool lab_gpu_find(LabGpu *gpu, Error *error) {
     return error_set(error, STATUS_FAILURE, ABSENT);
 }
 
-Race *lab_race_create(const HaloPlan *plan) {
-    (void)plan;
+void lab_priority(const HaloPlan *plan, const PriorityCase *cases, PriorityTimes *times,
+                  int count) {
+    (void)plan, (void)cases, (void)times, (void)count;
     fatal(ABSENT);
-}
-
-RaceTimes lab_race_run(Race *race, RaceCase which) {
-    (void)race, (void)which;
-    fatal(ABSENT);
-}
-
-void lab_race_free(Race *race) {
-    (void)race;
 }
 
 StartTimes lab_first_start(StartCase which) {

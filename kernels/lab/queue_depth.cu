@@ -1,5 +1,5 @@
-// A gate kernel holds up every stream, and watches the host count its calls. When the count stands
-// still the host is blocked: the gate then ends, which frees the host and tells it so.
+// A "gate" kernel holds up every stream while the host counts its calls in pinned memory. If the
+// count stops, the host is blocked in a call. The gate then notes that and ends, which unblocks it.
 #include "lab/tools.cuh"
 
 namespace {

@@ -42,7 +42,7 @@ struct Work {
     cudaGraphExec_t graph; // the same kernels, or null
 };
 
-struct Marks {
+struct Timestamps {
     double begin, submitted, ended, probe_begin, probe_started;
 };
 
@@ -51,7 +51,7 @@ struct Team {
     int threads;
     Work burst, probe;
     Barrier barrier;
-    Marks marks[THREADS_MAX];
+    Timestamps stamps[THREADS_MAX];
 };
 
 cudaGraphExec_t graph_of(const Work &work, int branches) {
@@ -95,27 +95,27 @@ void synchronize(const Team &team, int thread) {
 }
 
 void await_flags(const Team &team, int thread) {
-    const double patience = clock_now() + 0.01;
+    const double deadline = clock_now() + 0.01;
     for (size_t s = thread; s < team.streams.size(); s += team.threads)
         while (!team.probe.flags[s].raised)
-            if (clock_now() > patience) // a driver that batches launches, or a failed kernel
+            if (clock_now() > deadline) // a driver that holds launches back, or a failed kernel
                 return synchronize(team, thread);
 }
 
 void take_part(Team &team, int thread) {
-    Marks &marks = team.marks[thread];
+    Timestamps &stamps = team.stamps[thread];
     team.barrier.wait();
-    marks.begin = clock_now();
+    stamps.begin = clock_now();
     submit(team, thread, team.burst);
-    marks.submitted = clock_now();
+    stamps.submitted = clock_now();
     synchronize(team, thread);
-    marks.ended = clock_now();
+    stamps.ended = clock_now();
 
     team.barrier.wait();
-    marks.probe_begin = clock_now();
+    stamps.probe_begin = clock_now();
     submit(team, thread, team.probe);
     await_flags(team, thread);
-    marks.probe_started = clock_now();
+    stamps.probe_started = clock_now();
     synchronize(team, thread);
     team.barrier.wait();
 }
@@ -125,15 +125,15 @@ std::array<double, 3> lead_trial(Team &team) {
     for (size_t s = 0; s < team.streams.size(); s++)
         team.probe.flags[s].raised = 0;
     take_part(team, 0);
-    Marks all = team.marks[0];
+    Timestamps all = team.stamps[0];
     double in_calls = 0;
     for (int thread = 0; thread < team.threads; thread++) {
-        const Marks &marks = team.marks[thread];
-        in_calls += marks.submitted - marks.begin;
-        all.begin = std::min(all.begin, marks.begin);
-        all.ended = std::max(all.ended, marks.ended);
-        all.probe_begin = std::min(all.probe_begin, marks.probe_begin);
-        all.probe_started = std::max(all.probe_started, marks.probe_started);
+        const Timestamps &stamps = team.stamps[thread];
+        in_calls += stamps.submitted - stamps.begin;
+        all.begin = std::min(all.begin, stamps.begin);
+        all.ended = std::max(all.ended, stamps.ended);
+        all.probe_begin = std::min(all.probe_begin, stamps.probe_begin);
+        all.probe_started = std::max(all.probe_started, stamps.probe_started);
     }
     const double kernels = (double)team.streams.size() * THREADS_KERNELS;
     return {in_calls / kernels, (all.ended - all.begin) / kernels,
