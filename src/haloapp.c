@@ -18,20 +18,17 @@ static bool has_argument(int argc, char **argv, const char *argument) {
     return false;
 }
 
-static void print_version(void) {
+static void print_about(const Command *command) {
+    if (command->action == ACTION_HELP) {
+        command_print_help(stdout);
+        return;
+    }
     const char *cuda = cuda_build_description();
     printf("haloapp %s (commit %s)\n", HALOAPP_VERSION, version_commit());
     printf("MPI:  %s\n", mpi_version());
     printf("HDF5: %s\n", h5_version());
     printf("CUDA: %s\n", cuda ? cuda : "not built in");
     printf("CPU:  OpenMP, %s\n", simd_name(simd_chosen()));
-}
-
-static void print_about(const Command *command) {
-    if (command->action == ACTION_HELP)
-        command_print_help(stdout);
-    else
-        print_version();
 }
 
 static bool perform(const Comm *world, const Command *command, Error *error) {
@@ -81,7 +78,7 @@ int main(int argc, char **argv) {
         fflush(stdout);
         fprintf(stderr, "haloapp: %s\n", error.text);
     }
-    // A launcher may end the job as soon as one rank fails; rank 0 must have spoken by then.
+    // A launcher may end the job as soon as one rank fails; rank 0 must have printed by then.
     comm_barrier(world);
     job_finish();
     return ok ? STATUS_OK : (int)error.status;

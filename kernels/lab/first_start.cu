@@ -1,4 +1,4 @@
-// The kernels note their own first and last moments, so no event disturbs the streams.
+// The kernels record their own start and end times, so that no event disturbs the streams.
 #include "lab/tools.cuh"
 
 #include <climits>
@@ -53,12 +53,11 @@ std::array<double, 4> trial(const Setup &setup, StartCase which) {
 } // namespace
 
 StartTimes lab_first_start(StartCase which) {
-    const Streams plain(2);
-    const cudaStream_t own = stream_create(which.a_has_priority ? STREAM_HIGH : STREAM_DEFAULT);
+    const Streams plain(2), own(1, which.a_has_priority ? STREAM_HIGH : STREAM_DEFAULT);
     Setup setup = {};
     setup.earlier = plain[0];
     setup.b = plain[1];
-    setup.a = which.two_streams ? own : setup.b;
+    setup.a = which.two_streams ? own[0] : setup.b;
     setup.b_blocks = START_B_WAVES * busy_blocks_that_fit(THREADS);
     CUDA_CHECK(cudaEventCreateWithFlags(&setup.earlier_done, cudaEventDisableTiming));
     CUDA_CHECK(cudaMalloc(&setup.spans, sizeof(Spans)));
@@ -67,6 +66,5 @@ StartTimes lab_first_start(StartCase which) {
 
     CUDA_CHECK(cudaFree(setup.spans));
     CUDA_CHECK(cudaEventDestroy(setup.earlier_done));
-    CUDA_CHECK(cudaStreamDestroy(own));
     return {times[0], times[1], times[2], times[3]};
 }

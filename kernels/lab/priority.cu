@@ -77,14 +77,9 @@ std::array<double, 2> trial(const Setup &setup, PriorityCase which, cudaStream_t
 
 PriorityTimes measure(Setup &setup, PriorityCase which) {
     setup.kernels.planes_per_block = which.planes_per_block;
-    const cudaStream_t pack = stream_create(which.pack_priority);
-    const cudaStream_t bulk = stream_create(which.bulk_priority);
-
+    const Streams pack(1, which.pack_priority), bulk(1, which.bulk_priority);
     const auto times =
-        medians<2>([&] { return trial(setup, which, pack, which.alone ? pack : bulk); });
-
-    CUDA_CHECK(cudaStreamDestroy(pack));
-    CUDA_CHECK(cudaStreamDestroy(bulk));
+        medians<2>([&] { return trial(setup, which, pack[0], which.alone ? pack[0] : bulk[0]); });
     return {times[0], times[1]};
 }
 

@@ -29,7 +29,7 @@ int busy_blocks_that_fit(int threads) {
     return multiprocessors * blocks_each;
 }
 
-cudaStream_t stream_create(StreamPriority priority) {
+static cudaStream_t stream_create(StreamPriority priority) {
     cudaStream_t stream;
     if (priority == STREAM_DEFAULT) {
         CUDA_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
@@ -42,9 +42,9 @@ cudaStream_t stream_create(StreamPriority priority) {
     return stream;
 }
 
-Streams::Streams(int count) {
+Streams::Streams(int count, StreamPriority priority) {
     for (int i = 0; i < count; i++)
-        push_back(stream_create(STREAM_DEFAULT));
+        push_back(stream_create(priority));
 }
 
 Streams::~Streams() {

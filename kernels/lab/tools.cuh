@@ -33,10 +33,8 @@ void launch_busy(cudaStream_t stream, int blocks, int threads, Nanoseconds durat
 int busy_blocks_that_fit(int threads); // on the whole GPU at once
 
 // None of these streams waits for the legacy default stream.
-cudaStream_t stream_create(StreamPriority priority);
-
 struct Streams : std::vector<cudaStream_t> {
-    explicit Streams(int count);
+    explicit Streams(int count, StreamPriority priority = STREAM_DEFAULT);
     Streams(const Streams &) = delete;
     ~Streams();
 };
@@ -45,16 +43,12 @@ struct Streams : std::vector<cudaStream_t> {
 template <size_t FIGURES, typename Trial>
 std::array<double, FIGURES> medians(Trial trial, int count = TRIALS) {
     trial();
-    std::array<std::vector<double>, FIGURES> samples;
-    for (int i = 0; i < count; i++) {
-        const std::array<double, FIGURES> figures = trial();
-        for (size_t figure = 0; figure < FIGURES; figure++)
-            samples[figure].push_back(figures[figure]);
-    }
+    std::vector<std::array<double, FIGURES>> samples(count);
+    std::generate(samples.begin(), samples.end(), trial);
     std::array<double, FIGURES> result;
-    for (size_t figure = 0; figure < FIGURES; figure++) {
-        std::sort(samples[figure].begin(), samples[figure].end());
-        result[figure] = samples[figure][count / 2];
+    for (size_t i = 0; i < FIGURES; i++) {
+        std::sort(samples.begin(), samples.end(), [i](auto &a, auto &b) { return a[i] < b[i]; });
+        result[i] = samples[count / 2][i];
     }
     return result;
 }

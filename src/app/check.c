@@ -46,8 +46,7 @@ static Sizes sizes_of(const Config *config, const Decomposition *split) {
         sizes.smallest_box[axis] = split->domain.grid[axis] / split->process_grid[axis];
         sizes.largest_box[axis] = divide_up(split->domain.grid[axis], split->process_grid[axis]);
     }
-    // The first two boxes along each axis include the largest, and the one with the most
-    // neighbours.
+    // The largest box, and the one with most neighbours, are among the first two on each axis.
     for (int rank = 0; rank < split->ranks; rank++) {
         int at[AXES];
         decomposition_coordinates(split, rank, at);

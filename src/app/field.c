@@ -34,8 +34,8 @@ void field_poison(Solver *solver) {
 }
 
 void field_complete(Solver *solver) {
-    engine_start_together(
-        solver->engine); // loading may take longer than a neighbour's device will wait
+    // A rank that loads slowly must not make its neighbours reach `peer_timeout`.
+    engine_start_together(solver->engine);
     engine_fill_ghosts(solver->engine);
 }
 

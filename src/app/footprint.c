@@ -9,7 +9,7 @@
 // Left to each rank for what MPI, HDF5 and CUDA allocate as they go, and for a thread's stack.
 enum { RESERVE_BYTES = 32 << 20, STACK_BYTES = 8 << 20 };
 
-// Free memory drifts, so the grid that a refusal offers takes only this share of it.
+// Free memory varies, so the grid that an error message suggests takes only this share of it.
 static const double OFFERED_SHARE = 0.95;
 
 Footprint footprint_of(const Config *config, const HaloPlan *plan) {
@@ -32,7 +32,7 @@ Footprint footprint_of(const Config *config, const HaloPlan *plan) {
 
 typedef enum { POOL_GPU, POOL_HOST, POOL_CGROUP, POOL_PROCESS, POOLS } PoolKind;
 
-// Memory that some ranks draw on together.
+// Memory that several ranks share.
 typedef struct {
     Comm sharers;
     double free, need;
@@ -63,13 +63,13 @@ static void pools_create(const Machine *machine, Pool pools[POOLS]) {
 
 // Sets each pool's need. Of the pools that need more than `share` of their free bytes, returns the
 // tightest, or POOLS if there is none.
-static PoolKind pools_charge(Pool pools[POOLS], const Config *config, const Machine *machine,
-                             const Decomposition *split, double share) {
+static PoolKind pools_set_needs(Pool pools[POOLS], const Config *config, const Machine *machine,
+                                const Decomposition *split, double share) {
     HaloPlan *plan = config_plan(config, split, machine->comm.rank);
     const Footprint own = footprint_of(config, plan);
     plan_free(plan);
     const bool gpu = config->backend == BACKEND_CUDA;
-    // Files pass through two buffers, of which a small box touches only a part.
+    // File I/O allocates two buffers, but a small box makes only a part of them resident.
     const int64_t file_buffers = 2 * (int64_t)TRANSFER_BYTES;
     const int64_t host = own.host + (gpu ? 0 : own.backend) + RESERVE_BYTES;
     const int64_t resident = host + smaller(own.backend, file_buffers);
@@ -111,7 +111,7 @@ static bool would_fit(Pool pools[POOLS], const Config *config, const Machine *ma
     Error error;
     if (!config_split(&trial, machine->comm.ranks, machine->host_of_rank, &choices, &split, &error))
         return false;
-    const PoolKind lacking = pools_charge(pools, &trial, machine, &split, OFFERED_SHARE);
+    const PoolKind lacking = pools_set_needs(pools, &trial, machine, &split, OFFERED_SHARE);
     decomposition_free(&split);
     return !comm_any(&machine->comm, lacking != POOLS);
 }
@@ -122,15 +122,14 @@ static Phrase what_would_fit(Pool pools[POOLS], const Config *config, const Mach
         const int64_t middle = (fits + too_large) / 2;
         *(would_fit(pools, config, machine, middle) ? &fits : &too_large) = middle;
     }
-    Phrase fix = {"no grid would fit; free some memory, or start fewer ranks on each host"};
+    if (!fits)
+        return (Phrase){"no grid would fit; free some memory, or start fewer ranks on each host"};
     shrink(config, fits, size);
-    if (fits)
-        fix = text_format("%s=%s would fit, or spread the problem over more %s%s%s",
-                          config_key_name(config_grid_key(config)), text_triple(size).text,
-                          config->backend == BACKEND_CUDA ? "GPUs" : "hosts",
-                          config->variables > 1 ? ", or use fewer variables" : "",
-                          config->precision == PRECISION_DOUBLE ? ", or use precision=single" : "");
-    return fix;
+    return text_format("%s=%s would fit, or spread the problem over more %s%s%s",
+                       config_key_name(config_grid_key(config)), text_triple(size).text,
+                       config->backend == BACKEND_CUDA ? "GPUs" : "hosts",
+                       config->variables > 1 ? ", or use fewer variables" : "",
+                       config->precision == PRECISION_DOUBLE ? ", or use precision=single" : "");
 }
 
 static bool refuse(const Config *config, PoolKind kind, const Pool *pool, const char *fix,
@@ -153,7 +152,7 @@ bool footprint_fits(const Config *config, const Machine *machine, const Decompos
                     Error *error) {
     Pool pools[POOLS];
     pools_create(machine, pools);
-    const PoolKind lacking = pools_charge(pools, config, machine, split, 1);
+    const PoolKind lacking = pools_set_needs(pools, config, machine, split, 1);
     if (comm_any(&machine->comm, lacking != POOLS)) {
         const Pool pool = pools[lacking % POOLS];
         const Phrase fix = what_would_fit(pools, config, machine);

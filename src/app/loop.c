@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-// More marks than batches in flight, so that reading the oldest never holds the host back.
-enum { MARKS = BATCHES_AHEAD + 3 };
+// More events than batches in flight, so that reading the oldest never holds the host back.
+enum { EVENTS = BATCHES_AHEAD + 3 };
 
 struct Loop {
     Engine *engine;
@@ -14,9 +14,9 @@ struct Loop {
     Progress progress;
     double seconds; // on this rank
 
-    Event *mark[MARKS];
-    int64_t mark_step[MARKS]; // counted from the first step
-    int64_t marks_made, marks_read;
+    Event *event[EVENTS];
+    int64_t event_step[EVENTS]; // counted from the first step
+    int64_t events_recorded, events_read;
     double sample_seconds[MAX_SAMPLES];
 };
 
@@ -28,8 +28,8 @@ Loop *loop_create(Engine *engine, Results *results, int64_t last, bool quiet) {
     loop->device = info->options.device;
     loop->results = results;
     loop->progress = progress_create("step", first, last, quiet || info->comm.rank != 0);
-    for (int i = 0; i < MARKS; i++)
-        loop->mark[i] = loop->device->event_create(loop->device, true);
+    for (int i = 0; i < EVENTS; i++)
+        loop->event[i] = loop->device->event_create(loop->device, true);
     results->summary.first_step = first;
     results->steps_per_sample =
         round_up(larger(1, divide_up(last - first, MAX_SAMPLES)), info->batch_steps);
@@ -37,8 +37,8 @@ Loop *loop_create(Engine *engine, Results *results, int64_t last, bool quiet) {
 }
 
 void loop_free(Loop *loop) {
-    for (int i = 0; i < MARKS; i++)
-        loop->device->event_free(loop->device, loop->mark[i]);
+    for (int i = 0; i < EVENTS; i++)
+        loop->device->event_free(loop->device, loop->event[i]);
     free(loop);
 }
 
@@ -53,26 +53,26 @@ void loop_warm_up(Engine *engine, int64_t steps, bool quiet, Stop *stop) {
     }
 }
 
-// Credits the time between the two oldest marks to its sample.
-static void read_mark(Loop *loop) {
+// Adds the time between the two oldest events to its sample.
+static void read_event(Loop *loop) {
     Results *results = loop->results;
-    const int64_t begin = loop->marks_read % MARKS, end = ++loop->marks_read % MARKS;
-    const int64_t sample = loop->mark_step[begin] / results->steps_per_sample;
-    engine_wait(loop->engine, loop->mark[end]);
+    const int64_t begin = loop->events_read % EVENTS, end = ++loop->events_read % EVENTS;
+    const int64_t sample = loop->event_step[begin] / results->steps_per_sample;
+    engine_wait(loop->engine, loop->event[end]);
     loop->sample_seconds[sample] +=
-        loop->device->seconds_between(loop->device, loop->mark[begin], loop->mark[end]);
+        loop->device->seconds_between(loop->device, loop->event[begin], loop->event[end]);
     results->step_seconds[sample] =
         loop->sample_seconds[sample] /
-        (double)(loop->mark_step[end] - sample * results->steps_per_sample);
+        (double)(loop->event_step[end] - sample * results->steps_per_sample);
     results->step_samples = (int)sample + 1;
 }
 
-static void make_mark(Loop *loop, int64_t step) {
-    if (loop->marks_made - loop->marks_read == MARKS)
-        read_mark(loop);
-    const int64_t index = loop->marks_made++ % MARKS;
-    loop->device->record(loop->device, LANE_BULK, loop->mark[index]);
-    loop->mark_step[index] = step;
+static void record_event(Loop *loop, int64_t step) {
+    if (loop->events_recorded - loop->events_read == EVENTS)
+        read_event(loop);
+    const int64_t index = loop->events_recorded++ % EVENTS;
+    loop->device->record(loop->device, LANE_BULK, loop->event[index]);
+    loop->event_step[index] = step;
 }
 
 void loop_run(Loop *loop, int64_t step, Stop *stop) {
@@ -85,22 +85,22 @@ void loop_run(Loop *loop, int64_t step, Stop *stop) {
         return;
 
     const double start = engine_start_together(engine);
-    loop->marks_read = loop->marks_made;
-    make_mark(loop, done);
+    loop->events_read = loop->events_recorded;
+    record_event(loop, done);
     for (bool last = false; !last;) {
         const int64_t steps = smaller(batch - done % batch, goal - done);
         engine_advance(engine, steps);
         done += steps;
         last = done == goal || stop_requested(stop);
         if (last || done % loop->results->steps_per_sample == 0)
-            make_mark(loop, done);
+            record_event(loop, done);
         progress_update(&loop->progress, first + done);
     }
     engine_drain(engine);
     loop->seconds += clock_now() - start;
 
-    while (loop->marks_read + 1 < loop->marks_made)
-        read_mark(loop);
+    while (loop->events_read + 1 < loop->events_recorded)
+        read_event(loop);
     summary->step = first + done;
     summary->seconds_per_step = comm_max(&engine_info(engine)->comm, loop->seconds) / (double)done;
 }

@@ -1,4 +1,4 @@
-// The timed loop. Its only instruments are one event per sample and the host's clock at each end.
+// The timed loop. It adds only one event per sample, and reads the host's clock at each end.
 #pragma once
 
 #include "analysis/results.h"

@@ -8,7 +8,6 @@
 #include "io/output.h"
 #include "report/report.h"
 
-#include <math.h>
 #include <stdio.h>
 
 // For `time_limit`: how long checking and writing the output takes, until a snapshot is timed.

@@ -16,7 +16,7 @@ void setup_gpu_early(void) {
         cuda_gpu_prefer(affinity_gpu(local_rank, visible));
 }
 
-// Collective. The hosts of the ranks that say yes, as "a, b, c, d and 3 more".
+// Collective. The hosts of the ranks where `yes` is true, as "a, b, c, d and 3 more".
 static Prose name_hosts(const Machine *machine, bool yes) {
     char own[HOST_BYTES] = "", (*hosts)[HOST_BYTES] = NULL;
     if (comm_first(&machine->host_comm, yes) == machine->host_comm.rank)
@@ -33,13 +33,13 @@ static Prose name_hosts(const Machine *machine, bool yes) {
     return names;
 }
 
-// Takes GPUs if every rank has one, and leaves the CPU if none has.
+// Uses GPUs if every rank has one, and the CPU if none has. A mix is an error.
 static bool find_gpus(const Config *request, Machine *machine, Error *error) {
     const Comm *comm = &machine->comm;
     const char *reason = "";
     const int visible = cuda_gpu_count(&reason), first_without = comm_first(comm, visible == 0);
     if (first_without == comm->ranks) {
-        // The early choice again, unless the environment was left over from another launcher.
+        // The GPU that setup_gpu_early() chose, unless it read another launcher's stale variables.
         machine_use_gpu(machine, affinity_gpu(machine->own.local_rank, visible));
         return true;
     }

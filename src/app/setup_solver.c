@@ -103,7 +103,7 @@ static bool choose_graph(Solver *solver, const Config *config, Choices *choices,
         return config_refuse(config, KEY_GRAPH, error,
                              "some neighbours are out of reach of ipc, and their MPI messages need "
                              "the host in every step; use graph = auto, or transport = nccl");
-    // On a GPU that ranks take turns on, a graph's waits would hold on to the turn.
+    // On a time-sliced GPU, a graph that waits for a neighbour would waste its whole time slice.
     if (config->graph == CHOICE_AUTO)
         choices->graph = solver->device->graph && !needs_host && !info->options.machine->time_sliced
                              ? CHOICE_ON

@@ -41,7 +41,7 @@ Stop stop_create(Engine *engine, double time_limit, double reserve) {
                   .voted_at = clock_now()};
 }
 
-// Polls, so that the device keeps working and a rank that has stalled meets `peer_timeout`.
+// Polls, so that the device keeps working and `peer_timeout` can catch a stalled rank.
 static void take_largest(Engine *engine, double *values, int count) {
     MPI_Request request;
     MPI_CHECK(MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX,
@@ -57,7 +57,7 @@ static void take_largest(Engine *engine, double *values, int count) {
 // Returns the slowest rank's `seconds`.
 static double vote(Stop *stop, double seconds) {
     // The reserve is a guess, so it never takes more than half of the time. Before a stop can take
-    // effect, the next vote and the batches that are already queued must pass too.
+    // effect, the next vote must be taken and the queued batches must finish.
     const double queued = BATCHES_AHEAD * seconds / (double)stop->calls_between;
     const double needed =
         fmin(stop->reserve, stop->time_limit / 2) + fmax(seconds, SECONDS_BETWEEN_VOTES) + queued;
@@ -74,7 +74,7 @@ static double vote(Stop *stop, double seconds) {
 bool stop_requested(Stop *stop) {
     if (--stop->calls_left > 0)
         return false;
-    // Growing slowly, because the first batches return before the device has run them.
+    // Lengthen the gap slowly: the first batches seem fast, because they are only queued.
     const double seconds = vote(stop, clock_now() - stop->voted_at);
     const double growth = fmin(SECONDS_BETWEEN_VOTES / seconds, 8);
     stop->calls_between = larger(1, (int64_t)((double)stop->calls_between * growth));

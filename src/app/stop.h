@@ -9,7 +9,7 @@ void stop_ignore(void);
 
 typedef struct {
     Engine *engine;
-    double time_limit, reserve; // the seconds that ending the run is expected to take
+    double time_limit, reserve; // `reserve`: the seconds that ending the run should take
     int64_t calls_left, calls_between;
     double voted_at;
     const char *reason; // NULL while the run goes on

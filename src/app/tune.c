@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KNOB_FUSE, KNOB_ROUTE, KNOB_SPLIT, KNOBS };
+enum { PARAM_FUSE, PARAM_ROUTE, PARAM_SPLIT, PARAMS };
 enum {
     MOST_SPLITS = 6,
     MOST_OPTIONS = 2 * TRANSPORT_KINDS,
@@ -19,20 +19,20 @@ enum {
 // The next candidate may take this much longer than any so far.
 static const double DEFAULT_BUDGET_SECONDS = 60, LONGEST_MARGIN = 1.5;
 
-// A graph depends on the transport, so the two are one knob.
+// A graph depends on the transport, so the two are one parameter.
 typedef struct {
     TransportKind transport;
     Choice graph;
 } Route;
 
-// An option of each knob.
+// An option of each parameter.
 typedef struct {
-    int option[KNOBS];
+    int option[PARAMS];
 } Point;
 
-// Each knob's options start with the default, and go on with the most promising.
+// Each parameter's options start with the default, and go on with the most promising.
 typedef struct {
-    int options[KNOBS];
+    int options[PARAMS];
     int fuse[MAX_FUSE];
     Route route[MOST_OPTIONS];
     int64_t split[MOST_OPTIONS][AXES];
@@ -45,7 +45,7 @@ static void list_fuses(Search *search, const Config *config) {
     static const int all[MAX_FUSE] = {1, 4, 2, 3};
     for (int i = 0; i < MAX_FUSE; i++)
         if (all[i] == config->fuse || !config_is_set(config, KEY_FUSE))
-            search->fuse[search->options[KNOB_FUSE]++] = all[i];
+            search->fuse[search->options[PARAM_FUSE]++] = all[i];
 }
 
 static bool may_try(const Config *config, bool sends, Route route) {
@@ -59,7 +59,7 @@ static bool may_try(const Config *config, bool sends, Route route) {
            config_validate(&trial, &ignored);
 }
 
-// Routes through MPI and direct ones take turns. A direct one is tried as a graph first.
+// Alternates routes through MPI with direct ones. A direct one is tried as a graph first.
 static void list_routes(Search *search, const Config *config, bool sends) {
     Route found[2][MOST_OPTIONS];
     int count[2] = {0};
@@ -71,12 +71,12 @@ static void list_routes(Search *search, const Config *config, bool sends) {
     }
     for (int i = 0; i < 2 * MOST_OPTIONS; i++)
         if (i / 2 < count[i % 2])
-            search->route[search->options[KNOB_ROUTE]++] = found[i % 2][i / 2];
+            search->route[search->options[PARAM_ROUTE]++] = found[i % 2][i / 2];
 }
 
 static bool search_create(Search *search, Ranking *ranking, const Config *config, Error *error) {
     Choices choices = config_choices(config);
-    choices.graph = CHOICE_AUTO; // a graph rules out `transport = auto`, but not a search
+    choices.graph = CHOICE_AUTO; // a run refuses graph=on with transport=auto; --tune does not
     Decomposition split;
     if (!config_split(config, ranking->ranks, NULL, &choices, &split, error))
         return false;
@@ -86,22 +86,22 @@ static bool search_create(Search *search, Ranking *ranking, const Config *config
     decomposition_free(&split);
     // With `grid_per_rank`, another split would be another global grid.
     const int most = config_grid_key(config) == KEY_GRID ? MOST_SPLITS : 1;
-    search->options[KNOB_SPLIT] =
+    search->options[PARAM_SPLIT] =
         config_process_grids(config, ranking->ranks, search->split, most, error);
     return true;
 }
 
-// Finds an untried point that differs from the best in at most one knob. It takes the knobs in
-// turn, so that a problem with time for only a few candidates still tries each.
+// Finds an untried point that differs from the best in at most one parameter. It takes the
+// parameters in turn, so that a problem with time for only a few candidates still tries each.
 static bool take_next(Search *search, Point *point) {
     for (int option = 0; option < MOST_OPTIONS; option++)
-        for (int knob = 0; knob < KNOBS; knob++) {
-            if (option >= search->options[knob])
+        for (int param = 0; param < PARAMS; param++) {
+            if (option >= search->options[param])
                 continue;
             *point = search->best;
-            point->option[knob] = option;
+            point->option[param] = option;
             const int *at = point->option;
-            bool *tried = &search->tried[at[KNOB_FUSE]][at[KNOB_ROUTE]][at[KNOB_SPLIT]];
+            bool *tried = &search->tried[at[PARAM_FUSE]][at[PARAM_ROUTE]][at[PARAM_SPLIT]];
             if (!*tried) {
                 *tried = true;
                 return true;
@@ -111,11 +111,11 @@ static bool take_next(Search *search, Point *point) {
 }
 
 static Candidate candidate_at(const Search *search, Point point) {
-    const Route route = search->route[point.option[KNOB_ROUTE]];
+    const Route route = search->route[point.option[PARAM_ROUTE]];
     Candidate candidate = {.transport = route.transport,
                            .graph = route.graph,
-                           .fuse = search->fuse[point.option[KNOB_FUSE]]};
-    memcpy(candidate.process_grid, search->split[point.option[KNOB_SPLIT]],
+                           .fuse = search->fuse[point.option[PARAM_FUSE]]};
+    memcpy(candidate.process_grid, search->split[point.option[PARAM_SPLIT]],
            sizeof candidate.process_grid);
     return candidate;
 }
@@ -166,7 +166,7 @@ static void search_run(Search *search, Ranking *ranking, const Command *command,
     ranking->complete = true;
 }
 
-// A wrong field casts doubt on the whole machine, so then no winner is written.
+// One wrong field means that the machine may be faulty, so no config is written.
 static bool all_are_right(const Ranking *ranking, Error *error) {
     for (int place = 0; place < ranking->count; place++) {
         const Candidate *candidate = &ranking->candidates[place];

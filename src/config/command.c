@@ -23,9 +23,7 @@ static const char *const flag_names[] = {"help",  "version", "json",  "quiet",
 // What stands before the first `=`, if anything does.
 static Phrase name_of(const char *argument) {
     Phrase name = text_format("%.*s", (int)strcspn(argument, "="), argument);
-    const char *trimmed = text_trim(name.text);
-    memmove(name.text, trimmed, strlen(trimmed) + 1);
-    return name;
+    return text_format("%s", text_trim(name.text));
 }
 
 static bool is_key(const char *name) {
@@ -103,8 +101,8 @@ static bool read_flag(Command *command, int argc, char **argv, int *index, Error
     return true;
 }
 
-// The shell cuts `grid=64 64 64` and `steps = 10` into pieces that would pass for file names.
-static bool is_torn_setting(const char *argument, const char *previous) {
+// The shell cuts `grid=64 64 64` and `steps = 10` into pieces that look like file names.
+static bool is_piece_of_setting(const char *argument, const char *previous) {
     if (is_file(argument))
         return false;
     return is_key(argument) || *argument == '=' ||
@@ -121,7 +119,7 @@ static bool read_flags(Command *command, int argc, char **argv, const char **fil
             return REFUSE(error, "argument %d is empty; is a shell variable unset?", index);
         } else if (*argument != '=' && is_override(argument)) {
             continue;
-        } else if (is_torn_setting(argument, index > 1 ? argv[index - 1] : "")) {
+        } else if (is_piece_of_setting(argument, index > 1 ? argv[index - 1] : "")) {
             return REFUSE(error,
                           "'%s' is neither a file nor key=value; write a setting without blanks, "
                           "as in grid=64,64,64",
@@ -180,10 +178,10 @@ void command_print_help(FILE *out) {
           "Keys, with their defaults. Per axis means x,y,z, or one value for all three.\n",
           out);
     for (Key key = 0; key < KEY_COUNT; key++) {
-        const KeySpec *spec = config_key(key);
+        const KeySpec *spec = &CONFIG_KEYS[key];
         Phrase setting =
-            text_format("%s = %s", spec->name, spec->preset ? spec->preset : "(unset)");
-        fprintf(out, "  %-25s %s\n  %-25s   %s\n", setting.text, spec->meaning, "",
+            text_format("%s = %s", spec->name, spec->default_text ? spec->default_text : "(unset)");
+        fprintf(out, "  %-25s %s\n  %-25s   %s\n", setting.text, spec->help, "",
                 config_key_range(key).text);
     }
     fputs("\nStability limits of alpha:", out);

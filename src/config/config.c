@@ -8,8 +8,8 @@ Config config_defaults(void) {
     memset(&config, 0, sizeof config); // the padding too: these bytes are broadcast
     Error error;
     for (Key key = 0; key < KEY_COUNT; key++) {
-        const char *preset = config_key(key)->preset;
-        if (preset && !config_parse_value(&config, key, preset, &error))
+        const char *default_text = CONFIG_KEYS[key].default_text;
+        if (default_text && !config_parse_value(&config, key, default_text, &error))
             fatal("bad default: %s", error.text);
     }
     return config;
@@ -62,8 +62,8 @@ static bool refuse_unknown_key(const Config *config, const char *name, int origi
                             fix.text);
 }
 
-// `grid` and `grid_per_rank` replace each other. Any other key has only itself as a rival.
-static Key rival_of(Key key) {
+// `grid` and `grid_per_rank` replace each other. For any other key, returns that key.
+static Key alternative_to(Key key) {
     return key == KEY_GRID ? KEY_GRID_PER_RANK : key == KEY_GRID_PER_RANK ? KEY_GRID : key;
 }
 
@@ -71,10 +71,10 @@ static bool store(Config *config, Key key, const char *value, int origin, Error 
     config->origin[key] = origin;
     if (!config_parse_value(config, key, value, error))
         return false;
-    const Key rival = rival_of(key);
-    if (rival != key) {
-        memset(rival == KEY_GRID ? config->grid : config->grid_per_rank, 0, sizeof config->grid);
-        config->origin[rival] = ORIGIN_DEFAULT;
+    const Key other = alternative_to(key);
+    if (other != key) {
+        memset(other == KEY_GRID ? config->grid : config->grid_per_rank, 0, sizeof config->grid);
+        config->origin[other] = ORIGIN_DEFAULT;
     }
     return true;
 }
@@ -91,23 +91,20 @@ static bool same_place(int earlier, int origin) {
 }
 
 static Phrase earlier_place(int origin) {
-    Phrase place = {"before it"};
-    if (origin > 0)
-        place = text_format("on line %d", origin);
-    return place;
+    return origin > 0 ? text_format("on line %d", origin) : (Phrase){"before it"};
 }
 
 bool config_assign(Config *config, const char *name, const char *value, int origin, Error *error) {
     Key key = 0;
     if (!config_find_key(name, &key))
         return refuse_unknown_key(config, name, origin, error);
-    const Key rival = rival_of(key);
-    const int earlier = config->origin[rival];
-    if (rival != key && same_place(earlier, origin))
+    const Key other = alternative_to(key);
+    const int earlier = config->origin[other];
+    if (other != key && same_place(earlier, origin))
         return config_refuse_at(config, origin, error,
                                 "%s: %s is also set %s; keep grid for a fixed global size, or "
                                 "grid_per_rank for a fixed size per rank",
-                                config_key_name(key), config_key_name(rival),
+                                config_key_name(key), config_key_name(other),
                                 earlier_place(earlier).text);
 
     const int first = config->origin[key];

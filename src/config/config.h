@@ -55,10 +55,10 @@ typedef enum {
 // Where a value came from: a line of the file (from 1), or one of these.
 enum { ORIGIN_DEFAULT = 0, ORIGIN_COMMAND_LINE = -1 };
 
-// Holds no pointers, so rank 0 can read it once and broadcast the bytes. What a run makes of
-// each `auto` is a separate value: see options.h.
+// Holds no pointers, so rank 0 can read it once and broadcast the bytes. What a run chooses
+// for each `auto` is kept apart, in Choices (options.h).
 typedef struct {
-    int64_t grid[AXES];          // zeros: not known until `grid_per_rank` meets a process grid
+    int64_t grid[AXES];          // zeros: to be derived from `grid_per_rank`
     int64_t grid_per_rank[AXES]; // zeros: unset
     int64_t process_grid[AXES];  // 0: choose
     Placement placement;

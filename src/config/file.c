@@ -122,21 +122,21 @@ bool config_read_bytes(Config *config, const char *bytes, size_t size, Error *er
     return ok;
 }
 
-static bool refuse_unreadable(const Config *config, int reason, Error *error) {
-    return error_set(error, STATUS_BAD_INPUT,
-                     "%s: cannot read the config file: %s; check the path, which is relative to "
-                     "the working directory",
-                     text_shown(config->file).text, strerror(reason));
+static bool refuse_unreadable(const Config *config, Error *error) {
+    const Phrase problem = text_format("cannot read the config file: %s; check the path, which is "
+                                       "relative to the working directory",
+                                       strerror(errno));
+    return refuse_file(config, error, problem.text);
 }
 
 bool config_read_file(Config *config, const char *path, Error *error) {
     snprintf(config->file, sizeof config->file, "%s", path);
     FILE *file = fopen(path, "rb");
     if (!file)
-        return refuse_unreadable(config, errno, error);
+        return refuse_unreadable(config, error);
     char *bytes = allocate(CONFIG_MAX_BYTES + 1, 1);
     const size_t size = fread(bytes, 1, CONFIG_MAX_BYTES + 1, file);
-    const bool ok = ferror(file) ? refuse_unreadable(config, errno, error)
+    const bool ok = ferror(file) ? refuse_unreadable(config, error)
                                  : config_read_bytes(config, bytes, size, error);
     free(bytes);
     fclose(file);

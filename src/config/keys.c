@@ -1,18 +1,17 @@
 #include "config/keys.h"
 
 #include <stdarg.h>
-#include <string.h>
 
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
-#define KEY(member, kind, default_text, help, ...)                                                 \
+#define KEY(member, kind, value, meaning, ...)                                                     \
     {                                                                                              \
         .name = #member, .form = (kind), .offset = offsetof(Config, member),                       \
-        .preset = (default_text), .meaning = (help), __VA_ARGS__                                   \
+        .default_text = (value), .help = (meaning), __VA_ARGS__                                    \
     }
 
 _Static_assert(sizeof(Stencil) == sizeof(int), "enums are read and written as int");
 
-static const KeySpec keys[KEY_COUNT] = {
+const KeySpec CONFIG_KEYS[KEY_COUNT] = {
     [KEY_GRID] = KEY(grid, FORM_COUNTS, "256", "global cells (strong scaling)", .low = 1,
                      .high = MAX_AXIS_CELLS),
     [KEY_GRID_PER_RANK] =
@@ -97,16 +96,12 @@ static const KeySpec keys[KEY_COUNT] = {
             .high = 1000000000, .zero = "none"),
 };
 
-const KeySpec *config_key(Key key) {
-    return &keys[key];
-}
-
 const char *config_key_name(Key key) {
-    return keys[key].name;
+    return CONFIG_KEYS[key].name;
 }
 
 const char *config_word(Key key, int value) {
-    return keys[key].words[value];
+    return CONFIG_KEYS[key].words[value];
 }
 
 bool config_refuse_at(const Config *config, int origin, Error *error, const char *format, ...) {
@@ -134,7 +129,7 @@ bool config_refuse(const Config *config, Key key, Error *error, const char *form
 
 bool config_find_key(const char *name, Key *key) {
     for (*key = 0; *key < KEY_COUNT; ++*key)
-        if (text_same_name(name, keys[*key].name))
+        if (text_same_name(name, CONFIG_KEYS[*key].name))
             return true;
     return false;
 }
@@ -155,15 +150,15 @@ static void append_numbers(Phrase *range, const KeySpec *spec) {
         append(range, spec->zero, ", or ");
     append(range, spec->above_low ? "above " : "", text_count(spec->low).text);
     append(range, spec->above_low ? ", up to " : " to ",
-           spec == &keys[KEY_ALPHA]  ? "the stencil's stability limit"
-           : spec->high == INT64_MAX ? "2^63 - 1"
-                                     : text_count(spec->high).text);
+           spec == &CONFIG_KEYS[KEY_ALPHA] ? "the stencil's stability limit"
+           : spec->high == INT64_MAX       ? "2^63 - 1"
+                                           : text_count(spec->high).text);
     if (spec->form == FORM_DURATION)
         append(range, " seconds", ", or HH:MM:SS");
 }
 
 Phrase config_key_range(Key key) {
-    const KeySpec *spec = &keys[key];
+    const KeySpec *spec = &CONFIG_KEYS[key];
     Phrase range = {""};
     if (spec->words)
         append_words(&range, spec);

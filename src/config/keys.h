@@ -2,7 +2,6 @@
 #pragma once
 
 #include "config/config.h"
-#include "util/text.h"
 
 // How a value is written, and with that the type of its member in Config.
 typedef enum {
@@ -21,8 +20,8 @@ typedef struct {
     const char *name;
     Form form;
     size_t offset;
-    const char *preset;       // the default, as a user would write it; NULL: unset
-    const char *meaning;      // for --help
+    const char *default_text; // as a user would write it; NULL: unset
+    const char *help;
     const char *const *words; // in the order of the enum
     int64_t low, high;
     bool above_low;    // `low` itself is out of range
@@ -30,7 +29,7 @@ typedef struct {
     const char *other; // what a FORM_PATH takes besides its words
 } KeySpec;
 
-const KeySpec *config_key(Key key);
+extern const KeySpec CONFIG_KEYS[KEY_COUNT];
 
 // What a key takes, such as "1 to 64" or "double or single".
 Phrase config_key_range(Key key);

@@ -1,4 +1,5 @@
-// Turns a request into the options of the layers below. The request itself is never changed.
+// Turns a request, the Config as the user gave it, into the options of the layers below.
+// The request itself is never changed.
 #pragma once
 
 #include "config/config.h"
@@ -13,7 +14,7 @@ typedef struct {
     Choice cuda_aware, graph;
 } Choices;
 
-// As requested, so with the open choices still open.
+// Copies them from the request, where some may still be `auto`.
 Choices config_choices(const Config *request);
 
 // The request with those choices filled in. That is what a run reports and

@@ -32,14 +32,15 @@ static bool refuse_with_range(const Parser *parser, const char *text, const char
 }
 
 static bool refuse_grouping(const Parser *parser) {
-    const bool real = parser->spec->form == FORM_REAL || parser->spec->form == FORM_DURATION;
-    return config_refuse(parser->config, parser->key, parser->error,
-                         "'%s' is ambiguous: it may hold a thousands separator; write numbers "
-                         "without one%s",
-                         text_shown(parser->typed).text,
-                         parser->spec->form == FORM_COUNTS ? ", either one or three (x y z)"
-                         : real                            ? ", and fractions with a point"
-                                                           : "");
+    const Form form = parser->spec->form;
+    const char *advice = form == FORM_COUNTS ? ", either one or three (x y z)"
+                         : form == FORM_REAL || form == FORM_DURATION
+                             ? ", and fractions with a point"
+                             : "";
+    return config_refuse(
+        parser->config, parser->key, parser->error,
+        "'%s' is ambiguous: it may hold a thousands separator; write numbers without one%s",
+        text_shown(parser->typed).text, advice);
 }
 
 static bool refuse_trailing(const Parser *parser, const char *rest) {
@@ -88,7 +89,7 @@ static bool scan_number(const Parser *parser, const char *word, double *number) 
     const char *rest = word + (end - plain);
     if (!*rest)
         return true;
-    // Before a digit these marks start no comment, and dropping the rest would change the value.
+    // In 1/8 or 4;4;4 the rest is part of the value, so do not advise removing it as a comment.
     const bool digit_follows = isdigit((unsigned char)rest[1]);
     if (*rest == '/' && digit_follows)
         return refuse(parser, word, "is a fraction; write it as a decimal number");
@@ -173,13 +174,13 @@ static bool refuse_word(const Parser *parser, const char *word) {
     };
     const char *const *words = parser->spec->words;
     int meant = text_nearest(word, words);
-    for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
+    for (size_t i = 0; i < COUNT_OF(aliases); i++)
         if (text_same_name(word, aliases[i][0]) && text_find(aliases[i][1], words) >= 0)
             meant = text_find(aliases[i][1], words);
-    Phrase problem = {"is not a choice"};
-    if (meant >= 0)
-        problem = text_format("is not a choice (did you mean '%s'?)", words[meant]);
-    return refuse_with_range(parser, word, problem.text);
+    if (meant < 0)
+        return refuse_with_range(parser, word, "is not a choice");
+    return refuse_with_range(
+        parser, word, text_format("is not a choice (did you mean '%s'?)", words[meant]).text);
 }
 
 static bool parse_word(const Parser *parser, const char *word, int *index) {
@@ -237,7 +238,7 @@ static int split_items(char *text, const char *marks, const char *items[MOST_ITE
     return count;
 }
 
-// In 1,024,512 only the zero betrays that this may be one number. 1,128,128 is a triple.
+// In 1,024,512 the leading zero suggests one number with separators. 1,128,128 is a triple.
 static bool items_look_grouped(const char *const items[MOST_ITEMS], int count) {
     for (int i = 1; i < count && i < MOST_ITEMS; i++) {
         const bool group = strlen(items[i]) == 3 && strspn(items[i], DIGITS) == 3;
@@ -279,7 +280,7 @@ static bool parse_triple(const Parser *parser, char *text, void *member) {
     return true;
 }
 
-// Everywhere but in a path, quotes mean no more than blanks, and typeset signs mean the plain ones.
+// Turns quotes and Unicode blanks into spaces, and Unicode times and minus signs into x and -.
 static bool make_plain(const Parser *parser, char *text) {
     int quotes = 0;
     char *to = text;
@@ -320,7 +321,7 @@ static bool unquote_path(const Parser *parser, char *text) {
 // A path may hold blanks, so only the usual extensions and closing marks show where junk begins.
 static const char *junk_after_path(const char *path) {
     static const char *const extensions[] = {".h5", ".hdf5"};
-    for (size_t i = 0; i < sizeof extensions / sizeof *extensions; i++) {
+    for (size_t i = 0; i < COUNT_OF(extensions); i++) {
         const char *end = strcasestr(path, extensions[i]);
         end = end ? end + strlen(extensions[i]) : "";
         if (*end && (text_blank(end) || strchr("#;,", *end)))
@@ -388,7 +389,7 @@ static bool strip_path(const Parser *parser, char *text) {
 }
 
 bool config_parse_value(Config *config, Key key, const char *value, Error *error) {
-    const Parser parser = {config, key, config_key(key), value, error};
+    const Parser parser = {config, key, &CONFIG_KEYS[key], value, error};
     char copy[CONFIG_MAX_LINE_BYTES + 1];
     if (snprintf(copy, sizeof copy, "%s", value) > CONFIG_MAX_LINE_BYTES)
         return config_refuse(config, key, error, "the value is longer than the limit of %s bytes",

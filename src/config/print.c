@@ -52,7 +52,7 @@ static Value path_value(const Config *config, Key key) {
 Value config_value(const Config *config, Key key) {
     if (key == KEY_GRID_PER_RANK && config->grid[AXIS_X])
         return (Value){.kind = VALUE_ABSENT};
-    const KeySpec *spec = config_key(key);
+    const KeySpec *spec = &CONFIG_KEYS[key];
     const void *member = (const char *)config + spec->offset;
     switch (spec->form) {
     case FORM_INT:
@@ -99,7 +99,7 @@ void config_print(const Config *config, FILE *out) {
         if (value.kind == VALUE_ABSENT)
             continue;
         fprintf(out, "%s = ", config_key_name(key));
-        if (config_key(key)->form == FORM_PATH && needs_quotes(value.text))
+        if (CONFIG_KEYS[key].form == FORM_PATH && needs_quotes(value.text))
             print_quoted(value.text, out);
         else
             fputs(value.text, out);

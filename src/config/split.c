@@ -1,4 +1,4 @@
-// The split that a request gets, or why none will do.
+// Splits the grid over the ranks, or explains why it cannot be split.
 #include "config/options.h"
 #include "grid/process_grid.h"
 

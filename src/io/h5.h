@@ -49,6 +49,10 @@ typedef struct {
 H5Selection h5_select(hid_t dataset, Box box);
 void h5_deselect(H5Selection selection);
 
+// Lets HDF5 read what h5py writes with compression="lzf". In lzf_filter.c.
+enum { LZF_FILTER = 32000 };
+void lzf_filter_register(void);
+
 // Attributes. A count of 0 makes a scalar.
 void h5_put(hid_t object, const char *name, hid_t type, hsize_t count, const void *value);
 void h5_put_text(hid_t object, const char *name, const char *text);

@@ -1,5 +1,4 @@
-#include "io/lzf_filter.h"
-
+// The LZF filter is part of h5py, not of HDF5, so we bring our own decoder.
 #include "io/h5.h"
 
 // An LZF stream is a series of items. The top three bits of an item's first byte are 0 for bytes to

@@ -191,23 +191,21 @@ bool output_write(const Config *config, const Results *results, const FieldAcces
         return true;
     h5_start();
     const Path numbered = snapshot_path(config, results->summary.step), index = xdmf_path(config);
-    PendingOutput *output = allocate(1, sizeof *output);
-    *output = (PendingOutput){config,     results,
-                              snapshot,   snapshot ? numbered.text : config->output,
-                              index.text, .arrays.comm = comm};
-    contents_list(&output->arrays, config, results, field->owned);
+    PendingOutput output = {config,     results,
+                            snapshot,   snapshot ? numbered.text : config->output,
+                            index.text, .arrays.comm = comm};
+    contents_list(&output.arrays, config, results, field->owned);
 
-    bool ok = comm_agree(comm, comm->rank != 0 || stage(output, error), error);
+    bool ok = comm_agree(comm, comm->rank != 0 || stage(&output, error), error);
     if (ok) {
-        comm_broadcast(comm, 0, output->temporary, sizeof output->temporary);
-        ok = arrays_write(&output->arrays, field, output->temporary, error) &&
-             comm_agree(comm, comm->rank != 0 || commit(output, error), error);
+        comm_broadcast(comm, 0, output.temporary, sizeof output.temporary);
+        ok = arrays_write(&output.arrays, field, output.temporary, error) &&
+             comm_agree(comm, comm->rank != 0 || commit(&output, error), error);
     }
     if (!ok)
         error->status = STATUS_FAILURE; // the input was good when the run began
-    staged_file_free(output->file);
-    staged_file_free(output->index);
-    arrays_free(&output->arrays);
-    free(output);
+    staged_file_free(output.file);
+    staged_file_free(output.index);
+    arrays_free(&output.arrays);
     return ok;
 }

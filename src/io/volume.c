@@ -1,7 +1,6 @@
 #include "io/volume.h"
 
 #include "io/arrays.h"
-#include "io/lzf_filter.h"
 #include "util/prose.h"
 
 #include <errno.h>

@@ -13,17 +13,13 @@ static const StartCase cases[CASES] = {
     [HIGH_B_FIRST] = {.two_streams = true, .a_has_priority = true},
 };
 
-typedef struct {
-    StartTimes times[STATES][CASES];
-} Measured;
-
 static void measure(void *data) {
-    Measured *measured = data;
+    StartTimes(*measured)[CASES] = data;
     for (int state = 0; state < STATES; state++)
         for (int i = 0; i < CASES; i++) {
             StartCase which = cases[i];
             which.queued = state == QUEUED;
-            measured->times[state][i] = lab_first_start(which);
+            measured[state][i] = lab_first_start(which);
         }
 }
 
@@ -53,12 +49,12 @@ static const char *verdict(const StartTimes times[CASES]) {
     return by_order ? "only if it is submitted first" : "reliably neither by order nor by priority";
 }
 
-static void conclude(const Measured *measured, LabResult *result) {
+static void conclude(StartTimes measured[STATES][CASES], LabResult *result) {
     static const char *const openings[STATES] = {
         [IDLE] = "On an idle GPU, A in a stream of its own ends early",
         [QUEUED] = "; when both wait for an earlier kernel, it does so"};
     for (int state = 0; state < STATES; state++) {
-        const StartTimes *times = measured->times[state];
+        const StartTimes *times = measured[state];
         prose_add(&result->conclusion,
                   "%s %s (at %.2f ms when first, %.2f when second, %.2f when second with priority)",
                   openings[state], verdict(times), IN_MS * times[TWO_A_FIRST].a_end,
@@ -68,16 +64,16 @@ static void conclude(const Measured *measured, LabResult *result) {
 }
 
 bool first_start_run(const LabGpu *gpu, LabResult *result, Error *error) {
-    Measured measured = {0};
-    if (!isolate(measure, &measured, sizeof measured, error))
+    StartTimes measured[STATES][CASES] = {0};
+    if (!isolate(measure, measured, sizeof measured, error))
         return false;
     result->setup = text_format(
         "A is %d blocks of %d us; B fills the GPU %d times with blocks of %d us. Stream "
         "priorities here run from %d (lowest, the default) to %d (highest).",
         START_A_BLOCKS, START_A_MICROSECONDS, START_B_WAVES, START_B_MICROSECONDS,
         gpu->lowest_priority, gpu->highest_priority);
-    tabulate(measured.times[IDLE], "idle", "Submitted to an idle GPU", result);
-    tabulate(measured.times[QUEUED], "queued", "Both waiting for an earlier kernel", result);
-    conclude(&measured, result);
+    tabulate(measured[IDLE], "idle", "Submitted to an idle GPU", result);
+    tabulate(measured[QUEUED], "queued", "Both waiting for an earlier kernel", result);
+    conclude(measured, result);
     return true;
 }

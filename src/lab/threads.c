@@ -8,24 +8,20 @@ static const char *const submitter_names[SUBMITTERS] = {[SUBMIT_THREAD_EACH] = "
                                                         [SUBMIT_GRAPH] = "graph"};
 static const int stream_counts[STREAM_COUNTS] = {1, 2, 4, THREADS_MAX};
 
-typedef struct {
-    ThreadTimes times[STREAM_COUNTS][SUBMITTERS];
-} Measured;
-
 static void measure(void *data) {
-    Measured *measured = data;
+    ThreadTimes(*measured)[SUBMITTERS] = data;
     for (int i = 0; i < STREAM_COUNTS; i++)
         for (Submitter by = SUBMIT_THREAD_EACH; by <= SUBMIT_GRAPH; by++)
-            measured->times[i][by] = lab_threads(by, stream_counts[i]);
+            measured[i][by] = lab_threads(by, stream_counts[i]);
 }
 
-static void tabulate(const Measured *measured, LabResult *result) {
+static void tabulate(ThreadTimes measured[][SUBMITTERS], LabResult *result) {
     static const Column columns[] = {{"submitter", AS_TEXT}, {"streams", 0},        {"call_us", 2},
                                      {"per_kernel_us", 2},   {"start_delay_us", 1}, {0}};
     Table *table = lab_add_table(result, "launches", "Who submits the kernels", columns);
     for (int by = 0; by < SUBMITTERS; by++)
         for (int i = 0; i < STREAM_COUNTS; i++) {
-            const ThreadTimes times = measured->times[i][by];
+            const ThreadTimes times = measured[i][by];
             table_add_row(table, submitter_names[by], (double)stream_counts[i], IN_US * times.call,
                           IN_US * times.per_kernel, IN_US * times.start_delay);
         }
@@ -36,8 +32,8 @@ static const char *against_one_thread(const ThreadTimes times[SUBMITTERS], Submi
     return speed_up > 1.2 ? "faster than" : speed_up < 1 / 1.2 ? "slower than" : "about as fast as";
 }
 
-static void conclude(const Measured *measured, LabResult *result) {
-    const ThreadTimes *times = measured->times[STREAM_COUNTS - 1];
+static void conclude(ThreadTimes measured[][SUBMITTERS], LabResult *result) {
+    const ThreadTimes *times = measured[STREAM_COUNTS - 1];
     const ThreadTimes each = times[SUBMIT_THREAD_EACH], one = times[SUBMIT_ONE_THREAD],
                       graph = times[SUBMIT_GRAPH];
     prose_add(&result->conclusion,
@@ -54,14 +50,14 @@ static void conclude(const Measured *measured, LabResult *result) {
 
 bool threads_run(const LabGpu *gpu, LabResult *result, Error *error) {
     (void)gpu;
-    Measured measured = {0};
-    if (!isolate(measure, &measured, sizeof measured, error))
+    ThreadTimes measured[STREAM_COUNTS][SUBMITTERS] = {0};
+    if (!isolate(measure, measured, sizeof measured, error))
         return false;
     result->setup = text_format(
         "Each stream gets %d empty kernels, from a host thread of its own, from one thread "
         "for all, or from one graph with a branch per stream.",
         THREADS_KERNELS);
-    tabulate(&measured, result);
-    conclude(&measured, result);
+    tabulate(measured, result);
+    conclude(measured, result);
     return true;
 }
