@@ -88,7 +88,7 @@ static bool read_storage(Volume *volume, Error *error) {
 }
 
 bool volume_open(Volume *volume, const char *path, const char *name, Error *error) {
-    *volume = (Volume){.path = path, .name = name, .file = -1, .dataset = -1};
+    *volume = (Volume){.path = path, .name = name, .file = -1, .dataset = -1, .tile = {1, 1, 1}};
     struct stat status;
     if (stat(path, &status) != 0 || access(path, R_OK) != 0)
         return error_set(error, STATUS_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
