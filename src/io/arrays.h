@@ -28,10 +28,9 @@ void *arrays_add_rows(Arrays *arrays, const char *path, hid_t type, int dimensio
 void arrays_add_field(Arrays *arrays, int variable, Precision precision, const int64_t grid[AXES],
                       Box owned);
 void arrays_free(Arrays *arrays);
-size_t array_value_bytes(const Array *array);
 double arrays_bytes(const Arrays *arrays);
 
-// Collective. Fills the datasets of the closed file at `path`.
+// Collective. Fills the datasets of the closed file at `path`, by MPI-IO or else through rank 0.
 bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, Error *error);
 
 static inline hid_t field_type(Precision precision) {

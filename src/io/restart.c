@@ -108,16 +108,6 @@ static bool choose_together(FileList *list, RestartFile *file, Error *error) {
     return true;
 }
 
-bool restart_inspect(const Comm *comm, const Config *config, Error *error) {
-    if (config->restart == RESTART_NONE)
-        return true;
-    FileList list = list_files(comm, config, false);
-    RestartFile file = {0};
-    const bool ok = choose_together(&list, &file, error);
-    free(list.snapshots.steps);
-    return ok;
-}
-
 static bool store(const Loader *loader, Box box, const void *values, Error *error) {
     (void)error;
     loader->field->write(loader->field, loader->variable, box, values);
@@ -147,20 +137,25 @@ const char *restart_source(void) {
     return source.text;
 }
 
-static bool load_latest(FileList *list, const FieldAccess *field, int64_t *step, Error *error) {
+// With no `field`, this stops at the first header that fits, and reports no skipped file.
+static bool load_latest(const Comm *comm, const Config *config, const FieldAccess *field,
+                        int64_t *step, Error *error) {
+    FileList list = list_files(comm, config, field != NULL);
     RestartFile file = {0};
-    while (choose_together(list, &file, error)) {
-        if (file.header.kind == FILE_MISSING)
-            return true;
-        if (load_fields(list->config, field, &file)) {
-            source = file.path;
-            *step = file.header.step;
-            return true;
-        }
-        if (!comm_agree(list->comm, list->comm->rank != 0 || skip(list, &file, error), error))
-            break;
+    bool ok = choose_together(&list, &file, error);
+    while (ok && field && file.header.kind != FILE_MISSING && !load_fields(config, field, &file))
+        ok = comm_agree(comm, comm->rank != 0 || skip(&list, &file, error), error) &&
+             choose_together(&list, &file, error);
+    if (ok && field && file.header.kind != FILE_MISSING) {
+        source = file.path;
+        *step = file.header.step;
     }
-    return false;
+    free(list.snapshots.steps);
+    return ok;
+}
+
+bool restart_inspect(const Comm *comm, const Config *config, Error *error) {
+    return config->restart == RESTART_NONE || load_latest(comm, config, NULL, NULL, error);
 }
 
 bool restart_load(const Config *config, const FieldAccess *field, int64_t *step, Error *error) {
@@ -169,8 +164,5 @@ bool restart_load(const Config *config, const FieldAccess *field, int64_t *step,
     // The restart file must match the initial file's checksum, which only loading gives.
     if (config->initial == INITIAL_FILE && !initial_file_load(config, field, error))
         return false;
-    FileList list = list_files(field->comm, config, true);
-    const bool ok = load_latest(&list, field, step, error);
-    free(list.snapshots.steps);
-    return ok;
+    return load_latest(field->comm, config, field, step, error);
 }
