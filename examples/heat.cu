@@ -107,8 +107,8 @@ int main(int argc, char **argv) {
     if (edge)
         CHECK(halo_measure(set[level], launch, &level, stream, &times));
     if (times && rank == 0)
-        printf("step %.1f us, compute %.1f us, exchange %.1f us, hidden %.3f\n%s",
-               1e6 * times->step_seconds, 1e6 * times->compute_seconds,
+        printf("step %.1f us, compute %.1f us, split %.1f us, exchange %.1f us, hidden %.3f\n%s",
+               1e6 * times->step_seconds, 1e6 * times->compute_seconds, 1e6 * times->split_seconds,
                1e6 * times->exchange_seconds, times->hidden, times->findings);
 
     unsigned long long sum, *on_device;

@@ -12,6 +12,7 @@ module halo
 
   integer, parameter, public :: &
     HALO_OK = 0, HALO_FAILED = 1, HALO_BAD_ARGUMENT = 2, HALO_WRONG_GHOSTS = 3, &
+    HALO_UNAVAILABLE = 4, &
     HALO_PERIODIC = 0, HALO_DIRICHLET = 1, HALO_NEUMANN = 2, HALO_OPEN = 3, &
     HALO_HOST = 0, HALO_DEVICE = 1, &
     HALO_AUTO = 0, HALO_YES = 1, HALO_NO = 2
@@ -44,11 +45,11 @@ module halo
 
   type, bind(c) :: halo_array
     type(c_ptr) :: data = c_null_ptr
-    integer(c_int64_t) :: value_bytes = 0, stride(3) = 0, shape(3) = 0
+    integer(c_int64_t) :: value_bytes = 0, stride(3) = 0, shape(3) = 0, reserved(4) = 0
   end type
 
   type, public :: halo_times
-    real(c_double) :: step_seconds, compute_seconds, exchange_seconds
+    real(c_double) :: step_seconds, compute_seconds, split_seconds, exchange_seconds
     real(c_double) :: exposed, exposed_uncertainty, hidden, hidden_uncertainty
     character(:), allocatable :: transport, findings
   end type
@@ -92,7 +93,8 @@ module halo
   end type
 
   type, bind(c) :: c_times
-    real(c_double) :: step_seconds, compute_seconds, exchange_seconds
+    integer(c_size_t) :: size
+    real(c_double) :: step_seconds, compute_seconds, split_seconds, exchange_seconds
     real(c_double) :: exposed, exposed_uncertainty, hidden, hidden_uncertainty
     type(c_ptr) :: transport, findings
   end type
@@ -138,9 +140,10 @@ module halo
       type(c_ptr), value :: set, stream
     end function
 
-    integer(c_int) function c_progress(set) bind(c, name='halo_progress')
+    integer(c_int) function c_progress(set, done) bind(c, name='halo_progress')
       import
       type(c_ptr), value :: set
+      integer(c_int), intent(inout) :: done
     end function
 
     integer(c_int) function c_end(set, stream) bind(c, name='halo_end')
@@ -246,9 +249,13 @@ contains
     status = c_begin(set%c, or_null(stream))
   end function
 
-  integer function halo_progress(set) result(status)
+  integer function halo_progress(set, done) result(status)
     type(halo_set), intent(in) :: set
-    status = c_progress(set%c)
+    logical, intent(out), optional :: done
+    integer(c_int) :: flag
+    flag = 0
+    status = c_progress(set%c, flag)
+    if (present(done)) done = flag /= 0
   end function
 
   integer function halo_end(set, stream) result(status)
@@ -282,8 +289,8 @@ contains
     status = c_measure(set%c, c_funloc(kernel), or_null(user), or_null(stream), address)
     if (status /= HALO_OK) return
     call c_f_pointer(address, c)
-    times = halo_times(c%step_seconds, c%compute_seconds, c%exchange_seconds, c%exposed, &
-                       c%exposed_uncertainty, c%hidden, c%hidden_uncertainty, '', '')
+    times = halo_times(c%step_seconds, c%compute_seconds, c%split_seconds, c%exchange_seconds, &
+                       c%exposed, c%exposed_uncertainty, c%hidden, c%hidden_uncertainty, '', '')
     times%transport = string(c%transport)
     times%findings = string(c%findings)
   end function

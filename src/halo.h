@@ -2,8 +2,8 @@
 //
 // Triples are x, y, z. Every call but halo_owned, halo_progress and halo_error is collective: all
 // ranks of the handle make the same calls in the same order. One thread at a time may use a handle.
-#ifndef HALO_H
-#define HALO_H
+#ifndef LIBHALO_H
+#define LIBHALO_H
 
 #include <mpi.h>
 #include <stddef.h>
@@ -13,15 +13,18 @@
 extern "C" {
 #endif
 
+#define HALO_VERSION 1 // rises with each release that adds to this header
+
 typedef struct Halo Halo;       // a grid, split over the ranks of a communicator
 typedef struct HaloSet HaloSet; // arrays whose halos travel together
 
 // What the calls return. After any but HALO_OK, halo_error() says why.
 enum {
     HALO_OK,
-    HALO_FAILED, // MPI, CUDA or the system failed, or a neighbour fell silent
+    HALO_FAILED, // MPI, CUDA or the system failed, or a neighbour fell silent: end the job
     HALO_BAD_ARGUMENT,
     HALO_WRONG_GHOSTS, // from halo_check
+    HALO_UNAVAILABLE,  // halo_bind could not allocate or map its buffers; the handle still works
 };
 
 // The ghosts beyond the ends of an axis.
@@ -49,15 +52,15 @@ typedef struct {
     int32_t corners; // not 0: edge and corner ghosts too
     int32_t memory;  // HALO_HOST or HALO_DEVICE
 
-    HaloBox box;             // this rank's, in global cells; zeros: the library splits the grid,
-    int32_t process_grid[3]; // with this many ranks along each axis that is not 0
+    HaloBox box;             // this rank's, in global cells; zeros: the library splits the grid
+    int32_t process_grid[3]; // ranks along each axis; 0: the library chooses
     int32_t shell[3];        // halo_step: the shell's thickness, where more than the depth
 
     const char *transport;     // "auto", "mpi", "staged", "ipc" or "nccl"
     int32_t cuda_aware;        // HALO_YES or HALO_NO overrides what MPI says of itself
     int32_t loopback;          // not 0: a rank that is its own neighbour still sends messages
-    double link_latency_us;    // emulates a network under mpi or staged,
-    double link_bandwidth_gbs; // in 1e9 bytes/s a rank
+    double link_latency_us;    // of an emulated network, under mpi or staged
+    double link_bandwidth_gbs; // the same, in 1e9 bytes/s a rank
     double peer_timeout;       // seconds that ipc and nccl wait for a neighbour; default 600
 } HaloOptions;
 
@@ -67,18 +70,21 @@ typedef struct {
     int64_t value_bytes; // 4 or 8
     int64_t stride[3];   // in values, in any order and with any padding; zeros: packed, x fastest
     int64_t shape[3];    // optional: its cells along each axis, which halo_bind then checks
+    int64_t reserved[4]; // zeros
 } HaloArray;
 
 // Computes the cells of `box` in the set's arrays, from other arrays. The box is in local cells:
 // the first owned one is 0, 0, 0. With device memory it launches that work on the cudaStream_t
-// `stream` and does not wait for it.
+// `stream` and does not wait for it. It must return: no exception or longjmp may leave it.
 typedef void HaloKernel(const HaloBox *box, void *stream, void *user);
 
 // Seconds are per step, on the slowest rank. What could not be measured is NaN. Later releases only
 // add members at the end.
 typedef struct {
+    size_t size;                         // sizeof(HaloTimes) in the library that is running
     double step_seconds;                 // overlapped, as halo_step runs it
-    double compute_seconds;              // the kernel alone
+    double compute_seconds;              // the kernel alone, called once for the whole box
+    double split_seconds;                // the kernel alone, called for the shell and the interior
     double exchange_seconds;             // the exchange alone
     double exposed, exposed_uncertainty; // step - compute: what the exchange still costs
     double hidden, hidden_uncertainty; // 1: the shorter of the two parts was free; 0: they added up
@@ -99,15 +105,18 @@ int halo_bind(Halo *halo, int count, const HaloArray arrays[], HaloSet **set);
 int halo_unbind(HaloSet *set); // accepts NULL
 
 // In all of these, `stream` is the cudaStream_t that you work on, or NULL. The call's work follows
-// what is queued there, and what you queue afterwards follows the call's. Host memory ignores it.
+// what is queued there (for halo_end, at halo_begin), and what you queue afterwards follows the
+// call's. Host memory ignores it.
 
 // Fills the ghosts.
 int halo_exchange(HaloSet *set, void *stream);
 
 // The same, around your own work. In between, leave the ghosts alone and write no cell within the
-// depth of a face. MPI moves only while it is called, so call halo_progress during long host work.
+// depth of a face. Under mpi and staged, halos move only inside halo_progress and halo_end, so
+// never wait in between for something that another rank does after its halo_end. `done`, which may
+// be NULL, becomes 1 once halo_end has nothing to wait for.
 int halo_begin(HaloSet *set, void *stream);
-int halo_progress(HaloSet *set);
+int halo_progress(HaloSet *set, int *done);
 int halo_end(HaloSet *set, void *stream);
 
 // Runs the kernel over every owned cell once, and fills the ghosts. The shell goes first, at high

@@ -36,6 +36,10 @@ class BadArgumentError(HaloError, ValueError):
     """The call was refused, and the handle is as it was."""
 
 
+class UnavailableError(HaloError):
+    """bind() could not allocate or map its buffers, and the handle is as it was."""
+
+
 class WrongGhostsError(HaloError):
     """From check()."""
 
@@ -48,6 +52,7 @@ class Times:
 
     step_seconds: float
     compute_seconds: float
+    split_seconds: float
     exchange_seconds: float
     exposed: float
     exposed_uncertainty: float
@@ -194,9 +199,11 @@ class HaloSet:
         """Until end(), leave the ghosts alone and write no cell within the depth of a face."""
         _check(_library().halo_begin(self._handle, self._address(stream)))
 
-    def progress(self) -> None:
-        """Lets MPI move, during long host work between begin() and end()."""
-        _check(_library().halo_progress(self._handle))
+    def progress(self) -> bool:
+        """Moves the halos between begin() and end(). True once end() has nothing to wait for."""
+        done = c_int()
+        _check(_library().halo_progress(self._handle, byref(done)))
+        return bool(done)
 
     def end(self, stream: Any = None) -> None:
         _check(_library().halo_end(self._handle, self._address(stream)))
@@ -307,7 +314,7 @@ def _current(address: int) -> Iterator[None]:
 
 # ---- halo.h
 
-_ERRORS = {1: HaloError, 2: BadArgumentError, 3: WrongGhostsError}
+_ERRORS = {1: HaloError, 2: BadArgumentError, 3: WrongGhostsError, 4: UnavailableError}
 _BOUNDARIES = ("periodic", "dirichlet", "neumann", "open")
 _MEMORIES = ("host", "device")
 _CUDA_AWARE = (None, True, False)
@@ -344,11 +351,13 @@ class _Array(ctypes.Structure):
         ("value_bytes", c_int64),
         ("stride", c_int64 * 3),
         ("shape", c_int64 * 3),
+        ("reserved", c_int64 * 4),
     )
 
 
 class _Times(ctypes.Structure):
     _fields_ = (
+        ("size", c_size_t),
         *((name, c_double) for name in _TIMES_NUMBERS),
         ("transport", c_char_p),
         ("findings", c_char_p),
@@ -364,7 +373,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "halo_unbind": (c_int, c_void_p),
     "halo_exchange": (c_int, c_void_p, c_void_p),
     "halo_begin": (c_int, c_void_p, c_void_p),
-    "halo_progress": (c_int, c_void_p),
+    "halo_progress": (c_int, c_void_p, c_void_p),
     "halo_end": (c_int, c_void_p, c_void_p),
     "halo_step": (c_int, c_void_p, _Kernel, c_void_p, c_void_p),
     "halo_check": (c_int, c_void_p, c_void_p, c_void_p),
@@ -391,7 +400,8 @@ def _library() -> ctypes.CDLL:
 def _check(status: int) -> None:
     if status:
         text = _library().halo_error().decode(errors="replace")
-        # The library's grid[0] is the caller's grid[2].
+        # The library's triples are x first, so its grid[0] is the caller's grid[2].
+        text = re.sub(r"(-?\d+)(, ?)(-?\d+), ?(-?\d+)", r"\4\2\3\2\1", text)
         raise _ERRORS[status](re.sub(r"\[([012])\]", lambda i: f" along {'xyz'[int(i[1])]}", text))
 
 

@@ -1,23 +1,49 @@
 // The library's one call that needs the analysis.
-#include "analysis/analysis.h"
+#include "analysis/benchmark.h"
+#include "analysis/statistics.h"
 #include "halo/api/handles.h"
+#include "util/prose.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-static const double LOOP_SECONDS = 0.2;
-enum { WARM_UP_STEPS = 2, LEAST_STEPS = 4, MOST_STEPS = 2000 };
+static const double LOOP_SECONDS = 0.2, COSTLY_SHELL = 0.5;
+enum {
+    WHOLE_ROUNDS = 5,
+    MOST_REPEATS = 512,
+    WARM_UP_STEPS = 2,
+    LEAST_STEPS = 4,
+    MOST_STEPS = 2000
+};
 
-// Rank 0's findings, on every rank. To be freed.
-static char *share_findings(const Comm *comm, const Results *results) {
-    size_t size = 1 + (size_t)results->finding_count * (sizeof(Finding) + sizeof ": \n"), used = 0;
+// The one finding that only the library has: the split into shell and interior cost a good part of
+// what overlap could save.
+static Prose describe_shell(const Results *results, Estimate split) {
+    const Estimate whole = results->parts.compute;
+    const double cost = split.value - whole.value,
+                 gain = fmin(whole.value, results->parts.exchange.value);
+    Prose line = {0};
+    if (results->summary.message_bytes && cost - split.noise - whole.noise > COSTLY_SHELL * gain)
+        prose_add(&line,
+                  "shell_costly: Your kernel takes %s as shell and interior, but %s in one piece, "
+                  "and overlap can save at most %s. "
+                  "Try another `shell`, or the whole kernel and then halo_exchange.\n",
+                  prose_seconds(split.value).text, prose_seconds(whole.value).text,
+                  prose_seconds(gain).text);
+    return line;
+}
+
+// Rank 0's findings and then `last`, on every rank. To be freed.
+static char *share_findings(const Comm *comm, const Results *results, const char *last) {
+    size_t size = ((size_t)results->finding_count + 1) * (sizeof(Finding) + sizeof ": \n"),
+           used = 0;
     comm_broadcast(comm, 0, &size, sizeof size);
     char *text = allocate(size, 1);
-    for (const Finding *finding = results->findings;
-         finding != results->findings + results->finding_count; finding++)
-        used +=
-            (size_t)snprintf(text + used, size - used, "%s: %s\n", finding->code, finding->text);
+    for (int i = 0; i < results->finding_count; i++)
+        used += (size_t)snprintf(text + used, size - used, "%s: %s\n", results->findings[i].code,
+                                 results->findings[i].text);
+    snprintf(text + used, size - used, "%s", last);
     comm_broadcast(comm, 0, text, size);
     return text;
 }
@@ -27,9 +53,29 @@ static double time_steps(const Call *call, int steps) {
     Engine *engine = call->set->engine;
     const double start = engine_start_together(engine);
     for (int step = 0; step < steps; step++)
-        set_step(call);
+        queue_step(call);
     engine_drain(engine);
     return comm_max(&engine_info(engine)->comm, (clock_now() - start) / steps);
+}
+
+static void queue_whole_box(const Benchmark *benchmark) {
+    HaloSet *set = (HaloSet *)engine_info(benchmark->engine)->options.kernels;
+    for (int i = 0; i < benchmark->repeats; i++)
+        queue_callers_kernel(set, LANE_BULK, box_of_size(set->plan->layout->size));
+}
+
+// The analysis timed the kernel as shell and interior. Without overlap the caller would run it in
+// one piece, so that is its computing, and what the split adds is a cost of the exchange.
+static void time_whole_kernel(Engine *engine, Results *results) {
+    Benchmark whole = benchmark_calibrated(
+        (Benchmark){engine, queue_whole_box, .least = 1, .most = MOST_REPEATS});
+    double seconds[WHOLE_ROUNDS];
+    for (int round = 0; round < WHOLE_ROUNDS; round++)
+        seconds[round] = benchmark_time(&whole).all;
+    const double split = results->parts.compute.value;
+    results->parts.compute = statistics_estimate(seconds, WHOLE_ROUNDS);
+    results->summary.compute_seconds = results->parts.compute.value;
+    results->summary.serial_seconds -= split - results->parts.compute.value;
 }
 
 static bool measure(Call *call, Error *error) {
@@ -45,6 +91,8 @@ static bool measure(Call *call, Error *error) {
     time_steps(call, WARM_UP_STEPS);
     Results *results = analysis_start(engine);
     analysis_measure(engine, results);
+    const Estimate split = results->parts.compute;
+    time_whole_kernel(engine, results);
     const double steps =
         fmax(LEAST_STEPS, fmin(LOOP_SECONDS / results->parts.step.value, MOST_STEPS));
     Summary *summary = &results->summary;
@@ -52,15 +100,18 @@ static bool measure(Call *call, Error *error) {
     analysis_conclude(engine, results, true);
 
     free((void *)set->times.findings);
-    set->times = (HaloTimes){.step_seconds = summary->seconds_per_step,
-                             .compute_seconds = summary->compute_seconds,
-                             .exchange_seconds = summary->exchange_seconds,
-                             .exposed = summary->exposed_seconds,
-                             .exposed_uncertainty = summary->exposed_uncertainty,
-                             .hidden = summary->hidden,
-                             .hidden_uncertainty = summary->hidden_uncertainty,
-                             .transport = TRANSPORT_NAMES[info->transport],
-                             .findings = share_findings(&info->comm, results)};
+    set->times = (HaloTimes){
+        .size = sizeof(HaloTimes),
+        .split_seconds = split.value,
+        .step_seconds = summary->seconds_per_step,
+        .compute_seconds = summary->compute_seconds,
+        .exchange_seconds = summary->exchange_seconds,
+        .exposed = summary->exposed_seconds,
+        .exposed_uncertainty = summary->exposed_uncertainty,
+        .hidden = summary->hidden,
+        .hidden_uncertainty = summary->hidden_uncertainty,
+        .transport = TRANSPORT_NAMES[info->transport],
+        .findings = share_findings(&info->comm, results, describe_shell(results, split).text)};
     results_free(results);
     *(const HaloTimes **)call->out = &set->times;
     return true;

@@ -35,7 +35,7 @@ typedef struct {
 
 // Parts of the step can run alone, to be timed. They leave the field meaningless, but finite.
 typedef enum {
-    PARTS_BULK = 1, // couples no ranks
+    PARTS_BULK = 1, // no rank waits for another
     PARTS_EXCHANGE = 2,
     PARTS_ALL = PARTS_BULK | PARTS_EXCHANGE,
 } Parts;

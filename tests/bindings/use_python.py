@@ -160,7 +160,7 @@ def check_exceptions_in_kernels():
             with pytest.raises(KeyboardInterrupt) if here else contextlib.nullcontext():
                 call(fail)
             assert len(calls) == 1 or not here
-        with pytest.raises(BadArgumentError, match="a kernel must not call"):
+        with pytest.raises(BadArgumentError, match="must not call"):
             bound.step(lambda _: halo.close())
         bound.check()
 

@@ -2,11 +2,14 @@
 // nothing, and that it keeps out of the caller's way. It prints nothing unless something fails.
 #include "support.h"
 
+#include <errno.h>
 #include <math.h>
+#include <sys/mman.h>
+#include <time.h>
 
 // The linker sends the library's allocations and communicators through these, to be counted.
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
-static int64_t alive, failing_start;
+static int64_t alive, failing_start, allocations_left;
 #define COUNTED(type, name, parameters, arguments, change)                                         \
     __typeof__(name) __real_##name, __wrap_##name;                                                 \
     type __wrap_##name parameters {                                                                \
@@ -15,7 +18,6 @@ static int64_t alive, failing_start;
     }
 COUNTED(void *, calloc, (size_t count, size_t size), (count, size), 1)
 COUNTED(void *, realloc, (void *old, size_t size), (old, size), !old)
-COUNTED(int, posix_memalign, (void **out, size_t alignment, size_t size), (out, alignment, size), 1)
 COUNTED(void, free, (void *memory), (memory), -(memory != NULL))
 COUNTED(int, MPI_Comm_dup, (MPI_Comm comm, MPI_Comm *out), (comm, out), 1)
 COUNTED(int, MPI_Comm_split, (MPI_Comm comm, int colour, int key, MPI_Comm *out),
@@ -23,6 +25,14 @@ COUNTED(int, MPI_Comm_split, (MPI_Comm comm, int colour, int key, MPI_Comm *out)
 COUNTED(int, MPI_Comm_split_type, (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *out),
         (comm, type, key, info, out), 1)
 COUNTED(int, MPI_Comm_free, (MPI_Comm * comm), (comm), -1)
+
+__typeof__(posix_memalign) __real_posix_memalign, __wrap_posix_memalign;
+int __wrap_posix_memalign(void **out, size_t alignment, size_t size) {
+    if (allocations_left && !--allocations_left)
+        return ENOMEM;
+    alive++;
+    return __real_posix_memalign(out, alignment, size);
+}
 
 __typeof__(MPI_Start) __real_MPI_Start, __wrap_MPI_Start;
 int __wrap_MPI_Start(MPI_Request *request) {
@@ -134,6 +144,11 @@ static void bad_arrays_are_refused_on_every_rank(Halo *halo) {
                    "too short");
     REFUSES_ARRAYS(memcpy(arrays[0].shape, (int64_t[]){4, 4, 4}, sizeof arrays->shape),
                    "with its ghosts is 6,6,6");
+    REFUSES_ARRAYS(arrays[0].reserved[3] = 1, "reserved");
+    // That is how a GPU's memory looks to the host.
+    void *unreadable = mmap(NULL, sizeof u, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EXPECT(unreadable != MAP_FAILED);
+    REFUSES_ARRAYS(arrays[1].data = unreadable, "set memory = HALO_DEVICE");
     REFUSES_ARRAYS(count = 0, "use 1 to 64");
     REFUSES_ARRAYS(count = 1, "count differs between ranks");
 }
@@ -203,6 +218,54 @@ static void handles_and_the_callers_messages_stay_apart(void) {
     MPI_Comm_free(&part);
 }
 
+// The emulated link holds every message back until a later poll. Rank 0 waits for the second set
+// while the others wait for the first, so this ends only if a wait moves both.
+static void waiting_for_one_set_moves_the_others(void) {
+    static double u[2][CELLS];
+    HaloOptions options = GOOD;
+    options.link_latency_us = 20000;
+    Halo *halo = NULL;
+    HaloSet *set[2];
+    OK(halo_create(MPI_COMM_WORLD, &options, &halo));
+    for (int i = 0; i < 2; i++)
+        OK(halo_bind(halo, 1, &(HaloArray){u[i], .value_bytes = 8}, &set[i]));
+    for (int i = 0; i < 2; i++)
+        OK(halo_begin(set[i], NULL));
+    OK(halo_end(set[rank == 0], NULL));
+    OK(halo_end(set[rank != 0], NULL));
+    OK(halo_free(halo));
+}
+
+static void slow_to_start(const HaloBox *box, void *stream, void *user) {
+    (void)box, (void)stream, (void)user;
+    nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
+}
+
+// A kernel whose time is all in being called costs three times as much with a shell along x.
+static void the_cost_of_the_shell_is_not_called_computing(Halo *halo) {
+    static double u[CELLS];
+    HaloSet *set = NULL;
+    const HaloTimes *times = NULL;
+    OK(halo_bind(halo, 1, &(HaloArray){u, .value_bytes = 8}, &set));
+    OK(halo_measure(set, slow_to_start, NULL, NULL, &times));
+    EXPECT(times->size == sizeof *times &&
+           times->exposed == times->step_seconds - times->compute_seconds);
+    EXPECT(times->split_seconds > times->compute_seconds &&
+           strstr(times->findings, "shell_costly: "));
+    OK(halo_unbind(set));
+}
+
+static void buffers_that_cannot_be_had_leave_the_handle_whole(Halo *halo) {
+    static double u[CELLS];
+    HaloSet *set = NULL;
+    const int64_t before = alive;
+    for (int nth = 1; nth <= 3; nth++) { // the staging buffer, then each mailbox
+        allocations_left = rank == 1 ? nth : 0;
+        EXPECT(halo_bind(halo, 1, &(HaloArray){u, .value_bytes = 8}, &set) == HALO_UNAVAILABLE);
+        EXPECT(strstr(halo_error(), "rank 1 on") && !set && alive == before);
+    }
+}
+
 static void a_failed_mpi_call_is_a_status_that_stays(void) {
     static double u[CELLS];
     Halo *halo = NULL;
@@ -232,9 +295,12 @@ int main(int argc, char **argv) {
     OK(halo_create(MPI_COMM_WORLD, &GOOD, &halo));
     EXPECT(alive > 0);
     bad_arrays_are_refused_on_every_rank(halo);
+    buffers_that_cannot_be_had_leave_the_handle_whole(halo);
+    the_cost_of_the_shell_is_not_called_computing(halo);
     calls_out_of_turn_are_refused_and_harm_nothing(halo);
     OK(halo_free(halo));
     handles_and_the_callers_messages_stay_apart();
+    waiting_for_one_set_moves_the_others();
     EXPECT(alive == 0);
     a_failed_mpi_call_is_a_status_that_stays();
     OK(halo_create(MPI_COMM_SELF, &GOOD, &halo));

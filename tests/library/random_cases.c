@@ -192,7 +192,8 @@ static void run_way(Case *test, HaloSet *set, int way) {
         OK(halo_exchange(set, NULL));
     } else if (way == 1) {
         OK(halo_begin(set, NULL));
-        OK(halo_progress(set));
+        for (int done = 0; !done;)
+            OK(halo_progress(set, &done));
         OK(halo_end(set, NULL));
     } else if (way == 2) {
         OK(halo_step(set, copy_cells, test, NULL));

@@ -3,6 +3,10 @@
 
 #include "cpu/runtime/stream.h"
 
+#include <errno.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
 // No power of two, or the runs of a streaming copy would collide in the cache.
 enum { COPY_BYTES = 509 * 1024 };
 
@@ -61,24 +65,27 @@ typedef struct {
     BoxFunction *function;
     void *context;
     Box box;
-} Call;
+} BoxCall;
 
 static int64_t run_call(const Task *task, Range units, bool continues, void *scratch) {
     (void)units, (void)continues, (void)scratch;
-    const Call call = *(const Call *)task;
+    const BoxCall call = *(const BoxCall *)task;
     call.function(call.context, &call.box, NULL);
     return 1;
 }
 
 static void call(Device *device, Lane lane, BoxFunction *function, void *context, Box box) {
-    const Call queued = {{.units = 1, .run = run_call}, function, context, box};
+    const BoxCall queued = {{.units = 1, .run = run_call}, function, context, box};
     lanes_add(device, lane, &queued.task, sizeof queued);
     lanes_launch(device);
 }
 
+// The system reads a byte for us, and says EFAULT where we would crash, as on a GPU's memory.
 static bool can_access(Device *device, const void *pointer) {
     (void)device;
-    return pointer != NULL;
+    char byte = 0;
+    const struct iovec to = {&byte, 1}, from = {(void *)pointer, 1};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
 }
 
 static void annotate(const char *name) {

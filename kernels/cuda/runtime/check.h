@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <cuda_runtime.h>
+#include <type_traits>
 
 extern "C" {
 #include "device/device.h"
@@ -23,6 +24,14 @@ inline bool cuda_succeeds(cudaError_t code, const char *call, Error *error) {
         return true;
     (void)cudaGetLastError(); // reported here, so not again after the next launch
     return error_set(error, STATUS_FAILURE, "%s failed: %s", call, cudaGetErrorString(code));
+}
+
+// Not <<<>>> and cudaGetLastError(), which would also report an old error of the library's caller.
+template <typename... Parameters>
+void launch(const char *what, void (*kernel)(Parameters...), dim3 grid, dim3 block,
+            cudaStream_t stream, std::decay_t<Parameters>... arguments) {
+    void *addresses[] = {&arguments...};
+    cuda_check(cudaLaunchKernel((const void *)kernel, grid, block, addresses, 0, stream), what);
 }
 
 // Loads a kernel now. A lazy load waits for the device, which may be waiting for a neighbour.

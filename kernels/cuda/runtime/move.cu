@@ -27,11 +27,10 @@ __global__ void copy_kernel(int4 *__restrict__ to, const int4 *__restrict__ from
 
 void launch_copy(cudaStream_t stream, void *to, const void *from, size_t bytes) {
     const size_t count = bytes / sizeof(int4), done = count * sizeof(int4);
-    if (count) {
-        copy_kernel<<<grid_blocks(divide_up((int64_t)count, THREADS)), THREADS, 0, stream>>>(
-            static_cast<int4 *>(to), static_cast<const int4 *>(from), count);
-        cuda_check(cudaGetLastError(), "launching copy_kernel");
-    }
+    if (count)
+        launch("launching copy_kernel", copy_kernel,
+               grid_blocks(divide_up((int64_t)count, THREADS)), THREADS, stream,
+               static_cast<int4 *>(to), static_cast<const int4 *>(from), count);
     if (done < bytes)
         CUDA_CHECK(cudaMemcpyAsync(static_cast<char *>(to) + done,
                                    static_cast<const char *>(from) + done, bytes - done,

@@ -4,8 +4,6 @@
 
 #include "cuda/runtime/check.h"
 
-#include <type_traits>
-
 // The list travels in the kernel's arguments, which hold 4 KiB.
 enum { THREAD_BITS = 8, TILE_BITS = 9, MAX_PIECES = 28 };
 enum { THREADS = 1 << THREAD_BITS, CELLS_PER_THREAD = 1 << (TILE_BITS - THREAD_BITS) };
@@ -122,7 +120,6 @@ void launch_pieces(void (*kernel)(MoveArguments<real>), const char *name, cudaSt
             blocks += tile_piece(job.piece[i], pieces[first + i], buffers);
             job.end_block[i] = grid_blocks(blocks);
         }
-        kernel<<<dim3(grid_blocks(blocks), pieces->variables), THREADS, 0, stream>>>(job);
-        cuda_check(cudaGetLastError(), name);
+        launch(name, kernel, dim3(grid_blocks(blocks), pieces->variables), THREADS, stream, job);
     }
 }

@@ -111,9 +111,8 @@ void handshake(Device *base, Lane lane, const Handshake *flags) {
     }
     // The host's own time-out comes first, and explains itself.
     const double limit_ms = 2000 * device->options.peer_timeout + 5000;
-    handshake_kernel<<<1, 32, 0, device->stream[lane]>>>(*flags, device->abandoned,
-                                                         (int64_t)limit_ms);
-    cuda_check(cudaGetLastError(), "launching handshake_kernel");
+    launch("launching handshake_kernel", handshake_kernel, 1, 32, device->stream[lane], *flags,
+           device->abandoned, (int64_t)limit_ms);
 }
 
 void abandon(Device *device) {

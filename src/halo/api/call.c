@@ -11,9 +11,9 @@ const char *halo_error(void) {
     return last_error.text;
 }
 
-static int fail(const Call *call, Status status, const char *text) {
-    error_set(&last_error, status, "%s: %s", call->name, text);
-    return (int)status;
+static int fail(const Call *call, int status, const char *text) {
+    error_set(&last_error, STATUS_FAILURE, "%s: %s", call->name, text);
+    return status;
 }
 
 typedef struct {
@@ -36,9 +36,10 @@ static void attempt(void *context) {
 int call_run(Call call, CallBody *body) {
     Halo *halo = call.halo;
     if (halo && halo->failure.status)
-        return fail(&call, STATUS_FAILURE, halo->failure.text);
+        return fail(&call, HALO_FAILED, halo->failure.text);
     if (halo && halo->busy)
-        return fail(&call, STATUS_BAD_INPUT, "a kernel must not call the handle that runs it");
+        return fail(&call, HALO_BAD_ARGUMENT,
+                    "the handle is running a kernel, which must not call it or throw");
     if (halo)
         halo->busy = true;
     Attempt own; // not zeroed: this is on every step's path
@@ -50,15 +51,19 @@ int call_run(Call call, CallBody *body) {
         halo->busy = false;
     if (halo && !survived)
         halo->failure = own.error;
-    return survived && own.ok ? HALO_OK : fail(&call, own.error.status, own.error.text);
+    if (survived && own.ok)
+        return HALO_OK;
+    // A failure that the ranks agreed on has left the handle whole.
+    const bool agreed = survived && own.error.status == STATUS_FAILURE;
+    return fail(&call, agreed ? HALO_UNAVAILABLE : (int)own.error.status, own.error.text);
 }
 
 int call_on_set(Call call, bool begun, CallBody *body) {
     if (!call.set)
-        return fail(&call, STATUS_BAD_INPUT, "the set is NULL");
+        return fail(&call, HALO_BAD_ARGUMENT, "the set is NULL");
     call.halo = call.set->halo;
     if (call.set->begun != begun && !call.halo->failure.status)
-        return fail(&call, STATUS_BAD_INPUT,
+        return fail(&call, HALO_BAD_ARGUMENT,
                     begun ? "call halo_begin first"
                           : "the set's exchange has begun; call halo_end first");
     return call_run(call, body);

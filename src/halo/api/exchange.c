@@ -1,6 +1,7 @@
 // The calls that move halos, on the caller's stream and with the caller's kernel.
 #include "halo/api/handles.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -19,6 +20,10 @@ static void run_kernel(void *context, const Box *box, void *stream) {
         set->kernel(&cells, stream, set->user);
 }
 
+void queue_callers_kernel(HaloSet *set, Lane lane, Box box) {
+    set->halo->device->call(set->halo->device, lane, run_kernel, set, box);
+}
+
 // Of the axes with more than one cell, the one whose cells are furthest apart in the first array.
 static int slowest_axis(const Layout *layout, Box box) {
     const int64_t *stride = layout->store[STORE_MAIN].view.stride;
@@ -33,9 +38,8 @@ static int slowest_axis(const Layout *layout, Box box) {
 static void sweep(Kernels *kernels, Lane lane, const Sweep *boxes, const void *from, void *to) {
     (void)from, (void)to;
     HaloSet *set = (HaloSet *)kernels;
-    Device *device = set->halo->device;
     const bool polls =
-        device->options.backend == BACKEND_CPU && set->plan->messages && lane == LANE_BULK;
+        set->halo->machine.backend == BACKEND_CPU && set->plan->messages && lane == LANE_BULK;
     for (const Box *box = boxes->box; box < boxes->box + boxes->box_count; box++) {
         const int axis = slowest_axis(boxes->layout, *box);
         const int64_t slabs =
@@ -43,11 +47,12 @@ static void sweep(Kernels *kernels, Lane lane, const Sweep *boxes, const void *f
         const int64_t thickness = divide_up(box_size(*box, axis), larger(slabs, 1));
         for (Box slab = *box; slab.low[axis] < box->high[axis]; slab.low[axis] += thickness) {
             slab.high[axis] = smaller(slab.low[axis] + thickness, box->high[axis]);
-            device->call(device, lane, run_kernel, set, slab);
+            queue_callers_kernel(set, lane, slab);
         }
     }
 }
 
+// The caller's kernel takes one step, over a shell of this thickness.
 static bool tiles(Kernels *kernels, int steps, int64_t thickness[AXES]) {
     const HaloSet *set = (const HaloSet *)kernels;
     const Layout *layout = set->plan->layout;
@@ -61,7 +66,7 @@ static bool tiles(Kernels *kernels, int steps, int64_t thickness[AXES]) {
     return steps == 1;
 }
 
-Kernels set_kernels(void) {
+Kernels callers_kernels(void) {
     return (Kernels){.sweep = sweep, .tiles = tiles};
 }
 
@@ -80,9 +85,20 @@ static void hand_back(const Call *call, Lane lane) {
         continue;
 }
 
+// All exchanges that have begun move together, or their latencies would add up. True once the
+// host's part of the call's own is done.
+static bool poll_every_set(const Call *call) {
+    for (HaloSet *set = call->halo->sets; set; set = set->next)
+        if (set != call->set)
+            engine_exchange_poll(set->engine);
+    return engine_exchange_poll(call->set->engine);
+}
+
 static bool progress(Call *call, Error *error) {
     (void)error;
-    engine_exchange_poll(call->set->engine);
+    const bool done = poll_every_set(call);
+    if (call->out)
+        *(int *)call->out = done;
     return true;
 }
 
@@ -95,7 +111,8 @@ static bool begin(Call *call, Error *error) {
 
 static bool end(Call *call, Error *error) {
     (void)error;
-    engine_exchange_end(call->set->engine);
+    for (double since = NAN; !poll_every_set(call);)
+        engine_idle(call->set->engine, &since);
     hand_back(call, LANE_BOUNDARY);
     call->set->begun = false;
     return true;
@@ -105,7 +122,7 @@ static bool exchange(Call *call, Error *error) {
     return begin(call, error) && end(call, error);
 }
 
-void set_step(const Call *call) {
+void queue_step(const Call *call) {
     Device *device = call->halo->device;
     call->set->kernel = call->kernel;
     call->set->user = call->user;
@@ -117,7 +134,7 @@ void set_step(const Call *call) {
 
 // Without a kernel the rank still takes its part in the exchange, so that no neighbour hangs.
 static bool step(Call *call, Error *error) {
-    set_step(call);
+    queue_step(call);
     return call->kernel || error_set(error, STATUS_BAD_INPUT, "the kernel is NULL");
 }
 
@@ -140,8 +157,8 @@ int halo_begin(HaloSet *set, void *stream) {
     return call_on_set((Call){__func__, .set = set, .stream = stream}, false, begin);
 }
 
-int halo_progress(HaloSet *set) {
-    return call_on_set((Call){__func__, .set = set}, true, progress);
+int halo_progress(HaloSet *set, int *done) {
+    return call_on_set((Call){__func__, .set = set, .out = done}, true, progress);
 }
 
 int halo_end(HaloSet *set, void *stream) {

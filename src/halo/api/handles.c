@@ -32,7 +32,7 @@ static void free_halo(Halo *halo) {
 }
 
 static bool create(Call *call, Error *error) {
-    MPI_Comm comm = call->in ? *(const MPI_Comm *)call->in : MPI_Comm_f2c(call->count);
+    MPI_Comm comm = call->comm ? *call->comm : MPI_Comm_f2c(call->fortran_comm);
     int between_groups = 0;
     if (comm == MPI_COMM_NULL)
         return REFUSE("the communicator is MPI_COMM_NULL");
@@ -44,7 +44,7 @@ static bool create(Call *call, Error *error) {
     halo->machine = machine_create(comm);
     const bool ok = call->out || REFUSE("there is nowhere to put the handle");
     if (!comm_agree(&halo->machine.comm, ok, error) || !call->out ||
-        !options_apply(halo, call->user, error)) {
+        !options_apply(halo, call->options, error)) {
         free_halo(halo);
         return false;
     }
@@ -55,13 +55,13 @@ static bool create(Call *call, Error *error) {
 int halo_create(MPI_Comm comm, const HaloOptions *options, Halo **halo) {
     if (halo)
         *halo = NULL;
-    return call_run((Call){__func__, .in = &comm, .user = (void *)options, .out = halo}, create);
+    return call_run((Call){__func__, .comm = &comm, .options = options, .out = halo}, create);
 }
 
 int halo_create_fortran(MPI_Fint comm, const HaloOptions *options, Halo **halo) {
     if (halo)
         *halo = NULL;
-    return call_run((Call){"halo_create", .count = comm, .user = (void *)options, .out = halo},
+    return call_run((Call){"halo_create", .fortran_comm = comm, .options = options, .out = halo},
                     create);
 }
 
@@ -85,7 +85,7 @@ HaloBox halo_owned(const Halo *halo) {
                      {box.high[AXIS_X], box.high[AXIS_Y], box.high[AXIS_Z]}};
 }
 
-// Whether no two cells are the same memory: each axis steps over all that the finer ones span.
+// Whether no two cells share memory: each stride must exceed what the smaller strides can reach.
 static bool cells_are_distinct(const int64_t stride[AXES], const int64_t shape[AXES]) {
     for (int axis = 0; axis < AXES; axis++) {
         double span = 0, step = fabs((double)stride[axis]);
@@ -123,7 +123,13 @@ static bool describe_array(const Halo *halo, const HaloArray *array, Layout *lay
     if (!array->data || (uintptr_t)array->data % (size_t)array->value_bytes)
         return REFUSE("is NULL, or not aligned to its values");
     if (!halo->device->can_access(halo->device, array->data))
-        return REFUSE("is not in memory that the handle's GPU can use");
+        return REFUSE("is not in %s",
+                      halo->machine.backend == BACKEND_CUDA
+                          ? "memory that the handle's GPU can use"
+                          : "host memory; for a GPU's arrays, set memory = HALO_DEVICE");
+    for (size_t i = 0; i < COUNT_OF(array->reserved); i++)
+        if (array->reserved[i])
+            return REFUSE("has reserved members that are not zero");
     if (!packed && !cells_are_distinct(array->stride, shape))
         return REFUSE("has strides %s, too short for %s cells", text_triple(array->stride).text,
                       text_triple(shape).text);
@@ -135,7 +141,7 @@ static bool describe_array(const Halo *halo, const HaloArray *array, Layout *lay
 }
 
 static bool describe_arrays(const Call *call, Layout layouts[MAX_ARRAYS], Error *error) {
-    const HaloArray *arrays = call->in;
+    const HaloArray *arrays = call->arrays;
     if (!arrays || !call->out)
         return REFUSE("the arrays, or the place for the set, are NULL");
     if (call->count < 1 || call->count > MAX_ARRAYS)
@@ -159,7 +165,7 @@ static bool check_same(const Comm *comm, const char *name, int value, Error *err
 
 static bool bind_arrays(Call *call, Error *error) {
     Halo *halo = call->halo;
-    const HaloArray *arrays = call->in;
+    const HaloArray *arrays = call->arrays;
     Layout layouts[MAX_ARRAYS] = {0};
     if (!halo)
         return REFUSE("the handle is NULL");
@@ -170,7 +176,7 @@ static bool bind_arrays(Call *call, Error *error) {
         return false;
 
     HaloSet *set = allocate(1, sizeof *set);
-    *set = (HaloSet){.kernels = set_kernels(),
+    *set = (HaloSet){.kernels = callers_kernels(),
                      .halo = halo,
                      .next = halo->sets,
                      .plan = plan_create(&halo->split, comm->rank, layouts, call->count)};
@@ -181,7 +187,7 @@ static bool bind_arrays(Call *call, Error *error) {
                              halo->device,
                              &set->kernels,
                              .staging_bytes = STAGING_BYTES};
-    for (int i = 0; i < call->count; i++) // the caller's kernel knows what it reads
+    for (int i = 0; i < call->count; i++) // both time levels are the bound array
         options.level[0][i] = options.level[1][i] = arrays[i].data;
     set->engine = engine_create(&options, error);
     if (!set->engine || !engine_connect(set->engine, halo->transport, error)) {
@@ -195,7 +201,7 @@ static bool bind_arrays(Call *call, Error *error) {
 int halo_bind(Halo *halo, int count, const HaloArray arrays[], HaloSet **set) {
     if (set)
         *set = NULL;
-    return call_run((Call){__func__, .halo = halo, .in = arrays, .count = count, .out = set},
+    return call_run((Call){__func__, .halo = halo, .arrays = arrays, .count = count, .out = set},
                     bind_arrays);
 }
 

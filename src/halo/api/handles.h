@@ -37,9 +37,12 @@ typedef struct {
     void *stream;
     HaloKernel *kernel;
     void *user;
-    const void *in;
+    const MPI_Comm *comm; // NULL: `fortran_comm` is it
+    MPI_Fint fortran_comm;
+    const HaloOptions *options;
+    const HaloArray *arrays;
     int count;
-    void *out;
+    void *out; // where its result goes
 } Call;
 
 // call.c. Runs the body so that a fatal() comes back as a status, and returns the status.
@@ -53,5 +56,6 @@ int call_on_set(Call call, bool begun, CallBody *body);
 bool options_apply(Halo *halo, const HaloOptions *given, Error *error);
 
 // exchange.c
-void set_step(const Call *call); // what halo_step does
-Kernels set_kernels(void);
+Kernels callers_kernels(void);
+void queue_callers_kernel(HaloSet *set, Lane lane, Box box);
+void queue_step(const Call *call); // what halo_step does

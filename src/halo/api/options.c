@@ -16,6 +16,9 @@ _Static_assert(HALO_DIRICHLET == (int)BOUNDARY_DIRICHLET && HALO_NEUMANN == (int
 // The first release's options end here, and no later release's are shorter.
 enum { FIRST_SIZE = offsetof(HaloOptions, peer_timeout) + sizeof(double), LARGEST_SIZE = 4096 };
 
+// Along one axis. A box with its ghosts must stay within an int.
+enum { MOST_CELLS = 1000000000, MOST_LAYERS = 10000000 };
+
 static const double DEFAULT_PEER_TIMEOUT = 600;
 
 // A caller that was built against an older halo.h gets the defaults for what it lacks. One built
@@ -51,11 +54,11 @@ static void list_numbers(const HaloOptions *options, Number numbers[NUMBERS]) {
 #define TRIPLE(member, ...)                                                                        \
     NUMBER(member[0], __VA_ARGS__), NUMBER(member[1], __VA_ARGS__), NUMBER(member[2], __VA_ARGS__)
     const Number all[] = {
-        TRIPLE(grid, 1, MAX_AXIS_CELLS, true),
-        TRIPLE(depth, 0, MAX_AXIS_CELLS, true),
+        TRIPLE(grid, 1, MOST_CELLS, true),
+        TRIPLE(depth, 0, MOST_LAYERS, true),
         TRIPLE(boundary, HALO_PERIODIC, HALO_OPEN, true),
         TRIPLE(process_grid, 0, INT32_MAX, true),
-        TRIPLE(shell, 0, MAX_AXIS_CELLS, false),
+        TRIPLE(shell, 0, MOST_LAYERS, false),
         NUMBER(memory, HALO_HOST, HALO_DEVICE, true),
         NUMBER(cuda_aware, HALO_AUTO, HALO_NO, true),
         NUMBER(link_latency_us, 0, 1e7, true),
