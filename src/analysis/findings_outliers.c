@@ -256,7 +256,14 @@ void find_slow_links(Draft *draft) {
     const RatedLink *worst = NULL;
     int slow = 0;
     for (int i = 0; i < count; i++) {
-        slow += rated[i].slow;
+        Results *results = draft->results;
+        if (rated[i].slow) {
+            results->slow_links = grow(results->slow_links, (size_t)slow, sizeof(SlowLink));
+            results->slow_links[slow] =
+                (SlowLink){rated[i].link->source, rated[i].link->destination,
+                           rated[i].link->seconds, rated[i].usual_seconds};
+            results->slow_link_count = ++slow;
+        }
         if (rated[i].slow && (!worst || rated[i].link->seconds > worst->link->seconds))
             worst = &rated[i];
     }

@@ -36,8 +36,10 @@ void results_clear_findings(Results *results) {
         free(results->findings[i].hosts);
     }
     free(results->findings);
+    free(results->slow_links);
     results->findings = NULL;
-    results->finding_count = 0;
+    results->slow_links = NULL;
+    results->finding_count = results->slow_link_count = 0;
 }
 
 static Value of_integer(int64_t value) {

@@ -56,6 +56,12 @@ typedef struct {
     char path[8]; // the transport's name
 } Link;
 
+// A link that the finding `slow_links` counts, with the time that similar links take.
+typedef struct {
+    int source, destination;
+    double seconds, usual_seconds;
+} SlowLink;
+
 // One phase's seconds per step, over the ranks that have it. NAN and -1 if none has.
 typedef struct {
     double min, mean, max;
@@ -96,8 +102,9 @@ typedef struct {
     PhaseSpread phases[PHASES];
     int check_count;
     Check checks[MAX_CHECKS];
-    int finding_count; // on rank 0 alone
+    int finding_count, slow_link_count; // on rank 0 alone
     Finding *findings;
+    SlowLink *slow_links;
 
     // The rest is this rank's own. Sample counts are the same on every rank.
     RankEvidence own;

@@ -161,6 +161,13 @@ static void list_links(Arrays *arrays, const Results *results) {
     };
     list_table(arrays, "/timings/links", COLUMNS, results->own.links, results->own.link_count,
                sizeof(Link));
+    static const H5Column SLOW[] = {COLUMN(SlowLink, source),
+                                    COLUMN(SlowLink, destination),
+                                    COLUMN(SlowLink, seconds),
+                                    COLUMN(SlowLink, usual_seconds),
+                                    {0}};
+    list_table(arrays, "/summary/slow_links", SLOW, results->slow_links, results->slow_link_count,
+               sizeof(SlowLink));
 }
 
 static void list_trace(Arrays *arrays, const Results *results) {
