@@ -14,7 +14,7 @@ $(error CUDA=$(CUDA): use auto, yes or no)
 endif
 
 ifneq ($(filter-out clean dist help uninstall matrix,$(or $(MAKECMDGOALS),all)),)
-$(call find,find-mpi-hdf5,MPICC HDF5_DIR HDF5_CFLAGS HDF5_LIBS)
+$(call find,find-mpi-hdf5,MPICC HDF5_DIR HDF5_ROOT HDF5_CFLAGS HDF5_LIBS CPPFLAGS LDFLAGS LDLIBS)
 $(call find,find-cuda,CUDA CUDA_HOME CUDA_ARCH NCCL NCCL_HOME)
 endif
 

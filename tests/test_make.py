@@ -1,10 +1,12 @@
 """The Makefile: what it finds, what it refuses, and when it rebuilds."""
 
+import re
 import shutil
 
 import pytest
 
 from building import commit_all, copy_sources, make, stand_in
+from harness import run_command
 
 VERSION_OBJECT, BOX_OBJECT = "build/src/util/version.o", "build/src/grid/box.o"
 
@@ -17,7 +19,7 @@ def tree(tmp_path):
 @pytest.fixture
 def toolkit(tmp_path):
     """Just enough of a CUDA toolkit to be found."""
-    home = tmp_path / "cuda"
+    home = tmp_path / "the cuda"
     codes = r"sm_60\nsm_70\nsm_75\nsm_80\nsm_86\nsm_90\nsm_120\nsm_100\nsm_121\n"
     script = (
         f"case $1 in --list-gpu-code) printf '{codes}';; --version) echo , V${{NV:-13.0}};; esac"
@@ -126,3 +128,61 @@ def test_clean_removes_only_a_build_folder(tree):
     assert (tree / "src/grid/box.c").exists()
     make(tree, "clean")
     assert not (tree / "build").exists()
+
+
+@pytest.fixture
+def static_hdf5(tmp_path):
+    """Just enough of an HDF5 to be found. It is static, and needs a library of its own."""
+    prefix = tmp_path / "my hdf5 #1"
+    (prefix / "include").mkdir(parents=True)
+    (prefix / "lib").mkdir()
+    version = (f"#define H5_VERS_{part} 7\n" for part in ("MAJOR", "MINOR", "RELEASE"))
+    (prefix / "include/hdf5.h").write_text("".join(version) + "int H5open(void);\n")
+    for name, code in {
+        "hdf5": "int squeeze(void); int H5open(void) { return squeeze(); }",
+        "squeeze": "int squeeze(void) { return 0; }",
+    }.items():
+        (tmp_path / f"{name}.c").write_text(code)
+        run_command(["cc", "-c", f"{name}.c"], tmp_path)
+        run_command(["ar", "rc", prefix / f"lib/lib{name}.a", f"{name}.o"], tmp_path)
+    return prefix
+
+
+ONLY_OURS = dict.fromkeys(["HDF5_DIR", "HDF5_LIBS", "HDF5_ROOT", "LDLIBS"]) | {"CUDA": "no"}
+
+
+def test_a_static_hdf5_in_an_awkward_folder_links_with_ldlibs(tree, static_hdf5):
+    refusal = make(tree, f"HDF5_DIR={static_hdf5}", env=ONLY_OURS, status=2).stderr
+    assert "squeeze" in refusal
+    assert "LDLIBS" in refusal
+    rule = "--eval=probe: build/mk/probe.o; $(link)"
+    settings = f"HDF5_DIR={static_hdf5}", "LDLIBS=-lsqueeze", "CPPFLAGS=-DPROBE_HDF5"
+    make(tree, rule, "probe", *settings, env=ONLY_OURS)
+    assert b"probe-hdf5=7.7.7 serial" in (tree / "probe").read_bytes()
+
+
+def test_a_prefix_without_a_library_is_not_made_up_for_by_the_systems(tree, static_hdf5):
+    (static_hdf5 / "lib/libhdf5.a").unlink()
+    refusal = make(tree, f"HDF5_DIR={static_hdf5}", env=ONLY_OURS, status=2).stderr
+    assert "has no libhdf5.so or libhdf5.a" in refusal
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("HDF5_ROOT=/nowhere", "HDF5_ROOT=/nowhere: it has no include/hdf5.h"),
+        ("HDF5_CFLAGS=-I/nowhere", "HDF5_CFLAGS is not used without HDF5_LIBS"),
+        ("LDLIBS=-lnowhere", "cannot find -lnowhere"),
+    ],
+)
+def test_no_setting_is_passed_over_in_silence(tree, setting, message):
+    assert message in make(tree, "info", setting, env=ONLY_OURS, status=None).stderr
+
+
+def test_c_tests_that_cannot_be_built_do_not_pass(tree):
+    (tree / "tests/unit").mkdir(parents=True)
+    (tree / "tests/unit/test_one.c").touch()
+    without = "CUDA=no", "CMOCKA_LIBS="
+    assert "finds no cmocka" in make(tree, "test-unit", *without, status=2).stderr
+    rest = make(tree, "test", *without, "--assume-old=test-programs", "PYTHON=true").stdout
+    assert re.search(r"SKIPPED: 1 C test.*\n$", rest)
