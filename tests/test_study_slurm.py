@@ -48,6 +48,16 @@ def test_a_job_for_each_point(tmp_path):
     assert "module purge\nmodule load mpi\n" in large.read_text()
 
 
+@pytest.mark.parametrize(("from_sbatch", "for_srun"), [(None, "unset"), (8, "8")])
+def test_srun_gets_a_cpu_count_only_if_the_job_has_one(tmp_path, from_sbatch, for_srun):
+    script(tmp_path / "mock/srun", 'echo "${SRUN_CPUS_PER_TASK-unset}" > cpus')
+    slurm(tmp_path, "--no-check", "--ranks", "1", "--ranks-per-node", "1", "--repeats", "1")
+    (job,) = (tmp_path / "study/slurm").iterdir()
+    env = {"SLURM_CPUS_PER_TASK": from_sbatch, "SRUN_CPUS_PER_TASK": None}
+    harness.run_command(["bash", job], "/", env=env | on_path(tmp_path / "mock"), status=None)
+    assert (tmp_path / "cpus").read_text().strip() == for_srun
+
+
 def test_node_lists():
     assert expand_hosts("r[1-2]n[8,10],fat") == ["r1n8", "r1n10", "r2n8", "r2n10", "fat"]
     for text in ("n[1-", "n[a]", "n;x"):

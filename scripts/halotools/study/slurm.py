@@ -92,8 +92,11 @@ def _script(study: Study, allocation: Allocation, script: Path, share: list[Laun
         *map(directive, options),
         "set -e",
         *allocation.preamble,
-        "# Some versions of srun do not take this over from sbatch.",
-        'export SRUN_CPUS_PER_TASK="${SLURM_CPUS_PER_TASK:-1}"',
+        "# srun 22.05 and 23.02 do not inherit --cpus-per-task. A count implies --exact, so",
+        "# without one from sbatch there is none, and the ranks get all the job's CPUs.",
+        'if [ -n "${SLURM_CPUS_PER_TASK:-}" ]; then',
+        '  export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"',
+        "fi",
         f'export PYTHONPATH={shlex.quote(str(PACKAGE_PARENT))}"${{PYTHONPATH:+:$PYTHONPATH}}"',
         "exec " + " \\\n  ".join(map(shlex.join, call)),
     ]
