@@ -29,8 +29,10 @@ dependencies:
   - gfortran
   - hypothesis
   - mpi4py
+  - netcdf4
   - pkg-config
   - pytest
+  - xarray
 variables:
   # conda's compilers would lower this to -O2.
   CFLAGS: "-O3"

@@ -1,6 +1,7 @@
 """scripts/with-mps and scripts/setup, with stand-ins for the driver's tools, conda and make."""
 
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -90,3 +91,13 @@ def test_setup_otherwise_takes_the_system_and_installs_nothing_that_is_there(set
 
 def test_setup_does_not_replace_a_stack_that_was_asked_for(setup):
     assert setup("--conda", "run", status=1, FAIL="1") == ["conda"]
+
+
+def test_setup_env_gives_the_shell_the_checkouts_python(tmp_path):
+    tree = copy_sources(tmp_path / "a tree")
+    stand_in(tree / ".venv/bin", "python3", f'exec "{sys.executable}" "$@"')
+    env = stand_in(tmp_path / "bin", "python3", "exit 1") | {"PYTHONPATH": None}
+    code = "import h5py, halotools; print(halotools.__file__)"
+    shell = f'eval "$("$0" --system env)" && python3 -c "{code}"'
+    found = run_command(["sh", "-c", shell, tree / "scripts/setup"], tmp_path, env=env).stdout
+    assert Path(found.strip()).is_relative_to(tree)
