@@ -103,7 +103,7 @@ def write_run(path, ranks=2, *, fields=(), host="node", slow=0, config=None, sum
             gpu_uuid=[f"GPU-{number}" for number in rank],
         )
         text = f"Rank {slow} on {hosts[slow]} is slow."
-        file["summary/findings"] = table(code=["slow_rank"], text=[text], rank_count=[1])
+        file["summary/findings"] = table(code=["slow_ranks"], text=[text], rank_count=[1])
         file["summary/finding_ranks"] = table(finding=[0], rank=[slow], host=[hosts[slow]])
         file["summary/checks"] = table(passed=[1], counted=[1], text=["every ghost"])
         write_timings(file, ranks, slow)

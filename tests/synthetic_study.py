@@ -100,8 +100,33 @@ def write_point(path, ranks, *, grid=None, per_rank=None, delay=1.0, slow_link_h
             driver_version=13000 * one,
         )
         file["timings/links"] = link_table(parts, seats["host"], slow_link_host.encode())
+        if slow_link_host.encode() in seats["host"].tolist():
+            blame_links(file, slow_link_host.encode())
+        file.attrs["problem"] = f"grid={whole}\nprecision={file['config'].attrs['precision']}\n"
         add_boxes(file, box)
     return path
+
+
+def blame_links(file, host):
+    """Adds the verdict that haloapp would give on the links that leave a host."""
+    hosts, links = file["machine/ranks"]["host"], file["timings/links"][()]
+    slow = links[(hosts[links["source"]] == host) & (hosts[links["destination"]] != host)]
+    file["summary/slow_links"] = table(
+        source=slow["source"],
+        destination=slow["destination"],
+        seconds=slow["seconds"],
+        usual_seconds=slow["seconds"] / 4,
+    )
+    ranks, row = np.unique(slow["source"]), len(file["summary/findings"])
+    finding = {"code": [b"slow_links"], "text": [b"Check " + host], "rank_count": [len(ranks)]}
+    append_rows(file, "summary/findings", finding)
+    named = {"finding": [row] * len(ranks), "rank": ranks, "host": hosts[ranks]}
+    append_rows(file, "summary/finding_ranks", named)
+
+
+def append_rows(file, name, columns):
+    old = file.pop(name)[()]
+    file[name] = table(**{key: np.concatenate([old[key], new]) for key, new in columns.items()})
 
 
 def forget_slow_rank(file):

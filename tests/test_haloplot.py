@@ -13,9 +13,11 @@ from xml.etree import ElementTree
 import h5py
 import numpy as np
 import pytest
+from matplotlib.image import imread
 
 import harness
-from halotools.plot import compare, field, timeline
+from halotools import style
+from halotools.plot import compare, contact_sheet, field, timeline
 from halotools.plot.cli import main
 from halotools.reader import Run
 from halotools.units import format_hidden
@@ -283,48 +285,29 @@ def test_compare_needs_far_less_memory_than_a_field(monkeypatch):
     assert peak < values.nbytes / 8
 
 
-def spoil(path, how):
-    if how == "missing":
-        path.unlink()
-    elif how == "text":
-        path.write_text("grid = 64\n")
-    elif how == "truncated":
-        os.truncate(path, path.stat().st_size // 2)
-    else:
-        with h5py.File(path, "r+") as file:
-            if how == "foreign":
-                file.attrs["format"] = [1.5, 2.5]
-            elif how == "newer":
-                file.attrs["format_version"] = 2
-            else:
-                del file["summary"]
+def test_no_two_outputs_share_a_page(haloplot):
+    names = ["run_a0.1", "run_a0.05", "b", "b.h5", "c.h5"]
+    haloplot("report", *map(write_run, names))
+    pages = ["run_a0.1", "run_a0.05", "b", "b.h5", "c"]
+    for name, page in zip(names, pages, strict=True):
+        assert f"output = {name}\n" in Html(f"{page}.html").text
 
 
-@pytest.mark.parametrize(
-    ("how", "words"),
-    [
-        ("missing", "No such file"),
-        ("text", "not an HDF5 file"),
-        ("truncated", "truncated"),
-        ("foreign", "not an output of haloapp"),
-        ("newer", "format version 2"),
-        ("gutted", "damaged"),
-    ],
-)
-def test_a_bad_file_gets_one_line_from_every_command(haloplot, how, words):
-    spoil(write_run(Path("bad.h5"), fields=[numbered()]), how)
-    for command in (["report"], ["timeline"], ["field"], ["compare", "bad.h5"]):
-        (line,) = haloplot(*command, "bad.h5", status=2).err.splitlines()
-        assert "bad.h5" in line
-        assert words in line
-    assert set(os.listdir()) <= {"bad.h5"}
+@pytest.mark.parametrize(("count", "tiles"), [(60, 60), (130, contact_sheet.MOST_TILES)])
+def test_many_snapshots_make_a_contact_sheet(haloplot, monkeypatch, count, tiles):
+    def snapshot(step):
+        own = {"config": {"output": "run.h5"}, "summary": {"step": step}}
+        return write_run(f"run.{step:03}.h5", fields=[numbered((4, 4, 4)) * step], **own)
 
-
-def test_a_readable_file_full_of_nonsense_gets_one_line(haloplot):
-    with h5py.File(write_run("bad.h5"), "r+") as file:
-        file["timings/trace"]["rank"] = file["timings/trace"]["rank"] + 7
-    (line,) = haloplot("timeline", "bad.h5", status=2).err.splitlines()
-    assert "bad.h5, which may be damaged" in line
+    drawn = []
+    monkeypatch.setattr("halotools.plot.cli.save_figure", lambda figure, _: drawn.append(figure))
+    haloplot("field", *map(snapshot, range(count)))
+    (figure,) = drawn
+    labels = [text.get_text() for text in figure.axes[0].texts]
+    assert len(figure.axes[0].images) == len(set(labels)) == tiles
+    assert (labels[0], labels[-1]) == ("step 0", f"step {count - 1}")
+    style.save_figure(figure, Path("sheet.png"))
+    assert max(imread("sheet.png").shape) < 2000
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,28 @@
 """halostudy predict. How well it matches real timings is for scripts/validate-model."""
 
+import json
+
 import h5py
 import pytest
 
+import harness
 import synthetic_study as made_up
 from halotools.reader import Run
 from halotools.study.cli import main
 from halotools.study.curves import collect
-from halotools.study.geometry import Load, cheapest_split, rank_load
+from halotools.study.geometry import Load, rank_load
 from halotools.study.model import Model, fit_model, fit_pair
+from halotools.study.splits import Splitter
 from study_tools import ParsedPage, read_csv
 from synthetic_output import table
 
 STAR7 = made_up.CONFIG | {"stencil": "star7", "precision": "double", "fuse": 1}
+
+
+@pytest.fixture(autouse=True)
+def mpi_may_start(monkeypatch):
+    for name, value in harness.MPI_DEFAULTS.items():
+        monkeypatch.setenv(name, harness.environment().get(name, value))
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +41,7 @@ def test_the_fit_recovers_a_known_machine(measured):
     assert model.network.latency == pytest.approx(made_up.LATENCY)
     assert 1 / model.network.per_byte == pytest.approx(made_up.BANDWIDTH)
     assert model.unhidden == made_up.UNHIDDEN
+    assert not model.lumped
 
 
 def test_no_term_is_negative_or_guessed():
@@ -60,9 +71,38 @@ def test_message_sizes_are_haloapps(haloapp):
             assert load.messages * run.summary["ranks"] == run.summary["mpi_messages"]
 
 
-def test_no_box_is_thinner_than_its_halo():
-    assert cheapest_split(STAR7 | {"fuse": 4}, (16, 16, 16), 64) == (4, 4, 4)
-    assert cheapest_split(STAR7 | {"fuse": 4}, (16, 16, 16), 128) is None
+@pytest.mark.parametrize("asked", [True, False])
+def test_no_box_is_thinner_than_its_halo(asked):
+    splitter = Splitter(str(harness.program("haloapp")) if asked else None)
+    config = STAR7 | {"halo_depth": splitter.halo_depth(STAR7, fuse=4)}
+    assert splitter.process_grids(config, "grid", (16, 16, 16), [64, 128]) == {64: (4, 4, 4)}
+
+
+def test_splits_are_haloapps(measured, tmp_path):
+    program = harness.program("haloapp")
+    words = [measured, "grid=1024", "fuse=1", "--max-ranks", 6, "--haloapp", program]
+    assert main(["predict", *map(str, words), "-o", str(tmp_path)]) == 0
+    rows = [row for row in read_csv(tmp_path / "predict-model.csv") if row["scaling"] == "strong"]
+    splits = {row["ranks"]: row["process_grid"] for row in rows}
+    assert splits["4"] == "1,2,2"
+    for ranks in "26":
+        check = [program, "grid=1024", "--check", "--ranks", ranks, "--json"]
+        config = json.loads(harness.run_command(check, tmp_path).stdout)["config"]
+        assert splits[ranks] == ",".join(map(str, config["process_grid"]))
+
+
+@pytest.mark.parametrize("within_a_host", [True, False])
+@pytest.mark.parametrize("grids", [(64, 64, 68, 72), (64, 96, 128, 256)])
+def test_a_network_that_the_runs_cannot_resolve(tmp_path, capsys, within_a_host, grids):
+    for number, grid in enumerate(grids):
+        stuck = {"exchange_seconds": 0.065, "seconds_per_step": 0.065}
+        made_up.write_point(tmp_path / f"{number}.h5", 8, grid=grid, summary=stuck)
+    if within_a_host:
+        made_up.write_point(tmp_path / "within.h5", 2, grid=64)
+    assert main(["predict", str(tmp_path), "--max-ranks", "1", "fuse=1"]) == 0
+    text = capsys.readouterr().out
+    assert "cannot separate the network's latency from its bandwidth" in text
+    assert text.count("(not separated)") == 2
 
 
 def test_projection_takes_the_given_network(measured, tmp_path):

@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
+import h5py
+import numpy as np
 import pytest
 
 from halotools.errors import UserError
+from halotools.study import figures
 from halotools.study.cautions import cautions
 from halotools.study.cli import main
 from halotools.study.curves import collect
-from halotools.study.outliers import SLOW_HOST, SLOW_LINK, host_standings, link_standings
+from halotools.study.outliers import suspects
 from halotools.study.report import verdict
 from halotools.study.tables import cell
 from study_tools import ParsedPage, read_csv
@@ -61,7 +64,7 @@ def test_4096_ranks(tmp_path):
     assert [source[:11] for source in page.sources] == ["data:image/"] * 4
     assert len(list(tmp_path.glob("report-*.png"))) == 4
     assert not page.warnings
-    assert "several of them: node77" in page.text
+    assert "node77 (slow_links in 3 of its 3 runs)" in page.text
     slow = read_csv(tmp_path / "report-slow.csv")
     assert {(row["kind"], row["host"]) for row in slow} == {("host", "node308"), ("link", "node77")}
     base, _ = read_csv(tmp_path / "report-points.csv")
@@ -69,14 +72,42 @@ def test_4096_ranks(tmp_path):
     assert spread == pytest.approx([1 / 1.04, 1, 1 / 0.98])
 
 
-def test_nobody_is_named_for_one_bad_run_or_for_sharing(tmp_path):
-    write_point(tmp_path / "a.h5", 64, grid=256)
-    write_point(tmp_path / "b.h5", 64, grid=256, slow=9, slow_link_host="node3")
-    shared = {"ranks_per_gpu": 4}
-    write_point(tmp_path / "c.h5", 64, grid=256, slow=9, slow_link_host="node3", summary=shared)
-    runs = collect([tmp_path]).runs
-    assert host_standings(runs)[0].ratio < SLOW_HOST
-    assert link_standings(runs)[0].ratio < SLOW_LINK
+def test_a_healthy_study_does_not_hide_a_throttled_one(tmp_path, monkeypatch):
+    healthy = write_study(tmp_path / "healthy", [64], repeats=3, grid=256).folder
+    throttled = write_study(tmp_path / "throttled", [64], grid=256, slow_link_host="node3").folder
+    drawn, draw = [], figures.ranks_figure
+    monkeypatch.setattr(figures, "ranks_figure", lambda *on: drawn.append(draw(*on)) or drawn[-1])
+    assert main(["report", str(healthy), str(throttled), "-o", str(tmp_path / "a.html")]) == 0
+    assert {row["blamed"] for row in read_csv(tmp_path / "a-slow.csv")} == {"node3"}
+    assert [label.get_text() for label in drawn[0].axes[1].get_yticklabels()] == ["node3"]
+    text = ParsedPage(tmp_path / "a.html").text
+    for words in ("Found slow: node3 (slow_links in 1 of its 4 runs).", "node3 →", "Check node3"):
+        assert words in text
+
+
+@pytest.mark.parametrize(("dropped", "named"), [("slow_links", ["node3"]), ("finding_ranks", [])])
+def test_hosts_are_named_by_haloapps_findings_alone(tmp_path, dropped, named):
+    path = write_point(tmp_path / "a.h5", 64, grid=256, slow_link_host="node3")
+    with h5py.File(path, "a") as file:
+        rows = file.pop(f"summary/{dropped}")[()]
+        if not named:  # older files have no table of slow links, but all have this one
+            file[f"summary/{dropped}"] = rows[:0]
+    assert [suspect.host for suspect in suspects(collect([path]).runs)] == named
+
+
+def test_one_path_with_other_values_is_another_problem(haloapp, tmp_path):
+    for value in (1.0, 2.0):
+        with h5py.File(tmp_path / "start.h5", "w") as file:
+            file["t"] = np.full((4, 4, 4), value)
+        start = f"{tmp_path}/start.h5:/t"
+        output = tmp_path / f"runs/from{value}"
+        output.parent.mkdir(exist_ok=True)
+        haloapp(ranks=None, initial=start, steps=2, backend="cpu", analyze=False, output=output)
+    collection = collect([tmp_path / "runs"])
+    text = " ".join(cautions(collection))
+    assert len(collection.runs) == 2
+    assert "these are 2 problems" in text
+    assert "Checksums differ" not in text
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """halostudy run, on the real haloapp."""
 
 import json
+import shutil
 import signal
+import sys
 import time
 
 import h5py
@@ -53,6 +55,23 @@ def test_weak_study_reports_and_resumes(tmp_path):
     other = halostudy(tmp_path, "run", "-o", folder, "grid_per_rank=9", status=2)
     assert "grid_per_rank was 8,6,4, now 9" in other.stderr
     assert not list(tmp_path.rglob("pwned"))
+
+
+@pytest.mark.parametrize("findable", [True, False])
+def test_a_study_resumes_after_its_checkout_was_moved(tmp_path, findable):
+    before, after = tmp_path / "before", tmp_path / "after"
+    shutil.copytree(harness.ROOT / "scripts", before / "scripts")
+    (before / "haloapp").symlink_to(harness.program("haloapp"))
+    command = [sys.executable, "scripts/halostudy", "run", "-o", "st"]
+    first = ["grid=8", *TINY, *ONCE, *real_haloapp()[2:], "--ranks", "1"]
+    harness.run_command([*command, *first], before)
+    before.rename(after)
+    command += ["--repeats", "2", "--no-report"]
+    if not findable:
+        (after / "haloapp").rename(after / "renamed")
+        assert "--haloapp" in harness.run_command(command, after, status=2).stderr
+        command += ["--haloapp", "renamed"]
+    assert "1 made, 0 failed, 1 finished" in harness.run_command(command, after).stdout
 
 
 def test_one_transport_along_a_curve(tmp_path):

@@ -1,7 +1,9 @@
 """How a command ends badly: one line on standard error, and haloapp's exit statuses."""
 
 import sys
+import traceback
 from collections.abc import Callable
+from pathlib import Path
 
 STATUS_FAILURE = 1
 STATUS_BAD_INPUT = 2
@@ -17,8 +19,16 @@ class UserError(Exception):
         self.status = status
 
 
+def _own_fault(error: Exception) -> str:
+    package = Path(__file__).parent
+    frames = traceback.extract_tb(error.__traceback__)
+    last = [frame for frame in frames if Path(frame.filename).is_relative_to(package)][-1]
+    place = f"{Path(last.filename).relative_to(package.parent)}:{last.lineno}"
+    return f"internal error at {place}: {error!r}; please report it as a bug in these tools"
+
+
 def run_command(name: str, command: Callable[[], int]) -> int:
-    """Returns the command's status, turning expected failures into one line."""
+    """Returns the command's status, turning any failure into one line."""
     try:
         return command()
     except UserError as error:
@@ -28,5 +38,9 @@ def run_command(name: str, command: Callable[[], int]) -> int:
         status = STATUS_FAILURE
     except KeyboardInterrupt:
         message, status = "interrupted", STATUS_INTERRUPTED
+    except MemoryError:
+        message, status = "out of memory", STATUS_FAILURE
+    except Exception as error:
+        message, status = _own_fault(error), STATUS_FAILURE
     print(f"{name}: {' '.join(message.splitlines())}", file=sys.stderr)
     return status

@@ -1,17 +1,41 @@
 """One output file of haloapp, as docs/output.md describes it. Each part is read on first use."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from halotools.errors import UserError
-from halotools.hdf5 import ResultFile, Table
+from halotools.hdf5 import ResultFile, Table, measured
+from halotools.kinds import (
+    Kind,
+    amount,
+    below,
+    count,
+    finite,
+    number,
+    optional,
+    text,
+    triple,
+    whole,
+)
 
 PHASES = ("boundary", "copy_out", "message_wait", "copy_in", "unpack", "bulk")
+# The summary's keys that the tools compute with.
+SUMMARY_KINDS = {
+    **dict.fromkeys(("first_step", "hosts", "gpus", "ranks_per_gpu"), whole),
+    **dict.fromkeys(("message_bytes", "network_bytes"), whole),
+    **dict.fromkeys(("seconds_per_step", "compute_seconds", "exchange_seconds"), amount),
+    **dict.fromkeys(("serial_seconds", "step_p50_seconds", "step_p99_seconds"), amount),
+    **dict.fromkeys(("step_max_seconds", "gcells_per_s", "network_gbs"), amount),
+    **dict.fromkeys(("effective_bandwidth_gbs", "copy_bandwidth_gbs"), amount),
+    **dict.fromkeys(("exposed_seconds", "exposed_uncertainty"), number),
+    **dict.fromkeys(("hidden", "hidden_uncertainty"), number),
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +44,18 @@ class Finding:
     text: str
     ranks: tuple[int, ...]
     hosts: tuple[str, ...]  # of each of those ranks
+
+
+@dataclass(frozen=True)
+class SlowLink:
+    source: int
+    destination: int
+    seconds: float
+    usual_seconds: float  # of similar links
+
+
+def ranks_named(findings: list[Finding], code: str) -> list[int]:
+    return [rank for finding in findings if finding.code == code for rank in finding.ranks]
 
 
 def setting_text(value: object) -> str:
@@ -35,81 +71,134 @@ class Run(ResultFile):
     def __init__(self, path: str | Path) -> None:
         super().__init__(path, "haloapp")
 
-    def _attributes_with(self, group: str, *required: str) -> dict[str, Any]:
-        attributes = self.attributes(group)
-        for key in required:
-            if key not in attributes:
-                raise UserError(f"{self.path} is damaged: {group} lacks {key}")
-        return attributes
-
     @cached_property
     def config(self) -> dict[str, Any]:
         """Triples are tuples in x, y, z order."""
-        return self._attributes_with("/config", "grid")
+        return self.attributes("/config", grid=triple(count), fuse=optional(count))
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        return self._attributes_with("/summary", "ranks", "step")
+        figures = {key: optional(kind) for key, kind in SUMMARY_KINDS.items()}
+        return self.attributes("/summary", ranks=count, step=whole, **figures)
+
+    @cached_property
+    def problem(self) -> dict[str, str]:
+        """What decides the field's values, as haloapp itself lists it."""
+        lines = self.attributes("/", problem=optional(text)).get("problem") or ""
+        return dict(line.partition("=")[::2] for line in lines.splitlines())
 
     @cached_property
     def machine(self) -> dict[str, Any]:
-        return self.attributes("/machine")
+        return self.attributes("/machine", created=optional(text))
+
+    @property
+    def _rank(self) -> Kind:
+        return below(self.summary["ranks"])
+
+    def _by_rank(self, name: str, **kinds: Kind) -> Table:
+        table = self.table(name, rank=self._rank, **kinds)
+        self.require(len(table["rank"]) == self.summary["ranks"], f"{name} lacks a row per rank")
+        return table
+
+    def _samples(self, name: str) -> NDArray[np.float64]:
+        values = self.array(name)
+        fits = values.ndim == 2 and len(values) == self.summary["ranks"]
+        self.require(fits and number(values.ravel()), f"{name} lacks a row of times per rank")
+        return measured(values)
 
     @cached_property
     def seats(self) -> Table:
         """/machine/ranks: each rank's host, cores, GPU and box."""
-        return self.table("/machine/ranks")
+        return self._by_rank(
+            "/machine/ranks", host=text, threads=whole, gpu_name=text, gpu_uuid=text
+        )
 
     @cached_property
     def findings(self) -> list[Finding]:
-        table, named = self.table("/summary/findings"), self.table("/summary/finding_ranks")
+        table = self.table("/summary/findings", code=text, text=text)
+        named = self.table("/summary/finding_ranks", finding=whole, rank=self._rank, host=text)
         findings = []
-        for row, (code, text) in enumerate(zip(table["code"], table["text"], strict=True)):
+        for row, (code, words) in enumerate(zip(table["code"], table["text"], strict=True)):
             own = named["finding"] == row
             ranks, hosts = named["rank"][own].tolist(), named["host"][own].tolist()
-            findings.append(Finding(code, text, tuple(ranks), tuple(hosts)))
+            findings.append(Finding(code, words, tuple(ranks), tuple(hosts)))
         return findings
 
     @cached_property
+    def slow_links(self) -> list[SlowLink]:
+        """Those that the finding `slow_links` counts. Older files do not list them."""
+        if "slow_links" not in self.members("/summary"):
+            return []
+        kinds = {"source": self._rank, "destination": self._rank}
+        kinds |= {"seconds": amount, "usual_seconds": amount}
+        table = self.table("/summary/slow_links", **kinds)
+        return [SlowLink(*row) for row in zip(*(table[key].tolist() for key in kinds), strict=True)]
+
+    @cached_property
     def checks(self) -> Table:
-        return self.table("/summary/checks")
+        return self.table("/summary/checks", passed=whole, counted=whole, text=text)
 
     @cached_property
     def step_seconds(self) -> NDArray[np.float64]:
         """[ranks, samples]"""
-        return self.array("/timings/step")
+        return self._samples("/timings/step")
 
     @cached_property
     def steps_per_sample(self) -> int:
-        return int(self.attributes("/timings/step").get("steps_per_sample", 1))
+        found = self.attributes("/timings/step", steps_per_sample=optional(count))
+        return found.get("steps_per_sample") or 1
 
     @cached_property
     def phases(self) -> dict[str, NDArray[np.float64]]:
         """[ranks, samples] for each phase, in the order of a step; empty without analysis."""
         present = self.members("/timings/phases")
-        return {name: self.array(f"/timings/phases/{name}") for name in PHASES if name in present}
+        return {
+            name: self._samples(f"/timings/phases/{name}") for name in PHASES if name in present
+        }
 
     @cached_property
     def rank_timings(self) -> Table:
-        return self.table("/timings/ranks")
+        return self._by_rank("/timings/ranks", compute_seconds=amount, copy_bandwidth_gbs=amount)
 
     @cached_property
     def links(self) -> Table:
-        return self.table("/timings/links")
+        return self.table(
+            "/timings/links",
+            source=self._rank,
+            destination=self._rank,
+            bytes=whole,
+            seconds=number,
+            path=text,
+            latency_seconds=optional(number),
+            bandwidth_gbs=optional(number),
+        )
 
     @cached_property
     def trace(self) -> Table:
-        return self.table("/timings/trace")
+        return self.table(
+            "/timings/trace",
+            rank=self._rank,
+            step=whole,
+            phase=text,
+            lane=text,
+            begin=finite,
+            end=finite,
+            alone=number,
+        )
 
     @cached_property
     def variables(self) -> list[str]:
         """u0, u1, ...; none with write_fields=off."""
-        return sorted(self.members("/fields"), key=lambda name: (len(name), name))
+        names = (name for name in self.members("/fields") if re.fullmatch(r"u[0-9]+", name))
+        return sorted(names, key=lambda name: (len(name), name))
 
     def field_shape(self, variable: str) -> tuple[int, int, int]:
         """(nz, ny, nx)"""
-        with self.reading(f"/fields/{variable}") as dataset:
-            nz, ny, nx = dataset.shape
+        with self.reading(f"/fields/{variable}", h5py.Dataset) as dataset:
+            shape, kind = dataset.shape or (), dataset.dtype.str[1:]
+        is_field = len(shape) == 3 and all(shape) and kind in ("f4", "f8")
+        self.require(is_field, f"/fields/{variable} is not a volume of reals")
+        nz, ny, nx = map(int, shape)
         return nz, ny, nx
 
     def field(self, variable: str, selection: Any) -> NDArray[Any]:

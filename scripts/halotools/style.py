@@ -5,15 +5,18 @@ logarithmic axes need mathtext: use log_axis() instead of set_xscale("log").
 """
 
 import io
+import math
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 import matplotlib
 from matplotlib import rcsetup, ticker
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 
 from halotools.errors import UserError
 from halotools.files import write_file
@@ -57,6 +60,7 @@ matplotlib.rcParams.update(
         "grid.color": "#e4e4e4",
         "font.size": 10,
         "legend.frameon": False,
+        "legend.columnspacing": 1.4,
         "savefig.dpi": 130,
         "svg.hashsalt": "halotools",  # the same data gives the same file
     }
@@ -66,6 +70,15 @@ matplotlib.rcParams.update(
 def new_figure(width: float = 9.0, height: float = 4.0) -> Figure:
     """A figure of this size in inches, which needs no display."""
     return Figure(figsize=(width, height), layout="constrained")
+
+
+def legend_below(
+    figure: FigureBase, handles: Sequence[Artist], labels: Sequence[str], columns: int
+) -> None:
+    """A blank label keeps the room free: before Matplotlib 3.7, the layout ignores this legend."""
+    rows = math.ceil(len(labels) / columns)
+    figure.supxlabel(" ", fontsize=6 + 15 * rows)
+    figure.legend(handles, labels, loc="lower center", ncols=columns, borderaxespad=0.1)
 
 
 def log_axis(axes: Axes, which: Literal["x", "y"], base: int = 10) -> None:

@@ -6,6 +6,8 @@
 #include "report/json.h"
 #include "util/prose.h"
 
+#include <string.h>
+
 // Where ranks differ, each figure is the largest.
 typedef struct {
     int ranks;
@@ -110,6 +112,19 @@ static void print_text(const Config *config, const Sizes *sizes) {
     print_output(config, sizes);
 }
 
+// What `process_grid = auto` takes on 1, 2, 4, ... ranks, for as long as a split fits.
+static void print_process_grids(Json *json, const Config *config) {
+    Config automatic = *config;
+    memset(automatic.process_grid, 0, sizeof automatic.process_grid);
+    int64_t parts[AXES];
+    Error refusal;
+    json_begin_array(json, "process_grids");
+    for (int64_t ranks = 1; ranks <= MAX_RANKS; ranks *= 2)
+        if (config_process_grids(&automatic, (int)ranks, &parts, 1, &refusal))
+            json_triple(json, NULL, parts);
+    json_end_array(json);
+}
+
 static void print_json(const Config *config, const Sizes *sizes) {
     Json json = {.out = stdout};
     json_begin_object(&json, NULL);
@@ -125,6 +140,7 @@ static void print_json(const Config *config, const Sizes *sizes) {
     json_integer(&json, "host_memory_bytes", sizes->memory.host);
     json_integer(&json, "field_bytes", sizes->field_bytes);
     json_integer(&json, "snapshots", sizes->snapshots);
+    print_process_grids(&json, config);
     json_config(&json, config);
     json_end_object(&json);
 }

@@ -4,11 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from halotools import style
-from halotools.reader import Run
+from halotools.reader import Run, ranks_named
 from halotools.units import time_unit
 
 MOST_BARS = 64
-FAR_FROM_MEDIAN = 0.15  # among thousands of dots, one this far out gets a larger mark
 
 
 def draw_steps(run: Run) -> Figure:
@@ -41,10 +40,9 @@ def draw_steps(run: Run) -> Figure:
             linewidth=1.2,
             label="median rank",
         )
-        figure.legend(loc="outside upper right", ncols=2)
-    axes.set(
-        xlabel="step", ylabel=f"time per step ({unit})", ylim=(0, 1.08 * scale * slowest.max() or 1)
-    )
+        style.legend_below(figure, *axes.get_legend_handles_labels(), columns=2)
+    highest = 1.08 * scale * np.nan_to_num(slowest).max()
+    axes.set(xlabel="step", ylabel=f"time per step ({unit})", ylim=(0, highest or 1))
     style.whole_ticks(axes.xaxis)
     return figure
 
@@ -62,13 +60,14 @@ def draw_ranks(run: Run) -> Figure | None:
         return None
     figure = style.new_figure(10, 3)
     panels = figure.subplots(1, len(series), squeeze=False)[0]
+    slow = ranks_named(run.findings, "slow_ranks")
     for axes, (label, values) in zip(panels, series.items(), strict=True):
         if len(values) <= MOST_BARS:
             axes.bar(range(len(values)), values)
+            axes.bar(slow, values[slow], color=style.RED)
         else:
             axes.plot(values, ".", markersize=3)
-            far = np.flatnonzero(abs(values / np.nanmedian(values) - 1) > FAR_FROM_MEDIAN)
-            axes.plot(far, values[far], "o", color=style.RED, markersize=5)
+            axes.plot(slow, values[slow], "o", color=style.RED, markersize=5)
         axes.axhline(np.nanmedian(values), color="#222222", linewidth=0.8, linestyle="--")
         axes.set(xlabel="rank", ylabel=label, ylim=(0, 1.08 * np.nanmax(values) or 1))
         style.whole_ticks(axes.xaxis)

@@ -1,10 +1,12 @@
 """haloplot's command line."""
 
 import argparse
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import h5py
 from matplotlib.figure import Figure
 
 from halotools import __version__
@@ -12,11 +14,12 @@ from halotools.errors import UserError, run_command
 from halotools.files import write_file
 from halotools.hdf5 import ResultFile
 from halotools.plot.compare import compare
+from halotools.plot.contact_sheet import MOST_TILES, draw_contact_sheet
 from halotools.plot.describe import printable
-from halotools.plot.field import MIDDLE_PLANES, Plane, draw_field
+from halotools.plot.field import MIDDLE_PLANES, MOST_PANELS, Plane, draw_field
 from halotools.plot.lab import DRAWINGS, draw_lab, lab_page
 from halotools.plot.report import run_page
-from halotools.plot.timeline import Choice, chrome_trace, draw_timeline
+from halotools.plot.timeline import MOST_RUNS, Choice, chrome_trace, draw_timeline
 from halotools.reader import Run
 from halotools.style import save_figure
 
@@ -51,8 +54,23 @@ def _announce(path: Path) -> None:
     print(f"wrote {printable(str(path))}")
 
 
+def _beside(path: Path, ending: str) -> Path:
+    """Drops only .h5, and only if no other output has the shorter name: no two may share a page."""
+    stem = path.with_suffix("") if path.suffix == ".h5" else path
+    taken = os.access(stem, os.R_OK) and h5py.is_hdf5(stem)
+    return Path(f"{path if taken else stem}{ending}")
+
+
+def _spread(count: int, most: int) -> list[int]:
+    """Which of the files fit in a picture: the first, the last, and others at even intervals."""
+    if count <= most:
+        return list(range(count))
+    print(f"drawing {most} of the {count:,} files, at even intervals")
+    return [place * (count - 1) // max(most - 1, 1) for place in range(most)]
+
+
 def _save(figure: Figure, arguments: argparse.Namespace, default_ending: str) -> int:
-    path = arguments.output or arguments.files[0].with_suffix(default_ending)
+    path = arguments.output or _beside(arguments.files[0], default_ending)
     save_figure(figure, path)
     _announce(path)
     return 0
@@ -68,7 +86,7 @@ def _report(arguments: argparse.Namespace) -> int:
         raise UserError("each file gets a page of its own, so --output goes with one file only")
     for path in arguments.files:
         page = lab_page(ResultFile(path)) if _is_from_lab(path) else run_page(Run(path))
-        output = arguments.output or path.with_suffix(".html")
+        output = arguments.output or _beside(path, ".html")
         page.write(output)
         _announce(output)
     return 0
@@ -80,18 +98,26 @@ def _timeline(arguments: argparse.Namespace) -> int:
         return _save(draw_lab(ResultFile(files[0])), arguments, ".png")
     if titles and len(titles) != len(files):
         raise UserError(f"give --title once for each of the {len(files)} files, or not at all")
-    runs, choice = [Run(path) for path in files], Choice(arguments.ranks, arguments.steps)
+    choice = Choice(arguments.ranks, arguments.steps)
     if arguments.output and arguments.output.suffix.lower() == ".json":
-        write_file(arguments.output, chrome_trace(runs, choice, titles))
+        write_file(arguments.output, chrome_trace([Run(path) for path in files], choice, titles))
         _announce(arguments.output)
         return 0
+    drawn = _spread(len(files), MOST_RUNS)
+    runs, titles = [Run(files[i]) for i in drawn], titles and [titles[i] for i in drawn]
     return _save(draw_timeline(runs, choice, titles), arguments, ".timeline.png")
 
 
 def _field(arguments: argparse.Namespace) -> int:
+    files, planes = arguments.files, arguments.plane or []
     variable = f"u{arguments.variable.removeprefix('u')}"
-    runs = [Run(path) for path in arguments.files]
-    figure = draw_field(runs, variable, arguments.plane or MIDDLE_PLANES)
+    if len(planes) > MOST_TILES:
+        raise UserError(f"a picture holds {MOST_TILES} planes, not {len(planes)}")
+    runs = [Run(files[i]) for i in _spread(len(files), MOST_TILES // max(len(planes), 1))]
+    if max(len(runs), len(planes)) <= MOST_PANELS:
+        figure = draw_field(runs, variable, planes or MIDDLE_PLANES)
+    else:
+        figure = draw_contact_sheet(runs, variable, planes)
     return _save(figure, arguments, ".field.png")
 
 
@@ -146,7 +172,12 @@ def _parser() -> argparse.ArgumentParser:
         help="once for each file (its name, and the settings that differ)",
     )
 
-    field = add("field", "slices through the field", "+", ".png, .svg or .pdf (STEM.field.png)")
+    field = add(
+        "field",
+        "slices through the field; a contact sheet of many",
+        "+",
+        ".png, .svg or .pdf (STEM.field.png)",
+    )
     field.add_argument(
         "--plane",
         type=_plane,
@@ -176,22 +207,6 @@ COMMANDS = {
 }
 
 
-def _run(arguments: argparse.Namespace) -> int:
-    """A file can be readable and still hold nonsense, such as a rank that does not exist."""
-    try:
-        return COMMANDS[arguments.command](arguments)
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        MemoryError,
-        TypeError,
-        ValueError,
-    ) as error:
-        names = " or ".join(map(str, arguments.files))
-        raise UserError(f"cannot make sense of {names}, which may be damaged: {error!r}") from error
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    return run_command("haloplot", lambda: _run(arguments))
+    return run_command("haloplot", lambda: COMMANDS[arguments.command](arguments))

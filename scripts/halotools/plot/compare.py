@@ -73,6 +73,7 @@ def _print_settings(first: Run, second: Run) -> None:
         return settings | {
             "(ranks)": str(run.summary["ranks"]),
             "(step reached)": str(run.summary["step"]),
+            "(initial values)": run.problem.get("initial_checksum", NOT_MEASURED),
             "(hardware)": describe.hardware(run),
         }
 

@@ -19,6 +19,7 @@ from halotools.reader import Run
 
 FILE_AXES = "zyx"
 MOST_PIXELS = 512  # along a slice's side; a larger one is sampled
+MOST_PANELS = 4  # in a row or a column; more make a contact sheet
 NOT_FINITE = "#00e000"
 
 Plane = tuple[str, int | None]  # an axis, and a cell along it or None for the middle one
@@ -34,7 +35,7 @@ class Slice:
     values: NDArray[Any]
 
 
-def read_slice(run: Run, variable: str, plane: Plane) -> Slice:
+def read_slice(run: Run, variable: str, plane: Plane, most_pixels: int = MOST_PIXELS) -> Slice:
     if not run.variables:
         raise UserError(f"{run.path} holds no fields; run haloapp with write_fields=on")
     if variable not in run.variables:
@@ -45,14 +46,14 @@ def read_slice(run: Run, variable: str, plane: Plane) -> Slice:
     if index >= size[normal]:
         raise UserError(f"{run.path}: {normal} runs from 0 to {size[normal] - 1}, not {index}")
     axes = FILE_AXES.replace(normal, "")
-    stride = {axis: -(-size[axis] // MOST_PIXELS) for axis in axes}
+    stride = {axis: -(-size[axis] // most_pixels) for axis in axes}
     selection = tuple(index if a == normal else slice(None, None, stride[a]) for a in FILE_AXES)
     cells = tuple(size[axis] for axis in axes)
     values = run.field(variable, selection)
     return Slice(f"{normal} = {index}", axes, cells, tuple(stride.values()), values)
 
 
-def _colours(slices: Sequence[Slice]) -> tuple[Colormap, Normalize]:
+def colour_scale(slices: Sequence[Slice]) -> tuple[Colormap, Normalize]:
     """One scale for all, centred on zero if the values lie well to both sides of it."""
     finite = np.concatenate([part.values[np.isfinite(part.values)] for part in slices])
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
@@ -87,7 +88,7 @@ def draw_field(
 ) -> Figure:
     """A row for each run and a column for each plane."""
     rows = [[read_slice(run, variable, plane) for plane in planes] for run in runs]
-    colours, scale = _colours([part for row in rows for part in row])
+    colours, scale = colour_scale([part for row in rows for part in row])
     figure = style.new_figure(1.6 + 3.0 * len(planes), 3.3 * len(runs))
     strips = figure.subfigures(len(runs), squeeze=False)[:, 0]
     names = describe.short_names([run.path for run in runs])

@@ -10,12 +10,27 @@ from matplotlib.figure import Figure, FigureBase
 from halotools import style
 from halotools.errors import UserError
 from halotools.hdf5 import ResultFile, Table
+from halotools.kinds import finite, number, text
 from halotools.page import Page
 from halotools.plot import describe
 from halotools.units import format_number
 
 Tables = Callable[[str], Table]  # an experiment's tables by name
 Series = tuple[str, str, Any, Any]  # label, colour, and each row's begin and end
+
+# The columns that are drawn: those of text, and those of numbers.
+KERNEL_PAIR = ("streams order a_priority", "a_begin_ms a_end_ms b_begin_ms b_end_ms")
+COLUMNS = {
+    "/priority/streams": ("pack_stream bulk_stream", "bulk_end_ms pack_end_ms"),
+    "/priority/blocks": ("", "planes_per_block bulk_end_ms pack_end_ms"),
+    "/priority/copies": ("copy_stream", "bulk_end_ms copy_end_ms"),
+    "/first-start/idle": KERNEL_PAIR,
+    "/first-start/queued": KERNEL_PAIR,
+    "/launch-order/order": ("queues order", "streams total_ms"),
+    "/launch-order/events": ("queues order events", "total_ms"),
+    "/threads/launches": ("submitter", "streams call_us per_kernel_us start_delay_us"),
+    "/queue-depth/depth": ("operations use then_blocked", "streams accepted"),
+}
 
 
 def _labels(table: Table, pattern: str) -> list[str]:
@@ -39,7 +54,7 @@ def _bars(axes: Axes, title: str, labels: Sequence[str], series: Sequence[Series
 
 
 def _legend(figure: FigureBase, axes: Axes) -> None:
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    style.legend_below(figure, *axes.get_legend_handles_labels(), columns=3)
 
 
 def _draw_priority(figure: FigureBase, tables: Tables) -> None:
@@ -90,11 +105,14 @@ def _draw_launch_order(figure: FigureBase, tables: Tables) -> None:
         (panels[1], "events", "An event after each kernel", "queues: {queues}\nevents: {events}"),
     ):
         table = tables(name)
+        cases = _labels(table, pattern)
+        labels = list(dict.fromkeys(cases))
+        totals = dict(zip(zip(cases, table["order"], strict=True), table["total_ms"], strict=True))
         series = [
-            (order, colour, 0, table["total_ms"][table["order"] == order])
+            (order, colour, 0, np.array([totals.get((label, order), 0.0) for label in labels]))
             for order, colour in (("by stream", style.ORANGE), ("interleaved", style.BLUE))
         ]
-        _bars(axes, title, list(dict.fromkeys(_labels(table, pattern))), series)
+        _bars(axes, title, labels, series)
         axes.set_xlabel("time until all have ended (ms)")
     _legend(figure, panels[0])
 
@@ -152,7 +170,19 @@ def _experiments(file: ResultFile) -> list[str]:
 
 
 def _tables(file: ResultFile, experiment: str) -> Tables:
-    return lambda name: file.table(f"/{experiment}/{name}")
+    def read(name: str) -> Table:
+        path = f"/{experiment}/{name}"
+        texts, numbers = (names.split() for names in COLUMNS.get(path, ("", "")))
+        table = file.table(path, **dict.fromkeys(texts, text), **dict.fromkeys(numbers, finite))
+        plain = all(len(column) and (text(column) or number(column)) for column in table.values())
+        file.require(plain, f"{path} is not a table of results")
+        return table
+
+    return read
+
+
+def _gpu(file: ResultFile) -> str:
+    return str(file.attributes("/", gpu=text)["gpu"])
 
 
 def draw_lab(file: ResultFile, experiment: str | None = None) -> Figure:
@@ -164,7 +194,7 @@ def draw_lab(file: ResultFile, experiment: str | None = None) -> Figure:
     heights = [DRAWINGS[name][1] for name in names]
     figure = style.new_figure(10, sum(heights))
     strips = figure.subfigures(len(names), squeeze=False, height_ratios=heights)[:, 0]
-    gpu = describe.printable(file.attributes("/")["gpu"].split(",")[0])
+    gpu = describe.printable(_gpu(file).split(",")[0])
     for strip, name in zip(strips, names, strict=True):
         strip.suptitle(f"halolab {name} on {gpu}", fontweight="bold", fontsize=11)
         DRAWINGS[name][0](strip, _tables(file, name))
@@ -173,9 +203,9 @@ def draw_lab(file: ResultFile, experiment: str | None = None) -> Figure:
 
 def lab_page(file: ResultFile) -> Page:
     page = Page(f"halolab: {describe.printable(file.path.name)}")
-    page.paragraph(file.attributes("/")["gpu"])
+    page.paragraph(_gpu(file))
     for name in _experiments(file):
-        texts = file.attributes(name)
+        texts = file.attributes(name, question=text, conclusion=text, setup=text)
         page.heading(f"{name}: {texts['question']}")
         page.paragraph(texts["conclusion"])
         page.figure(draw_lab(file, name), texts["setup"])

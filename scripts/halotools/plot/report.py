@@ -41,6 +41,9 @@ def _add_overview(page: Page, run: Run) -> None:
         ("exchange still exposed, a step", describe.exposed_text(run)),
         ("overlap achieved (hidden)", describe.hidden_text(run)),
         ("a step", format_seconds(summary.get("seconds_per_step"))),
+        ("99% of steps are within", format_seconds(summary.get("step_p99_seconds"))),
+        ("the longest step", format_seconds(summary.get("step_max_seconds"))),
+        ("network GB/s", format_number(summary.get("network_gbs") or None)),
         ("GCell/s", format_number(summary.get("gcells_per_s"))),
     ]
     effective, copy = summary.get("effective_bandwidth_gbs"), summary.get("copy_bandwidth_gbs")
@@ -115,7 +118,11 @@ def _add_times(page: Page, run: Run) -> None:
         page.figure(charts.draw_steps(run), caption)
     if run.summary["ranks"] > 1 and (figure := charts.draw_ranks(run)):
         page.heading("Ranks")
-        page.figure(figure, "Each rank uncoupled from its neighbours. The dashes are the median.")
+        page.figure(
+            figure,
+            "Each rank uncoupled from its neighbours. The dashes are the median, and ranks that "
+            "slow_ranks names are red.",
+        )
 
 
 def _add_links(page: Page, run: Run) -> None:
@@ -129,18 +136,20 @@ def _add_links(page: Page, run: Run) -> None:
         f"Each message timed alone, slowest first: {len(slowest)} of {timed.size:,}. "
         f"The median takes {format_seconds(float(np.median(links['seconds'][timed])))}."
     )
-    rows = (
-        (
-            _rank_name(run, links["source"][row]),
-            _rank_name(run, links["destination"][row]),
-            links["path"][row],
-            format_bytes(links["bytes"][row]),
-            format_seconds(links["seconds"][row]),
-            format_number(links["bytes"][row] / links["seconds"][row] / 1e9),
-        )
-        for row in slowest
-    )
-    page.table(("from rank", "to rank", "path", "size", "time", "GB/s"), rows)
+    sizes, seconds = links["bytes"][slowest], links["seconds"][slowest]
+    columns = {
+        "from rank": [_rank_name(run, rank) for rank in links["source"][slowest]],
+        "to rank": [_rank_name(run, rank) for rank in links["destination"][slowest]],
+        "path": list(links["path"][slowest]),
+        "size": list(map(format_bytes, sizes)),
+        "time": list(map(format_seconds, seconds)),
+        "GB/s": list(map(format_number, sizes / seconds / 1e9)),
+    }
+    if "latency_seconds" in links:
+        columns["latency"] = list(map(format_seconds, links["latency_seconds"][slowest]))
+    if "bandwidth_gbs" in links:
+        columns["GB/s beyond it"] = list(map(format_number, links["bandwidth_gbs"][slowest]))
+    page.table(list(columns), zip(*columns.values(), strict=True))
 
 
 def _add_field(page: Page, run: Run) -> None:

@@ -28,6 +28,7 @@ LANE_LABELS = {
 DEFAULT_RANKS = 4
 DEFAULT_STEPS = 2
 MOST_RANKS = 64  # in one picture
+MOST_RUNS = 12
 JITTER = 0.1  # a kernel within this share of its time alone was not held up
 NARROWEST = 0.004  # of the axis: a shorter span is widened, so that it can be seen
 RANK_GAP = 0.8  # in lanes
@@ -172,9 +173,7 @@ def _legend(figure: Figure, tables: Sequence[Table]) -> None:
     ]
     if any(held_up(spans).any() for spans in tables):
         handles.append(Patch(edgecolor=style.GREY, label="held up", **HELD_UP))
-    figure.legend(
-        handles=handles, loc="outside lower center", ncols=7, fontsize=9, columnspacing=1.4
-    )
+    style.legend_below(figure, handles, [str(handle.get_label()) for handle in handles], columns=7)
 
 
 def draw_timeline(runs: Sequence[Run], choice: Choice, titles: Sequence[str] = ()) -> Figure:

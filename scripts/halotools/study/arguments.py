@@ -130,6 +130,8 @@ def _predict_arguments(parser: Parser) -> None:
     add("--ranks-per-node", type=count, metavar="N",
         help="larger runs use the network (default: the most measured on a host)")  # fmt: skip
     add("--max-ranks", type=count, default=100_000, metavar="N", help="default: 100000")
+    add("--haloapp", metavar="PATH",
+        help="asked for the splits (default: the one beside these tools, or on PATH)")  # fmt: skip
     add("--validate", nargs="+", default=[], metavar="STUDY",
         help="runs to leave out of the fit and compare the model with")  # fmt: skip
     add("--format", choices=("png", "svg", "pdf"), default="png", help="of the separate figures")

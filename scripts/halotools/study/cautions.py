@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from halotools.reader import setting_text
 from halotools.study.curves import Collection, Curve, group_by
-from halotools.study.measurement import PROBLEM_KEYS, Measurement
+from halotools.study.measurement import Measurement
 from halotools.units import plural
 
 NOISY_SPREAD = 0.2  # slowest less fastest repeat, over the median
@@ -58,9 +58,9 @@ def _emulation(runs: list[Measurement]) -> Iterator[str]:
 
 def _checksums(runs: list[Measurement]) -> Iterator[str]:
     def problem(run: Measurement) -> tuple[object, ...]:
-        return (run.summary["step"], *(run.config[key] for key in PROBLEM_KEYS))
+        return (run.summary["step"], *run.problem.items())
 
-    for same in group_by(runs, problem).values():
+    for same in group_by((run for run in runs if run.problem), problem).values():
         sums = group_by(same, lambda run: run.summary.get("checksum"))
         if len(sums) > 1:
             sides = (
@@ -70,6 +70,21 @@ def _checksums(runs: list[Measurement]) -> Iterator[str]:
             yield (
                 "Checksums differ between runs of one problem, so at least one result is wrong: "
                 f"{listing(sides, 4)}."
+            )
+
+
+def _changed_inputs(runs: list[Measurement]) -> Iterator[str]:
+    def source(run: Measurement) -> tuple[object, ...]:
+        return run.config.get("initial"), run.grid, run.config["precision"]
+
+    for (name, *_), alike in group_by(runs, source).items():
+        contents = group_by(alike, lambda run: run.problem.get("initial_checksum"))
+        contents.pop(None, None)
+        if len(contents) > 1:
+            sides = (f"{rank_counts(some)} ({some[0].path.name})" for some in contents.values())
+            yield (
+                f"Different problems: initial={name} held other values from run to run, so these "
+                f"are {len(contents)} problems, each with its own checksum: {listing(sides, 4)}."
             )
 
 
@@ -145,6 +160,7 @@ def cautions(collection: Collection) -> list[str]:
     return [
         *_checksums(runs),
         *_gaps(collection),
+        *_changed_inputs(runs),
         *_sharing(runs),
         *_emulation(runs),
         *(text for curve in collection.curves for text in _along_curve(curve)),

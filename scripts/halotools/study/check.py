@@ -12,15 +12,15 @@ from halotools.study.process import complaint, run_process
 CHECK_SECONDS = 60
 
 
-class CheckFailed(Exception):
+class CheckFailed(OSError):
     """haloapp could not be asked, as on a login node where MPI does not start."""
 
 
-def _check(study: Study, varied: Settings, ranks: int, config_file: Path | None) -> str:
-    """What --check prints. Raises UserError for a point that haloapp refuses."""
-    words = [*study.words(varied, config_file), "--check", "--ranks", str(ranks), "--json"]
+def ask_haloapp(haloapp: str, words: list[str], ranks: int, directory: str = ".") -> str:
+    """What --check prints. Raises UserError for a run that haloapp refuses."""
+    command = [haloapp, *words, "--check", "--ranks", str(ranks), "--json"]
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        status = run_process([study.haloapp, *words], study.directory, CHECK_SECONDS, out, err)
+        status = run_process(command, directory, CHECK_SECONDS, out, err)
         out.seek(0)
         err.seek(0)
         printed, errors = (stream.read().decode("utf-8", "replace") for stream in (out, err))
@@ -29,6 +29,10 @@ def _check(study: Study, varied: Settings, ranks: int, config_file: Path | None)
     if status != 0:
         raise CheckFailed("it timed out" if status is None else complaint(errors))
     return printed
+
+
+def _check(study: Study, varied: Settings, ranks: int, config_file: Path | None) -> str:
+    return ask_haloapp(study.haloapp, study.words(varied, config_file), ranks, study.directory)
 
 
 def single_rank_grid(study: Study, config_file: Path | None) -> str:

@@ -200,12 +200,15 @@ def _add_loose_runs(runs: list[Measurement], collection: Collection) -> None:
             collection.curves.append(curve)
 
 
-def _is_snapshot(path: Path) -> bool:
+def _is_output(path: Path) -> bool:
+    """An output may have any name. What is called .h5 and cannot be read is worth a warning."""
+    if not path.is_file() or path.suffix == ".tmp":  # still being written
+        return False
     try:
         with Run(path) as run:
-            return bool(run.attributes("/").get("snapshot"))
+            return not run.attributes("/").get("snapshot")
     except UserError:
-        return False
+        return path.suffix == ".h5"
 
 
 def collect(sources: list[Path]) -> Collection:
@@ -221,8 +224,8 @@ def collect(sources: list[Path]) -> Collection:
             name = str(source) if namesakes > 1 else source.resolve().name
             _add_study(study, name if len(sources) > 1 else "", collection)
         else:
-            for path in sorted(source.rglob("*.h5")):
-                loose += [] if _is_snapshot(path) else _try_reading(path, collection)
+            for path in filter(_is_output, sorted(source.rglob("*"))):
+                loose += _try_reading(path, collection)
     _add_loose_runs(loose, collection)
     if not collection.curves:
         why = [*collection.left_out, *(record.reason for _, record in collection.failed)]

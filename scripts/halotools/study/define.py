@@ -41,7 +41,7 @@ def _varied(groups: list[list[str]], words: list[str]) -> dict[str, list[str]]:
     return vary
 
 
-def _find_haloapp(given: str | None) -> str:
+def find_haloapp(given: str | None) -> str:
     checkout, installed = Path(__file__).resolve().parents[3], Path(sys.argv[0]).parent
     places = [checkout / "haloapp", installed / "haloapp", "haloapp", "./haloapp"]
     for place in [given, f"./{given}"] if given else places:
@@ -49,6 +49,20 @@ def _find_haloapp(given: str | None) -> str:
             return os.path.abspath(found)
     what = f"cannot run {given}" if given else "cannot find haloapp"
     raise UserError(f"{what}; build it with make, or name it with --haloapp")
+
+
+def _locate(study: Study, given: str | None) -> None:
+    """A study holds whole paths, which go stale when it or the checkout is moved."""
+    before = study.directory, study.haloapp
+    if not os.path.isdir(study.directory):
+        study.directory = os.getcwd()
+        print(f"halostudy: {before[0]} has gone; runs start in {study.directory}", file=sys.stderr)
+    if given or not study.haloapp:
+        study.haloapp = find_haloapp(given)
+    elif not shutil.which(study.haloapp):
+        moved = Path(study.directory, os.path.relpath(study.haloapp, before[0]))
+        study.haloapp = find_haloapp(shutil.which(str(moved)))
+        print(f"halostudy: {before[1]} has gone; using {study.haloapp}", file=sys.stderr)
 
 
 def _read_config(paths: list[Path]) -> bytes | None:
@@ -103,14 +117,14 @@ def define_study(args: Namespace) -> tuple[Study, Path | None]:
 
     folder = args.output.absolute()
     earlier = Study.load(folder)
-    study = replace(earlier) if earlier else Study(folder)
+    study = replace(earlier) if earlier else Study(folder, directory=os.getcwd())
+    _locate(study, args.haloapp)
     if not earlier or paths or settings or vary:
         study = replace(study, settings=settings, vary=vary, config=_read_config(paths))
         study.directory = os.getcwd()
     for option in ("repeats", "timeout", "launcher", "ranks_per_node"):
         if getattr(args, option) is not None:
             setattr(study, option, getattr(args, option))
-    study.haloapp = _find_haloapp(args.haloapp or study.haloapp)
     study.ranks = _choose_ranks(study, ranks, nodes, earlier)
     launcher_words(study.launcher, 1, study.ranks_per_node)
     _refuse_contradictions(study, args)

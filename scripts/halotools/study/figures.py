@@ -13,12 +13,11 @@ from halotools import style
 from halotools.reader import PHASES
 from halotools.study.curves import Curve, Point, Spread
 from halotools.study.measurement import Measurement
-from halotools.study.outliers import SLOW_HOST, rank_ratios
+from halotools.study.outliers import SLOW_RANKS, Suspect, rank_ratios
 from halotools.units import plural, time_unit
 
 MARKERS = "osD^v"
 MOST_PHASE_PANELS = 12
-MOST_NAMED_HOSTS = 5
 
 
 def shortened(text: str, most: int) -> str:
@@ -53,7 +52,7 @@ def legend_below(figure: Figure, handles: list[Line2D], labels: list[str], footn
     labels = [f" {shortened(label, 130)}" for label in labels]  # a leading _ would hide the entry
     columns = max(1, min(len(labels), 150 // (max(map(len, labels)) + 8)))
     figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(labels) / columns))
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+    style.legend_below(figure, handles, labels, columns)
     if footnote:
         figure.suptitle(footnote, x=0.005, ha="left", fontsize=10, color=style.RED)
 
@@ -179,27 +178,36 @@ def phases_figure(curves: list[Curve]) -> Figure:
     return figure
 
 
-def ranks_figure(run: Measurement) -> Figure:
-    figure = style.new_figure(10.5, 2.8)
-    axes = figure.subplots()
-    ratios = rank_ratios(run)
-    slow = ratios >= SLOW_HOST
-    ranks = np.arange(len(ratios))
-    axes.plot(ranks[~slow], ratios[~slow], ".", color=style.BLUE, ms=3 if run.ranks > 256 else 9)
-    axes.plot(ranks[slow], ratios[slow], ".", color=style.RED, ms=9)
-    axes.axhline(SLOW_HOST, color=style.GREY, linestyle="--", linewidth=1)
-    named: dict[str, int] = {}
-    for rank in sorted(ranks[slow], key=lambda rank: -ratios[rank]):
-        clear = all(abs(rank - other) > run.ranks / 8 for other in named.values())
-        if clear and len(named) < MOST_NAMED_HOSTS:
-            named.setdefault(run.seats["host"][rank], rank)
-    for host, rank in named.items():
-        side = "right" if rank > run.ranks / 2 else "left"
-        axes.annotate(
-            shortened(host, 24), (rank, ratios[rank]), (0, 6), textcoords="offset points", ha=side
-        )
-    axes.margins(y=0.2)
+def _draw_ranks(axes: Axes, largest: Measurement, runs: list[Measurement]) -> None:
+    axes.plot(rank_ratios(largest), ".", color=style.BLUE, ms=3 if largest.ranks > 256 else 9)
+    for run in runs:
+        slow = run.named_ranks(SLOW_RANKS)
+        axes.plot(slow, rank_ratios(run)[slow], ".", color=style.RED, ms=9)
+    axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     style.whole_ticks(axes.xaxis)
     axes.set_xlabel("rank")
-    axes.set_title(f"Compute time per cell over the median rank's, at {run.ranks:,} ranks")
+    axes.set_title("Compute time per cell over the median rank's")
+
+
+def _draw_suspects(axes: Axes, suspects: list[Suspect]) -> None:
+    rows = range(len(suspects))
+    colours = [style.RED if s.code == SLOW_RANKS else style.ORANGE for s in suspects]
+    bars = axes.barh(rows, [suspect.runs for suspect in suspects], 0.6, color=colours)
+    axes.bar_label(bars, [suspect.code for suspect in suspects], padding=3, fontsize=9)
+    axes.set_yticks(rows, [shortened(suspect.host, 24) for suspect in suspects])
+    axes.set_ylim(max(len(suspects), 4) - 0.5, -0.5)
+    axes.set_xlim(0, 1.3 * max(suspect.runs for suspect in suspects))
+    style.whole_ticks(axes.xaxis)
+    axes.grid(visible=False, axis="y")
+    axes.set_xlabel("runs that name the host")
+    axes.set_title("Hosts found slow")
+
+
+def ranks_figure(largest: Measurement, runs: list[Measurement], suspects: list[Suspect]) -> Figure:
+    """The ranks of the largest run, with those that any run found slow, and the hosts named."""
+    figure = style.new_figure(10.5, max(2.8, 0.9 + 0.22 * len(suspects)))
+    panels = figure.subplots(1, 2 if suspects else 1, squeeze=False)[0]
+    _draw_ranks(panels[0], largest, runs)
+    if suspects:
+        _draw_suspects(panels[1], suspects)
     return figure

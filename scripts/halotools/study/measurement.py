@@ -8,27 +8,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from halotools.errors import UserError
 from halotools.hdf5 import Table
-from halotools.reader import Finding, Run, setting_text
+from halotools.kinds import amount, count, optional, text, triple, whole
+from halotools.reader import Finding, Run, SlowLink, ranks_named, setting_text
 
-# Config keys that decide the field's values, with `step`.
-PROBLEM_KEYS = ("grid", "stencil", "precision", "variables", "boundary", "alpha", "initial", "seed")
-# Those that follow from the rank count, or have no bearing on the time of a step.
+# Config keys that follow from the rank count, or have no bearing on the time of a step.
 INCIDENTAL_KEYS = (
     "grid", "grid_per_rank", "process_grid", "steps", "warmup", "analyze", "verify", "output",
     "write_fields", "snapshot_every", "restart", "time_limit", "peer_timeout", "cuda_aware",
+    "read_back",
 )  # fmt: skip
-SEAT_COLUMNS = ("host", "threads", "local_rank", "local_ranks", "gpu_name", "driver_version")
-
-
-@dataclass(frozen=True)
-class LinkRatios:
-    """Each link's time over the median of those like it in the same run."""
-
-    source: NDArray[np.int64]
-    destination: NDArray[np.int64]
-    ratio: NDArray[np.float64]
+SEAT_COLUMNS = ("host", "threads", "local_ranks", "gpu_name", "driver_version")
+CONFIG_KINDS = {
+    **dict.fromkeys(("stencil", "precision", "boundary", "backend", "transport"), text),
+    **dict.fromkeys(("variables", "fuse", "halo_depth"), count),
+    **dict.fromkeys(("link_latency_us", "link_bandwidth_gbs"), optional(amount)),
+    "process_grid": triple(count),
+}
+SEAT_KINDS = {
+    "local_ranks": count,
+    "driver_version": whole,
+    **dict.fromkeys(("box_low", "box_high"), triple(whole)),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,8 @@ class Measurement:
     seats: Table
     phases: dict[str, NDArray[np.float64]]  # seconds a step, by rank
     cell_seconds: NDArray[np.float64]  # compute time per cell, by rank
-    links: LinkRatios
+    problem: dict[str, str]
+    slow_links: list[SlowLink]
 
     @property
     def ranks(self) -> int:
@@ -69,6 +71,9 @@ class Measurement:
         """Its ranks compete for a processor, so one rank's time says nothing about its hardware."""
         return self.ranks_per_gpu > 1 or bool(self.summary.get("shares_cores"))
 
+    def named_ranks(self, code: str) -> list[int]:
+        return ranks_named(self.findings, code)
+
     def figure(self, key: str) -> float:
         """NaN if it was not measured."""
         value = self.summary.get(key)
@@ -83,50 +88,21 @@ class Measurement:
         }
 
 
-def lower_median(values: NDArray[np.float64]) -> float:
-    """Of two, the faster: the mean would hide half of the difference."""
-    return float(np.sort(values)[(len(values) - 1) // 2])
-
-
-def _link_ratios(links: Table, hosts: NDArray[Any]) -> LinkRatios:
-    """Links are alike if they match in path, rough size and whether they leave the host."""
-    timed = (links["seconds"] > 0) & (links["bytes"] > 0)
-    source, destination = links["source"][timed], links["destination"][timed]
-    seconds, paths = links["seconds"][timed], links["path"][timed]
-    host = np.unique(hosts, return_inverse=True)[1]
-    reach = (source != destination).astype(int) + (host[source] != host[destination])
-    kind = np.round(2 * np.log2(links["bytes"][timed])).astype(np.int64) * 3 + reach
-    for path in set(paths):
-        kind = 2 * kind + (paths == path)
-    ratio = np.empty(len(seconds))
-    for each in np.unique(kind):
-        alike = kind == each
-        ratio[alike] = seconds[alike] / np.median(seconds[alike])
-    return LinkRatios(source, destination, ratio)
-
-
-def _gather(run: Run) -> Measurement:
-    seats = run.seats
-    cells = np.prod(seats["box_high"] - seats["box_low"], axis=1, dtype=float)
-    for key in (*PROBLEM_KEYS, "process_grid", "fuse", "backend", "transport"):
-        if key not in run.config:
-            raise KeyError(key)
-    return Measurement(
-        path=run.path,
-        config=run.config,
-        summary=run.summary,
-        machine=run.machine,
-        findings=run.findings,
-        seats={column: seats[column] for column in SEAT_COLUMNS},
-        phases={name: np.median(times, axis=1) for name, times in run.phases.items() if times.size},
-        cell_seconds=run.rank_timings["compute_seconds"] / cells,
-        links=_link_ratios(run.links, seats["host"]),
-    )
-
-
 def read_measurement(path: Path) -> Measurement:
     with Run(path) as run:
-        try:
-            return _gather(run)
-        except (LookupError, ValueError, TypeError) as error:
-            raise UserError(f"{path} is damaged: its tables do not fit together") from error
+        seats = run.seats | run.table("/machine/ranks", **SEAT_KINDS)
+        sides = seats["box_high"] - seats["box_low"]
+        run.require((sides > 0).all(), "/machine/ranks has an empty box")
+        phases = {name: times for name, times in run.phases.items() if times.size}
+        return Measurement(
+            path=run.path,
+            config=run.config | run.attributes("/config", **CONFIG_KINDS),
+            summary=run.summary,
+            machine=run.machine,
+            findings=run.findings,
+            seats={column: seats[column] for column in SEAT_COLUMNS},
+            phases={name: np.median(times, axis=1) for name, times in phases.items()},
+            cell_seconds=run.rank_timings["compute_seconds"] / np.prod(sides, axis=1, dtype=float),
+            problem=run.problem,
+            slow_links=run.slow_links,
+        )

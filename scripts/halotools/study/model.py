@@ -10,7 +10,7 @@ With `fuse` steps to an exchange, and all times per exchange:
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,8 @@ from halotools.study.geometry import Load, rank_load
 from halotools.study.measurement import Measurement
 
 Pair = tuple[float, float]
+LEAST_SPAN = 2  # largest over smallest exchange, for a fit to tell a latency from a bandwidth
+LEAST_SHARE = 0.05  # a term below this share of the other is lost in noise
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Model:
     handling: Pair  # seconds per message and per byte
     network: Network | None = None  # known only from runs on several hosts
     unhidden: float = 1.0  # the share of the handling that holds up the bulk kernel
+    lumped: bool = False  # the runs across hosts gave only the sum of latency and transfer time
 
     def compute_terms(self, fuse: int) -> Pair:
         """A `fuse` that was not measured takes the nearest one's rate."""
@@ -141,6 +144,13 @@ def _fit_network(model: Model, runs: list[Measurement]) -> Network:
     return Network(*fit_pair(rows, rest, [_exchange(run) for run in runs]))
 
 
+def _separated(terms: Pair, sizes: list[float]) -> bool:
+    """Each term must show in the run that favours it, or the other one may have taken its share."""
+    (fixed, per_byte), least, most = terms, min(sizes), max(sizes)
+    both_show = LEAST_SHARE * per_byte * least < fixed < per_byte * most / LEAST_SHARE
+    return both_show and most >= LEAST_SPAN * least
+
+
 def fit_model(runs: list[Measurement]) -> Model:
     """The runs must have been analysed, and be alike in all but size, split, fuse and link."""
     sending = [run for run in runs if run.sends and _exchange(run) > 0]
@@ -154,7 +164,12 @@ def fit_model(runs: list[Measurement]) -> Model:
         _fit_handling(within or across),
     )
     if within and across:
-        model = replace(model, network=_fit_network(model, across))
+        network = _fit_network(model, across)
+        sizes = [float(_own_load(run).bytes) for run in across]
+        model = replace(model, network=network, lumped=not _separated(astuple(network), sizes))
+    elif across:
+        sizes = [load.bytes / load.messages for load in map(_own_load, across)]
+        model = replace(model, lumped=not _separated(model.handling, sizes))
     # From 1 down, so that runs which say nothing about overlap leave the cautious value.
     trials = (replace(model, unhidden=percent / 100) for percent in range(100, -1, -2))
     return min(trials, key=lambda trial: round(math.fsum(abs(trial.error(r)) for r in sending), 9))

@@ -1,64 +1,95 @@
-"""Hosts and links that are slow in most of the runs that they took part in."""
+"""The hosts and links that haloapp found slow, gathered over runs. Nothing is judged here."""
 
-from collections import defaultdict
+from collections import Counter
 from dataclasses import dataclass
-from statistics import median_low
 
 import numpy as np
 from numpy.typing import NDArray
 
-from halotools.study.measurement import Measurement, lower_median
+from halotools.study.curves import group_by, median
+from halotools.study.measurement import Measurement
 
-SLOW_HOST, SLOW_LINK = 1.2, 2.0  # times the median of their peers
+SLOW_RANKS, SLOW_LINKS = "slow_ranks", "slow_links"  # the findings' codes
 
 
 @dataclass(frozen=True)
 class Standing:
     host: str
     peer: str  # a link's destination; empty for a host
-    ratio: float  # the median over runs
+    ratio: float  # its time over the usual one: the median over those runs; NaN if not recorded
+    runs: int  # that found it slow
+    blamed: tuple[str, ...]  # of those two, the hosts that a finding names
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A host that a finding names."""
+
+    host: str
+    code: str
+    ratio: float
     runs: int
-
-
-def _standings(ratios: dict[tuple[str, str], list[float]]) -> list[Standing]:
-    """The slowest first. The lower median, so that one bad run of two names nobody."""
-    found = [Standing(*names, median_low(each), len(each)) for names, each in ratios.items()]
-    return sorted(found, key=lambda standing: -standing.ratio)
-
-
-def _note_worst(
-    ratios: dict[tuple[str, str], list[float]], names: list[tuple[str, str]], values: list[float]
-) -> None:
-    worst: dict[tuple[str, str], float] = {}
-    for name, value in zip(names, values, strict=True):
-        if value > worst.get(name, 0.0):
-            worst[name] = value
-    for name, value in worst.items():
-        ratios[name].append(value)
+    judged_runs: int  # that it took part in
 
 
 def judged_runs(runs: list[Measurement]) -> list[Measurement]:
-    return [run for run in runs if run.ranks > 1 and not run.contended]
+    return [run for run in runs if run.ranks > 1 and np.isfinite(run.cell_seconds).all()]
 
 
 def rank_ratios(run: Measurement) -> NDArray[np.float64]:
     """Each rank's compute time per cell over the run's median; NaN without analysis."""
-    return run.cell_seconds / (lower_median(run.cell_seconds) or np.nan)
+    return run.cell_seconds / (float(np.median(run.cell_seconds)) or np.nan)
+
+
+def _slow_hosts(run: Measurement) -> list[Standing]:
+    hosts, ratios = run.seats["host"], rank_ratios(run)
+    ranks = run.named_ranks(SLOW_RANKS)
+    return [Standing(hosts[rank], "", float(ratios[rank]), 1, (hosts[rank],)) for rank in ranks]
+
+
+def _slow_links(run: Measurement) -> list[Standing]:
+    """By the hosts at the ends, since a rank's neighbours change with the rank count."""
+    hosts = run.seats["host"]
+    named = set(hosts[run.named_ranks(SLOW_LINKS)])
+    found = []
+    for link in run.slow_links:
+        ends = hosts[link.source], hosts[link.destination]
+        ratio = link.seconds / (link.usual_seconds or np.nan)
+        found.append(Standing(*ends, ratio, 1, tuple(named.intersection(ends))))
+    unlisted = named.difference(*(standing.blamed for standing in found))  # as in older files
+    return found + [Standing(host, "", np.nan, 1, (host,)) for host in unlisted]
+
+
+def _gathered(by_run: list[list[Standing]]) -> list[Standing]:
+    """The slowest first. Within a run, the worst case counts."""
+    cases = [(run, standing) for run, found in enumerate(by_run) for standing in found]
+    gathered = []
+    for ends, alike in group_by(cases, lambda case: (case[1].host, case[1].peer)).items():
+        runs = group_by(alike, lambda case: case[0]).values()
+        worst = [max(standing.ratio for _, standing in some) for some in runs]
+        blamed = sorted({host for _, standing in alike for host in standing.blamed})
+        gathered.append(Standing(*ends, median(worst), len(worst), tuple(blamed)))
+    return sorted(gathered, key=lambda s: (-np.nan_to_num(s.ratio), s.host, s.peer))
 
 
 def host_standings(runs: list[Measurement]) -> list[Standing]:
-    """A host is as slow as its slowest rank, timed without its neighbours."""
-    ratios: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for run in judged_runs(runs):
-        _note_worst(ratios, [(host, "") for host in run.seats["host"]], rank_ratios(run).tolist())
-    return _standings(ratios)
+    return _gathered([_slow_hosts(run) for run in runs])
 
 
 def link_standings(runs: list[Measurement]) -> list[Standing]:
-    """By the hosts at the two ends, since a rank's neighbours change with the rank count."""
-    ratios: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for run in judged_runs(runs):
-        hosts, links = run.seats["host"], run.links
-        ends = list(zip(hosts[links.source], hosts[links.destination], strict=True))
-        _note_worst(ratios, ends, links.ratio.tolist())
-    return _standings(ratios)
+    return _gathered([_slow_links(run) for run in runs])
+
+
+def suspects(runs: list[Measurement]) -> list[Suspect]:
+    """The most often named first."""
+    took_part = Counter(host for run in judged_runs(runs) for host in set(run.seats["host"]))
+    found = []
+    for code, slow in ((SLOW_RANKS, _slow_hosts), (SLOW_LINKS, _slow_links)):
+        by_run = [
+            [Standing(host, "", s.ratio, 1, ()) for s in slow(run) for host in s.blamed]
+            for run in runs
+        ]
+        found += [
+            Suspect(s.host, code, s.ratio, s.runs, took_part[s.host]) for s in _gathered(by_run)
+        ]
+    return sorted(found, key=lambda suspect: -suspect.runs)

@@ -10,6 +10,7 @@ from pathlib import Path
 from halotools.errors import STATUS_FAILURE, UserError
 from halotools.study.cautions import listing
 from halotools.study.curves import Collection, collect
+from halotools.study.define import find_haloapp
 from halotools.study.document import Document
 from halotools.study.fits import SIZE_KEYS, Fit, fit_groups, select_runs
 from halotools.study.folder import Settings
@@ -23,6 +24,7 @@ from halotools.study.projection import (
     project,
     projection_figure,
 )
+from halotools.study.splits import Splitter
 from halotools.study.tables import Row, write_csv
 from halotools.units import NOT_MEASURED, format_number, format_percent, format_seconds, plural
 
@@ -38,7 +40,16 @@ def _triple(key: str, text: str) -> Triple:
     return tuple(map(int, sides * (3 // len(sides))))
 
 
-def _machine(fit: Fit, args: Namespace) -> Machine:
+def _splitter(given: str | None) -> Splitter:
+    try:
+        return Splitter.of(find_haloapp(given))
+    except UserError:
+        if given:
+            raise
+        return Splitter(caveat="There is no haloapp to ask")
+
+
+def _machine(fit: Fit, args: Namespace, splitter: Splitter) -> Machine:
     network = fit.model.network or Network()
     given = Network.of(args.latency_us or 0, args.bandwidth_gbs or 0)
     if args.latency_us is not None:
@@ -46,7 +57,7 @@ def _machine(fit: Fit, args: Namespace) -> Machine:
     if args.bandwidth_gbs is not None:
         network = replace(network, per_byte=given.per_byte)
     seen = max(math.ceil(run.seats["local_ranks"].max() / run.ranks_per_gpu) for run in fit.runs)
-    return Machine(network, args.ranks_per_node or seen, args.max_ranks)
+    return Machine(network, args.ranks_per_node or seen, args.max_ranks, splitter)
 
 
 def _limits(fit: Fit, args: Namespace, fuses: list[int]) -> Iterator[str]:
@@ -62,6 +73,12 @@ def _limits(fit: Fit, args: Namespace, fuses: list[int]) -> Iterator[str]:
         yield (
             "No run crossed a network, so what was not given of it costs nothing here. "
             f"Give {' and '.join(missing)}."
+        )
+    if fit.model.lumped and (missing or fit.model.network is None):
+        yield (
+            "These runs cannot separate the network's latency from its bandwidth, so the model "
+            "holds only for messages of the measured size. Add runs across hosts with much larger "
+            "and much smaller grids, or give --latency-us and --bandwidth-gbs."
         )
     if any(finding.code == "messages_late" for run in fit.runs for finding in run.findings):
         yield (
@@ -112,10 +129,13 @@ def _bandwidth(per_byte: float) -> str:
 
 
 def _terms(fit: Fit, machine: Machine, args: Namespace) -> list[tuple[str, str, str]]:
-    def origin(option: float | None) -> str:
-        return "given" if option is not None else "fitted" if fit.model.network else "unknown"
-
     model, network = fit.model, machine.network
+    across = "not separated" if model.lumped else "fitted"
+    handling, wire = ("fitted", across) if model.network else (across, "unknown")
+
+    def origin(option: float | None) -> str:
+        return wire if option is None else "given"
+
     compute = [
         (
             f"compute, fuse={fuse}",
@@ -127,8 +147,8 @@ def _terms(fit: Fit, machine: Machine, args: Namespace) -> list[tuple[str, str, 
     ]
     return [
         *compute,
-        ("handling per message", format_seconds(model.handling[0]), "fitted"),
-        ("handling bandwidth", _bandwidth(model.handling[1]), "fitted"),
+        ("handling per message", format_seconds(model.handling[0]), handling),
+        ("handling bandwidth", _bandwidth(model.handling[1]), handling),
         ("handling that overlap cannot hide", format_percent(model.unhidden), "fitted"),
         ("network latency", format_seconds(network.latency), origin(args.latency_us)),
         ("network bandwidth per rank", _bandwidth(network.per_byte), origin(args.bandwidth_gbs)),
@@ -173,7 +193,7 @@ def _add_projection(
     variants = [Variant(schedule, fuse) for fuse in fuses for schedule in ("serial", "overlap")]
     lines = {v: x for v in variants if (x := project(fit.model, config, machine, scaling, size, v))}
     if not lines:
-        raise UserError(f"{SIZE_KEYS[scaling]} is thinner than the halo; give a larger one")
+        raise UserError(f"{SIZE_KEYS[scaling]} is thinner than the halo, or too large for haloapp")
     measured = [
         run
         for run in fit.runs
@@ -255,6 +275,8 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
         raise UserError("--validate names every run, which leaves none to fit")
     fits = fit_groups(fitted, select_runs(list(held_out.values()), settings) if held_out else [])
 
+    splitter = _splitter(args.haloapp)
+
     page = Document("haloapp scaling model", "predict", sources[0], args.output, args.format)
     page.warning(
         "This is a model, not a measurement. It knows only nearest neighbours: congestion, the "
@@ -263,11 +285,16 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
     estimates: list[Row] = []
     for number, fit in enumerate(fits, 1):
         name = f"{number}-" if len(fits) > 1 else ""
-        machine, fuses = _machine(fit, args), _fuses(fit, settings)
+        machine, fuses = _machine(fit, args, splitter), _fuses(fit, settings)
         config, gpu = fit.runs[0].config, fit.runs[0].seats["gpu_name"][0]
         title = f"{config['stencil']}, {config['precision']}, on {gpu or 'the CPU'}"
         title += f": {fit.label}" if fit.label else ""
         notes = [*fit.notes, *_limits(fit, args, fuses)]
+        if splitter.caveat:
+            notes.append(
+                f"{splitter.caveat}, so the projection keeps each box near a cube. haloapp may "
+                "split otherwise; name it with --haloapp."
+            )
         page.heading(title)
         for note in notes:
             page.warning(note)

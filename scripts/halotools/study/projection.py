@@ -7,9 +7,11 @@ from matplotlib.figure import Figure
 
 from halotools import style
 from halotools.study.figures import legend_below, log_y, ranks_axis
-from halotools.study.geometry import RADIUS, Triple, cheapest_split, most_cubic_split, rank_load
+from halotools.study.fits import SIZE_KEYS
+from halotools.study.geometry import Triple, rank_load
 from halotools.study.measurement import Measurement
 from halotools.study.model import Model, Network
+from halotools.study.splits import Splitter
 from halotools.units import time_unit
 
 
@@ -18,6 +20,7 @@ class Machine:
     network: Network
     ranks_per_node: int
     max_ranks: int
+    splitter: Splitter
 
     def rank_counts(self) -> list[int]:
         powers = {2**n for n in range(self.max_ranks.bit_length())}
@@ -53,17 +56,12 @@ def project(
     variant: Variant,
 ) -> list[Estimate]:
     """`size` is per rank in a weak study. Leaves out boxes thinner than their halo."""
-    deepened = config.get("halo_depth", 0) > RADIUS[config["stencil"]] * config["fuse"]
-    config = config | {"fuse": variant.fuse, "loopback": "off"}
-    if not deepened:
-        config["halo_depth"] = 0
+    depth = machine.splitter.halo_depth(config, variant.fuse)
+    config = config | {"fuse": variant.fuse, "halo_depth": depth, "loopback": "off"}
     alone = model.compute_seconds(rank_load(config, size, (1, 1, 1)), variant.fuse)
-    estimates = []
-    for ranks in machine.rank_counts() if cheapest_split(config, size, 1) else []:
-        weak = scaling == "weak"
-        parts = most_cubic_split(ranks) if weak else cheapest_split(config, size, ranks)
-        if parts is None:
-            continue
+    splits = machine.splitter.process_grids(config, SIZE_KEYS[scaling], size, machine.rank_counts())
+    estimates, weak = [], scaling == "weak"
+    for ranks, parts in sorted(splits.items()):
         grid = tuple(n * p for n, p in zip(size, parts, strict=True)) if weak else size
         load = rank_load(config, grid, parts)
         wire = machine.network.seconds(load) if ranks > machine.ranks_per_node else 0.0

@@ -13,14 +13,7 @@ from halotools.study.cautions import cautions, listing, rank_counts
 from halotools.study.curves import Collection, Curve, Point, Spread, collect, group_by
 from halotools.study.document import Document
 from halotools.study.measurement import Measurement
-from halotools.study.outliers import (
-    SLOW_HOST,
-    SLOW_LINK,
-    Standing,
-    host_standings,
-    judged_runs,
-    link_standings,
-)
+from halotools.study.outliers import Suspect, judged_runs, link_standings, suspects
 from halotools.study.process import log_tail
 from halotools.study.tables import write_tables
 from halotools.style import PHASE_LABELS
@@ -160,48 +153,52 @@ def _add_scaling(page: Document, scaling: str, curves: list[Curve]) -> None:
             page.table(["ranks", *(PHASE_LABELS[name] for name in PHASES)], _phase_rows(curve))
 
 
-def _add_slow(page: Document, what: str, standings: list[Standing], limit: float) -> None:
-    slow = [standing for standing in standings if standing.ratio >= limit]
-    page.paragraph(
-        f"Slow {what} ({limit:g} times the median or more): {len(slow):,} of {len(standings):,}"
-        + (f"; the slowest {MOST_ROWS} follow." if len(slow) > MOST_ROWS else ".")
-    )
-    ends = Counter(host for s in slow if s.peer and s.peer != s.host for host in (s.host, s.peer))
-    if common := [f"{host} ({count})" for host, count in ends.most_common(5) if count > 2]:
-        page.paragraph(f"Hosts at an end of several of them: {listing(common)}.")
-    if slow:
-        page.table(
-            ["link" if slow[0].peer else "host", "over the median", "runs"],
-            (
-                [f"{s.host} → {s.peer}" if s.peer else s.host, f"{s.ratio:.2f}×", s.runs]
-                for s in slow[:MOST_ROWS]
-            ),
-        )
+def _times(ratio: float) -> str:
+    return NOT_MEASURED if math.isnan(ratio) else f"{ratio:.2f}×"
 
 
-def _add_outliers(
-    page: Document, runs: list[Measurement], hosts: list[Standing], links: list[Standing]
-) -> None:
+def _add_slow(page: Document, what: str, header: list[str], rows: list[list[object]]) -> None:
+    more = f"; the first {MOST_ROWS} follow" if len(rows) > MOST_ROWS else ""
+    page.paragraph(f"{what}: {len(rows):,}{more}.")
+    if rows:
+        page.table(header, rows[:MOST_ROWS])
+
+
+def _add_outliers(page: Document, runs: list[Measurement], named: list[Suspect]) -> None:
     page.heading("Slow hosts and links")
-    if not hosts:
-        page.paragraph(
-            "Not judged: that takes analyze=on and several ranks that share no GPU or core."
-        )
+    judged = judged_runs(runs)
+    if not judged:
+        page.paragraph("Not judged: that takes analyze=on and several ranks.")
         return
     page.paragraph(
-        "Each rank's compute is timed without its neighbours, and each message alone, so the "
-        "culprit is named and not the rank that waits for it. A host is as slow as its slowest "
-        "rank. Ratios are medians over the runs in which no processor was shared."
+        "These are haloapp's own findings. It times each rank's compute without its neighbours, "
+        "and each link alone, so the culprit is named and not the rank that waits for it. "
+        "A ratio is the median over the runs that name the host or link."
     )
-    analysed = [run for run in judged_runs(runs) if np.isfinite(run.cell_seconds).all()]
-    largest = max(analysed, key=lambda run: run.ranks)
+    largest = max(judged, key=lambda run: run.ranks)
     page.saved_figure(
         "ranks",
-        figures.ranks_figure(largest),
-        f"From {largest.path.name}; the dashed line is the limit.",
+        figures.ranks_figure(largest, judged, named[:MOST_ROWS]),
+        f"The blue dots are from {largest.path.name}. Red ones are ranks that any run found slow.",
     )
-    _add_slow(page, "hosts", hosts, SLOW_HOST)
-    _add_slow(page, "links, counted by the hosts at their ends", links, SLOW_LINK)
+    _add_slow(
+        page,
+        "Hosts found slow",
+        ["host", "finding", "over the usual time", "runs"],
+        [[s.host, s.code, _times(s.ratio), f"{s.runs} of {s.judged_runs}"] for s in named],
+    )
+    if links := [link for link in link_standings(runs) if link.peer]:
+        _add_slow(
+            page,
+            "Slow links, counted by the hosts at their ends",
+            ["link", "blamed", "over the usual time", "runs"],
+            [[f"{s.host} → {s.peer}", listing(s.blamed), _times(s.ratio), s.runs] for s in links],
+        )
+
+
+def _blame(named: list[Suspect]) -> list[str]:
+    each = (f"{s.host} ({s.code} in {s.runs} of its {plural(s.judged_runs, 'run')})" for s in named)
+    return [f"Found slow: {listing(each, 5)}."] if named else []
 
 
 def _add_findings(page: Document, curves: list[Curve]) -> None:
@@ -235,7 +232,7 @@ def _add_machine(page: Document, runs: list[Measurement]) -> None:
     def seen(column: str) -> list[object]:
         return sorted({value for run in runs for value in run.seats[column].tolist() if value})
 
-    created = sorted(run.machine["created"] for run in runs if "created" in run.machine)
+    created = sorted(run.machine["created"] for run in runs if run.machine.get("created"))
     drivers = (f"{int(str(v)) // 1000}.{int(str(v)) % 1000 // 10}" for v in seen("driver_version"))
     rows = {
         f"hosts ({len(seen('host')):,})": listing(seen("host")),
@@ -306,8 +303,8 @@ def write_report(
     if baseline:
         collection.set_baseline(baseline)
     runs = collection.runs
-    verdicts, warnings = [verdict(curve) for curve in collection.curves], cautions(collection)
-    hosts, links = host_standings(runs), link_standings(runs)
+    named, warnings = suspects(runs), cautions(collection)
+    verdicts = [*map(verdict, collection.curves), *_blame(named)]
 
     page = Document("haloapp scaling study", "report", sources[0], output, picture_format)
     page.tiles(_tiles(collection))
@@ -316,13 +313,13 @@ def write_report(
         page.warning(text)
     for scaling, curves in group_by(collection.curves, lambda curve: curve.scaling).items():
         _add_scaling(page, scaling, curves)
-    _add_outliers(page, runs, hosts, links)
+    _add_outliers(page, runs, named)
     _add_findings(page, collection.curves)
     if collection.failed:
         _add_failures(page, collection)
     _add_machine(page, runs)
     _add_configs(page, collection)
     page.write(page.path)
-    write_tables(page.stem, collection, hosts, links)
+    write_tables(page.stem, collection)
     lines = [*verdicts, *(f"Warning. {text}" for text in warnings)]
     return "\n".join([*lines, f"Wrote {page.path}, with CSV tables and figures beside it."])

@@ -12,7 +12,7 @@ from halotools.files import write_file
 from halotools.reader import PHASES, setting_text
 from halotools.study.curves import Collection, Curve, Point
 from halotools.study.folder import setting_words
-from halotools.study.outliers import SLOW_HOST, SLOW_LINK, Standing
+from halotools.study.outliers import host_standings, link_standings
 
 Row = dict[str, object]
 
@@ -96,9 +96,7 @@ def _run_rows(collection: Collection) -> Iterable[Row]:
         }
 
 
-def write_tables(
-    stem: Path, collection: Collection, hosts: list[Standing], links: list[Standing]
-) -> None:
+def write_tables(stem: Path, collection: Collection) -> None:
     """STEM-points.csv, STEM-runs.csv and STEM-slow.csv."""
     points = (_point_row(curve, point) for curve in collection.curves for point in curve.points)
     write_csv(Path(f"{stem}-points.csv"), points)
@@ -106,8 +104,7 @@ def write_tables(
     write_csv(Path(f"{stem}-runs.csv"), _run_rows(collection), first)
     slow: list[Row] = [
         {"kind": kind, **vars(standing)}
-        for kind, standings, limit in (("host", hosts, SLOW_HOST), ("link", links, SLOW_LINK))
-        for standing in standings
-        if standing.ratio >= limit
+        for kind, standings in (("host", host_standings), ("link", link_standings))
+        for standing in standings(collection.runs)
     ]
-    write_csv(Path(f"{stem}-slow.csv"), slow, ("kind", "host", "peer", "ratio", "runs"))
+    write_csv(Path(f"{stem}-slow.csv"), slow, ("kind", "host", "peer", "ratio", "runs", "blamed"))
