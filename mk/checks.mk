@@ -1,6 +1,6 @@
 # Tests and benchmarks.
 .PHONY: test test-unit test-gpu test-slow test-kills test-programs sanitize fuzz matrix bench \
-        tune-kernels
+        test-oldest tune-kernels
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 CMOCKA_LIBS := $(shell pkg-config --libs cmocka 2>/dev/null)
@@ -39,16 +39,18 @@ $(BUILD)/tests/library/manners: $(BUILD)/tests/library/manners.o $(BUILD)/libhal
 test-programs: all $(LIBRARY_TESTS) \
   $(addprefix $(BUILD)/,haloapp-faulty tests/halolab_fake tests/machine_fake tests/library/manners)
 
-test: test-unit test-programs ## run the C tests, then the end-to-end tests
-	$(pytest) $(PYTEST_ARGS)
+# Without cmocka, a target that has other tests runs those, and ends by saying what it left out.
+C_TESTS := $(if $(strip $(CMOCKA_LIBS)),test-unit)
+NO_CMOCKA := $(words $(UNIT_TESTS)) C test programs, because pkg-config finds no cmocka
+say_skipped = $(if $(C_TESTS),,@echo 'SKIPPED: $(NO_CMOCKA)')
 
-ifeq ($(strip $(CMOCKA_LIBS)),)
-test-unit:
-	@echo 'SKIPPED: $(words $(UNIT_TESTS)) C test programs, because cmocka is not installed'
-else
-test-unit: $(UNIT_TESTS) ## run the C tests alone
+test: $(C_TESTS) test-programs ## run the C tests, then the end-to-end tests
+	$(pytest) $(PYTEST_ARGS)
+	$(say_skipped)
+
+test-unit: $(if $(C_TESTS),$(UNIT_TESTS)) ## run the C tests alone
+	$(if $(C_TESTS),,$(error cannot build the $(NO_CMOCKA); scripts/setup test installs it))
 	@status=0; for test in $^; do echo $$test; $$test || status=1; done; exit $$status
-endif
 
 test-gpu: test-programs ## run the tests that need a GPU
 	$(pytest) -m 'gpu and not slow' $(PYTEST_ARGS)
@@ -59,12 +61,16 @@ test-slow: test-programs ## run the tests that take long or need more software
 test-kills: test-programs ## kill a job at 100 random moments, restarting it each time
 	HALOAPP_KILLS=100 $(pytest) -s tests/test_kill.py $(PYTEST_ARGS)
 
+test-oldest: test-programs ## test the Python tools on the oldest versions that they declare
+	HALOAPP_BUILD=$(abspath $(BUILD)) mk/oldest $(PYTEST_ARGS)
+
 # The MPI libraries leak by design, so the end-to-end run leaves leaks to the C tests.
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 sanitize: ## run the C tests and a few jobs under ASan and UBSan
-	$(MAKE) BUILD=$(BUILD)/sanitize CUDA=no CFLAGS='$(SANITIZE)' all test-unit
+	$(MAKE) BUILD=$(BUILD)/sanitize CUDA=no CFLAGS='$(SANITIZE)' all $(C_TESTS)
 	ASAN_OPTIONS=detect_leaks=0 HALOAPP_BUILD=$(abspath $(BUILD))/sanitize \
 	  $(PYTHON) -m pytest tests/test_smoke.py $(PYTEST_ARGS)
+	$(say_skipped)
 
 FUZZ_SECONDS ?= 600
 FUZZED := $(wildcard src/config/*.c src/grid/*.c src/physics/*.c) src/halo/plan.c src/util/error.c src/util/text.c

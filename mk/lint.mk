@@ -23,7 +23,7 @@ tidy/%: FORCE
 lint-python:
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
-	$(PYTHON) -m mypy scripts/halotools $(wildcard bench/*.py examples/*.py)
+	$(PYTHON) -m mypy scripts/halotools scripts/on-hosts $(wildcard bench/*.py examples/*.py)
 
 lint-shell:
 	shellcheck --external-sources $(SHELL_FILES)
