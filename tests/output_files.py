@@ -1,8 +1,11 @@
 """What the tests of outputs and restarts share."""
 
+import os
 import shutil
 import subprocess
 import time
+import warnings
+from unittest import mock
 
 import pytest
 
@@ -12,6 +15,17 @@ import harness
 QUICK = {"warmup": 0, "analyze": False, "backend": "cpu", "transport": "mpi"}
 PROBLEM = QUICK | {"grid": (17, 13, 11), "initial": "random", "alpha": 1e-4}
 ENDLESS = PROBLEM | {"steps": 10**9}
+# One rank with no launcher starts soonest.
+ALONE = {"ranks": None, "env": {"OMPI_MCA_ess_singleton_isolated": 1, "OMP_NUM_THREADS": 1}}
+
+
+def netcdf_libraries():
+    """xarray and netCDF4, or a skip."""
+    # netCDF4 points HDF5_PLUGIN_PATH at its own filters, which haloapp would inherit.
+    with mock.patch.dict(os.environ), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of the NumPy that its wheel was built with
+        pytest.importorskip("h5netcdf")
+        return pytest.importorskip("xarray"), pytest.importorskip("netCDF4")
 
 
 def on(backend):

@@ -181,8 +181,12 @@ void command_print_help(FILE *out) {
         const KeySpec *spec = &CONFIG_KEYS[key];
         Phrase setting =
             text_format("%s = %s", spec->name, spec->default_text ? spec->default_text : "(unset)");
-        fprintf(out, "  %-25s %s\n  %-25s   %s\n", setting.text, spec->help, "",
-                config_key_range(key).text);
+        for (const char *line = spec->help; *line; setting.text[0] = '\0') {
+            const int length = (int)strcspn(line, "\n");
+            fprintf(out, "  %-25s %.*s\n", setting.text, length, line);
+            line += length + (line[length] != '\0');
+        }
+        fprintf(out, "  %-25s   %s\n", "", config_key_range(key).text);
     }
     fputs("\nStability limits of alpha:", out);
     for (Stencil stencil = 0; stencil < STENCIL_COUNT; stencil++)

@@ -46,6 +46,7 @@ typedef enum {
     KEY_VERIFY,
     KEY_OUTPUT,
     KEY_WRITE_FIELDS,
+    KEY_READ_BACK,
     KEY_SNAPSHOT_EVERY,
     KEY_RESTART,
     KEY_TIME_LIMIT,
@@ -82,7 +83,7 @@ typedef struct {
     bool loopback;
     double link_latency_us, link_bandwidth_gbs;
     int ipc_ranks;       // ipc joins only ranks with equal rank / ipc_ranks; 0: the whole host
-    double peer_timeout; // seconds that ipc and nccl wait for a neighbour
+    double peer_timeout; // seconds without progress until the silent rank is named
     Choice graph;
     int fuse;
     int halo_depth; // 0: fuse x radius
@@ -90,7 +91,7 @@ typedef struct {
 
     bool analyze, verify;
     char output[PATH_BYTES]; // empty: none
-    bool write_fields;
+    bool write_fields, read_back;
     int64_t snapshot_every;
     Restart restart;
     char restart_file[PATH_BYTES];

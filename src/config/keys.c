@@ -68,7 +68,10 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
         KEY(ipc_ranks, FORM_INT, "0", "ipc only within groups of this many ranks; 0: the host",
             .high = MAX_RANKS),
     [KEY_PEER_TIMEOUT] =
-        KEY(peer_timeout, FORM_DURATION, "120", "how long ipc and nccl wait for a neighbour",
+        KEY(peer_timeout, FORM_DURATION, "120",
+            "seconds without progress until a message names the silent rank and host;\n"
+            "the job then ends with status 1, but with mpi and staged it goes on\n"
+            "waiting unless this key was set or time_limit has passed",
             .above_low = true, .high = 1000000),
     [KEY_GRAPH] =
         KEY(graph, FORM_WORD, "auto", "replay steps as a CUDA graph", WORDS("auto", "on", "off")),
@@ -86,6 +89,9 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
                        WORDS("none"), .other = "FILE"),
     [KEY_WRITE_FIELDS] =
         KEY(write_fields, FORM_SWITCH, "on", "off writes timings only", WORDS("off", "on")),
+    [KEY_READ_BACK] =
+        KEY(read_back, FORM_SWITCH, "on", "whether a collective write is read back and compared",
+            WORDS("off", "on")),
     [KEY_SNAPSHOT_EVERY] =
         KEY(snapshot_every, FORM_COUNT, "0", "steps between files such as STEM.000000100.h5",
             .high = MAX_STEPS, .zero = "off"),

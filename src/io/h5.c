@@ -124,13 +124,20 @@ void h5_pack_rows(const H5Column *columns, const void *rows, int64_t count, size
         }
 }
 
+int h5_shape(hid_t dataset, hsize_t shape[H5S_MAX_RANK]) {
+    const hid_t space = H5_CHECK(H5Dget_space(dataset));
+    const int dimensions = (int)H5_CHECK(H5Sget_simple_extent_dims(space, shape, NULL));
+    H5_CHECK(H5Sclose(space));
+    return dimensions;
+}
+
 H5Selection h5_select(hid_t dataset, Box box) {
     const hid_t file = H5_CHECK(H5Dget_space(dataset));
     const int dimensions = (int)H5_CHECK(H5Sget_simple_extent_ndims(file));
-    hsize_t start[AXES], count[AXES];
-    for (int axis = 0; axis < smaller(dimensions, AXES); axis++) {
-        start[dimensions - 1 - axis] = (hsize_t)box.low[axis];
-        count[dimensions - 1 - axis] = (hsize_t)larger(1, box_size(box, axis));
+    hsize_t start[H5S_MAX_RANK], count[H5S_MAX_RANK];
+    for (int axis = 0; axis < dimensions; axis++) {
+        start[dimensions - 1 - axis] = axis < AXES ? (hsize_t)box.low[axis] : 0;
+        count[dimensions - 1 - axis] = axis < AXES ? (hsize_t)larger(1, box_size(box, axis)) : 1;
     }
     const hid_t memory = H5_CHECK(H5Screate_simple(dimensions, count, NULL));
     if (box_cells(box)) {

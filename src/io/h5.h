@@ -41,7 +41,11 @@ hid_t h5_row_type(const H5Column *columns);
 void h5_pack_rows(const H5Column *columns, const void *rows, int64_t count, size_t stride,
                   char *packed);
 
-// One box of a dataset, and the packed memory that goes with it. The box may be empty.
+// In HDF5's order, with x last. Returns the number of dimensions.
+int h5_shape(hid_t dataset, hsize_t shape[H5S_MAX_RANK]);
+
+// One box of a dataset, and the packed memory that goes with it. The box may be empty. On any axes
+// before z, it is at index 0.
 typedef struct {
     hid_t memory, file;
 } H5Selection;

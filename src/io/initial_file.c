@@ -2,7 +2,6 @@
 #include "io/input.h"
 #include "io/volume.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,7 +45,9 @@ static bool adopt_size(const Config *config, const Volume *volume, Choices *choi
 
 static bool inspect_on_rank_0(const Config *config, Choices *choices, Error *error) {
     Volume volume;
-    const bool ok = volume_open(&volume, config->initial_file, config->initial_dataset, error)
+    Packing packing;
+    const bool ok = volume_open(&volume, config->initial_file, config->initial_dataset, error) &&
+                            volume_inspect(&volume, &packing, error)
                         ? adopt_size(config, &volume, choices, error)
                         : refuse(config, "", error);
     volume_close(&volume);
@@ -62,25 +63,6 @@ bool initial_file_inspect(const Comm *comm, const Config *config, Choices *choic
     return true;
 }
 
-static bool check_finite(const Config *config, Box box, const void *values, Error *error) {
-    const bool single = config->precision == PRECISION_SINGLE;
-    const int64_t cells = box_cells(box), width = box_size(box, AXIS_X),
-                  height = box_size(box, AXIS_Y);
-    for (int64_t i = 0; i < cells; i++) {
-        const double value = single ? ((const float *)values)[i] : ((const double *)values)[i];
-        if (isfinite(value))
-            continue;
-        const long long x = box.low[AXIS_X] + i % width, y = box.low[AXIS_Y] + i / width % height,
-                        z = box.low[AXIS_Z] + i / width / height;
-        return error_set(
-            error, STATUS_BAD_INPUT,
-            "%s:%s holds %s%s at [%lld, %lld, %lld]; every value must be finite",
-            config->initial_file, config->initial_dataset, isnan(value) ? "NaN" : "infinity",
-            single && isinf(value) ? ", or too much for precision=single," : "", z, y, x);
-    }
-    return true;
-}
-
 static void divide(Precision precision, int64_t cells, const void *values, int divisor, void *out) {
     for (int64_t i = 0; i < cells; i++) {
         if (precision == PRECISION_SINGLE)
@@ -91,11 +73,9 @@ static void divide(Precision precision, int64_t cells, const void *values, int d
 }
 
 // Variable v gets the dataset divided by v + 1, so that the variables differ.
-static bool set_variables(const Loader *loader, Box box, const void *values, Error *error) {
+static void set_variables(const Loader *loader, Box box, const void *values) {
     const Config *config = loader->config;
     const FieldAccess *field = loader->field;
-    if (!check_finite(config, box, values, error))
-        return false;
     field->write(field, 0, box, values);
     void *scaled = allocate((size_t)box_cells(box), precision_bytes(config->precision));
     for (int variable = 1; variable < config->variables; variable++) {
@@ -103,14 +83,12 @@ static bool set_variables(const Loader *loader, Box box, const void *values, Err
         field->write(field, variable, box, scaled);
     }
     free(scaled);
-    return true;
 }
 
 bool initial_file_load(const Config *config, const FieldAccess *field, Error *error) {
     const Loader loader = {config, field, .store = set_variables};
-    const bool ok = volume_load(config->initial_file, config->initial_dataset, loader, error);
-    if (!comm_agree(field->comm, ok || refuse(config, "", error), error))
-        return false;
+    if (!volume_load(config->initial_file, config->initial_dataset, loader, error))
+        return refuse(config, "", error);
     header_set_initial_checksum(field->checksum(field));
     return true;
 }

@@ -108,10 +108,8 @@ static bool choose_together(FileList *list, RestartFile *file, Error *error) {
     return true;
 }
 
-static bool store(const Loader *loader, Box box, const void *values, Error *error) {
-    (void)error;
+static void store(const Loader *loader, Box box, const void *values) {
     loader->field->write(loader->field, loader->variable, box, values);
-    return true;
 }
 
 // Collective. On failure, marks the file's header as damaged and says why.
@@ -121,8 +119,7 @@ static bool load_fields(const Config *config, const FieldAccess *field, RestartF
     bool ok = true;
     for (int variable = 0; ok && variable < config->variables; variable++)
         ok = volume_load(file->path.text, text_format(FIELD_PATH, variable).text,
-                         (Loader){config, field, variable, store}, &cause);
-    ok = comm_agree(field->comm, ok, &cause);
+                         (Loader){config, field, store, variable, .verbatim = true}, &cause);
     if (ok && field->checksum(field) == header->checksum)
         return true;
     header->kind = FILE_DAMAGED;

@@ -1,10 +1,9 @@
 #include "io/volume.h"
 
-#include "io/arrays.h"
+#include "io/storage.h"
 #include "util/prose.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,17 +36,100 @@ static bool refuse_missing(const Volume *volume, Error *error) {
                      volume->name, listing.count ? listing.names.text : "none at all");
 }
 
-static bool read_shape(Volume *volume, Error *error) {
-    hsize_t shape[H5S_MAX_RANK];
-    const hid_t space = H5_CHECK(H5Dget_space(volume->dataset));
-    const int dimensions = (int)H5_CHECK(H5Sget_simple_extent_dims(space, shape, NULL));
-    H5_CHECK(H5Sclose(space));
-    if (dimensions != AXES)
+static bool refuse_file(const char *path, Error *error) {
+    const char *reason = h5_reason();
+    char magic[4] = "";
+    FILE *stream = fopen(path, "rb");
+    const bool netcdf3 = stream && fread(magic, sizeof magic, 1, stream) == 1 &&
+                         !memcmp(magic, "CDF", 3) && magic[3] < ' '; // then comes a version
+    if (stream)
+        (void)fclose(stream);
+    if (netcdf3)
         return error_set(error, STATUS_BAD_INPUT,
-                         "%s:%s has rank %d, and must have 3 dimensions: [nz, ny, nx]",
-                         volume->path, volume->name, dimensions);
-    for (int axis = 0; axis < AXES; axis++)
-        volume->size[axis] = (int64_t)shape[AXES - 1 - axis];
+                         "%s is a netCDF-3 file, which HDF5 cannot read; convert it to netCDF-4 "
+                         "with `nccopy -k nc4 %s NEW.nc`",
+                         path, path);
+    return error_set(error, STATUS_BAD_INPUT, "%s is not a whole HDF5 file: %s", path, reason);
+}
+
+static bool open_file(Volume *volume, Error *error) {
+    const char *path = volume->path;
+    struct stat status;
+    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
+        return error_set(error, STATUS_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, STATUS_BAD_INPUT, "%s is not a file", path);
+    h5_start();
+    lzf_filter_register();
+    const hid_t settings = H5_CHECK(H5Pcreate(H5P_FILE_ACCESS));
+    H5_CHECK(H5Pset_sieve_buf_size(settings, 0)); // it would read on into other ranks' cells
+    volume->file = H5Fopen(path, H5F_ACC_RDONLY, settings);
+    const bool ok = volume->file >= 0 || refuse_file(path, error);
+    H5_CHECK(H5Pclose(settings));
+    return ok;
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): HDF5 fixes the signature
+static herr_t note_link(const char *from_file, const char *from_group, const char *file,
+                        const char *object, unsigned *flags, hid_t settings, void *target) {
+    (void)from_file, (void)from_group, (void)flags, (void)settings;
+    snprintf(target, sizeof(Path), "%s:%s", file, object);
+    return 0;
+}
+// NOLINTEND(readability-non-const-parameter)
+
+static bool refuse_dataset(const Volume *volume, hid_t links, const char *target, Error *error) {
+    const hid_t object = H5Oopen(volume->file, volume->name, links);
+    if (object >= 0) { // a group
+        H5_CHECK(H5Oclose(object));
+        return refuse_missing(volume, error);
+    }
+    if (target[0])
+        return error_set(error, STATUS_BAD_INPUT,
+                         "%s:%s leads through an external link to %s, and cannot be opened there: "
+                         "%s",
+                         volume->path, volume->name, target, h5_reason());
+    if (H5Oexists_by_name(volume->file, volume->name, H5P_DEFAULT) > 0)
+        return error_set(error, STATUS_BAD_INPUT,
+                         "%s:%s is damaged, or needs a newer HDF5 than this haloapp has",
+                         volume->path, volume->name);
+    return refuse_missing(volume, error);
+}
+
+static bool open_dataset(Volume *volume, Error *error) {
+    Path target = {""}; // of the last external link on the way
+    const hid_t links = H5_CHECK(H5Pcreate(H5P_DATASET_ACCESS));
+    H5_CHECK(H5Pset_elink_cb(links, note_link, target.text));
+    volume->dataset = H5Dopen2(volume->file, volume->name, links);
+    const bool ok = volume->dataset >= 0 || refuse_dataset(volume, links, target.text, error);
+    H5_CHECK(H5Pclose(links));
+    return ok;
+}
+
+static bool read_shape(Volume *volume, Error *error) {
+    hsize_t shape[H5S_MAX_RANK], tile[H5S_MAX_RANK];
+    const int dimensions = h5_shape(volume->dataset, shape);
+    bool fits = dimensions >= AXES;
+    Prose text = {0};
+    for (int axis = 0; axis < dimensions; axis++) {
+        fits = fits && (axis >= dimensions - AXES || shape[axis] == 1);
+        prose_add(&text, "%s%llu", axis ? ", " : "", (unsigned long long)shape[axis]);
+    }
+    if (!fits)
+        return error_set(error, STATUS_BAD_INPUT,
+                         "%s:%s has rank %d and the shape [%s]; it must be [nz, ny, nx], after any "
+                         "axes of length 1 such as one time record",
+                         volume->path, volume->name, dimensions, text.text);
+
+    const hid_t creation = H5_CHECK(H5Dget_create_plist(volume->dataset));
+    const bool chunked = H5Pget_layout(creation) == H5D_CHUNKED;
+    if (chunked)
+        H5_CHECK(H5Pget_chunk(creation, dimensions, tile));
+    H5_CHECK(H5Pclose(creation));
+    for (int axis = 0; axis < AXES; axis++) {
+        volume->size[axis] = (int64_t)shape[dimensions - 1 - axis];
+        volume->tile[axis] = chunked ? (int64_t)tile[dimensions - 1 - axis] : 1;
+    }
     return true;
 }
 
@@ -61,56 +143,10 @@ static bool check_type(const Volume *volume, Error *error) {
                      volume->path, volume->name);
 }
 
-static bool read_storage(Volume *volume, Error *error) {
-    const hid_t storage = H5_CHECK(H5Dget_create_plist(volume->dataset));
-    hsize_t tile[AXES] = {1, 1, 1};
-    if (H5Pget_layout(storage) == H5D_CHUNKED)
-        H5_CHECK(H5Pget_chunk(storage, AXES, tile));
-    for (int axis = 0; axis < AXES; axis++)
-        volume->tile[axis] = (int64_t)tile[AXES - 1 - axis];
-
-    bool ok = true;
-    const unsigned filters = (unsigned)H5_CHECK(H5Pget_nfilters(storage));
-    for (unsigned i = 0; ok && i < filters; i++) {
-        char name[64] = "";
-        const H5Z_filter_t filter = (H5Z_filter_t)H5_CHECK(
-            H5Pget_filter2(storage, i, NULL, NULL, NULL, sizeof name, name, NULL));
-        if (filter == LZF_FILTER)
-            lzf_filter_register();
-        ok = H5Zfilter_avail(filter) > 0 ||
-             error_set(error, STATUS_BAD_INPUT,
-                       "%s:%s needs HDF5 filter %d (%s); point HDF5_PLUGIN_PATH at its plugin, or "
-                       "save the dataset with gzip",
-                       volume->path, volume->name, filter, name);
-    }
-    H5_CHECK(H5Pclose(storage));
-    return ok;
-}
-
 bool volume_open(Volume *volume, const char *path, const char *name, Error *error) {
     *volume = (Volume){.path = path, .name = name, .file = -1, .dataset = -1, .tile = {1, 1, 1}};
-    struct stat status;
-    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
-        return error_set(error, STATUS_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
-    if (!S_ISREG(status.st_mode))
-        return error_set(error, STATUS_BAD_INPUT, "%s is not a file", path);
-    h5_start();
-    volume->file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
-    if (volume->file < 0)
-        return error_set(error, STATUS_BAD_INPUT, "%s is not a whole HDF5 file: %s", path,
-                         h5_reason());
-    volume->dataset = H5Dopen2(volume->file, name, H5P_DEFAULT);
-    if (volume->dataset < 0 && H5Oexists_by_name(volume->file, name, H5P_DEFAULT) > 0) {
-        const hid_t group = H5Gopen2(volume->file, name, H5P_DEFAULT);
-        if (group < 0)
-            return error_set(error, STATUS_BAD_INPUT,
-                             "%s:%s is damaged, or needs a newer HDF5 than this haloapp has", path,
-                             name);
-        H5_CHECK(H5Gclose(group));
-    }
-    if (volume->dataset < 0)
-        return refuse_missing(volume, error);
-    return read_shape(volume, error) && check_type(volume, error) && read_storage(volume, error);
+    return open_file(volume, error) && open_dataset(volume, error) && read_shape(volume, error) &&
+           check_type(volume, error);
 }
 
 void volume_close(Volume *volume) {
@@ -132,51 +168,9 @@ bool volume_has_size(const Volume *volume, const int64_t grid[AXES], Error *erro
                      (long long)grid[AXIS_X]);
 }
 
-static bool read_box(const Volume *volume, Box box, Precision precision, void *values,
-                     Error *error) {
-    const H5Selection at = h5_select(volume->dataset, box);
-    const bool ok = H5Dread(volume->dataset, field_type(precision), at.memory, at.file, H5P_DEFAULT,
-                            values) >= 0 ||
-                    error_set(error, STATUS_BAD_INPUT, "H5Dread of %s:%s failed: %s", volume->path,
-                              volume->name, h5_reason());
-    h5_deselect(at);
-    return ok;
-}
-
-static bool read_own_box(const Volume *volume, const Loader *loader, Error *error) {
-    const Box whole = loader->field->owned;
-    const Precision precision = loader->config->precision;
-    // Whole tiles at a time, so that none is decompressed twice.
-    Box tiles;
-    for (int axis = 0; axis < AXES; axis++) {
-        tiles.low[axis] = whole.low[axis] / volume->tile[axis];
-        tiles.high[axis] = divide_up(whole.high[axis], volume->tile[axis]);
-    }
-    const size_t bytes = precision_bytes(precision);
-    const int64_t tile_cells = larger(1, box_cells(box_of_size(volume->tile)));
-    const int64_t most_tiles = larger(1, TRANSFER_BYTES / (int64_t)bytes / tile_cells);
-    void *values = allocate((size_t)smaller(most_tiles * tile_cells, box_cells(whole)), bytes);
-
-    bool ok = true;
-    for (int64_t i = 0; ok && i < box_chunk_count(tiles, most_tiles); i++) {
-        Box box = box_chunk(tiles, most_tiles, i);
-        for (int axis = 0; axis < AXES; axis++) {
-            box.low[axis] *= volume->tile[axis];
-            box.high[axis] *= volume->tile[axis];
-        }
-        box = box_intersect(box, whole);
-        ok = read_box(volume, box, precision, values, error) &&
-             loader->store(loader, box, values, error);
-    }
-    free(values);
-    return ok;
-}
-
-bool volume_load(const char *path, const char *name, Loader loader, Error *error) {
-    Volume volume;
-    const bool ok = volume_open(&volume, path, name, error) &&
-                    volume_has_size(&volume, loader.config->grid, error) &&
-                    read_own_box(&volume, &loader, error);
-    volume_close(&volume);
-    return ok;
+bool volume_inspect(const Volume *volume, Packing *packing, Error *error) {
+    Error cause;
+    return (packing_read(volume->dataset, packing, &cause) &&
+            storage_check(volume->dataset, packing, &cause)) ||
+           error_set(error, STATUS_BAD_INPUT, "%s:%s %s", volume->path, volume->name, cause.text);
 }

@@ -1,10 +1,10 @@
-// A three-dimensional dataset of numbers in anyone's HDF5 file. Nothing here is collective: each
-// rank opens the file and reads its own box. A failure is bad input, and its text names the file.
+// A three-dimensional dataset of numbers in anyone's HDF5 or netCDF-4 file. A failure is bad input,
+// and its text names the file. Only volume_load() is collective.
 #pragma once
 
 #include "config/config.h"
 #include "io/field_access.h"
-#include "io/h5.h"
+#include "io/packing.h"
 
 typedef struct {
     const char *path, *name;
@@ -19,14 +19,20 @@ void volume_close(Volume *volume);
 
 bool volume_has_size(const Volume *volume, const int64_t grid[AXES], Error *error);
 
-// Where a dataset goes. store() gets each part in turn, as [z][y][x] in the run's precision.
+// Checks that every cell is stored, and finds what the stored numbers mean. Reads none of them.
+bool volume_inspect(const Volume *volume, Packing *packing, Error *error);
+
+// Where a dataset goes. store() gets the parts of this rank's box in turn, as [z][y][x] in the
+// run's precision.
 typedef struct Loader Loader;
 struct Loader {
     const Config *config;
     const FieldAccess *field;
+    void (*store)(const Loader *loader, Box part, const void *values);
     int variable;
-    bool (*store)(const Loader *loader, Box part, const void *values, Error *error);
+    bool verbatim; // haloapp wrote it: nothing is unpacked, and any value is taken
 };
 
-// Opens a dataset, checks that it has the grid's size, and reads this rank's box.
+// Reads a dataset of the grid's size. Refuses one with a cell that is missing or not finite, and
+// names the first. In volume_load.c.
 bool volume_load(const char *path, const char *name, Loader loader, Error *error);

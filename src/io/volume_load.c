@@ -1,0 +1,196 @@
+// The volume is cut into pieces that follow the file's layout, not the ranks' boxes. Each piece is
+// read by one rank and sent to the ranks that own its cells. So every byte is read once, in long
+// runs, and every chunk is decompressed once, whatever the split.
+#include "io/arrays.h"
+#include "io/volume.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Three buffers of this size are in use at once: a piece, a part of one, and the loader's own.
+enum { PIECE_BYTES = TRANSFER_BYTES / 2 };
+
+typedef struct {
+    const Volume *volume;
+    const Loader *loader;
+    const Comm *comm;
+    Packing packing;
+    Box *owned; // by each rank
+
+    Box tiles;                          // the whole volume, counted in tiles
+    int64_t piece_tiles, pieces, turns; // at most, in a piece; in all; and for a rank
+    void *piece, *part;
+
+    int64_t first_bad; // the lowest index of a cell that this rank could not take, or INT64_MAX
+    Error why_bad;
+} Reader;
+
+// A piece is whole tiles, and small enough that every rank gets one.
+static void plan_pieces(Reader *reader) {
+    const Volume *volume = reader->volume;
+    int64_t tile_cells = 1;
+    for (int axis = 0; axis < AXES; axis++) {
+        reader->tiles.high[axis] = divide_up(volume->size[axis], volume->tile[axis]);
+        tile_cells *= smaller(volume->tile[axis], volume->size[axis]);
+    }
+    const int64_t share = divide_up(box_cells(reader->tiles), reader->comm->ranks);
+    const int64_t room = PIECE_BYTES / (int64_t)sizeof(double) / tile_cells;
+    reader->piece_tiles = larger(1, smaller(share, room));
+    reader->pieces = box_chunk_count(reader->tiles, reader->piece_tiles);
+    reader->turns = divide_up(reader->pieces, reader->comm->ranks);
+
+    const int64_t cells = reader->piece_tiles * tile_cells;
+    reader->piece = allocate((size_t)cells, sizeof(double));
+    reader->part = allocate((size_t)smaller(cells, box_cells(reader->loader->field->owned)),
+                            precision_bytes(reader->loader->config->precision));
+}
+
+// A rank's pieces follow each other in the file. In the last turn it may have none.
+static Box piece_of(const Reader *reader, int rank, int64_t turn) {
+    const int64_t ranks = reader->comm->ranks, index = reader->pieces * rank / ranks + turn;
+    if (index >= reader->pieces * (rank + 1) / ranks)
+        return (Box){0};
+    Box box = box_chunk(reader->tiles, reader->piece_tiles, index);
+    for (int axis = 0; axis < AXES; axis++) {
+        box.low[axis] *= reader->volume->tile[axis];
+        box.high[axis] *= reader->volume->tile[axis];
+    }
+    return box_intersect(box, box_of_size(reader->volume->size));
+}
+
+static void note_bad_cell(Reader *reader, Box piece, int64_t i, const char *what) {
+    const Volume *volume = reader->volume;
+    const int64_t width = box_size(piece, AXIS_X), height = box_size(piece, AXIS_Y);
+    const long long x = piece.low[AXIS_X] + i % width, y = piece.low[AXIS_Y] + i / width % height,
+                    z = piece.low[AXIS_Z] + i / width / height;
+    const int64_t index = (z * volume->size[AXIS_Y] + y) * volume->size[AXIS_X] + x;
+    if (index >= reader->first_bad)
+        return;
+    reader->first_bad = index;
+    error_set(&reader->why_bad, STATUS_BAD_INPUT,
+              "%s:%s holds %s at [%lld, %lld, %lld]; every cell must have a finite value",
+              volume->path, volume->name, what, z, y, x);
+}
+
+// In place. Returns `count`, or the index of the first value that is too large.
+static int64_t narrow(void *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        const float value = (float)((const double *)values)[i];
+        if (isinf(value))
+            return i;
+        memcpy((float *)values + i, &value, sizeof value);
+    }
+    return count;
+}
+
+static void unpack_piece(Reader *reader, Box piece) {
+    Phrase what;
+    const int64_t cells = box_cells(piece);
+    const int64_t unpacked = packing_unpack(&reader->packing, reader->piece, cells, &what);
+    const bool single = reader->loader->config->precision == PRECISION_SINGLE;
+    const int64_t narrowed = single ? narrow(reader->piece, unpacked) : unpacked;
+    if (narrowed < cells)
+        note_bad_cell(reader, piece, narrowed,
+                      narrowed < unpacked ? "too much for precision=single" : what.text);
+}
+
+static void read_piece(Reader *reader, Box piece) {
+    const Volume *volume = reader->volume;
+    const bool verbatim = reader->loader->verbatim;
+    const hid_t type = verbatim ? field_type(reader->loader->config->precision) : H5T_NATIVE_DOUBLE;
+    const H5Selection at = h5_select(volume->dataset, piece);
+    if (H5Dread(volume->dataset, type, at.memory, at.file, H5P_DEFAULT, reader->piece) < 0) {
+        reader->first_bad = -1; // before any cell
+        error_set(&reader->why_bad, STATUS_BAD_INPUT, "H5Dread of %s:%s failed: %s", volume->path,
+                  volume->name, h5_reason());
+    } else if (!verbatim) {
+        unpack_piece(reader, piece);
+    }
+    h5_deselect(at);
+}
+
+// The cells of `part` in memory that holds `whole`.
+static MPI_Datatype cells_type(const Reader *reader, Box whole, Box part) {
+    int size[AXES], part_size[AXES], start[AXES];
+    for (int axis = 0; axis < AXES; axis++) {
+        size[axis] = (int)box_size(whole, axis);
+        part_size[axis] = (int)box_size(part, axis);
+        start[axis] = (int)(part.low[axis] - whole.low[axis]);
+    }
+    const bool single = reader->loader->config->precision == PRECISION_SINGLE;
+    MPI_Datatype type;
+    MPI_CHECK(MPI_Type_create_subarray(AXES, size, part_size, start, MPI_ORDER_FORTRAN,
+                                       single ? MPI_FLOAT : MPI_DOUBLE, &type));
+    MPI_CHECK(MPI_Type_commit(&type));
+    return type;
+}
+
+static void deliver_pieces(const Reader *reader, int64_t turn) {
+    const Comm *comm = reader->comm;
+    const Box piece = piece_of(reader, comm->rank, turn);
+    MPI_Request *sends = allocate((size_t)comm->ranks, sizeof(MPI_Request));
+    int count = 0;
+    for (int rank = 0; rank < comm->ranks; rank++) {
+        const Box part = box_intersect(piece, reader->owned[rank]);
+        if (!box_cells(part))
+            continue;
+        MPI_Datatype type = cells_type(reader, piece, part);
+        MPI_CHECK(MPI_Isend(reader->piece, 1, type, rank, 0, comm->mpi, &sends[count++]));
+        MPI_CHECK(MPI_Type_free(&type));
+    }
+    for (int i = 0; i < comm->ranks; i++) {
+        const int rank = (comm->rank + i) % comm->ranks; // so that not all wait for one sender
+        const Box part = box_intersect(piece_of(reader, rank, turn), reader->owned[comm->rank]);
+        if (!box_cells(part))
+            continue;
+        MPI_Datatype type = cells_type(reader, part, part);
+        MPI_CHECK(MPI_Recv(reader->part, 1, type, rank, 0, comm->mpi, MPI_STATUS_IGNORE));
+        MPI_CHECK(MPI_Type_free(&type));
+        reader->loader->store(reader->loader, part, reader->part);
+    }
+    for (int i = 0; i < count; i++)
+        MPI_CHECK(MPI_Wait(&sends[i], MPI_STATUS_IGNORE));
+    free(sends);
+}
+
+// After a bad cell the ranks read on, since a later piece may hold an earlier cell.
+static bool read_pieces(Reader *reader, Error *error) {
+    const Comm *comm = reader->comm;
+    reader->owned = comm_gather(comm, &reader->loader->field->owned, sizeof(Box));
+    plan_pieces(reader);
+    int64_t first_bad = INT64_MAX;
+    for (int64_t turn = 0; turn < reader->turns; turn++) {
+        const Box piece = piece_of(reader, comm->rank, turn);
+        if (box_cells(piece))
+            read_piece(reader, piece);
+        first_bad = -comm_max_count(comm, -reader->first_bad);
+        if (first_bad == INT64_MAX)
+            deliver_pieces(reader, turn);
+    }
+    free(reader->owned);
+    free(reader->piece);
+    free(reader->part);
+    if (first_bad == INT64_MAX)
+        return true;
+    *error = reader->why_bad;
+    return comm_agree(comm, reader->first_bad != first_bad, error);
+}
+
+bool volume_load(const char *path, const char *name, Loader loader, Error *error) {
+    // A communicator of its own keeps these messages apart from the halos'.
+    Comm comm = comm_duplicate(loader.field->comm->mpi);
+    Volume volume;
+    Reader reader = {&volume, &loader, &comm, .first_bad = INT64_MAX};
+    bool ok = volume_open(&volume, path, name, error) &&
+              volume_has_size(&volume, loader.config->grid, error) &&
+              (comm.rank != 0 || volume_inspect(&volume, &reader.packing, error));
+    ok = comm_agree(&comm, ok, error);
+    if (ok) {
+        comm_broadcast(&comm, 0, &reader.packing, sizeof reader.packing);
+        ok = read_pieces(&reader, error);
+    }
+    volume_close(&volume);
+    comm_free(&comm);
+    return ok;
+}
