@@ -1,6 +1,7 @@
 """Memory and work grow with the cells, and memory not at all with the steps."""
 
 import sys
+import time
 
 import pytest
 
@@ -41,6 +42,17 @@ def test_ten_times_the_cells_take_ten_times_the_memory_and_work(tmp_path):
     assert large - idle < 11 * (small - idle)
     # Wide enough for a loaded machine; anything quadratic would be a hundred times.
     assert large_seconds < 30 * small_seconds
+
+
+def test_ten_times_the_snapshots_take_ten_times_as_long(tmp_path):
+    seconds = []
+    for steps in (300, 3000):
+        (folder := tmp_path / str(steps)).mkdir()
+        start = time.monotonic()
+        cost(folder, grid=16, steps=steps, snapshot_every=1, backend="cpu")
+        seconds.append(time.monotonic() - start)
+        assert (folder / "haloapp.xmf").read_text().count("<Time ") == steps
+    assert seconds[1] < 12 * seconds[0]
 
 
 def test_no_rank_holds_the_global_field(tmp_path):

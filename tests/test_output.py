@@ -20,6 +20,7 @@ from output_files import (
     QUICK,
     contents,
     in_own_mounts,
+    netcdf_libraries,
     on,
     snapshot,
     temporaries,
@@ -85,6 +86,28 @@ def test_the_file_holds_what_the_docs_list(haloapp, backend):
         assert [name for name in names if f"`{name}`" not in docs] == []
 
 
+@pytest.mark.filterwarnings("ignore:.*unsupported [cC]ompound")  # netCDF4 skips tables with text
+@pytest.mark.parametrize("engine", ["netcdf4", "h5netcdf"])
+def test_xarray_names_the_axes(haloapp, engine):
+    xr, _ = netcdf_libraries()
+    result = haloapp(ranks=3, steps=1, variables=2, **PROBLEM | {"grid": (6, 6, 2)})
+    path = haloapp.folder / "haloapp.h5"
+    with xr.open_dataset(path, group="fields", engine=engine) as data:
+        assert data["u0"].dims == data["u1"].dims == ("z", "y", "x")
+        assert np.array_equal(data["u1"], result.fields()[1])
+    with xr.open_dataset(path, engine=engine) as axes:
+        assert axes["z"].to_numpy().tolist() == [0.5, 1.5]
+        assert np.array_equal(axes["x"], np.arange(6) + 0.5)
+
+
+def test_the_axes_are_dimension_scales(haloapp):
+    with haloapp(steps=0, variables=2, **PROBLEM).open() as file:
+        field = file["fields/u1"]
+        for dimension, name in enumerate("zyx"):
+            assert field.dims[dimension].keys() == [name]
+            assert h5py.h5ds.is_attached(field.id, file[name].id, dimension)
+
+
 def test_the_stored_config_repeats_the_run(haloapp, backend):
     cases = [
         {"ranks": 1, "grid": (4, 100, 100), "seed": 2**63 - 1, "initial": "random"},
@@ -136,10 +159,11 @@ def test_every_split_and_way_of_writing_gives_the_same_fields(haloapp):
             assert file["timings/step"].shape == (case["ranks"] or 1, 0)
 
 
-def test_ranks_may_need_different_numbers_of_transfers(haloapp):
-    # 64 of these planes fill one transfer, and the ranks own 65 and 64.
-    settings = PROBLEM | {"grid": (256, 256, 129), "steps": 0, "verify": False}
-    result = haloapp(ranks=2, process_grid=(1, 1, 2), **settings)
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_ranks_may_need_different_numbers_of_transfers(haloapp, ranks):
+    # A little over two transfers, which end in the middle of a row.
+    settings = PROBLEM | {"grid": (255, 257, 129), "steps": 0, "verify": False}
+    result = haloapp(ranks=ranks, **settings)
     assert reference.checksum(result.fields()) == int(result.checksum, 16)
 
 

@@ -121,11 +121,19 @@ bool config_assign(Config *config, const char *name, const char *value, int orig
     return true;
 }
 
-Path config_stem(const Config *config, const char *suffix) {
-    const char *output = config->output, *slash = strrchr(output, '/');
-    const char *name = slash ? slash + 1 : output, *dot = strrchr(name, '.');
-    const int length = dot && dot != name ? (int)(dot - output) : (int)strlen(output);
+static bool ends_with(const char *name, size_t length, const char *ending) {
+    const size_t size = strlen(ending);
+    return length > size && !strncmp(name + length - size, ending, size);
+}
+
+Path output_stem(const char *output, const char *suffix) {
+    // Every stem is taken by some STEM.h5, so the other names need a mark, which no such stem has.
+    static const char EXTENSION[] = ".h5", MARK[] = ".files";
+    const char *slash = strrchr(output, '/'), *name = slash ? slash + 1 : output;
+    const size_t length = strlen(name), cut = strlen(EXTENSION);
+    const bool plain = ends_with(name, length, EXTENSION) && !ends_with(name, length - cut, MARK);
     Path path;
-    snprintf(path.text, sizeof path.text, "%.*s%s", length, output, suffix);
+    snprintf(path.text, sizeof path.text, "%.*s%s%s", (int)(strlen(output) - (plain ? cut : 0)),
+             output, plain ? "" : MARK, suffix);
     return path;
 }

@@ -171,5 +171,6 @@ typedef struct {
     char text[PATH_BYTES + 64];
 } Path;
 
-// `output` with `suffix` in place of its extension.
-Path config_stem(const Config *config, const char *suffix);
+// STEM and then `suffix`. STEM is `output` less .h5, or else all of it and .files, so that no two
+// outputs have the same.
+Path output_stem(const char *output, const char *suffix);

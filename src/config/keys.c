@@ -85,7 +85,7 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
             WORDS("off", "on")),
     [KEY_VERIFY] =
         KEY(verify, FORM_SWITCH, "on", "check the halos and the answer", WORDS("off", "on")),
-    [KEY_OUTPUT] = KEY(output, FORM_PATH, "haloapp.h5", "the HDF5 file; less its extension, STEM",
+    [KEY_OUTPUT] = KEY(output, FORM_PATH, "haloapp.h5", "the HDF5 file; less .h5, STEM",
                        WORDS("none"), .other = "FILE"),
     [KEY_WRITE_FIELDS] =
         KEY(write_fields, FORM_SWITCH, "on", "off writes timings only", WORDS("off", "on")),

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     const Comm *comm;
     int count;
-    Array array[MAX_VARIABLES + 16];
+    Array array[MAX_VARIABLES + 24];
 } Arrays;
 
 // Collective. Each rank's rows follow the lower ranks'. A table has one dimension and one column.
@@ -30,8 +30,31 @@ void arrays_add_field(Arrays *arrays, int variable, Precision precision, const i
 void arrays_free(Arrays *arrays);
 double arrays_bytes(const Arrays *arrays);
 
-// Collective. Fills the datasets of the closed file at `path`, by MPI-IO or else through rank 0.
-bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, Error *error);
+size_t array_value_bytes(const Array *array);
+
+static inline int64_t array_cells(const Array *array) {
+    return box_cells(box_of_size(array->size));
+}
+
+// The cells of `part` in memory that holds `whole`. The caller frees the type.
+MPI_Datatype part_type(Box whole, Box part, size_t value_bytes);
+
+// The rest is collective, and in arrays_write.c.
+
+// Whether all ranks can write through MPI-IO to this file, or to one with a like name beside it.
+bool mpi_io_can_write(const Comm *comm, const char *path);
+
+// Makes an empty file. Lustre takes stripes only then, so MPI-IO must do it for its hints to count.
+bool mpi_io_create(const Comm *comm, const char *path, Error *error);
+
+typedef struct {
+    bool collective; // or else through rank 0
+    bool read_back;  // if collective
+} WriteMode;
+
+// Fills the datasets of the closed file at `path`.
+bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, WriteMode mode,
+                  Error *error);
 
 static inline hid_t field_type(Precision precision) {
     return precision == PRECISION_DOUBLE ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT;

@@ -1,6 +1,7 @@
 #include "io/contents.h"
 
 #include "cpu/runtime/simd.h"
+#include "io/axes.h"
 #include "io/header.h"
 #include "util/version.h"
 
@@ -60,6 +61,8 @@ void contents_lay_out(const char *path, const Arrays *arrays, const Config *conf
     for (const Array *array = arrays->array; array < arrays->array + arrays->count; array++)
         H5_CHECK(H5Dclose(
             h5_create_dataset(file, array->path, array->type, array->dimensions, array->size)));
+    if (config->write_fields)
+        axes_attach(file, config->variables);
 
     const hid_t step_times = H5_CHECK(H5Dopen2(file, STEP_TIMES, H5P_DEFAULT));
     h5_put_integer(step_times, "steps_per_sample", larger(1, results->steps_per_sample));
@@ -211,6 +214,9 @@ void contents_list(Arrays *arrays, const Config *config, const Results *results,
         if (results->phase_seconds[phase])
             list_samples(arrays, text_format("/timings/phases/%s", PHASE_NAMES[phase]).text,
                          results->phase_seconds[phase], results->phase_samples);
-    for (int variable = 0; config->write_fields && variable < config->variables; variable++)
+    if (!config->write_fields)
+        return;
+    axes_list(arrays, config->grid);
+    for (int variable = 0; variable < config->variables; variable++)
         arrays_add_field(arrays, variable, config->precision, config->grid, owned);
 }

@@ -54,7 +54,7 @@ hid_t h5_create_file(const char *path) {
 #if H5_VERSION_GE(1, 10, 2)
     H5_CHECK(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18));
 #endif
-    H5_CHECK(H5Pset_alignment(access, 1 << 20, 4096));
+    H5_CHECK(H5Pset_alignment(access, (hsize_t)8 * ALIGNMENT_BYTES, ALIGNMENT_BYTES));
     const hid_t file = H5_CHECK(H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access));
     H5_CHECK(H5Pclose(access));
     return file;
@@ -131,21 +131,22 @@ int h5_shape(hid_t dataset, hsize_t shape[H5S_MAX_RANK]) {
     return dimensions;
 }
 
-H5Selection h5_select(hid_t dataset, Box box) {
+H5Selection h5_select(hid_t dataset, const Box *boxes, int box_count) {
     const hid_t file = H5_CHECK(H5Dget_space(dataset));
     const int dimensions = (int)H5_CHECK(H5Sget_simple_extent_ndims(file));
-    hsize_t start[H5S_MAX_RANK], count[H5S_MAX_RANK];
-    for (int axis = 0; axis < dimensions; axis++) {
-        start[dimensions - 1 - axis] = axis < AXES ? (hsize_t)box.low[axis] : 0;
-        count[dimensions - 1 - axis] = axis < AXES ? (hsize_t)larger(1, box_size(box, axis)) : 1;
+    hsize_t start[H5S_MAX_RANK], count[H5S_MAX_RANK], cells = 0;
+    H5_CHECK(H5Sselect_none(file));
+    for (const Box *box = boxes; box < boxes + box_count; box++) {
+        for (int axis = 0; axis < dimensions; axis++) {
+            start[dimensions - 1 - axis] = axis < AXES ? (hsize_t)box->low[axis] : 0;
+            count[dimensions - 1 - axis] = axis < AXES ? (hsize_t)box_size(*box, axis) : 1;
+        }
+        H5_CHECK(H5Sselect_hyperslab(file, H5S_SELECT_OR, start, NULL, count, NULL));
+        cells += (hsize_t)box_cells(*box);
     }
-    const hid_t memory = H5_CHECK(H5Screate_simple(dimensions, count, NULL));
-    if (box_cells(box)) {
-        H5_CHECK(H5Sselect_hyperslab(file, H5S_SELECT_SET, start, NULL, count, NULL));
-    } else {
-        H5_CHECK(H5Sselect_none(file));
-        H5_CHECK(H5Sselect_none(memory));
-    }
+    // HDF5 reads chunks much faster into memory of the selection's own shape.
+    const hid_t memory = H5_CHECK(box_count == 1 ? H5Screate_simple(dimensions, count, NULL)
+                                                 : H5Screate_simple(1, &cells, NULL));
     return (H5Selection){memory, file};
 }
 

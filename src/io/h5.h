@@ -19,6 +19,9 @@ hid_t h5_check(hid_t result, const char *call);
 // Why the latest HDF5 call failed, in one line. The next HDF5 call forgets it.
 const char *h5_reason(void);
 
+// The usual size of a stripe. A dataset many times as large starts on a multiple of it.
+enum { ALIGNMENT_BYTES = 1 << 20 };
+
 hid_t h5_create_file(const char *path);
 hid_t h5_create_group(hid_t parent, const char *name);
 hid_t h5_text_type(size_t bytes); // UTF-8; H5T_VARIABLE or a fixed length
@@ -44,13 +47,13 @@ void h5_pack_rows(const H5Column *columns, const void *rows, int64_t count, size
 // In HDF5's order, with x last. Returns the number of dimensions.
 int h5_shape(hid_t dataset, hsize_t shape[H5S_MAX_RANK]);
 
-// One box of a dataset, and the packed memory that goes with it. The box may be empty. On any axes
-// before z, it is at index 0.
+// Boxes of a dataset, and the packed memory that goes with them. There may be none, but none is
+// empty. On any axes before z, they are at index 0.
 typedef struct {
     hid_t memory, file;
 } H5Selection;
 
-H5Selection h5_select(hid_t dataset, Box box);
+H5Selection h5_select(hid_t dataset, const Box *boxes, int box_count);
 void h5_deselect(H5Selection selection);
 
 // Lets HDF5 read what h5py writes with compression="lzf". In lzf_filter.c.

@@ -123,8 +123,14 @@ static Header read_attributes(hid_t file) {
     const htri_t has_fields = H5Lexists(file, "fields", H5P_DEFAULT);
     if (has_fields < 0)
         return damaged(h5_reason());
-    return has_fields ? header
-                      : unusable(FILE_NO_FIELDS, "holds no fields (it had write_fields=off)");
+    int64_t snapshot = 0;
+    header.snapshot = h5_get(file, "snapshot", H5T_NATIVE_INT64, &snapshot) && snapshot;
+    if (!has_fields) {
+        header.kind = FILE_NO_FIELDS;
+        snprintf(header.why_unusable, sizeof header.why_unusable,
+                 "holds no fields (it had write_fields=off)");
+    }
+    return header;
 }
 
 // HDF5 could not open it: a binary file may be the remains of an output, but a text file is not.
@@ -158,4 +164,22 @@ Header header_read(const char *path) {
     const Header header = read_attributes(file);
     H5_CHECK(H5Fclose(file));
     return header;
+}
+
+Path header_output(const char *path) {
+    Path output = {""};
+    const FileKind kind = header_read(path).kind;
+    if (kind != FILE_WHOLE && kind != FILE_NO_FIELDS)
+        return output;
+    const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    if (file < 0)
+        return output;
+    const hid_t group = H5Gopen2(file, "config", H5P_DEFAULT);
+    if (group >= 0) {
+        if (!h5_get_text(group, config_key_name(KEY_OUTPUT), output.text, PATH_BYTES))
+            output.text[0] = '\0';
+        H5_CHECK(H5Gclose(group));
+    }
+    H5_CHECK(H5Fclose(file));
+    return output;
 }

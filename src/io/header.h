@@ -22,6 +22,7 @@ typedef enum {
 typedef struct {
     FileKind kind;
     char why_unusable[384]; // follows the file's name, as in "is damaged (...)"
+    bool snapshot;
     int64_t step;
     uint64_t checksum;
     char problem[PROBLEM_BYTES];
@@ -29,6 +30,9 @@ typedef struct {
 
 void header_write(hid_t file, const Config *config, const Summary *summary, bool snapshot);
 Header header_read(const char *path);
+
+// The `output` of the run that wrote the file. Empty if it cannot be read.
+Path header_output(const char *path);
 
 // How the file's problem differs from the config's. Empty if they are the same.
 Prose header_differences(const Header *header, const Config *config);

@@ -6,6 +6,7 @@
 #include "io/volume.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     Path path;
@@ -21,6 +22,17 @@ typedef struct {
     Snapshots snapshots;
     Error first_damage; // why the first file that may have held a field was skipped
 } FileList;
+
+static Path source;
+static bool output_damaged;
+
+const char *restart_source(void) {
+    return source.text;
+}
+
+bool restart_found_output_damaged(void) {
+    return output_damaged;
+}
 
 static FileList list_files(const Comm *comm, const Config *config, bool verbose) {
     FileList list = {
@@ -39,15 +51,16 @@ static FileList list_files(const Comm *comm, const Config *config, bool verbose)
 static bool next_file(FileList *list, RestartFile *file) {
     const Header *named = &list->named.header;
     Snapshots *snapshots = &list->snapshots;
-    if (named->kind != FILE_MISSING && (named->kind != FILE_WHOLE || !snapshots->count ||
-                                        named->step >= snapshots->steps[snapshots->count - 1])) {
+    if (named->kind != FILE_MISSING &&
+        (named->kind != FILE_WHOLE || !snapshots->count ||
+         named->step >= snapshots->files[snapshots->count - 1].step)) {
         *file = list->named;
         list->named.header.kind = FILE_MISSING;
         return true;
     }
     if (!snapshots->count)
         return false;
-    file->path = snapshot_path(list->config, snapshots->steps[--snapshots->count]);
+    file->path = snapshot_path(list->config, snapshots->files[--snapshots->count]);
     file->header = header_read(file->path.text);
     return true;
 }
@@ -58,6 +71,7 @@ static bool skip(FileList *list, const RestartFile *file, Error *error) {
     const char *path = file->path.text, *why = file->header.why_unusable;
     if (list->config->restart == RESTART_FILE || kind == FILE_NEWER || kind == FILE_UNREADABLE)
         return config_refuse(list->config, KEY_RESTART, error, "%s %s", path, why);
+    output_damaged |= kind == FILE_DAMAGED && !strcmp(path, list->config->output);
     if (list->verbose)
         fprintf(stderr, "haloapp: restart=auto passes over %s, which %s\n", path, why);
     if (kind != FILE_NO_FIELDS && !list->first_damage.status)
@@ -128,12 +142,6 @@ static bool load_fields(const Config *config, const FieldAccess *field, RestartF
     return false;
 }
 
-static Path source;
-
-const char *restart_source(void) {
-    return source.text;
-}
-
 // With no `field`, this stops at the first header that fits, and reports no skipped file.
 static bool load_latest(const Comm *comm, const Config *config, const FieldAccess *field,
                         int64_t *step, Error *error) {
@@ -147,7 +155,7 @@ static bool load_latest(const Comm *comm, const Config *config, const FieldAcces
         source = file.path;
         *step = file.header.step;
     }
-    free(list.snapshots.steps);
+    free(list.snapshots.files);
     return ok;
 }
 

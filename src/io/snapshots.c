@@ -1,28 +1,71 @@
 #include "io/snapshots.h"
 
+#include "io/header.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-Path snapshot_path(const Config *config, int64_t step) {
-    return config_stem(config, text_format(".%09lld.h5", (long long)step).text);
+static Phrase ending(int64_t step) {
+    return text_format(".%09lld.h5", (long long)step);
 }
 
-void snapshots_append(Snapshots *snapshots, int64_t step) {
-    snapshots->steps = grow(snapshots->steps, (size_t)snapshots->count, sizeof step);
-    snapshots->steps[snapshots->count++] = step;
+static Path former_stem(const char *output, const char *suffix) {
+    const char *name = path_name(output), *dot = strrchr(name, '.');
+    const int length = dot && dot != name ? (int)(dot - output) : (int)strlen(output);
+    Path path;
+    snprintf(path.text, sizeof path.text, "%.*s%s", length, output, suffix);
+    return path;
 }
 
-static int compare_steps(const void *a, const void *b) {
-    const int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
-    return (first > second) - (first < second);
+static Path stem(const char *output, bool former_name, const char *suffix) {
+    return former_name ? former_stem(output, suffix) : output_stem(output, suffix);
+}
+
+Path snapshot_path(const Config *config, Snapshot snapshot) {
+    return stem(config->output, snapshot.former_name, ending(snapshot.step).text);
+}
+
+bool snapshot_is_of(const char *path, int64_t step, const char *output) {
+    return !strcmp(path_name(path), path_name(output_stem(output, ending(step).text).text));
+}
+
+void snapshots_append(Snapshots *snapshots, Snapshot snapshot) {
+    snapshots->files = grow(snapshots->files, (size_t)snapshots->count, sizeof snapshot);
+    snapshots->files[snapshots->count++] = snapshot;
+}
+
+static int compare(const void *a, const void *b) {
+    const Snapshot *first = a, *second = b;
+    if (first->step == second->step)
+        return second->former_name - first->former_name;
+    return first->step > second->step ? 1 : -1;
+}
+
+// Several outputs shared each former name, so the file must say whose it is. One that cannot is
+// damaged, which a restart should report.
+static bool is_own(const Config *config, const char *path) {
+    const Path output = header_output(path);
+    return !output.text[0] || !strcmp(path_name(output.text), path_name(config->output));
+}
+
+static void add_matches(Snapshots *found, const Config *config, DIR *folder, bool former_name) {
+    const size_t length = strlen(path_name(stem(config->output, former_name, "").text));
+    rewinddir(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (strlen(entry->d_name) <= length)
+            continue;
+        const Snapshot snapshot = {strtoll(entry->d_name + length + 1, NULL, 10), former_name};
+        const Path path = snapshot_path(config, snapshot);
+        if (snapshot.step >= 0 && !strcmp(path_name(path.text), entry->d_name) &&
+            (!former_name || is_own(config, path.text)))
+            snapshots_append(found, snapshot);
+    }
 }
 
 Snapshots snapshots_find(const Config *config) {
-    const Path stem = config_stem(config, ""), path = path_folder(stem.text);
-    const size_t length = strlen(path_name(stem.text));
-
+    const Path path = path_folder(config->output);
     Snapshots found = {0};
     DIR *folder = opendir(path.text);
     if (!folder && errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ELOOP &&
@@ -30,15 +73,11 @@ Snapshots snapshots_find(const Config *config) {
         fatal("opendir of %s failed: %s", path.text, strerror(errno));
     if (!folder)
         return found;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (strlen(entry->d_name) <= length)
-            continue;
-        const int64_t step = strtoll(entry->d_name + length + 1, NULL, 10);
-        if (step >= 0 && !strcmp(path_name(snapshot_path(config, step).text), entry->d_name))
-            snapshots_append(&found, step);
-    }
+    add_matches(&found, config, folder, false);
+    if (strcmp(former_stem(config->output, "").text, output_stem(config->output, "").text) != 0)
+        add_matches(&found, config, folder, true);
     (void)closedir(folder);
     if (found.count)
-        qsort(found.steps, (size_t)found.count, sizeof *found.steps, compare_steps);
+        qsort(found.files, (size_t)found.count, sizeof *found.files, compare);
     return found;
 }

@@ -105,12 +105,10 @@ static bool take_lock(StagedFile *file) {
     }
 }
 
-static bool create_temporary(StagedFile *file) {
-    const size_t shared = strlen(file->lock) - strlen(LOCK_END);
-    memcpy(file->temporary, file->lock, shared);
-    memcpy(file->temporary + shared, ".tmp", sizeof ".tmp");
+bool staged_file_touch(const StagedFile *file, Error *error) {
     const int descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    return descriptor >= 0 && close(descriptor) == 0;
+    return (descriptor >= 0 && close(descriptor) == 0) ||
+           cannot_write(file, STATUS_BAD_INPUT, error);
 }
 
 // Sets the file's path and folder. False, with errno, if either may not be written.
@@ -128,7 +126,7 @@ bool path_seems_writable(const char *path, Error *error) {
     return locate(&file, path) || cannot_write(&file, STATUS_BAD_INPUT, error);
 }
 
-StagedFile *staged_file_create(const char *path, Error *error) {
+StagedFile *staged_file_name(const char *path, Error *error) {
     StagedFile *file = allocate(1, sizeof *file);
     (void)signal(SIGXFSZ, SIG_IGN); // a file size limit should fail the write, not kill the run
     if (!locate(file, path) || !take_lock(file)) {
@@ -138,11 +136,22 @@ StagedFile *staged_file_create(const char *path, Error *error) {
     }
     file->next = unfinished;
     unfinished = file;
-    if (create_temporary(file))
+    const size_t shared = strlen(file->lock) - strlen(LOCK_END);
+    memcpy(file->temporary, file->lock, shared);
+    memcpy(file->temporary + shared, ".tmp", sizeof ".tmp");
+    return file;
+}
+
+StagedFile *staged_file_create(const char *path, Error *error) {
+    StagedFile *file = staged_file_name(path, error);
+    if (!file || staged_file_touch(file, error))
         return file;
-    cannot_write(file, STATUS_BAD_INPUT, error);
     staged_file_free(file);
     return NULL;
+}
+
+const char *staged_file_lock(const StagedFile *file) {
+    return file->lock;
 }
 
 const char *staged_file_temporary(const StagedFile *file) {

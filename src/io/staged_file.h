@@ -14,6 +14,11 @@ typedef struct StagedFile StagedFile;
 // A symbolic link at `path` stays, and its target is replaced.
 StagedFile *staged_file_create(const char *path, Error *error);
 const char *staged_file_temporary(const StagedFile *file);
+const char *staged_file_lock(const StagedFile *file);
+
+// The two halves of staged_file_create(), for a caller that may make the temporary file itself.
+StagedFile *staged_file_name(const char *path, Error *error);
+bool staged_file_touch(const StagedFile *file, Error *error);
 
 // Whether this many bytes would fit now.
 bool staged_file_has_room(const StagedFile *file, double bytes, Error *error);

@@ -99,7 +99,7 @@ static void read_piece(Reader *reader, Box piece) {
     const Volume *volume = reader->volume;
     const bool verbatim = reader->loader->verbatim;
     const hid_t type = verbatim ? field_type(reader->loader->config->precision) : H5T_NATIVE_DOUBLE;
-    const H5Selection at = h5_select(volume->dataset, piece);
+    const H5Selection at = h5_select(volume->dataset, &piece, 1);
     if (H5Dread(volume->dataset, type, at.memory, at.file, H5P_DEFAULT, reader->piece) < 0) {
         reader->first_bad = -1; // before any cell
         error_set(&reader->why_bad, STATUS_BAD_INPUT, "H5Dread of %s:%s failed: %s", volume->path,
@@ -110,32 +110,17 @@ static void read_piece(Reader *reader, Box piece) {
     h5_deselect(at);
 }
 
-// The cells of `part` in memory that holds `whole`.
-static MPI_Datatype cells_type(const Reader *reader, Box whole, Box part) {
-    int size[AXES], part_size[AXES], start[AXES];
-    for (int axis = 0; axis < AXES; axis++) {
-        size[axis] = (int)box_size(whole, axis);
-        part_size[axis] = (int)box_size(part, axis);
-        start[axis] = (int)(part.low[axis] - whole.low[axis]);
-    }
-    const bool single = reader->loader->config->precision == PRECISION_SINGLE;
-    MPI_Datatype type;
-    MPI_CHECK(MPI_Type_create_subarray(AXES, size, part_size, start, MPI_ORDER_FORTRAN,
-                                       single ? MPI_FLOAT : MPI_DOUBLE, &type));
-    MPI_CHECK(MPI_Type_commit(&type));
-    return type;
-}
-
 static void deliver_pieces(const Reader *reader, int64_t turn) {
     const Comm *comm = reader->comm;
     const Box piece = piece_of(reader, comm->rank, turn);
+    const size_t bytes = precision_bytes(reader->loader->config->precision);
     MPI_Request *sends = allocate((size_t)comm->ranks, sizeof(MPI_Request));
     int count = 0;
     for (int rank = 0; rank < comm->ranks; rank++) {
         const Box part = box_intersect(piece, reader->owned[rank]);
         if (!box_cells(part))
             continue;
-        MPI_Datatype type = cells_type(reader, piece, part);
+        MPI_Datatype type = part_type(piece, part, bytes);
         MPI_CHECK(MPI_Isend(reader->piece, 1, type, rank, 0, comm->mpi, &sends[count++]));
         MPI_CHECK(MPI_Type_free(&type));
     }
@@ -144,7 +129,7 @@ static void deliver_pieces(const Reader *reader, int64_t turn) {
         const Box part = box_intersect(piece_of(reader, rank, turn), reader->owned[comm->rank]);
         if (!box_cells(part))
             continue;
-        MPI_Datatype type = cells_type(reader, part, part);
+        MPI_Datatype type = part_type(part, part, bytes);
         MPI_CHECK(MPI_Recv(reader->part, 1, type, rank, 0, comm->mpi, MPI_STATUS_IGNORE));
         MPI_CHECK(MPI_Type_free(&type));
         reader->loader->store(reader->loader, part, reader->part);

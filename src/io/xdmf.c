@@ -2,6 +2,7 @@
 
 #include "io/header.h"
 #include "io/snapshots.h"
+#include "util/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@ static const char OPENING[] = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                               "<!-- Written by haloapp, which replaces it in every run. -->\n";
 
 Path xdmf_path(const Config *config) {
-    return config_stem(config, ".xmf");
+    return output_stem(config->output, ".xmf");
 }
 
 bool xdmf_is_ours(const char *path) {
@@ -27,19 +28,43 @@ bool xdmf_is_ours(const char *path) {
     return ours;
 }
 
+// The index grows with the series, so writing it for every snapshot would take quadratic time.
+static const double MOST_SHARE_OF_TIME = 0.02;
+
+// This run's, kept between calls so that no file is listed or opened twice.
+static struct {
+    bool started;
+    Snapshots earlier; // what the folder held at the start
+    int earlier_seen;
+    Snapshots members;
+    double write_after;
+} series;
+
 // An earlier run's snapshot joins the series if it is of the same problem, since it then holds
 // exactly what this run would have written.
-static void extend_series(Snapshots *series, const Config *config, int64_t from, int64_t to) {
-    const Snapshots found = snapshots_find(config);
-    for (int i = 0; i < found.count && found.steps[i] < to; i++) {
-        if (found.steps[i] < from)
+static void join_earlier(const Config *config, int64_t before) {
+    const Snapshots *members = &series.members;
+    for (; series.earlier_seen < series.earlier.count; series.earlier_seen++) {
+        const Snapshot snapshot = series.earlier.files[series.earlier_seen];
+        if (snapshot.step >= before)
+            break;
+        if (members->count && members->files[members->count - 1].step == snapshot.step)
             continue;
-        const Header header = header_read(snapshot_path(config, found.steps[i]).text);
-        if (header.kind == FILE_WHOLE && header.step == found.steps[i] &&
+        const Header header = header_read(snapshot_path(config, snapshot).text);
+        if (header.kind == FILE_WHOLE && header.step == snapshot.step &&
             !header_differences(&header, config).length)
-            snapshots_append(series, header.step);
+            snapshots_append(&series.members, snapshot);
     }
-    free(found.steps);
+}
+
+bool xdmf_add(const Config *config, int64_t step, bool snapshot) {
+    if (!series.started)
+        series.earlier = snapshots_find(config);
+    series.started = true;
+    join_earlier(config, step);
+    if (snapshot)
+        snapshots_append(&series.members, (Snapshot){.step = step});
+    return !snapshot || clock_now() >= series.write_after;
 }
 
 static void print_escaped(FILE *out, const char *text) {
@@ -104,12 +129,7 @@ static void print_grid(FILE *out, const Config *config, const char *file, int64_
 
 bool xdmf_write(const char *path, const Config *config, const char *latest, int64_t step,
                 Error *error) {
-    // Kept between calls: opening every earlier snapshot for each new one would be quadratic.
-    static Snapshots series;
-    static int64_t known_below;
-    extend_series(&series, config, known_below, step);
-    known_below = step;
-
+    const double start = clock_now();
     FILE *out = fopen(path, "w");
     if (!out)
         return error_set(error, STATUS_FAILURE, "cannot write %s: %s", path, strerror(errno));
@@ -117,14 +137,15 @@ bool xdmf_write(const char *path, const Config *config, const char *latest, int6
             "%s<Xdmf Version=\"2.0\">\n <Domain>\n"
             "  <Grid Name=\"steps\" GridType=\"Collection\" CollectionType=\"Temporal\">\n",
             OPENING);
-    for (int i = 0; i < series.count; i++) {
-        const Path earlier = snapshot_path(config, series.steps[i]);
+    for (int i = 0; i < series.members.count && series.members.files[i].step < step; i++) {
+        const Path earlier = snapshot_path(config, series.members.files[i]);
         if (access(earlier.text, F_OK) == 0) // users delete old snapshots while a long run goes on
-            print_grid(out, config, earlier.text, series.steps[i]);
+            print_grid(out, config, earlier.text, series.members.files[i].step);
     }
     print_grid(out, config, latest, step);
     fputs("  </Grid>\n </Domain>\n</Xdmf>\n", out);
 
+    series.write_after = start + (clock_now() - start) / MOST_SHARE_OF_TIME;
     const bool written = !ferror(out);
     return (fclose(out) == 0 && written) ||
            error_set(error, STATUS_FAILURE, "cannot write %s: %s", path, strerror(errno));

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 bool tune_prepare_file(Ranking *ranking, const Config *config, Error *error) {
-    ranking->path = config_stem(config, config->output[0] ? ".tuned.cfg" : "haloapp.tuned.cfg");
+    ranking->path = output_stem(config->output[0] ? config->output : "haloapp.h5", ".tuned.cfg");
     struct stat about;
     Error cause;
     StagedFile *trial = NULL;

@@ -200,16 +200,15 @@ static void the_alpha_that_a_refusal_offers_is_stable(void **state) {
     }
 }
 
-static void the_stem_loses_only_the_extension(void **state) {
+static void no_two_outputs_have_one_stem(void **state) {
     (void)state;
-    static const char *const cases[][2] = {{"output=a.b.h5", "a.b"},
-                                           {"output=v1.2/run", "v1.2/run"},
-                                           {"output=runs/.h5", "runs/.h5"},
-                                           {"output=none", ""}};
-    for (size_t i = 0; i < COUNT(cases); i++) {
-        const Command command = command_of(cases[i][0]);
-        assert_string_equal(config_stem(&command.config, "").text, cases[i][1]);
-    }
+    static const char *const cases[][2] = {{"a.b.h5", "a.b"},
+                                           {"a.b", "a.b.files"},
+                                           {"a.b.files.h5", "a.b.files.h5.files"},
+                                           {"v1.2/run", "v1.2/run.files"},
+                                           {"runs/.h5", "runs/.h5.files"}};
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_string_equal(output_stem(cases[i][0], "").text, cases[i][1]);
 }
 
 static void flags_choose_the_action(void **state) {
@@ -259,7 +258,7 @@ int main(void) {
         cmocka_unit_test(each_spelling_gives_the_right_value),
         cmocka_unit_test(each_refusal_names_its_cause),
         cmocka_unit_test(the_alpha_that_a_refusal_offers_is_stable),
-        cmocka_unit_test(the_stem_loses_only_the_extension),
+        cmocka_unit_test(no_two_outputs_have_one_stem),
         cmocka_unit_test(flags_choose_the_action),
         cmocka_unit_test(a_bad_command_line_gets_its_fix),
     };

@@ -1,0 +1,18 @@
+// The rule for when a run may replace a file. Nothing here is collective.
+//
+// A run replaces only what haloapp wrote under the same output name. It never replaces its restart
+// source with less, nor an earlier result when it made no step.
+#pragma once
+
+#include "analysis/results.h"
+#include "config/config.h"
+
+// Before the first step: refuses a run that would have to break the rule.
+bool replace_check(const Config *config, Error *error);
+
+// Before a write: false, with a note on standard error, if the file at `path` is to stay instead.
+bool replace_is_allowed(const Config *config, const Summary *summary, const char *path);
+
+// Just before the renames: moves aside whatever is in the way and is not haloapp's. `index` may be
+// NULL.
+bool replace_make_way(const char *path, const char *index, Error *error);
