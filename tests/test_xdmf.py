@@ -5,10 +5,11 @@ import shutil
 import signal
 from xml.etree import ElementTree
 
+import h5py
 import numpy as np
 import pytest
 
-from output_files import ENDLESS, PROBLEM, snapshot, wait_for
+from output_files import ALONE, ENDLESS, PROBLEM, snapshot, wait_for
 
 ODD = "a&b <c> 'é'"
 
@@ -36,6 +37,58 @@ def test_a_snapshot_deleted_during_the_run_leaves_the_series(haloapp):
         os.kill(job.rank_pids()[0], signal.SIGUSR1)
         job.wait()
     assert series(haloapp.folder / "haloapp.xmf")[0][0] == 1000
+
+
+VOLUME = np.arange(60, dtype="f4").reshape(5, 4, 3)
+FROM_VOLUME = (
+    PROBLEM | ALONE | {"grid": None, "initial": "a.h5:/t", "steps": 2, "snapshot_every": 2}
+)
+
+
+def write_volume(folder, values=VOLUME, compression="gzip", **attributes):
+    with h5py.File(folder / "a.h5", "w") as file:
+        file.create_dataset("t", data=values, compression=compression).attrs.update(attributes)
+
+
+@pytest.mark.parametrize(
+    ("volume", "settings", "shown"),
+    [
+        ({}, {}, True),
+        ({}, {"snapshot_every": 0}, False),
+        ({}, {"variables": 2}, False),
+        ({"scale_factor": 2.0}, {}, False),
+        ({"values": VOLUME[None]}, {}, False),
+        ({"compression": "lzf"}, {}, False),
+    ],
+)
+def test_the_series_starts_with_a_volume_that_viewers_can_read(haloapp, volume, settings, shown):
+    write_volume(haloapp.folder, **volume)
+    haloapp(**FROM_VOLUME | settings)
+    first = [(0, "./a.h5:/t")] if shown else []
+    assert series(haloapp.folder / "haloapp.xmf") == [*first, (2, "./haloapp.h5:/fields/u0")]
+
+
+def test_a_run_of_no_steps_can_start_the_series(haloapp):
+    haloapp(steps=0, output=snapshot(0), **PROBLEM | ALONE)
+    haloapp(steps=4, snapshot_every=2, **PROBLEM | ALONE)
+    assert [step for step, _ in series(haloapp.folder / "haloapp.xmf")] == [0, 2, 4]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", [".", "results"])
+def test_vtk_reads_the_volume_as_step_0(haloapp, folder):
+    readers = pytest.importorskip("vtkmodules.vtkIOXdmf2")
+    from vtkmodules.util.numpy_support import vtk_to_numpy
+
+    write_volume(haloapp.folder)
+    (haloapp.folder / folder).mkdir(exist_ok=True)
+    result = haloapp(output=f"{folder}/x.h5", **FROM_VOLUME)
+    reader = readers.vtkXdmfReader()
+    reader.SetFileName(str(haloapp.folder / folder / "x.xmf"))
+    for step, field in ((0, VOLUME), (2, result.fields(f"{folder}/x.h5"))):
+        reader.UpdateTimeStep(step)
+        values = reader.GetOutputDataObject(0).GetCellData().GetArray("u0")
+        assert np.array_equal(vtk_to_numpy(values), field.ravel())
 
 
 @pytest.mark.slow

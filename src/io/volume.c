@@ -174,3 +174,27 @@ bool volume_inspect(const Volume *volume, Packing *packing, Error *error) {
             storage_check(volume->dataset, packing, &cause)) ||
            error_set(error, STATUS_BAD_INPUT, "%s:%s %s", volume->path, volume->name, cause.text);
 }
+
+static bool has_only_standard_filters(hid_t dataset) {
+    const hid_t creation = H5_CHECK(H5Dget_create_plist(dataset));
+    bool standard = true;
+    for (unsigned i = 0; i < (unsigned)H5_CHECK(H5Pget_nfilters(creation)); i++)
+        standard &= H5_CHECK(H5Pget_filter2(creation, i, NULL, NULL, NULL, 0, NULL, NULL)) <=
+                    H5Z_FILTER_FLETCHER32;
+    H5_CHECK(H5Pclose(creation));
+    return standard;
+}
+
+size_t volume_plain_bytes(const Volume *volume) {
+    const hid_t type = H5_CHECK(H5Dget_type(volume->dataset));
+    const size_t bytes = H5Tget_class(type) == H5T_FLOAT ? H5Tget_size(type) : 0;
+    H5_CHECK(H5Tclose(type));
+    hsize_t shape[H5S_MAX_RANK];
+    Packing packing;
+    Error error;
+    const bool plain = (bytes == sizeof(float) || bytes == sizeof(double)) &&
+                       h5_shape(volume->dataset, shape) == AXES &&
+                       has_only_standard_filters(volume->dataset) &&
+                       packing_read(volume->dataset, &packing, &error) && !packing.scaled;
+    return plain ? bytes : 0;
+}

@@ -22,6 +22,10 @@ bool volume_has_size(const Volume *volume, const int64_t grid[AXES], Error *erro
 // Checks that every cell is stored, and finds what the stored numbers mean. Reads none of them.
 bool volume_inspect(const Volume *volume, Packing *packing, Error *error);
 
+// 4 or 8 if any HDF5 reader finds the values as they are, in three dimensions and as real numbers
+// of that many bytes. Otherwise 0.
+size_t volume_plain_bytes(const Volume *volume);
+
 // Where a dataset goes. store() gets the parts of this rank's box in turn, as [z][y][x] in the
 // run's precision.
 typedef struct Loader Loader;

@@ -1,10 +1,13 @@
 #include "io/xdmf.h"
 
+#include "io/arrays.h"
 #include "io/header.h"
 #include "io/snapshots.h"
+#include "io/volume.h"
 #include "util/clock.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -31,12 +34,21 @@ bool xdmf_is_ours(const char *path) {
 // The index grows with the series, so writing it for every snapshot would take quadratic time.
 static const double MOST_SHARE_OF_TIME = 0.02;
 
+// Where the fields of one step are.
+typedef struct {
+    const char *file;    // absolute, or from the index's folder
+    const char *dataset; // NULL: as in an output
+    size_t value_bytes;
+    int64_t step;
+} Frame;
+
 // This run's, kept between calls so that no file is listed or opened twice.
 static struct {
     bool started;
     Snapshots earlier; // what the folder held at the start
     int earlier_seen;
     Snapshots members;
+    Frame initial; // with no file if there is none to show
     double write_after;
 } series;
 
@@ -57,9 +69,32 @@ static void join_earlier(const Config *config, int64_t before) {
     }
 }
 
+// No file is written for step 0, but the user's own volume may already hold that field.
+static Frame initial_frame(const Config *config) {
+    static char file[PATH_MAX];
+    char folder[PATH_MAX];
+    if (config->initial != INITIAL_FILE || config->variables > 1 ||
+        !realpath(config->initial_file, file) ||
+        !realpath(path_folder(config->output).text, folder) || strchr(file, ':') ||
+        strchr(config->initial_dataset, ':'))
+        return (Frame){0};
+    Volume volume;
+    Error error;
+    const size_t bytes = volume_open(&volume, file, config->initial_dataset, &error)
+                             ? volume_plain_bytes(&volume)
+                             : 0;
+    volume_close(&volume);
+    const size_t length = strlen(folder);
+    const bool inside = !strncmp(file, folder, length) && file[length] == '/';
+    return bytes ? (Frame){inside ? file + length + 1 : file, config->initial_dataset, bytes, 0}
+                 : (Frame){0};
+}
+
 bool xdmf_add(const Config *config, int64_t step, bool snapshot) {
-    if (!series.started)
+    if (!series.started) {
         series.earlier = snapshots_find(config);
+        series.initial = initial_frame(config);
+    }
     series.started = true;
     join_earlier(config, step);
     if (snapshot)
@@ -106,25 +141,42 @@ static void print_mesh(FILE *out, const int64_t grid[AXES]) {
     fputs("    </Geometry>\n", out);
 }
 
-static void print_grid(FILE *out, const Config *config, const char *file, int64_t step) {
+static void print_grid(FILE *out, const Config *config, Frame frame) {
     const long long x = config->grid[AXIS_X], y = config->grid[AXIS_Y], z = config->grid[AXIS_Z];
     fprintf(out,
             "   <Grid Name=\"haloapp\" GridType=\"Uniform\">\n"
             "    <Time Value=\"%lld\"/>\n",
-            (long long)step);
+            (long long)frame.step);
     print_mesh(out, config->grid);
     // If the file name has a colon, readers would mistake the part before it for a storage type.
-    const char *domain = strchr(path_name(file), ':') ? "FILE:" : "";
+    const char *domain = strchr(frame.file, ':') ? "FILE:" : "";
     for (int variable = 0; variable < config->variables; variable++) {
         fprintf(out,
                 "    <Attribute Name=\"u%d\" AttributeType=\"Scalar\" Center=\"Cell\">\n"
                 "      <DataItem Dimensions=\"%lld %lld %lld\" NumberType=\"Float\" "
-                "Precision=\"%zu\" Format=\"HDF\">%s./",
-                variable, z, y, x, precision_bytes(config->precision), domain);
-        print_escaped(out, path_name(file));
-        fprintf(out, ":/fields/u%d</DataItem>\n    </Attribute>\n", variable);
+                "Precision=\"%zu\" Format=\"HDF\">%s%s",
+                variable, z, y, x, frame.value_bytes, domain, frame.file[0] == '/' ? "" : "./");
+        print_escaped(out, frame.file);
+        fputc(':', out);
+        print_escaped(out, frame.dataset ? frame.dataset : text_format(FIELD_PATH, variable).text);
+        fputs("</DataItem>\n    </Attribute>\n", out);
     }
     fputs("   </Grid>\n", out);
+}
+
+static void print_series(FILE *out, const Config *config, const char *latest, int64_t step) {
+    const size_t bytes = precision_bytes(config->precision);
+    const Snapshot *members = series.members.files;
+    // An output with no snapshots stays one picture, so that viewers open on the result.
+    if (series.initial.file && series.members.count && members[0].step > 0 &&
+        access(config->initial_file, F_OK) == 0)
+        print_grid(out, config, series.initial);
+    for (int i = 0; i < series.members.count && members[i].step < step; i++) {
+        const Path path = snapshot_path(config, members[i]);
+        if (access(path.text, F_OK) == 0) // users delete old snapshots while a long run goes on
+            print_grid(out, config, (Frame){path_name(path.text), NULL, bytes, members[i].step});
+    }
+    print_grid(out, config, (Frame){path_name(latest), NULL, bytes, step});
 }
 
 bool xdmf_write(const char *path, const Config *config, const char *latest, int64_t step,
@@ -137,12 +189,7 @@ bool xdmf_write(const char *path, const Config *config, const char *latest, int6
             "%s<Xdmf Version=\"2.0\">\n <Domain>\n"
             "  <Grid Name=\"steps\" GridType=\"Collection\" CollectionType=\"Temporal\">\n",
             OPENING);
-    for (int i = 0; i < series.members.count && series.members.files[i].step < step; i++) {
-        const Path earlier = snapshot_path(config, series.members.files[i]);
-        if (access(earlier.text, F_OK) == 0) // users delete old snapshots while a long run goes on
-            print_grid(out, config, earlier.text, series.members.files[i].step);
-    }
-    print_grid(out, config, latest, step);
+    print_series(out, config, latest, step);
     fputs("  </Grid>\n </Domain>\n</Xdmf>\n", out);
 
     series.write_after = start + (clock_now() - start) / MOST_SHARE_OF_TIME;
