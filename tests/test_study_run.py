@@ -74,6 +74,35 @@ def test_a_study_resumes_after_its_checkout_was_moved(tmp_path, findable):
     assert "1 made, 0 failed, 1 finished" in harness.run_command(command, after).stdout
 
 
+def test_a_study_of_version_1_resumes(tmp_path):
+    """Its files are spelled out here, so that they do not change with the code."""
+    definition = {
+        "study_version": 1,
+        "settings": {"grid": "12,10,8", "variables": "2", "initial": "random", "steps": "20"},
+        "vary": {},
+        "ranks": [2],
+        "repeats": 1,
+        "haloapp": "/gone/haloapp",
+        "directory": "/gone",
+        "launcher": "mpirun -np {ranks}",
+        "ranks_per_node": None,
+        "timeout": 600.0,
+        "config": False,
+    }
+    record = {"status": "ok", "reason": "", "exit_status": 0, "wall_seconds": 0.9}
+    record |= {"command": ["mpirun", "-np", "2", "/gone/haloapp"], "launcher": "mpirun -np {ranks}"}
+    runs = tmp_path / "study/runs/all"
+    runs.mkdir(parents=True)
+    (tmp_path / "study/study.json").write_text(json.dumps(definition))
+    (runs / "ranks000002-repeat1.json").write_text(json.dumps(record))
+    (runs / "transport").write_text("staged\n")
+    shutil.copy(harness.ROOT / "tests/data/format1.h5", runs / "ranks000002-repeat1.h5")
+    result = halostudy(tmp_path, "run", "--repeats", "2", *real_haloapp())
+    assert "1 made, 0 failed, 1 finished" in result.stdout
+    old, new = read_csv(tmp_path / "study/report-runs.csv")
+    assert old["checksum"] == new["checksum"] != ""
+
+
 def test_one_transport_along_a_curve(tmp_path):
     # As if auto chose staged on 3 ranks, and would choose mpi on 2.
     chooser = '[[ $* == *"-np 3"* && $* != *transport=* ]] && exec "$@" transport=staged; exec "$@"'

@@ -74,7 +74,7 @@ class Run(ResultFile):
     @cached_property
     def config(self) -> dict[str, Any]:
         """Triples are tuples in x, y, z order."""
-        return self.attributes("/config", grid=triple(count), fuse=optional(count))
+        return self.attributes("/config", grid=triple(count), fuse=count)
 
     @cached_property
     def summary(self) -> dict[str, Any]:

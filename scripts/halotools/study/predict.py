@@ -77,8 +77,8 @@ def _limits(fit: Fit, args: Namespace, fuses: list[int]) -> Iterator[str]:
     if fit.model.lumped and (missing or fit.model.network is None):
         yield (
             "These runs cannot separate the network's latency from its bandwidth, so the model "
-            "holds only for messages of the measured size. Add runs across hosts with much larger "
-            "and much smaller grids, or give --latency-us and --bandwidth-gbs."
+            "holds only for messages of the measured size. Add runs across hosts with larger and "
+            "smaller grids."
         )
     if any(finding.code == "messages_late" for run in fit.runs for finding in run.findings):
         yield (
