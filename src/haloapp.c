@@ -3,6 +3,7 @@
 #include "app/job.h"
 #include "app/setup.h"
 #include "app/stop.h"
+#include "app/watchdog.h"
 #include "cpu/runtime/simd.h"
 #include "io/h5.h"
 #include "util/exit.h"
@@ -10,12 +11,27 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static bool has_argument(int argc, char **argv, const char *argument) {
     for (int i = 1; i < argc; i++)
         if (strcmp(argv[i], argument) == 0)
             return true;
     return false;
+}
+
+// Before MPI starts, each rank must read the command for itself. A pipe can be read only once, so
+// that is left to rank 0, and so is reporting what is wrong.
+static bool may_use_gpu(int argc, char **argv, Command *scratch) {
+    if (has_argument(argc, argv, "backend=cpu") || has_argument(argc, argv, "--check"))
+        return false;
+    for (int i = 1; i < argc; i++) {
+        struct stat file;
+        if (stat(argv[i], &file) == 0 && !S_ISREG(file.st_mode))
+            return true;
+    }
+    Error ignored;
+    return !command_parse(argc, argv, scratch, &ignored) || scratch->config.backend != BACKEND_CPU;
 }
 
 static void print_about(const Command *command) {
@@ -32,13 +48,19 @@ static void print_about(const Command *command) {
 }
 
 static bool perform(const Comm *world, const Command *command, Error *error) {
-    if (command->action == ACTION_RUN)
-        return run_command(world, command, error);
-    stop_ignore();
+    if (command->action != ACTION_RUN)
+        stop_ignore();
     if (command->action == ACTION_CHECK)
         return check_command(world, command, error);
-    if (command->action == ACTION_TUNE)
-        return tune_command(world, command, error);
+    if (command->action == ACTION_RUN || command->action == ACTION_TUNE) {
+        if (!job_matches_launcher(error))
+            return false;
+        watchdog_start(world, &command->config);
+        const bool ok =
+            (command->action == ACTION_RUN ? run_command : tune_command)(world, command, error);
+        watchdog_stop();
+        return ok;
+    }
     if (world->rank == 0)
         print_about(command);
     return true;
@@ -64,7 +86,7 @@ int main(int argc, char **argv) {
     }
 
     stop_listen();
-    if (!has_argument(argc, argv, "backend=cpu") && !has_argument(argc, argv, "--check"))
+    if (may_use_gpu(argc, argv, &command))
         setup_gpu_early();
     const Comm *world = job_start(&argc, &argv);
 

@@ -2,13 +2,14 @@
 #include "analysis/benchmark.h"
 #include "analysis/findings.h"
 #include "analysis/statistics.h"
+#include "device/contention.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-static const double PARTS_BUDGET_SECONDS = 0.3, LINKS_BUDGET_SECONDS = 0.05;
+static const double PARTS_BUDGET_SECONDS = 0.3;
 enum { LEAST_EXCHANGES = 2, MOST_EXCHANGES = 512, LEAST_ROUNDS = 3, MOST_ROUNDS = 7 };
+enum { CONFIRMATIONS = 3 };
 
 Results *analysis_start(const Engine *engine) {
     const EngineInfo *info = engine_info(engine);
@@ -20,8 +21,11 @@ Results *analysis_start(const Engine *engine) {
     results->own.host = machine->host_of_rank[info->comm.rank];
     results->own.cells = box_cells(plan->box);
 
-    int64_t direct = 0;
+    int64_t direct = 0, to_other_hosts = 0;
     FOR_EACH_DIRECTION(direction, plan->messages) {
+        const Neighbour *neighbour = &plan->neighbour[direction];
+        if (machine->host_of_rank[neighbour->peer] != results->own.host)
+            to_other_hosts += (int64_t)neighbour->bytes;
         direct += transport_has(info->path[direction], TRANSPORT_IS_DIRECT);
     }
     Summary *summary = &results->summary;
@@ -29,6 +33,8 @@ Results *analysis_start(const Engine *engine) {
     summary->mpi_messages =
         comm_sum_count(&info->comm, __builtin_popcount(plan->messages) - direct);
     summary->message_bytes = comm_max_count(&info->comm, (int64_t)plan->message_bytes);
+    summary->network_bytes =
+        comm_max_count(&info->comm, comm_sum_count(&machine->host_comm, to_other_hosts));
     summary->ranks = info->comm.ranks;
     summary->emulated =
         info->options.settings.link_latency_us > 0 || info->options.settings.link_bandwidth_gbs > 0;
@@ -46,8 +52,17 @@ static void queue_batches(const Benchmark *benchmark) {
                       benchmark->repeats * engine_info(benchmark->engine)->batch_steps);
 }
 
+static Benchmark steps_benchmark(Engine *engine, StepMode mode, Permit *permit) {
+    const EngineInfo *info = engine_info(engine);
+    const int64_t exchanges = info->batch_steps / info->options.settings.fuse;
+    return benchmark_calibrated(
+        (Benchmark){engine, queue_batches, mode, .least = divide_up(LEAST_EXCHANGES, exchanges),
+                    .most = divide_up(MOST_EXCHANGES, exchanges), .permit = permit});
+}
+
 // The modes take turns, so that a drifting clock or a passing job affects them all alike.
-static void time_parts(Engine *engine, Results *results) {
+// False if `permit` cut it short: fewer rounds would say nothing of the noise.
+static bool time_parts(Engine *engine, Results *results, Permit *permit) {
     enum { COMPUTE, EXCHANGE, SERIAL, STEP, MODES };
     const EngineInfo *info = engine_info(engine);
     const Schedule own = info->options.settings.schedule;
@@ -55,12 +70,9 @@ static void time_parts(Engine *engine, Results *results) {
                                    {PARTS_EXCHANGE, own, NULL},
                                    {PARTS_ALL, SCHEDULE_SERIAL, NULL},
                                    {PARTS_ALL, own, NULL}};
-    const int64_t exchanges = info->batch_steps / info->options.settings.fuse;
     Benchmark benchmarks[MODES];
     for (int i = 0; i < MODES; i++)
-        benchmarks[i] = benchmark_calibrated((Benchmark){
-            engine, queue_batches, modes[i], .least = divide_up(LEAST_EXCHANGES, exchanges),
-            .most = divide_up(MOST_EXCHANGES, exchanges)});
+        benchmarks[i] = steps_benchmark(engine, modes[i], permit);
 
     double seconds[MODES][MOST_ROUNDS], own_compute[MOST_ROUNDS], spent = 0;
     int done = 0;
@@ -75,6 +87,9 @@ static void time_parts(Engine *engine, Results *results) {
         rounds = benchmark_rounds(PARTS_BUDGET_SECONDS, spent / ++done, LEAST_ROUNDS, MOST_ROUNDS);
     }
 
+    if (isnan(spent))
+        return false;
+
     results->parts = (PartTimes){statistics_estimate(seconds[COMPUTE], done),
                                  statistics_estimate(seconds[EXCHANGE], done),
                                  statistics_estimate(seconds[STEP], done)};
@@ -83,56 +98,35 @@ static void time_parts(Engine *engine, Results *results) {
     results->summary.serial_seconds = statistics_estimate(seconds[SERIAL], done).value;
     results->own.compute_seconds = statistics_estimate(own_compute, done).value;
     results->own.best_compute_seconds = own_compute[0]; // sorted by now
+    if (results->summary.network_bytes)
+        results->summary.network_gbs =
+            1e-9 * (double)results->summary.network_bytes /
+            (results->summary.exchange_seconds * info->options.settings.fuse);
+    return true;
 }
 
-static void time_links(Engine *engine, RankEvidence *own) {
-    const EngineInfo *info = engine_info(engine);
-    const HaloPlan *plan = info->options.plan;
-    Directions anywhere = plan->messages;
-    MPI_CHECK(MPI_Allreduce(MPI_IN_PLACE, &anywhere, 1, MPI_UINT32_T, MPI_BOR, info->comm.mpi));
-
-    double best[DIRECTIONS];
-    for (int direction = 0; direction < DIRECTIONS; direction++)
-        best[direction] = NAN;
-    const double start = clock_now();
-    for (int round = 1, rounds = 1; round <= rounds; round++) {
-        FOR_EACH_DIRECTION(direction, anywhere) {
-            best[direction] = fmin(best[direction], engine_time_link(engine, direction));
-        }
-        rounds = benchmark_rounds(LINKS_BUDGET_SECONDS,
-                                  comm_max(&info->comm, clock_now() - start) / round, LEAST_ROUNDS,
-                                  MOST_ROUNDS);
+static bool time_computing_again(Engine *engine, Results *results, Permit *permit) {
+    StepMode mode = engine_mode(engine);
+    mode.parts = PARTS_BULK;
+    Benchmark computing = steps_benchmark(engine, mode, permit);
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        const double seconds = benchmark_time(&computing).own;
+        if (isnan(seconds))
+            return false;
+        results->own.best_compute_seconds = fmin(
+            results->own.best_compute_seconds, seconds / (double)engine_info(engine)->batch_steps);
     }
-
-    own->link_count = 0;
-    FOR_EACH_DIRECTION(from, plan->messages) {
-        Link *link = &own->links[own->link_count++];
-        *link = (Link){.source = plan->neighbour[from].peer,
-                       .destination = info->comm.rank,
-                       .direction = direction_opposite(from),
-                       .bytes = (int64_t)plan->neighbour[from].bytes,
-                       .seconds = best[direction_opposite(from)]};
-        snprintf(link->path, sizeof link->path, "%s", TRANSPORT_NAMES[info->path[from]]);
-    }
+    return true;
 }
 
-void analysis_measure(Engine *engine, Results *results) {
-    time_parts(engine, results);
-    analysis_trace(engine, results);
-    time_links(engine, &results->own);
-    analysis_time_launch(engine, results);
-}
-
-void analysis_conclude(const Engine *engine, Results *results, bool for_library) {
+static void draw_findings(const Engine *engine, Results *results, bool for_library) {
     const EngineInfo *info = engine_info(engine);
     const EngineSettings *settings = &info->options.settings;
     const DeviceOptions *device = &info->options.device->options;
-    statistics_overlap(&results->summary, &results->parts, settings->schedule == SCHEDULE_OVERLAP);
-
     RankEvidence *ranks =
         info->comm.rank == 0 ? allocate((size_t)info->comm.ranks, sizeof *ranks) : NULL;
-    MPI_CHECK(MPI_Gather(&results->own, sizeof *ranks, MPI_BYTE, ranks, sizeof *ranks, MPI_BYTE, 0,
-                         info->comm.mpi));
+    MPI_WAIT(MPI_Igather, &results->own, sizeof *ranks, MPI_BYTE, ranks, sizeof *ranks, MPI_BYTE, 0,
+             info->comm.mpi);
     const RunSetup setup = {
         device->backend,        device->priority, info->transport, settings->schedule,
         settings->launch_first, settings->fuse,   info->graphs,    for_library};
@@ -141,4 +135,44 @@ void analysis_conclude(const Engine *engine, Results *results, bool for_library)
                                   results->parts.exchange, results->parts.step},
                       results);
     free(ranks);
+}
+
+static bool found(const Engine *engine, const Results *results, const char *code) {
+    return comm_any(&engine_info(engine)->comm, results_have_finding(results, code));
+}
+
+// Blame needs evidence that repeats. Best times only improve, so one good timing clears a suspect.
+static bool confirm_suspects(Engine *engine, Results *results, LinkTimes *links, Permit *permit) {
+    for (int again = 0; again < CONFIRMATIONS; again++) {
+        draw_findings(engine, results, false);
+        const bool slow_ranks = found(engine, results, "slow_ranks"),
+                   slow_links = found(engine, results, "slow_links");
+        if (!slow_ranks && !slow_links)
+            break;
+        if ((slow_ranks && !time_computing_again(engine, results, permit)) ||
+            (slow_links && !analysis_time_links(engine, results, links, permit)))
+            return again > 0;
+    }
+    return true;
+}
+
+void analysis_measure(Engine *engine, Results *results, Permit *permit) {
+    const Contention before = contention_now();
+    if (!time_parts(engine, results, permit))
+        return;
+    results->own.queued_share = contention_share(contention_since(before));
+    analysis_trace(engine, results, permit);
+    analysis_time_launch(engine, results, permit);
+    LinkTimes links;
+    results->unconfirmed = !analysis_time_links(engine, results, &links, permit) ||
+                           !confirm_suspects(engine, results, &links, permit);
+}
+
+void analysis_conclude(const Engine *engine, Results *results, bool for_library) {
+    statistics_overlap(&results->summary, &results->parts,
+                       engine_info(engine)->options.settings.schedule == SCHEDULE_OVERLAP);
+    // The library's step also pays for splitting the caller's kernel, which may cost any amount.
+    if (!for_library && statistics_contradict(&results->summary))
+        statistics_call_noise(&results->summary);
+    draw_findings(engine, results, for_library);
 }

@@ -3,15 +3,17 @@
 
 #include "analysis/results.h"
 #include "halo/engine.h"
+#include "util/permit.h"
 
 // Results with what is known before any step: the machine and the messages.
 Results *analysis_start(const Engine *engine);
 
 // The copy bandwidth that the step is compared with, between the first array's two time levels.
-void analysis_measure_copy(Engine *engine, Results *results);
+void analysis_measure_copy(Engine *engine, Results *results, Permit *permit);
 
-// After warm-up: times the step's parts and links, and traces a few steps.
-void analysis_measure(Engine *engine, Results *results);
+// After warm-up: times the step's parts and links, and traces a few steps. What `permit` has no
+// time for stays unmeasured.
+void analysis_measure(Engine *engine, Results *results, Permit *permit);
 
 // Once seconds_per_step is known: exposed_seconds, hidden and the findings. May be called again as
 // the run goes on. `for_library` leaves out advice that only a user of haloapp could follow.

@@ -26,9 +26,10 @@ static void queue_copy_kernel(const Benchmark *benchmark) {
 }
 
 // Noise only ever slows a copy down, so the best round is the one that counts.
-void analysis_measure_copy(Engine *engine, Results *results) {
-    Benchmark methods[] = {{engine, queue_memcpy, .least = LEAST_COPIES, .most = MOST_COPIES},
-                           {engine, queue_copy_kernel, .least = LEAST_COPIES, .most = MOST_COPIES}};
+void analysis_measure_copy(Engine *engine, Results *results, Permit *permit) {
+    Benchmark methods[] = {
+        {engine, queue_memcpy, .least = LEAST_COPIES, .most = MOST_COPIES, .permit = permit},
+        {engine, queue_copy_kernel, .least = LEAST_COPIES, .most = MOST_COPIES, .permit = permit}};
     for (size_t i = 0; i < COUNT_OF(methods); i++)
         methods[i] = benchmark_calibrated(methods[i]);
 
@@ -43,6 +44,8 @@ void analysis_measure_copy(Engine *engine, Results *results) {
         }
         rounds = benchmark_rounds(BUDGET_SECONDS, spent / round, LEAST_ROUNDS, MOST_ROUNDS);
     }
+    if (isinf(best.all))
+        return;
     const EngineInfo *info = engine_info(engine);
     const double gigabytes = 2e-9 * (double)layout_bytes(info->options.plan->layout);
     results->copy_bandwidth_gbs = gigabytes / best.own;
@@ -54,11 +57,13 @@ static void queue_tiny_kernels(const Benchmark *benchmark) {
         engine_queue_tiny_kernel(benchmark->engine);
 }
 
-void analysis_time_launch(Engine *engine, Results *results) {
-    Benchmark launches = benchmark_calibrated(
-        (Benchmark){engine, queue_tiny_kernels, .least = LEAST_LAUNCHES, .most = MOST_LAUNCHES});
-    double best = INFINITY;
+void analysis_time_launch(Engine *engine, Results *results, Permit *permit) {
+    Benchmark launches =
+        benchmark_calibrated((Benchmark){engine, queue_tiny_kernels, .least = LEAST_LAUNCHES,
+                                         .most = MOST_LAUNCHES, .permit = permit});
+    double best = NAN;
     for (int round = 0; round < LAUNCH_ROUNDS; round++)
         best = fmin(best, benchmark_time(&launches).own);
-    results->summary.launch_seconds = comm_max(&engine_info(engine)->comm, best);
+    if (!isnan(best))
+        results->summary.launch_seconds = comm_max(&engine_info(engine)->comm, best);
 }

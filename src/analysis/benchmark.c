@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-// A timing must be much longer than the 20 us or so of its start, its end and its barriers.
+// A timing must be much longer than the 20 us or so of its start and its end.
 static const double TIMING_SECONDS = 0.01;
 
 static double within(double value, double least, double most) {
@@ -10,16 +10,17 @@ static double within(double value, double least, double most) {
 }
 
 Timing benchmark_time(Benchmark *benchmark) {
-    const Comm *comm = &engine_info(benchmark->engine)->comm;
-    const double start = engine_start_together(benchmark->engine);
+    if (!permit_allows(benchmark->permit))
+        return (Timing){NAN, NAN, NAN};
+    const double start = engine_start_timing(benchmark->engine, benchmark->mode.parts);
     benchmark->queue(benchmark);
     engine_drain(benchmark->engine);
-    const double own = clock_now() - start;
-    // Ranks that share a device may leave the first barrier one by one, and each have it to itself.
-    comm_barrier(comm);
-    const double all = comm_max(comm, clock_now() - start), repeats = (double)benchmark->repeats;
+    const double end = clock_now(), own = end - start, repeats = (double)benchmark->repeats;
+    const double all =
+        machine_busy_seconds(engine_info(benchmark->engine)->options.machine, start, end);
     if (all < TIMING_SECONDS / 2 || all > TIMING_SECONDS * 2)
-        benchmark->repeats = (int64_t)within(ceil(repeats * TIMING_SECONDS / all),
+        // An even count, since two neighbours may take turns at being early.
+        benchmark->repeats = (int64_t)within(2 * ceil(repeats * TIMING_SECONDS / all / 2),
                                              (double)benchmark->least, (double)benchmark->most);
     return (Timing){own / repeats, all / repeats, all};
 }
@@ -29,12 +30,14 @@ Benchmark benchmark_calibrated(Benchmark benchmark) {
     enum { TRIES = 3 };
     benchmark.repeats = 1;
     for (int attempt = 0; attempt < TRIES && benchmark.repeats < benchmark.most; attempt++)
-        if (benchmark_time(&benchmark).spent >= TIMING_SECONDS / 2)
+        if (!(benchmark_time(&benchmark).spent < TIMING_SECONDS / 2))
             break;
     benchmark.repeats = larger(benchmark.repeats, benchmark.least);
     return benchmark;
 }
 
 int benchmark_rounds(double budget, double round_seconds, int least, int most) {
+    if (isnan(round_seconds))
+        return 0;
     return (int)within(floor(budget / round_seconds), least, most);
 }

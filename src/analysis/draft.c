@@ -53,10 +53,7 @@ void draft_submit(Draft *draft, const char *code) {
 }
 
 bool already_found(const Draft *draft, const char *code) {
-    for (int i = 0; i < draft->results->finding_count; i++)
-        if (strcmp(draft->results->findings[i].code, code) == 0)
-            return true;
-    return false;
+    return results_have_finding(draft->results, code);
 }
 
 bool ranks_take_turns(const Draft *draft) {

@@ -28,12 +28,22 @@ bool ranks_take_turns(const Draft *draft);
 // findings_machine.c
 void find_time_slicing(Draft *draft);
 void find_oversubscription(Draft *draft);
+void find_other_work(Draft *draft);
 void find_slow_device_mpi(Draft *draft);
 
 // findings_outliers.c
 void find_slow_ranks(Draft *draft);
 void find_load_imbalance(Draft *draft);
+
+// findings_links.c
 void find_slow_links(Draft *draft);
+
+// findings_loop.c
+void find_shortened(Draft *draft);
+void find_stall(Draft *draft);
+void find_jitter(Draft *draft);
+void find_noise(Draft *draft);
+void find_fuse_cut_short(Draft *draft);
 
 // findings_overlap.c
 void find_boundary_queued(Draft *draft);

@@ -1,7 +1,9 @@
 // Findings about where the ranks run and the MPI that they run on.
 #include "analysis/draft.h"
 
-static const double SLOWER_THAN_STAGING = 1.25;
+#include <math.h>
+
+static const double SLOWER_THAN_STAGING = 1.25, BUSY_CORES = 0.1;
 
 void find_time_slicing(Draft *draft) {
     int most = 0;
@@ -32,10 +34,30 @@ void find_oversubscription(Draft *draft) {
     draft_submit(draft, "cores_oversubscribed");
 }
 
+// Where the job's own threads outnumber the cores, they are the other work.
+void find_other_work(Draft *draft) {
+    double most = 0;
+    for (int rank = 0; rank < draft->ranks; rank++) {
+        const RankEvidence *evidence = &draft->evidence->ranks[rank];
+        draft->named[rank] = evidence->queued_share > BUSY_CORES && !evidence->info.shares_cores;
+        most = fmax(most, draft->named[rank] ? evidence->queued_share : 0);
+    }
+    if (!draft_count_named(draft))
+        return;
+    draft_add(draft, "Other work took the cores of ");
+    draft_list_named(draft);
+    draft_add(draft,
+              " for up to %.0f%% of the analysis, so these times say little about the hardware. "
+              "Run again on idle hosts.",
+              100 * most);
+    draft_submit(draft, "other_work");
+}
+
 void find_slow_device_mpi(Draft *draft) {
     const Summary *summary = draft->evidence->summary;
     const double ratio = summary->trial_mpi_seconds / summary->trial_staged_seconds;
-    if (draft->evidence->setup->backend != BACKEND_CUDA || !(ratio > SLOWER_THAN_STAGING))
+    if (draft->evidence->setup->backend != BACKEND_CUDA ||
+        draft->evidence->setup->transport != TRANSPORT_STAGED || !(ratio > SLOWER_THAN_STAGING))
         return;
     draft_add(draft,
               "Handing MPI device buffers took %s a step, %.1f times as long as staging them "

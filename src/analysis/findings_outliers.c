@@ -10,8 +10,7 @@
 
 // Where ranks take turns, the scheduler alone spreads their times, so the bar is higher.
 static const double SLOW_RANK = 1.2, SLOW_RANK_SHARING_CORES = 3, SLOW_RANK_SECONDS = 5e-6;
-static const double SLOW_LINK = 2, SLOW_LINK_SECONDS = 50e-6, SLOW_LINK_TURN_SECONDS = 10e-3;
-static const double SLOW_LINK_SHARE_OF_STEP = 0.05;
+static const double NOTICEABLE_QUEUEING = 0.02;
 static const double UNEVEN_CELLS = 1.1, UNEVEN_SECONDS = 1.05;
 
 // A CPU rank, or a GPU with all its ranks. The order in which a GPU serves them means nothing.
@@ -84,7 +83,10 @@ void find_slow_ranks(Draft *draft) {
     for (int rank = 0; rank < draft->ranks; rank++) {
         const Processor *processor = &processors.processor[processors.of_rank[rank]];
         const double expected = fmax(usual, per_cell * processor->cells);
-        const double bar = ranks[rank].info.shares_cores ? SLOW_RANK_SHARING_CORES : SLOW_RANK;
+        const double queued = ranks[rank].queued_share;
+        const double bar = ranks[rank].info.shares_cores || queued > NOTICEABLE_QUEUEING
+                               ? SLOW_RANK_SHARING_CORES / (1 - queued)
+                               : SLOW_RANK;
         draft->named[rank] = processor->best_seconds > bar * expected + SLOW_RANK_SECONDS;
         if (draft->named[rank] && processor->seconds / expected > worst_ratio) {
             worst_ratio = processor->seconds / expected;
@@ -92,7 +94,7 @@ void find_slow_ranks(Draft *draft) {
         }
     }
     processors_free(&processors);
-    if (!draft_count_named(draft))
+    if (!draft_count_named(draft) || draft->results->unconfirmed)
         return;
     draft_add(draft, "With no neighbour to wait for, ");
     draft_list_named(draft);
@@ -139,137 +141,4 @@ void find_load_imbalance(Draft *draft) {
     const double seconds = their_seconds / draft_count_named(draft) / mean_seconds;
     if (cells > UNEVEN_CELLS && seconds > UNEVEN_SECONDS)
         describe_imbalance(draft, cells, seconds, uneven_gpus);
-}
-
-// A link is compared only with others on the same axis and transport that go as far: within a rank,
-// within a host, or between hosts.
-typedef struct {
-    const Link *link;
-    int kind;
-    double usual_seconds;
-    bool slow;
-} RatedLink;
-
-static int kind_of(const Link *link, const RankEvidence *ranks) {
-    const int reach = link->source == link->destination                           ? 0
-                      : ranks[link->source].host == ranks[link->destination].host ? 1
-                                                                                  : 2;
-    return reach * DIRECTIONS + (int)smaller(link->direction, direction_opposite(link->direction));
-}
-
-static int by_kind(const void *left, const void *right) {
-    const RatedLink *a = left, *b = right;
-    return a->kind != b->kind ? a->kind - b->kind : strcmp(a->link->path, b->link->path);
-}
-
-static RatedLink *list_links(const Draft *draft, int *count) {
-    const RankEvidence *ranks = draft->evidence->ranks;
-    RatedLink *rated = allocate((size_t)draft->ranks * DIRECTIONS, sizeof *rated);
-    *count = 0;
-    for (int rank = 0; rank < draft->ranks; rank++)
-        for (int i = 0; i < ranks[rank].link_count; i++) {
-            const Link *link = &ranks[rank].links[i];
-            rated[(*count)++] = (RatedLink){.link = link, .kind = kind_of(link, ranks)};
-        }
-    qsort(rated, (size_t)*count, sizeof *rated, by_kind);
-    return rated;
-}
-
-static void judge_alike(const Draft *draft, RatedLink *alike, int count) {
-    const Evidence *evidence = draft->evidence;
-    double *values = allocate((size_t)count, sizeof *values);
-    for (int i = 0; i < count; i++)
-        values[i] = alike[i].link->seconds;
-    const double usual = statistics_median(values, count);
-    for (int i = 0; i < count; i++)
-        values[i] = (double)alike[i].link->bytes;
-    const double usual_bytes = statistics_median(values, count);
-    free(values);
-
-    const double least_excess =
-        fmax(ranks_take_turns(draft) ? SLOW_LINK_TURN_SECONDS : SLOW_LINK_SECONDS,
-             SLOW_LINK_SHARE_OF_STEP * evidence->step.value * evidence->setup->fuse);
-    for (int i = 0; i < count; i++) {
-        const Link *link = alike[i].link;
-        // The ranks on one GPU queue for its copy engines.
-        const double queue = fmax(1, evidence->ranks[link->destination].info.gpu_ranks);
-        const double expected = usual * fmax(1, (double)link->bytes / usual_bytes);
-        alike[i].usual_seconds = expected;
-        alike[i].slow = link->seconds > fmax(SLOW_LINK, queue) * expected &&
-                        link->seconds > expected + least_excess;
-    }
-}
-
-// A bad adapter slows all of its host's links, but only one link of each neighbour. So we blame the
-// end that has more slow links: by host, then by rank. In a tie we blame the sender.
-static void blame_ends(Draft *draft, const RatedLink *rated, int count) {
-    const RankEvidence *ranks = draft->evidence->ranks;
-    int *at_rank = allocate((size_t)draft->ranks, sizeof *at_rank);
-    int *at_host = allocate((size_t)draft->ranks, sizeof *at_host);
-    for (int i = 0; i < count; i++) {
-        const int source = rated[i].link->source, destination = rated[i].link->destination;
-        at_rank[source] += rated[i].slow;
-        at_rank[destination] += rated[i].slow;
-        at_host[ranks[source].host] += rated[i].slow;
-        at_host[ranks[destination].host] += rated[i].slow;
-    }
-    for (int i = 0; i < count; i++) {
-        const int source = rated[i].link->source, destination = rated[i].link->destination;
-        int lead = at_host[ranks[source].host] - at_host[ranks[destination].host];
-        if (!lead)
-            lead = at_rank[source] - at_rank[destination];
-        draft->named[lead >= 0 ? source : destination] |= rated[i].slow;
-    }
-    free(at_rank);
-    free(at_host);
-}
-
-static void describe_slow_links(Draft *draft, const RatedLink *worst, int slow) {
-    const RankEvidence *ranks = draft->evidence->ranks;
-    const Link *link = worst->link;
-    draft_add(draft, "%s at ", prose_plural(slow, "slow link").text);
-    draft_list_named(draft);
-    prose_add(
-        &draft->prose,
-        ". The worst, from rank %d to rank %d on %s, took %s for %s, where its like take %s. ",
-        link->source, link->destination, ranks[link->destination].info.host,
-        prose_seconds(link->seconds).text, text_bytes((double)link->bytes).text,
-        prose_seconds(worst->usual_seconds).text);
-    draft_add(draft, "%s",
-              ranks[link->source].host == ranks[link->destination].host
-                  ? "It stays within that host: look there for other jobs or wrong binding."
-              : draft->evidence->setup->for_library
-                  ? "Check that host's adapter and cabling."
-                  : "Check that host's adapter and cabling; placement=shuffle shows whether the "
-                    "fault stays with the host.");
-    draft_submit(draft, "slow_links");
-}
-
-void find_slow_links(Draft *draft) {
-    int count = 0;
-    RatedLink *rated = list_links(draft, &count);
-    for (int first = 0, end = 0; first < count; first = end) {
-        while (end < count && by_kind(&rated[first], &rated[end]) == 0)
-            end++;
-        judge_alike(draft, &rated[first], end - first);
-    }
-    const RatedLink *worst = NULL;
-    int slow = 0;
-    for (int i = 0; i < count; i++) {
-        Results *results = draft->results;
-        if (rated[i].slow) {
-            results->slow_links = grow(results->slow_links, (size_t)slow, sizeof(SlowLink));
-            results->slow_links[slow] =
-                (SlowLink){rated[i].link->source, rated[i].link->destination,
-                           rated[i].link->seconds, rated[i].usual_seconds};
-            results->slow_link_count = ++slow;
-        }
-        if (rated[i].slow && (!worst || rated[i].link->seconds > worst->link->seconds))
-            worst = &rated[i];
-    }
-    if (worst) {
-        blame_ends(draft, rated, count);
-        describe_slow_links(draft, worst, slow);
-    }
-    free(rated);
 }

@@ -51,7 +51,7 @@ static char *share_findings(const Comm *comm, const Results *results, const char
 // As the caller would run them, so with the hand-over to and from its stream.
 static double time_steps(const Call *call, int steps) {
     Engine *engine = call->set->engine;
-    const double start = engine_start_together(engine);
+    const double start = engine_start_timing(engine, PARTS_ALL);
     for (int step = 0; step < steps; step++)
         queue_step(call);
     engine_drain(engine);
@@ -90,7 +90,7 @@ static bool measure(Call *call, Error *error) {
 
     time_steps(call, WARM_UP_STEPS);
     Results *results = analysis_start(engine);
-    analysis_measure(engine, results);
+    analysis_measure(engine, results, NULL);
     const Estimate split = results->parts.compute;
     time_whole_kernel(engine, results);
     const double steps =

@@ -112,19 +112,29 @@ static void note_spans(const Comm *comm, Timeline *timeline, Results *results) {
     results->span_count = timeline->count;
 }
 
-void analysis_trace(Engine *engine, Results *results) {
+void analysis_trace(Engine *engine, Results *results, Permit *permit) {
     const EngineInfo *info = engine_info(engine);
     const int fuse = info->options.settings.fuse;
     const Schedule own = info->options.settings.schedule;
     const int steps = benchmark_rounds(BUDGET_SECONDS, results->parts.step.value * fuse,
                                        LEAST_STEPS, MAX_TRACED_STEPS);
-    Trace *trace = trace_create(info->options.device, SKIPPED_STEPS + steps);
     // On one lane, the shell and the bulk cannot hold each other up.
-    Timeline sweeps = trace_steps(engine, (StepMode){PARTS_BULK, SCHEDULE_SERIAL, trace}, steps);
-    Timeline exchange = trace_steps(engine, (StepMode){PARTS_EXCHANGE, own, trace}, steps);
-    Timeline real = trace_steps(engine, (StepMode){PARTS_ALL, own, trace}, steps);
+    Trace *trace = trace_create(info->options.device, SKIPPED_STEPS + steps);
+    const StepMode modes[] = {{PARTS_BULK, SCHEDULE_SERIAL, trace},
+                              {PARTS_EXCHANGE, own, trace},
+                              {PARTS_ALL, own, trace}};
+    Timeline traced[COUNT_OF(modes)];
+    size_t count = 0;
+    for (; count < COUNT_OF(modes) && permit_allows(permit); count++)
+        traced[count] = trace_steps(engine, modes[count], steps);
     trace_free(trace);
+    if (count < COUNT_OF(modes)) {
+        while (count)
+            free(traced[--count].spans);
+        return;
+    }
 
+    Timeline sweeps = traced[0], exchange = traced[1], real = traced[2];
     results->own.together = timeline_milestones(&real);
     results->own.alone = timeline_milestones_alone(&sweeps, &exchange);
     timeline_set_alone(&real, &sweeps, &exchange);

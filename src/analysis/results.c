@@ -42,6 +42,13 @@ void results_clear_findings(Results *results) {
     results->finding_count = results->slow_link_count = 0;
 }
 
+bool results_have_finding(const Results *results, const char *code) {
+    for (int i = 0; i < results->finding_count; i++)
+        if (strcmp(results->findings[i].code, code) == 0)
+            return true;
+    return false;
+}
+
 static Value of_integer(int64_t value) {
     return (Value){VALUE_INTEGER, .integer = {value}};
 }

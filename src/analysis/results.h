@@ -25,7 +25,10 @@ typedef enum { VERIFICATION_SKIPPED, VERIFICATION_PASSED, VERIFICATION_FAILED } 
     KEY(int, hosts) KEY(int, gpus) KEY(int, ranks_per_gpu) KEY(bool, mps) KEY(bool, shares_cores) \
     KEY(int64_t, direct_messages) KEY(int64_t, mpi_messages) \
     KEY(double, trial_mpi_seconds) KEY(double, trial_staged_seconds) KEY(int64_t, memory_bytes) \
-    KEY(double, closed_form_error) KEY(double, closed_form_tolerance)
+    KEY(double, closed_form_error) KEY(double, closed_form_tolerance) \
+    KEY(double, step_p50_seconds) KEY(double, step_p99_seconds) KEY(double, step_max_seconds) \
+    KEY(int64_t, network_bytes) KEY(double, network_gbs) \
+    KEY(double, output_seconds) KEY(double, output_gbs)
 // clang-format on
 
 // The same on every rank.
@@ -52,7 +55,8 @@ typedef struct {
     int source, destination;
     int direction; // from the source
     int64_t bytes;
-    double seconds;
+    double seconds; // one way
+    double latency_seconds, bandwidth_gbs;
     char path[8]; // the transport's name
 } Link;
 
@@ -85,6 +89,14 @@ typedef struct {
     Estimate compute, exchange, step;
 } PartTimes;
 
+// The longest span of the timed loop on one rank, and the signs that this rank was its cause.
+typedef struct {
+    double seconds;
+    int64_t steps, step;    // how many it had, and the last of them
+    double absent_seconds;  // the longest gap between two polls
+    double cut_off_seconds; // the longest wait in which at most half of the ranks answered
+} Stall;
+
 // What one rank measured of itself. Holds no pointers, so it can be gathered as bytes.
 typedef struct {
     RankInfo info;
@@ -92,6 +104,9 @@ typedef struct {
     int64_t cells;
     double compute_seconds, best_compute_seconds; // with no neighbour to wait for
     Milestones together, alone; // in the real step; with the bulk and the exchange run apart
+    double queued_share;        // of the analysis, during which other work had its cores
+    double link_doubt_seconds;  // what waiting for a core may have added to a link's time
+    Stall stall;
     int link_count;
     Link links[DIRECTIONS]; // those that end here
 } RankEvidence;
@@ -100,6 +115,9 @@ typedef struct {
     Summary summary; // the same on every rank, down to the checks
     PartTimes parts;
     PhaseSpread phases[PHASES];
+    int64_t exchanges;     // in the timed loop
+    const char *shortened; // the phases that `time_limit` cut short; may be NULL
+    bool unconfirmed;      // there was no time to measure suspects again
     int check_count;
     Check checks[MAX_CHECKS];
     int finding_count, slow_link_count; // on rank 0 alone
@@ -122,6 +140,7 @@ typedef struct {
 Results *results_create(void); // nothing measured yet
 void results_free(Results *results);
 void results_clear_findings(Results *results);
+bool results_have_finding(const Results *results, const char *code);
 
 // For output. The list ends with NULL. A figure that is NAN or NULL is absent.
 extern const char *const SUMMARY_KEYS[];

@@ -6,6 +6,9 @@
 // With more noise than this, a `hidden` of 0.5 could really be near 0 or near 1.
 static const double MOST_HIDDEN_UNCERTAINTY = 0.3;
 
+// Running two lanes together may cost this much beyond the exchange itself.
+static const double SCHEDULING_SECONDS = 20e-6, NOTICEABLE_SHARE = 0.1;
+
 static int ascending_nan_last(const void *left, const void *right) {
     const double a = *(const double *)left, b = *(const double *)right;
     if (isnan(a) || isnan(b))
@@ -66,6 +69,18 @@ void statistics_overlap(Summary *summary, const PartTimes *parts, bool overlaps)
     summary->hidden_uncertainty =
         hypot(hypot(step_noise, longer.noise), (1 - summary->hidden) * shorter.noise) /
         shorter.value;
+}
+
+bool statistics_contradict(const Summary *summary) {
+    const double possible = 2 * summary->exchange_seconds + SCHEDULING_SECONDS;
+    return summary->exposed_seconds > possible &&
+           summary->exposed_seconds > NOTICEABLE_SHARE * summary->seconds_per_step;
+}
+
+void statistics_call_noise(Summary *summary) {
+    summary->exposed_uncertainty = fmax(summary->exposed_uncertainty, summary->exposed_seconds);
+    if (!isnan(summary->hidden))
+        summary->hidden_uncertainty = fmax(summary->hidden_uncertainty, 1 - summary->hidden);
 }
 
 bool statistics_exposed_is_clear(const Summary *summary) {

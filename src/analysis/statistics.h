@@ -16,6 +16,12 @@ Estimate statistics_estimate(double *values, int count);
 // possible value.
 void statistics_overlap(Summary *summary, const PartTimes *parts, bool overlaps);
 
+// An exchange cannot cost far more than it takes alone. If it seems to, the machine changed between
+// the timings, and statistics_call_noise() widens the uncertainties so that neither figure is
+// quoted.
+bool statistics_contradict(const Summary *summary);
+void statistics_call_noise(Summary *summary);
+
 // Whether the noise is small enough for a figure to be quoted.
 bool statistics_exposed_is_clear(const Summary *summary);
 bool statistics_hidden_is_clear(const Summary *summary);

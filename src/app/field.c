@@ -35,7 +35,7 @@ void field_poison(Solver *solver) {
 
 void field_complete(Solver *solver) {
     // A rank that loads slowly must not make its neighbours reach `peer_timeout`.
-    engine_start_together(solver->engine);
+    engine_barrier(solver->engine);
     engine_fill_ghosts(solver->engine);
 }
 

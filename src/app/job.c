@@ -6,15 +6,40 @@
 
 static Comm world = {.host = "unknown"};
 
-static void abort_job(const char *text) {
-    fprintf(stderr, "haloapp: rank %d on %s: %s\n", world.rank, world.host, text);
+void job_abort(void) {
     fflush(stderr);
     MPI_Abort(MPI_COMM_WORLD, STATUS_FAILURE);
     _exit(STATUS_FAILURE);
 }
 
+static void abort_job(const char *text) {
+    fprintf(stderr, "haloapp: rank %d on %s: %s\n", world.rank, world.host, text);
+    job_abort();
+}
+
 bool job_has_launcher(void) {
     return getenv("OMPI_COMM_WORLD_RANK") || getenv("PMIX_RANK") || getenv("PMI_RANK");
+}
+
+// An MPI that does not know the launcher makes each process a job of its own. A shell inside an
+// allocation has none of these variables, or is a Slurm step with a terminal.
+bool job_matches_launcher(Error *error) {
+    static const char *const SIZES[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
+    if (world.ranks > 1 || getenv("SLURM_PTY_PORT"))
+        return true;
+    for (size_t i = 0; i < sizeof SIZES / sizeof *SIZES; i++) {
+        const char *size = getenv(SIZES[i]);
+        if (!size)
+            continue;
+        // The first is the innermost launcher: `mpirun -np 1` may run inside a larger step.
+        return strtol(size, NULL, 10) <= 1 ||
+               error_set(error, STATUS_BAD_INPUT,
+                         "the launcher started %.16s processes (%s), but %s made each a job of one "
+                         "rank, and all would write the same files. Use that MPI's own mpirun, or "
+                         "srun with the --mpi option that it was built for",
+                         size, SIZES[i], mpi_version());
+    }
+    return true;
 }
 
 const Comm *job_start(int *argc, char ***argv) {

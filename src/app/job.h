@@ -8,4 +8,6 @@ bool job_has_launcher(void);
 
 // Returns all ranks. After this, fatal() names the rank and host and ends every rank.
 const Comm *job_start(int *argc, char ***argv);
+bool job_matches_launcher(Error *error);
+void job_abort(void) __attribute__((noreturn)); // ends every rank, with status 1
 void job_finish(void);

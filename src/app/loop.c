@@ -1,5 +1,9 @@
 #include "app/loop.h"
 
+#include "analysis/tails.h"
+#include "app/watchdog.h"
+#include "util/wait.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -42,7 +46,14 @@ static void progress_update(Progress *progress, int64_t step) {
 // More events than batches in flight, so that reading the oldest never holds the host back.
 enum { EVENTS = BATCHES_AHEAD + 3 };
 
+// Between two events, so that they cost under 1% however short a step is.
+static const double SHORTEST_SPAN_SECONDS = 3e-4;
+
 struct Loop {
+    Watcher watcher;
+    double polled_at; // a long gap between two polls shows that this rank held the others up
+    Tails tails;
+
     Engine *engine;
     Device *device;
     Results *results;
@@ -55,10 +66,20 @@ struct Loop {
     double sample_seconds[MAX_SAMPLES];
 };
 
+static void note_absence(Watcher *watcher, double now, double waited) {
+    (void)waited;
+    Loop *loop = (Loop *)watcher;
+    Stall *stall = &loop->results->own.stall;
+    if (now - loop->polled_at > stall->absent_seconds)
+        stall->absent_seconds = now - loop->polled_at;
+    loop->polled_at = now;
+}
+
 Loop *loop_create(Engine *engine, Results *results, int64_t last, bool quiet) {
     const EngineInfo *info = engine_info(engine);
     const int64_t first = results->summary.step;
     Loop *loop = allocate(1, sizeof *loop);
+    loop->watcher.turn = note_absence;
     loop->engine = engine;
     loop->device = info->options.device;
     loop->results = results;
@@ -81,21 +102,33 @@ void loop_warm_up(Engine *engine, int64_t steps, bool quiet, Stop *stop) {
     const EngineInfo *info = engine_info(engine);
     const int64_t batch = info->batch_steps;
     Progress progress = progress_create("warm-up step", 0, steps, quiet || info->comm.rank != 0);
-    for (int64_t done = 0; done < steps && !stop->reason; done += batch) {
+    stop_begin_steps(stop, steps);
+    for (int64_t done = 0; done < steps && stop_may_reach(stop, smaller(done + batch, steps));
+         done += batch) {
         engine_advance(engine, smaller(batch, steps - done));
         progress_update(&progress, done + batch);
-        stop_requested(stop);
     }
+    engine_drain(engine);
+    stop_end_steps(stop);
 }
 
-// Adds the time between the two oldest events to its sample.
+// Adds the time between the two oldest events to its sample, and to the tails.
 static void read_event(Loop *loop) {
     Results *results = loop->results;
     const int64_t begin = loop->events_read % EVENTS, end = ++loop->events_read % EVENTS;
     const int64_t sample = loop->event_step[begin] / results->steps_per_sample;
     engine_wait(loop->engine, loop->event[end]);
-    loop->sample_seconds[sample] +=
+    const double seconds =
         loop->device->seconds_between(loop->device, loop->event[begin], loop->event[end]);
+    const int64_t steps = loop->event_step[end] - loop->event_step[begin];
+    tails_add(&loop->tails, seconds, steps);
+    Stall *stall = &results->own.stall;
+    if (seconds > stall->seconds) {
+        stall->seconds = seconds;
+        stall->steps = steps;
+        stall->step = results->summary.first_step + loop->event_step[end];
+    }
+    loop->sample_seconds[sample] += seconds;
     results->step_seconds[sample] =
         loop->sample_seconds[sample] /
         (double)(loop->event_step[end] - sample * results->steps_per_sample);
@@ -119,23 +152,41 @@ void loop_run(Loop *loop, int64_t step, Stop *stop) {
     if (done >= goal)
         return;
 
-    const double start = engine_start_together(engine);
+    const double start = loop->polled_at = engine_start_timing(engine, PARTS_ALL);
+    const int64_t fuse = engine_info(engine)->options.settings.fuse;
+    double recorded_at = start;
+    int64_t recorded = done;
     loop->events_read = loop->events_recorded;
     record_event(loop, done);
-    for (bool last = false; !last;) {
+    stop_begin_steps(stop, goal);
+    wait_add_watcher(&loop->watcher);
+    while (done < goal) {
         const int64_t steps = smaller(batch - done % batch, goal - done);
+        if (!stop_may_reach(stop, done + steps))
+            break;
         engine_advance(engine, steps);
         done += steps;
-        last = done == goal || stop_requested(stop);
-        if (last || done % loop->results->steps_per_sample == 0)
-            record_event(loop, done);
+        loop->results->exchanges += divide_up(steps, fuse);
+        if (done % loop->results->steps_per_sample == 0 ||
+            loop->polled_at - recorded_at >= SHORTEST_SPAN_SECONDS) {
+            record_event(loop, recorded = done);
+            recorded_at = loop->polled_at;
+        }
         progress_update(&loop->progress, first + done);
     }
+    if (done > recorded)
+        record_event(loop, done);
     engine_drain(engine);
     loop->seconds += clock_now() - start;
+    wait_remove_watcher(&loop->watcher);
+    stop_end_steps(stop);
 
     while (loop->events_read + 1 < loop->events_recorded)
         read_event(loop);
+    const Comm *comm = &engine_info(engine)->comm;
     summary->step = first + done;
-    summary->seconds_per_step = comm_max(&engine_info(engine)->comm, loop->seconds) / (double)done;
+    if (done)
+        summary->seconds_per_step = comm_max(comm, loop->seconds) / (double)done;
+    tails_summarise(&loop->tails, comm, summary);
+    loop->results->own.stall.cut_off_seconds = watchdog_cut_off_seconds();
 }

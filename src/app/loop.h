@@ -1,8 +1,9 @@
-// The timed loop. It adds only one event per sample, and reads the host's clock at each end.
+// The timed loop. It waits for no collective, and adds only an event now and then.
 #pragma once
 
 #include "analysis/results.h"
 #include "app/stop.h"
+#include "halo/engine.h"
 
 typedef struct Loop Loop;
 

@@ -4,14 +4,20 @@
 #include "app/loop.h"
 #include "app/setup.h"
 #include "app/verify.h"
+#include "app/watchdog.h"
 #include "io/input.h"
 #include "io/output.h"
 #include "report/report.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <string.h>
 
-// For `time_limit`: how long checking and writing the output takes, until a snapshot is timed.
-static const double GUESSED_BYTES_PER_S = 200e6, GUESSED_FIXED_SECONDS = 0.5, RESERVE_MARGIN = 1.5;
+// For `time_limit`: how long checking and writing the output takes, until a snapshot is timed. Each
+// host adds to the rate until the file system's own limit, and to the time that all need to meet.
+static const double GUESSED_HOST_BYTES_PER_S = 200e6, GUESSED_DISK_BYTES_PER_S = 5e9;
+static const double GUESSED_FIXED_SECONDS = 0.5, GUESSED_SECONDS_PER_HOST = 0.02;
+static const double RESERVE_MARGIN = 1.5;
 
 typedef struct {
     const Command *command;
@@ -20,10 +26,20 @@ typedef struct {
     Decomposition split;
     Solver *solver;
     Results *results;
+    Stop *stop;
 } Run;
 
 static double global_values(const Config *config) {
     return (double)box_cells(box_of_size(config->grid)) * config->variables;
+}
+
+static double field_bytes(const Config *config) {
+    return global_values(config) * (double)precision_bytes(config->precision);
+}
+
+static double guess_reserve(const Config *config, int hosts) {
+    const double rate = fmin(hosts * GUESSED_HOST_BYTES_PER_S, GUESSED_DISK_BYTES_PER_S);
+    return GUESSED_FIXED_SECONDS + hosts * GUESSED_SECONDS_PER_HOST + field_bytes(config) / rate;
 }
 
 // Refuses bad input before any file is written.
@@ -32,6 +48,7 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     Machine *machine = &run->machine;
     const Comm *comm = &machine->comm;
     Choices choices = config_choices(request);
+    watchdog_pause(true);
     if (!initial_file_inspect(comm, request, &choices, error) ||
         !setup_backend(request, machine, &choices, error) ||
         !config_split(request, comm->ranks, machine->host_of_rank, &choices, &run->split, error))
@@ -39,8 +56,11 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     const Config with_grid = config_as_run(request, &choices);
     if (!restart_inspect(comm, &with_grid, error))
         return false;
+    watchdog_pause(false);
+    run->stop = stop_create(comm, request->time_limit, guess_reserve(&with_grid, machine->hosts));
+    Permit *trials = stop_begin_phase(run->stop, "the trials of the transports");
     const Solver *solver = run->solver =
-        setup_solver(request, machine, &run->split, &choices, error);
+        setup_solver(request, machine, &run->split, trials, &choices, error);
     if (!solver)
         return false;
     *as_run = config_as_run(request, &choices);
@@ -55,14 +75,16 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     return output_prepare(comm, as_run, error);
 }
 
-static void warm_up_and_analyse(const Run *run, Stop *stop) {
+static void warm_up_and_analyse(const Run *run) {
+    Engine *engine = run->solver->engine;
     field_load(run->solver, INITIAL_RANDOM);
-    loop_warm_up(run->solver->engine, run->config->warmup, run->command->quiet, stop);
-    if (stop->reason)
-        return;
-    analysis_measure_copy(run->solver->engine, run->results);
+    if (run->config->warmup && permit_allows(stop_begin_phase(run->stop, "the warm-up")))
+        loop_warm_up(engine, run->config->warmup, run->command->quiet, run->stop);
+    Permit *permit = stop_begin_phase(run->stop, "the analysis");
+    analysis_measure_copy(engine, run->results, permit);
     if (run->config->analyze)
-        analysis_measure(run->solver->engine, run->results);
+        analysis_measure(engine, run->results, permit);
+    run->results->shortened = stop_shortened(run->stop);
 }
 
 static bool load_field(const Run *run, Error *error) {
@@ -104,12 +126,32 @@ static bool save(const Run *run, bool snapshot, Error *error) {
     analysis_conclude(run->solver->engine, run->results, false);
     if (run->config->verify && !verify_field(run->solver, run->results))
         return wrong_result(run, error);
+    if (!run->config->output[0])
+        return true;
     const FieldAccess field = field_access(run->solver);
-    return !run->config->output[0] ||
-           output_write(run->config, run->results, &field, snapshot, error);
+    const double start = clock_now();
+    watchdog_pause(true);
+    const bool ok = output_write(run->config, run->results, &field, snapshot, error);
+    watchdog_pause(false);
+    if (ok && !snapshot) {
+        summary->output_seconds = comm_max(&run->machine.comm, clock_now() - start);
+        if (run->config->write_fields)
+            summary->output_gbs = field_bytes(run->config) / summary->output_seconds / 1e9;
+    }
+    return ok;
 }
 
-static bool step_and_save(const Run *run, Stop *stop, Error *error) {
+static void explain_no_step(const Run *run) {
+    if (run->machine.comm.rank == 0 && !strcmp(stop_reason(run->stop), "time_limit"))
+        fprintf(
+            stderr,
+            "haloapp: no step was made: of time_limit = %g s, setting up took %.1f s and %.1f s "
+            "are kept for the output; raise it\n",
+            run->config->time_limit, stop_elapsed(), stop_reserve(run->stop));
+}
+
+static bool step_and_save(const Run *run, Error *error) {
+    Stop *stop = run->stop;
     const Config *config = run->config;
     Summary *summary = &run->results->summary;
     const int64_t every = config->snapshot_every;
@@ -117,34 +159,37 @@ static bool step_and_save(const Run *run, Stop *stop, Error *error) {
 
     bool ok = true;
     stop_resume(stop);
-    while (ok && summary->step < config->steps && !stop->reason) {
+    while (ok && summary->step < config->steps && !stop_reason(stop)) {
         const int64_t snapshot = every ? (summary->step / every + 1) * every : INT64_MAX;
         loop_run(loop, smaller(snapshot, config->steps), stop);
         if (summary->step == snapshot) {
             const double start = clock_now();
             ok = save(run, true, error);
             // The next snapshot may come just before the output.
-            stop->reserve = 2 * RESERVE_MARGIN * (clock_now() - start) + GUESSED_FIXED_SECONDS;
+            stop_set_reserve(stop,
+                             2 * RESERVE_MARGIN * (clock_now() - start) + GUESSED_FIXED_SECONDS);
             stop_resume(stop);
         }
     }
     loop_free(loop);
-    if (stop->reason && summary->step < config->steps)
-        summary->stopped_by = stop->reason;
+    if (stop_reason(stop) && summary->step < config->steps)
+        summary->stopped_by = stop_reason(stop);
+    if (summary->stopped_by && summary->step == summary->first_step)
+        explain_no_step(run);
     return ok && save(run, false, error);
 }
 
 static bool solve(const Run *run, Error *error) {
-    if (run->config->verify && !verify_exchange(run->solver, run->results)) {
+    if (run->config->verify && !verify_exchange(run->solver, run->results,
+                                                stop_begin_phase(run->stop, "the trial steps"))) {
         run->results->summary.checksum = field_stats_all(run->solver).checksum;
         return wrong_result(run, error);
     }
-    const double bytes =
-        global_values(run->config) * (double)precision_bytes(run->config->precision);
-    Stop stop = stop_create(run->solver->engine, run->config->time_limit,
-                            GUESSED_FIXED_SECONDS + bytes / GUESSED_BYTES_PER_S);
-    warm_up_and_analyse(run, &stop);
-    return load_field(run, error) && step_and_save(run, &stop, error);
+    warm_up_and_analyse(run);
+    watchdog_pause(true);
+    const bool loaded = load_field(run, error);
+    watchdog_pause(false);
+    return loaded && step_and_save(run, error);
 }
 
 bool run_command(const Comm *world, const Command *command, Error *error) {
@@ -159,6 +204,7 @@ bool run_command(const Comm *world, const Command *command, Error *error) {
             report_print(run.config, &run.split, &run.machine, run.results);
     }
     solver_free(run.solver);
+    stop_free(run.stop);
     if (run.results)
         results_free(run.results);
     decomposition_free(&run.split);

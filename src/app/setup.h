@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/solver.h"
+#include "util/permit.h"
 
 // Call before MPI starts: a CUDA-aware library may bind itself to the current GPU.
 void setup_gpu_early(void);
@@ -11,4 +12,4 @@ bool setup_backend(const Config *request, Machine *machine, Choices *choices, Er
 
 // Collective. Chooses `cuda_aware`, `transport` and `graph`. NULL on every rank if any fails.
 Solver *setup_solver(const Config *request, const Machine *machine, const Decomposition *split,
-                     Choices *choices, Error *error);
+                     Permit *permit, Choices *choices, Error *error);

@@ -1,6 +1,7 @@
 // Gives a solver its transport, by trial where the request says `auto`.
 #include "app/footprint.h"
 #include "app/setup.h"
+#include "app/watchdog.h"
 #include "halo/transport/cuda_aware.h"
 #include "util/prose.h"
 
@@ -10,8 +11,12 @@
 #include <string.h>
 #include <unistd.h>
 
-static const double TRIAL_SECONDS = 0.02;
-enum { MIN_TRIAL_EXCHANGES = 2, MAX_TRIAL_EXCHANGES = 50 };
+static const double TRIAL_SECONDS = 0.01;
+enum { MIN_TRIAL_EXCHANGES = 2, MAX_TRIAL_EXCHANGES = 50, TIMINGS_PER_TRIAL = 3 };
+
+// `staged` must take less than this share of the time of `mpi`, in every one of the trials.
+static const double CLEAR_MARGIN = 0.9;
+enum { TRIALS = 3 };
 
 static Prose crash_message;
 
@@ -52,25 +57,52 @@ static bool use_transport(Solver *solver, const Config *config, TransportKind ki
     return true;
 }
 
-// Sets the seconds per step, unless the halos come out wrong.
-static bool try_transport(Solver *solver, const Config *config, TransportKind kind, double *seconds,
-                          Error *error) {
+// Noise only adds time, so `seconds` keeps the best per step. NAN if the halos come out wrong.
+static bool try_transport(Solver *solver, const Config *config, TransportKind kind, Permit *permit,
+                          double *seconds, Error *error) {
     if (!use_transport(solver, config, kind, error))
         return false;
     field_load(solver, INITIAL_RANDOM);
-    const double first = config->fuse * solver_time(solver, config->fuse);
-    const double exchanges =
-        fmax(MIN_TRIAL_EXCHANGES, fmin(TRIAL_SECONDS / first, MAX_TRIAL_EXCHANGES));
-    const double timed = solver_time(solver, (int64_t)exchanges * config->fuse);
-    if (!config->verify || !engine_check_ghosts(solver->engine).wrong)
-        *seconds = timed;
-    else if (solver->comm->rank == 0)
-        fprintf(stderr, "haloapp: transport = %s gave wrong halos in its trial\n",
-                TRANSPORT_NAMES[kind]);
+    double latest = solver_time(solver, config->fuse), best = NAN;
+    for (int timing = 0; timing < TIMINGS_PER_TRIAL && permit_allows(permit); timing++) {
+        const double pairs = fmin(TRIAL_SECONDS / (config->fuse * latest), MAX_TRIAL_EXCHANGES) / 2;
+        latest =
+            solver_time(solver, larger(MIN_TRIAL_EXCHANGES, 2 * (int64_t)pairs) * config->fuse);
+        best = fmin(best, latest);
+    }
+    *seconds = fmin(*seconds, isnan(best) ? latest : best);
+    if (config->verify && engine_check_ghosts(solver->engine).wrong) {
+        *seconds = NAN;
+        if (solver->comm->rank == 0)
+            fprintf(stderr, "haloapp: transport = %s gave wrong halos in its trial\n",
+                    TRANSPORT_NAMES[kind]);
+    }
     return true;
 }
 
-static bool choose_transport(Solver *solver, const Config *config, Choices *choices, Error *error) {
+// Stays with `mpi` unless it gives wrong halos, or loses clearly and again.
+static bool run_trials(Solver *solver, const Config *config, Permit *permit, TransportKind *choice,
+                       Error *error) {
+    double *mpi = &solver->trial_mpi_seconds, *staged = &solver->trial_staged_seconds;
+    *choice = TRANSPORT_MPI;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        if (!permit_allows(permit))
+            return true;
+        if (!try_transport(solver, config, TRANSPORT_MPI, permit, mpi, error) ||
+            (permit_allows(permit) &&
+             !try_transport(solver, config, TRANSPORT_STAGED, permit, staged, error)))
+            return false;
+        if (isnan(*mpi))
+            break;
+        if (!(*staged < CLEAR_MARGIN * *mpi))
+            return true;
+    }
+    *choice = TRANSPORT_STAGED;
+    return true;
+}
+
+static bool choose_transport(Solver *solver, const Config *config, Permit *permit, Choices *choices,
+                             Error *error) {
     const EngineOptions *options = &engine_info(solver->engine)->options;
     const bool mpi_reads_device = options->settings.mpi_reads_device;
     if (transport_has(config->transport, TRANSPORT_NEEDS_CUDA_AWARE) && !mpi_reads_device)
@@ -86,11 +118,9 @@ static bool choose_transport(Solver *solver, const Config *config, Choices *choi
     if (!decomposition_sends(options->split)) // nothing to choose, so `auto` stays open
         return use_transport(solver, config, TRANSPORT_MPI, error);
 
-    double *mpi = &solver->trial_mpi_seconds, *staged = &solver->trial_staged_seconds;
-    if (mpi_reads_device && !(try_transport(solver, config, TRANSPORT_STAGED, staged, error) &&
-                              try_transport(solver, config, TRANSPORT_MPI, mpi, error)))
+    choices->transport = TRANSPORT_STAGED;
+    if (mpi_reads_device && !run_trials(solver, config, permit, &choices->transport, error))
         return false;
-    choices->transport = isnan(*mpi) || *staged < *mpi ? TRANSPORT_STAGED : TRANSPORT_MPI;
     return use_transport(solver, config, choices->transport, error);
 }
 
@@ -114,14 +144,15 @@ static bool choose_graph(Solver *solver, const Config *config, Choices *choices,
 }
 
 Solver *setup_solver(const Config *request, const Machine *machine, const Decomposition *split,
-                     Choices *choices, Error *error) {
+                     Permit *permit, Choices *choices, Error *error) {
     if (machine->backend == BACKEND_CUDA && request->cuda_aware == CHOICE_AUTO)
         choices->cuda_aware = cuda_aware_claimed(&machine->comm) ? CHOICE_ON : CHOICE_OFF;
     const Config config = config_as_run(request, choices);
     Solver *solver = footprint_fits(&config, machine, split, error)
                          ? solver_create(&config, machine, split, error)
                          : NULL;
-    if (solver && choose_transport(solver, &config, choices, error) &&
+    watchdog_guard(solver ? solver->engine : NULL);
+    if (solver && choose_transport(solver, &config, permit, choices, error) &&
         choose_graph(solver, &config, choices, error))
         return solver;
     solver_free(solver);

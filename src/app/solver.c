@@ -1,5 +1,7 @@
 #include "app/solver.h"
 
+#include "app/watchdog.h"
+
 #include <stdlib.h>
 
 Solver *solver_create(const Config *config, const Machine *machine, const Decomposition *split,
@@ -41,6 +43,7 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
 void solver_free(Solver *solver) {
     if (!solver)
         return;
+    watchdog_guard(NULL);
     engine_free(solver->engine);
     for (int level = 0; level < 2; level++)
         solver->device->release(solver->device, MEMORY_DEVICE, solver->field[level]);

@@ -1,14 +1,23 @@
 #include "app/stop.h"
 
+#include "halo/engine.h"
+#include "util/clock.h"
+#include "util/prose.h"
+#include "util/wait.h"
+
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
+#include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
 // Rare enough to cost nothing, often enough for the quarter second that mpirun leaves on SIGTERM.
-static const double SECONDS_BETWEEN_VOTES = 0.05;
+static const double SECONDS_BETWEEN_VOTES = 0.05, SECONDS_BETWEEN_POLLS = 2e-4;
+static const double PHASE_SHARE = 0.25;
 
-typedef enum { GO_ON, BY_TIME_LIMIT, BY_SIGUSR1, BY_SIGTERM } Reason;
+// The greatest one wins a vote.
+typedef enum { GO_ON, END_OF_PHASE, BY_TIME_LIMIT, BY_SIGUSR1, BY_SIGTERM } Reason;
 
 static volatile sig_atomic_t signalled = GO_ON;
 static double started_at;
@@ -32,58 +41,182 @@ void stop_ignore(void) {
     handle_signals(SIG_DFL);
 }
 
-Stop stop_create(Engine *engine, double time_limit, double reserve) {
-    return (Stop){.engine = engine,
-                  .time_limit = time_limit,
-                  .reserve = reserve,
-                  .calls_left = 1,
-                  .calls_between = 1,
-                  .voted_at = clock_now()};
+double stop_elapsed(void) {
+    return clock_now() - started_at;
 }
 
-// Polls, so that the device keeps working and `peer_timeout` can catch a stalled rank.
-static void take_largest(Engine *engine, double *values, int count) {
+// A vote takes the largest of each member over the ranks.
+typedef struct {
+    int64_t reason;
+    int64_t reached; // the last step that the rank has begun
+    int64_t moving;  // it may yet begin steps that no rank has begun
+} Ballot;
+
+struct Stop {
+    Permit permit;
+    Watcher watcher;
+    Comm comm;
+    double time_limit, reserve;
+    Reason reason;
+
+    const char *phase; // NULL in the timed loop
+    double phase_ends_at, asked_at, longest_piece;
+    Prose shortened;
+
+    // While steps are taken.
+    int64_t goal, reached, batches;
+    int64_t limit; // once a reason is known: the furthest that any rank had come
+    bool voting, settled;
+    Ballot ballot;
     MPI_Request request;
-    MPI_CHECK(MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX,
-                             engine_info(engine)->comm.mpi, &request));
-    for (double since = NAN;; engine_idle(engine, &since)) {
-        int done = 0;
-        MPI_CHECK(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
-        if (done)
-            return;
-    }
+    double began_at, batch_seconds, cast_at, polled_at, vote_seconds;
+};
+
+void stop_set_reserve(Stop *stop, double reserve) {
+    stop->reserve = reserve;
 }
 
-// Returns the slowest rank's `seconds`.
-static double vote(Stop *stop, double seconds) {
-    // The reserve is a guess, so it never takes more than half of the time. Before a stop can take
-    // effect, the next vote must be taken and the queued batches must finish.
-    const double queued = BATCHES_AHEAD * seconds / (double)stop->calls_between;
-    const double needed =
-        fmin(stop->reserve, stop->time_limit / 2) + fmax(seconds, SECONDS_BETWEEN_VOTES) + queued;
-    const bool late = stop->time_limit > 0 && clock_now() - started_at + needed >= stop->time_limit;
-    double ballot[] = {signalled ? signalled : late ? BY_TIME_LIMIT : GO_ON, seconds};
-    take_largest(stop->engine, ballot, 2);
-
-    static const char *const reasons[] = {NULL, "time_limit", "SIGUSR1", "SIGTERM"};
-    stop->reason = reasons[(int)ballot[0]];
-    stop->voted_at = clock_now();
-    return ballot[1];
+// The reserve is a guess, so it never takes more than half of the time.
+double stop_reserve(const Stop *stop) {
+    return fmin(stop->reserve, stop->time_limit / 2);
 }
 
-bool stop_requested(Stop *stop) {
-    if (--stop->calls_left > 0)
-        return false;
-    // Lengthen the gap slowly: the first batches seem fast, because they are only queued.
-    const double seconds = vote(stop, clock_now() - stop->voted_at);
-    const double growth = fmin(SECONDS_BETWEEN_VOTES / seconds, 8);
-    stop->calls_between = larger(1, (int64_t)((double)stop->calls_between * growth));
-    stop->calls_left = stop->calls_between;
-    return stop->reason != NULL;
+static double last_step_ends_at(const Stop *stop) {
+    return stop->time_limit > 0 ? started_at + stop->time_limit - stop_reserve(stop) : INFINITY;
+}
+
+// This rank's reason not to commit itself to `seconds` more of work.
+static Reason own_reason(const Stop *stop, double seconds) {
+    const double end = clock_now() + seconds;
+    if (signalled)
+        return (Reason)signalled;
+    if (stop->phase)
+        return end >= stop->phase_ends_at ? END_OF_PHASE : GO_ON;
+    return end >= last_step_ends_at(stop) ? BY_TIME_LIMIT : GO_ON;
+}
+
+static void adopt(Stop *stop, Reason reason) {
+    if (stop->reason)
+        return;
+    stop->reason = reason;
+    if (reason == END_OF_PHASE)
+        prose_add(&stop->shortened, "%s%s", stop->shortened.length ? ", " : "", stop->phase);
+}
+
+static void vote_now(Stop *stop, double seconds) {
+    if (!stop->reason)
+        adopt(stop, (Reason)comm_max_count(&stop->comm, own_reason(stop, seconds)));
+}
+
+// The next piece of work is taken to be as long as the longest so far.
+static bool allows(Permit *permit) {
+    Stop *stop = (Stop *)permit;
+    stop->longest_piece = fmax(stop->longest_piece, clock_now() - stop->asked_at);
+    vote_now(stop, stop->longest_piece);
+    stop->asked_at = clock_now();
+    return !stop->reason;
+}
+
+static void enter(Stop *stop, const char *phase) {
+    if (stop->reason == END_OF_PHASE)
+        stop->reason = GO_ON;
+    stop->phase = phase;
+}
+
+Permit *stop_begin_phase(Stop *stop, const char *name) {
+    enter(stop, name);
+    stop->asked_at = clock_now();
+    stop->longest_piece = 0;
+    stop->phase_ends_at = stop->asked_at + PHASE_SHARE * (last_step_ends_at(stop) - stop->asked_at);
+    return &stop->permit;
 }
 
 void stop_resume(Stop *stop) {
-    if (!stop->reason)
-        vote(stop, 0);
-    stop->calls_left = stop->calls_between;
+    enter(stop, NULL);
+    vote_now(stop, stop->batch_seconds);
+}
+
+static void cast_ballot(Stop *stop, double now, bool moving) {
+    // A stop takes the next vote and one more to settle, and the queued batches must finish.
+    const double lead =
+        SECONDS_BETWEEN_VOTES + 2 * stop->vote_seconds + BATCHES_AHEAD * stop->batch_seconds;
+    // The last steps are under way, so the end of a phase can no longer shorten it.
+    const Reason reason = own_reason(stop, moving ? lead : -INFINITY);
+    stop->ballot = (Ballot){reason, stop->reached, moving};
+    MPI_CHECK(MPI_Iallreduce(MPI_IN_PLACE, &stop->ballot, sizeof(Ballot) / sizeof(int64_t),
+                             MPI_INT64_T, MPI_MAX, stop->comm.mpi, &stop->request));
+    stop->voting = true;
+    stop->cast_at = now;
+}
+
+// Ranks learn of a stop at different steps. From then on none goes further than some rank has
+// already gone, so the next vote finds the step at which all can stop.
+static void poll_vote(Watcher *watcher, double now, double waited) {
+    (void)waited;
+    Stop *stop = (Stop *)((char *)watcher - offsetof(Stop, watcher));
+    const bool moving = !stop->reason && stop->reached < stop->goal;
+    if (stop->settled || (moving && now < stop->polled_at + SECONDS_BETWEEN_POLLS))
+        return;
+    stop->polled_at = now;
+    if (!stop->voting && (!moving || now >= stop->cast_at + SECONDS_BETWEEN_VOTES))
+        cast_ballot(stop, now, moving);
+    if (!stop->voting || !mpi_test(&stop->request))
+        return;
+    stop->voting = false;
+    stop->vote_seconds = now - stop->cast_at;
+    stop->limit = stop->ballot.reached;
+    stop->settled = !stop->ballot.moving;
+    adopt(stop, (Reason)stop->ballot.reason);
+}
+
+void stop_begin_steps(Stop *stop, int64_t goal) {
+    stop->goal = goal;
+    stop->reached = stop->limit = stop->batches = 0;
+    stop->settled = false;
+    stop->began_at = stop->cast_at = clock_now();
+    wait_add_watcher(&stop->watcher);
+}
+
+bool stop_may_reach(Stop *stop, int64_t step) {
+    if (stop->batches++)
+        stop->batch_seconds = (clock_now() - stop->began_at) / (double)(stop->batches - 1);
+    double since = NAN;
+    do
+        wait_turn(&since);
+    while (stop->reason && step > stop->limit && !stop->settled);
+    if (stop->reason && step > stop->limit)
+        return false;
+    stop->reached = step;
+    return true;
+}
+
+void stop_end_steps(Stop *stop) {
+    for (double since = NAN; !stop->settled;)
+        wait_turn(&since);
+    wait_remove_watcher(&stop->watcher);
+}
+
+Stop *stop_create(const Comm *comm, double time_limit, double reserve) {
+    Stop *stop = allocate(1, sizeof *stop);
+    *stop = (Stop){.permit = {allows},
+                   .watcher = {poll_vote, NULL},
+                   .comm = comm_duplicate(comm->mpi),
+                   .time_limit = time_limit,
+                   .reserve = reserve};
+    return stop;
+}
+
+void stop_free(Stop *stop) {
+    if (!stop)
+        return;
+    comm_free(&stop->comm);
+    free(stop);
+}
+
+const char *stop_reason(const Stop *stop) {
+    return (const char *[]){NULL, NULL, "time_limit", "SIGUSR1", "SIGTERM"}[stop->reason];
+}
+
+const char *stop_shortened(const Stop *stop) {
+    return stop->shortened.text;
 }

@@ -1,24 +1,41 @@
-// Stops every rank at the same step, on SIGUSR1, SIGTERM or `time_limit`.
+// Stops every rank at the same step, on SIGUSR1, SIGTERM or `time_limit`, and rations the time
+// before the timed loop so that a job makes steps.
 #pragma once
 
-#include "halo/engine.h"
+#include "util/comm.h"
+#include "util/permit.h"
 
 // From here on the signals ask for a stop, and `time_limit` counts. `stop_ignore` undoes it.
 void stop_listen(void);
 void stop_ignore(void);
+double stop_elapsed(void);
 
-typedef struct {
-    Engine *engine;
-    double time_limit, reserve; // `reserve`: the seconds that ending the run should take
-    int64_t calls_left, calls_between;
-    double voted_at;
-    const char *reason; // NULL while the run goes on
-} Stop;
+typedef struct Stop Stop;
 
-Stop stop_create(Engine *engine, double time_limit, double reserve);
+// All are collective. `reserve`: the seconds that ending the run should take.
+Stop *stop_create(const Comm *comm, double time_limit, double reserve);
+void stop_free(Stop *stop);
 
-// Collective: call once per batch. The ranks vote only some twenty times a second.
-bool stop_requested(Stop *stop);
+// Begins a phase that may take a quarter of the time that is left, and no more once a signal came.
+Permit *stop_begin_phase(Stop *stop, const char *name);
 
-// Collective. Votes now, after a pause in the steps. A stop, once agreed, stands.
+// Ends the last phase or a pause in the steps, and votes at once. A stop, once agreed, stands.
 void stop_resume(Stop *stop);
+
+// The ranks vote in the background while they take steps, so that no step waits for a collective:
+//
+//     stop_begin_steps(stop, goal);
+//     while (done < goal && stop_may_reach(stop, done + batch))
+//         ... take the batch ...
+//     stop_end_steps(stop);
+//
+// Every rank gets the same answers. Only once a stop is known does stop_may_reach() wait.
+void stop_begin_steps(Stop *stop, int64_t goal);
+bool stop_may_reach(Stop *stop, int64_t step);
+void stop_end_steps(Stop *stop);
+
+// Not collective.
+void stop_set_reserve(Stop *stop, double reserve);
+const char *stop_reason(const Stop *stop);    // NULL while the run goes on
+const char *stop_shortened(const Stop *stop); // the phases that ran out of time, or ""
+double stop_reserve(const Stop *stop);        // as far as `time_limit` allows

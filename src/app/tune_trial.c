@@ -24,7 +24,7 @@ Config tune_apply(const Config *config, const Candidate *candidate) {
 
 static bool halos_are_right(Solver *solver, Error *why) {
     Results *results = results_create();
-    const bool right = verify_exchange(solver, results);
+    const bool right = verify_exchange(solver, results, NULL);
     if (!right)
         error_set(why, STATUS_WRONG_RESULT, "%s", results->checks[results->check_count - 1].text);
     results_free(results);
@@ -80,7 +80,7 @@ void tune_trial(Candidate *candidate, const Config *config, const Machine *machi
         !config_split(&trial, machine->comm.ranks, machine->host_of_rank, &choices, &split,
                       &candidate->why))
         return;
-    Solver *solver = setup_solver(&trial, machine, &split, &choices, &candidate->why);
+    Solver *solver = setup_solver(&trial, machine, &split, NULL, &choices, &candidate->why);
     if (solver) {
         double rough_seconds = 0;
         const bool right = halos_are_right(solver, &candidate->why) &&

@@ -26,7 +26,7 @@ static bool add_ghost_check(Results *results, const GhostCheck *ghosts, const ch
         text_format("all %lld ghosts equal their owners %s", (long long)ghosts->checked, when));
 }
 
-bool verify_exchange(Solver *solver, Results *results) {
+bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     // One exchange into each of the two receive buffers, then a whole batch, which reuses them and
     // replays the graph if there is one.
     const EngineInfo *info = engine_info(solver->engine);
@@ -36,6 +36,8 @@ bool verify_exchange(Solver *solver, Results *results) {
     int64_t steps = 0;
     field_load(solver, INITIAL_RANDOM);
     for (size_t run = 0; run < COUNT_OF(runs) && !ghosts.wrong; run++) {
+        if (run && !permit_allows(permit))
+            break;
         engine_advance(solver->engine, runs[run]);
         steps += runs[run];
         ghosts = engine_check_ghosts(solver->engine);

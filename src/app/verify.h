@@ -3,9 +3,10 @@
 
 #include "analysis/results.h"
 #include "app/solver.h"
+#include "util/permit.h"
 
 // A few real steps on random data, with every ghost checked after each. Overwrites the field.
-bool verify_exchange(Solver *solver, Results *results);
+bool verify_exchange(Solver *solver, Results *results, Permit *permit);
 
 // The field as it stands at summary.step: every ghost, and the closed form where there is one.
 bool verify_field(Solver *solver, Results *results);

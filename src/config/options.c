@@ -56,7 +56,8 @@ EngineSettings config_engine_settings(const Config *config) {
                                 config->backend == BACKEND_CPU || config->cuda_aware == CHOICE_ON,
                             .link_latency_us = config->link_latency_us,
                             .link_bandwidth_gbs = config->link_bandwidth_gbs,
-                            .ipc_ranks = config->ipc_ranks};
+                            .ipc_ranks = config->ipc_ranks,
+                            .grace_seconds = 3};
 }
 
 // Fused halos are deep enough to fill a memory transaction, so they need no edge stores. To compute

@@ -3,6 +3,7 @@
 #include "device/limits.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,6 +76,35 @@ void machine_free(Machine *machine) {
     free(machine->host_of_rank);
     comm_free(&machine->host_comm);
     comm_free(&machine->comm);
+}
+
+typedef struct {
+    double begin, end;
+    bool shares_cores;
+    Gpu gpu;
+} Interval;
+
+static int by_begin(const void *left, const void *right) {
+    const Interval *a = left, *b = right;
+    return (a->begin > b->begin) - (a->begin < b->begin);
+}
+
+static bool share_processor(const Interval *a, const Interval *b) {
+    return a->gpu.uuid[0] ? !strcmp(a->gpu.uuid, b->gpu.uuid) : a->shares_cores && b->shares_cores;
+}
+
+double machine_busy_seconds(const Machine *machine, double begin, double end) {
+    const Interval own = {begin, end, machine->own.shares_cores, machine->own.gpu};
+    Interval *on_host = comm_gather(&machine->host_comm, &own, sizeof own);
+    qsort(on_host, (size_t)machine->host_comm.ranks, sizeof own, by_begin);
+    double busy = 0, counted_until = -INFINITY;
+    for (const Interval *other = on_host; other < on_host + machine->host_comm.ranks; other++)
+        if (share_processor(&own, other) && other->end > counted_until) {
+            busy += other->end - fmax(other->begin, counted_until);
+            counted_until = other->end;
+        }
+    free(on_host);
+    return comm_max(&machine->comm, fmax(busy, end - begin));
 }
 
 Device *machine_create_device(const Machine *machine, Priority priority, bool sends_messages,

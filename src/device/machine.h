@@ -35,5 +35,9 @@ void machine_use_gpu(Machine *machine, int index);
 void machine_share_cores(Machine *machine, CoreClaim claim); // adds the thread's mask and quota
 void machine_free(Machine *machine);
 
+// Collective. The longest that any GPU or core worked, given when this rank's work began and ended.
+// Ranks that share one may overlap or take turns, so the union of their intervals counts.
+double machine_busy_seconds(const Machine *machine, double begin, double end);
+
 Device *machine_create_device(const Machine *machine, Priority priority, bool sends_messages,
                               double peer_timeout);

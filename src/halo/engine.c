@@ -88,7 +88,7 @@ static int64_t batch_exchanges(const Engine *engine) {
 
 bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
     EngineInfo *info = &engine->info;
-    engine_start_together(engine);
+    engine_barrier(engine);
     transport_free(engine->transport);
     const TransportSetup setup = {&info->comm, &info->options.machine->own, &info->options.settings,
                                   engine->plan, engine->device};
@@ -108,7 +108,7 @@ bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
 void engine_free(Engine *engine) {
     if (!engine)
         return;
-    engine_start_together(engine);
+    engine_barrier(engine);
     graphs_free(engine);
     transport_free(engine->transport);
     for (int i = 0; i < engine->event_count; i++)
@@ -156,7 +156,7 @@ void engine_advance(Engine *engine, int64_t steps) {
 }
 
 double engine_time(Engine *engine, StepMode mode, int64_t steps) {
-    const double start = engine_start_together(engine);
+    const double start = engine_start_timing(engine, mode.parts);
     engine_advance_as(engine, mode, steps);
     engine_drain(engine);
     return (clock_now() - start) / (double)steps;

@@ -67,7 +67,7 @@ StepMode engine_mode(const Engine *engine);                   // the whole step,
 void engine_advance(Engine *engine, int64_t steps);
 void engine_advance_as(Engine *engine, StepMode mode, int64_t steps);
 
-// Seconds per step on this rank, from a barrier until its lanes are idle.
+// Seconds per step on this rank, from engine_start_timing() until its lanes are idle.
 double engine_time(Engine *engine, StepMode mode, int64_t steps);
 
 // An exchange with no computing, on the boundary lane. engine_exchange_poll() never waits, and is
@@ -79,9 +79,13 @@ void engine_exchange_end(Engine *engine);
 // Derives the edge stores and the ghosts from the owned cells, and waits for that.
 void engine_fill_ghosts(Engine *engine);
 
-// Every rank sends one message in `direction` and nothing else. Returns the seconds from a barrier
-// until the one from the opposite side is here, or NAN if none comes.
-double engine_time_link(Engine *engine, int direction);
+// Every rank sends one message in `direction`, and times the link that ends here. Both trips begin
+// with an empty MPI message to the sender, who answers with another, or with the halo. NAN if no
+// link ends here. Put a barrier before the first call, and between two calls for one direction.
+typedef struct {
+    double empty, with_halo;
+} RoundTrips;
+RoundTrips engine_time_link(Engine *engine, int direction);
 
 // Not collective. The host waits for an event, or until every lane is idle. engine_idle() is one
 // turn of any other wait, which began at `since` (NAN on the first turn). They call fatal() once
@@ -90,8 +94,16 @@ void engine_wait(Engine *engine, Event *event);
 void engine_drain(Engine *engine);
 void engine_idle(Engine *engine, double *since);
 
-// Drains the lanes, meets the other ranks, and returns the time.
-double engine_start_together(Engine *engine);
+// Not collective. A device must not be left waiting for a neighbour: call engine_abandon() before
+// the process gives up. Only the host can wait for ever.
+bool engine_can_wait_for_ever(const Engine *engine);
+void engine_abandon(Engine *engine);
+
+// Drains the lanes, and meets the other ranks.
+void engine_barrier(Engine *engine);
+
+// A barrier, after which the ranks fall into the rhythm of steps of those parts. Returns the time.
+double engine_start_timing(Engine *engine, Parts parts);
 
 // Not collective. Copies local cells, ghosts too, between one store and [z][y][x] host memory.
 // Variables are numbered through all arrays.

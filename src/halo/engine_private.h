@@ -49,6 +49,7 @@ static inline Lane boundary_lane(const Engine *engine, StepMode mode) {
 // exchange.c. All of these work on the latest time level.
 Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace);
 void exchange_pack(Engine *engine, const Exchange *exchange, bool compute_faces);
+void exchange_wait(Engine *engine, const Exchange *exchange); // for the host's part
 void exchange_and_unpack(Engine *engine, const Exchange *exchange);
 void exchange_local_ghosts(Engine *engine, Lane lane, Trace *trace);
 

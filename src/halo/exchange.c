@@ -1,6 +1,5 @@
 // One exchange: pack, move the messages, unpack.
 #include "halo/engine_private.h"
-#include "util/clock.h"
 
 #include <math.h>
 #include <string.h>
@@ -70,7 +69,7 @@ static ExchangeState progress(Transport *transport, const Exchange *exchange) {
 }
 
 // The host moves the messages. Whenever they stand still, it lets the device work.
-static void wait_for_messages(Engine *engine, const Exchange *exchange) {
+void exchange_wait(Engine *engine, const Exchange *exchange) {
     double since = NAN;
     for (ExchangeState state; (state = progress(engine->transport, exchange)) != EXCHANGE_DONE;)
         if (state == EXCHANGE_WAITING)
@@ -88,7 +87,7 @@ void exchange_and_unpack(Engine *engine, const Exchange *exchange) {
         return;
     engine->device->annotate("exchange");
     engine->transport->start(engine->transport, exchange);
-    wait_for_messages(engine, exchange);
+    exchange_wait(engine, exchange);
     engine->device->annotate(NULL);
     unpack(engine, exchange);
 }
@@ -125,36 +124,4 @@ void engine_fill_ghosts(Engine *engine) {
     engine_exchange_begin(engine);
     engine_exchange_end(engine);
     engine_drain(engine);
-}
-
-// That direction's message, if it is of the kind asked for.
-static Directions message_if(const Engine *engine, int direction, bool direct) {
-    const bool is_direct = transport_has(engine->transport->path[direction], TRANSPORT_IS_DIRECT);
-    return is_direct == direct ? engine->plan->messages & 1U << direction : 0;
-}
-
-static double time_link(Engine *engine, int direction, bool direct) {
-    const StepMode mode = {.schedule = engine->info.options.settings.schedule};
-    Exchange exchange = exchange_of_all(engine, boundary_lane(engine, mode), NULL);
-    exchange.sends = message_if(engine, direction, direct);
-    exchange.receives = message_if(engine, direction_opposite(direction), direct);
-    if (!comm_any(&engine->info.comm, exchange.sends))
-        return NAN;
-    const double start = engine_start_together(engine);
-    if (exchange.sends | exchange.receives) {
-        exchange_pack(engine, &exchange, false);
-        engine->transport->start(engine->transport, &exchange);
-        wait_for_messages(engine, &exchange);
-    }
-    engine_drain(engine);
-    // The host's own note of the arrival leaves out any wait for its send to complete.
-    const double end = direct ? clock_now() : engine->transport->received_at;
-    comm_barrier(&engine->info.comm); // or a rank with nothing to receive would run ahead
-    return exchange.receives ? end - start : NAN;
-}
-
-// Direct messages and MPI's are timed apart, so that a slow network does not delay a direct link.
-double engine_time_link(Engine *engine, int direction) {
-    const double direct = time_link(engine, direction, true);
-    return fmin(direct, time_link(engine, direction, false));
 }

@@ -17,5 +17,6 @@ typedef struct {
 
     bool mpi_reads_device;                      // CUDA-aware MPI, or a device that is the host
     double link_latency_us, link_bandwidth_gbs; // of an emulated link; 0: none
-    int ipc_ranks; // ipc joins only ranks with equal rank / ipc_ranks; 0: the whole host
+    int ipc_ranks;        // ipc joins only ranks with equal rank / ipc_ranks; 0: the whole host
+    double grace_seconds; // after `peer_timeout`, for a watchdog above the engine to speak first
 } EngineSettings;

@@ -1,4 +1,5 @@
 // The host's waits for the device, and giving up on a neighbour that has gone silent.
+#include "util/wait.h"
 #include "halo/engine_private.h"
 #include "util/clock.h"
 #include "util/prose.h"
@@ -23,13 +24,21 @@ static void give_up(Engine *engine) {
           suspects.length ? suspects.text : " another rank,", engine->device->options.peer_timeout);
 }
 
+bool engine_can_wait_for_ever(const Engine *engine) {
+    return !engine->transport || !engine->transport->abandon || !engine->plan->messages;
+}
+
+void engine_abandon(Engine *engine) {
+    if (!engine_can_wait_for_ever(engine))
+        engine->transport->abandon(engine->transport);
+}
+
 void engine_idle(Engine *engine, double *since) {
-    engine->device->progress(engine->device);
-    if (!engine->transport || !engine->transport->abandon || !engine->plan->messages)
-        return;
-    const double now = clock_now();
-    *since = fmin(*since, now);
-    if (now - *since > engine->device->options.peer_timeout)
+    if (engine->device->progress(engine->device))
+        *since = NAN; // computing is not waiting
+    const double patience =
+        engine->device->options.peer_timeout + engine->info.options.settings.grace_seconds;
+    if (wait_turn(since) > patience && !engine_can_wait_for_ever(engine))
         give_up(engine);
 }
 
@@ -46,8 +55,35 @@ void engine_drain(Engine *engine) {
     }
 }
 
-double engine_start_together(Engine *engine) {
+void engine_barrier(Engine *engine) {
     engine_drain(engine);
     comm_barrier(&engine->info.comm);
+}
+
+// An exchange of empty messages.
+static void greet_neighbours(Engine *engine) {
+    MPI_Request requests[2 * DIRECTIONS];
+    int count = 0;
+    FOR_EACH_DIRECTION(direction, engine->plan->messages) {
+        const int peer = engine->plan->neighbour[direction].peer;
+        MPI_Comm comm = engine->info.comm.mpi;
+        MPI_CHECK(MPI_Irecv(NULL, 0, MPI_BYTE, peer, GREETING_TAG + direction_opposite(direction),
+                            comm, &requests[count++]));
+        MPI_CHECK(
+            MPI_Isend(NULL, 0, MPI_BYTE, peer, GREETING_TAG + direction, comm, &requests[count++]));
+    }
+    while (count)
+        mpi_wait(&requests[--count]);
+}
+
+// Ranks leave a barrier several latencies apart, and the early ones would time their wait for the
+// late ones. The greetings carry the latest rank's lag across the whole grid before the clock
+// starts.
+double engine_start_timing(Engine *engine, Parts parts) {
+    engine_barrier(engine);
+    const int *ranks_along = engine->info.options.split->process_grid;
+    const int across = ranks_along[0] + ranks_along[1] + ranks_along[2] - AXES;
+    for (int round = 0; parts & PARTS_EXCHANGE && round < 2 * across; round++)
+        greet_neighbours(engine);
     return clock_now();
 }

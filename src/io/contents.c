@@ -154,13 +154,9 @@ static void list_checks(Arrays *arrays, const Results *results) {
 
 static void list_links(Arrays *arrays, const Results *results) {
     static const H5Column COLUMNS[] = {
-        COLUMN(Link, source),
-        COLUMN(Link, destination),
-        COLUMN(Link, direction),
-        COLUMN(Link, bytes),
-        COLUMN(Link, seconds),
-        COLUMN(Link, path),
-        {0},
+        COLUMN(Link, source),          COLUMN(Link, destination),   COLUMN(Link, direction),
+        COLUMN(Link, bytes),           COLUMN(Link, seconds),       COLUMN(Link, path),
+        COLUMN(Link, latency_seconds), COLUMN(Link, bandwidth_gbs), {0},
     };
     list_table(arrays, "/timings/links", COLUMNS, results->own.links, results->own.link_count,
                sizeof(Link));

@@ -39,6 +39,15 @@ static void print_speed(const Config *config, const Summary *summary) {
                     summary->emulated ? " (emulated link)" : "");
     if (!isnan(summary->copy_bandwidth_gbs))
         print_against_copy(config, summary);
+    if (!isnan(summary->step_p50_seconds))
+        print_entry("", "median step %s, 99th percentile %s, longest %s",
+                    prose_seconds(summary->step_p50_seconds).text,
+                    prose_seconds(summary->step_p99_seconds).text,
+                    prose_seconds(summary->step_max_seconds).text);
+    if (!isnan(summary->network_gbs))
+        print_entry("Network", "the busiest host sends %s an exchange, at %s GB/s",
+                    text_bytes((double)summary->network_bytes).text,
+                    prose_number(summary->network_gbs).text);
 }
 
 static void print_exposed(const Summary *summary) {
@@ -124,6 +133,11 @@ static void print_output(const Config *config, const Summary *summary) {
         printf("%s (%s at step %s)\n", config->output,
                config->write_fields ? "fields and timings" : "timings only",
                text_count(summary->step).text);
+    if (!isnan(summary->output_gbs))
+        print_entry("", "written in %s, at %s GB/s", prose_seconds(summary->output_seconds).text,
+                    prose_number(summary->output_gbs).text);
+    else if (!isnan(summary->output_seconds))
+        print_entry("", "written in %s", prose_seconds(summary->output_seconds).text);
 }
 
 void report_print(const Config *config, const Decomposition *split, const Machine *machine,

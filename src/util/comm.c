@@ -1,5 +1,8 @@
 #include "util/comm.h"
 
+#include "util/wait.h"
+
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,6 +14,17 @@ void mpi_check(int code, const char *call) {
     if (MPI_Error_string(code, reason, &length) != MPI_SUCCESS)
         snprintf(reason, sizeof reason, "error %d", code);
     fatal("%.*s failed: %s", (int)strcspn(call, "("), call, reason);
+}
+
+bool mpi_test(MPI_Request *request) {
+    int done = 0;
+    MPI_CHECK(MPI_Test(request, &done, MPI_STATUS_IGNORE));
+    return done;
+}
+
+void mpi_wait(MPI_Request *request) {
+    for (double since = NAN; !mpi_test(request);)
+        wait_turn(&since);
 }
 
 const char *mpi_version(void) {
@@ -43,6 +57,7 @@ Comm comm_duplicate(MPI_Comm mpi) {
 
 Comm comm_split(const Comm *comm, int colour) {
     MPI_Comm part = MPI_COMM_NULL;
+    comm_barrier(comm); // the split blocks, so wait for late ranks where watchers get a turn
     MPI_CHECK(MPI_Comm_split(comm->mpi, colour, comm->rank, &part));
     return comm_wrap(part);
 }
@@ -65,16 +80,16 @@ bool comm_agree(const Comm *comm, bool ok, Error *error) {
 }
 
 void comm_barrier(const Comm *comm) {
-    MPI_CHECK(MPI_Barrier(comm->mpi));
+    MPI_WAIT(MPI_Ibarrier, comm->mpi);
 }
 
 void comm_broadcast(const Comm *comm, int root, void *bytes, size_t size) {
-    MPI_CHECK(MPI_Bcast(bytes, (int)size, MPI_BYTE, root, comm->mpi));
+    MPI_WAIT(MPI_Ibcast, bytes, (int)size, MPI_BYTE, root, comm->mpi);
 }
 
 void *comm_gather(const Comm *comm, const void *own, size_t size) {
     void *all = allocate((size_t)comm->ranks, size);
-    MPI_CHECK(MPI_Allgather(own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, comm->mpi));
+    MPI_WAIT(MPI_Iallgather, own, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, comm->mpi);
     return all;
 }
 
@@ -83,10 +98,13 @@ void comm_swap(const Comm *comm, const void *send, int to, void *receive, int fr
     enum { MOST_BYTES = 1 << 30 };
     for (size_t done = 0; done < size; done += MOST_BYTES) {
         const int count = size - done < MOST_BYTES ? (int)(size - done) : MOST_BYTES;
-        MPI_CHECK(MPI_Sendrecv((const char *)send + done, count, MPI_BYTE,
-                               to < 0 ? MPI_PROC_NULL : to, tag, (char *)receive + done, count,
-                               MPI_BYTE, from < 0 ? MPI_PROC_NULL : from, tag, comm->mpi,
-                               MPI_STATUS_IGNORE));
+        MPI_Request incoming = MPI_REQUEST_NULL;
+        if (from >= 0)
+            MPI_CHECK(MPI_Irecv((char *)receive + done, count, MPI_BYTE, from, tag, comm->mpi,
+                                &incoming));
+        if (to >= 0)
+            MPI_WAIT(MPI_Isend, (const char *)send + done, count, MPI_BYTE, to, tag, comm->mpi);
+        mpi_wait(&incoming);
     }
 }
 
@@ -99,7 +117,7 @@ bool comm_any(const Comm *comm, bool value) {
 }
 
 static void *reduce(const Comm *comm, void *value, MPI_Datatype type, MPI_Op operation) {
-    MPI_CHECK(MPI_Allreduce(MPI_IN_PLACE, value, 1, type, operation, comm->mpi));
+    MPI_WAIT(MPI_Iallreduce, MPI_IN_PLACE, value, 1, type, operation, comm->mpi);
     return value;
 }
 

@@ -10,6 +10,17 @@ enum { HOST_BYTES = 72 };
 
 #define MPI_CHECK(call) mpi_check((call), #call)
 void mpi_check(int code, const char *call);
+
+// Makes a non-blocking call, less its last argument, and waits for it as util/wait.h describes.
+#define MPI_WAIT(call, ...)                                                                        \
+    do {                                                                                           \
+        MPI_Request request_;                                                                      \
+        mpi_check(call(__VA_ARGS__, &request_), #call);                                            \
+        mpi_wait(&request_);                                                                       \
+    } while (0)
+bool mpi_test(MPI_Request *request);
+void mpi_wait(MPI_Request *request);
+
 const char *mpi_version(void); // one line
 
 typedef struct {

@@ -6,8 +6,8 @@ WRAPPED(MPI_Send_init);
 WRAPPED(MPI_Recv_init);
 WRAPPED(MPI_Start);
 WRAPPED(MPI_Testsome);
-WRAPPED(MPI_Barrier);
-WRAPPED(MPI_Allreduce);
+WRAPPED(MPI_Ibarrier);
+WRAPPED(MPI_Iallreduce);
 
 enum { MOST_REQUESTS = 1024 };
 
@@ -100,15 +100,16 @@ static bool has_every_rank(MPI_Comm comm) {
     return relation != MPI_UNEQUAL;
 }
 
-int WRAP(MPI_Barrier)(MPI_Comm comm) {
+int WRAP(MPI_Ibarrier)(MPI_Comm comm, MPI_Request *request) {
     if (has_every_rank(comm))
         record_note("barrier", NULL, 0);
-    return REAL(MPI_Barrier)(comm);
+    return REAL(MPI_Ibarrier)(comm, request);
 }
 
-int WRAP(MPI_Allreduce)(const void *in, void *out, int count, MPI_Datatype type, MPI_Op operation,
-                        MPI_Comm comm) {
-    if (has_every_rank(comm))
+int WRAP(MPI_Iallreduce)(const void *in, void *out, int count, MPI_Datatype type, MPI_Op operation,
+                         MPI_Comm comm, MPI_Request *request) {
+    // The product waits at once for a reduction of one value, but not for its vote on stopping.
+    if (count == 1 && has_every_rank(comm))
         record_note("barrier", NULL, 0);
-    return REAL(MPI_Allreduce)(in, out, count, type, operation, comm);
+    return REAL(MPI_Iallreduce)(in, out, count, type, operation, comm, request);
 }

@@ -11,9 +11,9 @@ static FILE *log_file;
 WRAPPED(analysis_measure_copy);
 
 // Its thousands of copies, all on one lane, would be most of a record.
-void WRAP(analysis_measure_copy)(Engine *engine, Results *results) {
+void WRAP(analysis_measure_copy)(Engine *engine, Results *results, Permit *permit) {
     if (!faults()->record)
-        REAL(analysis_measure_copy)(engine, results);
+        REAL(analysis_measure_copy)(engine, results, permit);
 }
 
 static bool begin_line(const char *what) {

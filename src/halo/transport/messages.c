@@ -93,7 +93,12 @@ static Directions collect(Messages *messages, int slot) {
     int count = 0, finished[REQUESTS];
     MPI_Status statuses[REQUESTS];
     Directions arrived = 0;
-    MPI_CHECK(MPI_Testsome(REQUESTS, messages->request[slot], &count, finished, statuses));
+    const int code = MPI_Testsome(REQUESTS, messages->request[slot], &count, finished, statuses);
+    // This code only says that the cause is in a status.
+    for (int i = 0; code == MPI_ERR_IN_STATUS && i < count; i++)
+        mpi_check(statuses[i].MPI_ERROR,
+                  finished[i] >= SEND ? "sending a halo" : "receiving a halo");
+    mpi_check(code, "MPI_Testsome");
     for (int i = 0; count != MPI_UNDEFINED && i < count; i++) {
         if (finished[i] >= SEND)
             messages->sending &= ~(1U << (finished[i] - SEND));

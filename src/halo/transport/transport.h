@@ -11,8 +11,8 @@
 enum { SLOTS = 2 };
 
 // A halo's MPI tag is the direction that it travels in, which tells the two faces apart when one
-// peer is on both sides. Other messages add this to their direction.
-enum { SWAP_TAG = DIRECTIONS };
+// peer is on both sides. Other messages add one of these to their direction.
+enum { SWAP_TAG = DIRECTIONS, GREETING_TAG = 2 * DIRECTIONS, PROBE_TAG = 3 * DIRECTIONS };
 
 typedef struct {
     Lane lane; // packs and unpacks

@@ -1,0 +1,73 @@
+// Each link's time, latency and bandwidth, from round trips without and with its halo.
+#include "analysis/benchmark.h"
+#include "device/contention.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static const double BUDGET_SECONDS = 0.05;
+enum { LEAST_ROUNDS = 3, MOST_ROUNDS = 7 };
+
+// A trip wakes each end this often at most, and each time it may have to queue for a core.
+enum { WAKINGS_PER_TRIP = 8 };
+
+// A bandwidth is given only if the halo took at least this much longer than an empty message.
+static const double MEASURABLE = 1.1;
+
+static Link describe(const EngineInfo *info, int from, RoundTrips trips) {
+    const Neighbour *neighbour = &info->options.plan->neighbour[from];
+    const double request = fmin(trips.empty, trips.with_halo) / 2;
+    // Empty messages go through MPI, and not through an emulated link.
+    const bool direct = transport_has(info->path[from], TRANSPORT_IS_DIRECT);
+    const double latency = direct ? 0 : request + 1e-6 * info->options.settings.link_latency_us;
+    const double seconds = trips.with_halo - request;
+    Link link = {.source = neighbour->peer,
+                 .destination = info->comm.rank,
+                 .direction = direction_opposite(from),
+                 .bytes = (int64_t)neighbour->bytes,
+                 .seconds = seconds,
+                 .latency_seconds = latency > 0 ? latency : NAN,
+                 .bandwidth_gbs = seconds > MEASURABLE * latency
+                                      ? 1e-9 * (double)neighbour->bytes / (seconds - latency)
+                                      : NAN};
+    snprintf(link.path, sizeof link.path, "%s", TRANSPORT_NAMES[info->path[from]]);
+    return link;
+}
+
+bool analysis_time_links(Engine *engine, Results *results, LinkTimes *times, Permit *permit) {
+    const EngineInfo *info = engine_info(engine);
+    const Directions own = info->options.plan->messages;
+    Directions anywhere = own;
+    engine_drain(engine);
+    MPI_WAIT(MPI_Iallreduce, MPI_IN_PLACE, &anywhere, 1, MPI_UINT32_T, MPI_BOR, info->comm.mpi);
+
+    const Contention before = contention_now();
+    const double start = clock_now();
+    int trips = 0;
+    for (int round = 1, rounds = 1; round <= rounds; round++) {
+        FOR_EACH_DIRECTION(direction, anywhere) {
+            if (!permit_allows(permit))
+                return false;
+            const RoundTrips now = engine_time_link(engine, direction);
+            RoundTrips *best = &times->best[direction];
+            const bool first = round == 1 && !results->own.link_count;
+            *best = first ? now
+                          : (RoundTrips){fmin(best->empty, now.empty),
+                                         fmin(best->with_halo, now.with_halo)};
+            trips++;
+        }
+        rounds =
+            benchmark_rounds(BUDGET_SECONDS, comm_max(&info->comm, clock_now() - start) / round,
+                             LEAST_ROUNDS, MOST_ROUNDS);
+    }
+    const Contention lost = contention_since(before);
+    results->own.link_doubt_seconds =
+        lost.queued / fmax(1, fmax(trips, lost.switches / WAKINGS_PER_TRIP));
+
+    results->own.link_count = 0;
+    FOR_EACH_DIRECTION(from, own) {
+        results->own.links[results->own.link_count++] =
+            describe(info, from, times->best[direction_opposite(from)]);
+    }
+    return true;
+}

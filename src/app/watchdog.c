@@ -1,0 +1,245 @@
+#include "app/watchdog.h"
+
+#include "app/job.h"
+#include "app/stop.h"
+#include "util/clock.h"
+#include "util/prose.h"
+#include "util/wait.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Both are shorter with a short `peer_timeout`.
+static const double TICK_SECONDS = 0.1, WORRY_SECONDS = 1;
+
+// Partners are 1, 2, 4, ... ranks away on both sides, so news gets around any few silent ranks.
+enum { MOST_PARTNERS = 64, RANKS_NAMED = 4 };
+
+// What is known of one rank. Both only ever grow.
+typedef struct {
+    uint32_t beats, progress;
+} Pulse;
+
+// A message is every rank's pulse, and one more whose `beats` says that the sender wants answers.
+typedef struct {
+    int rank;
+    Pulse *sending, *receiving;
+    MPI_Request send, receive;
+    int64_t sent, received;
+} Partner;
+
+static struct {
+    Watcher watcher;
+    Comm comm;
+    Engine *engine;
+    double timeout, time_limit, tick, worry;
+    bool ends_job, paused, reported;
+    char (*hosts)[HOST_BYTES];
+
+    int partner_count;
+    Partner partner[MOST_PARTNERS];
+    Pulse *known;
+    double *heard_at; // when each rank's beats last grew
+    double ticked_at, asked_at, progress_at, cut_off_seconds;
+} dog;
+
+static int message_bytes(void) {
+    return (dog.comm.ranks + 1) * (int)sizeof(Pulse);
+}
+
+static void merge(const Pulse *news, double now) {
+    for (int rank = 0; rank < dog.comm.ranks; rank++) {
+        if (news[rank].beats <= dog.known[rank].beats)
+            continue;
+        if (news[rank].progress > dog.known[rank].progress)
+            dog.progress_at = now;
+        dog.known[rank] = news[rank];
+        dog.heard_at[rank] = now;
+    }
+    if (news[dog.comm.ranks].beats)
+        dog.asked_at = now;
+}
+
+static void post_receive(Partner *partner) {
+    MPI_CHECK(MPI_Irecv(partner->receiving, message_bytes(), MPI_BYTE, partner->rank, 0,
+                        dog.comm.mpi, &partner->receive));
+}
+
+static void listen_to(Partner *partner, double now) {
+    while (mpi_test(&partner->receive)) {
+        merge(partner->receiving, now);
+        partner->received++;
+        post_receive(partner);
+    }
+}
+
+// The send is synchronous, so that messages do not pile up for a silent partner.
+static void speak_to(Partner *partner) {
+    if (!mpi_test(&partner->send))
+        return;
+    memcpy(partner->sending, dog.known, (size_t)message_bytes());
+    MPI_CHECK(MPI_Issend(partner->sending, message_bytes(), MPI_BYTE, partner->rank, 0,
+                         dog.comm.mpi, &partner->send));
+    partner->sent++;
+}
+
+static bool is_silent(int rank, double now, double for_seconds) {
+    return now - dog.heard_at[rank] > for_seconds;
+}
+
+static int count_silent(double now, double for_seconds) {
+    int count = 0;
+    for (int rank = 0; rank < dog.comm.ranks; rank++)
+        count += is_silent(rank, now, for_seconds);
+    return count;
+}
+
+static void list_ranks(Prose *prose, bool silent, double now) {
+    int count = 0;
+    for (int rank = 0; rank < dog.comm.ranks; rank++)
+        if (is_silent(rank, now, dog.timeout / 2) == silent && ++count <= RANKS_NAMED)
+            prose_add(prose, "%srank %d on %s", count > 1 ? ", " : "", rank, dog.hosts[rank]);
+    if (count > RANKS_NAMED)
+        prose_add(prose, " and %d more", count - RANKS_NAMED);
+}
+
+static Prose describe_silence(double now) {
+    const int silent = count_silent(now, dog.timeout / 2);
+    Prose prose = {0};
+    if (!silent) {
+        prose_add(&prose, "every rank answers, but none has made progress");
+    } else if (2 * silent > dog.comm.ranks) {
+        list_ranks(&prose, false, now);
+        prose_add(&prose, " lost contact with all %d other ranks, and heard nothing", silent);
+    } else {
+        prose_add(&prose, "no halo or sign of life from ");
+        list_ranks(&prose, true, now);
+        prose_add(&prose, ", which has stalled, died or lost its network,");
+    }
+    prose_add(&prose, " within peer_timeout = %g s; raise that if a step can take so long",
+              dog.timeout);
+    return prose;
+}
+
+// The lowest rank that is not silent speaks for all.
+static void judge(double now) {
+    for (int rank = 0; rank < dog.comm.rank; rank++)
+        if (!is_silent(rank, now, dog.timeout / 2))
+            return;
+    const bool ends = dog.ends_job || (dog.time_limit > 0 && stop_elapsed() > dog.time_limit) ||
+                      (dog.engine && !engine_can_wait_for_ever(dog.engine));
+    if (!ends && dog.reported)
+        return;
+    fprintf(stderr, "haloapp: %s%s\n", describe_silence(now).text,
+            ends ? "" : ". Still waiting; set peer_timeout to end such a job");
+    dog.reported = true;
+    if (!ends)
+        return;
+    if (dog.engine)
+        engine_abandon(dog.engine);
+    job_abort();
+}
+
+static void take_turn(Watcher *watcher, double now, double waited) {
+    (void)watcher;
+    if (now < dog.ticked_at + dog.tick)
+        return;
+    Pulse *own = &dog.known[dog.comm.rank];
+    own->beats++;
+    // A wait that began since the last tick is progress. A rank that was itself away for long
+    // cannot tell what the others did meanwhile.
+    if (waited < now - dog.ticked_at || now - dog.ticked_at > dog.timeout / 2 || dog.paused) {
+        own->progress++;
+        dog.progress_at = now;
+    }
+    dog.ticked_at = dog.heard_at[dog.comm.rank] = now;
+
+    const bool worried = waited > dog.worry && !dog.paused;
+    dog.known[dog.comm.ranks].beats = worried;
+    for (int i = 0; i < dog.partner_count; i++)
+        listen_to(&dog.partner[i], now);
+    for (int i = 0; (worried || now < dog.asked_at + dog.worry) && i < dog.partner_count; i++)
+        speak_to(&dog.partner[i]);
+
+    if (worried && waited > 2 * dog.worry && 2 * count_silent(now, dog.worry) >= dog.comm.ranks)
+        dog.cut_off_seconds = fmax(dog.cut_off_seconds, waited);
+    if (now - dog.progress_at > dog.timeout && dog.comm.ranks > 1)
+        judge(now);
+    else
+        dog.reported = false;
+}
+
+static void add_partner(int rank) {
+    for (int i = 0; i < dog.partner_count; i++)
+        if (dog.partner[i].rank == rank)
+            return;
+    Partner *partner = &dog.partner[dog.partner_count++];
+    *partner = (Partner){.rank = rank,
+                         .sending = allocate((size_t)message_bytes(), 1),
+                         .receiving = allocate((size_t)message_bytes(), 1),
+                         .send = MPI_REQUEST_NULL};
+    post_receive(partner);
+}
+
+void watchdog_start(const Comm *comm, const Config *config) {
+    const int ranks = comm->ranks;
+    dog.comm = comm_duplicate(comm->mpi);
+    dog.timeout = config->peer_timeout;
+    dog.time_limit = config->time_limit;
+    dog.tick = fmin(TICK_SECONDS, dog.timeout / 20);
+    dog.worry = fmin(WORRY_SECONDS, dog.timeout / 4);
+    dog.ends_job = config_is_set(config, KEY_PEER_TIMEOUT);
+    dog.hosts = comm_gather(comm, comm->host, HOST_BYTES);
+    dog.known = allocate((size_t)message_bytes(), 1);
+    dog.heard_at = allocate((size_t)ranks, sizeof *dog.heard_at);
+    dog.ticked_at = dog.progress_at = clock_now();
+    for (int distance = 1; distance < ranks; distance *= 2) {
+        add_partner((comm->rank + distance) % ranks);
+        add_partner((comm->rank + ranks - distance) % ranks);
+    }
+    dog.watcher.turn = take_turn;
+    wait_add_watcher(&dog.watcher);
+}
+
+// MPI must not end with messages under way, so partners tell each other how many they have sent.
+void watchdog_stop(void) {
+    comm_barrier(&dog.comm);
+    wait_remove_watcher(&dog.watcher);
+    Partner *const end = dog.partner + dog.partner_count;
+    MPI_Request told[MOST_PARTNERS];
+    for (Partner *partner = dog.partner; partner < end; partner++)
+        MPI_CHECK(MPI_Isend(&partner->sent, 1, MPI_INT64_T, partner->rank, 1, dog.comm.mpi,
+                            &told[partner - dog.partner]));
+    for (Partner *partner = dog.partner; partner < end; partner++) {
+        int64_t sent = 0;
+        MPI_WAIT(MPI_Irecv, &sent, 1, MPI_INT64_T, partner->rank, 1, dog.comm.mpi);
+        while (partner->received < sent)
+            listen_to(partner, 0);
+        MPI_CHECK(MPI_Cancel(&partner->receive));
+        mpi_wait(&partner->receive);
+    }
+    for (Partner *partner = dog.partner; partner < end; partner++) {
+        mpi_wait(&told[partner - dog.partner]);
+        mpi_wait(&partner->send);
+        free(partner->sending);
+        free(partner->receiving);
+    }
+    free((void *)dog.hosts);
+    free(dog.known);
+    free(dog.heard_at);
+    comm_free(&dog.comm);
+}
+
+void watchdog_guard(Engine *engine) {
+    dog.engine = engine;
+}
+
+void watchdog_pause(bool paused) {
+    dog.paused = paused;
+}
+
+double watchdog_cut_off_seconds(void) {
+    return dog.cut_off_seconds;
+}
