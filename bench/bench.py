@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from cases import CPU, GPU, Case, Figure
+from cases import CPU, GPU, NETWORK, Case, Figure
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("HALOAPP_BUILD", "build")
@@ -36,9 +36,18 @@ class RunError(Exception):
         self.status = status
 
 
-def launch(command: list[str], ranks: int = 1, mps: bool = False) -> str:
+def launch(command: list[str], ranks: int = 1, mps: bool = False, hosts: str = "") -> str:
+    if hosts:
+        command = [
+            str(ROOT / "scripts/on-hosts"),
+            *hosts.split(),
+            "--",
+            "-np",
+            str(ranks),
+            *command,
+        ]
     # One rank goes without a launcher, which would bind all of its threads to one core.
-    if ranks > 1:
+    elif ranks > 1:
         command = [*MPIRUN, "-np", str(ranks), *command]
     if mps:
         command = [str(ROOT / "scripts/with-mps"), *command]
@@ -50,19 +59,23 @@ def launch(command: list[str], ranks: int = 1, mps: bool = False) -> str:
 
 
 @functools.cache
-def haloapp(words: str, ranks: int = 1, mps: bool = False, _repeat: int = 0) -> Summary:
+def haloapp(
+    words: str, ranks: int = 1, mps: bool = False, hosts: str = "", _repeat: int = 0
+) -> Summary:
     command = [HALOAPP, *words.split(), "output=none", "--json", "--quiet"]
-    summary: Summary = json.loads(launch(command, ranks, mps))
+    summary: Summary = json.loads(launch(command, ranks, mps, hosts))
     return summary
 
 
 @functools.cache
-def example(words: str, ranks: int = 1, mps: bool = False, _repeat: int = 0) -> Summary:
+def example(
+    words: str, ranks: int = 1, mps: bool = False, hosts: str = "", _repeat: int = 0
+) -> Summary:
     """What examples/heat.cu measured, with haloapp's copy bandwidth for a field of that size."""
     transport, edge = words.split()[:2]
     # This also refuses a transport that cannot run here.
     same = haloapp(f"grid={edge} loopback=on transport={transport} steps=0 analyze=off")
-    output = launch([EXAMPLE, *words.split()], ranks, mps)
+    output = launch([EXAMPLE, *words.split()], ranks, mps, hosts)
     figures = {
         name: float(value)
         for name, value in re.findall(r"(\w+) (\S+?)(?: us|\n)", output.splitlines(True)[0])
@@ -105,9 +118,12 @@ class Bench:
             words += f" backend={self.backend} initial=random"
             words += "" if case.figure == "hidden" else " analyze=off"
         if "{half_compute_us}" in words:
-            alone = program(words.format(half_compute_us=0), case.ranks, case.mps)
+            alone = program(words.format(half_compute_us=0), case.ranks, case.mps, case.hosts)
             words = words.format(half_compute_us=round(alone["compute_seconds"] / 2 * 1e6))
-        return [program(words, case.ranks, case.mps, repeat) for repeat in range(self.repeats)]
+        return [
+            program(words, case.ranks, case.mps, case.hosts, repeat)
+            for repeat in range(self.repeats)
+        ]
 
     def figures(self, case: Case) -> list[float]:
         return [figure_at(case.figure, run, run["seconds_per_step"]) for run in self.runs(case)]
@@ -155,20 +171,21 @@ def run_group(name: str, repeats: int, textbook: str | None) -> bool:
     print("| ranks | settings | median | range | target | textbook | copy, GB/s | notes |")
     print("|---|---|---|---|---|---|---|---|")
     right = True
-    for case in (GPU | CPU)[name]:
+    for case in (GPU | CPU | NETWORK)[name]:
         try:
             cells = bench.row(case)
         except RunError as error:
             right &= error.status == REFUSED
             cells = ["not run" if error.status == REFUSED else "FAILED", *[""] * 4, str(error)]
         ranks = f"{case.ranks}, MPS" if case.mps else str(case.ranks)
+        ranks += f", hosts `{case.hosts}`" if case.hosts else ""
         print(f"| {ranks} | `{case.words}` | {' | '.join(cells)} |", flush=True)
     return right
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    groups = [*GPU, *CPU]
+    groups = [*GPU, *CPU, *NETWORK]
     parser.add_argument("groups", nargs="*", help=f"of {', '.join(groups)}; default: by backend")
     parser.add_argument(
         "--textbook",

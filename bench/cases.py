@@ -22,6 +22,8 @@ class Case:
     textbook: tuple[int, str] | None = None
     # The words are arguments of the library's CUDA example: transport, edge and latency.
     example: bool = False
+    # Arguments of scripts/on-hosts, to run over TCP between emulated hosts.
+    hosts: str = ""
 
 
 CUBE = "process_grid=2,2,2"
@@ -122,5 +124,13 @@ CPU: dict[str, list[Case]] = {
     "cpu-overlap": [
         Case(f"grid=384 steps=60 {SLOW_LINK}", "hidden", 0.8, ranks=2),
         Case(f"grid=128 work=20 steps=60 {SLOW_LINK}", "hidden", 0.8, ranks=2),
+    ],
+}
+
+NETWORK: dict[str, list[Case]] = {
+    "network": [
+        Case("grid=32 steps=150 transport=mpi", "us/step", ranks=4, hosts="4"),
+        Case("grid=32 steps=150 transport=mpi", "us/step", None, 16000, 4, hosts="4 delay=5"),
+        Case("grid=128,128,2048 transport=mpi", "hidden", 0.8, ranks=2, hosts="2 rate=400mbit"),
     ],
 }

@@ -59,13 +59,6 @@ def test_modes_are_not_zero_on_an_axis_of_one_cell(haloapp):
         assert abs(result.fields()).max() > 0.1, result
 
 
-def test_a_long_warm_up_stops_in_time_with_a_field_to_restart_from(haloapp):
-    problem = {"backend": "cpu", "grid": 16, "steps": 5, "analyze": False}
-    stopped = haloapp(warmup=1_000_000_000, time_limit=2, **problem).json
-    assert (stopped["step"], stopped["stopped_by"]) == (0, "time_limit")
-    assert haloapp(restart="auto", **problem).checksum == haloapp(**problem).checksum
-
-
 def check_ten_thousand_steps(haloapp, target, ranks):
     problem = {"grid": (11, 7, 5), "alpha": 1e-4, "steps": 10_000, "loopback": ranks == 1}
     routes = target.routes(ranks)

@@ -44,8 +44,8 @@ static int set_up(void **state) {
             .together = {0.2 * MS, 2 * MS, 0, 6.1 * MS, 4},
             .alone = {0.1 * MS, 1.9 * MS, 0, 6 * MS, 4},
             .link_count = 2,
-            .links = {{(i + RANKS - 1) % RANKS, i, TO_HIGH_X, 1 << 20, 0.5 * MS, "mpi"},
-                      {(i + 1) % RANKS, i, TO_LOW_X, 1 << 20, 0.5 * MS, "mpi"}}};
+            .links = {{(i + RANKS - 1) % RANKS, i, TO_HIGH_X, 1 << 20, 0.5 * MS, .path = "mpi"},
+                      {(i + 1) % RANKS, i, TO_LOW_X, 1 << 20, 0.5 * MS, .path = "mpi"}}};
         snprintf(ranks[i].info.host, HOST_BYTES, "node%d", ranks[i].host);
         snprintf(ranks[i].info.gpu.uuid, sizeof ranks[i].info.gpu.uuid, "GPU-%d", i);
     }
@@ -252,10 +252,59 @@ TEST(a_gpu_with_more_ranks_is_imbalance) {
     assert_last_says("every GPU");
 }
 
-TEST(one_slow_link_is_laid_to_its_sender) {
+TEST(one_slow_link_has_two_suspects) {
     slow_down_link(3, 4, 5 * MS);
-    assert_string_equal(drawn(), "slow_links 3");
-    assert_last_says("from rank 3 to rank 4 on node2");
+    assert_string_equal(drawn(), "slow_links 3 4");
+    assert_last_says("from rank 3 to rank 4");
+    assert_last_says("cannot say which end");
+}
+
+TEST(a_suspect_that_was_not_measured_again_is_not_named) {
+    slow_down_link(3, 4, 5 * MS);
+    set_compute(6, 12 * MS);
+    results->unconfirmed = true;
+    assert_string_equal(drawn(), "");
+}
+
+TEST(other_work_is_reported_in_place_of_a_slow_host) {
+    set_compute(6, 12 * MS);
+    slow_down_link(5, 6, 5 * MS);
+    ranks[6].queued_share = 0.5;
+    ranks[6].link_doubt_seconds = 6 * MS;
+    assert_string_equal(drawn(), "other_work 6");
+}
+
+TEST(a_stall_is_laid_to_the_rank_that_stood_still) {
+    summary->step_p50_seconds = 6 * MS;
+    summary->seconds_per_step = 60 * MS;
+    FOR_EACH_RANK(rank) {
+        rank->stall = (Stall){.seconds = 5, .steps = 1, .step = 42};
+    }
+    assert_string_equal(drawn(), "stall");
+    assert_last_says("4.99 s at step 42");
+    ranks[2].stall.cut_off_seconds = 4;
+    assert_string_equal(drawn(), "stall 2");
+    ranks[5].stall.absent_seconds = 4.9;
+    assert_string_equal(drawn(), "stall 5");
+}
+
+TEST(jitter_must_cost_time) {
+    summary->step = 1000;
+    summary->step_p50_seconds = 6 * MS;
+    summary->step_p99_seconds = 20 * MS;
+    summary->seconds_per_step = 6.2 * MS;
+    assert_string_equal(drawn(), "");
+    summary->seconds_per_step = 8 * MS;
+    assert_string_equal(drawn(), "jitter");
+}
+
+TEST(an_exchange_that_costs_more_than_it_takes_is_noise) {
+    summary->seconds_per_step = 200 * MS;
+    summary->exposed_seconds = 193 * MS;
+    summary->exchange_seconds = 150 * MS;
+    assert_string_equal(drawn(), "");
+    summary->exchange_seconds = 15 * MS;
+    assert_string_equal(drawn(), "noisy_timings");
 }
 
 TEST(a_rank_that_is_slow_to_receive_is_the_culprit) {
@@ -316,6 +365,8 @@ TEST(a_shared_gpu_needs_mps) {
 
 TEST(device_buffers_slower_than_staging) {
     summary->trial_mpi_seconds = 28 * MS;
+    assert_string_equal(drawn(), ""); // staging was not chosen
+    setup.transport = TRANSPORT_STAGED;
     assert_string_equal(drawn(), "device_mpi_slow");
     assert_last_says("4.0 times");
     setup.backend = BACKEND_CPU;
@@ -362,7 +413,12 @@ int main(void) {
         CASE(a_larger_box_is_imbalance_and_no_slow_rank),
         CASE(uneven_boxes_that_take_equally_long_are_neither),
         CASE(a_gpu_with_more_ranks_is_imbalance),
-        CASE(one_slow_link_is_laid_to_its_sender),
+        CASE(one_slow_link_has_two_suspects),
+        CASE(a_suspect_that_was_not_measured_again_is_not_named),
+        CASE(other_work_is_reported_in_place_of_a_slow_host),
+        CASE(a_stall_is_laid_to_the_rank_that_stood_still),
+        CASE(jitter_must_cost_time),
+        CASE(an_exchange_that_costs_more_than_it_takes_is_noise),
         CASE(a_rank_that_is_slow_to_receive_is_the_culprit),
         CASE(a_bad_adapter_is_laid_to_its_host_and_not_the_neighbours),
         CASE(links_between_hosts_are_not_held_against_those_within_one),

@@ -1,0 +1,83 @@
+"""Jobs over real TCP, on hosts that are network namespaces. No test asserts a speed."""
+
+import functools
+import subprocess
+
+import pytest
+
+import harness
+
+ON_HOSTS = harness.ROOT / "scripts" / "on-hosts"
+PLAIN = {"backend": "cpu", "transport": "mpi"}
+
+
+@functools.cache
+def why_no_hosts():
+    trial = subprocess.run(
+        [ON_HOSTS, "2", "--", "-np", "2", "true"],
+        capture_output=True,
+        text=True,
+        env=harness.environment(),
+        timeout=harness.TIMEOUT,
+        check=False,
+    )
+    return trial.stderr.strip()[-200:] if trial.returncode else None
+
+
+@pytest.fixture
+def on_hosts(tmp_path):
+    if why_no_hosts() is not None:
+        pytest.skip(f"no network namespaces: {why_no_hosts()}")
+
+    def run(network, ranks, status=0, **settings):
+        job = ["-np", ranks, harness.program("haloapp"), *harness.arguments(PLAIN | settings)]
+        command = [ON_HOSTS, *network.split(), "--", *job, "--json"]
+        return harness.run_command(command, tmp_path, status=status)
+
+    return run
+
+
+def blamed(result, codes=("slow_links", "slow_ranks")):
+    found = result.json["findings"]
+    return {host for finding in found if finding["code"] in codes for host in finding["hosts"]}
+
+
+def test_output_written_on_some_hosts_restarts_on_others(on_hosts, haloapp):
+    problem = {"grid": (12, 16, 20), "analyze": False}
+    first = on_hosts("2 slots=2", 4, steps=7, **problem).json
+    assert (first["hosts"], first["ranks"]) == (2, 4)
+    second = on_hosts("3", 3, steps=12, restart="auto", **problem).json
+    assert (second["hosts"], second["first_step"]) == (3, 7)
+    assert second["checksum"] == haloapp(steps=12, output="none", **PLAIN, **problem).checksum
+
+
+def test_only_messages_that_leave_a_host_are_network_bytes(on_hosts):
+    summary = on_hosts("2 slots=2", 4, grid=16, process_grid=(1, 1, 4), analyze=False).json
+    assert summary["network_bytes"] == 2 * 16 * 16 * 8
+
+
+def test_delay_shows_as_latency_and_nobody_is_blamed(on_hosts):
+    run = on_hosts("3 delay=2", 3, grid=24, steps=10)
+    assert blamed(run) == set()
+    with run.open() as file:
+        links = file["timings/links"][...]
+    assert len(links) == 6 and (links["latency_seconds"] >= 0.004).all()
+
+
+@pytest.mark.parametrize(("hosts", "slow"), [(3, 2), (4, 1)])
+def test_a_throttled_host_is_the_only_one_named(on_hosts, hosts, slow):
+    run = on_hosts(f"{hosts} throttle={slow}:4mbit", hosts, grid=64, steps=2, warmup=0)
+    assert blamed(run) == {f"node{slow}"}
+    (finding,) = [f for f in run.json["findings"] if f["code"] == "slow_links"]
+    assert f"cabling of node{slow};" in finding["text"]
+
+
+def test_a_cut_cable_is_named(on_hosts):
+    # mpirun waits for its lost daemon, so the cable comes back after the verdict.
+    run = on_hosts("3 cut=3:5:7", 3, status=1, grid=24, steps=10**9, analyze=False, peer_timeout=3)
+    assert "from rank 2 on node3, which has" in run.stderr
+
+
+def test_a_cable_that_comes_back_leaves_a_stall(on_hosts):
+    run = on_hosts("3 cut=2:5:4", 3, grid=24, steps=10**9, analyze=False, time_limit=14)
+    assert blamed(run, ["stall"]) == {"node2"}
