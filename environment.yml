@@ -29,6 +29,7 @@ dependencies:
   - gfortran
   - hypothesis
   - mpi4py
+  - h5netcdf
   - netcdf4
   - pkg-config
   - pytest

@@ -112,7 +112,7 @@ typedef struct {
 } RankEvidence;
 
 typedef struct {
-    Summary summary; // the same on every rank, down to the checks
+    Summary summary; // the same on every rank, down to output_kept
     PartTimes parts;
     PhaseSpread phases[PHASES];
     int64_t exchanges;     // in the timed loop
@@ -120,6 +120,7 @@ typedef struct {
     bool unconfirmed;      // there was no time to measure suspects again
     int check_count;
     Check checks[MAX_CHECKS];
+    bool output_kept;                   // the earlier file stayed, and this run wrote none
     int finding_count, slow_link_count; // on rank 0 alone
     Finding *findings;
     SlowLink *slow_links;

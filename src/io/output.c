@@ -121,14 +121,16 @@ static bool commit(const PendingOutput *output, Error *error) {
     return true;
 }
 
-bool output_write(const Config *config, const Results *results, const FieldAccess *field,
-                  bool snapshot, Error *error) {
+bool output_write(const Config *config, Results *results, const FieldAccess *field, bool snapshot,
+                  Error *error) {
     const Comm *comm = field->comm;
     const Summary *summary = &results->summary;
     const Path numbered = snapshot_path(config, (Snapshot){.step = summary->step}),
                index = xdmf_path(config);
     const char *path = snapshot ? numbered.text : config->output;
-    if (comm_any(comm, comm->rank == 0 && !replace_is_allowed(config, summary, path)))
+    results->output_kept =
+        comm_any(comm, comm->rank == 0 && !replace_is_allowed(config, summary, path));
+    if (results->output_kept)
         return true;
     h5_start();
     PendingOutput output = {config, results, snapshot, path, index.text, .arrays.comm = comm};

@@ -14,6 +14,6 @@ bool output_prepare(const Comm *comm, const Config *config, Error *error);
 
 // Writes the output, or the snapshot for summary.step, under a temporary name, renames it, and
 // brings the XDMF file up to date. On failure every earlier file is intact. Where replace.h says
-// that the earlier file stays, this writes nothing and succeeds.
-bool output_write(const Config *config, const Results *results, const FieldAccess *field,
-                  bool snapshot, Error *error);
+// that the earlier file stays, this only sets `output_kept`.
+bool output_write(const Config *config, Results *results, const FieldAccess *field, bool snapshot,
+                  Error *error);

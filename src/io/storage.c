@@ -50,7 +50,7 @@ static bool check_filters(const Part *part, Error *error) {
 }
 
 static bool check_chunks(const Part *part, Error *error) {
-    hsize_t size[H5S_MAX_RANK], start[H5S_MAX_RANK], at[H5S_MAX_RANK];
+    hsize_t size[H5S_MAX_RANK] = {0}, start[H5S_MAX_RANK] = {0}, at[H5S_MAX_RANK] = {0};
     H5_CHECK(H5Pget_chunk(part->creation, part->dimensions, size));
     for (int axis = 0; axis < part->dimensions; axis++)
         at[axis] = start[axis] = part->first[axis] / size[axis] * size[axis];

@@ -123,12 +123,15 @@ static void print_restart_and_stop(const Config *config, const Summary *summary)
 }
 
 // Not wrapped, so that a path with blanks stays on one line.
-static void print_output(const Config *config, const Summary *summary) {
+static void print_output(const Config *config, const Results *results) {
+    const Summary *summary = &results->summary;
     printf("%-*s", REPORT_INDENT, "Output");
     if (!config->output[0])
         printf("none\n");
     else if (summary->verification == VERIFICATION_FAILED)
         printf("not written, since the result is wrong\n");
+    else if (results->output_kept)
+        printf("%s (the earlier file, left as it was)\n", config->output);
     else
         printf("%s (%s at step %s)\n", config->output,
                config->write_fields ? "fields and timings" : "timings only",
@@ -154,6 +157,6 @@ void report_print(const Config *config, const Decomposition *split, const Machin
     print_findings(results);
     print_checks(results);
     print_restart_and_stop(config, summary);
-    print_output(config, summary);
+    print_output(config, results);
     fflush(stdout);
 }
