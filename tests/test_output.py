@@ -38,6 +38,7 @@ def command(ranks, **settings):
 
 def check_summary(file, summary):
     scalars = {key: value for key, value in summary.items() if key not in ("config", "findings")}
+    scalars |= {"output_seconds": None, "output_gbs": None}  # a file cannot hold its own time
     for key, stored in file["summary"].attrs.items():
         if scalars[key] is None:
             assert math.isnan(stored), key

@@ -48,6 +48,7 @@ def test_a_run_of_no_steps_replaces_only_its_like(haloapp):
     kept = haloapp(steps=0, json=False, **SMALL)
     assert np.array_equal(kept.fields(), stepped)
     assert "haloapp.h5 (the earlier file, left as it was)" in kept.stdout
+    assert "written in" not in kept.stdout
 
 
 def test_a_job_killed_after_its_last_snapshot_is_finished_by_the_next(haloapp):

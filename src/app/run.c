@@ -133,7 +133,7 @@ static bool save(const Run *run, bool snapshot, Error *error) {
     watchdog_pause(true);
     const bool ok = output_write(run->config, run->results, &field, snapshot, error);
     watchdog_pause(false);
-    if (ok && !snapshot) {
+    if (ok && !snapshot && !run->results->output_kept) {
         summary->output_seconds = comm_max(&run->machine.comm, clock_now() - start);
         if (run->config->write_fields)
             summary->output_gbs = field_bytes(run->config) / summary->output_seconds / 1e9;
