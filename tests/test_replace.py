@@ -70,6 +70,16 @@ def test_an_output_named_like_a_snapshot_is_never_shared(haloapp):
     assert contents(haloapp.folder) == before
 
 
+def test_a_link_does_not_make_two_names_share_a_file(haloapp):
+    haloapp(steps=4, snapshot_every=2, **SMALL)
+    (haloapp.folder / "latest.h5").symlink_to(snapshot(2))
+    (haloapp.folder / "b.000000001.h5").symlink_to("haloapp.h5")
+    before = contents(haloapp.folder)
+    haloapp(steps=1, output="latest.h5", status=2, **SMALL)
+    haloapp(steps=1, output="b.h5", snapshot_every=1, status=2, **SMALL)
+    assert contents(haloapp.folder) == before
+
+
 def test_snapshots_under_the_former_name_are_found_by_their_owner_alone(haloapp):
     haloapp(steps=4, snapshot_every=2, output="run_a0.1", **SMALL)
     for step in (2, 4):

@@ -134,3 +134,14 @@ def test_the_report_gives_the_time_of_the_output(haloapp):
     summary = haloapp(steps=2, analyze=False, **CPU).json
     assert summary["output_gbs"] == pytest.approx(16**3 * 8 / summary["output_seconds"] / 1e9)
     assert haloapp(steps=2, analyze=False, output="none", **CPU).json["output_seconds"] is None
+
+
+def test_an_output_that_is_kept_has_no_time(haloapp):
+    problem = CPU | {"steps": 2, "analyze": False, "restart": "auto"}
+    haloapp(**problem)
+    assert haloapp(**problem).json["output_gbs"] is None
+
+
+def test_steps_of_a_tenth_of_the_limit_are_still_made(haloapp):
+    run = haloapp(time_limit=10, **SLOW_LINK | {"transport": "auto", "link_latency_us": 10**6})
+    assert run.json["step"] > 0 and run.json["verification"] == "passed"

@@ -138,6 +138,13 @@ def test_a_missing_cell_is_refused_and_named(haloapp):
         ),
         ("missing_value (1e+20)", by_h5py(with_cells(KELVIN, 1e20, "f8"), missing_value=F4(1e20))),
         ("HDF5 fill value (-1)", by_h5py(with_cells(KELVIN, -1, "f8"), {"fillvalue": -1})),
+        ("HDF5 fill value (255)", by_h5py(with_cells(COUNTS, 255, "u1"), {"fillvalue": 255})),
+        (
+            "HDF5 fill value (-1)",
+            by_h5py(with_cells(KELVIN, -1, "f8"), {"fillvalue": -1}, _FillValue=np.nan),
+        ),
+        (f"{default} (65535)", by_netcdf4(masked, "u2", storage={"fill_value": False})),
+        ("_FillValue (-1000)", by_h5py(with_cells(KELVIN, -999.9, "f2"), _FillValue=-999.9)),
         ("valid_min 0, valid_max inf),", by_h5py(with_cells(KELVIN, -1, "f8"), valid_min=0)),
         ("valid_max 120),", by_h5py(with_cells(COUNTS, 280, "i2"), valid_range=[0, 120], **PACKED)),
     ]
@@ -269,3 +276,31 @@ def test_data_that_is_not_there_never_becomes_a_number(haloapp):
         ("2.raw, which is too short: it has 807 of 808 bytes", external(807)),
     ]
     check_refusals(haloapp, cases)
+
+
+def short_of_records(longer):
+    """`z` is unlimited, and another variable has one more record along it than `t`."""
+
+    def write(path):
+        with netCDF4.Dataset(path, "w") as file:
+            for axis, size in zip(AXES, (None, *SHAPE[1:]), strict=True):
+                file.createDimension(axis, size)
+            file.createVariable(longer, "f8", ("z",))[:4] = np.arange(4)
+            file.createVariable("t", "f8", AXES)[:3] = KELVIN[:3]
+
+    return write
+
+
+def test_a_variable_shorter_than_its_dimension_is_refused(haloapp):
+    words = "never written beyond 3 of the 4 records"
+    check_refusals(haloapp, [(words, short_of_records(longer)) for longer in ("z", "other")])
+
+
+@pytest.mark.parametrize("through", [linked, virtual])
+def test_an_output_never_replaces_what_the_volume_is_read_from(haloapp, through):
+    haloapp(grid=SHAPE[::-1], steps=3, output="b.h5", **QUICK | ALONE)
+    through(None, name="fields/u0")(haloapp.folder / "a.h5")
+    before = contents(haloapp.folder)
+    run = haloapp(initial="a.h5:/t", steps=5, output="b.h5", status=2, **QUICK | ALONE)
+    assert "b.h5 is this run's initial file" in run.stderr
+    assert contents(haloapp.folder) == before

@@ -72,15 +72,23 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     summary->memory_bytes = comm_max_count(comm, (int64_t)bytes);
     summary->trial_mpi_seconds = solver->trial_mpi_seconds;
     summary->trial_staged_seconds = solver->trial_staged_seconds;
-    return output_prepare(comm, as_run, error);
+    watchdog_pause(true);
+    const bool ok = output_prepare(comm, as_run, error);
+    watchdog_pause(false);
+    return ok;
 }
 
 static void warm_up_and_analyse(const Run *run) {
     Engine *engine = run->solver->engine;
-    field_load(run->solver, INITIAL_RANDOM);
-    if (run->config->warmup && permit_allows(stop_begin_phase(run->stop, "the warm-up")))
+    const bool warms_up =
+        run->config->warmup && permit_allows(stop_begin_phase(run->stop, "the warm-up"));
+    if (warms_up) {
+        field_load(run->solver, INITIAL_RANDOM);
         loop_warm_up(engine, run->config->warmup, run->command->quiet, run->stop);
+    }
     Permit *permit = stop_begin_phase(run->stop, "the analysis");
+    if (!warms_up && permit_allows(permit))
+        field_load(run->solver, INITIAL_RANDOM);
     analysis_measure_copy(engine, run->results, permit);
     if (run->config->analyze)
         analysis_measure(engine, run->results, permit);

@@ -43,6 +43,8 @@ static void fill_ghosts_guarded(Solver *solver) {
 }
 
 static bool use_transport(Solver *solver, const Config *config, TransportKind kind, Error *error) {
+    if (engine_info(solver->engine)->transport == kind)
+        return true;
     if (!engine_connect(solver->engine, kind, error)) {
         const Error cause = *error;
         return cause.status == STATUS_BAD_INPUT &&
@@ -85,6 +87,9 @@ static bool run_trials(Solver *solver, const Config *config, Permit *permit, Tra
                        Error *error) {
     double *mpi = &solver->trial_mpi_seconds, *staged = &solver->trial_staged_seconds;
     *choice = TRANSPORT_MPI;
+    // Its first exchange shows `permit` how long a trial would be.
+    if (!use_transport(solver, config, TRANSPORT_MPI, error))
+        return false;
     for (int trial = 0; trial < TRIALS; trial++) {
         if (!permit_allows(permit))
             return true;

@@ -108,10 +108,16 @@ static void vote_now(Stop *stop, double seconds) {
         adopt(stop, (Reason)comm_max_count(&stop->comm, own_reason(stop, seconds)));
 }
 
+static void end_piece(Stop *stop) {
+    const double now = clock_now();
+    stop->longest_piece = fmax(stop->longest_piece, now - stop->asked_at);
+    stop->asked_at = now;
+}
+
 // The next piece of work is taken to be as long as the longest so far.
 static bool allows(Permit *permit) {
     Stop *stop = (Stop *)permit;
-    stop->longest_piece = fmax(stop->longest_piece, clock_now() - stop->asked_at);
+    end_piece(stop);
     vote_now(stop, stop->longest_piece);
     stop->asked_at = clock_now();
     return !stop->reason;
@@ -125,8 +131,7 @@ static void enter(Stop *stop, const char *phase) {
 
 Permit *stop_begin_phase(Stop *stop, const char *name) {
     enter(stop, name);
-    stop->asked_at = clock_now();
-    stop->longest_piece = 0;
+    end_piece(stop);
     stop->phase_ends_at = stop->asked_at + PHASE_SHARE * (last_step_ends_at(stop) - stop->asked_at);
     return &stop->permit;
 }
@@ -194,6 +199,7 @@ void stop_end_steps(Stop *stop) {
     for (double since = NAN; !stop->settled;)
         wait_turn(&since);
     wait_remove_watcher(&stop->watcher);
+    stop->asked_at = clock_now(); // these steps were no single piece
 }
 
 Stop *stop_create(const Comm *comm, double time_limit, double reserve) {
@@ -202,7 +208,8 @@ Stop *stop_create(const Comm *comm, double time_limit, double reserve) {
                    .watcher = {poll_vote, NULL},
                    .comm = comm_duplicate(comm->mpi),
                    .time_limit = time_limit,
-                   .reserve = reserve};
+                   .reserve = reserve,
+                   .asked_at = clock_now()};
     return stop;
 }
 

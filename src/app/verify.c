@@ -34,6 +34,10 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
                             info->batch_steps};
     GhostCheck ghosts = {0};
     int64_t steps = 0;
+    results->check_count = 0;
+    results->summary.verification = VERIFICATION_SKIPPED;
+    if (!permit_allows(permit))
+        return add_check(results, true, false, text_format("there was no time for trial steps"));
     field_load(solver, INITIAL_RANDOM);
     for (size_t run = 0; run < COUNT_OF(runs) && !ghosts.wrong; run++) {
         if (run && !permit_allows(permit))
@@ -44,8 +48,6 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     }
     const Phrase when =
         text_format("in %lld trial step%s on random data", (long long)steps, steps == 1 ? "" : "s");
-    results->check_count = 0;
-    results->summary.verification = VERIFICATION_SKIPPED;
     return add_ghost_check(results, &ghosts, when.text);
 }
 

@@ -4,6 +4,27 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+
+// The initial file, and those that its links and virtual sources lead to.
+static struct stat *sources;
+static size_t source_count;
+
+bool initial_file_reads(const char *path) {
+    struct stat file;
+    for (size_t i = stat(path, &file) == 0 ? source_count : 0; i > 0; i--)
+        if (sources[i - 1].st_dev == file.st_dev && sources[i - 1].st_ino == file.st_ino)
+            return true;
+    return false;
+}
+
+static void note_source(const char *path) {
+    struct stat file;
+    if (stat(path, &file) != 0 || initial_file_reads(path))
+        return;
+    sources = grow(sources, source_count, sizeof file);
+    sources[source_count++] = file;
+}
 
 static bool refuse(const Config *config, const char *advice, Error *error) {
     const Error cause = *error;
@@ -46,8 +67,9 @@ static bool adopt_size(const Config *config, const Volume *volume, Choices *choi
 static bool inspect_on_rank_0(const Config *config, Choices *choices, Error *error) {
     Volume volume;
     Packing packing;
+    note_source(config->initial_file);
     const bool ok = volume_open(&volume, config->initial_file, config->initial_dataset, error) &&
-                            volume_inspect(&volume, &packing, error)
+                            volume_inspect(&volume, &packing, note_source, error)
                         ? adopt_size(config, &volume, choices, error)
                         : refuse(config, "", error);
     volume_close(&volume);

@@ -9,6 +9,9 @@
 bool initial_file_inspect(const Comm *comm, const Config *config, Choices *choices, Error *error);
 bool initial_file_load(const Config *config, const FieldAccess *field, Error *error);
 
+// On rank 0, after initial_file_inspect(). Whether the initial values come from that file.
+bool initial_file_reads(const char *path);
+
 // Reads only the files' headers, so that a bad restart is refused before the run is set up.
 bool restart_inspect(const Comm *comm, const Config *config, Error *error);
 

@@ -81,12 +81,23 @@ static bool add_mark(Packing *packing, Mark mark, Error *error) {
     return true;
 }
 
+// Rounded to the 11 bits of a float16.
+static double as_half(double value) {
+    int exponent = 0;
+    const double fraction = frexp(value, &exponent);
+    return ldexp(nearbyint(ldexp(fraction, 11)), exponent - 11);
+}
+
 static bool add_marks(Packing *packing, const Attribute *numbers, NumberType stored, int kind,
                       Error *error) {
     const bool single = stored.real && (is_single(stored) || is_single(numbers->type));
-    for (int i = 0; i < numbers->count; i++)
-        if (!add_mark(packing, (Mark){with_sign(packing, numbers->values[i]), single, kind}, error))
+    for (int i = 0; i < numbers->count; i++) {
+        const double value = stored.real && stored.bytes == 2
+                                 ? as_half(numbers->values[i])
+                                 : with_sign(packing, numbers->values[i]);
+        if (!add_mark(packing, (Mark){value, single, kind}, error))
             return false;
+    }
     return true;
 }
 
@@ -110,14 +121,17 @@ static double hdf5_fill(hid_t dataset) {
 
 // As in netCDF, bytes have no default, and `_FillValue` replaces it. But a real number as large as
 // the default is never data, while the largest unsigned integer is, unless netCDF wrote the file.
+// HDF5's fill value always counts, except where it is only netCDF's default for bytes.
 static bool add_default_marks(hid_t dataset, NumberType stored, bool replaced, Packing *packing,
                               Error *error) {
+    const bool by_netcdf = H5Aexists_by_name(dataset, "/", "_NCProperties", H5P_DEFAULT) > 0;
     const bool applies = stored.bytes > 1 && !replaced;
-    const double netcdf = netcdf_fill(stored), hdf5 = applies ? hdf5_fill(dataset) : 0;
-    const Attribute first = {stored.real || (applies && (stored.is_signed || hdf5 == netcdf)),
+    const double netcdf = netcdf_fill(stored), hdf5 = hdf5_fill(dataset);
+    const Attribute first = {stored.real ||
+                                 (applies && (stored.is_signed || by_netcdf || hdf5 == netcdf)),
                              stored,
                              {netcdf}},
-                    second = {hdf5 != 0, stored, {hdf5}};
+                    second = {hdf5 != 0 && !(by_netcdf && hdf5 == netcdf), stored, {hdf5}};
     return add_marks(packing, &first, stored, MARK_NETCDF_FILL, error) &&
            add_marks(packing, &second, stored, MARK_HDF5_FILL, error);
 }

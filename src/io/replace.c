@@ -6,6 +6,7 @@
 #include "io/xdmf.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -33,8 +34,9 @@ static bool refuse(const Config *config, const char *path, const char *why, Erro
 }
 
 // An output may be named like another's snapshot. Whichever came first keeps the name.
-static bool is_anothers(const char *path, const Header *header, bool snapshot) {
-    if (header->snapshot == snapshot)
+static bool is_anothers(const char *link, const Header *header, bool snapshot) {
+    char path[PATH_MAX]; // it is the target of a link that gets replaced
+    if (header->snapshot == snapshot || !realpath(link, path))
         return false;
     return snapshot ? !strcmp(path_name(header_output(path).text), path_name(path))
                     : snapshot_is_of(path, header->step, header_output(path).text);
@@ -51,7 +53,7 @@ static bool would_lose_checkpoint(const Config *config, const Header *header) {
 static bool check_file(const Config *config, const char *path, bool snapshot, Error *error) {
     if (!holds_something(path))
         return true;
-    if (config->initial == INITIAL_FILE && same_file(path, config->initial_file))
+    if (initial_file_reads(path))
         return refuse(config, path, "is this run's initial file", error);
     const Header header = header_read(path);
     if (!is_output(&header))

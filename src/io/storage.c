@@ -1,5 +1,6 @@
 #include "io/storage.h"
 
+#include "io/records.h"
 #include "io/staged_file.h"
 #include "util/prose.h"
 
@@ -14,10 +15,12 @@ enum { MOST_NESTED = 8 }; // virtual datasets; more is taken for a circle
 typedef struct {
     hid_t dataset, creation;
     int dimensions, depth;
+    FileVisitor *visit;
     hsize_t shape[H5S_MAX_RANK], first[H5S_MAX_RANK], last[H5S_MAX_RANK];
 } Part;
 
-static bool check_part(hid_t dataset, hid_t selection, int depth, Packing *packing, Error *error);
+static bool check_part(hid_t dataset, hid_t selection, int depth, FileVisitor *visit,
+                       Packing *packing, Error *error);
 
 static Prose cell_name(const Part *part, const hsize_t *cell) {
     int axis = 0;
@@ -166,7 +169,7 @@ static bool check_source(const Part *part, size_t mapping, hid_t source, hssize_
     const bool ok =
         (fits || error_set(error, STATUS_BAD_INPUT, "has another shape than it maps")) &&
         packing_read(source, &own, error) &&
-        check_part(source, whole ? space : selection, part->depth + 1, &own, error) &&
+        check_part(source, whole ? space : selection, part->depth + 1, part->visit, &own, error) &&
         packing_include(packing, &own, error);
     H5_CHECK(H5Sclose(space));
     H5_CHECK(H5Sclose(selection));
@@ -265,10 +268,15 @@ static bool check_layout(const Part *part, Packing *packing, Error *error) {
     }
 }
 
-static bool check_part(hid_t dataset, hid_t selection, int depth, Packing *packing, Error *error) {
+static bool check_part(hid_t dataset, hid_t selection, int depth, FileVisitor *visit,
+                       Packing *packing, Error *error) {
     if (!H5_CHECK(H5Sget_select_npoints(selection)))
         return true;
-    Part part = {dataset, H5_CHECK(H5Dget_create_plist(dataset)), .depth = depth};
+    Part part = {dataset, H5_CHECK(H5Dget_create_plist(dataset)), .depth = depth, .visit = visit};
+    Path file = {""};
+    H5_CHECK(H5Fget_name(dataset, file.text, sizeof file.text));
+    if (visit)
+        visit(file.text);
     part.dimensions = h5_shape(dataset, part.shape);
     H5_CHECK(H5Sget_select_bounds(selection, part.first, part.last));
     const bool ok = check_layout(&part, packing, error);
@@ -277,9 +285,25 @@ static bool check_part(hid_t dataset, hid_t selection, int depth, Packing *packi
 }
 // NOLINTEND(misc-no-recursion)
 
-bool storage_check(hid_t dataset, Packing *packing, Error *error) {
+// A writer that was interrupted leaves some variables shorter than their dimension.
+static bool check_records(hid_t dataset, Error *error) {
+    Part part = {dataset};
+    part.dimensions = h5_shape(dataset, part.shape);
+    for (int axis = 0; axis < part.dimensions; axis++) {
+        const hsize_t records = records_along(dataset, axis);
+        if (records > part.shape[axis])
+            return error_set(error, STATUS_BAD_INPUT,
+                             "was never written beyond %llu of the %llu records of its axis %d",
+                             (unsigned long long)part.shape[axis], (unsigned long long)records,
+                             axis);
+    }
+    return true;
+}
+
+bool storage_check(hid_t dataset, Packing *packing, FileVisitor *visit, Error *error) {
     const hid_t space = H5_CHECK(H5Dget_space(dataset));
-    const bool ok = check_part(dataset, space, 0, packing, error);
+    const bool ok =
+        check_records(dataset, error) && check_part(dataset, space, 0, visit, packing, error);
     H5_CHECK(H5Sclose(space));
     return ok;
 }

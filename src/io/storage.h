@@ -4,5 +4,9 @@
 
 #include "io/packing.h"
 
-// Looks at metadata only. Adds to `packing` the marks of a virtual dataset's sources.
-bool storage_check(hid_t dataset, Packing *packing, Error *error);
+// Told of each HDF5 file that holds some of the cells.
+typedef void FileVisitor(const char *path);
+
+// Looks at metadata only. Adds to `packing` the marks of a virtual dataset's sources. `visit` may
+// be NULL.
+bool storage_check(hid_t dataset, Packing *packing, FileVisitor *visit, Error *error);

@@ -1,6 +1,5 @@
 #include "io/volume.h"
 
-#include "io/storage.h"
 #include "util/prose.h"
 
 #include <errno.h>
@@ -168,10 +167,10 @@ bool volume_has_size(const Volume *volume, const int64_t grid[AXES], Error *erro
                      (long long)grid[AXIS_X]);
 }
 
-bool volume_inspect(const Volume *volume, Packing *packing, Error *error) {
+bool volume_inspect(const Volume *volume, Packing *packing, FileVisitor *visit, Error *error) {
     Error cause;
     return (packing_read(volume->dataset, packing, &cause) &&
-            storage_check(volume->dataset, packing, &cause)) ||
+            storage_check(volume->dataset, packing, visit, &cause)) ||
            error_set(error, STATUS_BAD_INPUT, "%s:%s %s", volume->path, volume->name, cause.text);
 }
 

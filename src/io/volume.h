@@ -4,7 +4,7 @@
 
 #include "config/config.h"
 #include "io/field_access.h"
-#include "io/packing.h"
+#include "io/storage.h"
 
 typedef struct {
     const char *path, *name;
@@ -20,7 +20,7 @@ void volume_close(Volume *volume);
 bool volume_has_size(const Volume *volume, const int64_t grid[AXES], Error *error);
 
 // Checks that every cell is stored, and finds what the stored numbers mean. Reads none of them.
-bool volume_inspect(const Volume *volume, Packing *packing, Error *error);
+bool volume_inspect(const Volume *volume, Packing *packing, FileVisitor *visit, Error *error);
 
 // 4 or 8 if any HDF5 reader finds the values as they are, in three dimensions and as real numbers
 // of that many bytes. Otherwise 0.

@@ -169,7 +169,7 @@ bool volume_load(const char *path, const char *name, Loader loader, Error *error
     Reader reader = {&volume, &loader, &comm, .first_bad = INT64_MAX};
     bool ok = volume_open(&volume, path, name, error) &&
               volume_has_size(&volume, loader.config->grid, error) &&
-              (comm.rank != 0 || volume_inspect(&volume, &reader.packing, error));
+              (comm.rank != 0 || volume_inspect(&volume, &reader.packing, NULL, error));
     ok = comm_agree(&comm, ok, error);
     if (ok) {
         comm_broadcast(&comm, 0, &reader.packing, sizeof reader.packing);
