@@ -11,6 +11,7 @@ module halo
             halo_array, halo_section
 
   integer, parameter, public :: &
+    HALO_VERSION = 1, &
     HALO_OK = 0, HALO_FAILED = 1, HALO_BAD_ARGUMENT = 2, HALO_WRONG_GHOSTS = 3, &
     HALO_UNAVAILABLE = 4, &
     HALO_PERIODIC = 0, HALO_DIRICHLET = 1, HALO_NEUMANN = 2, HALO_OPEN = 3, &

@@ -75,7 +75,7 @@ def test_a_throttled_host_is_the_only_one_named(on_hosts, hosts, slow):
 def test_a_cut_cable_is_named(on_hosts):
     # mpirun waits for its lost daemon, so the cable comes back after the verdict.
     run = on_hosts("3 cut=3:5:7", 3, status=1, grid=24, steps=10**9, analyze=False, peer_timeout=3)
-    assert "from rank 2 on node3, which has" in run.stderr
+    assert "from rank 2, on node3, which has" in run.stderr
 
 
 def test_a_cable_that_comes_back_leaves_a_stall(on_hosts):

@@ -106,6 +106,7 @@ def test_json_the_file_and_the_manual_agree(haloapp):
     with result.open() as file:
         stored = dict(file["summary"].attrs)
     assert set(stored) == set(scalars)
+    scalars |= {"output_seconds": None, "output_gbs": None}  # a file cannot hold its own time
     for key, value in scalars.items():
         assert math.isnan(stored[key]) if value is None else stored[key] == value, key
 

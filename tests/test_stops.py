@@ -93,7 +93,7 @@ def test_a_stopped_rank_is_named_and_not_those_that_wait(haloapp, silent, phase,
         os.kill(pid_of(job, silent), signal.SIGSTOP)
         lines = job.wait(status=1).stderr.splitlines()
     (verdict,) = [line for line in lines if "peer_timeout" in line]
-    assert f"from rank {silent} on " in verdict and verdict.count("rank") == 1
+    assert f"from rank {silent}, on " in verdict and verdict.count("rank") == 1
 
 
 def test_a_stall_is_reported_with_its_rank(haloapp):

@@ -57,7 +57,8 @@ void find_slow_device_mpi(Draft *draft) {
     const Summary *summary = draft->evidence->summary;
     const double ratio = summary->trial_mpi_seconds / summary->trial_staged_seconds;
     if (draft->evidence->setup->backend != BACKEND_CUDA ||
-        draft->evidence->setup->transport != TRANSPORT_STAGED || !(ratio > SLOWER_THAN_STAGING))
+        transport_has(draft->evidence->setup->transport, TRANSPORT_NEEDS_CUDA_AWARE) ||
+        !(ratio > SLOWER_THAN_STAGING))
         return;
     draft_add(draft,
               "Handing MPI device buffers took %s a step, %.1f times as long as staging them "

@@ -100,9 +100,9 @@ static void list_ranks(Prose *prose, bool silent, double now) {
     int count = 0;
     for (int rank = 0; rank < dog.comm.ranks; rank++)
         if (is_silent(rank, now, dog.timeout / 2) == silent && ++count <= RANKS_NAMED)
-            prose_add(prose, "%srank %d on %s", count > 1 ? ", " : "", rank, dog.hosts[rank]);
+            prose_add(prose, "%srank %d, on %s,", count > 1 ? " and " : "", rank, dog.hosts[rank]);
     if (count > RANKS_NAMED)
-        prose_add(prose, " and %d more", count - RANKS_NAMED);
+        prose_add(prose, " and %d more,", count - RANKS_NAMED);
 }
 
 static Prose describe_silence(double now) {
@@ -114,9 +114,9 @@ static Prose describe_silence(double now) {
         list_ranks(&prose, false, now);
         prose_add(&prose, " lost contact with all %d other ranks, and heard nothing", silent);
     } else {
-        prose_add(&prose, "no halo or sign of life from ");
+        prose_add(&prose, "no halo from ");
         list_ranks(&prose, true, now);
-        prose_add(&prose, ", which has stalled, died or lost its network,");
+        prose_add(&prose, " which has stalled, died or lost its network,");
     }
     prose_add(&prose, " within peer_timeout = %g s; raise that if a step can take so long",
               dog.timeout);

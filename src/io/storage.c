@@ -287,7 +287,7 @@ static bool check_part(hid_t dataset, hid_t selection, int depth, FileVisitor *v
 
 // A writer that was interrupted leaves some variables shorter than their dimension.
 static bool check_records(hid_t dataset, Error *error) {
-    Part part = {dataset};
+    Part part = {.dataset = dataset};
     part.dimensions = h5_shape(dataset, part.shape);
     for (int axis = 0; axis < part.dimensions; axis++) {
         const hsize_t records = records_along(dataset, axis);
