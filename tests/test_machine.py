@@ -107,3 +107,15 @@ def test_threads_and_instruction_sets_give_the_same_field(haloapp):
 def test_an_unknown_instruction_set_is_bad_input(haloapp):
     result = haloapp(ranks=2, backend="cpu", env={"HALOAPP_SIMD": "sse9"}, status=2, **SMALL)
     assert result.stderr.count("is not portable, avx2 or avx512") == 1
+
+
+def test_backend_cpu_in_a_file_never_loads_the_gpu_driver(haloapp):
+    def looks_for_driver(backend, *words):
+        (haloapp.folder / "a.cfg").write_text(f"backend = {backend}\n")
+        env = {"LD_DEBUG": "libs", "OMPI_COMM_WORLD_LOCAL_RANK": 0}
+        run = haloapp("a.cfg", *words, ranks=None, env=env, output="none", **harness.TINY)
+        return "libcuda.so" in run.stderr
+
+    if not looks_for_driver("auto") or looks_for_driver("auto", "backend=cpu"):
+        pytest.skip("needs a build with CUDA, and an MPI that does not load the driver itself")
+    assert not looks_for_driver("cpu")
