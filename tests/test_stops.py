@@ -7,6 +7,7 @@ import time
 import pytest
 
 import harness
+from output_files import wait_for
 
 CPU = {"backend": "cpu", "grid": 16}
 SLOW_LINK = CPU | {"loopback": True, "transport": "mpi", "link_latency_us": 300_000}
@@ -17,11 +18,8 @@ def findings(result):
     return {finding["code"]: finding for finding in result.json["findings"]}
 
 
-def wait_for(job, words):
-    deadline = time.monotonic() + harness.TIMEOUT
-    while words not in job.result().stderr:
-        assert job.result().status is None and time.monotonic() < deadline, job.result()
-        time.sleep(0.05)
+def wait_for_words(job, words):
+    wait_for(lambda: words in job.result().stderr, job, pause=0.05)
 
 
 def pid_of(job, rank):
@@ -70,7 +68,7 @@ def test_a_job_that_can_make_no_step_says_why(haloapp):
 def test_a_signal_to_one_rank_stops_all_at_one_step(haloapp, fuse):
     problem = ENDLESS | {"ranks": 5, "grid": (8, 8, 40), "boundary": "neumann", "fuse": fuse}
     with haloapp.start(**problem | {"alpha": 1e-6}) as job:
-        wait_for(job, "haloapp: step")
+        wait_for_words(job, "haloapp: step")
         os.kill(pid_of(job, 4), signal.SIGUSR1)
         stopped = job.wait().json
     assert (stopped["stopped_by"], stopped["verification"]) == ("SIGUSR1", "passed")
@@ -89,7 +87,7 @@ def test_a_signal_to_one_rank_stops_all_at_one_step(haloapp, fuse):
 def test_a_stopped_rank_is_named_and_not_those_that_wait(haloapp, silent, phase, settings):
     problem = ENDLESS | {"ranks": 5, "process_grid": (1, 1, 5), "peer_timeout": 3} | settings
     with haloapp.start(env=harness.QUICK_EXIT, **problem) as job:
-        wait_for(job, phase)
+        wait_for_words(job, phase)
         os.kill(pid_of(job, silent), signal.SIGSTOP)
         lines = job.wait(status=1).stderr.splitlines()
     (verdict,) = [line for line in lines if "peer_timeout" in line]
@@ -98,7 +96,7 @@ def test_a_stopped_rank_is_named_and_not_those_that_wait(haloapp, silent, phase,
 
 def test_a_stall_is_reported_with_its_rank(haloapp):
     with haloapp.start(ranks=3, **ENDLESS) as job:
-        wait_for(job, "haloapp: step")
+        wait_for_words(job, "haloapp: step")
         pid = pid_of(job, 1)
         os.kill(pid, signal.SIGSTOP)
         time.sleep(3)

@@ -164,6 +164,8 @@ void analysis_measure(Engine *engine, Results *results, Permit *permit) {
     analysis_trace(engine, results, permit);
     analysis_time_launch(engine, results, permit);
     LinkTimes links;
+    for (int direction = 0; direction < DIRECTIONS; direction++)
+        links.best[direction] = (RoundTrips){NAN, NAN};
     results->unconfirmed = !analysis_time_links(engine, results, &links, permit) ||
                            !confirm_suspects(engine, results, &links, permit);
 }

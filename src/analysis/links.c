@@ -50,10 +50,8 @@ bool analysis_time_links(Engine *engine, Results *results, LinkTimes *times, Per
                 return false;
             const RoundTrips now = engine_time_link(engine, direction);
             RoundTrips *best = &times->best[direction];
-            const bool first = round == 1 && !results->own.link_count;
-            *best = first ? now
-                          : (RoundTrips){fmin(best->empty, now.empty),
-                                         fmin(best->with_halo, now.with_halo)};
+            *best =
+                (RoundTrips){fmin(best->empty, now.empty), fmin(best->with_halo, now.with_halo)};
             trips++;
         }
         rounds =

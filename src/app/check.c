@@ -56,8 +56,7 @@ static Sizes sizes_of(const Config *config, const Decomposition *split) {
             include_rank(&sizes, config, split, rank);
     }
     if (config->output[0] && config->write_fields)
-        sizes.field_bytes = box_cells(box_of_size(config->grid)) * config->variables *
-                            (int64_t)precision_bytes(config->precision);
+        sizes.field_bytes = config_field_bytes(config);
     sizes.snapshots = config->snapshot_every ? config->steps / config->snapshot_every : 0;
     return sizes;
 }

@@ -1,7 +1,9 @@
 #include "app/job.h"
 
 #include "util/exit.h"
+#include "util/integers.h"
 
+#include <limits.h>
 #include <unistd.h>
 
 static Comm world = {.host = "unknown"};
@@ -21,13 +23,30 @@ bool job_has_launcher(void) {
     return getenv("OMPI_COMM_WORLD_RANK") || getenv("PMIX_RANK") || getenv("PMI_RANK");
 }
 
+int job_local_rank(void) {
+    // Slurm is last: under mpirun inside a job, its variable numbers the daemon, not the rank.
+    static const char *const names[] = {
+        "OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+        "PALS_LOCAL_RANKID",          "FLUX_TASK_LOCAL_ID",        "SLURM_LOCALID"};
+    for (size_t name = 0; name < COUNT_OF(names); name++) {
+        const char *text = getenv(names[name]);
+        if (!text)
+            continue;
+        char *end = NULL;
+        const long value = strtol(text, &end, 10);
+        if (end != text && !*end && value >= 0 && value <= INT_MAX)
+            return (int)value;
+    }
+    return -1;
+}
+
 // An MPI that does not know the launcher makes each process a job of its own. A shell inside an
 // allocation has none of these variables, or is a Slurm step with a terminal.
 bool job_matches_launcher(Error *error) {
     static const char *const SIZES[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
     if (world.ranks > 1 || getenv("SLURM_PTY_PORT"))
         return true;
-    for (size_t i = 0; i < sizeof SIZES / sizeof *SIZES; i++) {
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++) {
         const char *size = getenv(SIZES[i]);
         if (!size)
             continue;

@@ -6,6 +6,9 @@
 // Whether mpirun, srun or the like started this process.
 bool job_has_launcher(void);
 
+// This process's number on its host, as the launcher's environment gives it, or -1.
+int job_local_rank(void);
+
 // Returns all ranks. After this, fatal() names the rank and host and ends every rank.
 const Comm *job_start(int *argc, char ***argv);
 bool job_matches_launcher(Error *error);

@@ -46,7 +46,7 @@ static void progress_update(Progress *progress, int64_t step) {
 // More events than batches in flight, so that reading the oldest never holds the host back.
 enum { EVENTS = BATCHES_AHEAD + 3 };
 
-// Between two events, so that they cost under 1% however short a step is.
+// Between two events, so that they cost little however short a step is.
 static const double SHORTEST_SPAN_SECONDS = 3e-4;
 
 struct Loop {

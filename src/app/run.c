@@ -33,13 +33,10 @@ static double global_values(const Config *config) {
     return (double)box_cells(box_of_size(config->grid)) * config->variables;
 }
 
-static double field_bytes(const Config *config) {
-    return global_values(config) * (double)precision_bytes(config->precision);
-}
-
 static double guess_reserve(const Config *config, int hosts) {
     const double rate = fmin(hosts * GUESSED_HOST_BYTES_PER_S, GUESSED_DISK_BYTES_PER_S);
-    return GUESSED_FIXED_SECONDS + hosts * GUESSED_SECONDS_PER_HOST + field_bytes(config) / rate;
+    return GUESSED_FIXED_SECONDS + hosts * GUESSED_SECONDS_PER_HOST +
+           (double)config_field_bytes(config) / rate;
 }
 
 // Refuses bad input before any file is written.
@@ -144,7 +141,8 @@ static bool save(const Run *run, bool snapshot, Error *error) {
     if (ok && !snapshot && !run->results->output_kept) {
         summary->output_seconds = comm_max(&run->machine.comm, clock_now() - start);
         if (run->config->write_fields)
-            summary->output_gbs = field_bytes(run->config) / summary->output_seconds / 1e9;
+            summary->output_gbs =
+                (double)config_field_bytes(run->config) / summary->output_seconds / 1e9;
     }
     return ok;
 }

@@ -1,3 +1,4 @@
+#include "app/job.h"
 #include "app/setup.h"
 #include "cpu/runtime/simd.h"
 #include "util/prose.h"
@@ -9,7 +10,7 @@
 enum { HOSTS_NAMED = 4 };
 
 void setup_gpu_early(void) {
-    const int local_rank = affinity_launcher_local_rank();
+    const int local_rank = job_local_rank();
     const char *why_none = NULL;
     const int visible = local_rank < 0 ? 0 : cuda_gpu_count(&why_none);
     if (visible > 0)

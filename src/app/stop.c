@@ -66,9 +66,9 @@ struct Stop {
     // While steps are taken.
     int64_t goal, reached, batches;
     int64_t limit; // once a reason is known: the furthest that any rank had come
-    bool voting, settled;
+    bool settled;
     Ballot ballot;
-    MPI_Request request;
+    MPI_Request request; // MPI_REQUEST_NULL between votes
     double began_at, batch_seconds, cast_at, polled_at, vote_seconds;
 };
 
@@ -150,7 +150,6 @@ static void cast_ballot(Stop *stop, double now, bool moving) {
     stop->ballot = (Ballot){reason, stop->reached, moving};
     MPI_CHECK(MPI_Iallreduce(MPI_IN_PLACE, &stop->ballot, sizeof(Ballot) / sizeof(int64_t),
                              MPI_INT64_T, MPI_MAX, stop->comm.mpi, &stop->request));
-    stop->voting = true;
     stop->cast_at = now;
 }
 
@@ -163,11 +162,11 @@ static void poll_vote(Watcher *watcher, double now, double waited) {
     if (stop->settled || (moving && now < stop->polled_at + SECONDS_BETWEEN_POLLS))
         return;
     stop->polled_at = now;
-    if (!stop->voting && (!moving || now >= stop->cast_at + SECONDS_BETWEEN_VOTES))
+    if (stop->request == MPI_REQUEST_NULL &&
+        (!moving || now >= stop->cast_at + SECONDS_BETWEEN_VOTES))
         cast_ballot(stop, now, moving);
-    if (!stop->voting || !mpi_test(&stop->request))
+    if (stop->request == MPI_REQUEST_NULL || !mpi_test(&stop->request))
         return;
-    stop->voting = false;
     stop->vote_seconds = now - stop->cast_at;
     stop->limit = stop->ballot.reached;
     stop->settled = !stop->ballot.moving;
@@ -209,6 +208,7 @@ Stop *stop_create(const Comm *comm, double time_limit, double reserve) {
                    .comm = comm_duplicate(comm->mpi),
                    .time_limit = time_limit,
                    .reserve = reserve,
+                   .request = MPI_REQUEST_NULL,
                    .asked_at = clock_now()};
     return stop;
 }

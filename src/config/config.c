@@ -121,6 +121,11 @@ bool config_assign(Config *config, const char *name, const char *value, int orig
     return true;
 }
 
+int64_t config_field_bytes(const Config *config) {
+    return box_cells(box_of_size(config->grid)) * config->variables *
+           (int64_t)precision_bytes(config->precision);
+}
+
 static bool ends_with(const char *name, size_t length, const char *ending) {
     const size_t size = strlen(ending);
     return length > size && !strncmp(name + length - size, ending, size);

@@ -126,6 +126,9 @@ bool config_read_bytes(Config *config, const char *bytes, size_t size, Error *er
 // Refuses keys that contradict each other.
 bool config_validate(const Config *config, Error *error);
 
+// Of all variables on the whole grid, as an output holds them.
+int64_t config_field_bytes(const Config *config);
+
 // Refuses a grid of more than MAX_VALUES.
 bool config_check_size(const Config *config, const int64_t grid[AXES], Error *error);
 

@@ -16,23 +16,6 @@ int affinity_gpu(int local_rank, int visible_gpus) {
     return local_rank % visible_gpus;
 }
 
-int affinity_launcher_local_rank(void) {
-    // Slurm is last: under mpirun inside a job, its variable numbers the daemon, not the rank.
-    static const char *const names[] = {
-        "OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
-        "PALS_LOCAL_RANKID",          "FLUX_TASK_LOCAL_ID",        "SLURM_LOCALID"};
-    for (size_t name = 0; name < sizeof names / sizeof *names; name++) {
-        const char *text = getenv(names[name]);
-        if (!text)
-            continue;
-        char *end = NULL;
-        const long value = strtol(text, &end, 10);
-        if (end != text && !*end && value >= 0 && value <= INT_MAX)
-            return (int)value;
-    }
-    return -1;
-}
-
 static bool cpu_set_has(const CpuSet *set, int cpu) {
     return cpu >= 0 && cpu < MAX_CPUS && set->bits[cpu / 64] >> cpu % 64 & 1;
 }

@@ -9,9 +9,6 @@
 // answer before MPI starts.
 int affinity_gpu(int local_rank, int visible_gpus);
 
-// What the launcher's environment says, or -1.
-int affinity_launcher_local_rank(void);
-
 enum { MAX_CPUS = 8192 };
 
 typedef struct {

@@ -35,19 +35,13 @@ static void put_ascii(hid_t object, const char *name, const char *text) {
 }
 
 static void describe_scale(hid_t file, int axis, int variables) {
-    typedef struct {
-        hobj_ref_t dataset;
-        int dimension;
-    } Use;
-    Use uses[MAX_VARIABLES];
+    H5ScaleUse uses[MAX_VARIABLES];
     memset(uses, 0, sizeof uses); // the padding is stored too
     for (int variable = 0; variable < variables; variable++) {
         uses[variable].dataset = reference_to(file, text_format(FIELD_PATH, variable).text);
         uses[variable].dimension = AXES - 1 - axis;
     }
-    const hid_t type = H5_CHECK(H5Tcreate(H5T_COMPOUND, sizeof(Use)));
-    H5_CHECK(H5Tinsert(type, "dataset", offsetof(Use, dataset), H5T_STD_REF_OBJ));
-    H5_CHECK(H5Tinsert(type, "dimension", offsetof(Use, dimension), H5T_NATIVE_INT));
+    const hid_t type = h5_scale_use_type();
     const hid_t scale = H5_CHECK(H5Dopen2(file, PATHS[axis], H5P_DEFAULT));
     put_ascii(scale, "CLASS", "DIMENSION_SCALE");
     put_ascii(scale, "NAME", PATHS[axis] + 1);

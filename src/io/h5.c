@@ -124,6 +124,13 @@ void h5_pack_rows(const H5Column *columns, const void *rows, int64_t count, size
         }
 }
 
+hid_t h5_scale_use_type(void) {
+    const hid_t type = H5_CHECK(H5Tcreate(H5T_COMPOUND, sizeof(H5ScaleUse)));
+    H5_CHECK(H5Tinsert(type, "dataset", offsetof(H5ScaleUse, dataset), H5T_STD_REF_OBJ));
+    H5_CHECK(H5Tinsert(type, "dimension", offsetof(H5ScaleUse, dimension), H5T_NATIVE_INT));
+    return type;
+}
+
 int h5_shape(hid_t dataset, hsize_t shape[H5S_MAX_RANK]) {
     const hid_t space = H5_CHECK(H5Dget_space(dataset));
     const int dimensions = (int)H5_CHECK(H5Sget_simple_extent_dims(space, shape, NULL));

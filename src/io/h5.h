@@ -69,3 +69,10 @@ void h5_put_value(hid_t object, const char *name, Value value); // NaN if absent
 // False unless the attribute holds one value that converts to what is asked for.
 bool h5_get(hid_t object, const char *name, hid_t type, void *value);
 bool h5_get_text(hid_t object, const char *name, char *text, size_t size);
+
+// An entry of a dimension scale's REFERENCE_LIST. Close the type after use.
+typedef struct {
+    hobj_ref_t dataset;
+    int dimension;
+} H5ScaleUse;
+hid_t h5_scale_use_type(void);

@@ -43,8 +43,7 @@ static bool prepare_on_rank_0(const Config *config, Error *error) {
         return try_writing(config, config->output, METADATA_BYTES, error);
 
     const int64_t *grid = config->grid;
-    const double fields = (double)box_cells(box_of_size(grid)) * config->variables *
-                          (double)precision_bytes(config->precision);
+    const double fields = (double)config_field_bytes(config);
     const double axes = (double)(grid[AXIS_X] + grid[AXIS_Y] + grid[AXIS_Z]) * sizeof(double);
     const double bytes = fields + axes + METADATA_BYTES;
     const Path last_snapshot = snapshot_path(config, (Snapshot){.step = config->steps});

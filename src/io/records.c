@@ -4,12 +4,6 @@
 
 #include <stdlib.h>
 
-// An entry of a dimension scale's REFERENCE_LIST.
-typedef struct {
-    hobj_ref_t dataset;
-    int dimension;
-} Use;
-
 // Closes `type`. The values are to be freed; NULL if the attribute is missing or of another type.
 static void *read_list(hid_t object, const char *name, hid_t type, size_t *count) {
     const hid_t attribute = H5Aexists(object, name) > 0 ? H5Aopen(object, name, H5P_DEFAULT) : -1;
@@ -48,11 +42,8 @@ static hsize_t unlimited_length(hid_t dataset, int axis) {
 }
 
 static hsize_t longest_on(hid_t scale) {
-    const hid_t type = H5_CHECK(H5Tcreate(H5T_COMPOUND, sizeof(Use)));
-    H5_CHECK(H5Tinsert(type, "dataset", HOFFSET(Use, dataset), H5T_STD_REF_OBJ));
-    H5_CHECK(H5Tinsert(type, "dimension", HOFFSET(Use, dimension), H5T_NATIVE_INT));
     size_t count = 0;
-    Use *uses = read_list(scale, "REFERENCE_LIST", type, &count);
+    H5ScaleUse *uses = read_list(scale, "REFERENCE_LIST", h5_scale_use_type(), &count);
     hsize_t longest = unlimited_length(scale, 0);
     for (size_t i = 0; i < count; i++) {
         const hid_t variable = follow(scale, &uses[i].dataset);

@@ -1,3 +1,4 @@
+#include "app/job.h"
 #include "device/affinity.h"
 
 #include <setjmp.h>
@@ -58,14 +59,14 @@ static void ranks_spread_evenly_over_any_number_of_gpus(void **state) {
 static void the_innermost_launcher_gives_the_local_rank(void **state) {
     (void)state;
     assert_int_equal(clearenv(), 0);
-    assert_int_equal(affinity_launcher_local_rank(), -1);
+    assert_int_equal(job_local_rank(), -1);
     assert_int_equal(setenv("SLURM_LOCALID", "0", 1), 0);
-    assert_int_equal(affinity_launcher_local_rank(), 0);
+    assert_int_equal(job_local_rank(), 0);
     assert_int_equal(setenv("MPI_LOCALRANKID", "3", 1), 0);
     const char *const junk[] = {"", "x", "2x", "-2", "99999999999"};
     for (size_t i = 0; i < sizeof junk / sizeof *junk; i++) {
         assert_int_equal(setenv("OMPI_COMM_WORLD_LOCAL_RANK", junk[i], 1), 0);
-        assert_int_equal(affinity_launcher_local_rank(), 3);
+        assert_int_equal(job_local_rank(), 3);
     }
 }
 
