@@ -6,6 +6,9 @@ import h5py
 import numpy as np
 import pytest
 
+import harness
+from same import Target
+
 KNOBS = ("process_grid", "transport", "graph", "fuse", "exchange", "schedule", "reserve_sms")
 PROBLEM = {"grid": (24, 20, 16), "initial": "random", "alpha": 0.01, "seed": 3, "analyze": False}
 UNHURRIED = {"HALOAPP_TUNE_SECONDS": 1000}
@@ -142,6 +145,16 @@ def test_on_an_emulated_gpu_each_route_is_tried_or_skipped_with_its_reason(haloa
     assert tried(every, "transport") == {"staged", "ipc", "nccl", "nvshmem"}
     assert tried(every, "graph") == {"on", "off"}
     assert tried(every, "reserve_sms") == {"0", "4", "12"}
-    assert "not CUDA-aware" in every.json["candidates"][-1]["reason"]
+    mpi = next(c for c in every.json["candidates"] if c["transport"] == "mpi")
+    assert "not CUDA-aware" in mpi["reason"]
     assert tried(graphs, "transport") == {"ipc", "nccl", "nvshmem"}
     assert tried(graphs, "graph") == {"on"}
+
+
+def test_the_documented_command_tries_resident_second_and_says_why_it_cannot_run(haloapp):
+    options = {"fuse": 1, "ranks": None} | Target("emulated").options()
+    result = tune(haloapp, harness.ROOT / "input.cfg", **options)
+    assert "schedule=resident" in result.stderr.splitlines()[1]
+    (resident,) = (c for c in result.json["candidates"] if c["schedule"] == "resident")
+    assert resident["outcome"] == "skipped"
+    assert "resident needs a GPU" in resident["reason"]

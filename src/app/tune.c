@@ -41,6 +41,7 @@ typedef struct {
     int reserve_sms[RESERVES];
 
     Point best;
+    double best_seconds;
     bool tried[MOST_CANDIDATES]; // by number_of()
 } Search;
 
@@ -197,8 +198,8 @@ static Phrase describe(const Candidate *candidate) {
         config_word(KEY_SCHEDULE, candidate->schedule), candidate->reserve_sms);
 }
 
-// Keeps the ranking in order, earlier candidates before equal later ones. Returns the place.
-static int rank_candidate(Ranking *ranking, const Candidate *candidate) {
+// Keeps the ranking in order, earlier candidates before equal later ones.
+static void rank_candidate(Ranking *ranking, const Candidate *candidate) {
     int place = ranking->count++;
     for (; place > 0; place--) {
         const Candidate *above = &ranking->candidates[place - 1];
@@ -208,7 +209,6 @@ static int rank_candidate(Ranking *ranking, const Candidate *candidate) {
         ranking->candidates[place] = *above;
     }
     ranking->candidates[place] = *candidate;
-    return place;
 }
 
 static void search_run(Search *search, Ranking *ranking, const Command *command,
@@ -218,24 +218,24 @@ static void search_run(Search *search, Ranking *ranking, const Command *command,
     double longest = 0;
     Reference reference = {0};
     Candidate resident;
-    bool resident_left = resident_candidate(search, config, &resident);
-    for (Point point;;) {
-        const bool searching = take_next(search, config, &point);
-        if (!searching && !resident_left)
+    const bool has_resident = resident_candidate(search, config, &resident);
+    for (Point point = {0};;) {
+        // Where it can run it usually wins, and elsewhere it is refused at once, so it goes early.
+        const bool searching = !has_resident || ranking->count != 1;
+        if (searching && !take_next(search, config, &point))
             break;
         if (reference.steps && ranking->seconds + LONGEST_MARGIN * longest > budget)
             return;
         Candidate candidate = searching ? candidate_at(search, config, point) : resident;
-        resident_left &= searching;
         if (comm->rank == 0 && !command->quiet)
             fprintf(stderr, "tune: %2.0f s, trying %s\n", ranking->seconds,
                     describe(&candidate).text);
         tune_trial(&candidate, config, machine, &reference);
-        if (!searching && candidate.outcome == OUTCOME_SKIPPED)
-            break; // as it is for all but small problems
-        if (rank_candidate(ranking, &candidate) == 0 && candidate.outcome == OUTCOME_PASSED &&
-            searching)
+        rank_candidate(ranking, &candidate);
+        if (searching && candidate.seconds_per_step < search->best_seconds) {
             search->best = point;
+            search->best_seconds = candidate.seconds_per_step;
+        }
         const double elapsed = comm_max(comm, clock_now() - start);
         longest = fmax(longest, elapsed - ranking->seconds);
         ranking->seconds = elapsed;
@@ -302,7 +302,7 @@ static bool tune(Machine *machine, const Command *command, Error *error) {
         fprintf(stderr, "tune: using the CPU: %s\n", machine->why_cpu);
 
     const Config config = config_as_run(request, &choices);
-    Search search = {0};
+    Search search = {.best_seconds = INFINITY};
     if (!search_create(&search, &ranking, &config, error))
         return false;
     ranking.candidates = allocate(MOST_CANDIDATES + 1, sizeof *ranking.candidates);
