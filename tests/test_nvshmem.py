@@ -1,11 +1,12 @@
 """What only transport=nvshmem has. The tests that go through every route cover the rest."""
 
+import re
 import shutil
 
 import pytest
 
 import harness
-from same import QUICK, Target, assert_same
+from same import QUICK, Target, assert_same, on_gpus
 
 EMULATED = Target("emulated")
 # No two boxes are alike, and the walls leave each rank other neighbours.
@@ -27,6 +28,31 @@ def test_a_gpu_that_is_shared_without_mps_is_refused(haloapp):
     options = EMULATED.options("old_driver")  # which also puts every rank on one GPU
     result = haloapp(ranks=3, grid=12, transport="nvshmem", status=2, **options)
     assert result.stderr.count("under MPS with CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=33 or less") == 1
+
+
+def test_the_heap_counts_towards_the_memory_that_a_problem_needs(haloapp):
+    # The field takes 3.3 of the emulated GPU's 4 GiB.
+    problem = {"grid": 600, "loopback": True, "ranks": None} | EMULATED.options()
+    cases = [{"transport": name, "words": ["--check"]} for name in ("ipc", "nvshmem")]
+    cases.append({"transport": "nvshmem", "status": 2})
+    ipc, nvshmem, refused = haloapp.run_many(cases, **problem)
+    assert ipc.json["memory_bytes"] < 4 * 2**30 < nvshmem.json["memory_bytes"]
+    assert "(with NVSHMEM's heap)" in refused.stderr
+
+
+@on_gpus()
+def test_the_library_refuses_a_full_gpu_before_nvshmem_can_end_the_process(haloapp, target):
+    if target.name == "cuda":
+        need_nvshmem()
+    result = haloapp(
+        "full",
+        binary="tests/library/gpu_limits",
+        json=False,
+        fault=target.options()["fault"],
+        env={"NVSHMEM_IGNORE_CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": 1},
+    )
+    # For each of 100,000 ranks: two steps of 512 MiB to start, and then one to allocate.
+    assert re.findall(r"heap may take (\S+ TiB)", result.stdout) == ["97.7 TiB", "48.8 TiB"]
 
 
 @pytest.mark.gpu

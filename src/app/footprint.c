@@ -1,6 +1,7 @@
 #include "app/footprint.h"
 
 #include "device/limits.h"
+#include "halo/transport/nvshmem.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -23,8 +24,9 @@ Footprint footprint_of(const Config *config, const HaloPlan *plan) {
     }
     const bool stages = config->transport == TRANSPORT_AUTO ||
                         transport_has(config->transport, TRANSPORT_STAGES | TRANSPORT_FALLS_BACK);
+    const int64_t heap = symmetric_heap_bytes(config->transport, messages);
     return (Footprint){
-        .backend = 2 * level + messages + smaller(level, STAGING_BYTES),
+        .backend = 2 * level + larger(messages, heap) + smaller(level, STAGING_BYTES),
         .host = (stages ? messages : 0) + (config->verify ? 2 * region * value_bytes : 0) +
                 (size[AXIS_X] + size[AXIS_Y] + size[AXIS_Z]) * MAX_TERMS * (int64_t)sizeof(double),
     };
@@ -140,12 +142,14 @@ static bool refuse(const Config *config, PoolKind kind, const Pool *pool, const 
         [POOL_CGROUP] = "under the job's memory limit (cgroup)",
         [POOL_PROCESS] = "under the process's limit (ulimit)",
     };
+    const bool heap = kind == POOL_GPU && symmetric_heap_bytes(config->transport, 0);
     return config_refuse(config, config_grid_key(config), error,
-                         "the problem needs %s of %s memory for %d rank%s on %s, but %s is free "
+                         "the problem needs %s of %s memory%s for %d rank%s on %s, but %s is free "
                          "%s; %s",
                          text_bytes(pool->need).text, kind == POOL_GPU ? "GPU" : "host",
-                         pool->sharers.ranks, pool->sharers.ranks > 1 ? "s" : "",
-                         pool->sharers.host, text_bytes(pool->free).text, limits[kind], fix);
+                         heap ? " (with NVSHMEM's heap)" : "", pool->sharers.ranks,
+                         pool->sharers.ranks > 1 ? "s" : "", pool->sharers.host,
+                         text_bytes(pool->free).text, limits[kind], fix);
 }
 
 bool footprint_fits(const Config *config, const Machine *machine, const Decomposition *split,

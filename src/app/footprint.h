@@ -5,7 +5,7 @@
 
 // One rank's bytes. On the CPU backend both kinds are host memory.
 typedef struct {
-    int64_t backend; // the two time levels, the messages and the staging buffer
+    int64_t backend; // the two time levels, the messages or their heap, and the staging buffer
     int64_t host;    // pinned messages, verification's copies and the initial field's tables
 } Footprint;
 
