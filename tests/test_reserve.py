@@ -30,6 +30,16 @@ def test_more_than_the_gpu_has_is_refused(haloapp, target):
     assert "multiprocessors" in result.stderr
 
 
+@on_gpus()
+def test_the_library_gets_the_right_ghosts_and_times_its_baseline_on_the_whole_gpu(haloapp, target):
+    cases = [
+        {"binary": "tests/library/random_cases", "words": ("device", "ipc", 0, 4, 8)},
+        {"binary": "tests/library/gpu_limits", "words": ["reserve"]},
+    ]
+    ghosts, _ = haloapp.run_many(cases, json=False, fault=target.options()["fault"])
+    assert ghosts.stdout.endswith("seed 3\n")
+
+
 @pytest.mark.parametrize("backend", ["cpu", "auto"])
 def test_the_cpu_refuses(haloapp, backend):
     no_gpu = {"CUDA_VISIBLE_DEVICES": ""}

@@ -11,7 +11,7 @@ enum { LEAST_LAUNCHES = 10, MOST_LAUNCHES = 200, LAUNCH_ROUNDS = 3 };
 static void queue_copies(const Benchmark *benchmark, bool by_kernel) {
     const EngineOptions *options = &engine_info(benchmark->engine)->options;
     Device *device = options->device;
-    const Lane lane = device->reserved_sms ? LANE_BOUNDARY : LANE_BULK; // the whole GPU
+    const Lane lane = benchmark_baseline_lane(device);
     for (int i = 0; i < benchmark->repeats; i++)
         (by_kernel ? device->copy_kernel : device->copy)(
             device, lane, engine_array(benchmark->engine, 0, 1 - i % 2),

@@ -19,6 +19,11 @@ typedef struct {
     double spent; // in all
 } Timing;
 
+// The lane for a baseline, which must have the whole GPU even if the bulk lane does not.
+static inline Lane benchmark_baseline_lane(const Device *device) {
+    return device->reserved_sms ? LANE_BOUNDARY : LANE_BULK;
+}
+
 // Warms the work up, and sets `repeats` so that a timing lasts about 10 ms.
 Benchmark benchmark_calibrated(Benchmark benchmark);
 

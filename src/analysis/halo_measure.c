@@ -28,9 +28,10 @@ static Prose describe_shell(const Results *results, Estimate split) {
         prose_add(&line,
                   "shell_costly: Your kernel takes %s as shell and interior, but %s in one piece, "
                   "and overlap can save at most %s. "
-                  "Try another `shell`, or the whole kernel and then halo_exchange.\n",
+                  "Try another `shell`%s, or the whole kernel and then halo_exchange.\n",
                   prose_seconds(split.value).text, prose_seconds(whole.value).text,
-                  prose_seconds(gain).text);
+                  prose_seconds(gain).text,
+                  results->summary.reserved_sms ? " or a smaller `reserve_sms`" : "");
     return line;
 }
 
@@ -60,8 +61,9 @@ static double time_steps(const Call *call, int steps) {
 
 static void queue_whole_box(const Benchmark *benchmark) {
     HaloSet *set = (HaloSet *)engine_info(benchmark->engine)->options.kernels;
+    const Lane lane = benchmark_baseline_lane(set->halo->device);
     for (int i = 0; i < benchmark->repeats; i++)
-        queue_callers_kernel(set, LANE_BULK, box_of_size(set->plan->layout->size));
+        queue_callers_kernel(set, lane, box_of_size(set->plan->layout->size));
 }
 
 // The analysis timed the kernel as shell and interior. Without overlap the caller would run it in

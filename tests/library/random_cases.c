@@ -1,7 +1,7 @@
 // Seeded random grids, splits, walls and array layouts. Each value names its cell, so what every
 // element must hold afterwards follows from the definition alone, padding included.
 //
-//     random_cases host|device TRANSPORT FIRST_SEED END_SEED
+//     random_cases host|device TRANSPORT FIRST_SEED END_SEED [RESERVE_SMS]
 #include "support.h"
 
 enum { MOST_ARRAYS = 3, UNTOUCHED = 0x55 };
@@ -218,12 +218,15 @@ static void run_way(Case *test, HaloSet *set, int way) {
     OK(halo_check(set, NULL, NULL));
 }
 
-static void run_case(const Comm *comm, int memory, const char *transport, bool measure) {
+static void run_case(const Comm *comm, int memory, const char *transport, int reserve_sms,
+                     bool measure) {
     Case test = {.options = {sizeof test.options, .memory = memory, .transport = transport,
-                             .cuda_aware = getenv("HALOAPP_FAULT") ? HALO_YES : HALO_AUTO},
+                             .cuda_aware = getenv("HALOAPP_FAULT") ? HALO_YES : HALO_AUTO,
+                             .reserve_sms = reserve_sms},
                  .count = 1 + draw(MOST_ARRAYS)};
     draw_grid(&test.options, comm);
     OK(halo_create(comm->mpi, &test.options, &test.halo));
+    EXPECT(test.halo->device->reserved_sms >= reserve_sms);
     const HaloBox owned = halo_owned(test.halo);
     test.owned = box_from(&owned);
     EXPECT(!test.options.box.high[0] || memcmp(&owned, &test.options.box, sizeof owned) == 0);
@@ -241,7 +244,8 @@ static void run_case(const Comm *comm, int memory, const char *transport, bool m
 
 int main(int argc, char **argv) {
     const Comm comm = start(&argc, &argv);
-    EXPECT(argc == 5);
+    EXPECT(argc == 5 || argc == 6);
+    const int reserve_sms = argc == 6 ? (int)strtol(argv[5], NULL, 10) : 0;
     const uint64_t first = strtoull(argv[3], NULL, 10), end = strtoull(argv[4], NULL, 10);
     for (uint64_t seed = first; seed < end; seed++) {
         state = seed;
@@ -249,7 +253,7 @@ int main(int argc, char **argv) {
             printf("seed %d\n", (int)seed);
         fflush(stdout);
         run_case(&comm, strcmp(argv[1], "host") == 0 ? HALO_HOST : HALO_DEVICE, argv[2],
-                 seed == first);
+                 reserve_sms, seed == first);
     }
     return MPI_Finalize();
 }
