@@ -27,7 +27,7 @@ $(BUILD)/tests/machine_fake: $(BUILD)/tests/fake_machine.o $(BUILD)/libcore.a
 	$(link)
 
 # The library's calls, on the same diverted devices.
-LIBRARY_TESTS := $(addprefix $(BUILD)/tests/library/,random_cases ordered_calls)
+LIBRARY_TESTS := $(addprefix $(BUILD)/tests/library/,random_cases ordered_calls gpu_limits)
 $(LIBRARY_TESTS): %: %.o $(FAULTS) $(BUILD)/libcore.a tests/faults/wraps
 	$(call link,$(WRAP))
 
