@@ -114,6 +114,19 @@ def test_tune_tries_it_unless_a_schedule_is_set(haloapp):
 
 
 @pytest.mark.gpu
+def test_the_findings_name_it_where_it_runs_and_nowhere_else(haloapp):
+    small = {"backend": "cuda", "grid": 16, "loopback": True, "transport": "staged", "fuse": 2}
+    small |= {"steps": 20, "output": "none"}
+    cases = [{}, {"grid": 256}, {"ranks": 2, "fault": "old_driver"}]
+    fits, too_large, shared = haloapp.run_many(cases, **small)
+    advice = {"schedule": "resident", "transport": "auto", "fuse": 1}
+    assert f"try {' '.join(harness.arguments(advice))}." in str(fits.json["findings"]), fits
+    assert haloapp(**small | advice | QUICK).checksum == fits.checksum
+    assert "resident" not in str(too_large.json["findings"])
+    assert shared.json["ranks_per_gpu"] == 1 or "resident" not in str(shared.json["findings"])
+
+
+@pytest.mark.gpu
 def test_a_box_that_is_too_large_is_told_what_would_fit(haloapp):
     refusal = haloapp(grid=400, status=2, **RESIDENT).stderr
     edge = int(re.search(r"grid_per_rank=(\d+) would fit", refusal)[1])

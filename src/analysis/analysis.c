@@ -134,7 +134,8 @@ static void watch_gpu(Engine *engine, RankEvidence *own) {
     own->gpu_turn_seconds = fmax(own->gpu_turn_seconds, seen.queued / fmax(1, seen.switches));
 }
 
-static void draw_findings(const Engine *engine, Results *results, bool for_library) {
+static void draw_findings(const Engine *engine, Results *results, bool for_library,
+                          const char *resident) {
     const EngineInfo *info = engine_info(engine);
     const EngineSettings *settings = &info->options.settings;
     const DeviceOptions *device = &info->options.device->options;
@@ -142,9 +143,15 @@ static void draw_findings(const Engine *engine, Results *results, bool for_libra
         info->comm.rank == 0 ? allocate((size_t)info->comm.ranks, sizeof *ranks) : NULL;
     MPI_WAIT(MPI_Igather, &results->own, sizeof *ranks, MPI_BYTE, ranks, sizeof *ranks, MPI_BYTE, 0,
              info->comm.mpi);
-    const RunSetup setup = {
-        device->backend,        device->priority, info->transport, settings->schedule,
-        settings->launch_first, settings->fuse,   info->graphs,    for_library};
+    const RunSetup setup = {device->backend,
+                            device->priority,
+                            info->transport,
+                            settings->schedule,
+                            settings->launch_first,
+                            settings->fuse,
+                            info->graphs,
+                            for_library,
+                            resident};
     if (ranks)
         findings_draw(&(Evidence){&setup, &results->summary, ranks, results->parts.compute,
                                   results->parts.exchange, results->parts.step},
@@ -159,7 +166,7 @@ static bool found(const Engine *engine, const Results *results, const char *code
 // Blame needs evidence that repeats. Best times only improve, so one good timing clears a suspect.
 static bool confirm_suspects(Engine *engine, Results *results, LinkTimes *links, Permit *permit) {
     for (int again = 0; again < CONFIRMATIONS; again++) {
-        draw_findings(engine, results, false);
+        draw_findings(engine, results, false, "");
         const bool slow_ranks = found(engine, results, "slow_ranks"),
                    slow_links = found(engine, results, "slow_links");
         if (!slow_ranks && !slow_links)
@@ -188,7 +195,8 @@ void analysis_measure(Engine *engine, Results *results, Permit *permit) {
                            !confirm_suspects(engine, results, &links, permit);
 }
 
-void analysis_conclude(const Engine *engine, Results *results, bool for_library) {
+void analysis_conclude(const Engine *engine, Results *results, bool for_library,
+                       const char *resident) {
     const EngineSettings *settings = &engine_info(engine)->options.settings;
     // The parts were timed in whole groups of fused steps.
     const bool comparable = !results_fuse_cut_short(results, settings->fuse);
@@ -197,5 +205,5 @@ void analysis_conclude(const Engine *engine, Results *results, bool for_library)
     // The library's step also pays for splitting the caller's kernel, which may cost any amount.
     if (comparable && !for_library && statistics_contradict(&results->summary))
         statistics_call_noise(&results->summary);
-    draw_findings(engine, results, for_library);
+    draw_findings(engine, results, for_library, resident);
 }

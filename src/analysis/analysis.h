@@ -17,4 +17,6 @@ void analysis_measure(Engine *engine, Results *results, Permit *permit);
 
 // Once seconds_per_step is known: exposed_seconds, hidden and the findings. May be called again as
 // the run goes on. `for_library` leaves out advice that only a user of haloapp could follow.
-void analysis_conclude(const Engine *engine, Results *results, bool for_library);
+// `resident` is the settings for that schedule, or empty where it cannot run.
+void analysis_conclude(const Engine *engine, Results *results, bool for_library,
+                       const char *resident);

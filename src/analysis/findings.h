@@ -13,7 +13,8 @@ typedef struct {
     LaunchFirst launch_first;
     int fuse;
     bool graphs;
-    bool for_library; // whose caller has no `fuse`, `graph`, `placement` or --tune
+    bool for_library;     // whose caller has no `fuse`, `graph`, `placement` or --tune
+    const char *resident; // the settings for that schedule; empty where it cannot run
 } RunSetup;
 
 // What was not measured is NAN, and supports no finding.

@@ -125,27 +125,63 @@ void find_late_messages(Draft *draft) {
     draft_submit(draft, "messages_late");
 }
 
-static const char *launch_advice(const RunSetup *setup, const Summary *summary) {
-    if (setup->backend == BACKEND_CPU)
-        return "Give each rank a larger box.";
-    if (summary->mpi_messages)
-        return "Give each rank a larger box, or take the host out of the step with transport=ipc.";
-    if (setup->for_library)
-        return "Give each rank a larger box.";
-    if (!setup->graphs)
-        return "Give each rank a larger box, or try graph=on or schedule=resident.";
-    return setup->fuse == 1 ? "Give each rank a larger box, or try fuse or schedule=resident."
-                            : "Give each rank a larger box, or try schedule=resident with fuse=1.";
+// How many sends or puts the rank makes, each at a cost of its own. One kernel stores all the
+// messages that go through windows.
+static int separate_sends(const RunSetup *setup, const RankEvidence *rank) {
+    const bool one_each = transport_has(setup->transport, TRANSPORT_IS_DIRECT) &&
+                          !transport_has(setup->transport, TRANSPORT_HAS_WINDOWS);
+    return one_each ? rank->link_count : rank->mpi_sends;
 }
 
-// Only edges and corners make for more sends than there are faces.
-static void suggest_axes(Draft *draft) {
+// exchange=axes saves all sends but six, and pays for up to two more rounds. A round costs what the
+// smallest message takes. The sends share what is left of the exchange after that and the bytes.
+static bool axes_would_pay(const Evidence *evidence, const RankEvidence *rank) {
+    const int sends = separate_sends(evidence->setup, rank);
+    const Link *links = rank->links, *end = links + rank->link_count;
+    double round = NAN;
+    for (const Link *link = links; link < end; link++)
+        round = fmin(round, link->seconds);
+    for (const Link *link = links; link < end; link++)
+        round = fmax(round, link->latency_seconds); // it waits for the furthest neighbour
+    double left = evidence->exchange.value * evidence->setup->fuse - round;
+    for (const Link *link = links; link < end; link++)
+        left -= fmax(0, link->seconds - round);
+    return sends > 2 * AXES && (sends - 2 * AXES) * fmin(left / sends, round) > (AXES - 1) * round;
+}
+
+// The remedies for both launches and messages that are too many for their size.
+static void suggest_fewer_operations(Draft *draft) {
+    const Evidence *evidence = draft->evidence;
+    if (*evidence->setup->resident)
+        draft_add(draft, " These boxes fit on the chip, where one kernel takes many steps: try %s.",
+                  evidence->setup->resident);
     int sends = 0;
-    for (int rank = 0; rank < draft->ranks; rank++)
-        sends = (int)larger(sends, draft->evidence->ranks[rank].mpi_sends);
-    if (sends > 2 * AXES)
-        draft_add(draft, " A rank makes up to %d MPI sends: exchange=axes needs at most %d.", sends,
+    for (const RankEvidence *rank = evidence->ranks; rank < evidence->ranks + draft->ranks; rank++)
+        if (axes_would_pay(evidence, rank))
+            sends = (int)larger(sends, separate_sends(evidence->setup, rank));
+    if (sends)
+        draft_add(draft, " A rank makes up to %d sends: exchange=axes needs at most %d.", sends,
                   2 * AXES);
+}
+
+// An emulated link needs the host, and ipc sends through MPI only what it cannot reach.
+static bool ipc_could_help(const Evidence *evidence) {
+    return evidence->setup->backend == BACKEND_CUDA && evidence->summary->mpi_messages &&
+           !evidence->summary->emulated &&
+           !transport_has(evidence->setup->transport, TRANSPORT_IS_DIRECT);
+}
+
+static const char *launch_advice(const Evidence *evidence) {
+    const RunSetup *setup = evidence->setup;
+    if (ipc_could_help(evidence))
+        return evidence->summary->hosts > 1
+                   ? ", or take the host out of the step with transport=nccl or nvshmem"
+                   : ", or take the host out of the step with transport=ipc";
+    if (setup->backend == BACKEND_CPU || setup->for_library || evidence->summary->mpi_messages)
+        return "";
+    if (!setup->graphs)
+        return ", or try graph=on";
+    return setup->fuse == 1 ? ", or try fuse" : "";
 }
 
 void find_launch_bound(Draft *draft) {
@@ -162,11 +198,10 @@ void find_launch_bound(Draft *draft) {
         return;
     draft_add(draft,
               "Starting work rivals doing it: a kernel with nothing to do costs %s, %s has %.0f "
-              "kernels and copies, and all its computing takes %s. %s",
+              "kernels and copies, and all its computing takes %s. Give each rank a larger box%s.",
               prose_seconds(launch).text, evidence->setup->fuse > 1 ? "a fused step" : "a step",
-              operations, prose_seconds(compute).text,
-              launch_advice(evidence->setup, evidence->summary));
-    suggest_axes(draft);
+              operations, prose_seconds(compute).text, launch_advice(evidence));
+    suggest_fewer_operations(draft);
     draft_submit(draft, "launch_bound");
 }
 
@@ -183,11 +218,10 @@ void find_long_exchange(Draft *draft) {
               prose_seconds(exchange.value).text, prose_seconds(compute.value).text);
     if (setup->fuse < MAX_FUSE && !setup->for_library)
         draft_add(draft, ", or pay the latency less often with fuse=%d", MAX_FUSE);
-    if (setup->backend == BACKEND_CUDA && !evidence->summary->direct_messages &&
-        !evidence->summary->emulated)
+    if (ipc_could_help(evidence))
         draft_add(draft, ", or keep messages on the GPUs with transport=ipc");
     draft_add(draft, ".");
-    suggest_axes(draft);
+    suggest_fewer_operations(draft);
     draft_submit(draft, "exchange_bound");
 }
 

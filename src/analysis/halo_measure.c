@@ -99,7 +99,7 @@ static bool measure(Call *call, Error *error) {
         fmax(LEAST_STEPS, fmin(LOOP_SECONDS / results->parts.step.value, MOST_STEPS));
     Summary *summary = &results->summary;
     summary->seconds_per_step = time_steps(call, (int)steps);
-    analysis_conclude(engine, results, true);
+    analysis_conclude(engine, results, true, "");
 
     free((void *)set->times.findings);
     set->times = (HaloTimes){

@@ -27,6 +27,7 @@ typedef struct {
     Solver *solver;
     Results *results;
     Stop *stop;
+    Phrase resident_advice;
 } Run;
 
 static double global_values(const Config *config) {
@@ -65,6 +66,7 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
         return false;
     *as_run = config_as_run(request, &choices);
 
+    run->resident_advice = setup_resident_advice(request, solver);
     run->results = analysis_start(solver->engine);
     Summary *summary = &run->results->summary;
     const size_t bytes =
@@ -131,7 +133,7 @@ static bool save(const Run *run, bool snapshot, Error *error) {
                                        EQUATIONS[run->config->equation].values_moved *
                                        (double)precision_bytes(run->config->precision);
     summary->checksum = field_stats_all(run->solver).checksum;
-    analysis_conclude(run->solver->engine, run->results, false);
+    analysis_conclude(run->solver->engine, run->results, false, run->resident_advice.text);
     if (run->config->verify && !verify_field(run->solver, run->results))
         return wrong_result(run, error);
     if (!run->config->output[0])

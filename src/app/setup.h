@@ -13,3 +13,7 @@ bool setup_backend(const Config *request, Machine *machine, Choices *choices, Er
 // Collective. Chooses `cuda_aware`, `transport` and `graph`. NULL on every rank if any fails.
 Solver *setup_solver(const Config *request, const Machine *machine, const Decomposition *split,
                      Permit *permit, Choices *choices, Error *error);
+
+// Collective. The key=value words for running this request with schedule = resident, or nothing if
+// its boxes or the GPUs would not allow that.
+Phrase setup_resident_advice(const Config *request, const Solver *solver);

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -138,6 +139,30 @@ static bool make_resident(Solver *solver, const Config *config, Choices *choices
     choices->graph = CHOICE_OFF;
     return engine_make_resident(solver->engine, choices->transport, error) ||
            refuse_as(config, KEY_SCHEDULE, error);
+}
+
+static bool reaches_neighbours(const Solver *solver, const Gpu *own) {
+    Device *device = solver->device;
+    Gpu *gpus = comm_gather(solver->comm, own, sizeof *gpus);
+    bool reaches = true;
+    FOR_EACH_DIRECTION(direction, solver->plan->messages) {
+        const char *uuid = gpus[solver->plan->neighbour[direction].peer].uuid;
+        reaches &= device->peer->reaches(device, uuid) != PEER_UNREACHABLE;
+    }
+    free(gpus);
+    return reaches;
+}
+
+Phrase setup_resident_advice(const Config *request, const Solver *solver) {
+    const EngineInfo *info = engine_info(solver->engine);
+    const Machine *machine = info->options.machine;
+    if (machine->backend != BACKEND_CUDA || machine->hosts > 1 || machine->time_sliced)
+        return (Phrase){""};
+    const Phrase advice =
+        config_resident_advice(request, info->options.split, info->options.kernels->tile_limits);
+    const bool possible = reaches_neighbours(solver, &machine->own.gpu) && !info->failed &&
+                          mps_thread_percentage(&machine->own) == 100 && advice.text[0];
+    return comm_any(solver->comm, !possible) ? (Phrase){""} : advice;
 }
 
 static bool choose_graph(Solver *solver, const Config *config, Choices *choices, Error *error) {

@@ -130,6 +130,10 @@ bool config_read_bytes(Config *config, const char *bytes, size_t size, Error *er
 // Refuses keys that contradict each other.
 bool config_validate(const Config *config, Error *error);
 
+// Sets schedule = resident, and the default of each key that does not go with it. Returns those
+// changes as key=value words, or nothing if the same problem cannot run that way.
+Phrase config_make_resident(Config *config);
+
 // Of all variables on the whole grid, as an output holds them.
 int64_t config_field_bytes(const Config *config);
 

@@ -76,3 +76,17 @@ HaloPlan *config_plan(const Config *config, const Decomposition *split, int rank
                                         config->variables, (int)precision_bytes(config->precision));
     return plan_create(split, rank, &layout, 1);
 }
+
+Phrase config_resident_advice(const Config *request, const Decomposition *split,
+                              TileLimits limits) {
+    Config config = *request;
+    const Phrase changes = config_make_resident(&config);
+    memcpy(config.grid, split->domain.grid, sizeof config.grid);
+    Decomposition unfused = *split;
+    unfused.domain = config_domain(&config);
+    Tiling tiling;
+    const bool possible = (!config.ipc_ranks || config.ipc_ranks >= split->ranks) &&
+                          tiling_choose(&tiling, &unfused, config.variables,
+                                        (int)precision_bytes(config.precision), limits);
+    return possible ? changes : (Phrase){""};
+}

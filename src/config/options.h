@@ -4,6 +4,7 @@
 
 #include "config/config.h"
 #include "halo/plan.h"
+#include "halo/tiles.h"
 
 // What a run decides where its request leaves the choice.
 typedef struct {
@@ -36,3 +37,7 @@ Domain config_domain(const Config *config);
 Problem config_problem(const Config *config);
 EngineSettings config_engine_settings(const Config *config);
 HaloPlan *config_plan(const Config *config, const Decomposition *split, int rank);
+
+// The key=value words that would make this request resident, if its boxes then fit these limits
+// and ipc may join all its ranks. Otherwise empty.
+Phrase config_resident_advice(const Config *request, const Decomposition *split, TileLimits limits);

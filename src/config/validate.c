@@ -63,7 +63,8 @@ static bool check_transport(const Config *config, Error *error) {
     return true;
 }
 
-static bool check_resident(const Config *config, Error *error) {
+// The first key that does not go with schedule = resident, or KEY_COUNT.
+static Key resident_conflict(const Config *config) {
     const struct {
         Key key;
         bool conflicts;
@@ -81,13 +82,37 @@ static bool check_resident(const Config *config, Error *error) {
         {KEY_LAUNCH_FIRST, config->launch_first != FIRST_BOUNDARY},
         {config_link_key(config), config_emulates_link(config)},
     };
-    for (size_t i = 0; config->schedule == SCHEDULE_RESIDENT && i < COUNT_OF(keys); i++)
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (keys[i].conflicts)
-            return config_refuse(config, keys[i].key, error,
-                                 "%s does not go with schedule = resident, where one GPU kernel "
-                                 "computes and exchanges by itself; remove one of the two",
-                                 config_value(config, keys[i].key).text);
-    return true;
+            return keys[i].key;
+    return KEY_COUNT;
+}
+
+static bool check_resident(const Config *config, Error *error) {
+    const Key key = config->schedule == SCHEDULE_RESIDENT ? resident_conflict(config) : KEY_COUNT;
+    return key == KEY_COUNT ||
+           config_refuse(config, key, error,
+                         "%s does not go with schedule = resident, where one GPU kernel "
+                         "computes and exchanges by itself; remove one of the two",
+                         config_value(config, key).text);
+}
+
+Phrase config_make_resident(Config *config) {
+    const Config defaults = config_defaults();
+    Phrase changes = {"schedule=resident"};
+    // These say what is measured, so a run without them would be no remedy.
+    if (config->backend == BACKEND_CPU || config->work > 1 || config_emulates_link(config))
+        return (Phrase){""};
+    config->schedule = SCHEDULE_RESIDENT;
+    for (Key key; (key = resident_conflict(config)) != KEY_COUNT;) {
+        const Value usual = config_value(&defaults, key);
+        Error error;
+        config->origin[key] = ORIGIN_DEFAULT;
+        if (!config_set(config, config_key_name(key), usual.text, &error))
+            fatal("%s", error.text);
+        changes = text_format("%s %s=%s", changes.text, config_key_name(key), usual.text);
+    }
+    return changes;
 }
 
 static bool check_output(const Config *config, Error *error) {

@@ -251,6 +251,37 @@ static void a_bad_command_line_gets_its_fix(void **state) {
     }
 }
 
+static void the_advice_to_go_resident_can_be_followed(void **state) {
+    (void)state;
+    const TileLimits half_an_h100 = {66, 1024, 16, 227 << 10};
+    const char *const cases[][2] = {
+        {"grid=64", "schedule=resident"},
+        {"grid_per_rank=96|transport=ipc", "schedule=resident"},
+        {"grid=64|transport=nccl|graph=on", "schedule=resident transport=auto graph=auto"},
+        {"grid_per_rank=96|fuse=4|halo_depth=8", "schedule=resident fuse=1 halo_depth=auto"},
+        {"grid=64|exchange=axes|reserve_sms=4|priority=equal|launch_first=bulk",
+         "schedule=resident exchange=direct reserve_sms=0 priority=high launch_first=boundary"},
+        {"grid_per_rank=128", ""},
+        {"grid_per_rank=96|stencil=star25", ""},
+        {"grid_per_rank=96|variables=2", ""},
+        {"grid=64|ipc_ranks=1", ""},
+        {"grid=64|work=2", ""},
+        {"grid=64|link_latency_us=5", ""},
+        {"grid=64|backend=cpu", ""},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const Command command = command_of(cases[i][0]);
+        Choices choices = config_choices(&command.config);
+        Decomposition split;
+        Error error;
+        assert_true(config_split(&command.config, 2, NULL, &choices, &split, &error));
+        const Phrase advice = config_resident_advice(&command.config, &split, half_an_h100);
+        if (strcmp(advice.text, cases[i][1]) != 0)
+            fail_msg("%s: '%s'", cases[i][0], advice.text);
+        decomposition_free(&split);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_are_the_documented_ones),
@@ -259,6 +290,7 @@ int main(void) {
         cmocka_unit_test(each_refusal_names_its_cause),
         cmocka_unit_test(the_alpha_that_a_refusal_offers_is_stable),
         cmocka_unit_test(no_two_outputs_have_one_stem),
+        cmocka_unit_test(the_advice_to_go_resident_can_be_followed),
         cmocka_unit_test(flags_choose_the_action),
         cmocka_unit_test(a_bad_command_line_gets_its_fix),
     };

@@ -25,7 +25,8 @@ static Results *results;
 // A ring of ranks with a GPU each, hiding a 2 ms exchange behind 6 ms of computing.
 static int set_up(void **state) {
     (void)state;
-    setup = (RunSetup){.backend = BACKEND_CUDA, .transport = TRANSPORT_MPI, .fuse = 1};
+    setup =
+        (RunSetup){.backend = BACKEND_CUDA, .transport = TRANSPORT_MPI, .fuse = 1, .resident = ""};
     results = results_create();
     summary = &results->summary;
     summary->ranks = RANKS;
@@ -83,6 +84,10 @@ static void assert_last_says(const char *words) {
     const char *text = results->findings[results->finding_count - 1].text;
     if (!strstr(text, words))
         fail_msg("\"%s\" is not in \"%s\"", words, text);
+}
+
+static void assert_last_omits(const char *words) {
+    assert_null(strstr(results->findings[results->finding_count - 1].text, words));
 }
 
 static void set_compute(int rank, double seconds) {
@@ -201,18 +206,65 @@ TEST(a_bulk_of_a_few_launches_is_launch_bound) {
     evidence.step.value = 138e-6;
     assert_string_equal(drawn(), "launch_bound");
     assert_last_says("transport=ipc");
+    summary->hosts = 4;
+    assert_string_equal(drawn(), "launch_bound");
+    assert_last_says("transport=nccl or nvshmem");
+    summary->emulated = true;
+    assert_string_equal(drawn(), "launch_bound");
+    assert_last_omits("transport=");
     setup.fuse = 4;
     assert_string_equal(drawn(), "");
 }
 
-TEST(more_than_six_sends_point_to_the_exchange_by_axes) {
-    evidence.exchange = (Estimate){9 * MS, 0.5 * MS};
-    ranks[5].mpi_sends = 7;
+// Rank 5 sends to itself in all 26 directions, and each of those links takes that long alone.
+static void send_everywhere(double latency, double face_seconds) {
+    RankEvidence *rank = &ranks[5];
+    rank->link_count = rank->mpi_sends = DIRECTIONS - 1;
+    for (int i = 0; i < rank->link_count; i++)
+        rank->links[i] = (Link){5, 5, .seconds = i < 2 * AXES ? face_seconds : latency,
+                                .latency_seconds = latency};
+}
+
+TEST(axes_is_named_only_where_the_number_of_sends_is_the_limit) {
+    evidence.exchange.value = 9 * MS;
+    send_everywhere(0.4 * MS, 0.5 * MS);
     assert_string_equal(drawn(), "exchange_bound");
-    assert_last_says("up to 7 MPI sends: exchange=axes");
-    evidence.compute.value = evidence.exchange.value = 18e-6;
-    assert_string_equal(drawn(), "launch_bound");
-    assert_last_says("up to 7 MPI sends: exchange=axes");
+    assert_last_says("up to 26 sends: exchange=axes");
+    ranks[5].mpi_sends = 7; // in bundles
+    assert_string_equal(drawn(), "exchange_bound");
+    assert_last_omits("axes");
+    send_everywhere(8 * MS, 8 * MS); // latency
+    assert_string_equal(drawn(), "exchange_bound");
+    assert_last_omits("axes");
+    send_everywhere(0.1 * MS, 1.55 * MS); // bandwidth
+    assert_string_equal(drawn(), "exchange_bound");
+    assert_last_omits("axes");
+}
+
+TEST(each_direct_message_is_a_send_except_with_ipc) {
+    evidence.compute.value = 18e-6;
+    evidence.exchange = (Estimate){100e-6, 90e-6};
+    send_everywhere(10e-6, 11e-6);
+    ranks[5].mpi_sends = 0;
+    for (setup.transport = TRANSPORT_IPC; setup.transport < TRANSPORT_KINDS; setup.transport++) {
+        assert_string_equal(drawn(), "launch_bound");
+        (setup.transport == TRANSPORT_IPC ? assert_last_omits : assert_last_says)("exchange=axes");
+        assert_last_omits("transport=");
+    }
+}
+
+TEST(resident_is_named_only_where_it_can_run) {
+    const double exchanges[] = {18e-6, 9 * MS}; // the last finding is launch_bound; exchange_bound
+    evidence.compute.value = 18e-6;
+    for (int i = 0; i < 2; i++) {
+        evidence.exchange.value = exchanges[i];
+        setup.resident = "";
+        drawn();
+        assert_last_omits("resident");
+        setup.resident = "schedule=resident transport=auto";
+        drawn();
+        assert_last_says("try schedule=resident transport=auto.");
+    }
 }
 
 TEST(a_step_of_many_small_kernels_is_launch_bound) {
@@ -473,7 +525,9 @@ int main(void) {
         CASE(messages_that_take_as_long_alone_are_not_late),
         CASE(a_long_exchange_must_exceed_the_noise),
         CASE(a_bulk_of_a_few_launches_is_launch_bound),
-        CASE(more_than_six_sends_point_to_the_exchange_by_axes),
+        CASE(axes_is_named_only_where_the_number_of_sends_is_the_limit),
+        CASE(each_direct_message_is_a_send_except_with_ipc),
+        CASE(resident_is_named_only_where_it_can_run),
         CASE(a_step_of_many_small_kernels_is_launch_bound),
         CASE(every_slow_rank_is_named_with_its_host),
         CASE(half_the_ranks_can_be_slow),
