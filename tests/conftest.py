@@ -36,3 +36,11 @@ def backend(request):
 def target(request):
     """As `backend`, plus the emulated GPU: for what goes through a transport."""
     return Target(request.param)
+
+
+@pytest.fixture
+def shared_gpus(haloapp):
+    """For up to 8 ranks whose kernels must not take turns."""
+    seats = haloapp(ranks=8, backend="cuda", output="none", **harness.TINY).json
+    if seats["ranks_per_gpu"] > 1 and not seats["mps"]:
+        pytest.skip("ranks share a GPU; run this under scripts/with-mps")

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -253,9 +254,15 @@ DIRECT = ("ipc", "nccl", "nvshmem")
 NEED_OWN_GPU = ("nccl", "nvshmem")  # so one GPU runs them on one rank, with `loopback=on`
 
 
+def lacks_transport(result):
+    """Whether the build or the machine has none. One that is there but broken must fail tests."""
+    absent = "is not CUDA-aware|build has no NCCL|built without NVSHMEM|cannot load (NCCL|NVSHMEM)"
+    return result.status == 2 and bool(re.search(absent, result.stderr))
+
+
 @functools.cache
 def transports(backend):
-    """Those that work here."""
+    """Those that are installed here."""
     if backend == "cpu":
         return ("mpi", "staged")
     optional = ("mpi", *NEED_OWN_GPU)
@@ -267,5 +274,5 @@ def transports(backend):
             status=None,
             **TINY,
         )
-    refused = [name for name, r in zip(optional, results, strict=True) if r.status == 2]
+    refused = [name for name, r in zip(optional, results, strict=True) if lacks_transport(r)]
     return tuple(name for name in ("mpi", "staged", *NEED_OWN_GPU, "ipc") if name not in refused)

@@ -29,6 +29,9 @@ CHOICES = (
     "backend", "transport", "exchange", "schedule", "priority", "launch_first", "graph", "fuse",
 )  # fmt: skip
 QUICK = {"warmup": 0, "analyze": False}
+# Barely diffuses, so one stale halo stays in the checksum. No split cuts this grid evenly.
+LONG_RUN = PROBLEM | QUICK | {"grid": (37, 29, 21), "alpha": 1e-4, "steps": 10_000}
+LONG_RUN["output"] = "none"
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,16 @@ def on_gpus(*cuda_marks):
     """Narrows `target` to the emulated GPU and the real one."""
     cuda = pytest.param(Target("cuda"), marks=[pytest.mark.gpu, *cuda_marks])
     return pytest.mark.parametrize("target", [Target("emulated"), cuda], ids=["emulated", "cuda"])
+
+
+def need_transport(name):
+    if name not in harness.transports("cuda"):
+        pytest.skip(f"transport={name} is not installed")
+
+
+def cpu_checksum(haloapp, problem):
+    """On one thread, since a team only slows down a small grid."""
+    return haloapp(backend="cpu", env={"OMP_NUM_THREADS": 1}, **problem).checksum
 
 
 def initial_field(haloapp, problem):

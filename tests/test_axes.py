@@ -2,7 +2,8 @@
 
 import pytest
 
-from same import QUICK, assert_same, on_gpus
+import harness
+from same import LONG_RUN, QUICK, assert_same, cpu_checksum, on_gpus
 
 WALLS = ("dirichlet", "periodic", "neumann")
 FLAT = {"process_grid": (2, 2, 1)}
@@ -39,6 +40,15 @@ def test_ipc_and_mpi_relay_each_others_cells(haloapp, target):
     for result in assert_same(haloapp, cases, **common, **target.options()):
         assert result.json["direct_messages"]
         assert result.json["mpi_messages"]
+
+
+@pytest.mark.gpu
+def test_ten_thousand_steps_in_three_rounds(haloapp, shared_gpus):
+    problem = LONG_RUN | {"stencil": "box27", "boundary": WALLS}
+    expected = cpu_checksum(haloapp, problem)
+    common = {"ranks": 8, "process_grid": 2, "backend": "cuda", "exchange": "axes"}
+    for transport in ("ipc", harness.transports("cuda")[0]):  # as a graph; through the host
+        assert haloapp(transport=transport, **common, **problem).checksum == expected
 
 
 def test_messages_too_large_for_one_pack(haloapp, backend):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from same import QUICK
+from same import QUICK, need_transport
 
 pytestmark = [pytest.mark.gpu, pytest.mark.slow]
 
@@ -29,8 +29,8 @@ FAMILIES = [
 ]
 
 
-@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck"])
-def test_compute_sanitizer_is_clean(tmp_path, tool):
+def assert_sanitizer_is_clean(folder, tool, jobs):
+    """Each job is a rank count and haloapp's words."""
     if not shutil.which("compute-sanitizer"):
         pytest.skip("no compute-sanitizer")
     # UCX probes pointers with calls that fail by design.
@@ -41,18 +41,30 @@ def test_compute_sanitizer_is_clean(tmp_path, tool):
         ranks, words = job
         command = [*harness.MPIRUN, "-np", ranks, *sanitizer, "--error-exitcode", 9]
         command += [harness.program("haloapp"), *f"{common} {words}".split()]
-        return harness.run_command(command + harness.arguments(QUICK), tmp_path)
+        return harness.run_command(command + harness.arguments(QUICK), folder)
 
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        for result in pool.map(run, jobs):
+            assert re.search(r"SUMMARY: 0 (errors|hazards)", result.stdout), result
+            assert "verification passed" in result.stdout, result
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck"])
+def test_compute_sanitizer_is_clean(tmp_path, tool):
     jobs = [(1, words) for words in FAMILIES]
     jobs += [(1, f"schedule=resident stencil={name} {WALLS}") for name in ("star7", "box27")]
     jobs += [(1, "transport=ipc stencil=box27 exchange=axes reserve_sms=8")]
     if tool == "memcheck":
         sharing = [name for name in harness.transports("cuda") if name not in harness.NEED_OWN_GPU]
         jobs += [(2, f"transport={name}") for name in sharing]
-    with ThreadPoolExecutor(len(jobs)) as pool:
-        for result in pool.map(run, jobs):
-            assert re.search(r"SUMMARY: 0 (errors|hazards)", result.stdout), result
-            assert "verification passed" in result.stdout, result
+    assert_sanitizer_is_clean(tmp_path, tool, jobs)
+
+
+def test_compute_sanitizer_is_clean_on_nvshmem(tmp_path):
+    # The other tools have nothing to find: it adds no shared memory, and zeroes all it allocates.
+    need_transport("nvshmem")
+    words = "transport=nvshmem stencil=box27"
+    assert_sanitizer_is_clean(tmp_path, "memcheck", [(1, words), (1, f"{words} exchange=axes")])
 
 
 def device_bytes():

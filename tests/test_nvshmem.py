@@ -6,17 +6,12 @@ import shutil
 import pytest
 
 import harness
-from same import QUICK, Target, assert_same, on_gpus
+from same import LONG_RUN, Target, assert_same, cpu_checksum, need_transport, on_gpus
 
 EMULATED = Target("emulated")
 # No two boxes are alike, and the walls leave each rank other neighbours.
 UNEVEN = {"grid": (37, 29, 21), "stencil": "box27", "boundary": ("periodic", "neumann", "periodic")}
 CUBE = {"ranks": 8, "process_grid": (2, 2, 2), "transport": "nvshmem"}
-
-
-def need_nvshmem():
-    if "nvshmem" not in harness.transports("cuda"):
-        pytest.skip("no NVSHMEM")
 
 
 def test_ranks_with_unequal_messages_allocate_alike(haloapp):
@@ -28,6 +23,7 @@ def test_a_gpu_that_is_shared_without_mps_is_refused(haloapp):
     options = EMULATED.options("old_driver")  # which also puts every rank on one GPU
     result = haloapp(ranks=3, grid=12, transport="nvshmem", status=2, **options)
     assert result.stderr.count("under MPS with CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=33 or less") == 1
+    assert not harness.lacks_transport(result)
 
 
 def test_the_heap_counts_towards_the_memory_that_a_problem_needs(haloapp):
@@ -43,7 +39,7 @@ def test_the_heap_counts_towards_the_memory_that_a_problem_needs(haloapp):
 @on_gpus()
 def test_the_library_refuses_a_full_gpu_before_nvshmem_can_end_the_process(haloapp, target):
     if target.name == "cuda":
-        need_nvshmem()
+        need_transport("nvshmem")
     result = haloapp(
         "full",
         binary="tests/library/gpu_limits",
@@ -57,20 +53,19 @@ def test_the_library_refuses_a_full_gpu_before_nvshmem_can_end_the_process(haloa
 
 @pytest.mark.gpu
 def test_tune_starts_and_ends_nvshmem_again_and_again(haloapp):
-    need_nvshmem()
+    need_transport("nvshmem")
     settings = {"grid": 16, "loopback": True, "transport": "nvshmem", "fuse": 1, "reserve_sms": 0}
     result = haloapp("--tune", backend="cuda", **settings)
     assert [c["outcome"] for c in result.json["candidates"]] == ["passed", "passed"]
 
 
 @pytest.mark.gpu
-def test_eight_ranks_under_mps_have_the_cpus_checksum_or_are_refused(haloapp):
-    need_nvshmem()
+def test_ten_thousand_steps_on_eight_ranks_under_mps_or_a_refusal(haloapp):
+    need_transport("nvshmem")
     if not shutil.which("nvidia-cuda-mps-control"):
         pytest.skip("no MPS")
-    problem = UNEVEN | QUICK | {"initial": "random", "alpha": 1e-4, "steps": 10_000}
-    problem["output"] = "none"
-    expected = haloapp(backend="cpu", **problem).checksum
+    problem = LONG_RUN | UNEVEN
+    expected = cpu_checksum(haloapp, problem)
 
     def under_mps(percentage, graph, status):
         words = harness.arguments(problem | CUBE | {"ranks": None, "graph": graph})

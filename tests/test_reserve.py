@@ -3,9 +3,7 @@
 import pytest
 
 import harness
-from same import QUICK, Target, assert_same, on_gpus
-
-LONG_RUN = {"grid": (37, 29, 21), "initial": "random", "alpha": 1e-4, "steps": 10_000}
+from same import LONG_RUN, QUICK, Target, assert_same, cpu_checksum, on_gpus
 
 
 @on_gpus()
@@ -52,9 +50,9 @@ def test_by_default_nothing_is_reserved(haloapp):
 
 
 @pytest.mark.gpu
-def test_a_long_run_has_the_cpus_checksum(haloapp):
-    common = LONG_RUN | QUICK | {"output": "none"}
-    expected = haloapp(backend="cpu", **common).checksum
+def test_ten_thousand_steps_have_the_cpus_checksum(haloapp):
+    expected = cpu_checksum(haloapp, LONG_RUN)
     routes = [{"transport": harness.transports("cuda")[0]}, {"transport": "ipc", "graph": True}]
-    for result in haloapp.run_many(routes, backend="cuda", loopback=True, reserve_sms=12, **common):
+    common = LONG_RUN | {"backend": "cuda", "loopback": True, "reserve_sms": 12}
+    for result in haloapp.run_many(routes, **common):
         assert result.checksum == expected, result

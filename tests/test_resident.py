@@ -9,17 +9,10 @@ import pytest
 
 import harness
 from output_files import wait_for
-from same import PROBLEM, QUICK, assert_same
+from same import LONG_RUN, QUICK, assert_same, cpu_checksum
 
 RESIDENT = {"schedule": "resident", "backend": "cuda"}
 WALLS = ["periodic", "dirichlet", "neumann"]
-
-
-@pytest.fixture
-def shared_gpus(haloapp):
-    seats = haloapp(ranks=8, backend="cuda", output="none", **harness.TINY).json
-    if seats["ranks_per_gpu"] > 1 and not seats["mps"]:
-        pytest.skip("ranks share a GPU; run this under scripts/with-mps")
 
 
 def test_settings_that_one_kernel_cannot_honour_are_refused(haloapp):
@@ -77,17 +70,13 @@ def test_every_stencil_and_precision_on_one_rank(haloapp):
     ],
 )
 def test_ten_thousand_steps_on_an_uneven_split(haloapp, shared_gpus, stencil, precision, split):
-    problem = PROBLEM | QUICK | {"stencil": stencil, "precision": precision, "alpha": 1e-4}
-    problem |= {"grid": (41, 27, 35), "steps": 10_000, "output": "none"}
+    problem = LONG_RUN | {"stencil": stencil, "precision": precision, "grid": (41, 27, 35)}
     for boundary in ("periodic", ("neumann", "periodic", "dirichlet")):
         problem["boundary"] = boundary
         ranks = split[0] * split[1] * split[2]
         resident = haloapp(ranks=ranks, process_grid=split, **problem, **RESIDENT)
         assert resident.json["verification"] == "passed"
-        assert (
-            resident.checksum
-            == haloapp(backend="cpu", env={"OMP_NUM_THREADS": 1}, **problem).checksum
-        )
+        assert resident.checksum == cpu_checksum(haloapp, problem)
 
 
 @pytest.mark.gpu

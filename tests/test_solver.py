@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 
 from reference import DTYPE, RADIUS
-from same import QUICK, assert_same, on_gpus
+from same import LONG_RUN, QUICK, assert_same, cpu_checksum, need_transport, on_gpus
 
 KERNELS = list(itertools.product(RADIUS, DTYPE))
 WALLS = list(itertools.permutations(("periodic", "dirichlet", "neumann")))
@@ -124,6 +124,23 @@ def test_halos_for_one_rank_travel_together(haloapp, target):
     assert (small["mpi_messages"], small["mpi_sends"]) == (8 * 26, 8 * 7)
     on_gpu = target.name != "cpu" and route["transport"] == "mpi"
     assert (large["mpi_messages"], large["mpi_sends"]) == (4, 2 if on_gpu else 4)
+
+
+def test_a_bundle_of_host_buffers_stays_within_the_eager_limit(haloapp):
+    # Two faces of 2048 bytes would make 4096, and Open MPI's shared memory takes 4040 at once.
+    cases = [{"grid": (16, rows, 8)} for rows in (14, 16)]
+    common = {"backend": "cpu", "transport": "mpi", "boundary": ("neumann", "neumann", "periodic")}
+    results = haloapp.run_many(cases, ranks=None, loopback=True, steps=1, **common, **QUICK)
+    assert [result.json["mpi_sends"] for result in results] == [1, 2]
+
+
+@pytest.mark.gpu
+def test_ten_thousand_steps_with_bundled_messages(haloapp, shared_gpus):
+    need_transport("mpi")
+    problem = LONG_RUN | {"stencil": "box27"}
+    result = haloapp(ranks=8, process_grid=2, backend="cuda", transport="mpi", **problem)
+    assert (result.json["mpi_messages"], result.json["mpi_sends"]) == (8 * 26, 8 * 7)
+    assert result.checksum == cpu_checksum(haloapp, problem)
 
 
 @on_gpus()

@@ -5,8 +5,8 @@
 
 // A bundle is the halos for one peer that travel as one MPI message, up to this size. A GPU buffer
 // costs MPI many microseconds whatever its size. A host buffer costs little, and one that grows
-// past MPI's eager limit has to wait for its receiver.
-enum { GPU_BUNDLE_BYTES = 16 << 20, HOST_BUNDLE_BYTES = 4 << 10 };
+// past MPI's eager limit has to wait for its receiver. Open MPI's, in shared memory, is 4040.
+enum { GPU_BUNDLE_BYTES = 16 << 20, HOST_BUNDLE_BYTES = 4000 };
 
 // The receives, by their bundle's first direction, then the sends.
 enum { SEND = DIRECTIONS, REQUESTS = 2 * DIRECTIONS };
