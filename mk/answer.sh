@@ -23,8 +23,11 @@ word() {
 
 # The flag that lets a program find libraries in folder $1 without a module or an environment.
 rpath() {
+  local folder flag=-Wl,-rpath,
+  folder=$(realpath -ms "$1")
+  [[ $folder != *,* ]] || flag='-Xlinker -rpath=' # -Wl splits at every comma
   case $1 in
   /usr/lib | /usr/lib64 | /lib | /lib64 | /usr/lib/*-linux-gnu* | */stubs) ;;
-  *) printf ' -Wl,-rpath,%s' "$(word "$(realpath -ms "$1")")" ;;
+  *) printf ' %s%s' "$flag" "$(word "$folder")" ;;
   esac
 }

@@ -146,7 +146,7 @@ def test_clean_removes_only_a_build_folder(tree):
 @pytest.fixture
 def static_hdf5(tmp_path):
     """Just enough of an HDF5 to be found. It is static, and needs a library of its own."""
-    prefix = tmp_path / "my hdf5 #1"
+    prefix = tmp_path / "my hdf5, #1"
     (prefix / "include").mkdir(parents=True)
     (prefix / "lib").mkdir()
     version = (f"#define H5_VERS_{part} 7\n" for part in ("MAJOR", "MINOR", "RELEASE"))

@@ -59,8 +59,10 @@ def test_with_mps_runs_nothing_without_its_daemon(tmp_path):
 def setup(tmp_path):
     """Runs the set-up on a machine with a GPU and conda, where every tool only logs its call."""
     tree, tools = copy_sources(tmp_path / "a tree"), tmp_path / "bin"
-    for name in ("make", "apt-get", "sudo", "python3", "gcc", "g++", "pkg-config"):
+    for name in ("apt-get", "sudo", "python3", "gcc", "g++", "pkg-config"):
         stand_in(tools, name, f'echo {name} "$@" >>calls')
+    info = '[ "$3" != info ] || echo "${INFO-GPU code sm_90}"'
+    stand_in(tools, "make", f'echo make "$@" >>calls; {info}')
     mpirun = 'echo mpirun "$@" "aware=$OMPI_MCA_opal_cuda_support" >>calls'
     stand_in(tools, "mpirun", f'{mpirun}; echo "pipe=$CUDA_MPS_PIPE_DIRECTORY" >&2')
     stand_in(tools, "micromamba", "echo conda >>calls; mkdir -p .env/conda-meta; exit ${FAIL:-0}")
@@ -105,6 +107,7 @@ EIGHT_GPUS = "\n".join(f"GPU {index}: a card" for index in range(8))
         ([], {"GPUS": EIGHT_GPUS, "CUDA_VISIBLE_DEVICES": "2,3"}, True),
         ([], {"CUDA_VISIBLE_DEVICES": ""}, False),
         (["backend=cpu"], {}, False),
+        ([], {"INFO": "CUDA no"}, False),
     ],
 )
 def test_setup_uses_mps_where_ranks_outnumber_gpus(setup, words, machine, under_mps):

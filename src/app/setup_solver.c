@@ -174,7 +174,7 @@ static bool choose_graph(Solver *solver, const Config *config, Choices *choices,
         return config_refuse(config, KEY_GRAPH, error,
                              "some neighbours are out of reach of ipc or failed its test, and "
                              "their MPI messages need the host in every step; use graph = auto, or "
-                             "transport = nccl");
+                             "transport = nccl or nvshmem");
     // On a time-sliced GPU, a graph that waits for a neighbour would waste its whole time slice.
     if (config->graph == CHOICE_AUTO)
         choices->graph = solver->device->graph && !needs_host && !info->options.machine->time_sliced

@@ -115,7 +115,7 @@ static bool check_messages(const Decomposition *split, const Config *config, Err
     if (config->graph == CHOICE_ON && config->transport == TRANSPORT_AUTO && sends)
         return config_refuse(config, KEY_GRAPH, error,
                              "transport = auto takes mpi or staged, which need the host in every "
-                             "step; use transport = ipc or nccl, or graph = auto");
+                             "step; use transport = ipc, nccl or nvshmem, or graph = auto");
     return true;
 }
 

@@ -53,7 +53,7 @@ static bool check_transport(const Config *config, Error *error) {
     if (graph && !direct && config->transport != TRANSPORT_AUTO)
         return config_refuse(config, KEY_GRAPH, error,
                              "transport = %s needs the host in every step, so no graph can hold "
-                             "it; use transport = ipc or nccl, or graph = auto",
+                             "it; use transport = ipc, nccl or nvshmem, or graph = auto",
                              transport);
     if (config_emulates_link(config) && (direct || graph))
         return config_refuse(config, config_link_key(config), error,

@@ -77,7 +77,7 @@ static void a_split_that_cannot_work_is_refused_with_its_fix(void **state) {
         {1000, "grid_per_rank=1e5", "overflow"},
         {1, "link_latency_us=1", "sends no message"},
         {1, "link_bandwidth_gbs=1|loopback=on|boundary=neumann", "sends no message"},
-        {2, "graph=on", "use transport = ipc or nccl"},
+        {2, "graph=on", "use transport = ipc, nccl or nvshmem"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         const Config config = command_of(cases[i].arguments).config;

@@ -10,7 +10,8 @@ const NcclOps *cuda_nccl_ops() {
 
 #else
 
-#include <dlfcn.h>
+#include "cuda/runtime/driver.h"
+
 #include <nccl.h>
 
 static_assert(sizeof(NcclId) == sizeof(ncclUniqueId));
@@ -42,14 +43,9 @@ void check(ncclResult_t code, const char *call) {
         fatal("%s", error.text);
 }
 
-template <typename Function> bool find(void *library, const char *name, Function &function) {
-    function = reinterpret_cast<Function>(dlsym(library, name));
-    return function != nullptr;
-}
-
 bool load(Device *, NcclId *id, Error *error) {
     void *library = dlopen("libnccl.so.2", RTLD_NOW);
-#define AND_FIND(name) &&find(library, #name, nccl.name)
+#define AND_FIND(name) &&find_function(library, #name, nccl.name)
     if (!(library NCCL_FUNCTIONS(AND_FIND)))
         return error_set(error, STATUS_BAD_INPUT, "cannot load NCCL: %s", dlerror());
     return !id || succeeds(nccl.ncclGetUniqueId(reinterpret_cast<ncclUniqueId *>(id)),

@@ -13,7 +13,6 @@ const NvshmemOps *cuda_nvshmem_ops() {
 #include "cuda/runtime/driver.h"
 
 #include <cstdlib>
-#include <dlfcn.h>
 #include <nvshmem_host.h>
 #include <vector>
 
@@ -75,14 +74,9 @@ bool cannot_start(const char *call, Error *error) {
         call);
 }
 
-template <typename Function> bool find(void *library, const char *name, Function &function) {
-    function = reinterpret_cast<Function>(dlsym(library, name));
-    return function != nullptr;
-}
-
 bool load(Device *, bool one_host, NvshmemId *id, Error *error) {
     void *library = dlopen("libnvshmem_host.so.3", RTLD_NOW);
-#define AND_FIND(name) &&find(library, #name, nvshmem.name)
+#define AND_FIND(name) &&find_function(library, #name, nvshmem.name)
     if (!(library NVSHMEM_FUNCTIONS(AND_FIND)))
         return error_set(error, STATUS_BAD_INPUT,
                          "cannot load NVSHMEM: %s; put libnvshmem_host.so.3 on LD_LIBRARY_PATH, or "
