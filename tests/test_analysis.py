@@ -162,18 +162,24 @@ def test_the_boundary_queues_only_without_priority(haloapp, backend):
 def test_findings_about_the_size_of_the_parts(haloapp):
     heavy = {"grid": 48, "work": 50}
     cases = [
-        {"grid": 32, "stencil": "box27", "loopback": True, "link_latency_us": 30000},
+        {"grid": 16, "loopback": True, "link_latency_us": 30000},
         {"grid": 1},
         heavy | {"loopback": True, "schedule": "serial", "link_latency_us": 5000},
         heavy | {"loopback": True, "link_latency_us": 2000},
         heavy | {"loopback": True},
     ]
     slow_link, tiny, serial, overlapped, fast = map(findings, haloapp.run_many(cases, **CPU))
-    assert "axes" not in slow_link["exchange_bound"]["text"]  # it would pay the latency thrice
+    assert "exchange_bound" in slow_link
     assert {"launch_bound", "nothing_to_overlap"} <= set(tiny)
     assert "serial_schedule" in serial
     assert not {"launch_bound", "nothing_to_overlap", "serial_schedule"} & set(overlapped)
     assert "exchange_bound" not in fast
+
+
+def test_axes_is_not_offered_where_it_would_pay_the_latency_three_times(haloapp):
+    result = haloapp(grid=32, stencil="box27", loopback=True, link_latency_us=2000, **CPU)
+    assert result.json["mpi_sends"] > 6
+    assert "axes" not in str(result.json["findings"])
 
 
 def test_a_slow_rank_is_named_and_not_its_neighbour(haloapp):

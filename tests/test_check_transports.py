@@ -17,7 +17,7 @@ def stand_in(folder, script):
 def test_the_cpu_agrees_with_itself_and_lists_what_it_refuses(tmp_path):
     result = check(tmp_path, [harness.program("haloapp")], 0)
     assert "12 runs agree with the CPU, 0 do not" in result.stdout
-    assert result.stdout.count("same (hosts 1, GPUs 0; messages: 0 direct, 6 by MPI)") == 7
+    assert result.stdout.count("same (hosts 1, GPUs 0; messages: 0 direct, 6 by MPI)") == 6
     assert result.stdout.count("not run: haloapp: ") == 30
 
 

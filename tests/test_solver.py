@@ -4,6 +4,7 @@ import itertools
 
 import h5py
 import numpy as np
+import pytest
 
 from reference import DTYPE, RADIUS
 from same import LONG_RUN, QUICK, assert_same, cpu_checksum, need_transport, on_gpus

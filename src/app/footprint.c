@@ -1,7 +1,7 @@
 #include "app/footprint.h"
 
 #include "device/limits.h"
-#include "halo/transport/nvshmem.h"
+#include "halo/transport/heap.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -24,7 +24,7 @@ Footprint footprint_of(const Config *config, const HaloPlan *plan) {
     }
     const bool stages = config->transport == TRANSPORT_AUTO ||
                         transport_has(config->transport, TRANSPORT_STAGES | TRANSPORT_FALLS_BACK);
-    const int64_t heap = symmetric_heap_bytes(config->transport, messages);
+    const int64_t heap = heap_bytes(config->transport, messages);
     return (Footprint){
         .backend = 2 * level + larger(messages, heap) + smaller(level, STAGING_BYTES),
         .host = (stages ? messages : 0) + (config->verify ? 2 * region * value_bytes : 0) +
@@ -142,7 +142,7 @@ static bool refuse(const Config *config, PoolKind kind, const Pool *pool, const 
         [POOL_CGROUP] = "under the job's memory limit (cgroup)",
         [POOL_PROCESS] = "under the process's limit (ulimit)",
     };
-    const bool heap = kind == POOL_GPU && symmetric_heap_bytes(config->transport, 0);
+    const bool heap = kind == POOL_GPU && HEAP_STEP[config->transport];
     return config_refuse(config, config_grid_key(config), error,
                          "the problem needs %s of %s memory%s for %d rank%s on %s, but %s is free "
                          "%s; %s",

@@ -1,16 +1,11 @@
 // transport = nvshmem: each message is put into the neighbour's symmetric memory with a signal
 // behind it, and the boundary lane then waits for its own signals.
-#include "halo/transport/nvshmem.h"
-
+#include "halo/transport/heap.h"
 #include "halo/transport/transport.h"
 #include "util/text.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-// NVSHMEM's heap grows by multiples of this. It takes the first for itself as it starts, and any
-// allocation may need more.
-enum { HEAP_STEP = 512 << 20 };
 
 // The head of the symmetric allocation. A signal is 0, or 1 once its message is there.
 typedef struct {
@@ -111,11 +106,6 @@ static bool check_session(const TransportSetup *setup, Error *error) {
                      "those sets first, or use another transport");
 }
 
-int64_t symmetric_heap_bytes(TransportKind kind, int64_t mailbox_bytes) {
-    const int64_t growth = round_up(mailbox_bytes + (int64_t)sizeof(Signals), HEAP_STEP);
-    return kind == TRANSPORT_NVSHMEM ? HEAP_STEP + growth : 0;
-}
-
 // Collective. NVSHMEM ends the process if its heap cannot grow, so the ranks look first.
 static bool heap_can_grow(const TransportSetup *setup, int64_t bytes, Error *error) {
     const double need = (double)bytes * setup->own->gpu_ranks, have = (double)cuda_free_bytes();
@@ -140,7 +130,7 @@ static bool start_session(const TransportSetup *setup, Error *error) {
                         "this haloapp was built without NVSHMEM; set NVSHMEM_HOME and build again, "
                         "or use transport = ipc");
     if (!comm_agree(comm, loaded, error) || !device->nvshmem ||
-        !heap_can_grow(setup, symmetric_heap_bytes(TRANSPORT_NVSHMEM, 0), error))
+        !heap_can_grow(setup, heap_bytes(TRANSPORT_NVSHMEM, sizeof(Signals)), error))
         return false;
     comm_broadcast(comm, 0, &id, sizeof id);
     const bool joined =
@@ -186,7 +176,7 @@ static bool create_mailboxes(Transport *transport, Error *error) {
     for (int direction = 0; direction < DIRECTIONS; direction++)
         total += (1 + SLOTS) * room[direction];
 
-    if (!heap_can_grow(setup, round_up(total, HEAP_STEP), error))
+    if (!heap_can_grow(setup, round_up(total, HEAP_STEP[TRANSPORT_NVSHMEM]), error))
         return false;
     char *memory = device->nvshmem->allocate(device, (size_t)total);
     const bool allocated =
