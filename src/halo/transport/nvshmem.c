@@ -122,6 +122,9 @@ static bool start_session(const TransportSetup *setup, Error *error) {
     const Comm *comm = setup->comm;
     Device *device = setup->device;
     const bool one_host = setup->own->local_ranks == comm->ranks;
+    // First, since making an id already starts a thread that waits for the ranks to join.
+    if (!heap_can_grow(setup, heap_bytes(TRANSPORT_NVSHMEM, 0), error))
+        return false;
     NvshmemId id = {0};
     const bool loaded =
         device->nvshmem
@@ -129,8 +132,7 @@ static bool start_session(const TransportSetup *setup, Error *error) {
             : error_set(error, STATUS_BAD_INPUT,
                         "this haloapp was built without NVSHMEM; set NVSHMEM_HOME and build again, "
                         "or use transport = ipc");
-    if (!comm_agree(comm, loaded, error) || !device->nvshmem ||
-        !heap_can_grow(setup, heap_bytes(TRANSPORT_NVSHMEM, sizeof(Signals)), error))
+    if (!comm_agree(comm, loaded, error) || !device->nvshmem)
         return false;
     comm_broadcast(comm, 0, &id, sizeof id);
     const bool joined =
