@@ -1,14 +1,15 @@
-// Searches for the fastest form of each sweep kernel on this GPU; the winners go into the `Tuned`
-// tables of kernels/cuda/sweeps/march.cu and fused.cu. Every candidate is checked against a plain
-// kernel.
-//   tune_kernels EDGE [TEXT]     a cube of EDGE cells; only the candidates whose name holds TEXT
+// Searches for the fastest form of each sweep kernel on this GPU, and prints a table for the build,
+// like kernels/cuda/sweeps/tuned_h100.h. Every candidate is checked against a plain kernel, and its
+// speed goes to stderr.
+//   tune_kernels EDGE [TEXT]     a cube of EDGE cells; only the candidates whose row holds TEXT
 #include "cuda/runtime/cuda_device.h"
-#include "cuda/sweeps/fused.cuh"
 #include "cuda/sweeps/march.cuh"
+#include "cuda/sweeps/tile.cuh"
 #include "util/exit.h"
 
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,15 @@ static void *from, *to, *expected, *scratch;
 static int *mismatches;
 static cudaStream_t stream;
 static double copy_seconds_per_byte;
+static bool any_wrong;
+
+// By the start of a row, which names the precision and the stencil; then by the tile kernel's
+// steps, with 0 for the bulk kernel.
+struct Winner {
+    double rate;
+    std::string row;
+};
+static std::map<std::string, std::map<int, Winner>> winners;
 
 template <typename Launch> static double best_seconds(Launch launch) {
     static cudaEvent_t marks[4];
@@ -67,22 +77,55 @@ __global__ void compare(const real *a, const real *b, View view, int size, int m
         *count = 1;
 }
 
+template <typename P> static std::string problem_of() {
+#define STENCIL_SYMBOL(extra, id, ...) #id,
+    static const char *const symbols[] = {FOR_EACH_STENCIL(STENCIL_SYMBOL, )};
+    return std::string(P::width == 2 ? "double, " : "float, ") + symbols[P::stencil];
+}
+
+// Without its closing bracket.
+template <typename P> static std::string row_of(const char *kernel, std::vector<int> numbers) {
+    std::string row = kernel + ("(" + problem_of<P>());
+    for (int number : numbers)
+        row += ", " + std::to_string(number);
+    return row;
+}
+
+// A periodic cube on one rank.
 template <typename P> struct Trial {
     using real = typename P::real;
     Layout layout;
+    HaloPlan *plan;
     CudaKernels kernels;
-    Sweep sweep = {};
+    Sweep sweep;
+
+    ~Trial() {
+        plan_free(plan);
+    }
 
     explicit Trial(int steps) {
-        const int64_t size[AXES] = {edge_cells, edge_cells, edge_cells};
+        const int depth = steps * P::radius;
         Problem problem = {};
         problem.scheme = {P::equation, P::stencil};
         problem.precision = sizeof(real) == 8 ? PRECISION_DOUBLE : PRECISION_SINGLE;
         problem.alpha = 0.1;
         kernels = kernels_load(&problem);
-        layout =
-            layout_create(size, steps * P::radius, steps == 1 ? P::radius : 0, 1, sizeof(real));
-        sweep = {&layout, steps, 0, 1, {box_of_size(size)}};
+        for (int axis = 0; axis < AXES; axis++) {
+            problem.domain.grid[axis] = edge_cells;
+            problem.domain.depth[axis] = depth;
+            problem.domain.boundary[axis] = BOUNDARY_PERIODIC;
+        }
+        const int64_t *size = problem.domain.grid, one_rank[AXES] = {1, 1, 1};
+        layout = layout_create(size, depth, steps == 1 ? depth : 0, 1, sizeof(real));
+        Decomposition split = decomposition_even(&problem.domain, one_rank);
+        plan = plan_create(&split, 0, &layout, 1);
+        decomposition_free(&split);
+        sweep = {&layout,
+                 steps,
+                 0,
+                 1,
+                 {box_of_size(size)},
+                 fills_faces(P::radius, steps) ? plan->local_face : nullptr};
 
         randomise<<<divide_up(layout.elements, 256), 256, 0, stream>>>((real *)from,
                                                                        layout.elements);
@@ -98,7 +141,7 @@ template <typename P> struct Trial {
         CUDA_CHECK(cudaGetLastError());
     }
 
-    template <typename Launch> void report(const std::string &name, Launch launch) {
+    template <typename Launch> void report(int tile_steps, const std::string &row, Launch launch) {
         CUDA_CHECK(cudaMemsetAsync(to, 0xFF, layout.elements * sizeof(real), stream));
         const double seconds = best_seconds(launch);
         *mismatches = 0;
@@ -107,18 +150,14 @@ template <typename P> struct Trial {
             layout.edge_copies, mismatches);
         CUDA_CHECK(cudaStreamSynchronize(stream));
         const double rate = double(edge_cells * edge_cells * edge_cells) * sweep.steps / seconds;
-        printf("%-64s %6.1f GCell/s %.3f x copy%s\n", name.c_str(), rate / 1e9,
-               rate * sizeof(real) * copy_seconds_per_byte, *mismatches ? " WRONG" : "");
+        fprintf(stderr, "%-64s %6.1f GCell/s %.3f x copy%s\n", row.c_str(), rate / 1e9,
+                rate * sizeof(real) * copy_seconds_per_byte, *mismatches ? " WRONG" : "");
+        any_wrong |= *mismatches;
+        Winner &winner = winners[problem_of<P>()][tile_steps];
+        if (rate > winner.rate)
+            winner = {rate, row};
     }
 };
-
-template <typename P> static std::string name_of(const char *code, std::vector<int> parameters) {
-    std::string name =
-        std::string(STENCIL_NAMES[P::stencil]) + (P::width == 2 ? " double " : " single ") + code;
-    for (size_t i = 0; i < parameters.size(); i++)
-        name += (i ? ", " : "<") + std::to_string(parameters[i]);
-    return name + ">";
-}
 
 // Improves one member at a time, twice over.
 template <typename Time> static MarchShape descend(MarchShape best, Time time) {
@@ -145,8 +184,7 @@ template <typename Time> static MarchShape descend(MarchShape best, Time time) {
 }
 
 template <typename P, int ROWS, int UNROLL, int RESIDENT> static void march() {
-    const std::string name = name_of<P>("MarchCode", {ROWS, UNROLL, RESIDENT});
-    if (name.find(wanted) == std::string::npos)
+    if (row_of<P>("MARCH", {ROWS, UNROLL, RESIDENT}).find(wanted) == std::string::npos)
         return;
     Trial<P> trial(1);
     const auto launch = [&](MarchShape shape) {
@@ -156,77 +194,92 @@ template <typename P, int ROWS, int UNROLL, int RESIDENT> static void march() {
     const MarchShape best = descend({32, 128, 4 * P::radius, 1, 2048}, [&](MarchShape shape) {
         return best_seconds([&] { launch(shape); });
     });
-    char shape[64];
-    snprintf(shape, sizeof shape, " {%d, %d, %d, %d, %d}", best.threads_x, best.threads,
-             best.planes, best.prefetch, best.band_kib);
-    trial.report(name + shape, [&] { launch(best); });
+    const std::string row =
+        row_of<P>("MARCH", {ROWS, UNROLL, RESIDENT, best.threads_x, best.threads, best.planes,
+                            best.prefetch, best.band_kib});
+    trial.report(0, row + ")", [&] { launch(best); });
 }
 
-template <typename P, int STEPS, int ROWS, int WARPS, int UNROLL, int PREFETCH>
-static void fused() {
-    using Code = FusedCode<STEPS, ROWS, WARPS, UNROLL, PREFETCH>;
-    const std::string name = name_of<P>("FusedCode", {STEPS, ROWS, WARPS, UNROLL, PREFETCH});
-    if (name.find(wanted) == std::string::npos)
+template <typename P, int... NUMBERS> static void tile() {
+    using Code = TileCode<NUMBERS...>;
+    const std::string row = row_of<P>("TILE", {NUMBERS...});
+    if (row.find(wanted) == std::string::npos)
         return;
-    Trial<P> trial(STEPS);
-    fused_load_kernel<P, Code>(&trial.kernels);
-    trial.report(
-        name, [&] { fused_launch_boxes<P, Code>(&trial.kernels, stream, &trial.sweep, from, to); });
+    Trial<P> trial(Code::steps);
+    if (Tile<P, Code>::rows(&trial.kernels) < 1)
+        return;
+    tile_load_kernel<P, Code>(&trial.kernels);
+    const auto launch = [&](int planes) {
+        tile_launch_blocks<P, Code>(&trial.kernels, stream, &trial.sweep,
+                                    tile_blocks<P, Code>(&trial.kernels, &trial.sweep, planes),
+                                    from, to);
+    };
+    // No taller, since a fused block keeps its SM from kernels with priority.
+    std::map<double, int> by_time;
+    for (int planes : {16, 24, 32, 64, 128})
+        by_time[best_seconds([&] { launch(planes); })] = planes;
+    const int best = by_time.begin()->second;
+    trial.report(Code::steps, row_of<P>("TILE", {NUMBERS..., best}) + ")", [&] { launch(best); });
 }
 
-template <Stencil S> using Double = Traits<double, S, EQUATION_DIFFUSION>;
-template <Stencil S> using Single = Traits<float, S, EQUATION_DIFFUSION>;
+template <typename real> static void try_candidates() {
+    using Star7 = Traits<real, STENCIL_STAR7, EQUATION_DIFFUSION>;
+    using Star13 = Traits<real, STENCIL_STAR13, EQUATION_DIFFUSION>;
+    using Star19 = Traits<real, STENCIL_STAR19, EQUATION_DIFFUSION>;
+    using Star25 = Traits<real, STENCIL_STAR25, EQUATION_DIFFUSION>;
+    using Box27 = Traits<real, STENCIL_BOX27, EQUATION_DIFFUSION>;
 
-static void try_candidates() {
-    march<Double<STENCIL_STAR7>, 1, 1, 1024>();
-    march<Double<STENCIL_STAR7>, 2, 1, 1024>();
-    march<Double<STENCIL_STAR7>, 2, 2, 768>();
-    march<Double<STENCIL_STAR7>, 4, 1, 512>();
-    march<Double<STENCIL_STAR13>, 1, 1, 1024>();
-    march<Double<STENCIL_STAR13>, 1, 1, 768>();
-    march<Double<STENCIL_STAR13>, 2, 5, 512>();
-    march<Double<STENCIL_STAR19>, 1, 1, 512>();
-    march<Double<STENCIL_STAR19>, 2, 1, 512>();
-    march<Double<STENCIL_STAR25>, 1, 1, 512>();
-    march<Double<STENCIL_STAR25>, 2, 1, 256>();
-    march<Double<STENCIL_BOX27>, 1, 2, 768>();
-    march<Double<STENCIL_BOX27>, 2, 2, 512>();
-    march<Single<STENCIL_STAR7>, 2, 1, 1024>();
-    march<Single<STENCIL_STAR7>, 2, 2, 768>();
-    march<Single<STENCIL_STAR13>, 1, 1, 1024>();
-    march<Single<STENCIL_STAR13>, 2, 1, 512>();
-    march<Single<STENCIL_STAR19>, 1, 1, 512>();
-    march<Single<STENCIL_STAR19>, 2, 1, 512>();
-    march<Single<STENCIL_STAR25>, 1, 1, 768>();
-    march<Single<STENCIL_STAR25>, 1, 1, 512>();
-    march<Single<STENCIL_BOX27>, 1, 2, 768>();
-    march<Single<STENCIL_BOX27>, 2, 2, 512>();
+    // Rows, unroll, resident threads.
+    march<Star7, 2, 1, 1024>();
+    march<Star7, 2, 1, 768>();
+    march<Star7, 2, 2, 768>();
+    march<Star13, 1, 1, 1024>();
+    march<Star13, 2, 1, 512>();
+    march<Star19, 1, 1, 512>();
+    march<Star19, 2, 1, 512>();
+    march<Star25, 1, 1, 512>();
+    march<Box27, 1, 2, 768>();
+    march<Box27, 2, 2, 512>();
 
-    // One step through shared memory and shuffles, against the cache that bulk_kernel relies on.
-    fused<Double<STENCIL_STAR7>, 1, 4, 16, 2, 0>();
-    fused<Double<STENCIL_STAR19>, 1, 3, 12, 1, 2>();
-    fused<Double<STENCIL_STAR25>, 1, 4, 8, 1, 2>();
-    fused<Double<STENCIL_BOX27>, 1, 4, 12, 2, 0>();
+    // Steps, rows, warps, registers, unroll, ahead, reread. A single step leaves registers free
+    // for a block of the pack.
+    tile<Star19, 1, 4, 8, 192, 4, 2, 3>();
+    tile<Star19, 1, 4, 8, 192, 4, 1, 3>();
+    tile<Star25, 1, 4, 8, 192, 4, 2, 3>();
+    tile<Star25, 1, 4, 8, 192, 4, 1, 3>();
+    tile<Star25, 1, 4, 8, 255, 1, 2, 0>();
+    tile<Star25, 1, 4, 8, 255, 1, 1, 0>();
+    tile<Star7, 2, 3, 16, 128, 2, 2, 2>();
+    tile<Star7, 2, 4, 8, 255, 2, 2, 2>();
+    tile<Star7, 3, 3, 12, 168, 4, 2, 2>();
+    tile<Star7, 3, 5, 8, 255, 2, 2, 2>();
+    tile<Star7, 4, 5, 8, 255, 2, 2, 2>();
+    tile<Star7, 4, 5, 8, 255, 3, 2, 2>();
+    tile<Star7, 4, 5, 8, 255, 4, 2, 2>();
+    tile<Star7, 4, 5, 8, 255, 3, 1, 2>();
+    tile<Star13, 2, 3, 12, 168, 1, 2, 2>();
+    tile<Star13, 2, 4, 8, 255, 4, 2, 2>();
+    tile<Star13, 3, 3, 8, 255, 4, 2, 2>();
+    tile<Star19, 2, 4, 8, 255, 1, 2, 3>();
+    tile<Box27, 2, 2, 16, 128, 2, 2, 0>();
+    tile<Box27, 2, 4, 8, 255, 2, 2, 0>();
+    tile<Box27, 3, 3, 8, 255, 2, 2, 0>();
+    tile<Box27, 4, 3, 8, 255, 1, 2, 0>();
+}
 
-    fused<Double<STENCIL_STAR7>, 2, 4, 16, 2, 0>();
-    fused<Double<STENCIL_STAR7>, 2, 4, 16, 1, 2>();
-    fused<Double<STENCIL_STAR7>, 3, 3, 16, 2, 2>();
-    fused<Double<STENCIL_STAR7>, 3, 5, 8, 1, 2>();
-    fused<Double<STENCIL_STAR7>, 4, 3, 12, 2, 2>();
-    fused<Double<STENCIL_STAR7>, 4, 5, 8, 1, 2>();
-    fused<Double<STENCIL_STAR13>, 2, 3, 12, 1, 2>();
-    fused<Double<STENCIL_STAR13>, 3, 3, 8, 4, 3>();
-    fused<Double<STENCIL_STAR19>, 2, 3, 8, 1, 2>();
-    fused<Double<STENCIL_BOX27>, 2, 3, 12, 2, 2>();
-    fused<Double<STENCIL_BOX27>, 3, 2, 12, 2, 0>();
-    fused<Double<STENCIL_BOX27>, 3, 4, 8, 1, 2>();
-    fused<Double<STENCIL_BOX27>, 4, 2, 8, 2, 0>();
-    fused<Double<STENCIL_BOX27>, 4, 3, 8, 1, 0>();
-    fused<Single<STENCIL_STAR7>, 4, 5, 8, 1, 2>();
-    fused<Single<STENCIL_STAR13>, 2, 3, 12, 1, 2>();
-    fused<Single<STENCIL_STAR13>, 3, 3, 8, 4, 3>();
-    fused<Single<STENCIL_STAR19>, 2, 3, 8, 1, 2>();
-    fused<Single<STENCIL_BOX27>, 4, 3, 8, 1, 0>();
+// A tile kernel is listed only if it is faster than the best single step without it.
+static void print_table() {
+    printf("// Written by `make tune-kernels` on one %s, for a cube of %lld cells.\n",
+           cuda_gpu_select(0).name, (long long)edge_cells);
+    for (const auto &[problem, by_steps] : winners) {
+        double single_step = 0;
+        for (const auto &[steps, winner] : by_steps) {
+            if (winner.rate > single_step)
+                puts(winner.row.c_str());
+            if (steps <= 1)
+                single_step = fmax(single_step, winner.rate);
+        }
+    }
 }
 
 int main(int argc, char **argv) {
@@ -246,7 +299,13 @@ int main(int argc, char **argv) {
     const int64_t cells = edge_cells * edge_cells * edge_cells, bytes = cells * sizeof(double);
     randomise<<<divide_up(cells, 256), 256, 0, stream>>>((double *)from, cells);
     copy_seconds_per_byte = best_seconds([&] { launch_copy(stream, to, from, bytes); }) / bytes;
-    printf("copy: %.0f GB/s\n", 2e-9 / copy_seconds_per_byte);
-    try_candidates();
+    fprintf(stderr, "copy: %.0f GB/s\n", 2e-9 / copy_seconds_per_byte);
+    try_candidates<double>();
+    try_candidates<float>();
+    if (any_wrong)
+        fatal("a candidate gave wrong values, so there is no table");
+    print_table();
+    if (fflush(stdout) || ferror(stdout))
+        fatal("cannot write the table");
     return STATUS_OK;
 }

@@ -34,8 +34,8 @@ bool lab_gpu_find(LabGpu *gpu, Error *error) {
 
 void lab_priority(const HaloPlan *plan, const PriorityCase *cases, PriorityTimes *times,
                   int count) {
-    if (plan->pack.count < 6)
-        fatal("the pack has only %d pieces", plan->pack.count);
+    if (plan->copies.pack.count < 6)
+        fatal("the pack has only %d pieces", plan->copies.pack.count);
     const double bulk = 5e-3, planes = (double)plan->layout->size[AXIS_Z];
     for (int i = 0; i < count; i++) {
         const PriorityCase which = cases[i];

@@ -47,8 +47,8 @@ void set_up(Setup &setup, const HaloPlan *plan) {
 
 void launch_pack_or_copy(const Setup &setup, bool copy, cudaStream_t stream) {
     if (!copy) {
-        launch_faces(&setup.kernels, stream, setup.plan->pack.piece, setup.plan->pack.count,
-                     setup.buffers);
+        launch_faces(&setup.kernels, stream, setup.plan->copies.pack.piece,
+                     setup.plan->copies.pack.count, setup.buffers);
         return;
     }
     const int step[AXES] = {0, 0, 1}, up = direction_of(step), down = direction_opposite(up);

@@ -31,6 +31,7 @@ typedef struct Graph Graph;
 // put the block's first cell at (0, 0, 0). A negative stride mirrors it.
 typedef struct {
     int64_t size[AXES];
+    int64_t corner[AXES]; // the first cell that it copies, in its rank's coordinates
     int variables, value_bytes;
     int from_buffer, to_buffer;
     View from, to;

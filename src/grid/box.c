@@ -12,6 +12,14 @@ Box box_intersect(Box a, Box b) {
     return a;
 }
 
+Box box_shift(Box box, const int64_t by[AXES]) {
+    for (int axis = 0; axis < AXES; axis++) {
+        box.low[axis] += by[axis];
+        box.high[axis] += by[axis];
+    }
+    return box;
+}
+
 Box box_grow(Box box, int64_t cells) {
     for (int axis = 0; axis < AXES; axis++) {
         box.low[axis] -= cells;

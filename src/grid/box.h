@@ -66,6 +66,7 @@ static inline int64_t box_cells(Box box) {
 Box box_of_size(const int64_t size[AXES]);
 Box box_intersect(Box a, Box b);
 Box box_grow(Box box, int64_t cells);
+Box box_shift(Box box, const int64_t by[AXES]);
 
 // The layer `depth` thick just inside, or just outside, the box in a direction.
 Box box_inner_layer(Box box, int direction, const int64_t depth[AXES]);

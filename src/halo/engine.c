@@ -31,6 +31,9 @@ static void plan_steps(Engine *engine) {
             *passes = plan_passes(engine->plan, settings->radius, steps, tiled ? thickness : NULL);
         for (int pass = 0; pass < passes->count; pass++)
             passes->boundary[pass].extra_runs = passes->bulk[pass].extra_runs = settings->work - 1;
+        // With several passes, an earlier one could still be reading those ghosts.
+        if (passes->count == 1 && kernels->fills_faces && kernels->fills_faces(kernels, steps))
+            passes->boundary[0].faces = passes->bulk[0].faces = engine->plan->local_face;
         engine->info.one_pass = steps > 1 && tiled;
     }
 }
@@ -88,13 +91,26 @@ static int64_t batch_exchanges(const Engine *engine) {
     return larger(1, smaller(exchanges, MAX_BATCH_PASSES / engine->passes[settings->fuse].count));
 }
 
+// With edge stores the ghosts are as compact as a message. Landing costs a second handshake, and so
+// a second time slice where ranks take turns.
+static bool messages_may_land(const Engine *engine) {
+    return engine->plan->layout->edge_copies && engine->plan->rounds == 1 &&
+           !engine->info.options.machine->time_sliced;
+}
+
 bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
     EngineInfo *info = &engine->info;
     engine_barrier(engine);
     transport_free(engine->transport);
-    const TransportSetup setup = {
-        &info->comm,    &info->options.machine->own, &info->options.settings, engine->plan,
-        engine->device, engine->window_bytes};
+    TransportSetup setup = {&info->comm,
+                            &info->options.machine->own,
+                            &info->options.settings,
+                            engine->plan,
+                            engine->device,
+                            engine->window_bytes,
+                            {0}};
+    for (int level = 0; level < 2 && messages_may_land(engine); level++)
+        setup.field[level] = info->options.level[level][0];
     engine->slot = 0;
     engine->transport = transport_create(kind, &setup, error);
     if (!engine->transport)

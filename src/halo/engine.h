@@ -17,8 +17,10 @@ typedef struct {
     const HaloPlan *plan;
     Device *device;
     Kernels *kernels;
-    void *level[2][MAX_ARRAYS]; // each array's two time levels, which may be the same memory
-    size_t staging_bytes;       // of the device buffer for engine_transfer()
+    // Each array's two time levels, which may be the same memory. With edge stores they are whole
+    // allocations, which a neighbour can map.
+    void *level[2][MAX_ARRAYS];
+    size_t staging_bytes; // of the device buffer for engine_transfer()
 } EngineOptions;
 
 // What an engine was given, and what it runs with.

@@ -28,8 +28,12 @@ static void fill(Engine *engine, Lane lane, Trace *trace, const Pieces *pieces,
     trace_end(trace, lane, PHASE_UNPACK);
 }
 
-void exchange_local_ghosts(Engine *engine, Lane lane, Trace *trace) {
-    fill(engine, lane, trace, &engine->plan->local_ghosts, NULL);
+void exchange_local_ghosts(Engine *engine, Lane lane, Trace *trace, const Pieces *pieces) {
+    fill(engine, lane, trace, pieces, NULL);
+}
+
+static const Copies *copies_of(const Engine *engine, const Exchange *exchange) {
+    return exchange->lands ? &engine->transport->copies : &engine->plan->copies;
 }
 
 Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace) {
@@ -39,24 +43,30 @@ Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace) {
 
 // With `compute_faces`, the messages are computed from the time level before the latest.
 void exchange_pack(Engine *engine, const Exchange *exchange, bool compute_faces) {
-    const HaloPlan *plan = engine->plan;
+    const Copies *copies = copies_of(engine, exchange);
     Kernels *kernels = engine->info.options.kernels;
-    const Buffers buffers = buffers_of(engine, engine->current ^ compute_faces,
-                                       engine->transport->outbox[exchange->slot]);
+    Transport *transport = engine->transport;
+    Buffers buffers =
+        buffers_of(engine, engine->current ^ compute_faces, transport->outbox[exchange->slot]);
+    if (exchange->lands) {
+        memcpy(&buffers.buffer[BUFFER_NEIGHBOUR], transport->field[engine->current],
+               sizeof *transport->field);
+        transport->make_way(transport, exchange);
+    }
     for (const PackGroup *group = engine->group; group < engine->group + engine->group_count;
          group++) {
         const Directions sends = group->directions & exchange->sends;
         if (!sends)
             continue;
         // From the lowest of these directions to the highest.
-        const int first = plan->pack_start[__builtin_ctz(sends)];
-        const int count = plan->pack_start[32 - __builtin_clz(sends)] - first;
+        const int first = copies->pack_start[__builtin_ctz(sends)];
+        const int count = copies->pack_start[32 - __builtin_clz(sends)] - first;
         trace_begin(exchange->trace, exchange->lane, PHASE_BOUNDARY);
         if (compute_faces)
-            kernels->compute_faces(kernels, exchange->lane, plan->pack.piece + first, count,
+            kernels->compute_faces(kernels, exchange->lane, copies->pack.piece + first, count,
                                    buffers.buffer);
         else
-            engine->device->move(engine->device, exchange->lane, plan->pack.piece + first, count,
+            engine->device->move(engine->device, exchange->lane, copies->pack.piece + first, count,
                                  buffers.buffer);
         trace_end(exchange->trace, exchange->lane, PHASE_BOUNDARY);
         if (engine->transport->needs_host)
@@ -101,7 +111,7 @@ static void start_round(Engine *engine, Exchange *exchange, int number) {
 }
 
 static void unpack(Engine *engine, const Exchange *exchange) {
-    fill(engine, exchange->lane, exchange->trace, &engine->plan->unpack,
+    fill(engine, exchange->lane, exchange->trace, &copies_of(engine, exchange)->unpack,
          engine->transport->inbox[exchange->slot]);
     engine->slot = (exchange->slot + 1) % SLOTS;
 }
@@ -122,7 +132,7 @@ void exchange_and_unpack(Engine *engine, const Exchange *exchange) {
 void engine_exchange_begin(Engine *engine) {
     engine->pending = exchange_of_all(engine, LANE_BOUNDARY, NULL);
     exchange_pack(engine, &engine->pending, false);
-    exchange_local_ghosts(engine, LANE_BOUNDARY, NULL);
+    exchange_local_ghosts(engine, LANE_BOUNDARY, NULL, &engine->plan->local_ghosts);
     if (!engine->pending.sends)
         return;
     start_round(engine, &engine->pending, 0);

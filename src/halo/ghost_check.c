@@ -106,7 +106,7 @@ static void check_region(Engine *engine, int direction, GhostCheck *check) {
         fetch_expected(engine, &region, variable);
         if (beyond_open_wall(engine, direction))
             continue;
-        for (int store = 0; store < STORES; store++)
+        for (int store = 0; store < plan_stores_with(plan, direction); store++)
             compare_store(engine, &region, variable, store, check);
         check->checked += box_cells(ghosts);
     }

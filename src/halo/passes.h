@@ -15,6 +15,7 @@ typedef struct {
     int extra_runs; // does it all again this many times, as part of the same launch
     int box_count;
     Box box[BOX_MAX_PARTS];
+    const LocalFace *faces; // the plan's, if it is to fill their ghosts too
 } Sweep;
 
 // An equation's kernels, or those of the library's caller. They queue their work on a lane.
@@ -25,6 +26,8 @@ struct Kernels {
     // wastes no work. If not, sweep() gets one step at a time.
     bool (*tiles)(Kernels *kernels, int steps, int64_t thickness[AXES]);
     bool fixed_tiles; // along x and y, a thinner box takes as long as that one
+    // Optional: whether sweep() takes `faces`, in a pass of this many steps.
+    bool (*fills_faces)(Kernels *kernels, int steps);
     // Only with edge stores: as Device.move, but stores each cell's next value.
     void (*compute_faces)(Kernels *kernels, Lane lane, const Piece *pieces, int count,
                           void *const buffers[]);

@@ -100,7 +100,7 @@ static View message_view(const HaloPlan *plan, int array, Box box, int direction
     return view;
 }
 
-static void add_piece(Pieces *list, Piece piece) {
+void add_piece(Pieces *list, Piece piece) {
     if (!box_cells(box_of_size(piece.size)))
         return;
     list->piece = grow(list->piece, (size_t)list->count, sizeof piece);
@@ -119,7 +119,7 @@ static void plan_pack(HaloPlan *plan, int array, int direction) {
         Box cells = box_intersect(send, box_of_size(layout->size));
         cells.low[AXIS_X] = larger(send.low[AXIS_X], cuts[part]);
         cells.high[AXIS_X] = smaller(send.high[AXIS_X], cuts[part + 1]);
-        add_piece(&plan->pack,
+        add_piece(&plan->copies.pack,
                   piece_between(layout, cells, BUFFER_ARRAY + array,
                                 layout->store[stores[part]].view, BUFFER_MESSAGE + direction,
                                 message_view(plan, array, send, direction)));
@@ -148,6 +148,19 @@ static View view_holding(const Layout *layout, Box cells, int preferred) {
     return layout->store[STORE_MAIN].view;
 }
 
+// True for the first piece that fills a whole face.
+static bool note_local_face(HaloPlan *plan, int direction, Box region, const Piece *piece) {
+    const int axis = direction_first_axis(direction);
+    LocalFace *face = &plan->local_face[2 * axis + (direction_step(direction, axis) > 0)];
+    const Box cells = piece_cells(piece);
+    if (direction_axes(direction) > 1 || box_cells(face->cells) ||
+        box_cells(cells) < box_cells(region))
+        return false;
+    *face = (LocalFace){cells, piece->to, piece->negate};
+    face->ghosts.origin -= view_starting_at(piece->to, cells).origin - piece->to.origin;
+    return true;
+}
+
 static void plan_ghosts(HaloPlan *plan, const Sides *sides, int array, int direction, int store) {
     const Layout *layout = &plan->layout[array];
     const Box region = box_outer_layer(box_of_size(layout->size), direction, plan->domain.depth);
@@ -162,13 +175,16 @@ static void plan_ghosts(HaloPlan *plan, const Sides *sides, int array, int direc
                                 local ? BUFFER_ARRAY + array : BUFFER_MESSAGE + source.message,
                                 from, BUFFER_ARRAY + array, layout->store[store].view);
     piece.from = view_starting_at(from, source.cells);
+    memcpy(piece.corner, source.cells.low, sizeof piece.corner);
     piece.negate = source.negate;
     for (int axis = 0; axis < AXES; axis++)
         if (source.mirrored[axis]) {
             piece.to.origin += (piece.size[axis] - 1) * piece.to.stride[axis];
             piece.to.stride[axis] *= -1;
         }
-    add_piece(local ? &plan->local_ghosts : &plan->unpack, piece);
+    add_piece(local ? &plan->local_ghosts : &plan->copies.unpack, piece);
+    if (local && !note_local_face(plan, direction, region, &piece))
+        add_piece(&plan->local_edges, piece);
 }
 
 static void plan_region(HaloPlan *plan, const Sides *sides, int direction, int peer) {
@@ -196,7 +212,7 @@ static void plan_array(HaloPlan *plan, const Sides *sides, int array) {
     const Layout *layout = &plan->layout[array];
     const Store *stores = layout->store;
     FOR_EACH_DIRECTION(direction, plan->ghosts) {
-        for (int store = 0; store < STORES; store++)
+        for (int store = 0; store < plan_stores_with(plan, direction); store++)
             plan_ghosts(plan, sides, array, direction, store);
     }
     FOR_EACH_DIRECTION(direction, plan->messages) {
@@ -225,19 +241,24 @@ HaloPlan *plan_create(const Decomposition *split, int rank, const Layout *layout
     for (int direction = 0; direction < DIRECTIONS; direction++) {
         if (domain_has_ghosts(&plan->domain, direction))
             plan_region(plan, &sides, direction, decomposition_neighbour(split, rank, direction));
-        plan->pack_start[direction + 1] = plan->pack.count;
+        plan->copies.pack_start[direction + 1] = plan->copies.pack.count;
     }
     for (int array = 0; array < arrays; array++)
         plan_array(plan, &sides, array);
     return plan;
 }
 
+void copies_free(Copies *copies) {
+    free(copies->pack.piece);
+    free(copies->unpack.piece);
+}
+
 void plan_free(HaloPlan *plan) {
     for (int round = 0; round < plan->rounds; round++)
         free(plan->round[round].relay.piece);
-    free(plan->pack.piece);
-    free(plan->unpack.piece);
+    copies_free(&plan->copies);
     free(plan->local_ghosts.piece);
+    free(plan->local_edges.piece);
     free(plan->edge_copies.piece);
     free(plan->layout);
     free(plan);
@@ -247,6 +268,7 @@ Piece piece_between(const Layout *layout, Box cells, int from_buffer, View from,
                     View to) {
     return (Piece){
         .size = {box_size(cells, AXIS_X), box_size(cells, AXIS_Y), box_size(cells, AXIS_Z)},
+        .corner = {cells.low[AXIS_X], cells.low[AXIS_Y], cells.low[AXIS_Z]},
         .variables = layout->variables,
         .value_bytes = layout->value_bytes,
         .from_buffer = from_buffer,

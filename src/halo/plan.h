@@ -6,10 +6,12 @@
 
 enum { MAX_ARRAYS = 64 };
 
-// What pieces copy between: a message for each direction, a staging buffer, and the arrays.
+// What pieces copy between: a message and a neighbour's array for each direction, a staging buffer,
+// and this rank's arrays.
 enum {
     BUFFER_MESSAGE,
-    BUFFER_STAGING = DIRECTIONS,
+    BUFFER_NEIGHBOUR = DIRECTIONS,
+    BUFFER_STAGING = 2 * DIRECTIONS,
     BUFFER_ARRAY,
     BUFFERS = BUFFER_ARRAY + MAX_ARRAYS
 };
@@ -25,6 +27,20 @@ typedef struct {
     int count;
     Piece *piece;
 } Pieces;
+
+// The copies on either side of the messages.
+typedef struct {
+    Pieces pack;                    // owned cells to messages, in order of direction
+    int pack_start[DIRECTIONS + 1]; // each direction's first piece
+    Pieces unpack;                  // messages to ghosts, also mirrored at a wall or wrapped around
+} Copies;
+
+// Owned cells that are also the ghosts of one of this rank's faces, at a wall or wrapped around.
+typedef struct {
+    Box cells;   // empty where a message fills that face
+    View ghosts; // where each of them goes
+    bool negate;
+} LocalFace;
 
 // Messages that travel together. Edges and corners that ride with the faces are copied from one
 // message to the next, never through the ghosts, so one pack and one unpack serve all rounds.
@@ -45,16 +61,30 @@ typedef struct {
     int rounds;
     Round round[AXES];
 
-    Pieces pack;                    // owned cells to messages, in order of direction
-    int pack_start[DIRECTIONS + 1]; // each direction's first piece
-    Pieces unpack;                  // messages to ghosts, also mirrored at a wall or wrapped around
-    Pieces local_ghosts;            // the ghosts that no message fills
-    Pieces edge_copies;             // main store to edge stores, for a field that was just loaded
+    Copies copies;
+    Pieces local_ghosts; // the ghosts that no message fills
+    // The same in two parts, for a sweep that fills faces: low x, high x, low y...; and the rest.
+    LocalFace local_face[2 * AXES];
+    Pieces local_edges;
+    Pieces edge_copies; // main store to edge stores, for a field that was just loaded
 } HaloPlan;
 
 // The layouts are of this rank's box, and have one size of value.
 HaloPlan *plan_create(const Decomposition *split, int rank, const Layout *layouts, int arrays);
 void plan_free(HaloPlan *plan);
+void copies_free(Copies *copies);
+
+// How many of an array's stores have the ghosts of that region. Along y and z, only the pack reads
+// those of an edge store.
+static inline int plan_stores_with(const HaloPlan *plan, int direction) {
+    return plan->messages || direction_step(direction, AXIS_X) ? STORES : 1;
+}
+
+void add_piece(Pieces *list, Piece piece); // unless it is empty
+
+static inline Box piece_cells(const Piece *piece) {
+    return box_shift(box_of_size(piece->size), piece->corner);
+}
 
 // Copies the same cells of every variable of the layout from one view to another.
 Piece piece_between(const Layout *layout, Box cells, int from_buffer, View from, int to_buffer,

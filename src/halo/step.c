@@ -45,15 +45,18 @@ static void let_bulk_start(const Step *step) {
         engine_wait(step->engine, step->engine->bulk_done);
 }
 
-// The work that reads the shell: any further passes, then the ghosts that need no message.
+// The work that reads the shell: any further passes, then the ghosts that need no message and that
+// the sweeps have not filled themselves.
 static void complete_bulk(const Step *step) {
     Engine *engine = step->engine;
-    if (has_shell(step) && (step->passes->count > 1 || engine->plan->local_ghosts.count))
+    const HaloPlan *plan = engine->plan;
+    const Pieces *ghosts = step->passes->bulk[0].faces ? &plan->local_edges : &plan->local_ghosts;
+    if (has_shell(step) && (step->passes->count > 1 || ghosts->count))
         step->device->wait(step->device, LANE_BULK, engine->shell_done);
     for (int pass = 1; pass < step->passes->count; pass++)
         sweep(step, LANE_BULK, PHASE_BULK, step->passes->bulk, pass);
     if (step->mode.parts & PARTS_EXCHANGE)
-        exchange_local_ghosts(engine, LANE_BULK, step->mode.trace);
+        exchange_local_ghosts(engine, LANE_BULK, step->mode.trace, ghosts);
 }
 
 // Holds each of the two lanes until the other has done all that is queued on it.
@@ -81,6 +84,7 @@ static Step begin_step(Engine *engine, StepMode mode, int steps) {
                  &engine->passes[steps],
                  engine->current,
                  exchange_of_all(engine, boundary_lane(engine, mode), mode.trace)};
+    step.exchange.lands = engine->transport->landing;
     if (!(mode.parts & PARTS_EXCHANGE))
         step.exchange.sends = step.exchange.receives = 0;
     engine->current = (engine->current + step.passes->count) % 2;

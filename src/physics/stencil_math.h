@@ -20,12 +20,14 @@ POINTWISE real star_ring(real west, real east, real south, real north, real belo
     return ((west + east) + (south + north)) + (below + above);
 }
 
-// ring[k] is the ring at distance k + 1.
+// ring[k] is the ring at distance k + 1. Loops run to MAX_RADIUS so that they are always unrolled:
+// nvcc may not know the radius in time, and would then read the weights from memory.
 POINTWISE real star_sum(Stencil stencil, real centre, const real *ring) {
     const StencilSpec star = stencil_spec(stencil);
     real sum = (real)star.weight[star.radius] * ring[star.radius - 1];
-    for (int k = star.radius - 1; k > 0; k--)
-        sum = fma((real)star.weight[k], ring[k - 1], sum);
+    for (int k = MAX_RADIUS - 1; k > 0; k--)
+        if (k < star.radius)
+            sum = fma((real)star.weight[k], ring[k - 1], sum);
     return fma((real)star.weight[0], centre, sum);
 }
 
@@ -69,8 +71,9 @@ POINTWISE real stencil_sum_at(Stencil stencil, const real *cell, int64_t dx, int
             box_next_plane_at(stencil, cell - dz, dx, dy),
             box_next_plane_at(stencil, cell + dz, dx, dy));
     real ring[MAX_RADIUS] = {0};
-    for (int64_t k = 0, x = dx, y = dy, z = dz; k < stencil_spec(stencil).radius;
-         k++, x += dx, y += dy, z += dz)
-        ring[k] = star_ring(cell[-x], cell[x], cell[-y], cell[y], cell[-z], cell[z]);
+    for (int64_t k = 1; k <= MAX_RADIUS; k++)
+        if (k <= stencil_spec(stencil).radius)
+            ring[k - 1] = star_ring(cell[-k * dx], cell[k * dx], cell[-k * dy], cell[k * dy],
+                                    cell[-k * dz], cell[k * dz]);
     return star_sum(stencil, *cell, ring);
 }

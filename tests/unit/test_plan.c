@@ -65,9 +65,10 @@ static void fill_and_pack(World *world, int rank) {
     FOR_EACH_DIRECTION(direction, plan->messages) {
         world->sent[rank][direction] = allocate(plan->neighbour[direction].bytes, 1);
         buffers[BUFFER_MESSAGE + direction] = world->sent[rank][direction];
-        const int first = plan->pack_start[direction];
+        const int first = plan->copies.pack_start[direction];
         carry_out(world,
-                  &(Pieces){plan->pack_start[direction + 1] - first, plan->pack.piece + first},
+                  &(Pieces){plan->copies.pack_start[direction + 1] - first,
+                            plan->copies.pack.piece + first},
                   buffers);
     }
 }
@@ -99,7 +100,7 @@ static void unpack(World *world, int rank) {
     double *buffers[BUFFERS] = {[BUFFER_ARRAY] = world->field[rank]};
     carry_out(world, &plan->local_ghosts, buffers);
     receive(world, rank, plan->messages, buffers);
-    carry_out(world, &plan->unpack, buffers);
+    carry_out(world, &plan->copies.unpack, buffers);
 }
 
 static void check_ghosts(const World *world, int rank) {

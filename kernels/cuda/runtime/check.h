@@ -10,6 +10,7 @@ extern "C" {
 
 #define DEVICE_FUNCTION __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
+#define NOT_UNROLLED _Pragma("unroll 1")
 
 #define CUDA_CHECK(call) cuda_check((call), #call)
 

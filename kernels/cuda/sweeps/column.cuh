@@ -43,6 +43,59 @@ DEVICE_FUNCTION Patch<P, ROWS> load_patch(const typename P::real *cells, int64_t
     return patch;
 }
 
+// Which cells of a patch are to be stored, in one register. Storing by it needs no branches.
+template <typename P, int ROWS> struct PatchMask {
+    using real = typename P::real;
+    enum { WHOLE_ROWS = 0, ALL_ROWS = 8, COLUMNS = 16, NARROW = 24 }; // where their bits start
+    unsigned bits;
+
+    static DEVICE_FUNCTION unsigned between(int first, int end, int count) {
+        return ((1U << min(max(end, 0), count)) - 1) & ~0U << min(max(first, 0), count);
+    }
+
+    // Those in a rectangle, counted from the patch's first cell.
+    DEVICE_FUNCTION PatchMask(int2 low, int2 high) {
+        const unsigned rows = between(low.y, high.y, ROWS),
+                       columns = between(low.x, high.x, P::width);
+        bits = rows << ALL_ROWS | columns << COLUMNS |
+               (columns == (1U << P::width) - 1 ? rows << WHOLE_ROWS
+                                                : unsigned(columns > 0) << NARROW);
+    }
+
+    DEVICE_FUNCTION bool has_row(int y) const {
+        return bits >> (ALL_ROWS + y) & 1;
+    }
+    // Less than a vector wide, so that store_vectors() stores nothing.
+    DEVICE_FUNCTION bool narrow() const {
+        return bits >> NARROW;
+    }
+
+    DEVICE_FUNCTION void store_vectors(const Patch<P, ROWS> &patch, real *cells,
+                                       int64_t row) const {
+        UNROLLED for (int y = 0; y < ROWS; y++) {
+            int4 value;
+            memcpy(&value, &patch.row[y], sizeof value);
+            asm volatile(
+                "{ .reg .pred whole; setp.ne.b32 whole, %5, 0;"
+                "  @whole st.global.v4.b32 [%0], {%1, %2, %3, %4}; }" ::"l"(cells + y * row),
+                "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w),
+                "r"(bits >> (WHOLE_ROWS + y) & 1));
+        }
+    }
+
+    template <typename Change>
+    DEVICE_FUNCTION void store_cells(const Patch<P, ROWS> &patch, real *first, int64_t dx,
+                                     int64_t dy, Change change) const {
+        UNROLLED for (int x = 0; x < P::width; x++, first += dx) {
+            real *cell = first;
+            UNROLLED for (int y = 0; y < ROWS; y++, cell += dy) {
+                if (bits >> (COLUMNS + x) & bits >> (ALL_ROWS + y) & 1)
+                    *cell = change(patch.row[y].at[x]);
+            }
+        }
+    }
+};
+
 // Costs no registers, unlike loading early.
 template <int ROWS, typename real>
 DEVICE_FUNCTION void prefetch_patch(const real *cells, int64_t row) {
@@ -69,6 +122,19 @@ template <typename P, int ROWS> struct Window {
         return P::box || (y >= 0 && y < ROWS);
     }
 };
+
+// Fills in the cells beside a row of the window, given the row's vector `n` places to the east.
+template <typename P, int ROWS, typename Load>
+DEVICE_FUNCTION void load_sides(Window<P, ROWS> &window, int y, Load vector_at) {
+    constexpr int R = P::radius, W = P::width;
+    UNROLLED for (int out = 0; out < R; out += W) {
+        const Vector<P> west = vector_at(-1 - out / W), east = vector_at(1 + out / W);
+        UNROLLED for (int i = 0; i < W && out + i < R; i++) {
+            window.at(-1 - out - i, y) = west.at[W - 1 - i];
+            window.at(W + out + i, y) = east.at[i];
+        }
+    }
+}
 
 // Takes one plane after another. advance() returns the new values one radius behind the newest
 // plane, given the window around focus(), which is `lag` planes behind the newest.

@@ -1,12 +1,19 @@
 // The boundary kernel, and the table through which the engine and the solver reach every kernel.
 #include "cuda/runtime/cuda_device.h"
 #include "cuda/runtime/move.cuh"
-#include "cuda/sweeps/dispatch.cuh"
+#include "cuda/sweeps/images.cuh"
 
+// The least stencil is as light as a copy.
+template <typename P> constexpr bool LIGHT = P::radius == 1 && !P::box;
+
+// As many threads on an SM as can be without spilling registers.
 template <typename P>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, (LIGHT<P>        ? 1280
+                                            : P::radius < 4 ? 1024
+                                                            : 512) /
+                                               THREADS)
     boundary_kernel(const __grid_constant__ MoveArguments<typename P::real> job) {
-    move_tile(job, [&](const typename P::real *cell, const int64_t *stride) {
+    move_tile<LIGHT<P>>(job, [&](const typename P::real *cell, const int64_t *stride) {
         return update_at({P::equation, P::stencil}, cell, stride[AXIS_X], stride[AXIS_Y],
                          stride[AXIS_Z], job.scale);
     });
@@ -15,14 +22,19 @@ __global__ void __launch_bounds__(THREADS)
 void launch_faces(const CudaKernels *kernels, cudaStream_t stream, const Piece *pieces, int count,
                   void *const buffers[]) {
     with_traits(kernels, [&](auto traits) {
-        launch_pieces(boundary_kernel<decltype(traits)>, "launching boundary_kernel", stream,
-                      pieces, count, buffers, kernels->scale);
+        launch_pieces<LIGHT<decltype(traits)>>(boundary_kernel<decltype(traits)>,
+                                               "launching boundary_kernel", stream, pieces, count,
+                                               buffers, kernels->scale);
     });
 }
 
 void launch_sweep(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
                   const void *from, void *to) {
-    (sweep->steps == 1 ? march_launch : fused_launch)(kernels, stream, sweep, from, to);
+    if (tile_launch(kernels, stream, sweep, from, to))
+        return;
+    if (sweep->steps > 1)
+        fatal("no kernel advances this stencil by %d steps at once", sweep->steps);
+    march_launch(kernels, stream, sweep, from, to);
 }
 
 CudaKernels kernels_load(const Problem *problem) {
@@ -33,8 +45,12 @@ CudaKernels kernels_load(const Problem *problem) {
                                       cuda_gpu_current()));
     CUDA_CHECK(cudaDeviceGetAttribute(&kernels.shared_bytes_per_block,
                                       cudaDevAttrMaxSharedMemoryPerBlockOptin, cuda_gpu_current()));
+    int major = 0;
+    CUDA_CHECK(
+        cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, cuda_gpu_current()));
+    kernels.has_tma = major >= 9;
     march_load(&kernels);
-    fused_load(&kernels);
+    tile_load(&kernels);
     with_traits(&kernels, [](auto traits) { load_kernel(boundary_kernel<decltype(traits)>); });
     return kernels;
 }
@@ -48,14 +64,23 @@ ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
     *cuda = kernels_load(problem);
     cuda->device = device;
     cuda->multiprocessors = (int)larger(1, cuda->multiprocessors / device->options.ranks_at_once);
+    cuda->shares_gpu = device->options.ranks_at_once > 1;
     cuda->step.fixed_tiles = true;
+    cuda->step.fills_faces = [](Kernels *self, int steps) {
+        return fills_faces(stencil_radius(own(self)->problem.scheme.stencil), steps);
+    };
     cuda->step.sweep = [](Kernels *self, Lane lane, const Sweep *sweep, const void *from,
                           void *to) {
-        launch_sweep(own(self), stream_of(own(self)->device, lane), sweep, from, to);
+        CudaKernels kernels = *own(self);
+        const Device *device = kernels.device;
+        const int reserved = lane == LANE_BULK ? device->reserved_sms : 0;
+        kernels.multiprocessors = (int)larger(
+            1, kernels.multiprocessors - divide_up(reserved, device->options.ranks_at_once));
+        launch_sweep(&kernels, stream_of(kernels.device, lane), sweep, from, to);
     };
     cuda->step.tiles = [](Kernels *self, int steps, int64_t *thickness) {
         return steps > 1 && EQUATIONS[own(self)->problem.scheme.equation].fuses &&
-               fused_tiles(own(self), steps, thickness);
+               tile_thickness(own(self), steps, thickness);
     };
     cuda->step.compute_faces = [](Kernels *self, Lane lane, const Piece *pieces, int count,
                                   void *const *buffers) {

@@ -13,6 +13,7 @@ struct CudaKernels : ProblemKernels {
     int planes_per_block; // 0: the tuned number. More makes blocks that hold an SM for longer.
     int multiprocessors;  // this rank's share of them
     int shared_bytes_per_block;
+    bool has_tma, shares_gpu;
 };
 
 // Loads every kernel of a step on the current GPU. The result has no device and no operations.

@@ -2,9 +2,7 @@
 // where the neighbouring threads have just put them, so there is no shared memory and no barrier.
 #pragma once
 
-#include "cuda/sweeps/column.cuh"
-
-#include <algorithm>
+#include "cuda/sweeps/images.cuh"
 
 // Fixed at compile time: the rows of a thread's patch, the loop's unrolling, and the threads that
 // must fit on an SM, which caps the registers.
@@ -23,15 +21,14 @@ struct MarchShape {
 
 template <typename real> struct MarchArguments {
     const real *from;
-    int64_t to;                      // from `from`, which saves each thread a pointer
-    int64_t row, plane, variable;    // strides of the main store
-    int low[AXES], high[AXES];       // the box
-    int columns, edge_copies;        // owned; repeated in each edge store
-    int64_t low_edge, high_edge;     // the edge stores' origins, from the main store's
-    int64_t edge_column, edge_plane; // their strides
+    int64_t to;                   // from `from`, which saves each thread a pointer
+    int64_t row, plane, variable; // strides of the main store
+    int low[AXES], high[AXES];    // the box
+    EdgeStores edges;
     int planes, prefetch;
     unsigned tiles_x, band_tiles_y, tiles_z;
     real scale;
+    Images images;
 };
 
 // Blocks go through the box in bands of rows, each from bottom to top. A band is narrow enough
@@ -55,48 +52,23 @@ DEVICE_FUNCTION void load_window(Window<P, ROWS> &window, const Patch<P, ROWS> &
             window.at(-1, y) = __ldg(cells + y * row - 1);
             window.at(W, y) = __ldg(cells + y * row + W);
         } else {
-            UNROLLED for (int out = 0; out < R; out += W) {
-                const Vector<P> west = load_vector<P>(cells + y * row - out - W);
-                const Vector<P> east = load_vector<P>(cells + y * row + out + W);
-                UNROLLED for (int i = 0; i < W && out + i < R; i++) {
-                    window.at(-1 - out - i, y) = west.at[W - 1 - i];
-                    window.at(W + out + i, y) = east.at[i];
-                }
-            }
+            load_sides(window, y, [&](int n) { return load_vector<P>(cells + y * row + n * W); });
         }
     }
 }
 
-// Hides a value from the optimiser. The compiler would otherwise work out every address and
-// condition of the rare edge paths before the loop, and hold them in registers in every thread.
-DEVICE_FUNCTION int opaque(int value) {
-    asm volatile("" : "+r"(value));
-    return value;
-}
-
-// Adding job.low_edge or job.high_edge to `edge` gives the patch's first cell in that edge store.
+// Adding `low` or `high` to `edge` gives the patch's first cell in that edge store.
 template <typename P, int ROWS, typename real = typename P::real>
-DEVICE_FUNCTION void load_x_ghosts(Window<P, ROWS> &window, const MarchArguments<real> &job,
+DEVICE_FUNCTION void load_x_ghosts(Window<P, ROWS> &window, const EdgeStores &edges,
                                    const real *edge, int x) {
     constexpr int R = P::radius;
     UNROLLED for (int i = -R; i < P::width + R; i++) {
-        const bool ghost = i < 0 ? x + i < 0 : i > 0 && unsigned(x + i - job.columns) < R;
-        const real *column = edge + (i < 0 ? job.low_edge : job.high_edge) + i * job.edge_column;
+        const bool ghost = i < 0 ? x + i < 0 : i > 0 && unsigned(x + i - edges.columns) < R;
+        const real *column = edge + (i < 0 ? edges.low : edges.high) + i * edges.column;
         UNROLLED for (int y = -R; y < ROWS + R; y++) {
             if (window.needs_sides(y) && ghost)
                 window.at(i, y) = __ldg(column + y);
         }
-    }
-}
-
-template <typename P, typename real = typename P::real>
-DEVICE_FUNCTION void store_edge_copies(const Vector<P> &vector, const MarchArguments<real> &job,
-                                       real *edge, int x) {
-    UNROLLED for (int i = 0; i < P::width; i++) {
-        if (x + i < min(job.edge_copies, job.columns))
-            edge[job.low_edge + i * job.edge_column] = vector.at[i];
-        if (unsigned(job.columns - 1 - x - i) < unsigned(job.edge_copies))
-            edge[job.high_edge + i * job.edge_column] = vector.at[i];
     }
 }
 
@@ -116,12 +88,15 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
 
     const real *field = job.from + blockIdx.y * job.variable;
     const real *cell = field + x + y * job.row + z * job.plane;
-    const bool at_edge =
-        job.edge_copies && (x < job.edge_copies || x + W > job.columns - job.edge_copies);
+    const bool near_edge = at_edge<P>(job.edges, x);
     const auto edge = [&](int x, int z) {
-        return field + x * job.edge_column + y + z * job.edge_plane;
+        return field + x * job.edges.column + y + z * job.edges.plane;
     };
     const auto in_new_level = [&](const real *old) { return const_cast<real *>(old) + job.to; };
+
+    const PatchMask<P, ROWS> mask({job.low[AXIS_X] - x, 0},
+                                  {job.high[AXIS_X] - x, job.high[AXIS_Y] - y});
+    const unsigned images = fills_faces(R, 1) ? images_met(job.images, x, y, mask) : 0;
 
     // Feeds the column the plane that lies `ahead` of z.
     Column<P, ROWS> column = {};
@@ -130,16 +105,16 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
         const int focus = ahead - column.lag;
         Window<P, ROWS> window;
         load_window(window, column.focus(newest), cell + focus * job.plane, job.row);
-        if (at_edge) {
+        if (near_edge) {
             const int first = opaque(x);
-            load_x_ghosts(window, job, edge(first, z + focus), first);
+            load_x_ghosts(window, job.edges, edge(first, z + focus), first);
         }
         return column.advance(newest, window, job.scale);
     };
 
-#pragma unroll 1
-    for (int k = 0; k < min(job.prefetch, planes); k++)
+    NOT_UNROLLED for (int k = 0; k < min(job.prefetch, planes); k++) {
         prefetch_patch<ROWS>(cell + (R + k) * job.plane, job.row);
+    }
     UNROLLED for (int k = -R; k < R; k++) {
         if constexpr (P::box)
             advance(k);
@@ -152,17 +127,33 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
         if (job.prefetch && left > job.prefetch)
             prefetch_patch<ROWS>(cell + (R + job.prefetch) * job.plane, job.row);
         const Patch<P, ROWS> next = advance(R);
-        UNROLLED for (int r = 0; r < ROWS; r++) {
-            if (r > 0 && y + r >= job.high[AXIS_Y])
-                break;
-            store_vector(in_new_level(cell + r * job.row), next.row[r], job.low[AXIS_X] - x,
-                         job.high[AXIS_X] - x);
-            if (at_edge) {
-                const int first = opaque(x);
-                store_edge_copies(next.row[r], job, in_new_level(edge(first, z) + r), first);
+        if constexpr (fills_faces(R, 1)) {
+            mask.store_vectors(next, in_new_level(cell), job.row);
+            store_images(job.images, images, next, mask, in_new_level(field), {x, y, z});
+        } else {
+            UNROLLED for (int r = 0; r < ROWS; r++) {
+                if (r > 0 && y + r >= job.high[AXIS_Y])
+                    break;
+                store_vector(in_new_level(cell + r * job.row), next.row[r], job.low[AXIS_X] - x,
+                             job.high[AXIS_X] - x);
+                if (near_edge) {
+                    const int first = opaque(x);
+                    store_edge_copies(next.row[r], job.edges, in_new_level(edge(first, z) + r),
+                                      first);
+                }
             }
         }
     }
+}
+
+// A small box gets short blocks, to keep the device full. Ranks that share a GPU get on best if
+// each has one wave of blocks for its share, unless those would be too tall for L2.
+inline int march_planes(const CudaKernels *kernels, int64_t tile_planes, MarchShape shape) {
+    enum { BLOCKS_PER_SM = 4, TALLEST_WAVE = 32 };
+    const int64_t wave = larger(1, tile_planes / (BLOCKS_PER_SM * kernels->multiprocessors));
+    if (kernels->planes_per_block)
+        return kernels->planes_per_block;
+    return wave <= (kernels->shares_gpu ? TALLEST_WAVE : shape.planes) ? (int)wave : shape.planes;
 }
 
 template <typename P, typename Code>
@@ -170,9 +161,9 @@ void march_launch_box(const CudaKernels *kernels, cudaStream_t stream, const Swe
                       MarchShape shape, const void *from, void *to) {
     using real = typename P::real;
     const Layout *layout = sweep->layout;
-    const View &main = layout->store[STORE_MAIN].view, &low = layout->store[STORE_LOW_EDGE].view;
+    const View &main = layout->store[STORE_MAIN].view;
 
-    // A narrow box gets narrow blocks, and a small one short blocks, to keep the device full.
+    // A narrow box gets narrow blocks.
     const int64_t vectors = divide_up(box.high[AXIS_X] - (box.low[AXIS_X] & -P::width), P::width);
     while (shape.threads_x / 2 >= vectors)
         shape.threads_x /= 2;
@@ -182,10 +173,7 @@ void march_launch_box(const CudaKernels *kernels, cudaStream_t stream, const Swe
     const int64_t tiles_y = divide_up(box_size(box, AXIS_Y), tile_rows);
     const int64_t tile_planes =
         tiles_x * tiles_y * box_size(box, AXIS_Z) * sweep->layout->variables;
-    const int planes = kernels->planes_per_block
-                           ? kernels->planes_per_block
-                           : (int)std::clamp<int64_t>(tile_planes / (4 * kernels->multiprocessors),
-                                                      1, shape.planes);
+    const int planes = march_planes(kernels, tile_planes, shape);
     const int64_t tiles_z = divide_up(box_size(box, AXIS_Z), planes);
     const int64_t bands =
         divide_up(tiles_y, larger(1, shape.band_kib * 1024L / (16 * vectors * tile_rows)));
@@ -199,18 +187,14 @@ void march_launch_box(const CudaKernels *kernels, cudaStream_t stream, const Swe
         main.variable_stride,
         {(int)box.low[AXIS_X], (int)box.low[AXIS_Y], (int)box.low[AXIS_Z]},
         {(int)box.high[AXIS_X], (int)box.high[AXIS_Y], (int)box.high[AXIS_Z]},
-        (int)layout->size[AXIS_X],
-        layout->edge_copies,
-        low.origin - main.origin,
-        layout->store[STORE_HIGH_EDGE].view.origin - main.origin,
-        low.stride[AXIS_X],
-        low.stride[AXIS_Z],
+        edge_stores_of(layout),
         planes,
         shape.prefetch,
         (unsigned)tiles_x,
         (unsigned)band_tiles_y,
         (unsigned)tiles_z,
-        (real)kernels->scale};
+        (real)kernels->scale,
+        images_of(sweep)};
     const dim3 grid(grid_blocks(tiles_x * band_tiles_y * tiles_z * bands), sweep->layout->variables,
                     1 + sweep->extra_runs);
     bulk_kernel<P, Code><<<grid, block, 0, stream>>>(job);

@@ -1,9 +1,15 @@
-// transport = ipc: the pack stores straight into the neighbour's mailbox, and a flag at the head
-// of that mailbox says so. Neighbours out of reach are served through MPI in the same exchange.
-#include "halo/transport/transport.h"
+// transport = ipc: the pack stores straight into the neighbour's ghosts or mailbox, and a flag at
+// the head of that mailbox says so. Neighbours out of reach are served through MPI in the same
+// exchange.
+#include "halo/landing.h"
+#include "halo/transport/peers.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+// Each neighbour has a flag for the message in each slot, and one for its ghosts being free.
+enum { FLAG_FREE = SLOTS, FLAGS };
 
 typedef struct {
     _Alignas(16) char text[16];
@@ -11,28 +17,21 @@ typedef struct {
 
 // The head of a mailbox. The window follows it.
 typedef struct {
-    _Alignas(MAILBOX_ALIGNMENT) uint32_t flag[SLOTS][DIRECTIONS];
+    _Alignas(MAILBOX_ALIGNMENT) uint32_t flag[FLAGS][DIRECTIONS];
     TestWord word_out, word_in[DIRECTIONS];
 } Header;
 
 typedef struct {
     Directions direct;
     bool without_atomics;
-    char *peer_mailbox[DIRECTIONS];
-    Directions opened; // one direction for each peer's mapping
-    Header *seen;      // pinned; the host's copy
+    Mapping mailbox, field[2];
+    Header *seen; // pinned; the host's copy
     Event *copied;
     Transport *through_mpi; // NULL if every neighbour is direct
 } Ipc;
 
-// How a neighbour can map this rank's mailbox, and where in it its messages go.
-typedef struct {
-    PeerHandle handle;
-    size_t offset[SLOTS];
-} MailboxAddress;
-
-static uint32_t *flag_in(void *mailbox, int slot, int direction) {
-    return &((Header *)mailbox)->flag[slot][direction];
+static uint32_t *flag_in(void *mailbox, int flag, int direction) {
+    return &((Header *)mailbox)->flag[flag][direction];
 }
 
 // Copies this rank's header to the host, if that can be done within so many seconds.
@@ -43,24 +42,40 @@ static bool read_header(const Transport *transport, Lane lane, double seconds) {
     return device_reaches(device, lane, ipc->copied, seconds);
 }
 
-static void start(Transport *transport, const Exchange *exchange) {
+static void handshake(Transport *transport, const Exchange *exchange, int flag, Directions with) {
     const Ipc *ipc = transport->state;
     Device *device = transport->setup.device;
     Handshake flags = {.without_atomics = ipc->without_atomics};
-    FOR_EACH_DIRECTION(direction, exchange->sends & ipc->direct) {
+    FOR_EACH_DIRECTION(direction, exchange->sends & with) {
         flags.signal[flags.signal_count++] =
-            flag_in(ipc->peer_mailbox[direction], exchange->slot, direction_opposite(direction));
+            flag_in(ipc->mailbox.at[direction], flag, direction_opposite(direction));
     }
-    FOR_EACH_DIRECTION(direction, exchange->receives & ipc->direct) {
-        flags.wait[flags.wait_count++] = flag_in(transport->in.memory, exchange->slot, direction);
+    FOR_EACH_DIRECTION(direction, exchange->receives & with) {
+        flags.wait[flags.wait_count++] = flag_in(transport->in.memory, flag, direction);
     }
-    if (ipc->through_mpi)
-        ipc->through_mpi->start(ipc->through_mpi, exchange);
     if (flags.signal_count + flags.wait_count) {
         trace_begin(exchange->trace, exchange->lane, PHASE_MESSAGE_WAIT);
         device->peer->handshake(device, exchange->lane, &flags);
         trace_end(exchange->trace, exchange->lane, PHASE_MESSAGE_WAIT);
     }
+}
+
+// This rank's own last step has ended, so it need not ask itself.
+static void make_way(Transport *transport, const Exchange *exchange) {
+    const TransportSetup *setup = &transport->setup;
+    Directions others = 0;
+    FOR_EACH_DIRECTION(direction, transport->landing) {
+        others |= (Directions)(setup->plan->neighbour[direction].peer != setup->comm->rank)
+                  << direction;
+    }
+    handshake(transport, exchange, FLAG_FREE, others);
+}
+
+static void start(Transport *transport, const Exchange *exchange) {
+    const Ipc *ipc = transport->state;
+    if (ipc->through_mpi)
+        ipc->through_mpi->start(ipc->through_mpi, exchange);
+    handshake(transport, exchange, exchange->slot, ipc->direct);
 }
 
 static ExchangeState progress(Transport *transport, const Exchange *exchange) {
@@ -79,121 +94,67 @@ static Directions abandon(Transport *transport) {
     const Directions known =
         ipc->direct && read_header(transport, LANE_COPY_IN, 1) ? ipc->direct : 0;
     FOR_EACH_DIRECTION(direction, known) {
-        if (!ipc->seen->flag[0][direction] && !ipc->seen->flag[1][direction])
-            silent |= 1U << direction;
+        uint32_t set = 0;
+        for (int flag = 0; flag < FLAGS; flag++)
+            set |= ipc->seen->flag[flag][direction];
+        silent |= (Directions)!set << direction;
     }
     device->peer->abandon(device);
     return silent;
 }
 
 static void close_ipc(Transport *transport) {
-    const Ipc *ipc = transport->state;
+    Ipc *ipc = transport->state;
     Device *device = transport->setup.device;
-    FOR_EACH_DIRECTION(direction, ipc->opened) {
-        device->peer->close(device, ipc->peer_mailbox[direction]);
-    }
-    comm_barrier(transport->setup.comm); // a mailbox must outlive every mapping of it
+    mapping_close(&ipc->mailbox, device);
+    for (int level = 0; level < 2; level++)
+        mapping_close(&ipc->field[level], device);
+    comm_barrier(transport->setup.comm); // memory must outlive every mapping of it
     device->release(device, MEMORY_PINNED, ipc->seen);
     device->event_free(device, ipc->copied);
     transport_free(ipc->through_mpi);
 }
 
-// Sends mine[d] to the neighbour at d, and receives that neighbour's into theirs[d].
-static void swap_with_neighbours(const TransportSetup *setup, Directions directions,
-                                 const void *mine, void *theirs, size_t bytes) {
-    const Neighbour *neighbour = setup->plan->neighbour;
-    for (int towards = 0; towards < DIRECTIONS; towards++) {
-        const int from = direction_opposite(towards);
-        comm_swap(setup->comm, (const char *)mine + (size_t)towards * bytes,
-                  directions >> towards & 1 ? neighbour[towards].peer : NO_RANK,
-                  (char *)theirs + (size_t)from * bytes,
-                  directions >> from & 1 ? neighbour[from].peer : NO_RANK, bytes,
-                  SWAP_TAG + towards);
-    }
-}
-
-// Those of `directions` in which both ends say yes.
-static Directions agreed(const TransportSetup *setup, Directions directions,
-                         const bool yes[DIRECTIONS]) {
-    bool theirs[DIRECTIONS] = {0};
-    swap_with_neighbours(setup, directions, yes, theirs, sizeof *yes);
-    Directions both = 0;
-    FOR_EACH_DIRECTION(direction, directions) {
-        both |= (Directions)(yes[direction] && theirs[direction]) << direction;
-    }
-    return both;
-}
-
-static void find_direct(const TransportSetup *setup, Ipc *ipc) {
-    const HaloPlan *plan = setup->plan;
-    RankInfo mine[DIRECTIONS], theirs[DIRECTIONS];
-    for (int direction = 0; direction < DIRECTIONS; direction++)
-        mine[direction] = *setup->own;
-    swap_with_neighbours(setup, plan->messages, mine, theirs, sizeof *mine);
-
-    const int group = setup->settings->ipc_ranks ? setup->settings->ipc_ranks : setup->comm->ranks;
-    bool reaches[DIRECTIONS] = {0};
-    FOR_EACH_DIRECTION(direction, plan->messages) {
-        if (plan->neighbour[direction].peer / group != setup->comm->rank / group ||
-            strcmp(theirs[direction].host, setup->own->host) != 0)
-            continue;
-        const PeerAccess access =
-            setup->device->peer->reaches(setup->device, theirs[direction].gpu.uuid);
-        reaches[direction] = access != PEER_UNREACHABLE;
-        ipc->without_atomics |= access == PEER_STORES;
-    }
-    ipc->direct = agreed(setup, plan->messages, reaches);
-}
-
-// A process can map another's allocation only once, and its own not at all.
-static char *map_mailbox(Transport *transport, int direction, const PeerHandle *handle,
-                         Error *error) {
-    Ipc *ipc = transport->state;
-    const Neighbour *neighbour = transport->setup.plan->neighbour;
-    if (neighbour[direction].peer == transport->setup.comm->rank)
-        return transport->in.memory;
-    FOR_EACH_DIRECTION(earlier, ipc->opened) {
-        if (neighbour[earlier].peer == neighbour[direction].peer)
-            return ipc->peer_mailbox[earlier];
-    }
-    Error cause;
-    char *mailbox = transport->setup.device->peer->open(transport->setup.device, handle, &cause);
-    if (mailbox)
-        ipc->opened |= 1U << direction;
-    else
-        error_set(error, STATUS_FAILURE,
-                  "transport = ipc cannot map the memory of rank %d: %s. Ranks must see each "
-                  "other's GPUs and share their IPC and PID namespaces; else use transport = auto",
-                  neighbour[direction].peer, cause.text);
-    return mailbox;
-}
-
-static bool connect_mailboxes(Transport *transport, const PeerHandle *handle, Error *error) {
-    Ipc *ipc = transport->state;
+static void connect_mailboxes(Transport *transport) {
+    const Ipc *ipc = transport->state;
     const Mailbox *in = &transport->in;
-    MailboxAddress mine[DIRECTIONS] = {0}, theirs[DIRECTIONS];
+    ptrdiff_t mine[DIRECTIONS][SLOTS] = {0}, theirs[DIRECTIONS][SLOTS];
     FOR_EACH_DIRECTION(direction, ipc->direct) {
-        mine[direction].handle = *handle;
         for (int slot = 0; slot < SLOTS; slot++)
-            mine[direction].offset[slot] =
-                (size_t)((char *)in->buffer[slot][direction] - in->memory);
+            mine[direction][slot] = (char *)in->buffer[slot][direction] - in->memory;
     }
-    swap_with_neighbours(&transport->setup, ipc->direct, mine, theirs, sizeof *mine);
+    peers_swap(&transport->setup, ipc->direct, mine, theirs, sizeof *mine);
 
     transport->window[DIRECTION_SELF] = in->memory + sizeof(Header);
     FOR_EACH_DIRECTION(direction, ipc->direct) {
-        char *mailbox = map_mailbox(transport, direction, &theirs[direction].handle, error);
-        if (!mailbox)
-            return false;
-        ipc->peer_mailbox[direction] = mailbox;
+        char *mailbox = ipc->mailbox.at[direction];
         transport->window[direction] = mailbox + sizeof(Header);
         transport->path[direction] = TRANSPORT_IPC;
         for (int slot = 0; slot < SLOTS; slot++) {
-            transport->outbox[slot][direction] = mailbox + theirs[direction].offset[slot];
+            transport->outbox[slot][direction] = mailbox + theirs[direction][slot];
             transport->inbox[slot][direction] = in->buffer[slot][direction];
         }
     }
-    return true;
+}
+
+// A field is far larger than a mailbox. If one cannot be mapped, the mailboxes serve.
+static void connect_fields(Transport *transport) {
+    Ipc *ipc = transport->state;
+    const TransportSetup *setup = &transport->setup;
+    Error ignored;
+    for (int level = 0; level < 2; level++) {
+        if (!mapping_open(&ipc->field[level], setup, ipc->direct, setup->field[level], &ignored))
+            return;
+        memcpy(transport->field[level], ipc->field[level].at, sizeof transport->field[level]);
+    }
+    Unpacking *mine = allocate(2 * (size_t)DIRECTIONS, sizeof *mine), *theirs = mine + DIRECTIONS;
+    FOR_EACH_DIRECTION(direction, ipc->direct) {
+        mine[direction] = unpacking_of(setup->plan, direction);
+    }
+    peers_swap(setup, ipc->direct, mine, theirs, sizeof *mine);
+    transport->landing = ipc->direct;
+    transport->copies = landing_create(setup->plan, ipc->direct, theirs);
+    free(mine);
 }
 
 // With an IOMMU or PCIe access control, a mapping can open and yet drop every write. So a kernel
@@ -206,7 +167,7 @@ static Directions test_mappings(const Transport *transport) {
     ipc->seen->word_out = word;
     device->copy(device, LANE_BULK, &own->word_out, &ipc->seen->word_out, sizeof word);
     FOR_EACH_DIRECTION(direction, ipc->direct) {
-        Header *theirs = (Header *)ipc->peer_mailbox[direction];
+        Header *theirs = (Header *)ipc->mailbox.at[direction];
         device->copy_kernel(device, LANE_BULK, &theirs->word_in[direction_opposite(direction)],
                             &own->word_out, sizeof word);
     }
@@ -217,7 +178,7 @@ static Directions test_mappings(const Transport *transport) {
     FOR_EACH_DIRECTION(direction, ipc->direct) {
         arrived[direction] = !memcmp(&ipc->seen->word_in[direction], &word, sizeof word);
     }
-    return agreed(&transport->setup, ipc->direct, arrived);
+    return peers_agreed(&transport->setup, ipc->direct, arrived);
 }
 
 static bool fall_back(Transport *transport, Directions remote, Error *error) {
@@ -244,25 +205,27 @@ bool transport_ipc_open(Transport *transport, Error *error) {
     Device *device = transport->setup.device;
     const Comm *comm = transport->setup.comm;
     transport->start = start;
+    transport->make_way = make_way;
     transport->progress = progress;
     transport->abandon = abandon;
     transport->close = close_ipc;
-    find_direct(&transport->setup, ipc);
+    ipc->direct = peers_within_reach(&transport->setup, &ipc->without_atomics);
     ipc->seen = device->allocate(device, MEMORY_PINNED, sizeof(Header));
     ipc->copied = device->event_create(device, false);
 
     const MailboxKind kind = {MEMORY_DEVICE, .incoming = true, SLOTS,
                               sizeof(Header) + transport->setup.window_bytes};
-    PeerHandle handle = {0};
     const bool ready =
         (ipc->seen || error_set(error, STATUS_FAILURE, "cannot allocate pinned host memory")) &&
-        mailbox_create(&transport->in, transport, ipc->direct, kind, error) &&
-        (!ipc->direct || device->peer->share(device, transport->in.memory, &handle, error));
+        mailbox_create(&transport->in, transport, ipc->direct, kind, error);
     if (!comm_agree(comm, ready, error) ||
-        !comm_agree(comm, connect_mailboxes(transport, &handle, error), error))
+        !mapping_open(&ipc->mailbox, &transport->setup, ipc->direct, transport->in.memory, error))
         return false;
+    connect_mailboxes(transport);
     transport->failed = ipc->direct & ~test_mappings(transport);
     ipc->direct &= ~transport->failed;
+    if (transport->setup.field[0])
+        connect_fields(transport);
     const Directions remote = transport->directions & ~ipc->direct;
     return !remote || fall_back(transport, remote, error);
 }

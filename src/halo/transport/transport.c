@@ -79,6 +79,7 @@ void transport_free(Transport *transport) {
         transport->close(transport);
     device->release(device, MEMORY_DEVICE, transport->out.memory);
     device->release(device, MEMORY_DEVICE, transport->in.memory);
+    copies_free(&transport->copies);
     free(transport->state);
     free(transport);
 }

@@ -22,6 +22,7 @@ typedef struct {
     Trace *trace;
     bool empty; // a direct transport only signals, so that its latency can be timed
     int round;  // of the plan
+    bool lands; // in the neighbours' ghosts, wherever the transport can
 } Exchange;
 
 typedef enum { EXCHANGE_WAITING, EXCHANGE_MOVING, EXCHANGE_DONE } ExchangeState;
@@ -33,6 +34,7 @@ typedef struct {
     const HaloPlan *plan;
     Device *device;
     size_t window_bytes; // the same on every rank
+    void *field[2];      // the time levels, as whole allocations, if messages may land in them
 } TransportSetup;
 
 // One allocation with aligned buffers for each direction. Those of one peer and round lie side by
@@ -49,6 +51,9 @@ typedef struct Transport Transport;
 struct Transport {
     // Begins a round, whose pack has been queued. Queues, or posts, whatever can be.
     void (*start)(Transport *transport, const Exchange *exchange);
+    // Only with `landing`: holds the lane until those neighbours have done with the ghosts that the
+    // pack is about to replace, and tells them the same.
+    void (*make_way)(Transport *transport, const Exchange *exchange);
     // Only with `needs_host`: called until it says that the host's part is done. Work queued on
     // the lane after that sees the messages; without `needs_host`, work queued after start() does.
     ExchangeState (*progress)(Transport *transport, const Exchange *exchange);
@@ -71,6 +76,9 @@ struct Transport {
     // With TRANSPORT_HAS_WINDOWS: zeroed memory of each direct neighbour, and this rank's own, that
     // kernels may read and write.
     void *window[DIRECTIONS];
+    Directions landing;         // where messages can land; then these two are set:
+    Copies copies;              // in place of the plan's
+    void *field[2][DIRECTIONS]; // the neighbours' time levels
     TransportKind path[DIRECTIONS];
     Directions failed;  // its own test at set-up, and so took another path
     Directions awaited; // the messages that the host is waiting for

@@ -1,0 +1,349 @@
+// The tile kernel, for fused steps and wide stencils. A block marches a tile along z. Its first
+// step reads from a ring of planes in shared memory, so the tile's halo is loaded only once. Each
+// later step is a column that the one before feeds, and makes one more radius of the tile's rim
+// invalid, so tiles overlap and store only their middle.
+//
+// A warp spans the tile's width. In the later steps x neighbours come by shuffle, and only the rows
+// at the top and bottom of each warp's patches go through shared memory.
+#pragma once
+
+#include "cuda/sweeps/edges.cuh"
+#include "cuda/sweeps/ring.cuh"
+
+#include <algorithm>
+
+template <int STEPS, int ROWS, int WARPS, int REGISTERS, int UNROLL, int AHEAD, int REREAD>
+struct TileCode {
+    static constexpr int steps = STEPS, rows = ROWS, unroll = UNROLL;
+    static constexpr int warps = WARPS;         // fewer where shared memory is short
+    static constexpr int registers = REGISTERS; // of a thread, at most
+    static constexpr int ahead = AHEAD;         // planes on their way to the ring
+    static constexpr int reread = REREAD; // planes that the first step keeps in the ring alone
+};
+
+template <typename P, typename Code> struct Tile {
+    static constexpr int R = P::radius, W = P::width, ROWS = Code::rows;
+    static_assert(Code::steps == 1 || ROWS >= R, "y neighbours must lie in the next warp");
+    static constexpr int depth = Code::steps * R; // of the halo that it reads
+    static constexpr int rim = depth - R, rim_x = (rim + W - 1) / W * W;
+    static constexpr int columns = WARP * W - 2 * rim_x;
+    // Vectors on each side that only the ring has. A rim that was rounded up needs none.
+    static constexpr int apron = rim_x >= depth ? 0 : (R + W - 1) / W;
+    static constexpr int ring_row = WARP + 2 * apron;
+    using Planes = Ring<P, ring_row, std::max(Column<P, ROWS>::lag, Code::reread), Code::ahead>;
+    static constexpr int shared_rows = std::min(ROWS, 2 * R);
+    static constexpr int vectors_per_warp = 2 * (Code::steps - 1) * shared_rows * WARP;
+
+    static int shared_bytes(int warps) {
+        return 16 * (Planes::vectors(warps * ROWS + 2 * R) + warps * vectors_per_warp);
+    }
+    static int warps(const CudaKernels *kernels) {
+        int warps = Code::warps;
+        while (warps && shared_bytes(warps) > kernels->shared_bytes_per_block)
+            warps--;
+        return warps;
+    }
+    static int rows(const CudaKernels *kernels) {
+        return warps(kernels) * ROWS - 2 * rim;
+    }
+};
+
+struct TiledBox {
+    int low[AXES], high[AXES];
+    int planes;
+    unsigned tiles_x, tiles_y, first_block;
+};
+
+template <typename real> struct TileArguments {
+    Source<real> source;
+    EdgeStores edges;
+    int box_count;
+    TiledBox box[BOX_MAX_PARTS];
+    real scale;
+    real *to; // the origin of the new level's main store
+};
+
+// The rows that warps hand each other, as [warp][parity of the plane][step][row][thread].
+template <typename P, typename Code> struct SharedRows {
+    static constexpr int R = P::radius, ROWS = Code::rows, KEPT = Tile<P, Code>::shared_rows;
+    static constexpr int PER_WARP = Tile<P, Code>::vectors_per_warp;
+    Vector<P> *own, *south, *north;
+
+    DEVICE_FUNCTION explicit SharedRows(Vector<P> *memory)
+        : own(memory + threadIdx.y * PER_WARP + threadIdx.x),
+          south(own - (threadIdx.y > 0 ? PER_WARP : 0)),
+          north(own + (threadIdx.y + 1 < blockDim.y ? PER_WARP : 0)) {
+    }
+    static DEVICE_FUNCTION int index(int parity, int step, int y) {
+        const int row = y < R ? y : y - (ROWS - KEPT);
+        return ((parity * (Code::steps - 1) + step - 1) * KEPT + row) * WARP;
+    }
+    DEVICE_FUNCTION void publish(int parity, int step, const Patch<P, ROWS> &patch) {
+        UNROLLED for (int y = 0; y < ROWS; y++) {
+            if (y < R || y >= ROWS - R)
+                own[index(parity, step, y)] = patch.row[y];
+        }
+    }
+    DEVICE_FUNCTION Vector<P> row(int parity, int step, int y) const {
+        return y < 0 ? south[index(parity, step, y + ROWS)] : north[index(parity, step, y - ROWS)];
+    }
+};
+
+// The rows of a window: the patch's own, and those that `row_at` gives.
+template <typename P, int ROWS, typename Load>
+DEVICE_FUNCTION Window<P, ROWS> window_of(const Patch<P, ROWS> &patch, Load row_at) {
+    Window<P, ROWS> window;
+    UNROLLED for (int y = -P::radius; y < ROWS + P::radius; y++) {
+        window.set_row(y, y >= 0 && y < ROWS ? patch.row[y] : row_at(y));
+    }
+    return window;
+}
+
+template <typename P, int ROWS> DEVICE_FUNCTION void shuffle_sides(Window<P, ROWS> &window) {
+    constexpr int R = P::radius, W = P::width;
+    UNROLLED for (int y = -R; y < ROWS + R; y++) {
+        UNROLLED for (int k = 0; k < (window.needs_sides(y) ? R : 0); k++) {
+            window.at(-1 - k, y) = __shfl_up_sync(~0U, window.at(W - 1 - k % W, y), 1 + k / W);
+            window.at(W + k, y) = __shfl_down_sync(~0U, window.at(k % W, y), 1 + k / W);
+        }
+    }
+}
+
+template <typename P, typename Code>
+DEVICE_FUNCTION Patch<P, Code::rows> patch_in(const Vector<P> *ring) {
+    Patch<P, Code::rows> patch;
+    UNROLLED for (int y = 0; y < Code::rows; y++) {
+        patch.row[y] = ring[y * Tile<P, Code>::ring_row];
+    }
+    return patch;
+}
+
+// `own` is where the thread's patch starts in a plane of the ring.
+template <typename P, typename Code, int ROWS = Code::rows>
+DEVICE_FUNCTION Patch<P, ROWS> first_step(Column<P, ROWS> &column,
+                                          const typename Tile<P, Code>::Planes &ring, int own,
+                                          typename P::real scale) {
+    constexpr int R = P::radius, ROW = Tile<P, Code>::ring_row;
+    const Patch<P, ROWS> newest = patch_in<P, Code>(ring.plane(0) + own);
+    if constexpr (Code::reread > 0) {
+        UNROLLED for (int k = 1; k <= Code::reread; k++) {
+            column.behind[2 * R - k] = patch_in<P, Code>(ring.plane(k) + own);
+        }
+    }
+    const Vector<P> *focus = ring.plane(column.lag) + own;
+    Window<P, ROWS> window = window_of(column.focus(newest), [&](int y) { return focus[y * ROW]; });
+    if constexpr (Tile<P, Code>::apron > 0) {
+        UNROLLED for (int y = -R; y < ROWS + R; y++) {
+            if (window.needs_sides(y))
+                load_sides(window, y, [&](int n) { return focus[y * ROW + n]; });
+        }
+    } else {
+        shuffle_sides(window);
+    }
+    return column.advance(newest, window, scale);
+}
+
+// The x ghosts that edge stores keep from the ring. Each thread of a warp brings at most one cell
+// of that warp's rows, which it loads a plane early.
+template <typename P, typename Code> struct EdgeGhost {
+    using real = typename P::real;
+    using T = Tile<P, Code>;
+    static_assert(Code::steps > 1 || (!P::box && 2 * T::R * T::ROWS <= WARP));
+    const real *next = nullptr;
+    real value;
+    int place; // in a plane of the ring
+
+    DEVICE_FUNCTION EdgeGhost(const TileArguments<real> &job, int3 corner) {
+        constexpr int R = T::R, ROW = T::ring_row * T::W;
+        const EdgeStores &edges = job.edges;
+        const int n = int(threadIdx.x) / T::ROWS, x = n < R ? n - R : edges.columns + n - R;
+        const int y = corner.y + R + int(threadIdx.y * T::ROWS + threadIdx.x % T::ROWS);
+        if (Code::steps > 1 || !edges.copies || n >= 2 * R || unsigned(x - corner.x) >= ROW ||
+            y >= job.source.high[AXIS_Y])
+            return;
+        place = x - corner.x + (y - corner.y) * ROW;
+        next = job.source.cells + blockIdx.y * job.source.variable +
+               (n < R ? edges.low : edges.high) + x * edges.column + y + corner.z * edges.plane;
+        value = __ldg(next);
+    }
+
+    DEVICE_FUNCTION void put(const typename T::Planes &ring, int64_t stride, int planes_left) {
+        if (next) {
+            reinterpret_cast<real *>(ring.plane(0))[place] = value;
+            ring.release();
+            if (planes_left)
+                value = __ldg(next += stride);
+            if (planes_left > Code::ahead)
+                prefetch_patch<1>(next + Code::ahead * stride, 0);
+        }
+        __syncwarp();
+    }
+};
+
+// Only CUDA 12.4 and later can cap the registers at any number.
+#if CUDART_VERSION >= 12040
+#define TILE_BOUNDS(Code) __maxnreg__(Code::registers)
+#else
+#define TILE_BOUNDS(Code) __launch_bounds__(WARP *Code::warps, 1)
+#endif
+
+template <typename P, typename Code>
+__global__ void TILE_BOUNDS(Code)
+    tile_kernel(const __grid_constant__ TileArguments<typename P::real> job) {
+    using T = Tile<P, Code>;
+    constexpr int R = P::radius, W = P::width, ROWS = Code::rows, STEPS = Code::steps;
+    extern __shared__ __align__(RING_ALIGNMENT) int4 shared_memory[];
+
+    int part = 0;
+    while (part + 1 < job.box_count && blockIdx.x >= job.box[part + 1].first_block)
+        part++;
+    const TiledBox &box = job.box[part];
+    const unsigned tile = blockIdx.x - box.first_block, tile_row = tile / box.tiles_x;
+    const int rows = int(blockDim.y) * ROWS, stored_rows = rows - 2 * T::rim;
+    const int left = (box.low[AXIS_X] & -W) + int(tile % box.tiles_x) * T::columns;
+    const int front = box.low[AXIS_Y] + int(tile_row % box.tiles_y) * stored_rows;
+    const int bottom = box.low[AXIS_Z] + int(tile_row / box.tiles_y) * box.planes;
+    const int planes = min(box.planes, box.high[AXIS_Z] - bottom) + 2 * T::depth;
+
+    const int3 corner = {left - T::rim_x - T::apron * W, front - T::depth, bottom - T::depth};
+    Vector<P> *const memory = reinterpret_cast<Vector<P> *>(shared_memory);
+    typename T::Planes ring(job.source, memory, corner, rows + 2 * R, planes);
+    SharedRows<P, Code> shared(memory + ring.vectors(rows + 2 * R));
+    EdgeGhost<P, Code> ghost(job, corner);
+    const int own = (R + int(threadIdx.y) * ROWS) * T::ring_row + T::apron + int(threadIdx.x);
+
+    const Source<typename P::real> &source = job.source;
+    const int x = left - T::rim_x + int(threadIdx.x) * W;
+    const int y = front - T::rim + int(threadIdx.y) * ROWS;
+    PatchMask<P, ROWS> mask({max(left, box.low[AXIS_X]) - x, front - y},
+                            {min(left + T::columns, box.high[AXIS_X]) - x,
+                             min(front + stored_rows, box.high[AXIS_Y]) - y});
+    const bool near_edge = STEPS == 1 && at_edge<P>(job.edges, x);
+    int z = bottom - 2 * T::depth; // of the plane that the last step gives
+    auto *const field = job.to + blockIdx.y * source.variable;
+    auto *cells = field + x + y * source.row + z * source.plane;
+
+    Column<P, ROWS> column[STEPS] = {};
+#pragma unroll Code::unroll
+    for (int k = 0; k < planes; k++, z++, cells += source.plane) {
+        // A star needs only planes that every step has already computed, so one barrier is enough.
+        if constexpr (!P::box) {
+            UNROLLED for (int step = 1; step < STEPS; step++) {
+                shared.publish(k % 2, step, column[step].behind[R]);
+            }
+        }
+        ring.advance(k);
+        if constexpr (STEPS == 1)
+            ghost.put(ring, job.edges.plane, planes - 1 - k);
+        if constexpr (STEPS == 1) {
+            if (k < 2 * R) { // nothing to compute yet
+                column[0].keep(patch_in<P, Code>(ring.plane(0) + own));
+                continue;
+            }
+        }
+        Patch<P, ROWS> patch = first_step<P, Code>(column[0], ring, own, job.scale);
+        UNROLLED for (int step = 1; step < STEPS; step++) {
+            if constexpr (P::box) {
+                shared.publish(k % 2, step, patch);
+                __syncthreads();
+            }
+            Window<P, ROWS> window = window_of(column[step].focus(patch),
+                                               [&](int y) { return shared.row(k % 2, step, y); });
+            shuffle_sides(window);
+            patch = column[step].advance(patch, window, job.scale);
+        }
+        if (k < 2 * T::depth)
+            continue;
+        mask.store_vectors(patch, cells, source.row);
+        if (mask.narrow()) {
+            mask.bits = opaque(mask.bits);
+            mask.store_cells(patch, cells, 1, source.row, [](auto value) { return value; });
+        }
+        if (near_edge) {
+            const int first = opaque(x);
+            auto *edge = field + first * job.edges.column + y + z * job.edges.plane;
+            UNROLLED for (int r = 0; r < ROWS; r++) {
+                if (mask.has_row(r))
+                    store_edge_copies(patch.row[r], job.edges, edge + r, first);
+            }
+        }
+    }
+}
+
+// How a sweep is cut into blocks.
+struct Blocks {
+    int count;
+    TiledBox box[BOX_MAX_PARTS];
+    double useful; // the share of the multiprocessors' work that is stored
+};
+
+// Each layer of blocks repeats 2 x depth planes, and a last wave that is not full wastes SMs.
+template <typename P, typename Code>
+Blocks tile_blocks(const CudaKernels *kernels, const Sweep *sweep, int most_planes) {
+    using T = Tile<P, Code>;
+    Blocks blocks = {};
+    const int variables = sweep->layout->variables;
+    int64_t tiles = 0, tile_planes = 0, cells = 0;
+    for (int i = 0; i < sweep->box_count; i++) {
+        const Box &whole = sweep->box[i];
+        TiledBox &box = blocks.box[i];
+        for (int axis = 0; axis < AXES; axis++) {
+            box.low[axis] = (int)whole.low[axis];
+            box.high[axis] = (int)whole.high[axis];
+        }
+        box.tiles_x = divide_up(whole.high[AXIS_X] - (whole.low[AXIS_X] & -P::width), T::columns);
+        box.tiles_y = divide_up(box_size(whole, AXIS_Y), T::rows(kernels));
+        tiles += (int64_t)box.tiles_x * box.tiles_y;
+        tile_planes += (int64_t)box.tiles_x * box.tiles_y * box_size(whole, AXIS_Z);
+        cells += box_cells(whole);
+    }
+    const int64_t mean_height = divide_up(tile_planes, tiles);
+    int64_t planes = 1, least = INT64_MAX;
+    for (int64_t height = smaller(mean_height, most_planes); height >= 1; height--) {
+        const int64_t waves =
+            divide_up(tiles * variables * divide_up(mean_height, height), kernels->multiprocessors);
+        if (waves * (height + 2 * T::depth) < least) {
+            least = waves * (height + 2 * T::depth);
+            planes = height;
+        }
+    }
+    blocks.useful = double(cells * variables) / double(least * kernels->multiprocessors) /
+                    (T::columns * T::rows(kernels));
+    for (int i = 0; i < sweep->box_count; i++) {
+        TiledBox &box = blocks.box[i];
+        const int64_t height = box_size(sweep->box[i], AXIS_Z);
+        box.planes = (int)divide_up(height, divide_up(height, planes));
+        box.first_block = blocks.count;
+        const int64_t count = (int64_t)box.tiles_x * box.tiles_y * divide_up(height, box.planes);
+        blocks.count = (int)grid_blocks(blocks.count + count);
+    }
+    return blocks;
+}
+
+template <typename P, typename Code> void tile_load_kernel(const CudaKernels *kernels) {
+    using T = Tile<P, Code>;
+    CUDA_CHECK(cudaFuncSetAttribute(tile_kernel<P, Code>,
+                                    cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                    T::shared_bytes(T::warps(kernels))));
+    load_kernel(tile_kernel<P, Code>);
+}
+
+template <typename P, typename Code>
+void tile_launch_blocks(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
+                        const Blocks &blocks, const void *from, void *to) {
+    using real = typename P::real;
+    using T = Tile<P, Code>;
+    const int warps = T::warps(kernels);
+    TileArguments<real> job = {source_of<real>(kernels, sweep->layout, from, T::ring_row * T::W,
+                                               warps * T::ROWS + 2 * T::R),
+                               edge_stores_of(sweep->layout),
+                               sweep->box_count,
+                               {},
+                               (real)kernels->scale,
+                               static_cast<real *>(to) +
+                                   sweep->layout->store[STORE_MAIN].view.origin};
+    std::copy_n(blocks.box, BOX_MAX_PARTS, job.box);
+    const dim3 grid(blocks.count, sweep->layout->variables, 1 + sweep->extra_runs);
+    tile_kernel<P, Code><<<grid, dim3(WARP, warps), T::shared_bytes(warps), stream>>>(job);
+    cuda_check(cudaGetLastError(), "launching tile_kernel");
+}

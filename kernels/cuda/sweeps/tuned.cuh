@@ -1,0 +1,31 @@
+// The form of each sweep kernel, from a table that `make tune-kernels` writes.
+#pragma once
+
+#include "cuda/sweeps/march.cuh"
+#include "cuda/sweeps/tile.cuh"
+
+// A stencil that is not listed gets a shape that suits any radius.
+template <typename real, Stencil STENCIL> struct TunedMarch {
+    using Code = MarchCode<1, 1, 512>;
+    static constexpr MarchShape shape = {16, 128, 12, 2, 1024};
+};
+
+// What is not listed goes step by step through the bulk kernel.
+template <typename real, Stencil STENCIL, int STEPS> struct TunedTile { using Code = void; };
+
+#define MARCH(real, stencil, rows, unroll, resident, ...)                                          \
+    template <> struct TunedMarch<real, stencil> {                                                 \
+        using Code = MarchCode<rows, unroll, resident>;                                            \
+        static constexpr MarchShape shape = {__VA_ARGS__};                                         \
+    };
+
+#define TILE(real, stencil, steps, rows, warps, registers, unroll, ahead, reread, planes)          \
+    template <> struct TunedTile<real, stencil, steps> {                                           \
+        using Code = TileCode<steps, rows, warps, registers, unroll, ahead, reread>;               \
+        static constexpr int most_planes = planes;                                                 \
+    };
+
+#ifndef KERNEL_TABLE
+#define KERNEL_TABLE "cuda/sweeps/tuned_h100.h"
+#endif
+#include KERNEL_TABLE

@@ -1,0 +1,57 @@
+#include "halo/landing.h"
+
+Unpacking unpacking_of(const HaloPlan *plan, int direction) {
+    const Pieces *all = &plan->copies.unpack;
+    Unpacking unpacking = {.receive = plan->neighbour[direction].receive};
+    for (int i = 0; i < all->count; i++)
+        if (all->piece[i].from_buffer == BUFFER_MESSAGE + direction)
+            unpacking.piece[unpacking.count++] = all->piece[i];
+    return unpacking;
+}
+
+// The piece, for only those of its cells that lie in a box.
+static Piece clipped(Piece piece, Box box) {
+    Box part = box_intersect(piece_cells(&piece), box);
+    for (int axis = 0; axis < AXES; axis++) {
+        piece.size[axis] = box_size(part, axis);
+        part.low[axis] -= piece.corner[axis];
+        piece.corner[axis] += part.low[axis];
+    }
+    piece.from = view_starting_at(piece.from, part);
+    piece.to = view_starting_at(piece.to, part);
+    return piece;
+}
+
+static void add_landing(Pieces *list, const HaloPlan *plan, int direction, const Piece *pack,
+                        const Unpacking *theirs) {
+    for (int i = 0; i < theirs->count; i++) {
+        Piece unpack = theirs->piece[i];
+        for (int axis = 0; axis < AXES; axis++)
+            unpack.corner[axis] +=
+                plan->neighbour[direction].send.low[axis] - theirs->receive.low[axis];
+        Piece piece = clipped(unpack, piece_cells(pack));
+        piece.from = clipped(*pack, piece_cells(&unpack)).from;
+        piece.from_buffer = pack->from_buffer;
+        piece.to_buffer = BUFFER_NEIGHBOUR + direction;
+        add_piece(list, piece);
+    }
+}
+
+Copies landing_create(const HaloPlan *plan, Directions landing,
+                      const Unpacking theirs[DIRECTIONS]) {
+    const Copies *plain = &plan->copies;
+    Copies copies = {0};
+    for (int direction = 0; direction < DIRECTIONS; direction++) {
+        for (int i = plain->pack_start[direction]; i < plain->pack_start[direction + 1]; i++)
+            if (landing >> direction & 1)
+                add_landing(&copies.pack, plan, direction, &plain->pack.piece[i],
+                            &theirs[direction]);
+            else
+                add_piece(&copies.pack, plain->pack.piece[i]);
+        copies.pack_start[direction + 1] = copies.pack.count;
+    }
+    for (int i = 0; i < plain->unpack.count; i++)
+        if (!(landing >> (plain->unpack.piece[i].from_buffer - BUFFER_MESSAGE) & 1))
+            add_piece(&copies.unpack, plain->unpack.piece[i]);
+    return copies;
+}

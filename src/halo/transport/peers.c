@@ -1,0 +1,95 @@
+#include "halo/transport/peers.h"
+
+#include <string.h>
+
+void peers_swap(const TransportSetup *setup, Directions directions, const void *mine, void *theirs,
+                size_t bytes) {
+    const Neighbour *neighbour = setup->plan->neighbour;
+    for (int towards = 0; towards < DIRECTIONS; towards++) {
+        const int from = direction_opposite(towards);
+        comm_swap(setup->comm, (const char *)mine + (size_t)towards * bytes,
+                  directions >> towards & 1 ? neighbour[towards].peer : NO_RANK,
+                  (char *)theirs + (size_t)from * bytes,
+                  directions >> from & 1 ? neighbour[from].peer : NO_RANK, bytes,
+                  SWAP_TAG + towards);
+    }
+}
+
+Directions peers_agreed(const TransportSetup *setup, Directions directions,
+                        const bool yes[DIRECTIONS]) {
+    bool theirs[DIRECTIONS] = {0};
+    peers_swap(setup, directions, yes, theirs, sizeof *yes);
+    Directions both = 0;
+    FOR_EACH_DIRECTION(direction, directions) {
+        both |= (Directions)(yes[direction] && theirs[direction]) << direction;
+    }
+    return both;
+}
+
+Directions peers_within_reach(const TransportSetup *setup, bool *without_atomics) {
+    const HaloPlan *plan = setup->plan;
+    RankInfo mine[DIRECTIONS], theirs[DIRECTIONS];
+    for (int direction = 0; direction < DIRECTIONS; direction++)
+        mine[direction] = *setup->own;
+    peers_swap(setup, plan->messages, mine, theirs, sizeof *mine);
+
+    const int group = setup->settings->ipc_ranks ? setup->settings->ipc_ranks : setup->comm->ranks;
+    bool reaches[DIRECTIONS] = {0};
+    FOR_EACH_DIRECTION(direction, plan->messages) {
+        if (plan->neighbour[direction].peer / group != setup->comm->rank / group ||
+            strcmp(theirs[direction].host, setup->own->host) != 0)
+            continue;
+        const PeerAccess access =
+            setup->device->peer->reaches(setup->device, theirs[direction].gpu.uuid);
+        reaches[direction] = access != PEER_UNREACHABLE;
+        *without_atomics |= access == PEER_STORES;
+    }
+    return peers_agreed(setup, plan->messages, reaches);
+}
+
+// A process can map another's allocation only once, and its own not at all.
+static char *map(Mapping *mapping, const TransportSetup *setup, int direction, void *own,
+                 const PeerHandle *handle, Error *error) {
+    const Neighbour *neighbour = setup->plan->neighbour;
+    if (neighbour[direction].peer == setup->comm->rank)
+        return own;
+    FOR_EACH_DIRECTION(earlier, mapping->opened) {
+        if (neighbour[earlier].peer == neighbour[direction].peer)
+            return mapping->at[earlier];
+    }
+    Error cause;
+    char *memory = setup->device->peer->open(setup->device, handle, &cause);
+    if (memory)
+        mapping->opened |= 1U << direction;
+    else
+        error_set(error, STATUS_FAILURE,
+                  "transport = ipc cannot map the memory of rank %d: %s. Ranks must see each "
+                  "other's GPUs and share their IPC and PID namespaces; else use transport = auto",
+                  neighbour[direction].peer, cause.text);
+    return memory;
+}
+
+bool mapping_open(Mapping *mapping, const TransportSetup *setup, Directions directions,
+                  void *allocation, Error *error) {
+    PeerHandle mine[DIRECTIONS] = {0}, theirs[DIRECTIONS];
+    bool ok = !directions || setup->device->peer->share(setup->device, allocation, mine, error);
+    if (!comm_agree(setup->comm, ok, error))
+        return false;
+    for (int direction = 1; direction < DIRECTIONS; direction++)
+        mine[direction] = mine[0];
+    peers_swap(setup, directions, mine, theirs, sizeof *mine);
+    FOR_EACH_DIRECTION(direction, directions) {
+        if (ok)
+            mapping->at[direction] =
+                map(mapping, setup, direction, allocation, &theirs[direction], error);
+        ok = mapping->at[direction];
+    }
+    return comm_agree(setup->comm, ok, error);
+}
+
+void mapping_close(Mapping *mapping, Device *device) {
+    FOR_EACH_DIRECTION(direction, mapping->opened) {
+        device->peer->close(device, mapping->at[direction]);
+    }
+    *mapping = (Mapping){0};
+}

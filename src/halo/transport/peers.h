@@ -1,0 +1,26 @@
+// Which neighbours' device memory is within reach, and mapping it. All of these are collective.
+#pragma once
+
+#include "halo/transport/transport.h"
+
+// Sends mine[d] to the neighbour at d, and receives that neighbour's into theirs[d].
+void peers_swap(const TransportSetup *setup, Directions directions, const void *mine, void *theirs,
+                size_t bytes);
+
+// Those of `directions` in which both ends say yes.
+Directions peers_agreed(const TransportSetup *setup, Directions directions,
+                        const bool yes[DIRECTIONS]);
+
+// Sets `without_atomics` if stores reach some of them, but atomics do not.
+Directions peers_within_reach(const TransportSetup *setup, bool *without_atomics);
+
+// The neighbours' counterparts of one allocation.
+typedef struct {
+    char *at[DIRECTIONS];
+    Directions opened; // one direction for each other process
+} Mapping;
+
+// Fails on every rank if on any. Close it either way; no allocation may be freed before all have.
+bool mapping_open(Mapping *mapping, const TransportSetup *setup, Directions directions,
+                  void *allocation, Error *error);
+void mapping_close(Mapping *mapping, Device *device); // not collective
