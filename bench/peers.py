@@ -1,7 +1,7 @@
 """The star7 step in double precision, as a user of another tool would write it.
 
     python3 bench/peers.py torch jax     on the GPU, 512^3, periodic
-    python3 bench/peers.py devito        on the CPU, 384^3, with a fixed halo
+    python3 bench/peers.py devito        on the CPU, 384^3, with a fixed halo and autotuned blocks
 
 Each result is checked against NumPy on a small grid first. Install the tools yourself.
 """
@@ -70,9 +70,12 @@ def with_devito(field: Field, steps: int) -> tuple[Field, float]:
     operator = devito.Operator([update], subs=grid.spacing_map)
     u.data[0] = field
     operator.apply(time_M=1)  # compiles, and touches the memory
+    # The autotuner times block shapes on u itself. The timed run gets the best as plain arguments.
+    tuned = operator.arguments(time_M=steps - 1, autotune=("aggressive", "destructive"))
+    blocks = {name: size for name, size in tuned.items() if "_blk" in name}
     u.data[0] = field
     start = time.perf_counter()
-    operator.apply(time_M=steps - 1)
+    operator.apply(time_M=steps - 1, **blocks)
     seconds = time.perf_counter() - start
     return np.array(u.data[steps % 2]), seconds
 
