@@ -165,12 +165,13 @@ static void check_split_sweep(Case problem, int steps, int64_t outside, int64_t 
     bench_finish(&bench);
 }
 
+// Three planes are a pair and one left over.
 static void sweeps_with_edge_stores_at_every_width(void **state) {
     (void)state;
     for (Stencil stencil = 0; stencil < STENCIL_COUNT; stencil++) {
         const int radius = stencil_radius(stencil);
         for (int64_t width = radius; width <= 50; width++) {
-            check_whole_sweep((Case){stencil, {width, 3, 2}, radius, 2 * radius, 2, 1, false}, 1);
+            check_whole_sweep((Case){stencil, {width, 3, 3}, radius, 2 * radius, 2, 1, false}, 1);
             check_whole_sweep((Case){stencil, {width, 1, 1}, 9, 9 + radius, 1, 1, false}, 1);
         }
     }

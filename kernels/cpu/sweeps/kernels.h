@@ -6,6 +6,14 @@
 #include "cpu/runtime/team.h"
 #include "physics/kernels.h"
 
+// Planes that are computed together are each other's neighbours, so fewer lines come from the L2
+// cache. The rows of a wide stencil or a fused sweep fill the L1 cache without that.
+enum { MAX_PLANES = 2 };
+
+static inline int planes_at_once(int radius, int steps) {
+    return radius == 1 && steps == 1 ? MAX_PLANES : 1;
+}
+
 // One box of a sweep.
 typedef struct {
     double scale;
@@ -15,8 +23,6 @@ typedef struct {
     const void *from;
     void *to;
 } SweepArguments;
-
-enum { TILE_ROW_BYTES = 16384 }; // the most
 
 // A column of cells, which a thread works through plane by plane.
 typedef struct {

@@ -1,102 +1,101 @@
-// Finishes the cache lines at either end of a row. They are first computed into a buffer, because
-// the tile may own only part of them, and because with edge stores they lack their ghosts.
-// Includers define the type `real` first.
+// The cache lines at either end of a row. The tile may own only part of one, and with edge stores
+// its x ghosts are not beside it. Includers define the type `real` first.
 #pragma once
 
-#include "cpu/sweeps/row_kernel.h"
+#include "cpu/sweeps/row.h"
 
-// What stays the same throughout a tile.
-typedef struct {
-    const Layout *layout;
-    const real *from;
-    real *to;
-    real scale;
-    Range columns;
-} TileArrays;
+// An integer as wide as a cell, so that a vector holds as many of either.
+typedef __typeof__(_Generic((real)0, float : (int32_t)0, double : (int64_t)0)) Bits;
 
-typedef void EndsKernel(const TileArrays *arrays, const Row *row, int64_t y, int64_t z);
-
-// A tile touches too little of an edge store for the hardware's prefetcher, so this also prefetches
-// the same cell of the next plane.
-KERNEL int64_t edge_index(const real *field, const View *view, int64_t x, int64_t y, int64_t z) {
-    const int64_t index = view_index(view, x, y, z);
-    __builtin_prefetch(field + index + view->stride[AXIS_Z]);
-    return index;
+// `condition ? a : b`, which as a branch would keep its loop from becoming vectors.
+KERNEL real blend(bool condition, real a, real b) {
+    union {
+        real value;
+        Bits bits;
+    } yes = {a}, no = {b};
+    const Bits mask = -(Bits)condition;
+    yes.bits = (yes.bits & mask) | (no.bits & ~mask);
+    return yes.value;
 }
 
-KERNEL real cell_at(const TileArrays *arrays, int64_t x, int64_t y, int64_t z) {
-    const Store *store = arrays->layout->store;
-    if (x < 0)
-        return arrays->from[edge_index(arrays->from, &store[STORE_LOW_EDGE].view, x, y, z)];
-    if (x >= arrays->layout->size[AXIS_X])
-        return arrays->from[edge_index(arrays->from, &store[STORE_HIGH_EDGE].view, x, y, z)];
-    const View *view = &store[STORE_MAIN].view;
-    return arrays->from[view_index(view, 0, y, z) + x];
-}
-
-// Gathers a cell's neighbours into a small cube, which the compiler keeps in registers.
-KERNEL real update_near_edge(Scheme scheme, const TileArrays *arrays, int64_t x, int64_t y,
-                             int64_t z) {
-    enum { DY = 2 * MAX_RADIUS + 1, DZ = DY * DY };
-    real cube[DZ * DY], *centre = cube + DZ * DY / 2;
-    const View *view = &arrays->layout->store[STORE_MAIN].view;
-    const int64_t radius = stencil_radius(scheme.stencil), cell = view_index(view, 0, y, z) + x;
-    if (stencil_spec(scheme.stencil).shape == SHAPE_BOX) {
-#pragma GCC unroll 27
-        for (int direction = 0; direction < DIRECTIONS; direction++) {
-            const int i = direction_step(direction, AXIS_X), j = direction_step(direction, AXIS_Y),
-                      k = direction_step(direction, AXIS_Z);
-            centre[i + j * DY + k * DZ] = cell_at(arrays, x + i, y + j, z + k);
-        }
-    } else {
-#pragma GCC unroll 9
-        for (int64_t k = -radius; k <= radius; k++) {
-            centre[k] = cell_at(arrays, x + k, y, z);
-            centre[k * DY] = arrays->from[cell + k * view->stride[AXIS_Y]];
-            centre[k * DZ] = arrays->from[cell + k * view->stride[AXIS_Z]];
-        }
-    }
-    return update_at(scheme, centre, 1, DY, DZ, arrays->scale);
-}
-
-KERNEL void copy_to_edge(const TileArrays *arrays, const Store *edge, const real *ends, int64_t y,
-                         int64_t z) {
-    const int64_t end = smaller(arrays->columns.end, edge->cells.high[AXIS_X]);
-    for (int64_t x = larger(arrays->columns.begin, edge->cells.low[AXIS_X]); x < end;
-         x = next_scalar(x))
-        arrays->to[edge_index(arrays->to, &edge->view, x, y, z)] = ends[x];
-}
-
-// Redoes the cells that need ghosts, and repeats the outermost columns in the edge stores.
-KERNEL void update_edges(Scheme scheme, const TileArrays *arrays, real *ends, int64_t y,
-                         int64_t z) {
-    const Range columns = arrays->columns;
-    const int64_t radius = stencil_radius(scheme.stencil), width = arrays->layout->size[AXIS_X];
-    for (int64_t x = columns.begin; x < smaller(columns.end, radius); x = next_scalar(x))
-        ends[x] = update_near_edge(scheme, arrays, x, y, z);
-    for (int64_t x = larger(columns.begin, width - radius); x < columns.end; x = next_scalar(x))
-        ends[x] = update_near_edge(scheme, arrays, x, y, z);
-    copy_to_edge(arrays, &arrays->layout->store[STORE_LOW_EDGE], ends, y, z);
-    copy_to_edge(arrays, &arrays->layout->store[STORE_HIGH_EDGE], ends, y, z);
-}
-
-KERNEL void store_end(StoreLine *store_line, const Row *row, int64_t x, int64_t end) {
-    while (x < end) {
-        if (x == line_start(x) && x + LINE <= end) {
-            store_line(row->to + x, row->ends + x, row->streaming);
-            x += LINE;
-        } else {
-            row->to[x] = row->ends[x];
-            x++;
-        }
+// Puts ghosts in place of a cell's neighbours that are past the row's end on one `side`, -1 or 1.
+// The row has `room` more cells there, and `last` is the outermost of all, in the edge store.
+KERNEL void take_ghosts(int64_t radius, real *cell, int64_t side, Bits room, const real *last,
+                        int64_t dx) {
+    UNROLLED
+    for (int64_t reach = 1; reach <= radius; reach++) {
+        UNROLLED
+        for (int64_t past = 1; past <= reach; past++)
+            cell[side * reach] =
+                blend(room == (Bits)(reach - past), last[side * past * dx], cell[side * reach]);
     }
 }
 
-KERNEL void finish_row(Scheme scheme, StoreLine *store_line, const TileArrays *arrays,
-                       const Row *row, int64_t y, int64_t z) {
-    if (arrays->layout->edge_copies)
-        update_edges(scheme, arrays, row->ends, y, z);
-    store_end(store_line, row, arrays->columns.begin,
-              smaller(row->direct.begin, arrays->columns.end));
-    store_end(store_line, row, row->direct.end, arrays->columns.end);
+// `before` and `after` count the owned cells on either side of this one.
+KERNEL real update_near_edge(Scheme scheme, const Row *row, int64_t x, int64_t plane, Bits before,
+                             Bits after) {
+    real cube[CUBE], *centre = cube + CUBE / 2;
+    gather(scheme.stencil, centre, row->from + plane * row->dz + x, 1, row->dy, row->dz);
+    const int64_t radius = stencil_radius(scheme.stencil), dx = row->edge_dx;
+    const real *low = row->from + row->low_edge,
+               *high = row->from + row->high_edge + (row->layout->size[AXIS_X] - 1) * dx;
+    // A star has x neighbours in its own row only, and a box also in the eight around it.
+    const int64_t around = stencil_spec(scheme.stencil).shape == SHAPE_BOX;
+    UNROLLED
+    for (int64_t k = -around; k <= around; k++) {
+        UNROLLED
+        for (int64_t j = -around; j <= around; j++) {
+            real *cell = centre + j * CUBE_DY + k * CUBE_DZ;
+            const int64_t offset = j + (plane + k) * row->edge_dz;
+            take_ghosts(radius, cell, -1, before, low + offset, dx);
+            take_ghosts(radius, cell, 1, after, high + offset, dx);
+        }
+    }
+    return update_at(scheme, centre, 1, CUBE_DY, CUBE_DZ, row->scale);
+}
+
+// The ghosts are blended into vectors. To patch single cells in memory would be simpler, but a load
+// of the whole line would then wait for every earlier store, and streaming ones take long.
+KERNEL void update_line_at_edge(Scheme scheme, real *restrict line, const Row *row, int64_t x,
+                                int64_t plane) {
+    const Bits before = (Bits)x, after = (Bits)(row->layout->size[AXIS_X] - 1 - x);
+#pragma omp simd
+    for (Bits i = 0; i < LINE; i++)
+        line[i] = update_near_edge(scheme, row, x + i, plane, before + i, after - i);
+}
+
+// `line` starts at column `x`, and `to` at column 0.
+KERNEL void store_cells(real *to, int64_t dx, const real *line, int64_t x, Range columns) {
+    for (int64_t column = columns.begin; column < columns.end; column = next_scalar(column))
+        to[column * dx] = line[column - x];
+}
+
+KERNEL void copy_to_edges(const Row *row, const real *line, int64_t x, int64_t plane, Range owned) {
+    const int64_t copies = row->layout->edge_copies, width = row->layout->size[AXIS_X];
+    real *to = row->to + plane * row->edge_dz;
+    store_cells(to + row->low_edge, row->edge_dx, line, x,
+                (Range){owned.begin, smaller(owned.end, copies)});
+    store_cells(to + row->high_edge, row->edge_dx, line, x,
+                (Range){larger(owned.begin, width - copies), owned.end});
+}
+
+KERNEL void march_end(Scheme scheme, int steps, int planes, StoreLine *store_line, const Row *row,
+                      Range columns) {
+    for (int64_t x = columns.begin; x < columns.end; x += LINE) {
+        const Range owned = {larger(x, row->owned.begin), smaller(x + LINE, row->owned.end)};
+        for (int64_t plane = 0; plane < planes; plane++) {
+            real line[LINE], *to = row->to + plane * row->dz;
+            prefetch_ahead(scheme, steps, row, x, plane);
+            if (steps == 1 && row->layout->edge_copies) {
+                update_line_at_edge(scheme, line, row, x, plane);
+                copy_to_edges(row, line, x, plane, owned);
+            } else {
+                advance_line(scheme, steps, line, row, x, plane);
+            }
+            if (owned.end - owned.begin == LINE)
+                store_line(to + x, line, row->streaming);
+            else
+                store_cells(to, 1, line, x, owned);
+        }
+    }
 }

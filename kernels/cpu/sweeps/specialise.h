@@ -8,12 +8,8 @@
     TARGET_##simd static void row_##equation##stencil##simd(const Row *row) {                      \
         march_row((Scheme){equation, stencil}, store_line_##simd, row);                            \
     }                                                                                              \
-    TARGET_##simd static void ends_##equation##stencil##simd(                                      \
-        const TileArrays *arrays, const Row *row, int64_t y, int64_t z) {                          \
-        finish_row((Scheme){equation, stencil}, store_line_##simd, arrays, row, y, z);             \
-    }                                                                                              \
     static void sweep_##equation##stencil##simd(const SweepArguments *sweep, const Tile *tile) {   \
-        sweep_tile(row_##equation##stencil##simd, ends_##equation##stencil##simd, sweep, tile);    \
+        sweep_tile(row_##equation##stencil##simd, sweep, tile);                                    \
     }                                                                                              \
     TARGET_##simd static void face_##equation##stencil##simd(const Move *move, void *to,           \
                                                              const void *from, int64_t count) {    \

@@ -6,8 +6,9 @@
 enum {
     KIB = 1024,
     MIB = KIB * KIB,
-    FEWEST_ROWS = 8,    // of a tile, or its margins would outweigh it
-    FEWEST_PLANES = 32, // likewise
+    TILE_ROW_BYTES = 16 * KIB, // the most
+    FEWEST_ROWS = 8,           // of a tile, or its margins would outweigh it
+    FEWEST_PLANES = 32,        // likewise
     ROWS_PER_MARGIN = 24,
 };
 
@@ -45,7 +46,9 @@ static int64_t run_sweep(const Task *task, Range units, bool continues, void *sc
         box.high[axis] = box.low[axis] + sweep->shape[axis];
         index /= sweep->count[axis];
     }
-    const int64_t wanted = divide_up(CALL_CELLS, sweep->shape[AXIS_X] * sweep->shape[AXIS_Y]);
+    const int64_t wanted =
+        round_up(divide_up(CALL_CELLS, sweep->shape[AXIS_X] * sweep->shape[AXIS_Y]),
+                 planes_at_once(sweep->arguments.radius, sweep->arguments.steps));
     const int64_t planes =
         smaller(smaller(wanted, units.end - units.begin), sweep->shape[AXIS_Z] - plane);
     box.low[AXIS_Z] += plane;
@@ -59,7 +62,8 @@ static int64_t run_sweep(const Task *task, Range units, bool continues, void *sc
 // The most rows for which all the planes that a thread is working on stay in its cache.
 static int64_t rows_in_cache(const CpuKernels *cpu, const SweepArguments *sweep,
                              int64_t row_bytes) {
-    const int64_t planes = 2 * sweep->radius + 1 + SCRATCH_PLANES * (sweep->steps - 1);
+    const int64_t planes = 2 * sweep->radius + planes_at_once(sweep->radius, sweep->steps) +
+                           SCRATCH_PLANES * (sweep->steps - 1);
     return cpu->tile_bytes / (planes * (row_bytes + CACHE_LINE)) - 2L * sweep->steps;
 }
 
@@ -156,7 +160,8 @@ ProblemKernels *cpu_kernels_create(Device *device, const Problem *problem) {
                       ? compiled_single
                       : compiled_double)[scheme.equation][scheme.stencil][simd_chosen()],
         .scale = stencil_scale(scheme.stencil, problem->alpha),
-        .tile_bytes = cache_bytes(2, 512L * KIB, 2L * MIB) * 3 / 4,
+        // A larger L2 cache tends to serve two hardware threads, even where a VM shows only one.
+        .tile_bytes = cache_bytes(2, 512L * KIB, MIB) * 3 / 4,
         .stream_bytes = cache_bytes(3, 8L * MIB, 8L * MIB * lanes_team(device).threads)};
     return &cpu->base;
 }
