@@ -5,6 +5,7 @@
 BUILD ?= build
 MPICC ?= mpicc
 CUDA ?= auto
+KERNEL_TABLE ?= kernels/cuda/sweeps/tuned_h100.h
 PREFIX ?= /usr/local
 PYTHON ?= $(firstword $(wildcard .venv/bin/python3) python3)
 

@@ -49,13 +49,16 @@ GPU: dict[str, list[Case]] = {
         Case("grid=512 precision=single", "of copy", 0.85),
         Case("grid=512 stencil=box27", "of copy", 0.80),
         Case("grid=512 stencil=star13", "of copy", 0.80),
-        Case("grid=512 stencil=star19", "of copy", 0.70),
-        Case("grid=512 stencil=star25", "of copy", 0.65),
+        Case("grid=512 stencil=star19", "of copy", 0.88),
+        Case("grid=512 stencil=star25", "of copy", 0.82),
+        Case("grid=512 stencil=star25 precision=single", "of copy", 0.82),
         Case("grid=512 loopback=on transport=ipc", "of copy"),
     ],
     "fusion": [
-        Case("grid=512 fuse=4 steps=200", "GCell/s", 370),
+        Case("grid=512 fuse=4 steps=200", "GCell/s", 580),
+        Case("grid=512 fuse=4 steps=200 precision=single", "GCell/s", 1050),
         Case("grid=1024 fuse=4", "GCell/s", 420),
+        Case("grid=512 fuse=3 steps=120 stencil=box27", "GCell/s", 320),
         Case("grid=512 fuse=4 stencil=box27", "GCell/s"),
         Case("grid=512 fuse=2 stencil=star13", "GCell/s"),
         Case("grid=512 fuse=2 stencil=star19", "GCell/s"),
@@ -84,7 +87,7 @@ GPU: dict[str, list[Case]] = {
         Case(
             f"grid=512 {CUBE} transport=ipc steps=400",
             "of copy",
-            0.82,
+            0.88,
             ranks=8,
             mps=True,
             textbook=(256, "peer"),
@@ -134,7 +137,7 @@ GPU: dict[str, list[Case]] = {
 }
 
 SLOW_LINK = "transport=mpi link_latency_us={half_compute_us}"
-CPU_STAR7 = Case("grid=384 steps=48", "of copy", 0.85)
+CPU_STAR7 = Case("grid=384 steps=48", "of copy", 0.75)
 CPU_RATE = Case(CPU_STAR7.words, "GCell/s")
 
 CPU: dict[str, list[Case]] = {

@@ -23,8 +23,7 @@ static cudaStream_t stream;
 static double copy_seconds_per_byte;
 static bool any_wrong;
 
-// By the start of a row, which names the precision and the stencil; then by the tile kernel's
-// steps, with 0 for the bulk kernel.
+// By precision and stencil, then by the steps of a pass.
 struct Winner {
     double rate;
     std::string row;
@@ -116,7 +115,7 @@ template <typename P> struct Trial {
             problem.domain.boundary[axis] = BOUNDARY_PERIODIC;
         }
         const int64_t *size = problem.domain.grid, one_rank[AXES] = {1, 1, 1};
-        layout = layout_create(size, depth, steps == 1 ? depth : 0, 1, sizeof(real));
+        layout = layout_create(size, depth, steps == 1 ? depth : 0, 1, sizeof(real), true);
         Decomposition split = decomposition_even(&problem.domain, one_rank);
         plan = plan_create(&split, 0, &layout, 1);
         decomposition_free(&split);
@@ -141,7 +140,7 @@ template <typename P> struct Trial {
         CUDA_CHECK(cudaGetLastError());
     }
 
-    template <typename Launch> void report(int tile_steps, const std::string &row, Launch launch) {
+    template <typename Launch> void report(const std::string &row, Launch launch) {
         CUDA_CHECK(cudaMemsetAsync(to, 0xFF, layout.elements * sizeof(real), stream));
         const double seconds = best_seconds(launch);
         *mismatches = 0;
@@ -153,7 +152,7 @@ template <typename P> struct Trial {
         fprintf(stderr, "%-64s %6.1f GCell/s %.3f x copy%s\n", row.c_str(), rate / 1e9,
                 rate * sizeof(real) * copy_seconds_per_byte, *mismatches ? " WRONG" : "");
         any_wrong |= *mismatches;
-        Winner &winner = winners[problem_of<P>()][tile_steps];
+        Winner &winner = winners[problem_of<P>()][sweep.steps];
         if (rate > winner.rate)
             winner = {rate, row};
     }
@@ -197,7 +196,7 @@ template <typename P, int ROWS, int UNROLL, int RESIDENT> static void march() {
     const std::string row =
         row_of<P>("MARCH", {ROWS, UNROLL, RESIDENT, best.threads_x, best.threads, best.planes,
                             best.prefetch, best.band_kib});
-    trial.report(0, row + ")", [&] { launch(best); });
+    trial.report(row + ")", [&] { launch(best); });
 }
 
 template <typename P, int... NUMBERS> static void tile() {
@@ -210,16 +209,14 @@ template <typename P, int... NUMBERS> static void tile() {
         return;
     tile_load_kernel<P, Code>(&trial.kernels);
     const auto launch = [&](int planes) {
-        tile_launch_blocks<P, Code>(&trial.kernels, stream, &trial.sweep,
-                                    tile_blocks<P, Code>(&trial.kernels, &trial.sweep, planes),
-                                    from, to);
+        tile_launch_boxes<P, Code>(&trial.kernels, stream, &trial.sweep, planes, from, to);
     };
     // No taller, since a fused block keeps its SM from kernels with priority.
     std::map<double, int> by_time;
     for (int planes : {16, 24, 32, 64, 128})
         by_time[best_seconds([&] { launch(planes); })] = planes;
     const int best = by_time.begin()->second;
-    trial.report(Code::steps, row_of<P>("TILE", {NUMBERS..., best}) + ")", [&] { launch(best); });
+    trial.report(row_of<P>("TILE", {NUMBERS..., best}) + ")", [&] { launch(best); });
 }
 
 template <typename real> static void try_candidates() {
@@ -241,44 +238,34 @@ template <typename real> static void try_candidates() {
     march<Box27, 1, 2, 768>();
     march<Box27, 2, 2, 512>();
 
-    // Steps, rows, warps, registers, unroll, ahead, reread. A single step leaves registers free
-    // for a block of the pack.
-    tile<Star19, 1, 4, 8, 192, 4, 2, 3>();
-    tile<Star19, 1, 4, 8, 192, 4, 1, 3>();
-    tile<Star25, 1, 4, 8, 192, 4, 2, 3>();
-    tile<Star25, 1, 4, 8, 192, 4, 1, 3>();
-    tile<Star25, 1, 4, 8, 255, 1, 2, 0>();
-    tile<Star25, 1, 4, 8, 255, 1, 1, 0>();
-    tile<Star7, 2, 3, 16, 128, 2, 2, 2>();
-    tile<Star7, 2, 4, 8, 255, 2, 2, 2>();
-    tile<Star7, 3, 3, 12, 168, 4, 2, 2>();
-    tile<Star7, 3, 5, 8, 255, 2, 2, 2>();
-    tile<Star7, 4, 5, 8, 255, 2, 2, 2>();
-    tile<Star7, 4, 5, 8, 255, 3, 2, 2>();
-    tile<Star7, 4, 5, 8, 255, 4, 2, 2>();
-    tile<Star7, 4, 5, 8, 255, 3, 1, 2>();
-    tile<Star13, 2, 3, 12, 168, 1, 2, 2>();
-    tile<Star13, 2, 4, 8, 255, 4, 2, 2>();
-    tile<Star13, 3, 3, 8, 255, 4, 2, 2>();
-    tile<Star19, 2, 4, 8, 255, 1, 2, 3>();
-    tile<Box27, 2, 2, 16, 128, 2, 2, 0>();
-    tile<Box27, 2, 4, 8, 255, 2, 2, 0>();
-    tile<Box27, 3, 3, 8, 255, 2, 2, 0>();
-    tile<Box27, 4, 3, 8, 255, 1, 2, 0>();
+    // Steps, rows, warps, unroll, ahead, reread.
+    tile<Star7, 2, 3, 16, 2, 2, 2>();
+    tile<Star7, 2, 4, 8, 2, 2, 2>();
+    tile<Star7, 3, 3, 12, 4, 2, 2>();
+    tile<Star7, 3, 5, 8, 2, 2, 2>();
+    tile<Star7, 4, 5, 8, 2, 2, 2>();
+    tile<Star7, 4, 5, 8, 3, 2, 2>();
+    tile<Star7, 4, 5, 8, 4, 2, 2>();
+    tile<Star7, 4, 3, 8, 3, 2, 2>();
+    tile<Star13, 2, 3, 12, 1, 2, 2>();
+    tile<Star13, 2, 4, 8, 4, 2, 2>();
+    tile<Star13, 3, 3, 8, 4, 2, 2>();
+    tile<Star19, 2, 4, 8, 1, 2, 3>();
+    tile<Box27, 2, 2, 16, 2, 2, 0>();
+    tile<Box27, 2, 4, 8, 2, 2, 0>();
+    tile<Box27, 3, 3, 8, 2, 2, 0>();
+    tile<Box27, 4, 3, 8, 1, 2, 0>();
 }
 
-// A tile kernel is listed only if it is faster than the best single step without it.
+// Fused steps are listed only if they are faster than going step by step.
 static void print_table() {
     printf("// Written by `make tune-kernels` on one %s, for a cube of %lld cells.\n",
            cuda_gpu_select(0).name, (long long)edge_cells);
-    for (const auto &[problem, by_steps] : winners) {
-        double single_step = 0;
-        for (const auto &[steps, winner] : by_steps) {
-            if (winner.rate > single_step)
+    for (auto &[problem, by_steps] : winners) {
+        const double step_by_step = by_steps.count(1) ? by_steps[1].rate : 0;
+        for (const auto &[steps, winner] : by_steps)
+            if (steps == 1 || winner.rate > step_by_step)
                 puts(winner.row.c_str());
-            if (steps <= 1)
-                single_step = fmax(single_step, winner.rate);
-        }
     }
 }
 

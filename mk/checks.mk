@@ -99,5 +99,6 @@ $(BUILD)/bench/tune_kernels: $(BUILD)/bench/tune_kernels.o $(BUILD)/libcore.a
 	$(link)
 
 TUNE ?= 512
-tune-kernels: $(if $(NVCC),$(BUILD)/bench/tune_kernels) ## time the CUDA kernels' candidate shapes
-	$(if $(NVCC),$< $(TUNE),$(error tune-kernels needs CUDA))
+tune-kernels: $(if $(NVCC),$(BUILD)/bench/tune_kernels) ## search for this GPU's best kernel shapes
+	$(if $(NVCC),$< $(TUNE) >$(BUILD)/tuned.h,$(error tune-kernels needs CUDA))
+	@echo 'Copy $(BUILD)/tuned.h to where it can stay, and build with KERNEL_TABLE=THAT_FILE.'

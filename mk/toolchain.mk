@@ -41,6 +41,7 @@ INCLUDES := -Isrc -Ikernels
 ALL_CFLAGS = -O3 -g -fPIC -fno-semantic-interposition $(WARNINGS) -D_GNU_SOURCE $(INCLUDES) $(FOUND_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
              -std=c11 -fopenmp -fno-fast-math -ffp-contract=off
 ALL_NVCCFLAGS = -O3 -lineinfo $(INCLUDES) $(CUDA_FLAGS) -DHALOAPP_CUDA_ARCHS='"$(CUDA_CODE)"' \
+                -I. -DKERNEL_TABLE=$(call quote,"$(KERNEL_TABLE)") \
                 -Xcompiler=-Wall,-fPIC $(NVCCFLAGS) -std=c++17 --fmad=false --ftz=false \
                 -Xcompiler=-fno-fast-math,-ffp-contract=off
 ALL_LDFLAGS = -fopenmp $(CFLAGS) $(LDFLAGS)

@@ -72,8 +72,9 @@ HaloPlan *config_plan(const Config *config, const Decomposition *split, int rank
     const int reach = decomposition_sends(split) ? stencil_radius(config->stencil) : 0;
     const bool edge_stores = config->fuse == 1 && config->schedule != SCHEDULE_RESIDENT &&
                              EQUATIONS[config->equation].computes_faces;
-    const Layout layout = layout_create(size, depth, edge_stores ? depth + reach : 0,
-                                        config->variables, (int)precision_bytes(config->precision));
+    const Layout layout =
+        layout_create(size, depth, edge_stores ? depth + reach : 0, config->variables,
+                      (int)precision_bytes(config->precision), config->backend == BACKEND_CUDA);
     return plan_create(split, rank, &layout, 1);
 }
 

@@ -2,16 +2,20 @@
 
 enum { LINE_BYTES = 128, VECTOR_BYTES = 16, SECTOR_BYTES = 32 };
 
-static Store main_store(const Layout *layout, int64_t depth, int64_t *end) {
+static Store main_store(const Layout *layout, int64_t depth, bool for_gpu, int64_t *end) {
     const int64_t value_bytes = layout->value_bytes, line = LINE_BYTES / value_bytes;
     const int64_t x_ghosts = layout->edge_copies ? 0 : depth;
     Box cells = box_grow(box_of_size(layout->size), depth);
     cells.low[AXIS_X] = -x_ghosts;
     cells.high[AXIS_X] = layout->size[AXIS_X] + x_ghosts;
 
-    // A row's low ghosts sit at the end of the previous row's padding.
-    const int64_t columns = box_size(cells, AXIS_X);
-    const int64_t row = round_up(columns, columns < line ? VECTOR_BYTES / value_bytes : line);
+    // A row's low ghosts sit at the end of the previous row's padding. A GPU must read a sector
+    // before it writes half of one, so thin x ghosts share theirs with those of the next row.
+    const int64_t columns = box_size(cells, AXIS_X), sector = SECTOR_BYTES / value_bytes;
+    const bool shared_sector = for_gpu && x_ghosts && 2 * x_ghosts <= sector;
+    const int64_t row = round_up(columns, columns < line  ? VECTOR_BYTES / value_bytes
+                                          : shared_sector ? sector
+                                                          : line);
     const int64_t plane = row * box_size(cells, AXIS_Y);
     const int64_t start = round_up(LAYOUT_SLACK + x_ghosts, line);
     *end = start + plane * box_size(cells, AXIS_Z) + LAYOUT_SLACK_ROWS * row + LAYOUT_SLACK;
@@ -35,14 +39,14 @@ static Store edge_store(const Layout *layout, int64_t low, int64_t high, int64_t
 }
 
 Layout layout_create(const int64_t size[AXES], int depth, int edge_copies, int variables,
-                     int value_bytes) {
+                     int value_bytes, bool for_gpu) {
     const int64_t columns = size[AXIS_X];
     Layout layout = {.size = {columns, size[AXIS_Y], size[AXIS_Z]},
                      .variables = variables,
                      .value_bytes = value_bytes,
                      .edge_copies = edge_copies};
     int64_t end = 0;
-    layout.store[STORE_MAIN] = main_store(&layout, depth, &end);
+    layout.store[STORE_MAIN] = main_store(&layout, depth, for_gpu, &end);
     if (edge_copies) {
         layout.store[STORE_LOW_EDGE] = edge_store(&layout, -depth, edge_copies, depth, &end);
         layout.store[STORE_HIGH_EDGE] =

@@ -24,10 +24,10 @@ typedef struct {
 
 enum { STORE_MAIN, STORE_LOW_EDGE, STORE_HIGH_EDGE, STORES };
 
-// In the main store of layout_create(), x = 0 starts a 128-byte line in all rows at least that
-// long, and is 16-byte aligned in any row. Kernels work in whole patches, so they may read up to
-// LAYOUT_SLACK elements past either end of a row, and LAYOUT_SLACK_ROWS past the last row; those
-// values mean nothing.
+// In the main store of layout_create(), x = 0 is 16-byte aligned. It also starts a 128-byte line in
+// all rows at least that long, unless they are for a GPU and have thin x ghosts. Kernels work in
+// whole patches, so they may read up to LAYOUT_SLACK elements past either end of a row, and
+// LAYOUT_SLACK_ROWS past the last row; those values mean nothing.
 enum { LAYOUT_SLACK = 32, LAYOUT_SLACK_ROWS = 4 };
 
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
 } Layout;
 
 Layout layout_create(const int64_t size[AXES], int depth, int edge_copies, int variables,
-                     int value_bytes);
+                     int value_bytes, bool for_gpu);
 
 static inline size_t layout_bytes(const Layout *layout) {
     return (size_t)layout->elements * (size_t)layout->value_bytes;

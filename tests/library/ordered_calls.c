@@ -68,8 +68,8 @@ int main(int argc, char **argv) {
     device = halo->device;
     kernels =
         cuda_kernels_create(device, &(Problem){{EQUATION_DIFFUSION, STENCIL_BOX27}, .alpha = 0.1});
-    layout =
-        layout_create((int64_t[]){4, owned.high[1] - owned.low[1], 4}, 1, 0, 1, sizeof(double));
+    layout = layout_create((int64_t[]){4, owned.high[1] - owned.low[1], 4}, 1, 0, 1, sizeof(double),
+                           false);
     const View *view = &layout.store[STORE_MAIN].view;
     spare = device->allocate(device, MEMORY_DEVICE, layout_bytes(&layout));
     for (int level = 0; level < 2; level++) {

@@ -12,7 +12,7 @@ enum { THREAD_BITS = 7, THREADS = 1 << THREAD_BITS, MAX_PIECES = 34 };
 
 // A thread takes this many cells along y or z. They share its index arithmetic, and a stencil's
 // loads.
-enum { RUN = 4, PAIR = 2 };
+enum { RUN = 4 };
 
 template <typename real> struct TiledPiece {
     const real *from;
@@ -60,8 +60,8 @@ DEVICE_FUNCTION void move_tile(const MoveArguments<real> &job, Read read) {
     }
     unsigned block = blockIdx.x - (index ? job.end_block[index - 1] : 0), thread = threadIdx.x;
     if (LIGHT && job.piece[index].paired) {
-        index += thread >> PAIR & 1;
-        thread = block % 2 * (THREADS / 2) + (thread >> (PAIR + 1) << PAIR | thread % (1 << PAIR));
+        index += thread % 2;
+        thread = block % 2 * (THREADS / 2) + thread / 2;
         block /= 2;
     }
     const TiledPiece<real> &piece = job.piece[index];

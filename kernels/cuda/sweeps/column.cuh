@@ -32,6 +32,13 @@ DEVICE_FUNCTION void store_vector(typename P::real *cells, const Vector<P> &vect
     }
 }
 
+// Hides a value from the optimiser. The compiler would otherwise work out every address and
+// condition of the rare edge paths before the loop, and hold them in registers in every thread.
+DEVICE_FUNCTION int opaque(int value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
 template <typename P, int ROWS> struct Patch { Vector<P> row[ROWS]; };
 
 template <typename P, int ROWS>
@@ -62,9 +69,6 @@ template <typename P, int ROWS> struct PatchMask {
                                                 : unsigned(columns > 0) << NARROW);
     }
 
-    DEVICE_FUNCTION bool has_row(int y) const {
-        return bits >> (ALL_ROWS + y) & 1;
-    }
     // Less than a vector wide, so that store_vectors() stores nothing.
     DEVICE_FUNCTION bool narrow() const {
         return bits >> NARROW;

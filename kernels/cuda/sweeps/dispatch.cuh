@@ -38,6 +38,5 @@ void resident_launch(const CudaKernels *kernels, cudaStream_t stream, const Layo
                      const ResidentSteps *steps, const void *from, void *to);
 void tile_load(const CudaKernels *kernels);
 bool tile_thickness(const CudaKernels *kernels, int steps, int64_t thickness[AXES]);
-// False for a single step that the bulk kernel is better at.
-bool tile_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
+void tile_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
                  const void *from, void *to);

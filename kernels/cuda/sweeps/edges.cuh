@@ -1,4 +1,4 @@
-// How a sweep kernel finds the edge stores, and keeps their copies of the outermost columns.
+// How the bulk kernel finds the edge stores, and keeps their copies of the outermost columns.
 #pragma once
 
 #include "cuda/sweeps/column.cuh"
@@ -19,13 +19,6 @@ inline EdgeStores edge_stores_of(const Layout *layout) {
 
 template <typename P> DEVICE_FUNCTION bool at_edge(const EdgeStores &edges, int x) {
     return edges.copies && (x < edges.copies || x + P::width > edges.columns - edges.copies);
-}
-
-// Hides a value from the optimiser. The compiler would otherwise work out every address and
-// condition of the rare edge paths before the loop, and hold them in registers in every thread.
-DEVICE_FUNCTION int opaque(int value) {
-    asm volatile("" : "+r"(value));
-    return value;
 }
 
 // Adding `low` or `high` to `edge` gives the vector's first cell in that edge store.

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <climits>
 
-// Wider stencils have no registers to spare for this, and the tile kernel no time.
+// Wider stencils have no registers to spare for this, and the fused kernel no time.
 constexpr __host__ __device__ bool fills_faces(int radius, int steps) {
     return radius == 1 && steps == 1;
 }

@@ -30,11 +30,7 @@ void launch_faces(const CudaKernels *kernels, cudaStream_t stream, const Piece *
 
 void launch_sweep(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
                   const void *from, void *to) {
-    if (tile_launch(kernels, stream, sweep, from, to))
-        return;
-    if (sweep->steps > 1)
-        fatal("no kernel advances this stencil by %d steps at once", sweep->steps);
-    march_launch(kernels, stream, sweep, from, to);
+    (sweep->steps > 1 ? tile_launch : march_launch)(kernels, stream, sweep, from, to);
 }
 
 CudaKernels kernels_load(const Problem *problem) {

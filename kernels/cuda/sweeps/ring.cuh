@@ -8,7 +8,9 @@
 
 #include <cuda_pipeline.h>
 
+#ifndef HAS_TMA // -DHAS_TMA=0 tries the older way on a newer GPU
 #define HAS_TMA (__CUDA_ARCH__ >= 900 && CUDA_VERSION >= 12000)
+#endif
 
 enum { WARP = 32, RING_ALIGNMENT = 128 };
 
@@ -123,7 +125,7 @@ template <typename P, int VECTORS, int BEHIND, int AHEAD> class Ring {
 #if HAS_TMA
         if (!threadIdx.y && threadIdx.x < SLOTS)
             asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(address(arrived + threadIdx.x)));
-        release();
+        asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); // so that TMA sees them
         __syncthreads();
 #endif
         UNROLLED for (int k = 0; k < AHEAD; k++) {
@@ -150,12 +152,5 @@ template <typename P, int VECTORS, int BEHIND, int AHEAD> class Ring {
 
     DEVICE_FUNCTION Vector<P> *plane(int behind) const {
         return slots + (newest - behind + (newest < behind ? SLOTS : 0)) * slot_vectors(rows);
-    }
-
-    // A thread that has written to the ring calls this, before TMA may write there again.
-    static DEVICE_FUNCTION void release() {
-#if HAS_TMA
-        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-#endif
     }
 };

@@ -1,12 +1,9 @@
 #include "cuda/sweeps/tuned.cuh"
 
-// Below this share of useful work, the bulk kernel's small blocks take a single step faster.
-static constexpr double LEAST_USEFUL = 0.7;
-
 // Returns action(Traits, Code, most planes), or false if this GPU has no such kernel.
 template <int STEPS = MAX_FUSE, typename Action>
 static bool with_tile(const CudaKernels *kernels, int steps, Action action) {
-    if constexpr (STEPS > 1) {
+    if constexpr (STEPS > 2) {
         if (steps < STEPS)
             return with_tile<STEPS - 1>(kernels, steps, action);
     }
@@ -22,7 +19,7 @@ static bool with_tile(const CudaKernels *kernels, int steps, Action action) {
 }
 
 void tile_load(const CudaKernels *kernels) {
-    for (int steps = 1; steps <= MAX_FUSE; steps++)
+    for (int steps = 2; steps <= MAX_FUSE; steps++)
         with_tile(kernels, steps, [&](auto traits, auto code, int) {
             tile_load_kernel<decltype(traits), decltype(code)>(kernels);
             return true;
@@ -39,15 +36,12 @@ bool tile_thickness(const CudaKernels *kernels, int steps, int64_t thickness[AXE
     });
 }
 
-bool tile_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
+void tile_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
                  const void *from, void *to) {
-    return with_tile(kernels, sweep->steps, [&](auto traits, auto code, int most_planes) {
-        using P = decltype(traits);
-        using Code = decltype(code);
-        const Blocks blocks = tile_blocks<P, Code>(kernels, sweep, most_planes);
-        if (sweep->steps == 1 && blocks.useful < LEAST_USEFUL)
-            return false;
-        tile_launch_blocks<P, Code>(kernels, stream, sweep, blocks, from, to);
-        return true;
-    });
+    if (!with_tile(kernels, sweep->steps, [&](auto traits, auto code, int most_planes) {
+            tile_launch_boxes<decltype(traits), decltype(code)>(kernels, stream, sweep, most_planes,
+                                                                from, to);
+            return true;
+        }))
+        fatal("no kernel advances this stencil by %d steps at once", sweep->steps);
 }

@@ -1,29 +1,26 @@
-// The tile kernel, for fused steps and wide stencils. A block marches a tile along z. Its first
-// step reads from a ring of planes in shared memory, so the tile's halo is loaded only once. Each
-// later step is a column that the one before feeds, and makes one more radius of the tile's rim
-// invalid, so tiles overlap and store only their middle.
+// The fused kernel: several steps in one pass. A block marches a tile along z. Its first step reads
+// from a ring of planes in shared memory, so the tile's halo is loaded only once. Each later step
+// is a column that the one before feeds, and makes one more radius of the tile's rim invalid, so
+// tiles overlap and store only their middle.
 //
 // A warp spans the tile's width. In the later steps x neighbours come by shuffle, and only the rows
 // at the top and bottom of each warp's patches go through shared memory.
 #pragma once
 
-#include "cuda/sweeps/edges.cuh"
 #include "cuda/sweeps/ring.cuh"
 
 #include <algorithm>
 
-template <int STEPS, int ROWS, int WARPS, int REGISTERS, int UNROLL, int AHEAD, int REREAD>
-struct TileCode {
+template <int STEPS, int ROWS, int WARPS, int UNROLL, int AHEAD, int REREAD> struct TileCode {
     static constexpr int steps = STEPS, rows = ROWS, unroll = UNROLL;
-    static constexpr int warps = WARPS;         // fewer where shared memory is short
-    static constexpr int registers = REGISTERS; // of a thread, at most
-    static constexpr int ahead = AHEAD;         // planes on their way to the ring
+    static constexpr int warps = WARPS;   // fewer where shared memory is short
+    static constexpr int ahead = AHEAD;   // planes on their way to the ring
     static constexpr int reread = REREAD; // planes that the first step keeps in the ring alone
 };
 
 template <typename P, typename Code> struct Tile {
     static constexpr int R = P::radius, W = P::width, ROWS = Code::rows;
-    static_assert(Code::steps == 1 || ROWS >= R, "y neighbours must lie in the next warp");
+    static_assert(ROWS >= R, "y neighbours must lie in the next warp");
     static constexpr int depth = Code::steps * R; // of the halo that it reads
     static constexpr int rim = depth - R, rim_x = (rim + W - 1) / W * W;
     static constexpr int columns = WARP * W - 2 * rim_x;
@@ -56,7 +53,6 @@ struct TiledBox {
 
 template <typename real> struct TileArguments {
     Source<real> source;
-    EdgeStores edges;
     int box_count;
     TiledBox box[BOX_MAX_PARTS];
     real scale;
@@ -143,52 +139,8 @@ DEVICE_FUNCTION Patch<P, ROWS> first_step(Column<P, ROWS> &column,
     return column.advance(newest, window, scale);
 }
 
-// The x ghosts that edge stores keep from the ring. Each thread of a warp brings at most one cell
-// of that warp's rows, which it loads a plane early.
-template <typename P, typename Code> struct EdgeGhost {
-    using real = typename P::real;
-    using T = Tile<P, Code>;
-    static_assert(Code::steps > 1 || (!P::box && 2 * T::R * T::ROWS <= WARP));
-    const real *next = nullptr;
-    real value;
-    int place; // in a plane of the ring
-
-    DEVICE_FUNCTION EdgeGhost(const TileArguments<real> &job, int3 corner) {
-        constexpr int R = T::R, ROW = T::ring_row * T::W;
-        const EdgeStores &edges = job.edges;
-        const int n = int(threadIdx.x) / T::ROWS, x = n < R ? n - R : edges.columns + n - R;
-        const int y = corner.y + R + int(threadIdx.y * T::ROWS + threadIdx.x % T::ROWS);
-        if (Code::steps > 1 || !edges.copies || n >= 2 * R || unsigned(x - corner.x) >= ROW ||
-            y >= job.source.high[AXIS_Y])
-            return;
-        place = x - corner.x + (y - corner.y) * ROW;
-        next = job.source.cells + blockIdx.y * job.source.variable +
-               (n < R ? edges.low : edges.high) + x * edges.column + y + corner.z * edges.plane;
-        value = __ldg(next);
-    }
-
-    DEVICE_FUNCTION void put(const typename T::Planes &ring, int64_t stride, int planes_left) {
-        if (next) {
-            reinterpret_cast<real *>(ring.plane(0))[place] = value;
-            ring.release();
-            if (planes_left)
-                value = __ldg(next += stride);
-            if (planes_left > Code::ahead)
-                prefetch_patch<1>(next + Code::ahead * stride, 0);
-        }
-        __syncwarp();
-    }
-};
-
-// Only CUDA 12.4 and later can cap the registers at any number.
-#if CUDART_VERSION >= 12040
-#define TILE_BOUNDS(Code) __maxnreg__(Code::registers)
-#else
-#define TILE_BOUNDS(Code) __launch_bounds__(WARP *Code::warps, 1)
-#endif
-
 template <typename P, typename Code>
-__global__ void TILE_BOUNDS(Code)
+__global__ void __launch_bounds__(WARP *Code::warps, 1)
     tile_kernel(const __grid_constant__ TileArguments<typename P::real> job) {
     using T = Tile<P, Code>;
     constexpr int R = P::radius, W = P::width, ROWS = Code::rows, STEPS = Code::steps;
@@ -209,7 +161,6 @@ __global__ void TILE_BOUNDS(Code)
     Vector<P> *const memory = reinterpret_cast<Vector<P> *>(shared_memory);
     typename T::Planes ring(job.source, memory, corner, rows + 2 * R, planes);
     SharedRows<P, Code> shared(memory + ring.vectors(rows + 2 * R));
-    EdgeGhost<P, Code> ghost(job, corner);
     const int own = (R + int(threadIdx.y) * ROWS) * T::ring_row + T::apron + int(threadIdx.x);
 
     const Source<typename P::real> &source = job.source;
@@ -218,14 +169,12 @@ __global__ void TILE_BOUNDS(Code)
     PatchMask<P, ROWS> mask({max(left, box.low[AXIS_X]) - x, front - y},
                             {min(left + T::columns, box.high[AXIS_X]) - x,
                              min(front + stored_rows, box.high[AXIS_Y]) - y});
-    const bool near_edge = STEPS == 1 && at_edge<P>(job.edges, x);
-    int z = bottom - 2 * T::depth; // of the plane that the last step gives
-    auto *const field = job.to + blockIdx.y * source.variable;
-    auto *cells = field + x + y * source.row + z * source.plane;
+    auto *cells = job.to + blockIdx.y * source.variable + x + y * source.row +
+                  (bottom - 2 * T::depth) * source.plane; // of the plane that the last step gives
 
     Column<P, ROWS> column[STEPS] = {};
 #pragma unroll Code::unroll
-    for (int k = 0; k < planes; k++, z++, cells += source.plane) {
+    for (int k = 0; k < planes; k++, cells += source.plane) {
         // A star needs only planes that every step has already computed, so one barrier is enough.
         if constexpr (!P::box) {
             UNROLLED for (int step = 1; step < STEPS; step++) {
@@ -233,14 +182,6 @@ __global__ void TILE_BOUNDS(Code)
             }
         }
         ring.advance(k);
-        if constexpr (STEPS == 1)
-            ghost.put(ring, job.edges.plane, planes - 1 - k);
-        if constexpr (STEPS == 1) {
-            if (k < 2 * R) { // nothing to compute yet
-                column[0].keep(patch_in<P, Code>(ring.plane(0) + own));
-                continue;
-            }
-        }
         Patch<P, ROWS> patch = first_step<P, Code>(column[0], ring, own, job.scale);
         UNROLLED for (int step = 1; step < STEPS; step++) {
             if constexpr (P::box) {
@@ -259,14 +200,6 @@ __global__ void TILE_BOUNDS(Code)
             mask.bits = opaque(mask.bits);
             mask.store_cells(patch, cells, 1, source.row, [](auto value) { return value; });
         }
-        if (near_edge) {
-            const int first = opaque(x);
-            auto *edge = field + first * job.edges.column + y + z * job.edges.plane;
-            UNROLLED for (int r = 0; r < ROWS; r++) {
-                if (mask.has_row(r))
-                    store_edge_copies(patch.row[r], job.edges, edge + r, first);
-            }
-        }
     }
 }
 
@@ -274,7 +207,6 @@ __global__ void TILE_BOUNDS(Code)
 struct Blocks {
     int count;
     TiledBox box[BOX_MAX_PARTS];
-    double useful; // the share of the multiprocessors' work that is stored
 };
 
 // Each layer of blocks repeats 2 x depth planes, and a last wave that is not full wastes SMs.
@@ -283,7 +215,7 @@ Blocks tile_blocks(const CudaKernels *kernels, const Sweep *sweep, int most_plan
     using T = Tile<P, Code>;
     Blocks blocks = {};
     const int variables = sweep->layout->variables;
-    int64_t tiles = 0, tile_planes = 0, cells = 0;
+    int64_t tiles = 0, tile_planes = 0;
     for (int i = 0; i < sweep->box_count; i++) {
         const Box &whole = sweep->box[i];
         TiledBox &box = blocks.box[i];
@@ -295,7 +227,6 @@ Blocks tile_blocks(const CudaKernels *kernels, const Sweep *sweep, int most_plan
         box.tiles_y = divide_up(box_size(whole, AXIS_Y), T::rows(kernels));
         tiles += (int64_t)box.tiles_x * box.tiles_y;
         tile_planes += (int64_t)box.tiles_x * box.tiles_y * box_size(whole, AXIS_Z);
-        cells += box_cells(whole);
     }
     const int64_t mean_height = divide_up(tile_planes, tiles);
     int64_t planes = 1, least = INT64_MAX;
@@ -307,8 +238,6 @@ Blocks tile_blocks(const CudaKernels *kernels, const Sweep *sweep, int most_plan
             planes = height;
         }
     }
-    blocks.useful = double(cells * variables) / double(least * kernels->multiprocessors) /
-                    (T::columns * T::rows(kernels));
     for (int i = 0; i < sweep->box_count; i++) {
         TiledBox &box = blocks.box[i];
         const int64_t height = box_size(sweep->box[i], AXIS_Z);
@@ -329,14 +258,14 @@ template <typename P, typename Code> void tile_load_kernel(const CudaKernels *ke
 }
 
 template <typename P, typename Code>
-void tile_launch_blocks(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
-                        const Blocks &blocks, const void *from, void *to) {
+void tile_launch_boxes(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
+                       int most_planes, const void *from, void *to) {
     using real = typename P::real;
     using T = Tile<P, Code>;
     const int warps = T::warps(kernels);
+    const Blocks blocks = tile_blocks<P, Code>(kernels, sweep, most_planes);
     TileArguments<real> job = {source_of<real>(kernels, sweep->layout, from, T::ring_row * T::W,
                                                warps * T::ROWS + 2 * T::R),
-                               edge_stores_of(sweep->layout),
                                sweep->box_count,
                                {},
                                (real)kernels->scale,

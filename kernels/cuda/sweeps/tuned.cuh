@@ -13,19 +13,18 @@ template <typename real, Stencil STENCIL> struct TunedMarch {
 // What is not listed goes step by step through the bulk kernel.
 template <typename real, Stencil STENCIL, int STEPS> struct TunedTile { using Code = void; };
 
+// The last columns are the members of MarchShape.
 #define MARCH(real, stencil, rows, unroll, resident, ...)                                          \
     template <> struct TunedMarch<real, stencil> {                                                 \
         using Code = MarchCode<rows, unroll, resident>;                                            \
         static constexpr MarchShape shape = {__VA_ARGS__};                                         \
     };
 
-#define TILE(real, stencil, steps, rows, warps, registers, unroll, ahead, reread, planes)          \
+// `planes` is the most that a block takes.
+#define TILE(real, stencil, steps, rows, warps, unroll, ahead, reread, planes)                     \
     template <> struct TunedTile<real, stencil, steps> {                                           \
-        using Code = TileCode<steps, rows, warps, registers, unroll, ahead, reread>;               \
+        using Code = TileCode<steps, rows, warps, unroll, ahead, reread>;                          \
         static constexpr int most_planes = planes;                                                 \
     };
 
-#ifndef KERNEL_TABLE
-#define KERNEL_TABLE "cuda/sweeps/tuned_h100.h"
-#endif
 #include KERNEL_TABLE
