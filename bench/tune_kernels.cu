@@ -3,8 +3,8 @@
 // speed goes to stderr.
 //   tune_kernels EDGE [TEXT]     a cube of EDGE cells; only the candidates whose row holds TEXT
 #include "cuda/runtime/cuda_device.h"
+#include "cuda/sweeps/fused.cuh"
 #include "cuda/sweeps/march.cuh"
-#include "cuda/sweeps/tile.cuh"
 #include "util/exit.h"
 
 #include <cstdio>
@@ -199,24 +199,24 @@ template <typename P, int ROWS, int UNROLL, int RESIDENT> static void march() {
     trial.report(row + ")", [&] { launch(best); });
 }
 
-template <typename P, int... NUMBERS> static void tile() {
-    using Code = TileCode<NUMBERS...>;
-    const std::string row = row_of<P>("TILE", {NUMBERS...});
+template <typename P, int... NUMBERS> static void fused() {
+    using Code = FusedCode<NUMBERS...>;
+    const std::string row = row_of<P>("FUSED", {NUMBERS...});
     if (row.find(wanted) == std::string::npos)
         return;
     Trial<P> trial(Code::steps);
-    if (Tile<P, Code>::rows(&trial.kernels) < 1)
+    if (FusedTile<P, Code>::rows(&trial.kernels) < 1)
         return;
-    tile_load_kernel<P, Code>(&trial.kernels);
+    fused_load_kernel<P, Code>(&trial.kernels);
     const auto launch = [&](int planes) {
-        tile_launch_boxes<P, Code>(&trial.kernels, stream, &trial.sweep, planes, from, to);
+        fused_launch_boxes<P, Code>(&trial.kernels, stream, &trial.sweep, planes, from, to);
     };
     // No taller, since a fused block keeps its SM from kernels with priority.
     std::map<double, int> by_time;
     for (int planes : {16, 24, 32, 64, 128})
         by_time[best_seconds([&] { launch(planes); })] = planes;
     const int best = by_time.begin()->second;
-    trial.report(row_of<P>("TILE", {NUMBERS..., best}) + ")", [&] { launch(best); });
+    trial.report(row_of<P>("FUSED", {NUMBERS..., best}) + ")", [&] { launch(best); });
 }
 
 template <typename real> static void try_candidates() {
@@ -239,22 +239,22 @@ template <typename real> static void try_candidates() {
     march<Box27, 2, 2, 512>();
 
     // Steps, rows, warps, unroll, ahead, reread.
-    tile<Star7, 2, 3, 16, 2, 2, 2>();
-    tile<Star7, 2, 4, 8, 2, 2, 2>();
-    tile<Star7, 3, 3, 12, 4, 2, 2>();
-    tile<Star7, 3, 5, 8, 2, 2, 2>();
-    tile<Star7, 4, 5, 8, 2, 2, 2>();
-    tile<Star7, 4, 5, 8, 3, 2, 2>();
-    tile<Star7, 4, 5, 8, 4, 2, 2>();
-    tile<Star7, 4, 3, 8, 3, 2, 2>();
-    tile<Star13, 2, 3, 12, 1, 2, 2>();
-    tile<Star13, 2, 4, 8, 4, 2, 2>();
-    tile<Star13, 3, 3, 8, 4, 2, 2>();
-    tile<Star19, 2, 4, 8, 1, 2, 3>();
-    tile<Box27, 2, 2, 16, 2, 2, 0>();
-    tile<Box27, 2, 4, 8, 2, 2, 0>();
-    tile<Box27, 3, 3, 8, 2, 2, 0>();
-    tile<Box27, 4, 3, 8, 1, 2, 0>();
+    fused<Star7, 2, 3, 16, 2, 2, 2>();
+    fused<Star7, 2, 4, 8, 2, 2, 2>();
+    fused<Star7, 3, 3, 12, 4, 2, 2>();
+    fused<Star7, 3, 5, 8, 2, 2, 2>();
+    fused<Star7, 4, 5, 8, 2, 2, 2>();
+    fused<Star7, 4, 5, 8, 3, 2, 2>();
+    fused<Star7, 4, 5, 8, 4, 2, 2>();
+    fused<Star7, 4, 3, 8, 3, 2, 2>();
+    fused<Star13, 2, 3, 12, 1, 2, 2>();
+    fused<Star13, 2, 4, 8, 4, 2, 2>();
+    fused<Star13, 3, 3, 8, 4, 2, 2>();
+    fused<Star19, 2, 4, 8, 1, 2, 3>();
+    fused<Box27, 2, 2, 16, 2, 2, 0>();
+    fused<Box27, 2, 4, 8, 2, 2, 0>();
+    fused<Box27, 3, 3, 8, 2, 2, 0>();
+    fused<Box27, 4, 3, 8, 1, 2, 0>();
 }
 
 // Fused steps are listed only if they are faster than going step by step.

@@ -8,7 +8,7 @@ from harness import ROOT, run_command
 # What the make that started pytest passes down, and what would steer a build under test.
 INHERITED = (
     "MAKEFLAGS MFLAGS MAKELEVEL BUILD CUDA CUDA_ARCH CUDA_HOME NCCL NCCL_HOME CFLAGS NVCCFLAGS "
-    "NVSHMEM NVSHMEM_HOME "
+    "NVSHMEM NVSHMEM_HOME KERNEL_TABLE "
     "PREFIX DESTDIR V CONDA_PREFIX"
 )
 CLEAN = dict.fromkeys(INHERITED.split())

@@ -36,7 +36,7 @@ void march_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *
 TileLimits resident_load(const CudaKernels *kernels);
 void resident_launch(const CudaKernels *kernels, cudaStream_t stream, const Layout *layout,
                      const ResidentSteps *steps, const void *from, void *to);
-void tile_load(const CudaKernels *kernels);
-bool tile_thickness(const CudaKernels *kernels, int steps, int64_t thickness[AXES]);
-void tile_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
-                 const void *from, void *to);
+void fused_load(const CudaKernels *kernels);
+bool fused_tiles(const CudaKernels *kernels, int steps, int64_t thickness[AXES]);
+void fused_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
+                  const void *from, void *to);

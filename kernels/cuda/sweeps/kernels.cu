@@ -30,7 +30,7 @@ void launch_faces(const CudaKernels *kernels, cudaStream_t stream, const Piece *
 
 void launch_sweep(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
                   const void *from, void *to) {
-    (sweep->steps > 1 ? tile_launch : march_launch)(kernels, stream, sweep, from, to);
+    (sweep->steps > 1 ? fused_launch : march_launch)(kernels, stream, sweep, from, to);
 }
 
 CudaKernels kernels_load(const Problem *problem) {
@@ -46,7 +46,7 @@ CudaKernels kernels_load(const Problem *problem) {
         cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, cuda_gpu_current()));
     kernels.has_tma = major >= 9;
     march_load(&kernels);
-    tile_load(&kernels);
+    fused_load(&kernels);
     with_traits(&kernels, [](auto traits) { load_kernel(boundary_kernel<decltype(traits)>); });
     return kernels;
 }
@@ -76,7 +76,7 @@ ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
     };
     cuda->step.tiles = [](Kernels *self, int steps, int64_t *thickness) {
         return steps > 1 && EQUATIONS[own(self)->problem.scheme.equation].fuses &&
-               tile_thickness(own(self), steps, thickness);
+               fused_tiles(own(self), steps, thickness);
     };
     cuda->step.compute_faces = [](Kernels *self, Lane lane, const Piece *pieces, int count,
                                   void *const *buffers) {

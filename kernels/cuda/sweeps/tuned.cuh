@@ -1,8 +1,8 @@
 // The form of each sweep kernel, from a table that `make tune-kernels` writes.
 #pragma once
 
+#include "cuda/sweeps/fused.cuh"
 #include "cuda/sweeps/march.cuh"
-#include "cuda/sweeps/tile.cuh"
 
 // A stencil that is not listed gets a shape that suits any radius.
 template <typename real, Stencil STENCIL> struct TunedMarch {
@@ -11,7 +11,7 @@ template <typename real, Stencil STENCIL> struct TunedMarch {
 };
 
 // What is not listed goes step by step through the bulk kernel.
-template <typename real, Stencil STENCIL, int STEPS> struct TunedTile { using Code = void; };
+template <typename real, Stencil STENCIL, int STEPS> struct TunedFused { using Code = void; };
 
 // The last columns are the members of MarchShape.
 #define MARCH(real, stencil, rows, unroll, resident, ...)                                          \
@@ -21,9 +21,9 @@ template <typename real, Stencil STENCIL, int STEPS> struct TunedTile { using Co
     };
 
 // `planes` is the most that a block takes.
-#define TILE(real, stencil, steps, rows, warps, unroll, ahead, reread, planes)                     \
-    template <> struct TunedTile<real, stencil, steps> {                                           \
-        using Code = TileCode<steps, rows, warps, unroll, ahead, reread>;                          \
+#define FUSED(real, stencil, steps, rows, warps, unroll, ahead, reread, planes)                    \
+    template <> struct TunedFused<real, stencil, steps> {                                          \
+        using Code = FusedCode<steps, rows, warps, unroll, ahead, reread>;                         \
         static constexpr int most_planes = planes;                                                 \
     };
 

@@ -11,14 +11,14 @@
 
 #include <algorithm>
 
-template <int STEPS, int ROWS, int WARPS, int UNROLL, int AHEAD, int REREAD> struct TileCode {
+template <int STEPS, int ROWS, int WARPS, int UNROLL, int AHEAD, int REREAD> struct FusedCode {
     static constexpr int steps = STEPS, rows = ROWS, unroll = UNROLL;
     static constexpr int warps = WARPS;   // fewer where shared memory is short
     static constexpr int ahead = AHEAD;   // planes on their way to the ring
     static constexpr int reread = REREAD; // planes that the first step keeps in the ring alone
 };
 
-template <typename P, typename Code> struct Tile {
+template <typename P, typename Code> struct FusedTile {
     static constexpr int R = P::radius, W = P::width, ROWS = Code::rows;
     static_assert(ROWS >= R, "y neighbours must lie in the next warp");
     static constexpr int depth = Code::steps * R; // of the halo that it reads
@@ -51,7 +51,7 @@ struct TiledBox {
     unsigned tiles_x, tiles_y, first_block;
 };
 
-template <typename real> struct TileArguments {
+template <typename real> struct FusedArguments {
     Source<real> source;
     int box_count;
     TiledBox box[BOX_MAX_PARTS];
@@ -61,8 +61,8 @@ template <typename real> struct TileArguments {
 
 // The rows that warps hand each other, as [warp][parity of the plane][step][row][thread].
 template <typename P, typename Code> struct SharedRows {
-    static constexpr int R = P::radius, ROWS = Code::rows, KEPT = Tile<P, Code>::shared_rows;
-    static constexpr int PER_WARP = Tile<P, Code>::vectors_per_warp;
+    static constexpr int R = P::radius, ROWS = Code::rows, KEPT = FusedTile<P, Code>::shared_rows;
+    static constexpr int PER_WARP = FusedTile<P, Code>::vectors_per_warp;
     Vector<P> *own, *south, *north;
 
     DEVICE_FUNCTION explicit SharedRows(Vector<P> *memory)
@@ -109,7 +109,7 @@ template <typename P, typename Code>
 DEVICE_FUNCTION Patch<P, Code::rows> patch_in(const Vector<P> *ring) {
     Patch<P, Code::rows> patch;
     UNROLLED for (int y = 0; y < Code::rows; y++) {
-        patch.row[y] = ring[y * Tile<P, Code>::ring_row];
+        patch.row[y] = ring[y * FusedTile<P, Code>::ring_row];
     }
     return patch;
 }
@@ -117,9 +117,9 @@ DEVICE_FUNCTION Patch<P, Code::rows> patch_in(const Vector<P> *ring) {
 // `own` is where the thread's patch starts in a plane of the ring.
 template <typename P, typename Code, int ROWS = Code::rows>
 DEVICE_FUNCTION Patch<P, ROWS> first_step(Column<P, ROWS> &column,
-                                          const typename Tile<P, Code>::Planes &ring, int own,
+                                          const typename FusedTile<P, Code>::Planes &ring, int own,
                                           typename P::real scale) {
-    constexpr int R = P::radius, ROW = Tile<P, Code>::ring_row;
+    constexpr int R = P::radius, ROW = FusedTile<P, Code>::ring_row;
     const Patch<P, ROWS> newest = patch_in<P, Code>(ring.plane(0) + own);
     if constexpr (Code::reread > 0) {
         UNROLLED for (int k = 1; k <= Code::reread; k++) {
@@ -128,7 +128,7 @@ DEVICE_FUNCTION Patch<P, ROWS> first_step(Column<P, ROWS> &column,
     }
     const Vector<P> *focus = ring.plane(column.lag) + own;
     Window<P, ROWS> window = window_of(column.focus(newest), [&](int y) { return focus[y * ROW]; });
-    if constexpr (Tile<P, Code>::apron > 0) {
+    if constexpr (FusedTile<P, Code>::apron > 0) {
         UNROLLED for (int y = -R; y < ROWS + R; y++) {
             if (window.needs_sides(y))
                 load_sides(window, y, [&](int n) { return focus[y * ROW + n]; });
@@ -141,8 +141,8 @@ DEVICE_FUNCTION Patch<P, ROWS> first_step(Column<P, ROWS> &column,
 
 template <typename P, typename Code>
 __global__ void __launch_bounds__(WARP *Code::warps, 1)
-    tile_kernel(const __grid_constant__ TileArguments<typename P::real> job) {
-    using T = Tile<P, Code>;
+    fused_kernel(const __grid_constant__ FusedArguments<typename P::real> job) {
+    using T = FusedTile<P, Code>;
     constexpr int R = P::radius, W = P::width, ROWS = Code::rows, STEPS = Code::steps;
     extern __shared__ __align__(RING_ALIGNMENT) int4 shared_memory[];
 
@@ -211,8 +211,8 @@ struct Blocks {
 
 // Each layer of blocks repeats 2 x depth planes, and a last wave that is not full wastes SMs.
 template <typename P, typename Code>
-Blocks tile_blocks(const CudaKernels *kernels, const Sweep *sweep, int most_planes) {
-    using T = Tile<P, Code>;
+Blocks fused_blocks(const CudaKernels *kernels, const Sweep *sweep, int most_planes) {
+    using T = FusedTile<P, Code>;
     Blocks blocks = {};
     const int variables = sweep->layout->variables;
     int64_t tiles = 0, tile_planes = 0;
@@ -249,30 +249,30 @@ Blocks tile_blocks(const CudaKernels *kernels, const Sweep *sweep, int most_plan
     return blocks;
 }
 
-template <typename P, typename Code> void tile_load_kernel(const CudaKernels *kernels) {
-    using T = Tile<P, Code>;
-    CUDA_CHECK(cudaFuncSetAttribute(tile_kernel<P, Code>,
+template <typename P, typename Code> void fused_load_kernel(const CudaKernels *kernels) {
+    using T = FusedTile<P, Code>;
+    CUDA_CHECK(cudaFuncSetAttribute(fused_kernel<P, Code>,
                                     cudaFuncAttributeMaxDynamicSharedMemorySize,
                                     T::shared_bytes(T::warps(kernels))));
-    load_kernel(tile_kernel<P, Code>);
+    load_kernel(fused_kernel<P, Code>);
 }
 
 template <typename P, typename Code>
-void tile_launch_boxes(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
-                       int most_planes, const void *from, void *to) {
+void fused_launch_boxes(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
+                        int most_planes, const void *from, void *to) {
     using real = typename P::real;
-    using T = Tile<P, Code>;
+    using T = FusedTile<P, Code>;
     const int warps = T::warps(kernels);
-    const Blocks blocks = tile_blocks<P, Code>(kernels, sweep, most_planes);
-    TileArguments<real> job = {source_of<real>(kernels, sweep->layout, from, T::ring_row * T::W,
-                                               warps * T::ROWS + 2 * T::R),
-                               sweep->box_count,
-                               {},
-                               (real)kernels->scale,
-                               static_cast<real *>(to) +
-                                   sweep->layout->store[STORE_MAIN].view.origin};
+    const Blocks blocks = fused_blocks<P, Code>(kernels, sweep, most_planes);
+    FusedArguments<real> job = {source_of<real>(kernels, sweep->layout, from, T::ring_row * T::W,
+                                                warps * T::ROWS + 2 * T::R),
+                                sweep->box_count,
+                                {},
+                                (real)kernels->scale,
+                                static_cast<real *>(to) +
+                                    sweep->layout->store[STORE_MAIN].view.origin};
     std::copy_n(blocks.box, BOX_MAX_PARTS, job.box);
     const dim3 grid(blocks.count, sweep->layout->variables, 1 + sweep->extra_runs);
-    tile_kernel<P, Code><<<grid, dim3(WARP, warps), T::shared_bytes(warps), stream>>>(job);
-    cuda_check(cudaGetLastError(), "launching tile_kernel");
+    fused_kernel<P, Code><<<grid, dim3(WARP, warps), T::shared_bytes(warps), stream>>>(job);
+    cuda_check(cudaGetLastError(), "launching fused_kernel");
 }
