@@ -205,7 +205,7 @@ template <typename P, int... NUMBERS> static void fused() {
     if (row.find(wanted) == std::string::npos)
         return;
     Trial<P> trial(Code::steps);
-    if (FusedTile<P, Code>::rows(&trial.kernels) < 1)
+    if (!FusedTile<P, Code>::pays(&trial.kernels))
         return;
     fused_load_kernel<P, Code>(&trial.kernels);
     const auto launch = [&](int planes) {

@@ -100,5 +100,6 @@ $(BUILD)/bench/tune_kernels: $(BUILD)/bench/tune_kernels.o $(BUILD)/libcore.a
 
 TUNE ?= 512
 tune-kernels: $(if $(NVCC),$(BUILD)/bench/tune_kernels) ## search for this GPU's best kernel shapes
-	$(if $(NVCC),$< $(TUNE) >$(BUILD)/tuned.h,$(error tune-kernels needs CUDA))
+	$(if $(NVCC),$< $(TUNE) >$(BUILD)/tuned.part,$(error tune-kernels needs CUDA))
+	$(Q)mv $(BUILD)/tuned.part $(BUILD)/tuned.h
 	@echo 'Copy $(BUILD)/tuned.h to where it can stay, and build with KERNEL_TABLE=THAT_FILE.'

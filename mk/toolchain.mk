@@ -37,11 +37,13 @@ endif
 # There is no -march: kernels/cpu chooses its SIMD at run time.
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
             -Werror=implicit-function-declaration
+# A bare name would find the built-in table first. make's abspath cannot take spaces.
+TABLE_PATH = $(if $(filter /%,$(firstword $(KERNEL_TABLE))),,$(CURDIR)/)$(KERNEL_TABLE)
 INCLUDES := -Isrc -Ikernels
 ALL_CFLAGS = -O3 -g -fPIC -fno-semantic-interposition $(WARNINGS) -D_GNU_SOURCE $(INCLUDES) $(FOUND_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
              -std=c11 -fopenmp -fno-fast-math -ffp-contract=off
 ALL_NVCCFLAGS = -O3 -lineinfo $(INCLUDES) $(CUDA_FLAGS) -DHALOAPP_CUDA_ARCHS='"$(CUDA_CODE)"' \
-                -I. -DKERNEL_TABLE=$(call quote,"$(KERNEL_TABLE)") \
+                -DKERNEL_TABLE=$(call quote,"$(TABLE_PATH)") \
                 -Xcompiler=-Wall,-fPIC $(NVCCFLAGS) -std=c++17 --fmad=false --ftz=false \
                 -Xcompiler=-fno-fast-math,-ffp-contract=off
 ALL_LDFLAGS = -fopenmp $(CFLAGS) $(LDFLAGS)

@@ -130,10 +130,12 @@ def test_changed_flags_and_headers_rebuild(tree):
 def test_a_kernel_table_decides_which_kernels_are_built(tree):
     if "GPU code" not in info(tree):
         pytest.skip("no nvcc")
-    (tree / "my gpu.h").write_text("FUSED(float, STENCIL_STAR7, 2, 1, 7, 1, 2, 0, 32)\n")
+    (tree / "tuned_h100.h").write_text("FUSED(float, STENCIL_STAR7, 2, 1, 7, 1, 2, 0, 32)\n")
     fused = "build/kernels/cuda/sweeps/fused.o"
     # sm_80 has no TMA, so this also compiles the ring's other way.
-    make(tree, "KERNEL_TABLE=my gpu.h", "CUDA_ARCH=80", "NVCCFLAGS=--Werror=all-warnings", fused)
+    make(
+        tree, "KERNEL_TABLE=tuned_h100.h", "CUDA_ARCH=80", "NVCCFLAGS=--Werror=all-warnings", fused
+    )
     symbols = run_command(["nm", "--demangle", fused], tree).stdout
     assert set(re.findall(r"FusedCode<(.*?)>", symbols)) == {"2, 1, 7, 1, 2, 0"}
 

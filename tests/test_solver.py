@@ -28,6 +28,11 @@ def test_every_kernel_across_its_tile_edges(haloapp, backend):
         for number, (stencil, precision) in enumerate(KERNELS)
         for fuse in (1, 2, 4)
     ]
+    # Rows with no padding, where a vector holds ghosts of two rows.
+    cases += [
+        {"grid": (60, 9, 7), "precision": "single", "fuse": 2},
+        {"grid": (58, 9, 7), "fuse": 3},
+    ]
     assert_same(haloapp, cases, backend=backend, steps=7, transport="staged")
 
 

@@ -8,7 +8,8 @@
 // Advances disjoint boxes of every variable by `steps` steps in one pass over memory.
 // Reads `from` up to steps x radius cells around the boxes (x ghosts from the edge store on their
 // side, if the layout has edge stores). Writes exactly the boxes' cells of `to`, in every store
-// that holds them. With edge stores `steps` is 1 and the one box is the owned box.
+// that holds them. With edge stores `steps` is 1, the one box is the owned box, and the padding of
+// its rows may be written too.
 typedef struct {
     const Layout *layout;
     int steps;

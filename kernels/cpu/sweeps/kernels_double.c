@@ -1,4 +1,4 @@
 typedef double real;
-#define KERNEL_TABLE compiled_double
+#define COMPILED compiled_double
 
 #include "cpu/sweeps/specialise.h"

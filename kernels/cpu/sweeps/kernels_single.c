@@ -1,4 +1,4 @@
 typedef float real;
-#define KERNEL_TABLE compiled_single
+#define COMPILED compiled_single
 
 #include "cpu/sweeps/specialise.h"

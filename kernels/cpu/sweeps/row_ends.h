@@ -81,18 +81,20 @@ KERNEL void copy_to_edges(const Row *row, const real *line, int64_t x, int64_t p
 
 KERNEL void march_end(Scheme scheme, int steps, int planes, StoreLine *store_line, const Row *row,
                       Range columns) {
+    const bool with_edges = steps == 1 && row->layout->edge_copies;
     for (int64_t x = columns.begin; x < columns.end; x += LINE) {
         const Range owned = {larger(x, row->owned.begin), smaller(x + LINE, row->owned.end)};
         for (int64_t plane = 0; plane < planes; plane++) {
             real line[LINE], *to = row->to + plane * row->dz;
             prefetch_ahead(scheme, steps, row, x, plane);
-            if (steps == 1 && row->layout->edge_copies) {
+            if (with_edges) {
                 update_line_at_edge(scheme, line, row, x, plane);
                 copy_to_edges(row, line, x, plane, owned);
             } else {
                 advance_line(scheme, steps, line, row, x, plane);
             }
-            if (owned.end - owned.begin == LINE)
+            // With edge stores, the rest of a streamed row's last line is padding.
+            if (owned.end - owned.begin == LINE || (with_edges && row->streaming))
                 store_line(to + x, line, row->streaming);
             else
                 store_cells(to, 1, line, x, owned);

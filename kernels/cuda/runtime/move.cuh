@@ -2,7 +2,7 @@
 // an equation's boundary kernel computes it.
 #pragma once
 
-#include "cuda/runtime/check.h"
+#include "cuda/runtime/sign.cuh"
 
 #include <algorithm>
 #include <climits>
@@ -23,7 +23,8 @@ template <typename real> struct TiledPiece {
     // A thread's number has `bits` bits for each axis, from bit `shift` up.
     uint8_t bits[AXES], shift[AXES];
     uint8_t run_axis;
-    bool negate, paired;
+    bool negate;
+    bool paired; // with the next piece; see share_rows
 };
 
 template <typename real> struct MoveArguments {
@@ -33,14 +34,6 @@ template <typename real> struct MoveArguments {
 };
 
 static_assert(sizeof(MoveArguments<double>) <= 4096);
-
-// An unsigned type holds a number's bits. Arithmetic could change those of a NaN.
-template <typename real> DEVICE_FUNCTION real negated(real value) {
-    if constexpr (std::is_unsigned_v<real>)
-        return value ^ real(1) << (8 * sizeof value - 1);
-    else
-        return -value;
-}
 
 // Calls the action with `count`, from 1 to MOST, as a constant.
 template <int MOST, typename Action> DEVICE_FUNCTION void with_constant(int count, Action action) {
@@ -53,12 +46,13 @@ template <int MOST, typename Action> DEVICE_FUNCTION void with_constant(int coun
 // A LIGHT kernel has registers to spare for pairs of pieces, and no loads to share along z.
 template <bool LIGHT, typename real, typename Read>
 DEVICE_FUNCTION void move_tile(const MoveArguments<real> &job, Read read) {
-    int index = 0;
+    int index = 0; // of this block's piece, by binary search
     UNROLLED for (int step = 32; step; step /= 2) {
         if (index + step < MAX_PIECES && blockIdx.x >= job.end_block[index + step - 1])
             index += step;
     }
     unsigned block = blockIdx.x - (index ? job.end_block[index - 1] : 0), thread = threadIdx.x;
+    // Two blocks of a pair each take half a tile of both pieces, in alternate threads.
     if (LIGHT && job.piece[index].paired) {
         index += thread % 2;
         thread = block % 2 * (THREADS / 2) + thread / 2;
@@ -92,7 +86,7 @@ DEVICE_FUNCTION void move_tile(const MoveArguments<real> &job, Read read) {
             value[i] = read(from + i * piece.from_stride[run_axis], piece.from_stride);
         }
         UNROLLED for (int i = 0; i < cells; i++) {
-            to[i * piece.to_stride[run_axis]] = piece.negate ? negated(value[i]) : value[i];
+            to[i * piece.to_stride[run_axis]] = flip_sign(value[i], piece.negate);
         }
     });
 }
@@ -146,8 +140,9 @@ int64_t tile_piece(TiledPiece<real> &tiled, const Piece &piece, void *const *buf
     return tiles(AXIS_X) * tiles(AXIS_Y) * tiles(AXIS_Z);
 }
 
-// Two x faces of one array. A row's end lies next to the start of the following row, so moving them
-// side by side halves the pages that the memory must open.
+// Narrow pieces of one size are mostly the two x faces of an array. A row's end lies next to the
+// start of the following row, so moving them side by side halves the pages that the memory must
+// open.
 inline bool share_rows(const Piece &a, const Piece &b) {
     return a.size[AXIS_X] <= 16 && a.from.stride[AXIS_X] == 1 && b.from.stride[AXIS_X] == 1 &&
            std::equal(a.size, a.size + AXES, b.size);

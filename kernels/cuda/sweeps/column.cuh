@@ -54,6 +54,7 @@ DEVICE_FUNCTION Patch<P, ROWS> load_patch(const typename P::real *cells, int64_t
 template <typename P, int ROWS> struct PatchMask {
     using real = typename P::real;
     enum { WHOLE_ROWS = 0, ALL_ROWS = 8, COLUMNS = 16, NARROW = 24 }; // where their bits start
+    static_assert(ROWS <= ALL_ROWS - WHOLE_ROWS);
     unsigned bits;
 
     static DEVICE_FUNCTION unsigned between(int first, int end, int count) {

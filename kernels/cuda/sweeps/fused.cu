@@ -14,8 +14,7 @@ static bool with_fused(const CudaKernels *kernels, int steps, Action action) {
         if constexpr (std::is_void_v<Code>)
             return false;
         else
-            return FusedTile<P, Code>::rows(kernels) > 0 &&
-                   action(traits, Code(), Best::most_planes);
+            return FusedTile<P, Code>::pays(kernels) && action(traits, Code(), Best::most_planes);
     });
 }
 

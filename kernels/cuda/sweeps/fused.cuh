@@ -21,6 +21,7 @@ template <int STEPS, int ROWS, int WARPS, int UNROLL, int AHEAD, int REREAD> str
 template <typename P, typename Code> struct FusedTile {
     static constexpr int R = P::radius, W = P::width, ROWS = Code::rows;
     static_assert(ROWS >= R, "y neighbours must lie in the next warp");
+    static_assert(Code::reread <= 2 * R, "a column keeps no more planes");
     static constexpr int depth = Code::steps * R; // of the halo that it reads
     static constexpr int rim = depth - R, rim_x = (rim + W - 1) / W * W;
     static constexpr int columns = WARP * W - 2 * rim_x;
@@ -42,6 +43,10 @@ template <typename P, typename Code> struct FusedTile {
     }
     static int rows(const CudaKernels *kernels) {
         return warps(kernels) * ROWS - 2 * rim;
+    }
+    // With more rim than rows to store, going step by step is faster.
+    static bool pays(const CudaKernels *kernels) {
+        return rows(kernels) >= 2 * rim;
     }
 };
 

@@ -3,6 +3,7 @@
 // fetching the cell again.
 #pragma once
 
+#include "cuda/runtime/sign.cuh"
 #include "cuda/sweeps/edges.cuh"
 
 #include <algorithm>
@@ -42,6 +43,7 @@ inline Images images_of(const Sweep *sweep) {
             image.high[axis] = (int)place.cells.high[axis];
             image.stride[axis] = place.ghosts.stride[axis];
         }
+        // Its cells lie along one end of that axis: the low end if they include cell 0.
         const int axis = n < IMAGE_FACES ? AXIS_X : (n - IMAGE_FACES) / 2;
         if (n != STORE_MAIN && image.low[axis] > 0)
             images.high[axis] = std::min(images.high[axis], image.low[axis]);
@@ -49,14 +51,6 @@ inline Images images_of(const Sweep *sweep) {
             images.low[axis] = std::max(images.low[axis], image.high[axis]);
     }
     return images;
-}
-
-// By its sign bit, as the pack does it: arithmetic could change the other bits of a NaN.
-DEVICE_FUNCTION float flip(float value, bool wanted) {
-    return __int_as_float(__float_as_int(value) ^ unsigned(wanted) << 31);
-}
-DEVICE_FUNCTION double flip(double value, bool wanted) {
-    return __hiloint2double(__double2hiint(value) ^ unsigned(wanted) << 31, __double2loint(value));
 }
 
 // A bit for each image that takes cells of the patch at (x, y) one by one, but not the z faces.
@@ -93,6 +87,6 @@ DEVICE_FUNCTION void store_images(const Images &images, unsigned met, const Patc
                          field + image.origin + x * image.stride[AXIS_X] +
                              y * image.stride[AXIS_Y] + at.z * image.stride[AXIS_Z],
                          image.stride[AXIS_X], image.stride[AXIS_Y],
-                         [&](real value) { return flip(value, image.negate); });
+                         [&](real value) { return flip_sign(value, image.negate); });
     }
 }

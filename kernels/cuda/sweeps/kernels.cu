@@ -44,7 +44,7 @@ CudaKernels kernels_load(const Problem *problem) {
     int major = 0;
     CUDA_CHECK(
         cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, cuda_gpu_current()));
-    kernels.has_tma = major >= 9;
+    kernels.has_tma = major >= 9; // a later GPU may be running Hopper's PTX
     march_load(&kernels);
     fused_load(&kernels);
     with_traits(&kernels, [](auto traits) { load_kernel(boundary_kernel<decltype(traits)>); });

@@ -8,6 +8,7 @@
 // must fit on an SM, which caps the registers.
 template <int ROWS, int UNROLL, int RESIDENT> struct MarchCode {
     static constexpr int rows = ROWS, unroll = UNROLL, resident = RESIDENT;
+    static_assert(ROWS <= LAYOUT_SLACK_ROWS, "a patch may hang over the last row");
 };
 
 enum { MARCH_MAX_THREADS = 256 };

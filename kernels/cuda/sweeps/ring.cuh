@@ -1,6 +1,7 @@
 // A ring of planes in shared memory, which are fetched while earlier ones are being computed.
-// From Hopper on, one thread asks the tensor memory accelerator (TMA) for a whole plane. On older
-// GPUs every thread copies a share, with cp.async where there is one.
+// On Hopper, one thread asks the tensor memory accelerator (TMA) for a whole plane. Elsewhere every
+// thread copies a share, with cp.async where there is one. Later GPUs have TMA too, but on sm_120
+// this instruction compiles to a call into the driver.
 #pragma once
 
 #include "cuda/runtime/driver.h"
@@ -8,8 +9,8 @@
 
 #include <cuda_pipeline.h>
 
-#ifndef HAS_TMA // -DHAS_TMA=0 tries the older way on a newer GPU
-#define HAS_TMA (__CUDA_ARCH__ >= 900 && CUDA_VERSION >= 12000)
+#ifndef HAS_TMA // -DHAS_TMA=0 tries the other way on Hopper
+#define HAS_TMA (__CUDA_ARCH__ == 900 && CUDA_VERSION >= 12000)
 #endif
 
 enum { WARP = 32, RING_ALIGNMENT = 128 };
@@ -70,7 +71,7 @@ Source<real> source_of(const CudaKernels *kernels, const Layout *layout, const v
 template <typename P, int VECTORS, int BEHIND, int AHEAD> class Ring {
     using real = typename P::real;
     static constexpr int SLOTS = BEHIND + 1 + AHEAD, LINE = RING_ALIGNMENT / 16;
-    static_assert(SLOTS * sizeof(uint64_t) <= RING_ALIGNMENT);
+    static_assert(AHEAD >= 1 && SLOTS * sizeof(uint64_t) <= RING_ALIGNMENT);
 
     const Source<real> &source;
     uint64_t *arrived; // a barrier for each slot

@@ -1,5 +1,7 @@
 // The fastest forms on an H100 at 512^3: those of `make tune-kernels`, with near ties settled by
-// `make bench`. tuned.cuh names the columns.
+// `make bench`.
+
+// Precision, stencil; rows, unroll, resident; threads_x, threads, planes, prefetch, band_kib.
 MARCH(double, STENCIL_STAR7, 2, 2, 768, 32, 256, 3, 2, 2048)
 MARCH(double, STENCIL_STAR13, 1, 1, 1024, 16, 128, 6, 1, 2048)
 MARCH(double, STENCIL_STAR19, 2, 1, 512, 16, 128, 6, 2, 1024)
@@ -11,6 +13,7 @@ MARCH(float, STENCIL_STAR19, 2, 1, 512, 8, 128, 6, 4, 2048)
 MARCH(float, STENCIL_STAR25, 1, 1, 512, 8, 128, 12, 4, 2048)
 MARCH(float, STENCIL_BOX27, 2, 2, 512, 8, 128, 6, 4, 1024)
 
+// Precision, stencil; steps, rows, warps, unroll, ahead, reread; most planes.
 FUSED(double, STENCIL_STAR7, 2, 3, 16, 2, 2, 2, 16)
 FUSED(double, STENCIL_STAR7, 3, 3, 12, 4, 2, 2, 64)
 FUSED(double, STENCIL_STAR7, 4, 5, 8, 3, 2, 2, 128)
