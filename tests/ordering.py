@@ -31,12 +31,12 @@ class Access:
 
 @dataclass
 class Exchange:
-    """The nodes of one rank that were queued after one unpack, up to the next."""
+    """The nodes of one rank that were queued after one exchange's end, up to the next."""
 
     bulk: list = field(default_factory=list)
     sends: list = field(default_factory=list)
     arrivals: list = field(default_factory=list)
-    unpack: int = -1
+    end: int = -1  # the unpack or, where every message landed, their arrival
 
 
 @functools.cache
@@ -58,6 +58,8 @@ class Graph:
         self.accesses = []
         self.handovers = set()  # the kinds of wait that involve the stream of a library's caller
         self.mpi_buffers = set()  # the kinds of memory that MPI was given
+        self.landings = []  # the packs that store into a neighbour's ghosts
+        self.ways_made = set()  # the arrivals that such a pack waits for
         # The n-th giver and the n-th taker on a channel meet.
         self.givers, self.takers = defaultdict(list), defaultdict(list)
         records = [
@@ -88,7 +90,8 @@ class Graph:
             assert len(givers) == len(takers), f"unmatched on {channel}"
             for (giver, sent), (taker, expected) in zip(givers, takers, strict=True):
                 assert sent == expected, f"{self.names[giver]} meets {self.names[taker]}"
-                self.edges[taker].append((giver, channel[0]))
+                why = "free ghosts" if taker in self.ways_made else channel[0]
+                self.edges[taker].append((giver, why))
 
     def find_conflicts(self):
         """Each access with the last write of its words, and a write with the reads since."""
@@ -130,7 +133,7 @@ class Graph:
             for rank in self.ranks
             for step in rank.steps()
             for bulk in step.bulk
-            for first, second in [(bulk, node) for node in (*step.sends, step.unpack)]
+            for first, second in [(bulk, node) for node in (*step.sends, step.end)]
             + [(node, bulk) for node in step.arrivals]
             if precedes(first, second)
         ]
@@ -171,6 +174,9 @@ class Rank:
                 entries.append((number, line, []))
         for self.line_number, line, parts in entries:
             getattr(self, "on_" + line["what"])(line, parts)
+            if line.get("ends_exchange"):
+                self.exchanges[-1].end = self.lanes[line["lane"]]
+                self.exchanges.append(Exchange())
 
     def name(self, line):
         lane = f" on lane {line['lane']}" if "lane" in line else ""
@@ -229,9 +235,10 @@ class Rank:
         elif line["lane"] == CALLER_LANE:
             self.callers_sweeps.append(node)
 
-    def on_unpack(self, line, parts):
-        self.exchanges[-1].unpack = self.on_move(line, parts)
-        self.exchanges.append(Exchange())
+    def on_land(self, line, parts):
+        self.graph.ways_made.update(self.exchanges[-1].arrivals[-1:])
+        self.graph.landings.append(self.on_move(line, parts))
+        self.exchanges[-1].sends.append(self.graph.landings[-1])
 
     def on_host_reads(self, line, _):
         node = self.on_host(line)

@@ -52,11 +52,15 @@ def make_cases():
         case = STEPS[step] | ROUTES[route] | SCHEDULES[schedule] | axes | {"boundary": "periodic"}
         case["steps"] = (18 if case.get("graph") else 5) * case.get("fuse", 1) + 1
         cases[f"{route} {step} {schedule} axes"] = case | {"grid": (12, 24, 24)}
+    landing = cases["ipc plain serial"] | {"schedule": "overlap"}
     return cases | {
         "ipc loopback": alone | {"transport": "ipc", "graph": False},
         "staged loopback": alone | {"transport": "staged", "fuse": 1, "launch_first": "bulk"},
         "ipc-with-staged": cases["ipc-with-mpi plain bulk"] | {"cuda_aware": False},
         "ipc corners": {"ranks": 4, "grid": 6, "stencil": "box27", "transport": "ipc"},
+        "ipc plain bulk": landing | SCHEDULES["bulk"],
+        "ipc plain mailboxes": landing | TARGET.options("record refuse_open=2"),
+        "ipc plain loopback": landing | {"loopback": True, "stencil": "star7"},
     }
 
 
@@ -102,7 +106,7 @@ def source_of(wait):
 
 def test_dropping_any_one_wait_causes_a_race(graphs):
     waits = set().union(*(graph.kinds_of_wait() for graph in graphs.values()))
-    assert {"host waits", "flag"} < waits
+    assert {"host waits", "flag", "free ghosts"} < waits
     needless = [
         source_of(wait)
         # A message's own order protects no memory: each end has a buffer to itself.
@@ -110,6 +114,17 @@ def test_dropping_any_one_wait_causes_a_race(graphs):
         if not any(wait in graph.kinds_of_wait() and graph.races(wait) for graph in graphs.values())
     ]
     assert not needless
+
+
+def test_a_pack_that_lands_needs_its_wait_for_free_ghosts(graphs):
+    for name, graph in graphs.items():
+        case = CASES[name]
+        lands = case["transport"] == "ipc" and case.get("fuse", 1) == 1
+        lands &= "axes" not in name and "mailboxes" not in name
+        assert bool(graph.landings) == lands, name
+        # A flag always races without its own wait, so look for a race on the ghosts.
+        races = graph.races("free ghosts") if lands else []
+        assert any("sweep on" in race and "land on" in race for race in races) == lands, name
 
 
 def test_only_a_cuda_aware_mpi_is_given_device_memory(graphs):
@@ -166,7 +181,7 @@ def test_the_library_lets_a_callers_work_overlap(library_graphs):
         precedes = graph.precedes()
         for rank in graph.ranks if calls == "split" else ():
             for sweep, exchange in zip(rank.callers_sweeps, rank.exchanges[:-1], strict=True):
-                assert not any(precedes(sweep, n) for n in (*exchange.sends, exchange.unpack))
+                assert not any(precedes(sweep, n) for n in (*exchange.sends, exchange.end))
                 assert not any(precedes(n, sweep) for n in exchange.arrivals), transport
         if calls == "step":
             assert all(len(rank.steps()) >= 3 for rank in graph.ranks), transport

@@ -4,7 +4,16 @@
 #include "emulator.h"
 #include "record.h"
 
-#define QUEUE(...) graphs_capture(&(Op){.site = __builtin_return_address(0), __VA_ARGS__})
+#define QUEUE(...) queue(&(Op){.site = __builtin_return_address(0), __VA_ARGS__})
+
+// If all of a pack lands, nothing is unpacked, and the next handshake is the last of the exchange.
+static void queue(Op *op) {
+    static bool all_landed;
+    op->ends_exchange = op_unpacks(op) || (all_landed && op->kind == OP_HANDSHAKE);
+    if (op_packs(op) || op->ends_exchange)
+        all_landed = op_packs(op) && op_landing_pieces(op) == op->count;
+    graphs_capture(op);
+}
 
 void device_submit(const Op *op) {
     record_op(op);
@@ -112,6 +121,12 @@ static bool tiles(Kernels *kernels, int steps, int64_t thickness[AXES]) {
     return !faults()->step_by_step && tested.inner_kernels.step.tiles(kernels, steps, thickness);
 }
 
+// As CUDA's kernels answer.
+static bool emulated_fills_faces(Kernels *kernels, int steps) {
+    (void)kernels;
+    return steps == 1 && stencil_radius(tested.kernels->problem.scheme.stencil) == 1;
+}
+
 static void run_resident(Kernels *kernels, Lane lane, const Layout *layout,
                          const ResidentSteps *steps, const void *from, void *to) {
     if (!faults_here()->no_resident)
@@ -136,7 +151,8 @@ static bool peer_share(Device *device, void *allocation, PeerHandle *handle, Err
 enum { DECOY_BYTES = 1 << 20 };
 
 static void *peer_open(Device *device, const PeerHandle *handle, Error *error) {
-    if (faults_here()->refuse_open) {
+    static int64_t calls;
+    if (faults_here()->refuse_open && ++calls >= faults_here()->refuse_open) {
         error_set(error, STATUS_FAILURE, "cudaIpcOpenMemHandle failed: planted refusal");
         return NULL;
     }
@@ -231,6 +247,8 @@ static ProblemKernels *intercept_kernels(ProblemKernels *kernels) {
     kernels->step.tiles = tiles;
     kernels->step.compute_faces = compute_faces;
     kernels->step.run_resident = run_resident;
+    if (tested.emulated)
+        kernels->step.fills_faces = emulated_fills_faces;
     kernels->fill = fill;
     kernels->stats = stats;
     return kernels;

@@ -52,6 +52,11 @@ static bool try_handshake(Queue *queue, const Handshake *flags) {
 static void compute(Op op) {
     op.lane = LANE_BULK;
     op_call(&gpu.cpu, &op);
+    // The CPU's kernels leave out the ghosts that CUDA's store on the way.
+    Piece faces[MOST_FACE_PIECES];
+    const int count = op.kind == OP_SWEEP ? sweep_face_pieces(&op.sweep, faces) : 0;
+    if (count)
+        gpu.cpu.move(gpu.device, LANE_BULK, faces, count, (void *[BUFFERS]){op.to});
     gpu.cpu.record(gpu.device, LANE_BULK, gpu.cpu_idle);
     while (!gpu.cpu.reached(gpu.device, gpu.cpu_idle))
         gpu.cpu.progress(gpu.device);

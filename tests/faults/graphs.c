@@ -76,7 +76,7 @@ static void capture(const Op *op) {
         lane_clock[op->lane].work[op->lane]++;
     }
     op_list_append(&recording->ops, op);
-    recording->exchanges += op_unpacks(op);
+    recording->exchanges += op->ends_exchange;
 }
 
 void graphs_capture(const Op *op) {

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { MEBIBYTE = 1 << 20, MOST_SCRATCH_MEBIBYTES = 64 };
@@ -62,53 +63,77 @@ static void delay(int lane, int64_t mebibytes) {
                             .bytes = bytes});
 }
 
-// False if this exchange's ghosts are to stay as they were.
-static bool count_exchange(void) {
+static void count_exchange(void) {
     if (among_next(faults_here()->die_at, 1))
         raise(SIGKILL);
     while (among_next(faults_here()->stall_at, 1))
         pause();
-    const bool stale = any_stale(1);
     exchange++;
-    return !stale;
 }
 
-// `swap_halos` is an axis, from 1. The corner is the one at the high end of all three.
-static void unpack(const Op *op) {
-    const Faults *fault = faults_here();
-    void *buffers[BUFFERS];
-    for (int buffer = 0; buffer < BUFFERS; buffer++)
-        buffers[buffer] = op->buffers[buffer];
-    if (fault->swap_halos) {
-        int step[AXES] = {0};
-        step[(fault->swap_halos - 1) % AXES] = 1;
-        const int high = BUFFER_MESSAGE + direction_of(step);
-        const int low = BUFFER_MESSAGE + direction_opposite(direction_of(step));
-        buffers[high] = op->buffers[low];
-        buffers[low] = op->buffers[high];
+// The side from which a piece's message reaches the ghosts; DIRECTION_SELF if it fills none.
+static int arrives_from(const Op *op, const Piece *piece) {
+    return op_unpacks(op)       ? piece->from_buffer - BUFFER_MESSAGE
+           : piece_lands(piece) ? direction_opposite(piece->to_buffer - BUFFER_NEIGHBOUR)
+                                : DIRECTION_SELF;
+}
+
+// Pairs the pieces of an axis's two faces in order, and has each read what the other would.
+static void swap_faces(const Op *op, Piece *pieces, int axis) {
+    Piece *high = pieces, *const end = pieces + op->count;
+    for (Piece *low = pieces; low < end; low++) {
+        if (arrives_from(op, &op->pieces[low - pieces]) != direction_of_face(axis, -1))
+            continue;
+        while (high < end &&
+               (arrives_from(op, &op->pieces[high - pieces]) != direction_of_face(axis, 1) ||
+                memcmp(high->size, low->size, sizeof low->size) != 0))
+            high++;
+        if (high == end)
+            return;
+        const Piece was = *low;
+        low->from = high->from;
+        low->from_buffer = high->from_buffer;
+        high->from = was.from;
+        high->from_buffer = was.from_buffer;
+        high++;
     }
+}
+
+// Spoils the pieces that fill ghosts from a message: an unpack's, and those of a pack that land.
+// `swap_halos` is an axis, from 1. The corner is the one at the high end of all three.
+static void deliver(const Op *op) {
+    const Faults *fault = faults_here();
+    // A real graph is captured whole. Where it has a stale exchange, its Ops run in its place.
+    const bool stale = !graphs_capturing() && any_stale(1);
     Piece *pieces = allocate((size_t)op->count, sizeof *pieces);
+    memcpy(pieces, op->pieces, (size_t)op->count * sizeof *pieces);
+    if (fault->swap_halos)
+        swap_faces(op, pieces, (int)((fault->swap_halos - 1) % AXES));
     Op changed = *op;
-    changed.buffers = buffers;
     changed.pieces = pieces;
     changed.count = 0;
-    for (int i = 0; i < op->count; i++)
-        if (!fault->drop_corner || op->pieces[i].from_buffer != BUFFER_MESSAGE + DIRECTIONS - 1)
-            pieces[changed.count++] = op->pieces[i];
-    delay(op->lane, fault->delay_unpack);
-    device_submit(&changed);
+    for (int i = 0; i < op->count; i++) {
+        const int from = arrives_from(op, &op->pieces[i]);
+        if (from == DIRECTION_SELF || !(stale || (fault->drop_corner && from == DIRECTIONS - 1)))
+            pieces[changed.count++] = pieces[i];
+    }
+    if (changed.count)
+        device_submit(&changed);
     free(pieces);
 }
 
 void inject(const Op *op) {
-    if (op_unpacks(op)) {
-        if (graphs_capturing() || count_exchange())
-            unpack(op);
-        return;
-    }
-    if (op_packs(op))
-        delay(op->lane, faults_here()->delay_pack);
-    for (int64_t again = 1; op->kind == OP_SWEEP && again < faults_here()->slow_rank; again++)
+    const Faults *fault = faults_here();
+    if (op_packs(op) || op_unpacks(op)) {
+        delay(op->lane, op_packs(op) ? fault->delay_pack : fault->delay_unpack);
+        deliver(op);
+    } else {
+        for (int64_t again = 1; op->kind == OP_SWEEP && again < fault->slow_rank; again++)
+            device_submit(op);
         device_submit(op);
-    device_submit(op);
+        if (op->ends_exchange) // where the unpack would be
+            delay(op->lane, fault->delay_unpack);
+    }
+    if (op->ends_exchange && !graphs_capturing())
+        count_exchange();
 }

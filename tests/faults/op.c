@@ -81,5 +81,28 @@ bool op_unpacks(const Op *op) {
 }
 
 bool op_packs(const Op *op) {
-    return op->pieces && op->count && op->pieces->to_buffer < BUFFER_MESSAGE + DIRECTIONS;
+    return op->pieces && op->count &&
+           (op->pieces->to_buffer < BUFFER_MESSAGE + DIRECTIONS || piece_lands(op->pieces));
+}
+
+int op_landing_pieces(const Op *op) {
+    int count = 0;
+    for (int i = 0; op->pieces && i < op->count; i++)
+        count += piece_lands(&op->pieces[i]);
+    return count;
+}
+
+int sweep_face_pieces(const Sweep *sweep, Piece pieces[MOST_FACE_PIECES]) {
+    const View owned = sweep->layout->store[STORE_MAIN].view;
+    int count = 0;
+    for (int face = 0; sweep->faces && face < 2 * AXES; face++)
+        for (int box = 0; box < sweep->box_count; box++) {
+            const LocalFace *local = &sweep->faces[face];
+            const Box cells = box_intersect(sweep->box[box], local->cells);
+            if (!box_cells(cells))
+                continue;
+            pieces[count] = piece_between(sweep->layout, cells, 0, owned, 0, local->ghosts);
+            pieces[count++].negate = local->negate;
+        }
+    return count;
 }

@@ -35,6 +35,7 @@ struct Op {
     const Handshake *flags;
     const NcclCall *calls;
     Put put;
+    bool ends_exchange; // the unpack or, where every message landed, the wait for them
     Op *next;
 };
 
@@ -60,6 +61,16 @@ extern Tested tested;
 // Calls the function of `table`, or of the inner kernels, that the Op stands for.
 void op_call(const Device *table, const Op *op);
 
-// A move that reads, or writes, a message.
+// A move that reads a message, or one that writes messages, be it into a neighbour's ghosts.
 bool op_unpacks(const Op *op);
 bool op_packs(const Op *op);
+
+static inline bool piece_lands(const Piece *piece) {
+    return piece->to_buffer >= BUFFER_NEIGHBOUR && piece->to_buffer < BUFFER_NEIGHBOUR + DIRECTIONS;
+}
+
+int op_landing_pieces(const Op *op); // how many it has
+
+// What a sweep stores in the ghosts of its `faces`, as copies within buffer 0. Returns how many.
+enum { MOST_FACE_PIECES = 2 * AXES * BOX_MAX_PARTS };
+int sweep_face_pieces(const Sweep *sweep, Piece pieces[MOST_FACE_PIECES]);

@@ -101,6 +101,11 @@ static void record_sweep(const Op *op) {
             record_cells("writes", op->to, store->view, box_intersect(*box, store->cells),
                          sweep->layout->variables, sweep->layout->value_bytes);
         }
+    Piece faces[MOST_FACE_PIECES];
+    const int count = sweep_face_pieces(sweep, faces);
+    for (const Piece *face = faces; face < faces + count; face++)
+        record_cells("writes", op->to, face->to, box_of_size(face->size), face->variables,
+                     face->value_bytes);
 }
 
 static void record_move(const Op *op) {
@@ -137,11 +142,12 @@ static void record_parts(const Op *op) {
 void record_op(const Op *op) {
     static const char *const names[] = {"sweep",  "move", "move",      "copy", "copy",
                                         "record", "wait", "handshake", "nccl", "put"};
-    if (!begin_line(op_unpacks(op) ? "unpack" : names[op->kind]))
+    if (!begin_line(op_landing_pieces(op) ? "land" : names[op->kind]))
         return;
     Dl_info program;
     put("lane", op->lane);
     put("event", (intptr_t)op->event);
+    put("ends_exchange", op->ends_exchange);
     if (op->kind == OP_WAIT && dladdr(op->site, &program))
         put("site", (const char *)op->site - (const char *)program.dli_fbase);
     end_line();
