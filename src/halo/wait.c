@@ -8,10 +8,12 @@
 #include <string.h>
 
 // The device's flags name the silent ranks only if it is the device that waits. Otherwise the host
-// is waiting for MPI, and knows for whom.
+// is waiting for MPI, and knows for whom. A pack that waits to land holds up the host's sends, and
+// then the boundary lane alone is stuck.
 static void give_up(Engine *engine) {
     Transport *transport = engine->transport;
-    const bool stuck = !device_reaches(engine->device, LANE_BULK, engine->drained, 0.1);
+    const bool stuck = !device_reaches(engine->device, LANE_BULK, engine->drained, 0.1) ||
+                       !device_reaches(engine->device, LANE_BOUNDARY, engine->drained, 0.1);
     const Directions silent = transport->abandon(transport);
     resident_abandon(engine);
     Prose suspects = {0};
