@@ -4,6 +4,7 @@ Nothing here asserts a speed. Findings are provoked by causes far larger than a 
 noise; tests/unit/test_findings.c covers the thresholds.
 """
 
+import re
 import shutil
 import time
 
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 
 import harness
-from same import on_gpus
+from same import Target, on_gpus
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 QUICK = {"steps": 4, "warmup": 1, "write_fields": False, "env": ONE_THREAD}
@@ -159,17 +160,42 @@ def test_the_boundary_queues_only_without_priority(haloapp, backend):
     assert "messages_late" not in equal
 
 
+def test_a_pack_that_waits_to_land_is_queued_only_without_priority(haloapp):
+    common = QUICK | {"ranks": 2, "grid": 32, "work": 40, "transport": "ipc", "verify": False}
+    emulated = Target("emulated").options
+    equal = haloapp(priority="equal", launch_first="bulk", **common, **emulated())
+    assert "boundary_queued" in findings(equal)
+    beside_slow = haloapp(**common, **emulated("slow_rank=6 rank=1"))
+    assert not {"boundary_queued", "messages_late"} & set(findings(beside_slow))
+    free, _ = spans(table(beside_slow, "trace"), 0, 1, b"message_wait")
+    assert free["end"] - free["begin"] > table(beside_slow, "ranks")["compute_seconds"][0]
+
+
+@on_gpus()
+def test_a_step_may_have_no_unpack_or_no_exchange_at_all(haloapp, target):
+    cases = [{"loopback": True, "transport": "ipc"}, {}, {"json": False}]
+    landed, alone, report = haloapp.run_many(cases, grid=16, **QUICK, **target.options())
+    for result, had in ((landed, {"boundary", "message_wait", "bulk"}), (alone, {"bulk"})):
+        assert list(result.json["phases"]) == PHASES
+        assert {name for name, spread in result.json["phases"].items() if spread} == had
+        assert not table(result, "phases/unpack").any()
+        assert min(result.json[key] for key in PASS_KEYS) > 0
+        assert (result.json["hidden"] is None) == (result is alone)
+    assert "exchange alone" in report.stdout
+    assert not re.search(r"\b(nan|inf|unpack)\b", report.stdout)
+
+
 def test_findings_about_the_size_of_the_parts(haloapp):
     heavy = {"grid": 48, "work": 50}
     cases = [
-        {"grid": 16, "loopback": True, "link_latency_us": 30000},
+        {"grid": (16, 7, 16), "stencil": "star13", "loopback": True, "link_latency_us": 30000},
         {"grid": 1},
         heavy | {"loopback": True, "schedule": "serial", "link_latency_us": 5000},
         heavy | {"loopback": True, "link_latency_us": 2000},
         heavy | {"loopback": True},
     ]
     slow_link, tiny, serial, overlapped, fast = map(findings, haloapp.run_many(cases, **CPU))
-    assert "exchange_bound" in slow_link
+    assert "fuse=3" in slow_link["exchange_bound"]["text"]  # all that 7 cells allow
     assert {"launch_bound", "nothing_to_overlap"} <= set(tiny)
     assert "serial_schedule" in serial
     assert not {"launch_bound", "nothing_to_overlap", "serial_schedule"} & set(overlapped)

@@ -21,6 +21,7 @@ from halotools.plot import compare, contact_sheet, field, timeline
 from halotools.plot.cli import main
 from halotools.reader import Run
 from halotools.units import format_hidden
+from same import Target
 from synthetic_output import STEP, TRACED_STEPS, write_run
 
 PNG = b"\x89PNG"
@@ -82,6 +83,16 @@ def test_every_command_takes_a_real_run(haloapp, haloplot, tmp_path):
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     assert {"bulk", "boundary", "message_wait", "unpack"} <= {event["name"] for event in events}
     assert "identical" in haloplot("compare", output, output).out
+
+
+def test_a_step_with_no_unpack_is_drawn(haloapp, haloplot):
+    settings = {"grid": 8, "steps": 2, "transport": "ipc"} | Target("emulated").options()
+    for loopback, phases in ((True, {"boundary", "message_wait", "bulk"}), (False, {"bulk"})):
+        output = haloapp(loopback=loopback, **settings).folder / "haloapp.h5"
+        haloplot("timeline", output, "-o", "steps.png")
+        haloplot("timeline", output, "-o", "trace.json")
+        events = json.loads(Path("trace.json").read_text())["traceEvents"]
+        assert {event["name"] for event in events} & set(style.PHASE_LABELS) == phases
 
 
 def test_the_pages_settings_repeat_the_run(haloapp, haloplot):

@@ -134,6 +134,14 @@ static void watch_gpu(Engine *engine, RankEvidence *own) {
     own->gpu_turn_seconds = fmax(own->gpu_turn_seconds, seen.queued / fmax(1, seen.switches));
 }
 
+// Collective. A halo is `fuse` radii deep, and no box may be thinner than that.
+static int most_fuse(const EngineInfo *info) {
+    const int64_t *size = info->options.plan->layout->size;
+    const int64_t thinnest =
+        comm_min_count(&info->comm, smaller(size[AXIS_X], smaller(size[AXIS_Y], size[AXIS_Z])));
+    return (int)smaller(MAX_FUSE, thinnest / larger(1, info->options.settings.radius));
+}
+
 static void draw_findings(const Engine *engine, Results *results, bool for_library,
                           const char *resident) {
     const EngineInfo *info = engine_info(engine);
@@ -149,6 +157,7 @@ static void draw_findings(const Engine *engine, Results *results, bool for_libra
                             settings->schedule,
                             settings->launch_first,
                             settings->fuse,
+                            most_fuse(info),
                             info->graphs,
                             for_library,
                             resident};

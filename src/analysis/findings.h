@@ -11,7 +11,7 @@ typedef struct {
     TransportKind transport;
     Schedule schedule;
     LaunchFirst launch_first;
-    int fuse;
+    int fuse, most_fuse; // the second is the most that the thinnest box allows
     bool graphs;
     bool for_library;     // whose caller has no `fuse`, `graph`, `placement` or --tune
     const char *resident; // the settings for that schedule; empty where it cannot run

@@ -15,10 +15,21 @@ static const double WELL_HIDDEN = 0.8;
 static const double LONG_EXCHANGE = 1.1, NEGLIGIBLE_EXCHANGE = 0.01, WORTHWHILE_GAIN = 0.05;
 static const double LAUNCHES_IN_SHORT_BULK = 8, LAUNCH_SHARE_OF_STEP = 0.25;
 
-// Whether something that alone happens at `alone` was held until the bulk kernel was ending.
-static bool held_by_bulk(const RankEvidence *rank, double together, double alone) {
+// A wait for free ghosts is long if a neighbour is late, or if its own kernel has to queue. The
+// latest rank waits for nobody, so only the shortest of all ranks' waits is sure to be queueing.
+static double least_made_way(const Draft *draft) {
+    double least = NAN;
+    for (int rank = 0; rank < draft->ranks; rank++)
+        least = fmin(least, draft->evidence->ranks[rank].together.made_way);
+    return least;
+}
+
+// Whether something that alone happens at `alone` was held until the bulk kernel was ending, and
+// not by a late neighbour.
+static bool held_by_bulk(const RankEvidence *rank, double together, double alone, double queued) {
     const Milestones *real = &rank->together;
     const double bulk = rank->alone.bulk_end;
+    together -= fmax(0, real->made_way - queued);
     return bulk > SHORTEST_TRACEABLE_BULK && together - alone > HELD_UP * bulk &&
            together > real->bulk_begin + BULK_ENDING * (real->bulk_end - real->bulk_begin);
 }
@@ -44,12 +55,13 @@ void find_boundary_queued(Draft *draft) {
     const Evidence *evidence = draft->evidence;
     if (evidence->setup->schedule == SCHEDULE_SERIAL || gpus_take_turns(draft))
         return;
+    const double queued = least_made_way(draft);
     for (int i = 0; i < draft->ranks; i++) {
         const RankEvidence *rank = &evidence->ranks[i];
         // On a shared GPU, even a pack of high priority waits for the other ranks' kernels.
         draft->named[i] =
             (rank->info.gpu_ranks <= 1 || evidence->setup->priority != PRIORITY_HIGH) &&
-            held_by_bulk(rank, rank->together.packed, rank->alone.packed);
+            held_by_bulk(rank, rank->together.packed, rank->alone.packed, queued);
     }
     const RankEvidence *rank = first_named(draft);
     if (!rank)
@@ -106,10 +118,11 @@ void find_late_messages(Draft *draft) {
         already_found(draft, "slow_ranks") || already_found(draft, "slow_links") ||
         already_found(draft, "load_imbalance") || already_found(draft, "gpu_shared"))
         return;
+    const double queued = least_made_way(draft);
     for (int i = 0; i < draft->ranks; i++) {
         const RankEvidence *rank = &evidence->ranks[i];
         draft->named[i] = rank->alone.arrived < HELD_UP * rank->alone.bulk_end &&
-                          held_by_bulk(rank, rank->together.arrived, rank->alone.arrived);
+                          held_by_bulk(rank, rank->together.arrived, rank->alone.arrived, queued);
     }
     const RankEvidence *rank = first_named(draft);
     if (!rank || 2 * draft_count_named(draft) <= draft->ranks)
@@ -181,7 +194,7 @@ static const char *launch_advice(const Evidence *evidence) {
         return "";
     if (!setup->graphs)
         return ", or try graph=on";
-    return setup->fuse == 1 ? ", or try fuse" : "";
+    return setup->fuse == 1 && setup->most_fuse > 1 ? ", or try fuse" : "";
 }
 
 void find_launch_bound(Draft *draft) {
@@ -198,9 +211,10 @@ void find_launch_bound(Draft *draft) {
         return;
     draft_add(draft,
               "Starting work rivals doing it: a kernel with nothing to do costs %s, %s has %.0f "
-              "kernels and copies, and all its computing takes %s. Give each rank a larger box%s.",
+              "%s, and all its computing takes %s. Give each rank a larger box%s.",
               prose_seconds(launch).text, evidence->setup->fuse > 1 ? "a fused step" : "a step",
-              operations, prose_seconds(compute).text, launch_advice(evidence));
+              operations, operations == 1 ? "kernel" : "kernels and copies",
+              prose_seconds(compute).text, launch_advice(evidence));
     suggest_fewer_operations(draft);
     draft_submit(draft, "launch_bound");
 }
@@ -216,8 +230,8 @@ void find_long_exchange(Draft *draft) {
               "The exchange (%s a step) is longer than the computing (%s), so even full overlap "
               "hides only part of it. Give each rank a larger box",
               prose_seconds(exchange.value).text, prose_seconds(compute.value).text);
-    if (setup->fuse < MAX_FUSE && !setup->for_library)
-        draft_add(draft, ", or pay the latency less often with fuse=%d", MAX_FUSE);
+    if (setup->fuse < setup->most_fuse && !setup->for_library)
+        draft_add(draft, ", or pay the latency less often with fuse=%d", setup->most_fuse);
     if (ipc_could_help(evidence))
         draft_add(draft, ", or keep messages on the GPUs with transport=ipc");
     draft_add(draft, ".");

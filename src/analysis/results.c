@@ -9,7 +9,7 @@
 
 Results *results_create(void) {
     const Estimate unknown = {NAN, NAN};
-    const Milestones unseen = {NAN, NAN, NAN, NAN, NAN};
+    const Milestones unseen = {NAN, NAN, NAN, NAN, NAN, NAN};
     Results *results = allocate(1, sizeof *results);
     results->summary = (Summary){FOR_EACH_SUMMARY_KEY(UNMEASURED)};
     results->parts = (PartTimes){unknown, unknown, unknown};

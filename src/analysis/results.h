@@ -84,6 +84,7 @@ typedef struct {
     double packed, arrived; // the last message
     double bulk_begin, bulk_end;
     double operations; // kernels and copies
+    double made_way;   // how long the pack waited for the neighbours' ghosts to be free
 } Milestones;
 
 // Seconds per step on the slowest rank: each part alone, and both overlapped.

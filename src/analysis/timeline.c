@@ -66,14 +66,26 @@ static int span_count(const Timeline *timeline, int step, Phase phase) {
     return count;
 }
 
+// Only a pack that lands has a wait queued before it.
+static double wait_before_pack(const Timeline *timeline, int step) {
+    FOR_EACH_SPAN(span, timeline, step) {
+        if (span->phase == PHASE_MESSAGE_WAIT)
+            return span->end - span->begin;
+        if (span->phase == PHASE_BOUNDARY)
+            break;
+    }
+    return NAN;
+}
+
 Milestones timeline_milestones(const Timeline *timeline) {
-    double packed[MAX_TRACED_STEPS], arrived[MAX_TRACED_STEPS];
+    double packed[MAX_TRACED_STEPS], arrived[MAX_TRACED_STEPS], made_way[MAX_TRACED_STEPS];
     double bulk_begin[MAX_TRACED_STEPS], bulk_end[MAX_TRACED_STEPS];
     const int steps = timeline->steps;
     for (int step = 0; step < steps; step++) {
         const Interval boundary = extent_of(timeline, step, PHASE_BOUNDARY);
         const Interval bulk = extent_of(timeline, step, PHASE_BULK);
-        const double start = fmin(boundary.begin, bulk.begin);
+        const double start = timeline_extent(timeline, step).begin;
+        made_way[step] = wait_before_pack(timeline, step);
         packed[step] = boundary.end - start;
         arrived[step] = extent_of(timeline, step, PHASE_MESSAGE_WAIT).end - start;
         bulk_begin[step] = bulk.begin - start;
@@ -84,7 +96,8 @@ Milestones timeline_milestones(const Timeline *timeline) {
                         .bulk_begin = statistics_median(bulk_begin, steps),
                         .bulk_end = statistics_median(bulk_end, steps),
                         .operations = span_count(timeline, 0, PHASES) -
-                                      span_count(timeline, 0, PHASE_MESSAGE_WAIT)};
+                                      span_count(timeline, 0, PHASE_MESSAGE_WAIT),
+                        .made_way = statistics_median(made_way, steps)};
 }
 
 Milestones timeline_milestones_alone(const Timeline *sweeps, const Timeline *exchange) {
@@ -94,7 +107,8 @@ Milestones timeline_milestones_alone(const Timeline *sweeps, const Timeline *exc
                         .arrived = shell + sent.arrived,
                         .bulk_begin = 0,
                         .bulk_end = swept.bulk_end - swept.bulk_begin,
-                        .operations = swept.operations + sent.operations};
+                        .operations = swept.operations + sent.operations,
+                        .made_way = sent.made_way};
 }
 
 // The median length of an exchange's n-th span of a phase.

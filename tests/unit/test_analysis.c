@@ -127,6 +127,16 @@ TEST(a_fused_step_takes_its_shell_from_the_sweeps_and_its_pack_from_the_exchange
     assert_near(together.packed, 11);
     assert_near(together.arrived, 14);
     assert_near(together.operations, 3);
+    assert_true(isnan(together.made_way));
+}
+
+TEST(a_wait_before_the_pack_is_for_free_ghosts) {
+    Span spans[] = {span(0, PHASE_MESSAGE_WAIT, 10, 15), span(0, PHASE_BOUNDARY, 15, 16),
+                    span(0, PHASE_BULK, 11, 19), span(0, PHASE_MESSAGE_WAIT, 16, 18)};
+    const Milestones landed = timeline_milestones(&TIMELINE(1, spans));
+    assert_near(landed.made_way, 5);
+    assert_near(landed.packed, 6);
+    assert_near(landed.arrived, 8);
 }
 
 TEST(nothing_is_measured_in_new_results) {
@@ -172,6 +182,7 @@ int main(void) {
         cmocka_unit_test(keeping_steps_renumbers_them),
         cmocka_unit_test(
             a_fused_step_takes_its_shell_from_the_sweeps_and_its_pack_from_the_exchange),
+        cmocka_unit_test(a_wait_before_the_pack_is_for_free_ghosts),
         cmocka_unit_test(nothing_is_measured_in_new_results),
         cmocka_unit_test(figures_have_three_digits_and_a_fitting_unit),
         cmocka_unit_test(wrapping_keeps_a_number_with_its_unit),

@@ -25,8 +25,11 @@ static Results *results;
 // A ring of ranks with a GPU each, hiding a 2 ms exchange behind 6 ms of computing.
 static int set_up(void **state) {
     (void)state;
-    setup =
-        (RunSetup){.backend = BACKEND_CUDA, .transport = TRANSPORT_MPI, .fuse = 1, .resident = ""};
+    setup = (RunSetup){.backend = BACKEND_CUDA,
+                       .transport = TRANSPORT_MPI,
+                       .fuse = 1,
+                       .most_fuse = 4,
+                       .resident = ""};
     results = results_create();
     summary = &results->summary;
     summary->ranks = RANKS;
@@ -42,8 +45,8 @@ static int set_up(void **state) {
             .cells = 1 << 27,
             .compute_seconds = 6 * MS,
             .best_compute_seconds = 5.9 * MS,
-            .together = {0.2 * MS, 2 * MS, 0, 6.1 * MS, 4},
-            .alone = {0.1 * MS, 1.9 * MS, 0, 6 * MS, 4},
+            .together = {0.2 * MS, 2 * MS, 0, 6.1 * MS, 4, NAN},
+            .alone = {0.1 * MS, 1.9 * MS, 0, 6 * MS, 4, NAN},
             .link_count = 2,
             .links = {{(i + RANKS - 1) % RANKS, i, TO_HIGH_X, 1 << 20, 0.5 * MS, .path = "mpi"},
                       {(i + 1) % RANKS, i, TO_LOW_X, 1 << 20, 0.5 * MS, .path = "mpi"}}};
@@ -148,6 +151,26 @@ TEST(a_queued_boundary_is_blamed_rather_than_its_late_messages) {
     assert_last_says("no stream priorities");
 }
 
+static void wait_for_free_ghosts(int rank, double seconds) {
+    Milestones *real = &ranks[rank].together;
+    real->made_way = seconds;
+    real->packed = seconds + 0.2 * MS;
+    real->arrived = seconds + 2 * MS;
+}
+
+TEST(a_pack_that_waits_for_a_late_neighbour_is_not_queued) {
+    evidence.step.value = 7.9 * MS;
+    for (int rank = 0; rank < RANKS; rank++)
+        wait_for_free_ghosts(rank, rank == 5 ? 0.01 * MS : 6 * MS);
+    ranks[0].together = ranks[5].together;
+    ranks[0].together.made_way = NAN; // its messages go through MPI
+    assert_string_equal(drawn(), "");
+    setup.priority = PRIORITY_EQUAL;
+    assert_string_equal(drawn(), "");
+    wait_for_free_ghosts(5, 5.8 * MS); // now no rank is the late one
+    assert_string_equal(drawn(), "boundary_queued 1 2 3 4 5 6 7");
+}
+
 TEST(a_boundary_that_is_only_long_is_not_queued) {
     ranks[0].together.packed = 6 * MS;
     ranks[0].alone.packed = 5 * MS;
@@ -155,8 +178,8 @@ TEST(a_boundary_that_is_only_long_is_not_queued) {
 }
 
 TEST(the_order_of_tiny_kernels_means_nothing) {
-    ranks[0].together = (Milestones){20e-6, 30e-6, 0, 10e-6, 4};
-    ranks[0].alone = (Milestones){3e-6, 4e-6, 0, 10e-6, 4};
+    ranks[0].together = (Milestones){20e-6, 30e-6, 0, 10e-6, 4, NAN};
+    ranks[0].alone = (Milestones){3e-6, 4e-6, 0, 10e-6, 4, NAN};
     assert_string_equal(drawn(), "");
 }
 
@@ -199,6 +222,25 @@ TEST(a_long_exchange_must_exceed_the_noise) {
     assert_last_says("(9.00 ms a step) is longer than the computing (6.00 ms)");
     evidence.exchange.noise = 3 * MS;
     assert_string_equal(drawn(), "");
+}
+
+TEST(fuse_is_named_only_as_far_as_the_boxes_allow) {
+    evidence.exchange.value = 9 * MS;
+    setup.most_fuse = 3;
+    assert_string_equal(drawn(), "exchange_bound");
+    assert_last_says("fuse=3");
+    setup.most_fuse = 1;
+    assert_string_equal(drawn(), "exchange_bound");
+    assert_last_omits("fuse");
+
+    evidence.compute.value = evidence.exchange.value = 18e-6;
+    summary->mpi_messages = 0;
+    setup.graphs = true;
+    assert_string_equal(drawn(), "launch_bound");
+    assert_last_omits("fuse");
+    setup.most_fuse = 2;
+    assert_string_equal(drawn(), "launch_bound");
+    assert_last_says("try fuse");
 }
 
 TEST(a_bulk_of_a_few_launches_is_launch_bound) {
@@ -518,12 +560,14 @@ int main(void) {
         CASE(a_healthy_run_has_no_finding),
         CASE(what_was_not_measured_supports_no_finding),
         CASE(a_queued_boundary_is_blamed_rather_than_its_late_messages),
+        CASE(a_pack_that_waits_for_a_late_neighbour_is_not_queued),
         CASE(a_boundary_that_is_only_long_is_not_queued),
         CASE(the_order_of_tiny_kernels_means_nothing),
         CASE(messages_that_wait_for_the_bulk_are_late),
         CASE(messages_from_a_late_neighbour_are_not_late),
         CASE(messages_that_take_as_long_alone_are_not_late),
         CASE(a_long_exchange_must_exceed_the_noise),
+        CASE(fuse_is_named_only_as_far_as_the_boxes_allow),
         CASE(a_bulk_of_a_few_launches_is_launch_bound),
         CASE(axes_is_named_only_where_the_number_of_sends_is_the_limit),
         CASE(each_direct_message_is_a_send_except_with_ipc),
