@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from same import QUICK, Target, assert_same
+from same import QUICK, Target, assert_same, on_gpus
 
 # Too large or too long for every run on the CPU, but quick on a GPU.
 HEAVY = pytest.mark.parametrize(
@@ -82,6 +82,21 @@ def test_boxes_as_thin_as_the_halo(haloapp, backend):
     cases.append({"stencil": "star25", "grid": 4, "boundary": "neumann"})
     cases.append({"stencil": "box27", "grid": 1, "loopback": True})
     assert_same(haloapp, cases, backend=backend)
+
+
+@on_gpus()
+def test_ghosts_that_the_pack_and_the_bulk_kernel_store(haloapp, target):
+    walls = {"boundary": ("dirichlet", "periodic", "neumann"), "variables": 2}
+    thin = walls | {"grid": (3, 1, 2), "stencil": "box27"}
+    fused = walls | {"grid": (9, 8, 7), "stencil": "box27"}  # five steps leave a single one
+    cases = [
+        thin,
+        thin | {"ranks": 2, "process_grid": (2, 1, 1), "transport": "ipc"},
+        fused | {"fuse": 2},
+        fused | {"fuse": 4, "loopback": True, "transport": "ipc"},
+        fused | {"halo_depth": 3, "loopback": True, "transport": "ipc"},
+    ]
+    assert_same(haloapp, cases, **target.options())
 
 
 def test_uneven_splits_leave_no_gap(haloapp, backend):

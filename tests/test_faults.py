@@ -38,6 +38,21 @@ def test_wrong_halos_are_status_3_and_leave_no_file(haloapp, backend, precision)
     assert [result.json["step"] for result in results] == [0, LAST_STEP, 0, 0]
 
 
+@on_gpus()
+def test_wrong_halos_are_status_3_where_messages_land(haloapp, target):
+    planted = [
+        (f"stale_at={LAST_STEP}", {"graph": False}, LAST_STEP),
+        ("stale_from=2", {"graph": True}, 0),
+        ("swap_halos=2", {"graph": True}, 0),
+        ("drop_corner", {"graph": False, "stencil": "box27"}, 0),
+    ]
+    cases = [settings | target.options(fault) for fault, settings, _ in planted]
+    alone = SMALL | {"process_grid": 1, "loopback": True, "transport": "ipc"}
+    for result, (*_, step) in zip(haloapp.run_many(cases, status=3, **alone), planted, strict=True):
+        assert "wrong ghosts" in result.stderr, result
+        assert result.json["step"] == step, result
+
+
 def test_the_closed_form_catches_one_stale_halo_in_mid_run(haloapp):
     result = haloapp(
         ranks=2, backend="cpu", fault="stale_at=21", status=3, transport="mpi", **SMALL
@@ -92,6 +107,19 @@ def test_a_handle_that_will_not_open_is_named(haloapp, target):
     )
     assert result.stderr.count("cudaIpcOpenMemHandle") == 1, result
     assert f"rank 1 on {socket.gethostname().split('.')[0]}" in result.stderr
+
+
+@on_gpus()
+def test_a_field_that_cannot_be_mapped_leaves_the_mailboxes(haloapp, target):
+    # A rank opens its neighbour's mailbox, and then each of its two time levels.
+    cases = [target.options(f"record refuse_open={first} rank=1") for first in (2, 3, 4)]
+    results = assert_same(haloapp, cases, ranks=2, transport="ipc", graph=False)
+    for result, mapped in zip(results, (False, False, True), strict=True):
+        assert result.json["mpi_messages"] == 0
+        take_turns = result.json["ranks_per_gpu"] > 1 and not result.json["mps"]
+        for rank in (0, 1):
+            record = (result.folder / f"record.{rank}.jsonl").read_text()
+            assert ('"land"' in record) == (mapped and not take_turns), result
 
 
 @on_gpus()

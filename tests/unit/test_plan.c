@@ -2,6 +2,7 @@
 #include "box_support.h"
 #include "config_support.h"
 
+#include "halo/landing.h"
 #include "halo/passes.h"
 
 #include <stdlib.h>
@@ -37,7 +38,7 @@ static double *element(double *memory, View view, Box cell, int variable) {
     return memory + view_starting_at(view, cell).origin + variable * view.variable_stride;
 }
 
-static void carry_out(const World *world, const Pieces *pieces, double *const buffers[BUFFERS]) {
+static void carry_out(const World *world, const Pieces *pieces, double *const buffers[]) {
     const int variables = world->config.variables;
     for (const Piece *piece = pieces->piece; piece < pieces->piece + pieces->count; piece++) {
         const Box cells = box_of_size(piece->size);
@@ -52,23 +53,28 @@ static void carry_out(const World *world, const Pieces *pieces, double *const bu
     }
 }
 
-static void fill_and_pack(World *world, int rank) {
+static void fill(World *world, int rank) {
     const HaloPlan *plan = world->plan[rank];
     const Box owned = box_of_size(plan->layout->size);
     double *field = world->field[rank] = allocate((size_t)plan->layout->elements, sizeof *field);
-    double *buffers[BUFFERS] = {[BUFFER_ARRAY] = field};
     for (int variable = 0; variable < world->config.variables; variable++)
         for (int64_t i = 0; i < box_cells(owned); i++)
             *element(field, plan->layout->store[STORE_MAIN].view, box_cell(owned, i), variable) =
                 value_of(world, rank, box_cell(owned, i), variable);
-    carry_out(world, &plan->edge_copies, buffers);
+    carry_out(world, &plan->edge_copies, (double *[BUFFERS]){[BUFFER_ARRAY] = field});
+}
+
+// A direction's pieces get no other direction's buffers.
+static void pack(World *world, int rank, const Copies *copies) {
+    const HaloPlan *plan = world->plan[rank];
     FOR_EACH_DIRECTION(direction, plan->messages) {
+        double *buffers[BUFFERS] = {[BUFFER_ARRAY] = world->field[rank]};
         world->sent[rank][direction] = allocate(plan->neighbour[direction].bytes, 1);
         buffers[BUFFER_MESSAGE + direction] = world->sent[rank][direction];
-        const int first = plan->copies.pack_start[direction];
+        buffers[BUFFER_NEIGHBOUR + direction] = world->field[plan->neighbour[direction].peer];
+        const int first = copies->pack_start[direction];
         carry_out(world,
-                  &(Pieces){plan->copies.pack_start[direction + 1] - first,
-                            plan->copies.pack.piece + first},
+                  &(Pieces){copies->pack_start[direction + 1] - first, copies->pack.piece + first},
                   buffers);
     }
 }
@@ -95,12 +101,11 @@ static void relay(World *world, int rank, int number) {
     carry_out(world, &rounds[number].relay, buffers);
 }
 
-static void unpack(World *world, int rank) {
-    const HaloPlan *plan = world->plan[rank];
+static void unpack(World *world, int rank, const Pieces *local, const Copies *copies) {
     double *buffers[BUFFERS] = {[BUFFER_ARRAY] = world->field[rank]};
-    carry_out(world, &plan->local_ghosts, buffers);
-    receive(world, rank, plan->messages, buffers);
-    carry_out(world, &plan->copies.unpack, buffers);
+    carry_out(world, local, buffers);
+    receive(world, rank, world->plan[rank]->messages, buffers);
+    carry_out(world, &copies->unpack, buffers);
 }
 
 static void check_ghosts(const World *world, int rank) {
@@ -111,7 +116,11 @@ static void check_ghosts(const World *world, int rank) {
             continue;
         const Box layer =
             box_outer_layer(box_of_size(layout->size), direction, world->split.domain.depth);
-        for (const Store *store = layout->store; store < layout->store + STORES; store++) {
+        // Only a pack reads the y and z ghosts of an edge store's owned columns.
+        const bool read = world->plan[rank]->messages || direction == DIRECTION_SELF ||
+                          direction_step(direction, AXIS_X);
+        for (const Store *store = layout->store; store < layout->store + (read ? STORES : 1);
+             store++) {
             const Box cells = box_intersect(layer, store->cells);
             for (int64_t i = 0; i < box_cells(cells); i++)
                 assert_true(*element(world->field[rank], store->view, box_cell(cells, i), last) ==
@@ -141,22 +150,95 @@ static void world_free(World *world) {
     decomposition_free(&world->split);
 }
 
-static void check_exchange(const char *settings, int ranks) {
+// Groups of `reach` ranks land their messages among themselves, as with `ipc_ranks`.
+static Copies landing_within(const World *world, int rank, int reach) {
+    const HaloPlan *plan = world->plan[rank];
+    static Unpacking theirs[DIRECTIONS];
+    Directions landing = 0;
+    FOR_EACH_DIRECTION(direction, plan->messages) {
+        const int peer = plan->neighbour[direction].peer, back = direction_opposite(direction);
+        if (peer / reach != rank / reach)
+            continue;
+        const Pieces *all = &world->plan[peer]->copies.unpack;
+        size_t pieces = 0;
+        for (int i = 0; i < all->count; i++)
+            pieces += all->piece[i].from_buffer == BUFFER_MESSAGE + back;
+        assert_in_range(pieces, 1, COUNT_OF(theirs->piece));
+        theirs[direction] = unpacking_of(world->plan[peer], back);
+        landing |= 1U << direction;
+    }
+    const Copies copies = landing_create(plan, landing, theirs);
+    for (int i = 0; i < copies.unpack.count; i++)
+        assert_false(landing >> (copies.unpack.piece[i].from_buffer - BUFFER_MESSAGE) & 1);
+    return copies;
+}
+
+// As a sweep does, from the cells that it has just computed.
+static void store_local_faces(World *world, int rank) {
+    const HaloPlan *plan = world->plan[rank];
+    for (int side = 0; side < 2 * AXES; side++) {
+        const LocalFace *face = &plan->local_face[side];
+        const bool sent = plan->messages >> direction_of_face(side / 2, side % 2 ? 1 : -1) & 1;
+        assert_true(sent == !box_cells(face->cells));
+        Piece piece = piece_between(plan->layout, face->cells, 0,
+                                    plan->layout->store[STORE_MAIN].view, 0, face->ghosts);
+        piece.negate = face->negate;
+        carry_out(world, &(Pieces){1, &piece}, &world->field[rank]);
+    }
+}
+
+// Must leave every element as the plain exchange did, the padding too.
+static void check_short_cuts(const char *settings, const World *plain, int reach) {
+    const int ranks = plain->split.ranks;
     World world = world_create(settings, ranks);
+    Copies copies[MOST_RANKS];
     for (int rank = 0; rank < ranks; rank++)
-        fill_and_pack(&world, rank);
-    for (int round = 0; round < world.plan[0]->rounds; round++)
-        for (int rank = 0; rank < ranks; rank++)
-            relay(&world, rank, round);
+        fill(&world, rank);
     for (int rank = 0; rank < ranks; rank++) {
-        unpack(&world, rank);
-        check_ghosts(&world, rank);
+        copies[rank] = landing_within(&world, rank, reach);
+        pack(&world, rank, &copies[rank]);
+    }
+    for (int rank = 0; rank < ranks; rank++) {
+        store_local_faces(&world, rank);
+        unpack(&world, rank, &world.plan[rank]->local_edges, &copies[rank]);
+        assert_memory_equal(world.field[rank], plain->field[rank],
+                            layout_bytes(world.plan[rank]->layout));
+        copies_free(&copies[rank]);
     }
     world_free(&world);
 }
 
-static void every_ghost_is_written_once_and_right(void **state) {
-    (void)state;
+static World plain_exchange(const char *settings, int ranks) {
+    World world = world_create(settings, ranks);
+    for (int rank = 0; rank < ranks; rank++) {
+        fill(&world, rank);
+        pack(&world, rank, &world.plan[rank]->copies);
+    }
+    for (int round = 0; round < world.plan[0]->rounds; round++)
+        for (int rank = 0; rank < ranks; rank++)
+            relay(&world, rank, round);
+    for (int rank = 0; rank < ranks; rank++)
+        unpack(&world, rank, &world.plan[rank]->local_ghosts, &world.plan[rank]->copies);
+    return world;
+}
+
+static void check_plain(const char *settings, int ranks) {
+    World world = plain_exchange(settings, ranks);
+    for (int rank = 0; rank < ranks; rank++)
+        check_ghosts(&world, rank);
+    world_free(&world);
+}
+
+static void check_landing(const char *settings, int ranks) {
+    World plain = plain_exchange(settings, ranks);
+    if (plain.plan[0]->rounds == 1)
+        check_short_cuts(settings, &plain, ranks);
+    if (plain.plan[0]->rounds == 1 && ranks > 2)
+        check_short_cuts(settings, &plain, 2);
+    world_free(&plain);
+}
+
+static void for_each_plan(void (*check)(const char *settings, int ranks)) {
     const char *const kinds[] = {"periodic", "dirichlet", "neumann"};
     const char *const halos[] = {"stencil=star7",
                                  "stencil=box27|halo_depth=2|variables=2",
@@ -179,8 +261,31 @@ static void every_ghost_is_written_once_and_right(void **state) {
                 snprintf(settings, sizeof settings, "boundary=%s,%s,%s|%s|%s", kinds[walls % 3],
                          kinds[walls / 3 % 3], kinds[walls / 9], halos[halo],
                          splits[split].settings);
-                check_exchange(settings, splits[split].ranks);
+                check(settings, splits[split].ranks);
             }
+}
+
+static void every_ghost_is_written_once_and_right(void **state) {
+    (void)state;
+    for_each_plan(check_plain);
+}
+
+static void landing_and_local_faces_fill_the_same_ghosts(void **state) {
+    (void)state;
+    for_each_plan(check_landing);
+}
+
+// In a box one cell thick, both edge stores hold both x faces: the most pieces there can be.
+static void the_thinnest_boxes_can_land_their_messages(void **state) {
+    (void)state;
+    const char *const boxes[] = {"stencil=box27|grid=1,2,1|process_grid=1,2,1",
+                                 "stencil=box27|grid=2,1,1|process_grid=2,1,1|boundary=dirichlet",
+                                 "stencil=box27|grid=3,1,2|process_grid=2,1,1|loopback=on",
+                                 "stencil=star25|grid=9,4,4|process_grid=2,1,1|boundary=neumann"};
+    for (size_t i = 0; i < COUNT_OF(boxes); i++) {
+        check_plain(boxes[i], 2);
+        check_landing(boxes[i], 2);
+    }
 }
 
 static void only_the_neighbours_that_are_needed_get_a_message(void **state) {
@@ -258,6 +363,8 @@ static void a_box_within_its_shells_tiles_is_one_piece(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_ghost_is_written_once_and_right),
+        cmocka_unit_test(landing_and_local_faces_fill_the_same_ghosts),
+        cmocka_unit_test(the_thinnest_boxes_can_land_their_messages),
         cmocka_unit_test(only_the_neighbours_that_are_needed_get_a_message),
         cmocka_unit_test(a_box_within_its_shells_tiles_is_one_piece),
         cmocka_unit_test(the_two_lanes_share_out_every_fused_pass),
