@@ -42,6 +42,7 @@ def test_wrong_halos_are_status_3_and_leave_no_file(haloapp, backend, precision)
 def test_wrong_halos_are_status_3_where_messages_land(haloapp, target):
     planted = [
         (f"stale_at={LAST_STEP}", {"graph": False}, LAST_STEP),
+        ("stale_at=32", {"graph": True, "steps": 32}, 32),  # the end of a second graph
         ("stale_from=2", {"graph": True}, 0),
         ("swap_halos=2", {"graph": True}, 0),
         ("drop_corner", {"graph": False, "stencil": "box27"}, 0),
