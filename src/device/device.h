@@ -135,6 +135,12 @@ typedef struct {
     double peer_timeout;   // seconds that the device may wait for a neighbour
 } DeviceOptions;
 
+// Seconds until a kernel gives up on a neighbour. The host's time-out comes first, and explains
+// itself.
+static inline double device_patience(const DeviceOptions *options) {
+    return 2 * options->peer_timeout + 5;
+}
+
 struct Device {
     DeviceOptions options;
 

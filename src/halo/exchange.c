@@ -48,7 +48,7 @@ void exchange_pack(Engine *engine, const Exchange *exchange, bool compute_faces)
     Transport *transport = engine->transport;
     Buffers buffers =
         buffers_of(engine, engine->current ^ compute_faces, transport->outbox[exchange->slot]);
-    if (exchange->lands) {
+    if (exchange->lands) { // every rank has taken as many steps, so `current` is theirs too
         memcpy(&buffers.buffer[BUFFER_NEIGHBOUR], transport->field[engine->current],
                sizeof *transport->field);
         transport->make_way(transport, exchange);

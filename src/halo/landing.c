@@ -22,10 +22,11 @@ static Piece clipped(Piece piece, Box box) {
     return piece;
 }
 
+// Where a piece of the pack meets one of their unpack, the message between them can be skipped.
 static void add_landing(Pieces *list, const HaloPlan *plan, int direction, const Piece *pack,
                         const Unpacking *theirs) {
     for (int i = 0; i < theirs->count; i++) {
-        Piece unpack = theirs->piece[i];
+        Piece unpack = theirs->piece[i]; // moved to this rank's coordinates
         for (int axis = 0; axis < AXES; axis++)
             unpack.corner[axis] +=
                 plan->neighbour[direction].send.low[axis] - theirs->receive.low[axis];

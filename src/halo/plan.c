@@ -157,6 +157,7 @@ static bool note_local_face(HaloPlan *plan, int direction, Box region, const Pie
         box_cells(cells) < box_cells(region))
         return false;
     *face = (LocalFace){cells, piece->to, piece->negate};
+    // A piece counts cells from its corner, and a face from the rank's first cell.
     face->ghosts.origin -= view_starting_at(piece->to, cells).origin - piece->to.origin;
     return true;
 }

@@ -91,8 +91,7 @@ static bool blocks_run_at_once(Engine *engine, Error *error) {
     resident_advance(engine, PARTS_EXCHANGE, BATCH_STEPS);
     engine_drain(engine);
     resident->on_trial = false;
-    // The host's own time-out comes first, and explains itself.
-    resident->patience = 2 * engine->device->options.peer_timeout + 5;
+    resident->patience = device_patience(&engine->device->options);
     return !comm_any(&engine->info.comm, *resident->gave_up) ||
            error_set(
                error, STATUS_BAD_INPUT,

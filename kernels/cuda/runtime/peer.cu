@@ -100,8 +100,7 @@ void handshake(Device *base, Lane lane, const Handshake *flags) {
         handshake_by_stream(device, lane, flags);
         return;
     }
-    // The host's own time-out comes first, and explains itself.
-    const double limit_ms = 2000 * device->options.peer_timeout + 5000;
+    const double limit_ms = 1000 * device_patience(&device->options);
     launch("launching handshake_kernel", handshake_kernel, 1, 32, device->stream[lane], *flags,
            device->abandoned, (int64_t)limit_ms);
 }
