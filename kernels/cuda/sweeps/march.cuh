@@ -148,13 +148,16 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
 }
 
 // A small box gets short blocks, to keep the device full. Ranks that share a GPU get on best if
-// each has one wave of blocks for its share, unless those would be too tall for L2.
+// each has one wave of blocks for its share, unless those would be too tall for L2. Sharing L2,
+// they also lose more by the planes that the shortest blocks read twice.
 inline int march_planes(const CudaKernels *kernels, int64_t tile_planes, MarchShape shape) {
-    enum { BLOCKS_PER_SM = 4, TALLEST_WAVE = 32 };
+    enum { BLOCKS_PER_SM = 4, TALLEST_WAVE = 32, SHORTEST_SHARED = 4 };
     const int64_t wave = larger(1, tile_planes / (BLOCKS_PER_SM * kernels->multiprocessors));
     if (kernels->planes_per_block)
         return kernels->planes_per_block;
-    return wave <= (kernels->shares_gpu ? TALLEST_WAVE : shape.planes) ? (int)wave : shape.planes;
+    if (!kernels->shares_gpu)
+        return (int)smaller(wave, shape.planes);
+    return (int)(wave <= TALLEST_WAVE ? wave : larger(shape.planes, SHORTEST_SHARED));
 }
 
 template <typename P, typename Code>
