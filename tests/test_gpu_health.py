@@ -16,6 +16,7 @@ from same import QUICK, need_transport
 pytestmark = [pytest.mark.gpu, pytest.mark.slow]
 
 MIB = 2**20
+SLOWED = 5 * harness.TIMEOUT  # racecheck takes minutes over kernels that work in shared memory
 WALLS = "boundary=periodic,dirichlet,neumann"
 # Every kernel family, with odd sizes so that tiles hang over each edge.
 FAMILIES = [
@@ -41,7 +42,7 @@ def assert_sanitizer_is_clean(folder, tool, jobs):
         ranks, words = job
         command = [*harness.MPIRUN, "-np", ranks, *sanitizer, "--error-exitcode", 9]
         command += [harness.program("haloapp"), *f"{common} {words}".split()]
-        return harness.run_command(command + harness.arguments(QUICK), folder)
+        return harness.run_command(command + harness.arguments(QUICK), folder, timeout=SLOWED)
 
     with ThreadPoolExecutor(len(jobs)) as pool:
         for result in pool.map(run, jobs):
