@@ -107,7 +107,7 @@ template <typename P> struct Trial {
         Problem problem = {};
         problem.scheme = {P::equation, P::stencil};
         problem.precision = sizeof(real) == 8 ? PRECISION_DOUBLE : PRECISION_SINGLE;
-        problem.alpha = 0.1;
+        problem.parameter = 0.1;
         kernels = kernels_load(&problem);
         for (int axis = 0; axis < AXES; axis++) {
             problem.domain.grid[axis] = edge_cells;

@@ -24,7 +24,7 @@ void set_up(Setup &setup, const HaloPlan *plan) {
     Problem star7 = {};
     star7.scheme = {EQUATION_DIFFUSION, STENCIL_STAR7};
     star7.precision = PRECISION_DOUBLE;
-    star7.alpha = 0.1;
+    star7.parameter = 0.1;
     setup.plan = plan;
     setup.kernels = kernels_load(&star7);
     setup.sweep.layout = layout;

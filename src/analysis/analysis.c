@@ -67,21 +67,24 @@ static Benchmark steps_benchmark(Engine *engine, StepMode mode, Permit *permit) 
 // The modes take turns, so that a drifting clock or a passing job affects them all alike.
 // False if `permit` cut it short: fewer rounds would say nothing of the noise.
 static bool time_parts(Engine *engine, Results *results, Permit *permit) {
-    enum { COMPUTE, EXCHANGE, SERIAL, STEP, MODES };
+    enum { COMPUTE, EXCHANGE, SERIAL, STEP, REDUCING, REDUCTIONS, MODES };
     const EngineInfo *info = engine_info(engine);
     const Schedule own = info->options.settings.schedule;
     const StepMode modes[MODES] = {{PARTS_BULK, own, NULL},
                                    {PARTS_EXCHANGE, own, NULL},
                                    {PARTS_ALL, SCHEDULE_SERIAL, NULL},
-                                   {PARTS_ALL, own, NULL}};
+                                   {PARTS_ALL, own, NULL},
+                                   {PARTS_BULK | PARTS_REDUCTIONS, own, NULL},
+                                   {PARTS_REDUCTIONS, own, NULL}};
+    const int count = info->options.epilogue ? MODES : REDUCING;
     Benchmark benchmarks[MODES];
-    for (int i = 0; i < MODES; i++)
+    for (int i = 0; i < count; i++)
         benchmarks[i] = steps_benchmark(engine, modes[i], permit);
 
     double seconds[MODES][MOST_ROUNDS], own_compute[MOST_ROUNDS], spent = 0;
     int done = 0;
     for (int rounds = 1; done < rounds;) {
-        for (int i = 0; i < MODES; i++) {
+        for (int i = 0; i < count; i++) {
             const Timing time = benchmark_time(&benchmarks[i]);
             spent += time.spent;
             seconds[i][done] = time.all / (double)info->batch_steps;
@@ -94,9 +97,14 @@ static bool time_parts(Engine *engine, Results *results, Permit *permit) {
     if (isnan(spent))
         return false;
 
-    results->parts = (PartTimes){statistics_estimate(seconds[COMPUTE], done),
-                                 statistics_estimate(seconds[EXCHANGE], done),
-                                 statistics_estimate(seconds[STEP], done)};
+    const int reduced = count == MODES ? done : 0;
+    if (reduced)
+        results->summary.reduction_seconds = statistics_estimate(seconds[REDUCTIONS], done).value *
+                                             info->options.settings.fuse /
+                                             (double)info->options.epilogue->period;
+    results->parts = (PartTimes){
+        statistics_estimate(seconds[COMPUTE], done), statistics_estimate(seconds[EXCHANGE], done),
+        statistics_estimate(seconds[STEP], done), statistics_estimate(seconds[REDUCING], reduced)};
     results->summary.compute_seconds = results->parts.compute.value;
     results->summary.exchange_seconds = results->parts.exchange.value;
     results->summary.serial_seconds = statistics_estimate(seconds[SERIAL], done).value;
@@ -139,7 +147,8 @@ static int most_fuse(const EngineInfo *info) {
     const int64_t *size = info->options.plan->layout->size;
     const int64_t thinnest =
         comm_min_count(&info->comm, smaller(size[AXIS_X], smaller(size[AXIS_Y], size[AXIS_Z])));
-    return (int)smaller(MAX_FUSE, thinnest / larger(1, info->options.settings.radius));
+    return (int)smaller(info->options.settings.most_fuse,
+                        thinnest / larger(1, info->options.settings.radius));
 }
 
 static void draw_findings(const Engine *engine, Results *results, bool for_library,
@@ -160,10 +169,12 @@ static void draw_findings(const Engine *engine, Results *results, bool for_libra
                             most_fuse(info),
                             info->graphs,
                             for_library,
-                            resident};
+                            resident,
+                            info->options.epilogue ? info->options.epilogue->advice : NULL};
     if (ranks)
         findings_draw(&(Evidence){&setup, &results->summary, ranks, results->parts.compute,
-                                  results->parts.exchange, results->parts.step},
+                                  results->parts.exchange, results->parts.step,
+                                  results->parts.reducing},
                       results);
     free(ranks);
 }

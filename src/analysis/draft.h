@@ -57,5 +57,6 @@ void find_boundary_queued(Draft *draft);
 void find_late_messages(Draft *draft);
 void find_launch_bound(Draft *draft);
 void find_long_exchange(Draft *draft);
+void find_long_reductions(Draft *draft);
 void find_serial_schedule(Draft *draft);
 void find_nothing_to_overlap(Draft *draft);

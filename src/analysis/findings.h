@@ -13,16 +13,17 @@ typedef struct {
     LaunchFirst launch_first;
     int fuse, most_fuse; // the second is the most that the thinnest box allows
     bool graphs;
-    bool for_library;     // whose caller has no `fuse`, `graph`, `placement` or --tune
-    const char *resident; // the settings for that schedule; empty where it cannot run
+    bool for_library;             // whose caller has no `fuse`, `graph`, `placement` or --tune
+    const char *resident;         // the settings for that schedule; empty where it cannot run
+    const char *fewer_reductions; // advice; NULL if the step has none
 } RunSetup;
 
 // What was not measured is NAN, and supports no finding.
 typedef struct {
     const RunSetup *setup;
     const Summary *summary;
-    const RankEvidence *ranks; // summary->ranks of them
-    Estimate compute, exchange, step;
+    const RankEvidence *ranks;                  // summary->ranks of them
+    Estimate compute, exchange, step, reducing; // as in PartTimes
 } Evidence;
 
 // Replaces results->findings, causes before their symptoms.

@@ -14,6 +14,7 @@ static const double HELD_UP = 0.5, BULK_ENDING = 0.8;
 static const double WELL_HIDDEN = 0.8;
 static const double LONG_EXCHANGE = 1.1, NEGLIGIBLE_EXCHANGE = 0.01, WORTHWHILE_GAIN = 0.05;
 static const double LAUNCHES_IN_SHORT_BULK = 8, LAUNCH_SHARE_OF_STEP = 0.25;
+static const double REDUCTION_SHARE_OF_STEP = 0.25;
 
 // A wait for free ghosts is long if a neighbour is late, or if its own kernel has to queue. The
 // latest rank waits for nobody, so only the shortest of all ranks' waits is sure to be queueing.
@@ -111,7 +112,8 @@ static void add_late_message_advice(Prose *prose, const Evidence *evidence,
 // A rank also waits when its neighbour is late, so this is reported only if most ranks show it.
 void find_late_messages(Draft *draft) {
     const Evidence *evidence = draft->evidence;
-    const double compute = evidence->compute.value, exchange = evidence->exchange.value;
+    const double compute = all_but_exchange(evidence->compute, evidence->reducing).value,
+                 exchange = evidence->exchange.value;
     const double hidden = (compute + exchange - evidence->step.value) / fmin(compute, exchange);
     if (evidence->setup->schedule == SCHEDULE_SERIAL || !(hidden < WELL_HIDDEN) ||
         ranks_take_turns(draft) || already_found(draft, "boundary_queued") ||
@@ -190,7 +192,8 @@ static const char *launch_advice(const Evidence *evidence) {
         return evidence->summary->hosts > 1
                    ? ", or take the host out of the step with transport=nccl or nvshmem"
                    : ", or take the host out of the step with transport=ipc";
-    if (setup->backend == BACKEND_CPU || setup->for_library || evidence->summary->mpi_messages)
+    if (setup->backend == BACKEND_CPU || setup->for_library || evidence->summary->mpi_messages ||
+        setup->fewer_reductions)
         return "";
     if (!setup->graphs)
         return ", or try graph=on";
@@ -237,6 +240,24 @@ void find_long_exchange(Draft *draft) {
     draft_add(draft, ".");
     suggest_fewer_operations(draft);
     draft_submit(draft, "exchange_bound");
+}
+
+// By what they add to the computing, since a pipelined reduction is partly hidden.
+void find_long_reductions(Draft *draft) {
+    const Evidence *evidence = draft->evidence;
+    const Estimate compute = evidence->compute, reducing = evidence->reducing;
+    const double added = reducing.value - compute.value;
+    // Waiting for a slow rank or for a turn on a core shows in the first, but not in the second.
+    const double least = REDUCTION_SHARE_OF_STEP * evidence->step.value;
+    if (!(added - reducing.noise - compute.noise > least &&
+          evidence->summary->reduction_seconds > least))
+        return;
+    draft_add(draft,
+              "Global reductions bound the step: they add %s to the computing (%s), in a step of "
+              "%s. %s",
+              prose_seconds(added).text, prose_seconds(compute.value).text,
+              prose_seconds(evidence->step.value).text, evidence->setup->fewer_reductions);
+    draft_submit(draft, "reduction_bound");
 }
 
 void find_serial_schedule(Draft *draft) {

@@ -12,7 +12,8 @@ Results *results_create(void) {
     const Milestones unseen = {NAN, NAN, NAN, NAN, NAN, NAN};
     Results *results = allocate(1, sizeof *results);
     results->summary = (Summary){FOR_EACH_SUMMARY_KEY(UNMEASURED)};
-    results->parts = (PartTimes){unknown, unknown, unknown};
+    results->summary.converged = ANSWER_UNKNOWN;
+    results->parts = (PartTimes){unknown, unknown, unknown, unknown};
     for (int phase = 0; phase < PHASES; phase++)
         results->phases[phase] = (PhaseSpread){NAN, NAN, NAN, -1};
     results->own = (RankEvidence){

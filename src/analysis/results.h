@@ -7,7 +7,7 @@
 #include "util/text.h"
 #include "util/value.h"
 
-enum { MAX_SAMPLES = 10000, MAX_CHECKS = 4 };
+enum { MAX_SAMPLES = 10000, MAX_CHECKS = 5 };
 
 typedef enum { VERIFICATION_SKIPPED, VERIFICATION_PASSED, VERIFICATION_FAILED } Verification;
 typedef enum { ANSWER_NO, ANSWER_YES, ANSWER_UNKNOWN } Answer;
@@ -30,7 +30,8 @@ typedef enum { ANSWER_NO, ANSWER_YES, ANSWER_UNKNOWN } Answer;
     KEY(double, step_p50_seconds) KEY(double, step_p99_seconds) KEY(double, step_max_seconds) \
     KEY(int64_t, network_bytes) KEY(double, network_gbs) \
     KEY(double, output_seconds) KEY(double, output_gbs) KEY(int64_t, mpi_sends) \
-    KEY(int, reserved_sms)
+    KEY(int, reserved_sms) KEY(int, bytes_per_cell) KEY(double, reduction_seconds) \
+    KEY(double, residual) KEY(Answer, converged)
 // clang-format on
 
 // The same on every rank.
@@ -90,7 +91,13 @@ typedef struct {
 // Seconds per step on the slowest rank: each part alone, and both overlapped.
 typedef struct {
     Estimate compute, exchange, step;
+    Estimate reducing; // computing and the global reductions, where the step has any
 } PartTimes;
+
+// All of the step but the exchange, which is what can hide that.
+static inline Estimate all_but_exchange(Estimate compute, Estimate reducing) {
+    return reducing.value > 0 ? reducing : compute;
+}
 
 // The longest span of the timed loop on one rank, and the signs that this rank was its cause.
 typedef struct {

@@ -45,7 +45,8 @@ static double error_of(Estimate part, double step) {
 
 void statistics_overlap(Summary *summary, const PartTimes *parts, bool overlaps) {
     const double step = summary->seconds_per_step;
-    const Estimate compute = {parts->compute.value, error_of(parts->compute, step)};
+    const Estimate rest = all_but_exchange(parts->compute, parts->reducing);
+    const Estimate compute = {rest.value, error_of(rest, step)};
     // The parts should add up to the serial step. If they do not, the error is put down to the
     // exchange, since its speed depends on what the caches hold and on what else the host is doing.
     const double misfit = fabs(compute.value + parts->exchange.value - summary->serial_seconds);
@@ -54,8 +55,8 @@ void statistics_overlap(Summary *summary, const PartTimes *parts, bool overlaps)
     // The parts were timed before the timed loop, and so was the whole step. That shows how far
     // the machine's speed moved in between.
     const double step_noise = hypot(parts->step.noise, step - parts->step.value);
-    summary->exposed_seconds = step - compute.value;
-    summary->exposed_uncertainty = hypot(step_noise, compute.noise);
+    summary->exposed_seconds = step - parts->compute.value;
+    summary->exposed_uncertainty = hypot(step_noise, error_of(parts->compute, step));
 
     if (!overlaps || !summary->message_bytes) {
         summary->hidden = summary->hidden_uncertainty = NAN;
@@ -72,7 +73,8 @@ void statistics_overlap(Summary *summary, const PartTimes *parts, bool overlaps)
 }
 
 bool statistics_contradict(const Summary *summary) {
-    const double possible = 2 * summary->exchange_seconds + SCHEDULING_SECONDS;
+    const double possible =
+        2 * (summary->exchange_seconds + fmax(0, summary->reduction_seconds)) + SCHEDULING_SECONDS;
     return summary->exposed_seconds > possible &&
            summary->exposed_seconds > NOTICEABLE_SHARE * summary->seconds_per_step;
 }

@@ -96,7 +96,8 @@ Milestones timeline_milestones(const Timeline *timeline) {
                         .bulk_begin = statistics_median(bulk_begin, steps),
                         .bulk_end = statistics_median(bulk_end, steps),
                         .operations = span_count(timeline, 0, PHASES) -
-                                      span_count(timeline, 0, PHASE_MESSAGE_WAIT),
+                                      span_count(timeline, 0, PHASE_MESSAGE_WAIT) -
+                                      span_count(timeline, 0, PHASE_REDUCTION),
                         .made_way = statistics_median(made_way, steps)};
 }
 
@@ -140,7 +141,7 @@ static void set_alone(Timeline *real, int step, Phase phase, const Timeline *swe
 }
 
 void timeline_set_alone(Timeline *real, const Timeline *sweeps, const Timeline *exchange) {
-    const Phase kernels[] = {PHASE_BOUNDARY, PHASE_UNPACK, PHASE_BULK};
+    const Phase kernels[] = {PHASE_BOUNDARY, PHASE_UNPACK, PHASE_BULK, PHASE_VECTORS};
     for (int step = 0; step < real->steps; step++)
         for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++)
             set_alone(real, step, kernels[i], sweeps, exchange);

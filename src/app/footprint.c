@@ -26,7 +26,8 @@ Footprint footprint_of(const Config *config, const HaloPlan *plan) {
                         transport_has(config->transport, TRANSPORT_STAGES | TRANSPORT_FALLS_BACK);
     const int64_t heap = heap_bytes(config->transport, messages);
     return (Footprint){
-        .backend = 2 * level + larger(messages, heap) + smaller(level, STAGING_BYTES),
+        .backend = (int64_t)solver_bytes(config, plan->layout) + larger(messages, heap) +
+                   smaller(level, STAGING_BYTES),
         .host = (stages ? messages : 0) + (config->verify ? 2 * region * value_bytes : 0) +
                 (size[AXIS_X] + size[AXIS_Y] + size[AXIS_Z]) * MAX_TERMS * (int64_t)sizeof(double),
     };

@@ -54,6 +54,7 @@ struct Loop {
     double polled_at; // a long gap between two polls shows that this rank held the others up
     Tails tails;
 
+    Solver *solver;
     Engine *engine;
     Device *device;
     Results *results;
@@ -75,11 +76,13 @@ static void note_absence(Watcher *watcher, double now, double waited) {
     loop->polled_at = now;
 }
 
-Loop *loop_create(Engine *engine, Results *results, int64_t last, bool quiet) {
+Loop *loop_create(Solver *solver, Results *results, int64_t last, bool quiet) {
+    Engine *engine = solver->engine;
     const EngineInfo *info = engine_info(engine);
     const int64_t first = results->summary.step;
     Loop *loop = allocate(1, sizeof *loop);
     loop->watcher.turn = note_absence;
+    loop->solver = solver;
     loop->engine = engine;
     loop->device = info->options.device;
     loop->results = results;
@@ -161,12 +164,14 @@ void loop_run(Loop *loop, int64_t step, Stop *stop) {
     record_event(loop, done);
     stop_begin_steps(stop, goal);
     wait_add_watcher(&loop->watcher);
-    while (done < goal) {
+    while (done < goal && !solver_finished(loop->solver)) {
         const int64_t steps = smaller(batch - done % batch, goal - done);
         if (!stop_may_reach(stop, engine, done + steps))
             break;
-        engine_advance(engine, steps);
-        done += steps;
+        const int64_t taken = solver_advance(loop->solver, steps);
+        if (!taken)
+            break;
+        done += taken;
         loop->results->exchanges += divide_up(steps, fuse);
         if (done % loop->results->steps_per_sample == 0 ||
             loop->polled_at - recorded_at >= SHORTEST_SPAN_SECONDS) {

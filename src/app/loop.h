@@ -1,9 +1,9 @@
-// The timed loop. It waits for no collective, and adds only an event now and then.
+// The timed loop. It waits for no collective of its own, and adds only an event now and then.
 #pragma once
 
 #include "analysis/results.h"
+#include "app/solver.h"
 #include "app/stop.h"
-#include "halo/engine.h"
 
 typedef struct Loop Loop;
 
@@ -11,9 +11,9 @@ typedef struct Loop Loop;
 void loop_warm_up(Engine *engine, int64_t steps, bool quiet, Stop *stop);
 
 // Times the steps from summary.step to `last`.
-Loop *loop_create(Engine *engine, Results *results, int64_t last, bool quiet);
+Loop *loop_create(Solver *solver, Results *results, int64_t last, bool quiet);
 void loop_free(Loop *loop);
 
-// Collective. Runs to `step`, or until a stop, and brings summary.step, seconds_per_step and the
-// samples up to date. What happens between two calls is not timed.
+// Collective. Runs to `step`, or until a stop or a solution, and brings summary.step,
+// seconds_per_step and the samples up to date. What happens between two calls is not timed.
 void loop_run(Loop *loop, int64_t step, Stop *stop);

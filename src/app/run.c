@@ -70,8 +70,9 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     run->results = analysis_start(solver->engine);
     Summary *summary = &run->results->summary;
     const size_t bytes =
-        2 * layout_bytes(solver->plan->layout) + engine_info(solver->engine)->device_bytes;
+        solver_bytes(as_run, solver->plan->layout) + engine_info(solver->engine)->device_bytes;
     summary->memory_bytes = comm_max_count(comm, (int64_t)bytes);
+    summary->bytes_per_cell = config_bytes_per_cell(as_run);
     summary->trial_mpi_seconds = solver->trial_mpi_seconds;
     summary->trial_staged_seconds = solver->trial_staged_seconds;
     watchdog_pause(0);
@@ -85,12 +86,12 @@ static void warm_up_and_analyse(const Run *run) {
     const bool warms_up =
         run->config->warmup && permit_allows(stop_begin_phase(run->stop, "the warm-up"));
     if (warms_up) {
-        field_load(run->solver, INITIAL_RANDOM);
+        field_load_trial(run->solver);
         loop_warm_up(engine, run->config->warmup, run->command->quiet, run->stop);
     }
     Permit *permit = stop_begin_phase(run->stop, "the analysis");
     if (!warms_up && permit_allows(permit))
-        field_load(run->solver, INITIAL_RANDOM);
+        field_load_trial(run->solver);
     analysis_measure_copy(engine, run->results, permit);
     if (run->config->analyze)
         analysis_measure(engine, run->results, permit);
@@ -98,22 +99,13 @@ static void warm_up_and_analyse(const Run *run) {
 }
 
 static bool load_field(const Run *run, Error *error) {
-    const FieldAccess field = field_access(run->solver);
     int64_t *step = &run->results->summary.step;
-    field_poison(run->solver);
-    if (!restart_load(run->config, &field, step, error))
+    if (!field_load_initial(run->solver, run->config, error) ||
+        !field_restart(run->solver, run->config, step, error))
         return false;
-    if (*restart_source()) {
-        if (run->machine.comm.rank == 0 && !run->command->quiet)
-            fprintf(stderr, "haloapp: restarting from %s at step %lld\n", restart_source(),
-                    (long long)*step);
-    } else if (run->config->initial != INITIAL_FILE) {
-        field_load(run->solver, run->config->initial);
-        return true;
-    } else if (!initial_file_load(run->config, &field, error)) {
-        return false;
-    }
-    field_complete(run->solver);
+    if (*restart_source() && run->machine.comm.rank == 0 && !run->command->quiet)
+        fprintf(stderr, "haloapp: restarting from %s at step %lld\n", restart_source(),
+                (long long)*step);
     return true;
 }
 
@@ -129,9 +121,11 @@ static bool wrong_result(const Run *run, Error *error) {
 static bool save(const Run *run, bool snapshot, Error *error) {
     Summary *summary = &run->results->summary;
     summary->gcells_per_s = global_values(run->config) / summary->seconds_per_step / 1e9;
-    summary->effective_bandwidth_gbs = summary->gcells_per_s *
-                                       EQUATIONS[run->config->equation].values_moved *
-                                       (double)precision_bytes(run->config->precision);
+    summary->effective_bandwidth_gbs = summary->gcells_per_s * summary->bytes_per_cell;
+    if (run->solver->stepping == ITERATIVE) {
+        summary->residual = cg_true_residual(&run->solver->cg);
+        summary->converged = summary->residual <= run->config->tolerance ? ANSWER_YES : ANSWER_NO;
+    }
     summary->checksum = field_stats_all(run->solver).checksum;
     analysis_conclude(run->solver->engine, run->results, false, run->resident_advice.text);
     if (run->config->verify && !verify_field(run->solver, run->results))
@@ -166,11 +160,12 @@ static bool step_and_save(const Run *run, Error *error) {
     const Config *config = run->config;
     Summary *summary = &run->results->summary;
     const int64_t every = config->snapshot_every;
-    Loop *loop = loop_create(run->solver->engine, run->results, config->steps, run->command->quiet);
+    Loop *loop = loop_create(run->solver, run->results, config->steps, run->command->quiet);
 
     bool ok = true;
     stop_resume(stop);
-    while (ok && summary->step < config->steps && !stop_reason(stop)) {
+    while (ok && summary->step < config->steps && !solver_finished(run->solver) &&
+           !stop_reason(stop)) {
         const int64_t snapshot = every ? (summary->step / every + 1) * every : INT64_MAX;
         loop_run(loop, smaller(snapshot, config->steps), stop);
         if (summary->step == snapshot) {
@@ -183,7 +178,7 @@ static bool step_and_save(const Run *run, Error *error) {
         }
     }
     loop_free(loop);
-    if (stop_reason(stop) && summary->step < config->steps)
+    if (stop_reason(stop) && summary->step < config->steps && !solver_finished(run->solver))
         summary->stopped_by = stop_reason(stop);
     if (summary->stopped_by && summary->step == summary->first_step)
         explain_no_step(run);

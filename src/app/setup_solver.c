@@ -68,7 +68,7 @@ static bool try_transport(Solver *solver, const Config *config, TransportKind ki
                           double *seconds, Error *error) {
     if (!use_transport(solver, config, kind, error))
         return false;
-    field_load(solver, INITIAL_RANDOM);
+    field_load_trial(solver);
     double latest = solver_time(solver, config->fuse), best = NAN;
     for (int timing = 0; timing < TIMINGS_PER_TRIAL && permit_allows(permit); timing++) {
         const double pairs = fmin(TRIAL_SECONDS / (config->fuse * latest), MAX_TRIAL_EXCHANGES) / 2;
@@ -177,12 +177,20 @@ static bool choose_graph(Solver *solver, const Config *config, Choices *choices,
                              "transport = nccl or nvshmem");
     // On a time-sliced GPU, a graph that waits for a neighbour would waste its whole time slice.
     if (config->graph == CHOICE_AUTO)
-        choices->graph = solver->device->graph && !needs_host && !info->options.machine->time_sliced
+        choices->graph = solver->device->graph && !needs_host && !config_reduces(config) &&
+                                 !info->options.machine->time_sliced
                              ? CHOICE_ON
                              : CHOICE_OFF;
     if (choices->graph == CHOICE_ON)
         engine_use_graphs(solver->engine, config->analyze);
     return true;
+}
+
+static bool load_speed(Solver *solver, const Config *config, Error *error) {
+    watchdog_pause(config_field_bytes(config));
+    const bool ok = speed_load(solver, config, error);
+    watchdog_resume();
+    return ok;
 }
 
 Solver *setup_solver(const Config *request, const Machine *machine, const Decomposition *split,
@@ -194,10 +202,12 @@ Solver *setup_solver(const Config *request, const Machine *machine, const Decomp
                          ? solver_create(&config, machine, split, error)
                          : NULL;
     watchdog_guard(solver ? solver->engine : NULL);
-    if (solver && (config.schedule == SCHEDULE_RESIDENT
-                       ? make_resident(solver, &config, choices, error)
-                       : choose_transport(solver, &config, permit, choices, error) &&
-                             choose_graph(solver, &config, choices, error)))
+    if (solver &&
+        (config.schedule == SCHEDULE_RESIDENT
+             ? make_resident(solver, &config, choices, error)
+             : choose_transport(solver, &config, permit, choices, error) &&
+                   choose_graph(solver, &config, choices, error)) &&
+        (config.speed == SPEED_UNIFORM || load_speed(solver, &config, error)))
         return solver;
     solver_free(solver);
     return NULL;

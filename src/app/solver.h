@@ -1,10 +1,10 @@
 // One rank's field, with the device, kernels and engine that advance it. All is collective.
 #pragma once
 
+#include "app/cg.h"
+#include "app/maximum.h"
 #include "config/options.h"
-#include "halo/engine.h"
 #include "io/field_access.h"
-#include "physics/kernels.h"
 
 // Fields travel to and from the host through a buffer of at most this size.
 enum { STAGING_BYTES = 16 << 20 };
@@ -14,9 +14,19 @@ typedef struct {
     HaloPlan *plan;
     Device *device;
     ProblemKernels *kernels;
-    void *field[2];
+    Stepping stepping;
+    int stored_fields;
+    void *field[2], *weights;
+    void *vector[VECTORS]; // those that an iterative solver needs beside the time levels
     Engine *engine;
+    Reduction *reduction;
+    Cg cg;
+    Maximum maximum;
+
     double trial_mpi_seconds, trial_staged_seconds; // per step, for `transport = auto`
+    // Of the field at step 0, for verification: its largest magnitude, and the sums of PASS_ENERGY.
+    double first_largest;
+    Reduced first_energy;
 } Solver;
 
 // Its engine has no transport yet. The machine and the split must outlive it.
@@ -24,20 +34,39 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
                       Error *error);
 void solver_free(Solver *solver);
 
+// Not collective. Of all its arrays, on the device.
+size_t solver_bytes(const Config *config, const Layout *layout);
+
 double solver_time(Solver *solver, int64_t steps); // seconds per step on the slowest rank
+
+// The real steps. Returns how many it took, which is fewer only once an iterative solver has
+// finished.
+int64_t solver_advance(Solver *solver, int64_t steps);
+
+static inline bool solver_finished(const Solver *solver) {
+    return solver->cg.finished;
+}
+
+// speed.c. Weights that are not uniform are 0 until speed_load(), which needs a transport.
+size_t speed_bytes(const Config *config, const Layout *layout);
+void speed_prepare(Solver *solver, const Config *config);
+bool speed_load(Solver *solver, const Config *config, Error *error);
 
 // field.c. These wait for idle lanes first.
 
-// Sets the field at step 0, ghosts included. `initial` is not INITIAL_FILE.
-void field_load(Solver *solver, Initial initial);
+// Random data, for steps that are only timed or checked.
+void field_load_trial(Solver *solver);
 
-// Sets both time levels to NaN, so that a cell that is read before it is written cannot go unseen.
-void field_poison(Solver *solver);
+// The problem at step 0, ghosts included.
+bool field_load_initial(Solver *solver, const Config *config, Error *error);
+
+// Goes on from a restart file, if the config names one and there is one. Sets `step`.
+bool field_restart(Solver *solver, const Config *config, int64_t *step, Error *error);
 
 // After write() has set the owned cells, field_complete() derives everything else.
 FieldAccess field_access(Solver *solver);
 void field_complete(Solver *solver);
 
-// Of the global field: one variable against a formula, and all against zero.
+// Of the global u: one variable against a formula, and all against zero.
 FieldStats field_stats(Solver *solver, const Formula *formula);
 FieldStats field_stats_all(Solver *solver);

@@ -206,6 +206,7 @@ bool stop_may_reach(Stop *stop, Engine *engine, int64_t step) {
 }
 
 void stop_end_steps(Stop *stop) {
+    stop->goal = stop->reached; // a solver may finish early
     time_batches(stop);
     for (double since = NAN; !stop->settled;)
         wait_turn(&since);

@@ -38,7 +38,7 @@ static bool halos_are_right(Solver *solver, Error *why) {
 static bool field_is_right(Solver *solver, Candidate *candidate, Reference *reference,
                            double *rough_seconds) {
     const bool first = !reference->steps;
-    field_load(solver, INITIAL_RANDOM);
+    field_load_trial(solver);
     *rough_seconds = solver_time(solver, first ? FEWEST_CHECK_STEPS : reference->steps);
     if (first) {
         const int64_t more =

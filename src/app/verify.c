@@ -2,10 +2,14 @@
 
 #include "physics/initial.h"
 
+#include <float.h>
 #include <math.h>
 
 // The check counts only while the exact field is well above the tolerance; else zeros would pass.
 static const double SIGNAL_OVER_TOLERANCE = 10;
+
+// Of the largest magnitude. A stable step overshoots, but only by a small factor.
+static const double MOST_GROWTH = 100;
 
 static bool add_check(Results *results, bool passed, bool counted, Phrase text) {
     Check *check = &results->checks[results->check_count++];
@@ -38,7 +42,7 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     results->summary.verification = VERIFICATION_SKIPPED;
     if (!permit_allows(permit))
         return add_check(results, true, false, text_format("there was no time for trial steps"));
-    field_load(solver, INITIAL_RANDOM);
+    field_load_trial(solver);
     for (size_t run = 0; run < COUNT_OF(runs) && !ghosts.wrong; run++) {
         if (run && !permit_allows(permit))
             break;
@@ -55,7 +59,7 @@ static bool check_closed_form(Solver *solver, Results *results) {
     Summary *summary = &results->summary;
     double worst = -1;
     bool counts = false;
-    for (int variable = 0; variable < solver->plan->variables; variable++) {
+    for (int variable = 0; variable < solver->plan->layout->variables; variable++) {
         Formula exact =
             initial_formula(&solver->kernels->problem, INITIAL_MODES, solver->plan->box, variable);
         const double tolerance =
@@ -82,11 +86,64 @@ static bool check_closed_form(Solver *solver, Results *results) {
 }
 
 // An unfilled ghost spreads NaN to owners and ghosts alike, which the ghost check would not notice.
-static bool check_finite(Solver *solver, Results *results) {
-    const bool finite = isfinite(field_stats_all(solver).difference);
-    return add_check(
-        results, finite, true,
-        text_format("%s", finite ? "every value is finite" : "the field holds NaN or infinity"));
+// A first-order equation with no known limit may also have been unstable.
+static bool check_bounded(Solver *solver, Results *results) {
+    const double largest = field_stats_all(solver).difference;
+    if (!isfinite(largest))
+        return add_check(results, false, true, text_format("the field holds NaN or infinity"));
+    if (solver->stepping == FIRST_ORDER && largest > MOST_GROWTH * solver->first_largest)
+        return add_check(
+            results, false, true,
+            text_format("the field has grown from %.1e to %.1e, so the step is unstable",
+                        solver->first_largest, largest));
+    return add_check(results, true, true, text_format("every value is finite"));
+}
+
+// Each step's rounding moves the energy's root by a few epsilons of the root of `mass`. Near the
+// stability limit, a wave can be large and have little energy.
+static bool check_energy(Solver *solver, Results *results) {
+    const Problem *problem = &solver->kernels->problem;
+    const Equation *equation = &EQUATIONS[problem->scheme.equation];
+    const double first = solver->first_energy.sum[0], mass = solver->first_energy.sum[1];
+    const double margin =
+        equation->limit ? 1 - pow(problem->parameter / equation->limit(problem->scheme.stencil), 2)
+                        : 1;
+    const double epsilon =
+        (problem->precision == PRECISION_DOUBLE ? DBL_EPSILON : FLT_EPSILON) / margin;
+    const double misread = 64 * epsilon * mass,
+                 moved = 8 * epsilon * (double)results->summary.step * sqrt(mass);
+    const double tolerance = 2 * misread + moved * (2 * sqrt(fabs(first) + misread) + moved);
+    const double change = fabs(reduction_of(solver->reduction, PASS_ENERGY).sum[0] - first);
+    if (!(tolerance < INFINITY) ||
+        (change <= tolerance && first <= SIGNAL_OVER_TOLERANCE * tolerance))
+        return add_check(results, true, false,
+                         text_format("energy: it is lost in what rounding may add"));
+    return add_check(results, change <= tolerance, true,
+                     text_format("energy: changed by %.1e of itself, %s %.1e", change / first,
+                                 change <= tolerance ? "within" : "above the tolerance of",
+                                 tolerance / first));
+}
+
+static bool check_residual(const Solver *solver, Results *results) {
+    const Drift drift = solver->cg.worst;
+    const bool passed = drift.gap <= drift.allowed;
+    if (passed && SIGNAL_OVER_TOLERANCE * drift.allowed >= 1)
+        return add_check(
+            results, true, false,
+            text_format("true residual: rounding may have taken the solver's own anywhere"));
+    return add_check(results, passed, true,
+                     text_format("true residual: %.1e from the solver's own, %s %.1e", drift.gap,
+                                 passed ? "within" : "above the tolerance of", drift.allowed));
+}
+
+static bool check_maximum(Solver *solver, Results *results) {
+    const Maximum *maximum = &solver->maximum;
+    if (isnan(maximum->latest) || maximum->step % maximum->epilogue.period)
+        return true;
+    const bool same = maximum->latest == field_stats_all(solver).difference;
+    return add_check(results, same, true,
+                     text_format("the last reduction %s the field's largest magnitude",
+                                 same ? "gave" : "did not give"));
 }
 
 bool verify_field(Solver *solver, Results *results) {
@@ -94,9 +151,14 @@ bool verify_field(Solver *solver, Results *results) {
     results->check_count = (int)smaller(results->check_count, 1);
     const GhostCheck ghosts = engine_check_ghosts(solver->engine);
     const Phrase when = text_format("at step %lld", (long long)results->summary.step);
-    const bool ghosts_right = add_ghost_check(results, &ghosts, when.text);
-    const bool values_right = solver->kernels->problem.initial == INITIAL_MODES
-                                  ? check_closed_form(solver, results)
-                                  : check_finite(solver, results);
-    return ghosts_right && values_right;
+    bool right = add_ghost_check(results, &ghosts, when.text);
+    const Problem *problem = &solver->kernels->problem;
+    const bool closed_form = problem->initial == INITIAL_MODES && problem->speed == SPEED_UNIFORM &&
+                             EQUATIONS[problem->scheme.equation].mode;
+    right &= closed_form ? check_closed_form(solver, results) : check_bounded(solver, results);
+    if (solver->stepping == SECOND_ORDER)
+        right &= check_energy(solver, results);
+    right &= solver->stepping == ITERATIVE ? check_residual(solver, results)
+                                           : check_maximum(solver, results);
+    return right;
 }

@@ -8,5 +8,6 @@
 // A few real steps on random data, with every ghost checked after each. Overwrites the field.
 bool verify_exchange(Solver *solver, Results *results, Permit *permit);
 
-// The field as it stands at summary.step: every ghost, and the closed form where there is one.
+// The field as it stands at summary.step: every ghost, and what is known of the solution.
+// For an iterative solver, call cg_true_residual() first.
 bool verify_field(Solver *solver, Results *results);

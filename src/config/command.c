@@ -163,7 +163,7 @@ bool command_parse(int argc, char **argv, Command *command, Error *error) {
 void command_print_help(FILE *out) {
     fputs("Usage: [mpirun -np N] haloapp [FILE] [key=value ...] [flags]\n"
           "\n"
-          "Runs a 3-D diffusion stencil with its halo exchange overlapped, and reports how well\n"
+          "Runs a 3-D stencil with its halo exchange overlapped, and reports how well\n"
           "the overlap worked. FILE holds one 'key = value' a line; key=value overrides it.\n"
           "\n"
           "Flags:\n"
@@ -188,10 +188,14 @@ void command_print_help(FILE *out) {
         }
         fprintf(out, "  %-25s   %s\n", "", config_key_range(key).text);
     }
-    fputs("\nStability limits of alpha:", out);
-    for (Stencil stencil = 0; stencil < STENCIL_COUNT; stencil++)
-        fprintf(out, "%s %s %.4f", stencil ? "," : "", config_word(KEY_STENCIL, stencil),
-                config_largest_alpha(config_defaults().equation, stencil));
+    for (EquationKind equation = 0; equation < EQUATION_COUNT; equation++) {
+        if (!EQUATIONS[equation].limit)
+            continue;
+        fprintf(out, "\nStability limits of %s:", EQUATIONS[equation].parameter);
+        for (Stencil stencil = 0; stencil < STENCIL_COUNT; stencil++)
+            fprintf(out, "%s %s %.4f", stencil ? "," : "", config_word(KEY_STENCIL, stencil),
+                    config_typed_limit(equation, stencil));
+    }
     fputs("\nExit status: 0 done or stopped cleanly, 1 failure, 2 bad input, 3 wrong result.\n",
           out);
 }

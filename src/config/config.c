@@ -76,6 +76,11 @@ static bool store(Config *config, Key key, const char *value, int origin, Error 
         memset(other == KEY_GRID ? config->grid : config->grid_per_rank, 0, sizeof config->grid);
         config->origin[other] = ORIGIN_DEFAULT;
     }
+    // These two defaults follow other keys.
+    if (!config_is_set(config, KEY_INITIAL))
+        config->initial = config_stepping(config) == ITERATIVE ? INITIAL_RANDOM : INITIAL_MODES;
+    if (!config_is_set(config, KEY_TOLERANCE))
+        config->tolerance = config->precision == PRECISION_SINGLE ? 1e-5 : 1e-10;
     return true;
 }
 
@@ -110,20 +115,15 @@ bool config_assign(Config *config, const char *name, const char *value, int orig
     const int first = config->origin[key];
     if (!same_place(first, origin))
         return store(config, key, value, origin, error);
-    const Value before = config_value(config, key);
+    const Value before = config_held_value(config, key);
     if (!store(config, key, value, origin, error))
         return false;
-    const Value after = config_value(config, key);
+    const Value after = config_held_value(config, key);
     if (strcmp(before.text, after.text) != 0)
         return config_refuse(config, key, error, "given twice: as %s here and as %s %s; keep one",
                              text_shown(after.text).text, text_shown(before.text).text,
                              earlier_place(first).text);
     return true;
-}
-
-int64_t config_field_bytes(const Config *config) {
-    return box_cells(box_of_size(config->grid)) * config->variables *
-           (int64_t)precision_bytes(config->precision);
 }
 
 static bool ends_with(const char *name, size_t length, const char *ending) {

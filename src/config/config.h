@@ -3,7 +3,7 @@
 
 #include "device/device.h"
 #include "halo/settings.h"
-#include "physics/equation.h"
+#include "physics/vectors.h"
 #include "util/text.h"
 #include "util/value.h"
 
@@ -18,11 +18,18 @@ typedef enum {
     KEY_GRID_PER_RANK,
     KEY_PROCESS_GRID,
     KEY_PLACEMENT,
+    KEY_EQUATION,
     KEY_STENCIL,
     KEY_PRECISION,
     KEY_VARIABLES,
     KEY_BOUNDARY,
     KEY_ALPHA,
+    KEY_COURANT,
+    KEY_SPEED,
+    KEY_SHIFT,
+    KEY_TOLERANCE,
+    KEY_SOLVER,
+    KEY_REDUCE_EVERY,
     KEY_INITIAL,
     KEY_SEED,
     KEY_STEPS,
@@ -58,6 +65,11 @@ typedef enum {
 // Where a value came from: a line of the file (from 1), or one of these.
 enum { ORIGIN_DEFAULT = 0, ORIGIN_COMMAND_LINE = -1 };
 
+// FILE:/DATASET. Empty where the key names something built in.
+typedef struct {
+    char file[PATH_BYTES], name[PATH_BYTES];
+} Dataset;
+
 // Holds no pointers, so rank 0 can read it once and broadcast the bytes. What a run chooses
 // for each `auto` is kept apart, in Choices (options.h).
 typedef struct {
@@ -65,14 +77,17 @@ typedef struct {
     int64_t grid_per_rank[AXES]; // zeros: unset
     int64_t process_grid[AXES];  // 0: choose
     Placement placement;
-    EquationKind equation; // the first in the table, since no key chooses one
+    EquationKind equation;
     Stencil stencil;
     Precision precision;
     int variables;
     Boundary boundary[AXES];
-    double alpha;
+    double alpha, courant, shift, tolerance;
+    Speed speed;
+    Method solver;
+    int64_t reduce_every;
     Initial initial;
-    char initial_file[PATH_BYTES], initial_dataset[PATH_BYTES];
+    Dataset initial_source, speed_source;
     int64_t seed;
     int64_t steps, warmup;
 
@@ -134,7 +149,23 @@ bool config_validate(const Config *config, Error *error);
 // changes as key=value words, or nothing if the same problem cannot run that way.
 Phrase config_make_resident(Config *config);
 
-// Of all variables on the whole grid, as an output holds them.
+// False for a key of another equation. Such a key has no value in any output.
+bool config_uses(const Config *config, Key key);
+Key config_parameter_key(const Config *config); // the equation's: `alpha`, `courant` or `shift`
+
+// Whether the step has global reductions, which need the host.
+bool config_reduces(const Config *config);
+
+// The largest `fuse` that the equation and the walls allow.
+int config_most_fuse(const Config *config);
+
+// The fields that an output holds: the variables, and after them the state that a restart needs.
+int config_stored_fields(const Config *config);
+Phrase config_stored_path(const Config *config, int field);
+#define FIELD_PATH "/fields/u%d"
+#define STATE_PATH "/state"
+
+// Of all those fields on the whole grid.
 int64_t config_field_bytes(const Config *config);
 
 // Refuses a grid of more than MAX_VALUES.
@@ -150,6 +181,10 @@ static inline bool config_is_set(const Config *config, Key key) {
 
 static inline int config_halo_depth(const Config *config) {
     return config->halo_depth ? config->halo_depth : config->fuse * stencil_radius(config->stencil);
+}
+
+static inline Stepping config_stepping(const Config *config) {
+    return equation_stepping(config->equation);
 }
 
 static inline bool config_emulates_link(const Config *config) {

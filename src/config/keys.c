@@ -22,6 +22,8 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
     [KEY_PLACEMENT] =
         KEY(placement, FORM_WORD, "block", "neighbours together on a host, or a seeded shuffle",
             WORDS("block", "shuffle")),
+    [KEY_EQUATION] =
+        KEY(equation, FORM_WORD, "diffusion", "what the steps solve", .words = EQUATION_NAMES),
     [KEY_STENCIL] =
         KEY(stencil, FORM_WORD, "star7", "of radius 1, 2, 3, 4 and 1", .words = STENCIL_NAMES),
     [KEY_PRECISION] =
@@ -32,9 +34,25 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
                          WORDS("periodic", "dirichlet", "neumann")),
     [KEY_ALPHA] =
         KEY(alpha, FORM_REAL, "0.1", "the diffusion number", .above_low = true, .high = INT64_MAX),
-    [KEY_INITIAL] =
-        KEY(initial, FORM_PATH, "modes", "the field at step 0; a dataset is [nz, ny, nx]",
-            WORDS("modes", "gaussian", "random"), .other = "FILE:/DATASET"),
+    [KEY_COURANT] = KEY(courant, FORM_REAL, "0.4", "wave: the Courant number of the fastest cell",
+                        .above_low = true, .high = INT64_MAX),
+    [KEY_SPEED] = KEY(speed, FORM_PATH, "uniform", "wave: each cell's speed, in any unit",
+                      WORDS("uniform", "layers"), .other = "FILE:/DATASET"),
+    [KEY_SHIFT] = KEY(shift, FORM_REAL, "0.001", "poisson: solves shift x u - L(u) = initial",
+                      .high = 1000000),
+    [KEY_TOLERANCE] = KEY(tolerance, FORM_REAL, "1e-10",
+                          "poisson: the relative residual to reach; in single precision, 1e-5",
+                          .above_low = true, .high = 1),
+    [KEY_SOLVER] =
+        KEY(solver, FORM_WORD, "cg", "poisson: two reductions a step, or one behind the stencil",
+            WORDS("cg", "pipelined")),
+    [KEY_REDUCE_EVERY] = KEY(reduce_every, FORM_COUNT, "0",
+                             "steps between global maxima, which the next step waits for",
+                             .high = MAX_STEPS, .zero = "off"),
+    [KEY_INITIAL] = KEY(initial, FORM_PATH, "modes",
+                        "the field at step 0; a dataset is [nz, ny, nx].\nFor poisson it is the "
+                        "right-hand side, by default random",
+                        WORDS("modes", "gaussian", "random"), .other = "FILE:/DATASET"),
     [KEY_SEED] =
         KEY(seed, FORM_COUNT, "1", "for initial=random and placement=shuffle", .high = INT64_MAX),
     [KEY_STEPS] = KEY(steps, FORM_COUNT, "100", "the step to reach; 0 writes the initial field",
@@ -163,9 +181,9 @@ static void append_numbers(Phrase *range, const KeySpec *spec) {
         append(range, spec->zero, ", or ");
     append(range, spec->above_low ? "above " : "", text_count(spec->low).text);
     append(range, spec->above_low ? ", up to " : " to ",
-           spec == &CONFIG_KEYS[KEY_ALPHA] ? "the stencil's stability limit"
-           : spec->high == INT64_MAX       ? "2^63 - 1"
-                                           : text_count(spec->high).text);
+           spec->high < INT64_MAX    ? text_count(spec->high).text
+           : spec->form == FORM_REAL ? "the stencil's stability limit"
+                                     : "2^63 - 1");
     if (spec->form == FORM_DURATION)
         append(range, " seconds", ", or HH:MM:SS");
 }

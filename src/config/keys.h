@@ -13,7 +13,7 @@ typedef enum {
     FORM_SWITCH,   // bool
     FORM_WORD,     // an enum
     FORM_WORDS,    // an enum per axis
-    FORM_PATH,     // `output`, `restart` and `initial`: a word or a file, each in its own way
+    FORM_PATH,     // `output`, `restart`, `initial` and `speed`: a word or a file
 } Form;
 
 typedef struct {
@@ -35,7 +35,13 @@ extern const KeySpec CONFIG_KEYS[KEY_COUNT];
 Phrase config_key_range(Key key);
 
 // The stability limit, rounded down to four decimals so that it can be typed back.
-double config_largest_alpha(EquationKind equation, Stencil stencil);
+double config_typed_limit(EquationKind equation, Stencil stencil);
+
+// The part of config_validate() that depends on the equation.
+bool config_check_equation(const Config *config, Error *error);
+
+// As config_value(), whether or not the equation uses the key.
+Value config_held_value(const Config *config, Key key);
 
 // False if there is none of that name.
 bool config_find_key(const char *name, Key *key);

@@ -41,16 +41,18 @@ Domain config_domain(const Config *config) {
 Problem config_problem(const Config *config) {
     return (Problem){{config->equation, config->stencil},
                      config->precision,
-                     config->alpha,
+                     config_value(config, config_parameter_key(config)).real,
                      config_domain(config),
                      config->initial,
-                     config->seed};
+                     config->seed,
+                     config->speed};
 }
 
 EngineSettings config_engine_settings(const Config *config) {
     return (EngineSettings){.schedule = config->schedule,
                             .launch_first = config->launch_first,
                             .fuse = config->fuse,
+                            .most_fuse = config_most_fuse(config),
                             .radius = stencil_radius(config->stencil),
                             .work = config->work,
                             .mpi_reads_device =
@@ -59,6 +61,15 @@ EngineSettings config_engine_settings(const Config *config) {
                             .link_bandwidth_gbs = config->link_bandwidth_gbs,
                             .ipc_ranks = config->ipc_ranks,
                             .grace_seconds = 3};
+}
+
+// A step reads and writes each field once. Conjugate gradients pass over p and A p, then r and A p,
+// then u, p and r. Pipelined, one pass after the stencil reads seven vectors and writes six.
+int config_bytes_per_cell(const Config *config) {
+    const int values[] = {[FIRST_ORDER] = 2,
+                          [SECOND_ORDER] = config->speed == SPEED_UNIFORM ? 3 : 4,
+                          [ITERATIVE] = config->solver == METHOD_CG ? 10 : 15};
+    return values[config_stepping(config)] * (int)precision_bytes(config->precision);
 }
 
 // Fused halos are deep enough to fill a memory transaction, and resident ones stay on the chip, so
@@ -71,11 +82,13 @@ HaloPlan *config_plan(const Config *config, const Decomposition *split, int rank
     const int depth = config_halo_depth(config);
     const int reach = decomposition_sends(split) ? stencil_radius(config->stencil) : 0;
     const bool edge_stores = config->fuse == 1 && config->schedule != SCHEDULE_RESIDENT &&
-                             EQUATIONS[config->equation].computes_faces;
+                             equation_has_edge_stores(config->equation);
     const Layout layout =
         layout_create(size, depth, edge_stores ? depth + reach : 0, config->variables,
                       (int)precision_bytes(config->precision), config->backend == BACKEND_CUDA);
-    return plan_create(split, rank, &layout, 1);
+    // Fused second-order steps read the ghosts of the step before too, so that is a second array.
+    const bool both_levels = config->fuse > 1 && config_stepping(config) == SECOND_ORDER;
+    return plan_create(split, rank, (const Layout[]){layout, layout}, 1 + both_levels);
 }
 
 Phrase config_resident_advice(const Config *request, const Decomposition *split,

@@ -36,6 +36,7 @@ int config_process_grids(const Config *config, int ranks, int64_t (*found)[AXES]
 Domain config_domain(const Config *config);
 Problem config_problem(const Config *config);
 EngineSettings config_engine_settings(const Config *config);
+int config_bytes_per_cell(const Config *config); // the least memory traffic of an unfused step
 HaloPlan *config_plan(const Config *config, const Decomposition *split, int rank);
 
 // The key=value words that would make this request resident, if its boxes then fit these limits

@@ -331,8 +331,7 @@ static const char *junk_after_path(const char *path) {
     return strchr(";,", *last) ? last : NULL;
 }
 
-static bool store_initial(const Parser *parser, char *path) {
-    Config *config = parser->config;
+static bool store_dataset(const Parser *parser, char *path, Dataset *dataset) {
     char *colon = NULL;
     for (char *at = strstr(path, ":/"); at; at = strstr(at + 1, ":/"))
         colon = at;
@@ -341,9 +340,23 @@ static bool store_initial(const Parser *parser, char *path) {
     if (!colon || colon == path || !colon[2])
         return refuse(parser, path, "needs both a file and a dataset, as in volume.h5:/density");
     *colon = '\0';
-    config->initial = INITIAL_FILE;
-    snprintf(config->initial_file, PATH_BYTES, "%s", path);
-    snprintf(config->initial_dataset, PATH_BYTES, "%s", colon + 1);
+    snprintf(dataset->file, PATH_BYTES, "%s", path);
+    snprintf(dataset->name, PATH_BYTES, "%s", colon + 1);
+    return true;
+}
+
+// `word` is negative for a file.
+static bool store_field(const Parser *parser, char *path, int word) {
+    Config *config = parser->config;
+    const bool initial = parser->key == KEY_INITIAL;
+    Dataset *dataset = initial ? &config->initial_source : &config->speed_source;
+    dataset->file[0] = dataset->name[0] = '\0';
+    if (word < 0 && !store_dataset(parser, path, dataset))
+        return false;
+    if (initial)
+        config->initial = word < 0 ? INITIAL_FILE : (Initial)word;
+    else
+        config->speed = word < 0 ? SPEED_FILE : (Speed)word;
     return true;
 }
 
@@ -357,15 +370,10 @@ static bool parse_path(const Parser *parser, char *path) {
         return refuse(parser, path, "starts with a quote; put ./ before a name that does");
 
     const int word = text_find(means_off(path) ? "none" : path, parser->spec->words);
-    if (parser->key == KEY_INITIAL && word < 0)
-        return store_initial(parser, path);
+    if (parser->key == KEY_INITIAL || parser->key == KEY_SPEED)
+        return store_field(parser, path, word);
     if (word < 0 && (means_on(path) || text_same_name(path, "auto")))
         return refuse_with_range(parser, path, "is not a choice (for a file, put ./ before it)");
-    if (parser->key == KEY_INITIAL) {
-        config->initial = (Initial)word;
-        config->initial_file[0] = config->initial_dataset[0] = '\0';
-        return true;
-    }
     if (parser->key == KEY_RESTART)
         config->restart = word < 0 ? RESTART_FILE : (Restart)word;
     snprintf(parser->key == KEY_RESTART ? config->restart_file : config->output, PATH_BYTES, "%s",

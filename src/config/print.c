@@ -42,14 +42,16 @@ static Value path_value(const Config *config, Key key) {
     if (key == KEY_RESTART)
         return value_of_text(config->restart == RESTART_FILE ? config->restart_file
                                                              : config_word(key, config->restart));
-    if (config->initial != INITIAL_FILE)
-        return value_of_text(config_word(key, config->initial));
+    const bool initial = key == KEY_INITIAL;
+    const Dataset *dataset = initial ? &config->initial_source : &config->speed_source;
+    if (!dataset->file[0])
+        return value_of_text(config_word(key, initial ? (int)config->initial : (int)config->speed));
     Value value = {.kind = VALUE_TEXT};
-    snprintf(value.text, sizeof value.text, "%s:%s", config->initial_file, config->initial_dataset);
+    snprintf(value.text, sizeof value.text, "%s:%s", dataset->file, dataset->name);
     return value;
 }
 
-Value config_value(const Config *config, Key key) {
+Value config_held_value(const Config *config, Key key) {
     if (key == KEY_GRID_PER_RANK && config->grid[AXIS_X])
         return (Value){.kind = VALUE_ABSENT};
     const KeySpec *spec = &CONFIG_KEYS[key];
@@ -74,6 +76,11 @@ Value config_value(const Config *config, Key key) {
         break;
     }
     return path_value(config, key);
+}
+
+Value config_value(const Config *config, Key key) {
+    return config_uses(config, key) ? config_held_value(config, key)
+                                    : (Value){.kind = VALUE_ABSENT};
 }
 
 static bool needs_quotes(const char *text) {

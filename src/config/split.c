@@ -31,11 +31,12 @@ static void refuse_rank_count(const Config *config, int ranks, const int64_t *wo
         complete = complete && config->process_grid[axis];
     }
     // Here the dataset's shape has set the process grid, and no other one would do.
-    if (weak_scaling(config) && config->initial == INITIAL_FILE) {
+    if (weak_scaling(config) && (config->initial == INITIAL_FILE || config->speed == SPEED_FILE)) {
         config_refuse(config, KEY_GRID_PER_RANK, error,
-                      "the initial dataset makes %.0f of these boxes, but the job has %d rank%s; "
+                      "the %s dataset makes %.0f of these boxes, but the job has %d rank%s; "
                       "start one for each, or leave grid_per_rank unset",
-                      product, ranks, ranks == 1 ? "" : "s");
+                      config->initial == INITIAL_FILE ? "initial" : "speed", product, ranks,
+                      ranks == 1 ? "" : "s");
         return;
     }
     config_refuse(config, KEY_PROCESS_GRID, error,

@@ -1,12 +1,6 @@
 // Settings that are each in range, but wrong together on any machine.
 #include "config/keys.h"
 
-#include <math.h>
-
-double config_largest_alpha(EquationKind equation, Stencil stencil) {
-    return floor(EQUATIONS[equation].largest_alpha(stencil) * 1e4) / 1e4;
-}
-
 bool config_check_size(const Config *config, const int64_t grid[AXES], Error *error) {
     const double values =
         (double)grid[AXIS_X] * (double)grid[AXIS_Y] * (double)grid[AXIS_Z] * config->variables;
@@ -20,12 +14,6 @@ bool config_check_size(const Config *config, const int64_t grid[AXES], Error *er
 
 static bool check_problem(const Config *config, Error *error) {
     const char *stencil = config_word(KEY_STENCIL, config->stencil);
-    const double limit = EQUATIONS[config->equation].largest_alpha(config->stencil);
-    if (config->alpha > limit)
-        return config_refuse(config, KEY_ALPHA, error,
-                             "%s is above the stability limit of %s, %.9g; use at most %.4f",
-                             text_real(config->alpha).text, stencil, limit,
-                             config_largest_alpha(config->equation, config->stencil));
     const int radius = stencil_radius(config->stencil);
     if (config_halo_depth(config) < config->fuse * radius)
         return config_refuse(config, KEY_HALO_DEPTH, error,
@@ -50,6 +38,10 @@ static bool check_transport(const Config *config, Error *error) {
     if (config->backend == BACKEND_CPU && config->reserve_sms)
         return config_refuse(config, KEY_RESERVE_SMS, error,
                              "only a GPU has multiprocessors, but backend is cpu; use 0");
+    if (graph && config_reduces(config))
+        return config_refuse(config, KEY_GRAPH, error,
+                             "global reductions need the host, so no graph can hold the step; use "
+                             "auto or off");
     if (graph && !direct && config->transport != TRANSPORT_AUTO)
         return config_refuse(config, KEY_GRAPH, error,
                              "transport = %s needs the host in every step, so no graph can hold "
@@ -69,6 +61,8 @@ static Key resident_conflict(const Config *config) {
         Key key;
         bool conflicts;
     } keys[] = {
+        {KEY_EQUATION, config_stepping(config) == ITERATIVE},
+        {KEY_REDUCE_EVERY, config->reduce_every > 0},
         {KEY_BACKEND, config->backend == BACKEND_CPU},
         {KEY_TRANSPORT, config->transport != TRANSPORT_AUTO &&
                             !transport_has(config->transport, TRANSPORT_HAS_WINDOWS)},
@@ -101,7 +95,8 @@ Phrase config_make_resident(Config *config) {
     const Config defaults = config_defaults();
     Phrase changes = {"schedule=resident"};
     // These say what is measured, so a run without them would be no remedy.
-    if (config->backend == BACKEND_CPU || config->work > 1 || config_emulates_link(config))
+    if (config->backend == BACKEND_CPU || config->work > 1 || config_emulates_link(config) ||
+        config_reduces(config))
         return (Phrase){""};
     config->schedule = SCHEDULE_RESIDENT;
     for (Key key; (key = resident_conflict(config)) != KEY_COUNT;) {
@@ -131,6 +126,7 @@ static bool check_output(const Config *config, Error *error) {
 }
 
 bool config_validate(const Config *config, Error *error) {
-    return check_problem(config, error) && check_resident(config, error) &&
-           check_transport(config, error) && check_output(config, error);
+    return config_check_equation(config, error) && check_problem(config, error) &&
+           check_resident(config, error) && check_transport(config, error) &&
+           check_output(config, error);
 }

@@ -83,7 +83,8 @@ static void group_messages(Engine *engine, bool one_launch) {
 // Where the host takes part in every exchange it cannot run ahead, and a batch is one exchange.
 static int64_t batch_exchanges(const Engine *engine) {
     const EngineSettings *settings = &engine->info.options.settings;
-    if (engine->device->options.backend == BACKEND_CPU || engine->info.needs_host)
+    if (engine->device->options.backend == BACKEND_CPU || engine->info.needs_host ||
+        engine->info.options.epilogue)
         return 1;
     const int64_t cells = comm_max_count(&engine->info.comm, box_cells(engine->plan->box));
     const int64_t exchanges =

@@ -8,6 +8,7 @@
 #include "halo/trace.h"
 
 typedef struct Engine Engine;
+typedef struct Epilogue Epilogue;
 
 // All that these point to must outlive the engine.
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     const HaloPlan *plan;
     Device *device;
     Kernels *kernels;
+    Epilogue *epilogue; // may be NULL
     // Each array's two time levels, which may be the same memory. With edge stores they are whole
     // allocations, which a neighbour can map.
     void *level[2][MAX_ARRAYS];
@@ -41,7 +43,8 @@ typedef struct {
 typedef enum {
     PARTS_BULK = 1, // no rank waits for another
     PARTS_EXCHANGE = 2,
-    PARTS_ALL = PARTS_BULK | PARTS_EXCHANGE,
+    PARTS_REDUCTIONS = 4,
+    PARTS_ALL = PARTS_BULK | PARTS_EXCHANGE | PARTS_REDUCTIONS,
 } Parts;
 
 typedef struct {
@@ -49,6 +52,16 @@ typedef struct {
     Schedule schedule;
     Trace *trace; // may be NULL; traced steps are not replayed from a graph
 } StepMode;
+
+// What follows each exchange in a step that has global reductions. Such a step needs the host, so
+// it has no graph.
+struct Epilogue {
+    // Works on the bulk lane, where the latest level is by now complete with its ghosts. Returns
+    // whether it queued anything.
+    bool (*run)(Epilogue *epilogue, StepMode mode, int steps);
+    int64_t period;     // steps between reductions; as the only part, they follow every exchange
+    const char *advice; // a sentence, for when the reductions bound the step
+};
 
 // The host queues at most this many batches ahead of the device.
 enum { BATCHES_AHEAD = 3 };
@@ -86,6 +99,7 @@ void engine_exchange_end(Engine *engine);
 
 // Derives the edge stores and the ghosts from the owned cells, and waits for that.
 void engine_fill_ghosts(Engine *engine);
+void engine_fill_ghosts_of(Engine *engine, void *array); // in place of the first array
 
 // Every rank sends one message in `direction`, and times the link that ends here. All trips begin
 // with an empty MPI message to the sender, who answers with another, with an empty message on the
@@ -118,6 +132,8 @@ double engine_start_timing(Engine *engine, Parts parts);
 // Variables are numbered through all arrays.
 typedef enum { TO_HOST, TO_DEVICE } Way;
 void engine_transfer(Engine *engine, Way way, int store, int variable, Box box, void *values);
+// The same for the main store of any memory that is laid out as the first array.
+void engine_transfer_of(Engine *engine, void *array, Way way, int variable, Box box, void *values);
 
 // Not collective. Queues a kernel that does next to nothing.
 void engine_queue_tiny_kernel(Engine *engine);

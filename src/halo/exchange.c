@@ -172,3 +172,10 @@ void engine_fill_ghosts(Engine *engine) {
     engine_exchange_end(engine);
     engine_drain(engine);
 }
+
+void engine_fill_ghosts_of(Engine *engine, void *array) {
+    void **first = &engine->info.options.level[engine->current][0], *own = *first;
+    *first = array;
+    engine_fill_ghosts(engine);
+    *first = own;
+}

@@ -27,10 +27,12 @@ static void record_mode(Engine *engine, StepMode mode) {
 }
 
 void engine_use_graphs(Engine *engine, bool every_mode) {
+    const Parts timed[] = {PARTS_BULK, PARTS_EXCHANGE, PARTS_ALL};
     engine_drain(engine);
     engine->info.graphs = true;
     for (Schedule schedule = 0; schedule <= SCHEDULE_SERIAL; schedule++)
-        for (Parts parts = PARTS_BULK; parts <= PARTS_ALL; parts++) {
+        for (size_t i = 0; i < COUNT_OF(timed); i++) {
+            const Parts parts = timed[i];
             const bool own = schedule == engine->info.options.settings.schedule,
                        whole = parts == PARTS_ALL;
             if (every_mode ? own || whole : own && whole)

@@ -9,7 +9,7 @@
 // Reads `from` up to steps x radius cells around the boxes (x ghosts from the edge store on their
 // side, if the layout has edge stores). Writes exactly the boxes' cells of `to`, in every store
 // that holds them. With edge stores `steps` is 1, the one box is the owned box, and the padding of
-// its rows may be written too.
+// its rows may be written too. A sweep may read the cells of `to` that it writes.
 typedef struct {
     const Layout *layout;
     int steps;

@@ -77,6 +77,13 @@ static void join_lanes(const Step *step, LaunchFirst first) {
     }
 }
 
+static void run_epilogue(const Step *step, int steps) {
+    Epilogue *epilogue = step->engine->info.options.epilogue;
+    if (epilogue && epilogue->run(epilogue, step->mode, steps) &&
+        overlaps(step->engine, step->mode))
+        device_order(step->device, LANE_BULK, LANE_BOUNDARY, step->engine->bulk_done);
+}
+
 static Step begin_step(Engine *engine, StepMode mode, int steps) {
     Step step = {engine,
                  engine->device,
@@ -116,6 +123,7 @@ void step_advance(Engine *engine, StepMode mode, int steps) {
         exchange_and_unpack(engine, &step.exchange);
         join_lanes(&step, first);
     }
+    run_epilogue(&step, steps);
 
     trace_next_step(mode.trace);
     engine->device->annotate(NULL);

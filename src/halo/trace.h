@@ -1,4 +1,4 @@
-// Notes when each phase of a step begins and ends. The four calls that a step makes accept a NULL
+// Notes when each phase of a step begins and ends. The calls that a step makes accept a NULL
 // trace and then do nothing, which is how the timed loop runs.
 #pragma once
 
@@ -11,16 +11,18 @@ typedef enum {
     PHASE_COPY_IN,
     PHASE_UNPACK, // also relays between rounds, and the ghosts that need no message
     PHASE_BULK,
+    PHASE_VECTORS, // the epilogue's passes over whole arrays
+    PHASE_REDUCTION,
     PHASES
 } Phase;
 
-static const char *const PHASE_NAMES[PHASES] = {"boundary", "copy_out", "message_wait",
-                                                "copy_in",  "unpack",   "bulk"};
+static const char *const PHASE_NAMES[PHASES] = {
+    "boundary", "copy_out", "message_wait", "copy_in", "unpack", "bulk", "vectors", "reduction"};
 
 typedef struct {
     int rank, step;
     Phase phase;
-    char lane[12]; // bulk, boundary, copy_out, copy_in or mpi
+    char lane[12]; // bulk, boundary, copy_out, copy_in, mpi or reduction
     double begin, end;
     double alone; // a kernel's time with the device to itself; any more was spent queueing
 } Span;
@@ -34,6 +36,7 @@ void trace_end(Trace *trace, Lane lane, Phase phase);
 
 // The host's wait for messages, in clock_now() seconds: from its first send to its last arrival.
 void trace_message_wait(Trace *trace, double begin, double end);
+void trace_reduction(Trace *trace, double begin, double end); // from its start to its result
 
 void trace_next_step(Trace *trace);
 

@@ -1,15 +1,11 @@
 // Copies between the arrays and the host, through a small buffer on the device.
 #include "halo/engine_private.h"
 
-void engine_transfer(Engine *engine, Way way, int store, int variable, Box box, void *values) {
+static void transfer(Engine *engine, void *array, const Layout *layout, Way way, int store,
+                     int variable, Box box, void *values) {
     Device *device = engine->device;
-    int array = 0;
-    for (; variable >= engine->plan->layout[array].variables; array++)
-        variable -= engine->plan->layout[array].variables;
-    const Layout *layout = &engine->plan->layout[array];
     const int64_t most_cells = (int64_t)engine->info.options.staging_bytes / layout->value_bytes;
-    void *buffers[BUFFERS] = {[BUFFER_STAGING] = engine->staging,
-                              [BUFFER_ARRAY] = engine->info.options.level[engine->current][array]};
+    void *buffers[BUFFERS] = {[BUFFER_STAGING] = engine->staging, [BUFFER_ARRAY] = array};
     View view = layout->store[store].view;
     view.origin += variable * view.variable_stride;
 
@@ -32,4 +28,16 @@ void engine_transfer(Engine *engine, Way way, int store, int variable, Box box, 
         host += bytes;
     }
     engine_drain(engine);
+}
+
+void engine_transfer(Engine *engine, Way way, int store, int variable, Box box, void *values) {
+    int array = 0;
+    for (; variable >= engine->plan->layout[array].variables; array++)
+        variable -= engine->plan->layout[array].variables;
+    transfer(engine, engine_array(engine, array, 0), &engine->plan->layout[array], way, store,
+             variable, box, values);
+}
+
+void engine_transfer_of(Engine *engine, void *array, Way way, int variable, Box box, void *values) {
+    transfer(engine, array, engine->plan->layout, way, STORE_MAIN, variable, box, values);
 }

@@ -25,15 +25,15 @@ void *arrays_add_rows(Arrays *arrays, const char *path, hid_t type, int dimensio
     return array->values;
 }
 
-void arrays_add_field(Arrays *arrays, int variable, Precision precision, const int64_t grid[AXES],
-                      Box owned) {
+void arrays_add_field(Arrays *arrays, const Config *config, int variable, Box owned) {
+    const int64_t *grid = config->grid;
     Array *array = &arrays->array[arrays->count++];
-    *array = (Array){.type = H5_CHECK(H5Tcopy(field_type(precision))),
+    *array = (Array){.type = H5_CHECK(H5Tcopy(field_type(config->precision))),
                      .dimensions = AXES,
                      .size = {grid[AXIS_X], grid[AXIS_Y], grid[AXIS_Z]},
                      .own = owned,
                      .variable = variable};
-    snprintf(array->path, sizeof array->path, FIELD_PATH, variable);
+    snprintf(array->path, sizeof array->path, "%.47s", config_stored_path(config, variable).text);
 }
 
 void arrays_free(Arrays *arrays) {

@@ -18,15 +18,14 @@ typedef struct {
 typedef struct {
     const Comm *comm;
     int count;
-    Array array[MAX_VARIABLES + 24];
+    Array array[2 * MAX_VARIABLES + 24];
 } Arrays;
 
 // Collective. Each rank's rows follow the lower ranks'. A table has one dimension and one column.
 // Takes over `type`, and returns zeroed memory for this rank's rows.
 void *arrays_add_rows(Arrays *arrays, const char *path, hid_t type, int dimensions, int64_t rows,
                       int64_t columns);
-void arrays_add_field(Arrays *arrays, int variable, Precision precision, const int64_t grid[AXES],
-                      Box owned);
+void arrays_add_field(Arrays *arrays, const Config *config, int variable, Box owned);
 void arrays_free(Arrays *arrays);
 double arrays_bytes(const Arrays *arrays);
 
@@ -59,5 +58,3 @@ bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *pa
 static inline hid_t field_type(Precision precision) {
     return precision == PRECISION_DOUBLE ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT;
 }
-
-#define FIELD_PATH "/fields/u%d"

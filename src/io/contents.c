@@ -48,7 +48,7 @@ static void put_summary(hid_t file, const Summary *summary) {
 }
 
 void contents_lay_out(const char *path, const Arrays *arrays, const Config *config,
-                      const Results *results, bool snapshot) {
+                      const Results *results, const SavedState *state, bool snapshot) {
     const hid_t file = h5_create_file(path);
     header_write(file, config, &results->summary, snapshot);
     put_config(file, config);
@@ -58,6 +58,8 @@ void contents_lay_out(const char *path, const Arrays *arrays, const Config *conf
     H5_CHECK(H5Gclose(h5_create_group(file, "/timings/phases")));
     if (config->write_fields)
         H5_CHECK(H5Gclose(h5_create_group(file, "/fields")));
+    if (config->write_fields && config_stored_fields(config) > config->variables)
+        header_write_state(file, config, state);
     for (const Array *array = arrays->array; array < arrays->array + arrays->count; array++)
         H5_CHECK(H5Dclose(
             h5_create_dataset(file, array->path, array->type, array->dimensions, array->size)));
@@ -214,6 +216,6 @@ void contents_list(Arrays *arrays, const Config *config, const Results *results,
     if (!config->write_fields)
         return;
     axes_list(arrays, config->grid);
-    for (int variable = 0; variable < config->variables; variable++)
-        arrays_add_field(arrays, variable, config->precision, config->grid, owned);
+    for (int variable = 0; variable < config_stored_fields(config); variable++)
+        arrays_add_field(arrays, config, variable, owned);
 }

@@ -9,4 +9,4 @@ void contents_list(Arrays *arrays, const Config *config, const Results *results,
 
 // On one process: creates the file with its groups, attributes and still empty datasets.
 void contents_lay_out(const char *path, const Arrays *arrays, const Config *config,
-                      const Results *results, bool snapshot);
+                      const Results *results, const SavedState *state, bool snapshot);

@@ -8,28 +8,40 @@
 #include <sys/stat.h>
 
 static const char FORMAT[] = "haloapp";
-static const Key PROBLEM_KEYS[] = {KEY_GRID,     KEY_STENCIL, KEY_PRECISION, KEY_VARIABLES,
-                                   KEY_BOUNDARY, KEY_ALPHA,   KEY_INITIAL,   KEY_SEED};
+static const Key PROBLEM_KEYS[] = {
+    KEY_EQUATION, KEY_GRID,  KEY_STENCIL, KEY_PRECISION, KEY_VARIABLES, KEY_BOUNDARY, KEY_ALPHA,
+    KEY_COURANT,  KEY_SPEED, KEY_SHIFT,   KEY_SOLVER,    KEY_INITIAL,   KEY_SEED};
 
-static Phrase initial_checksum;
+// A file of this equation has no such line.
+static const char USUAL_EQUATION[] = "equation=diffusion\n";
 
-void header_set_initial_checksum(uint64_t checksum) {
-    initial_checksum = text_format("%016llx", (unsigned long long)checksum);
+static Phrase initial_checksum, speed_checksum;
+
+void header_set_checksum(Key key, uint64_t checksum) {
+    *(key == KEY_INITIAL ? &initial_checksum : &speed_checksum) =
+        text_format("%s_checksum=%016llx\n", config_key_name(key), (unsigned long long)checksum);
 }
 
 static Prose describe_problem(const Config *config) {
-    const bool from_file = config->initial == INITIAL_FILE;
     Prose problem = {0};
     for (size_t i = 0; i < COUNT_OF(PROBLEM_KEYS); i++) {
         const Key key = PROBLEM_KEYS[i];
-        const Value value = config_value(config, key);
-        if (key != KEY_SEED || config->initial == INITIAL_RANDOM)
-            prose_add(&problem, "%s=%.64s\n", config_key_name(key),
-                      key == KEY_INITIAL && from_file ? "file" : value.text);
+        const bool from_file = (key == KEY_INITIAL && config->initial == INITIAL_FILE) ||
+                               (key == KEY_SPEED && config->speed == SPEED_FILE);
+        const Phrase line = text_format("%s=%.64s\n", config_key_name(key),
+                                        from_file ? "file" : config_value(config, key).text);
+        if (config_uses(config, key) && strcmp(line.text, USUAL_EQUATION) != 0 &&
+            (key != KEY_SEED || config->initial == INITIAL_RANDOM))
+            prose_add(&problem, "%s", line.text);
     }
-    if (from_file && initial_checksum.text[0])
-        prose_add(&problem, "initial_checksum=%s\n", initial_checksum.text);
+    prose_add(&problem, "%s%s", initial_checksum.text, speed_checksum.text);
     return problem;
+}
+
+static Prose with_equation(const char *problem) {
+    Prose whole = {0};
+    prose_add(&whole, "%s%s", strstr(problem, "equation=") ? "" : USUAL_EQUATION, problem);
+    return whole;
 }
 
 static int line_length(const char *line) {
@@ -42,13 +54,14 @@ static const char *next_line(const char *line) {
 }
 
 Prose header_differences(const Header *header, const Config *config) {
-    const Prose problem = describe_problem(config);
+    const Prose problem = with_equation(describe_problem(config).text),
+                stored = with_equation(header->problem);
     Prose differences = {0};
     for (const char *ours = problem.text; *ours; ours = next_line(ours)) {
-        const char *theirs = header->problem;
+        const char *theirs = stored.text;
         while (*theirs && strncmp(theirs, ours, strcspn(ours, "=") + 1) != 0)
             theirs = next_line(theirs);
-        // A key that only one side has is skipped: `initial` differs then, and is reported.
+        // A key that only one side has is skipped: another one differs then, and is reported.
         if (*theirs && strncmp(theirs, ours, (size_t)line_length(ours) + 1) != 0)
             prose_add(&differences, "%sit has %.*s, this run has %.*s",
                       differences.length ? "; " : "", line_length(theirs), theirs,
@@ -76,6 +89,30 @@ void header_write(hid_t file, const Config *config, const Summary *summary, bool
     h5_put(file, "field_checksum", H5T_NATIVE_UINT64, 0, &summary->checksum);
     h5_put(file, "seal", H5T_NATIVE_UINT64, 0, &seal);
     H5_CHECK(H5Tclose(problem_type));
+}
+
+#define PUT_NUMBER(name) h5_put(group, #name, H5T_NATIVE_DOUBLE, 0, &state->cg.name);
+#define GET_NUMBER(name) (void)h5_get(group, #name, H5T_NATIVE_DOUBLE, &state.cg.name);
+
+void header_write_state(hid_t file, const Config *config, const SavedState *state) {
+    const hid_t group = h5_create_group(file, STATE_PATH);
+    h5_put(group, "checksum", H5T_NATIVE_UINT64, 0, &state->checksum);
+    if (config_stepping(config) == ITERATIVE) {
+        FOR_EACH_CG_NUMBER(PUT_NUMBER)
+    }
+    H5_CHECK(H5Gclose(group));
+}
+
+// What is missing stays 0, and the checksum then shows whether it should have been there.
+static SavedState read_state(hid_t file) {
+    SavedState state = {0};
+    const hid_t group = H5Gopen2(file, STATE_PATH, H5P_DEFAULT);
+    if (group < 0)
+        return state;
+    (void)h5_get(group, "checksum", H5T_NATIVE_UINT64, &state.checksum);
+    FOR_EACH_CG_NUMBER(GET_NUMBER)
+    H5_CHECK(H5Gclose(group));
+    return state;
 }
 
 PRINTF_LIKE(2, 3) static Header unusable(FileKind kind, const char *format, ...) {
@@ -123,6 +160,7 @@ static Header read_attributes(hid_t file) {
     const htri_t has_fields = H5Lexists(file, "fields", H5P_DEFAULT);
     if (has_fields < 0)
         return damaged(h5_reason());
+    header.state = read_state(file);
     int64_t snapshot = 0;
     header.snapshot = h5_get(file, "snapshot", H5T_NATIVE_INT64, &snapshot) && snapshot;
     if (!has_fields) {

@@ -4,6 +4,7 @@
 
 #include "analysis/results.h"
 #include "config/config.h"
+#include "io/field_access.h"
 #include "io/h5.h"
 #include "util/prose.h"
 
@@ -26,9 +27,11 @@ typedef struct {
     int64_t step;
     uint64_t checksum;
     char problem[PROBLEM_BYTES];
+    SavedState state; // unchecked until its fields are loaded; zero if the file has none
 } Header;
 
 void header_write(hid_t file, const Config *config, const Summary *summary, bool snapshot);
+void header_write_state(hid_t file, const Config *config, const SavedState *state);
 Header header_read(const char *path);
 
 // The `output` of the run that wrote the file. Empty if it cannot be read.
@@ -37,5 +40,6 @@ Path header_output(const char *path);
 // How the file's problem differs from the config's. Empty if they are the same.
 Prose header_differences(const Header *header, const Config *config);
 
-// An initial file is identified by its checksum, not its path. Before this call, any file matches.
-void header_set_initial_checksum(uint64_t checksum);
+// The file of `initial` or `speed` is identified by its checksum, not its path. Before this call,
+// any file matches.
+void header_set_checksum(Key key, uint64_t checksum);

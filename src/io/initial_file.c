@@ -1,3 +1,4 @@
+// Reads the user's own datasets: `initial` and `speed`.
 #include "io/header.h"
 #include "io/input.h"
 #include "io/volume.h"
@@ -6,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-// The initial file, and those that its links and virtual sources lead to.
+// The files that were named, and those that their links and virtual sources lead to.
 static struct stat *sources;
 static size_t source_count;
 
@@ -26,13 +27,14 @@ static void note_source(const char *path) {
     sources[source_count++] = file;
 }
 
-static bool refuse(const Config *config, const char *advice, Error *error) {
+static bool refuse(const Config *config, Key key, const char *advice, Error *error) {
     const Error cause = *error;
-    return config_refuse(config, KEY_INITIAL, error, "%s%s", cause.text, advice);
+    return config_refuse(config, key, error, "%s%s", cause.text, advice);
 }
 
 // With `grid_per_rank`, the dataset's shape decides the ranks along each axis.
-static bool fit_ranks(const Config *config, const Volume *volume, Choices *choices, Error *error) {
+static bool fit_ranks(const Config *config, Key key, const Volume *volume, Choices *choices,
+                      Error *error) {
     int64_t grid[AXES];
     for (int axis = 0; axis < AXES; axis++) {
         if (!choices->process_grid[axis])
@@ -41,15 +43,19 @@ static bool fit_ranks(const Config *config, const Volume *volume, Choices *choic
         grid[axis] = choices->process_grid[axis] * config->grid_per_rank[axis];
     }
     return volume_has_size(volume, grid, error) ||
-           refuse(config, "; leave grid_per_rank unset to take the dataset's shape", error);
+           refuse(config, key, "; leave grid_per_rank unset to take the dataset's shape", error);
 }
 
-static bool adopt_size(const Config *config, const Volume *volume, Choices *choices, Error *error) {
+static bool adopt_size(const Config *config, Key key, const Volume *volume, Choices *choices,
+                       Error *error) {
     if (config->grid_per_rank[AXIS_X])
-        return fit_ranks(config, volume, choices, error);
+        return fit_ranks(config, key, volume, choices, error);
     if (config_is_set(config, KEY_GRID))
         return volume_has_size(volume, config->grid, error) ||
-               refuse(config, "; leave grid unset to take the dataset's shape", error);
+               refuse(config, key, "; leave grid unset to take the dataset's shape", error);
+    if (key == KEY_SPEED && config->initial == INITIAL_FILE)
+        return volume_has_size(volume, choices->grid, error) ||
+               refuse(config, key, "; the initial dataset has set the grid", error);
 
     // The limits of a grid that the user wrote apply to this one too.
     const Phrase grid =
@@ -57,29 +63,35 @@ static bool adopt_size(const Config *config, const Volume *volume, Choices *choi
                     (long long)volume->size[AXIS_Y], (long long)volume->size[AXIS_Z]);
     Config trial = *config;
     if (!config_set(&trial, "grid", grid.text, error))
-        return config_refuse(config, KEY_INITIAL, error,
+        return config_refuse(config, key, error,
                              "the shape of %s:%s makes the grid %s, which is empty or too large",
                              volume->path, volume->name, grid.text);
     memcpy(choices->grid, volume->size, sizeof choices->grid);
     return true;
 }
 
-static bool inspect_on_rank_0(const Config *config, Choices *choices, Error *error) {
+static bool inspect(const Config *config, Key key, const Dataset *dataset, Choices *choices,
+                    Error *error) {
+    if (!dataset->file[0])
+        return true;
     Volume volume;
     Packing packing;
-    note_source(config->initial_file);
-    const bool ok = volume_open(&volume, config->initial_file, config->initial_dataset, error) &&
+    note_source(dataset->file);
+    const bool ok = volume_open(&volume, dataset->file, dataset->name, error) &&
                             volume_inspect(&volume, &packing, note_source, error)
-                        ? adopt_size(config, &volume, choices, error)
-                        : refuse(config, "", error);
+                        ? adopt_size(config, key, &volume, choices, error)
+                        : refuse(config, key, "", error);
     volume_close(&volume);
     return ok;
 }
 
 bool initial_file_inspect(const Comm *comm, const Config *config, Choices *choices, Error *error) {
-    if (config->initial != INITIAL_FILE)
+    if (config->initial != INITIAL_FILE && config->speed != SPEED_FILE)
         return true;
-    if (!comm_agree(comm, comm->rank != 0 || inspect_on_rank_0(config, choices, error), error))
+    const bool ok =
+        comm->rank != 0 || (inspect(config, KEY_INITIAL, &config->initial_source, choices, error) &&
+                            inspect(config, KEY_SPEED, &config->speed_source, choices, error));
+    if (!comm_agree(comm, ok, error))
         return false;
     comm_broadcast(comm, 0, choices, sizeof *choices);
     return true;
@@ -107,10 +119,19 @@ static void set_variables(const Loader *loader, Box box, const void *values) {
     free(scaled);
 }
 
-bool initial_file_load(const Config *config, const FieldAccess *field, Error *error) {
-    const Loader loader = {config, field, .store = set_variables};
-    if (!volume_load(config->initial_file, config->initial_dataset, loader, error))
-        return refuse(config, "", error);
-    header_set_initial_checksum(field->checksum(field));
+static bool load(Key key, const Dataset *dataset, Loader loader, Error *error) {
+    if (!volume_load(dataset->file, dataset->name, loader, error))
+        return refuse(loader.config, key, "", error);
+    header_set_checksum(key, loader.field->checksum(loader.field));
     return true;
+}
+
+bool initial_file_load(const Config *config, const FieldAccess *field, Error *error) {
+    return load(KEY_INITIAL, &config->initial_source,
+                (Loader){config, field, .store = set_variables}, error);
+}
+
+bool speed_file_load(const Config *config, const FieldAccess *field, Error *error) {
+    const Loader loader = {config, field, .store = set_variables, .positive = true};
+    return load(KEY_SPEED, &config->speed_source, loader, error);
 }

@@ -69,6 +69,7 @@ typedef struct {
         char temporary[2 * FILE_PATH_BYTES], lock[2 * FILE_PATH_BYTES];
     } names;
     WriteMode mode;
+    SavedState state;
 } PendingOutput;
 
 static bool stage_index(PendingOutput *output, Error *error) {
@@ -106,7 +107,7 @@ static bool create(PendingOutput *output, Error *error) {
 
 static bool lay_out(PendingOutput *output, Error *error) {
     contents_lay_out(output->names.temporary, &output->arrays, output->config, output->results,
-                     output->snapshot);
+                     &output->state, output->snapshot);
     return staged_file_reserve(output->file, error) && stage_index(output, error);
 }
 
@@ -133,6 +134,7 @@ bool output_write(const Config *config, Results *results, const FieldAccess *fie
         return true;
     h5_start();
     PendingOutput output = {config, results, snapshot, path, index.text, .arrays.comm = comm};
+    output.state = field->save_state(field);
     contents_list(&output.arrays, config, results, field->owned);
 
     const bool ok =

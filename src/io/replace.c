@@ -54,7 +54,10 @@ static bool check_file(const Config *config, const char *path, bool snapshot, Er
     if (!holds_something(path))
         return true;
     if (initial_file_reads(path))
-        return refuse(config, path, "is this run's initial file", error);
+        return refuse(config, path,
+                      config->speed == SPEED_FILE ? "is one of this run's input files"
+                                                  : "is this run's initial file",
+                      error);
     const Header header = header_read(path);
     if (!is_output(&header))
         return (header.kind == FILE_DAMAGED && config->restart == RESTART_AUTO) ||

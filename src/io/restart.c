@@ -131,10 +131,11 @@ static bool load_fields(const Config *config, const FieldAccess *field, RestartF
     Header *header = &file->header;
     Error cause = {0};
     bool ok = true;
-    for (int variable = 0; ok && variable < config->variables; variable++)
-        ok = volume_load(file->path.text, text_format(FIELD_PATH, variable).text,
+    for (int variable = 0; ok && variable < config_stored_fields(config); variable++)
+        ok = volume_load(file->path.text, config_stored_path(config, variable).text,
                          (Loader){config, field, store, variable, .verbatim = true}, &cause);
-    if (ok && field->checksum(field) == header->checksum)
+    if (ok && field->checksum(field) == header->checksum &&
+        field->restore_state(field, &header->state))
         return true;
     header->kind = FILE_DAMAGED;
     snprintf(header->why_unusable, sizeof header->why_unusable, "is damaged (%.360s)",
@@ -164,10 +165,5 @@ bool restart_inspect(const Comm *comm, const Config *config, Error *error) {
 }
 
 bool restart_load(const Config *config, const FieldAccess *field, int64_t *step, Error *error) {
-    if (config->restart == RESTART_NONE)
-        return true;
-    // The restart file must match the initial file's checksum, which only loading gives.
-    if (config->initial == INITIAL_FILE && !initial_file_load(config, field, error))
-        return false;
-    return load_latest(field->comm, config, field, step, error);
+    return config->restart == RESTART_NONE || load_latest(field->comm, config, field, step, error);
 }

@@ -35,6 +35,7 @@ struct Loader {
     const FieldAccess *field;
     void (*store)(const Loader *loader, Box part, const void *values);
     int variable;
+    bool positive; // refuses any other value
     bool verbatim; // haloapp wrote it: nothing is unpacked, and any value is taken
 };
 

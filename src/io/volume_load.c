@@ -69,8 +69,9 @@ static void note_bad_cell(Reader *reader, Box piece, int64_t i, const char *what
         return;
     reader->first_bad = index;
     error_set(&reader->why_bad, STATUS_BAD_INPUT,
-              "%s:%s holds %s at [%lld, %lld, %lld]; every cell must have a finite value",
-              volume->path, volume->name, what, z, y, x);
+              "%s:%s holds %s at [%lld, %lld, %lld]; every cell must have a %sfinite value",
+              volume->path, volume->name, what, z, y, x,
+              reader->loader->positive ? "positive, " : "");
 }
 
 // In place. Returns `count`, or the index of the first value that is too large.
@@ -93,6 +94,13 @@ static void unpack_piece(Reader *reader, Box piece) {
     if (narrowed < cells)
         note_bad_cell(reader, piece, narrowed,
                       narrowed < unpacked ? "too much for precision=single" : what.text);
+    for (int64_t i = 0; reader->loader->positive && i < narrowed; i++) {
+        const double value = single ? ((float *)reader->piece)[i] : ((double *)reader->piece)[i];
+        if (value <= 0) {
+            note_bad_cell(reader, piece, i, text_real(value).text);
+            return;
+        }
+    }
 }
 
 static void read_piece(Reader *reader, Box piece) {

@@ -75,12 +75,12 @@ static Frame initial_frame(const Config *config) {
     static Volume volume;
     char folder[PATH_MAX];
     if (config->initial != INITIAL_FILE || config->variables > 1 ||
-        !realpath(config->initial_file, file) ||
+        config_stepping(config) == ITERATIVE || !realpath(config->initial_source.file, file) ||
         !realpath(path_folder(config->output).text, folder) || strchr(file, ':') ||
-        strchr(config->initial_dataset, ':'))
+        strchr(config->initial_source.name, ':'))
         return (Frame){0};
     Error error;
-    const size_t bytes = volume_open(&volume, file, config->initial_dataset, &error)
+    const size_t bytes = volume_open(&volume, file, config->initial_source.name, &error)
                              ? volume_plain_bytes(&volume)
                              : 0;
     volume_close(&volume);
@@ -169,7 +169,7 @@ static void print_series(FILE *out, const Config *config, const char *latest, in
     const Snapshot *members = series.members.files;
     // An output with no snapshots stays one picture, so that viewers open on the result.
     if (series.initial.file && series.members.count && members[0].step > 0 &&
-        access(config->initial_file, F_OK) == 0)
+        access(config->initial_source.file, F_OK) == 0)
         print_grid(out, config, series.initial);
     for (int i = 0; i < series.members.count && members[i].step < step; i++) {
         const Path path = snapshot_path(config, members[i]);

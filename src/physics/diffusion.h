@@ -1,17 +1,15 @@
 // Explicit diffusion: u' = u + alpha L(u).
 #pragma once
 
-#include "physics/equation.h"
-#include "physics/stencil_math.h"
+#include "physics/cell.h"
 
-// `scale` x `sum` is alpha L(u).
-POINTWISE real diffusion_update(real u, real sum, real scale) {
-    return fma(scale, sum, u);
+// `scale` is alpha over the stencil's divisor.
+POINTWISE real diffusion_update(const real *at, real scale) {
+    return fma(scale, at[AT_SUM], at[AT_CENTRE]);
 }
 
-static inline double diffusion_largest_alpha(Stencil stencil) {
-    const double checkerboard[AXES] = {M_PI, M_PI, M_PI};
-    return -2 / stencil_eigenvalue(stencil, checkerboard);
+static inline double diffusion_limit(Stencil stencil) {
+    return 2 / stencil_norm(stencil);
 }
 
 static inline ModeGrowth diffusion_mode(double alpha, double eigenvalue, double steps) {

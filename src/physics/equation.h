@@ -4,13 +4,43 @@
 #include "grid/decomposition.h"
 #include "physics/stencil.h"
 
-// Each row's file, NAME.h, defines NAME_update(), NAME_largest_alpha() and NAME_mode(). update.h
-// includes it. The rest of a row is the start of its `Equation`.
+// What becomes of F(u), the value that an equation's update gives each cell.
+typedef enum {
+    FIRST_ORDER,  // it is the next u
+    SECOND_ORDER, // times a weight from `speed`, it is u's second difference in time: leapfrog.h
+    ITERATIVE,    // F is a positive definite operator, and the steps solve F(u) = f: vectors.h
+} Stepping;
+
+// Each row's file, NAME.h, defines NAME_update(), and update.h includes it. The rest of a row is
+// its `Equation`. docs/extending.md walks through adding one.
 #define FOR_EACH_EQUATION(ROW)                                                                     \
-    ROW(EQUATION_DIFFUSION, diffusion, .values_moved = 2, .computes_faces = true, .fuses = true)
+    ROW(EQUATION_DIFFUSION, diffusion, FIRST_ORDER, .parameter = "alpha", .scale = stencil_scale,  \
+        .limit = diffusion_limit, .mode = diffusion_mode)                                          \
+    ROW(EQUATION_WAVE, wave, SECOND_ORDER, .parameter = "courant", .limit = wave_limit,            \
+        .mode = wave_mode)                                                                         \
+    ROW(EQUATION_POISSON, poisson, ITERATIVE, .parameter = "shift")
 
 #define EQUATION_ID(id, ...) id,
+#define EQUATION_NAME(id, name, ...) #name,
+#define EQUATION_STEPPING(id, name, stepping, ...) equation == (id) ? (stepping):
+
 typedef enum { FOR_EACH_EQUATION(EQUATION_ID) EQUATION_COUNT } EquationKind;
+
+static const char *const EQUATION_NAMES[] = {FOR_EACH_EQUATION(EQUATION_NAME) NULL};
+
+// Inline, so that a kernel which is compiled for one equation sees a constant.
+#ifdef __CUDACC__
+__host__ __device__ constexpr Stepping equation_stepping(EquationKind equation) {
+#else
+static inline Stepping equation_stepping(EquationKind equation) {
+#endif
+    return FOR_EACH_EQUATION(EQUATION_STEPPING) FIRST_ORDER;
+}
+
+// With edge stores, faces are computed twice. A step that is taken in place cannot be.
+static inline bool equation_has_edge_stores(EquationKind equation) {
+    return equation_stepping(equation) != SECOND_ORDER;
+}
 
 // A mode after some steps, over its size at step 0.
 typedef struct {
@@ -18,15 +48,19 @@ typedef struct {
     double summed_size; // over all the steps so far, which bounds what rounding has added
 } ModeGrowth;
 
+// The three functions are optional.
 typedef struct {
-    int values_moved;    // to and from memory, per cell and unfused step
-    bool computes_faces; // straight into the messages, which allows edge stores
-    bool fuses;          // several steps in one pass, where the backend has such a kernel
-    double (*largest_alpha)(Stencil stencil); // at which no mode grows
-    ModeGrowth (*mode)(double alpha, double eigenvalue, double steps);
+    const char *parameter;                              // the key whose value the update gets
+    double (*scale)(Stencil stencil, double parameter); // what it gets in place of that
+    double (*limit)(Stencil stencil);                   // the parameter up to which no mode grows
+    ModeGrowth (*mode)(double parameter, double eigenvalue, double steps); // the closed form
 } Equation;
 
 extern const Equation EQUATIONS[EQUATION_COUNT];
+
+// Whether a mirrored or negated field gives exactly the mirrored or negated result. Only then do
+// fused steps keep the ghosts at a wall right.
+bool equation_is_symmetric(EquationKind equation);
 
 // What a kernel is compiled for.
 typedef struct {
@@ -36,6 +70,8 @@ typedef struct {
 
 typedef enum { PRECISION_DOUBLE, PRECISION_SINGLE } Precision;
 typedef enum { INITIAL_MODES, INITIAL_GAUSSIAN, INITIAL_RANDOM, INITIAL_FILE } Initial;
+typedef enum { SPEED_UNIFORM, SPEED_LAYERS, SPEED_FILE } Speed;
+typedef enum { METHOD_CG, METHOD_PIPELINED } Method;
 
 static inline size_t precision_bytes(Precision precision) {
     return precision == PRECISION_DOUBLE ? sizeof(double) : sizeof(float);
@@ -44,8 +80,12 @@ static inline size_t precision_bytes(Precision precision) {
 typedef struct {
     Scheme scheme;
     Precision precision;
-    double alpha;
+    double parameter;
     Domain domain;
     Initial initial;
     int64_t seed;
+    Speed speed;
 } Problem;
+
+// The second argument of the equation's update.
+double problem_scale(const Problem *problem);

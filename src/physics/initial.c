@@ -55,6 +55,16 @@ Formula initial_formula(const Problem *problem, Initial initial, Box box, int va
     return formula;
 }
 
+Formula initial_layers(const Problem *problem, Box box) {
+    static const double SPEEDS[] = {1500, 2500, 3500, 4500};
+    Formula formula = initial_formula(problem, INITIAL_GAUSSIAN, box, 0); // for its one term
+    for (int axis = 0; axis < AXES; axis++)
+        for (int64_t cell = box.low[axis]; cell < box.high[axis]; cell++)
+            ((double *)formula.table[axis])[cell - box.low[axis]] =
+                axis == AXIS_Z ? SPEEDS[(int64_t)COUNT_OF(SPEEDS) * cell / formula.grid[axis]] : 1;
+    return formula;
+}
+
 void initial_formula_free(Formula *formula) {
     for (int axis = 0; axis < AXES; axis++)
         free((void *)formula->table[axis]);
@@ -89,7 +99,7 @@ double initial_modes_advance(Formula *formula, const Problem *problem, int64_t s
             angle[axis] =
                 M_PI * (double)half_waves(domain, term, axis) / (double)domain->grid[axis];
         const ModeGrowth growth = EQUATIONS[problem->scheme.equation].mode(
-            problem->alpha, stencil_eigenvalue(problem->scheme.stencil, angle), (double)step);
+            problem->parameter, stencil_eigenvalue(problem->scheme.stencil, angle), (double)step);
         summed_size += formula->amplitude[term] * growth.summed_size;
         formula->amplitude[term] *= growth.size;
     }

@@ -6,6 +6,7 @@
 
 // For one variable of the rank that owns `box`. INITIAL_FILE gives the formula that is zero.
 Formula initial_formula(const Problem *problem, Initial initial, Box box, int variable);
+Formula initial_layers(const Problem *problem, Box box); // of `speed = layers`
 void initial_formula_free(Formula *formula);
 
 // The largest magnitude of any one term within the formula's box.

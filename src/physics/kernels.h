@@ -2,8 +2,8 @@
 #pragma once
 
 #include "halo/passes.h"
-#include "physics/equation.h"
 #include "physics/formula.h"
+#include "physics/vectors.h"
 
 typedef struct {
     uint64_t checksum; // the wrapping sum of every owned cell's formula_cell_hash()
@@ -22,6 +22,9 @@ struct ProblemKernels {
                  const Formula *formula);
     FieldStats (*stats)(ProblemKernels *kernels, const Layout *layout, const void *field,
                         const Formula *formula);
+
+    void (*vectors)(ProblemKernels *kernels, const VectorJob *job); // queued on the bulk lane
+    Weights weights; // the caller's, for the sweeps of a second-order equation
 };
 
 // The caller frees them with free().

@@ -21,3 +21,7 @@ double stencil_eigenvalue(Stencil stencil, const double angle[3]) {
         }
     return sum;
 }
+
+double stencil_norm(Stencil stencil) {
+    return -stencil_eigenvalue(stencil, (const double[]){M_PI, M_PI, M_PI});
+}

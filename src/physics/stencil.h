@@ -55,3 +55,6 @@ static inline double stencil_scale(Stencil stencil, double alpha) {
 
 // What L multiplies a mode by, for its phase advance per cell along each axis, in radians.
 double stencil_eigenvalue(Stencil stencil, const double angle[3]);
+
+// The largest magnitude of any eigenvalue, which is the checkerboard's.
+double stencil_norm(Stencil stencil);

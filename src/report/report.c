@@ -51,7 +51,9 @@ static void print_speed(const Config *config, const Summary *summary) {
 }
 
 static void print_exposed(const Summary *summary) {
-    const char *what = summary->message_bytes ? "the exchange" : "filling the ghosts";
+    const char *what = !isnan(summary->reduction_seconds) ? "communication"
+                       : summary->message_bytes           ? "the exchange"
+                                                          : "filling the ghosts";
     const double exposed = summary->exposed_seconds, noise = summary->exposed_uncertainty;
     const double percent = 100 / summary->seconds_per_step;
     if (statistics_exposed_is_clear(summary))
@@ -91,6 +93,9 @@ static void print_overlap(const Summary *summary) {
         timed ? "" : "Overlap", "compute alone %s, exchange alone %s, one after the other %s",
         prose_seconds(summary->compute_seconds).text, prose_seconds(summary->exchange_seconds).text,
         prose_seconds(summary->serial_seconds).text);
+    if (!isnan(summary->reduction_seconds))
+        print_entry("", "global reductions alone %s a step",
+                    prose_seconds(summary->reduction_seconds).text);
 }
 
 static void print_findings(const Results *results) {
@@ -112,6 +117,18 @@ static void print_checks(const Results *results) {
         const char *verdict = !check->passed ? "FAILED" : check->counted ? "ok" : "not counted";
         print_entry("", "%s: %s", verdict, check->text);
     }
+}
+
+static void print_solution(const Config *config, const Summary *summary) {
+    if (summary->converged == ANSWER_UNKNOWN)
+        return;
+    const bool converged = summary->converged == ANSWER_YES;
+    print_entry("Solution", "%s after %s: relative residual %.2e, tolerance %g%s",
+                converged ? "converged" : "NOT converged",
+                prose_plural(summary->step, "iteration").text, summary->residual, config->tolerance,
+                converged || summary->stopped_by ? ""
+                : summary->step < config->steps  ? "; this precision cannot get nearer"
+                                                 : "; raise steps to go on");
 }
 
 static void print_restart_and_stop(const Config *config, const Summary *summary) {
@@ -158,6 +175,7 @@ void report_print(const Config *config, const Decomposition *split, const Machin
     printf("\n");
     print_findings(results);
     print_checks(results);
+    print_solution(config, summary);
     print_restart_and_stop(config, summary);
     print_output(config, results);
     fflush(stdout);

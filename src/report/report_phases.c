@@ -54,7 +54,8 @@ static Phrase bar_of(const Timeline *timeline, int step, Phase phase) {
         const double start = held ? span->end - span->alone : span->begin;
         if (held)
             paint(bar.text, extent, span->begin, start, HELD);
-        paint(bar.text, extent, start, span->end, phase == PHASE_MESSAGE_WAIT ? IN_FLIGHT : BUSY);
+        paint(bar.text, extent, start, span->end,
+              phase == PHASE_MESSAGE_WAIT || phase == PHASE_REDUCTION ? IN_FLIGHT : BUSY);
     }
     return bar;
 }

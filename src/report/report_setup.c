@@ -12,6 +12,8 @@ static Phrase size_of(Box box) {
 
 static void print_problem(const Config *config) {
     Prose prose = {0};
+    if (config->equation != EQUATION_DIFFUSION)
+        prose_add(&prose, "%s with ", EQUATION_NAMES[config->equation]);
     prose_add(&prose, "%s in %s precision on %s cells", config_word(KEY_STENCIL, config->stencil),
               config_word(KEY_PRECISION, config->precision),
               size_of(box_of_size(config->grid)).text);
@@ -19,6 +21,14 @@ static void print_problem(const Config *config) {
         prose_add(&prose, ", %d variables", config->variables);
     prose_add(&prose, ", %s, initial=%s", config_value(config, KEY_BOUNDARY).text,
               config_value(config, KEY_INITIAL).text);
+    const Key others[] = {KEY_SPEED, KEY_SOLVER};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (config_uses(config, others[i]))
+            prose_add(&prose, ", %s=%s", config_key_name(others[i]),
+                      config_value(config, others[i]).text);
+    if (config->reduce_every)
+        prose_add(&prose, "; a global maximum every %s",
+                  prose_plural(config->reduce_every, "step").text);
     if (config->work > 1)
         prose_add(&prose, "; the bulk kernel runs %d times a step", config->work);
     print_entry("Problem", "%s", prose.text);

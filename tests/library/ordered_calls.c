@@ -66,8 +66,8 @@ int main(int argc, char **argv) {
     OK(halo_create(MPI_COMM_WORLD, &options, &halo));
     const HaloBox owned = halo_owned(halo);
     device = halo->device;
-    kernels =
-        cuda_kernels_create(device, &(Problem){{EQUATION_DIFFUSION, STENCIL_BOX27}, .alpha = 0.1});
+    kernels = cuda_kernels_create(
+        device, &(Problem){{EQUATION_DIFFUSION, STENCIL_BOX27}, .parameter = 0.1});
     layout = layout_create((int64_t[]){4, owned.high[1] - owned.low[1], 4}, 1, 0, 1, sizeof(double),
                            false);
     const View *view = &layout.store[STORE_MAIN].view;

@@ -67,7 +67,8 @@ static Bench bench_create(Case problem) {
                    .bytes = 0};
     bench.bytes = (size_t)bench.layout.elements * sizeof(real);
     bench.kernels = cpu_kernels_create(
-        bench.device, &(Problem){{EQUATION_DIFFUSION, problem.stencil}, precision, .alpha = alpha});
+        bench.device,
+        &(Problem){{EQUATION_DIFFUSION, problem.stencil}, precision, .parameter = alpha});
     bench.from = poisoned(&bench);
     bench.to = poisoned(&bench);
     bench.expected = poisoned(&bench);

@@ -193,7 +193,7 @@ static void the_alpha_that_a_refusal_offers_is_stable(void **state) {
     Config config = config_defaults();
     Error error;
     for (config.stencil = 0; config.stencil < STENCIL_COUNT; config.stencil++) {
-        config.alpha = config_largest_alpha(config.equation, config.stencil);
+        config.alpha = config_typed_limit(config.equation, config.stencil);
         assert_true(config_validate(&config, &error));
         config.alpha += 1e-4;
         assert_false(config_validate(&config, &error));

@@ -207,7 +207,7 @@ static int slices_of_sweep(int extra_runs) {
                          .extra_runs = extra_runs,
                          .box_count = 1,
                          .box = {box_of_size(layout.size)}};
-    ProblemKernels *kernels = cpu_kernels_create(cpu, &(Problem){.alpha = 0.1});
+    ProblemKernels *kernels = cpu_kernels_create(cpu, &(Problem){.parameter = 0.1});
     kernels->step.sweep(&kernels->step, LANE_BULK, &sweep, from, from + layout.elements);
     free(kernels);
     cpu->record(cpu, LANE_BULK, events[0]);

@@ -52,7 +52,7 @@ static void no_mode_grows_at_the_limit_of_alpha(void **state) {
     (void)state;
     const double limits[] = {1. / 6, 1. / 8, 15. / 136, 105. / 1024, 15. / 46};
     for (Stencil stencil = 0; stencil < STENCIL_COUNT; stencil++) {
-        const double limit = EQUATIONS[EQUATION_DIFFUSION].largest_alpha(stencil);
+        const double limit = EQUATIONS[EQUATION_DIFFUSION].limit(stencil);
         assert_true(fabs(limit - limits[stencil]) < 1e-15);
         for (int i = 0; i < CELLS; i++) {
             const Box cell = box_cell(CUBE, i);

@@ -22,6 +22,7 @@ typedef struct {
     Layout layout;
     const void *from;
     void *to;
+    Weights weights;
 } SweepArguments;
 
 // A column of cells, which a thread works through plane by plane.
@@ -33,8 +34,9 @@ typedef struct {
 } Tile;
 
 // The wider stencils are limited by arithmetic, not memory, so fusing them could gain nothing.
-static inline bool stencil_fuses(Stencil stencil) {
-    return stencil_spec(stencil).shape == SHAPE_STAR && stencil_radius(stencil) == 1;
+static inline bool scheme_fuses(Scheme scheme) {
+    return equation_stepping(scheme.equation) == FIRST_ORDER &&
+           stencil_spec(scheme.stencil).shape == SHAPE_STAR && stencil_radius(scheme.stencil) == 1;
 }
 
 // A fused tile keeps two planes of each intermediate time level in scratch. A scratch row has two
@@ -56,7 +58,12 @@ typedef struct {
 extern const Compiled compiled_double[EQUATION_COUNT][STENCIL_COUNT][SIMD_KINDS];
 extern const Compiled compiled_single[EQUATION_COUNT][STENCIL_COUNT][SIMD_KINDS];
 
+// Does one of vector_parts().
+typedef void VectorKernel(const VectorJob *job, int part);
+extern VectorKernel *const vectors_double[SIMD_KINDS], *const vectors_single[SIMD_KINDS];
+
 // As in physics/kernels.h.
+void cpu_vectors(ProblemKernels *kernels, const VectorJob *job);
 void cpu_fill(ProblemKernels *kernels, const Layout *layout, void *field, const Formula *formula);
 FieldStats cpu_stats(ProblemKernels *kernels, const Layout *layout, const void *field,
                      const Formula *formula);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/sweeps/line.h"
+#include "physics/leapfrog.h"
 
 // Scratch is [y][time level][two planes][x]. Its strides are constants, so that two registers
 // address all of it.
@@ -30,12 +31,15 @@ typedef struct {
     Range owned;           // those of them that the tile stores
     Range direct;          // the lines between the row's ends
     bool streaming;
+    const real *weights; // of a second-order equation
+    int64_t weights_dz;
 } Row;
 
 KERNEL real update_in_scratch(Scheme scheme, const real *cell, real below, real above, real scale) {
     const real ring =
         star_ring(cell[-1], cell[1], cell[-SCRATCH_DY], cell[SCRATCH_DY], below, above);
-    return equation_update(scheme.equation, *cell, star_sum(scheme.stencil, *cell, &ring), scale);
+    const real near[] = {cell[-1], cell[1], cell[-SCRATCH_DY], cell[SCRATCH_DY], below, above};
+    return equation_update(scheme, near, *cell, star_sum(scheme.stencil, *cell, &ring), scale);
 }
 
 // Advances one more time step, one plane further down. `line` comes in as the cells above that
@@ -61,9 +65,20 @@ KERNEL void prefetch_ahead(Scheme scheme, int steps, const Row *row, int64_t x, 
         __builtin_prefetch(cell, FOR_READING, TO_L2);
 }
 
+// `line` comes in as the equation's update. The row's `to` still holds the step before.
+KERNEL void leap_line(real *restrict line, const Row *row, int64_t x, int64_t plane) {
+    const real *u = row->from + plane * row->dz + x, *previous = row->to + plane * row->dz + x,
+               *weight = row->weights + plane * row->weights_dz + x;
+#pragma omp simd
+    for (int i = 0; i < LINE; i++)
+        line[i] = leapfrog(u[i], previous[i], weight[i], line[i]);
+}
+
 KERNEL void advance_line(Scheme scheme, int steps, real *line, const Row *row, int64_t x,
                          int64_t plane) {
     update_line(scheme, line, row->from + plane * row->dz + x, 1, row->dy, row->dz, row->scale);
+    if (equation_stepping(scheme.equation) == SECOND_ORDER)
+        leap_line(line, row, x, plane);
     UNROLLED
     for (int64_t level = 0; level < steps - 1; level++)
         step_line(scheme, line, row->middle + level * SCRATCH_LEVEL + x,

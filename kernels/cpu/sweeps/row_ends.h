@@ -81,7 +81,8 @@ KERNEL void copy_to_edges(const Row *row, const real *line, int64_t x, int64_t p
 
 KERNEL void march_end(Scheme scheme, int steps, int planes, StoreLine *store_line, const Row *row,
                       Range columns) {
-    const bool with_edges = steps == 1 && row->layout->edge_copies;
+    const bool with_edges =
+        steps == 1 && equation_has_edge_stores(scheme.equation) && row->layout->edge_copies;
     for (int64_t x = columns.begin; x < columns.end; x += LINE) {
         const Range owned = {larger(x, row->owned.begin), smaller(x + LINE, row->owned.end)};
         for (int64_t plane = 0; plane < planes; plane++) {

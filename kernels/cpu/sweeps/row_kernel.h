@@ -37,7 +37,7 @@ KERNEL void march(Scheme scheme, int steps, StoreLine *store_line, const Row *ro
 }
 
 KERNEL void march_row(Scheme scheme, StoreLine *store_line, const Row *row) {
-    if (!stencil_fuses(scheme.stencil) || row->steps == 1)
+    if (!scheme_fuses(scheme) || row->steps == 1)
         march(scheme, 1, store_line, row);
     else if (row->steps == 2)
         march(scheme, 2, store_line, row);

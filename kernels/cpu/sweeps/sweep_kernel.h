@@ -62,7 +62,8 @@ __attribute__((noinline)) static void sweep_tile(RowKernel *kernel, const SweepA
                .columns = {line_start(owned.begin - margin), owned.end + margin},
                .owned = owned,
                .direct = direct_lines(sweep, owned),
-               .streaming = sweep->streaming};
+               .streaming = sweep->streaming,
+               .weights_dz = sweep->weights.plane};
     const int planes = planes_at_once(sweep->radius, sweep->steps);
     const int64_t first_row = box.low[AXIS_Y] - margin, end_row = box.high[AXIS_Y] + margin;
     const int64_t rows_ahead =
@@ -93,6 +94,9 @@ __attribute__((noinline)) static void sweep_tile(RowKernel *kernel, const SweepA
                 }
             }
             row.to = to + start;
+            if (sweep->weights.origin)
+                row.weights = (const real *)sweep->weights.origin + y * sweep->weights.row +
+                              z * sweep->weights.plane;
             row.low_edge = view_index(&store[STORE_LOW_EDGE].view, 0, y, z) - start;
             row.high_edge = view_index(&store[STORE_HIGH_EDGE].view, 0, y, z) - start;
             kernel(&row);

@@ -102,8 +102,7 @@ static bool tiles(Kernels *kernels, int steps, int64_t thickness[AXES]) {
     const Problem *problem = &((CpuKernels *)kernels)->base.problem;
     thickness[AXIS_X] = 4L * CACHE_LINE / (int64_t)precision_bytes(problem->precision);
     thickness[AXIS_Y] = thickness[AXIS_Z] = 4L * steps;
-    return steps > 1 && EQUATIONS[problem->scheme.equation].fuses &&
-           stencil_fuses(problem->scheme.stencil);
+    return steps > 1 && scheme_fuses(problem->scheme);
 }
 
 static void sweep_boxes(Kernels *kernels, Lane lane, const Sweep *sweep, const void *from,
@@ -111,8 +110,9 @@ static void sweep_boxes(Kernels *kernels, Lane lane, const Sweep *sweep, const v
     const CpuKernels *cpu = (const CpuKernels *)kernels;
     const Layout *layout = sweep->layout;
     const int64_t row_bytes = layout->store[STORE_MAIN].view.stride[AXIS_Y] * layout->value_bytes;
-    const bool streaming =
-        (int64_t)layout_bytes(layout) > cpu->stream_bytes && row_bytes % CACHE_LINE == 0;
+    // A step in place has just read each line that it writes.
+    const bool streaming = (int64_t)layout_bytes(layout) > cpu->stream_bytes &&
+                           row_bytes % CACHE_LINE == 0 && !cpu->base.weights.origin;
     for (const Box *box = sweep->box; box < sweep->box + sweep->box_count; box++) {
         if (!box_cells(*box))
             continue;
@@ -123,7 +123,7 @@ static void sweep_boxes(Kernels *kernels, Lane lane, const Sweep *sweep, const v
                      .run = run_sweep},
             .code = cpu->code,
             .arguments = {cpu->scale, stencil_radius(cpu->base.problem.scheme.stencil),
-                          sweep->steps, streaming, *layout, from, to},
+                          sweep->steps, streaming, *layout, from, to, cpu->base.weights},
             .box = *box};
         choose_tiles(cpu, &task);
         task.task.units =
@@ -155,11 +155,12 @@ ProblemKernels *cpu_kernels_create(Device *device, const Problem *problem) {
                  device,
                  *problem,
                  cpu_fill,
-                 cpu_stats},
+                 cpu_stats,
+                 cpu_vectors},
         .code = &(problem->precision == PRECISION_SINGLE
                       ? compiled_single
                       : compiled_double)[scheme.equation][scheme.stencil][simd_chosen()],
-        .scale = stencil_scale(scheme.stencil, problem->alpha),
+        .scale = problem_scale(problem),
         // A larger L2 cache tends to serve two hardware threads, even where a VM shows only one.
         .tile_bytes = cache_bytes(2, 512L * KIB, MIB) * 3 / 4,
         .stream_bytes = cache_bytes(3, 8L * MIB, 8L * MIB * lanes_team(device).threads)};

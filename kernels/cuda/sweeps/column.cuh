@@ -172,8 +172,14 @@ template <typename P, int ROWS> struct Column<P, ROWS, false> {
                                             window.at(x, y - k), window.at(x, y + k),
                                             behind[R - k].row[y].at[x], above.row[y].at[x]);
                 }
+                const real near[] = {window.at(x - 1, y),
+                                     window.at(x + 1, y),
+                                     window.at(x, y - 1),
+                                     window.at(x, y + 1),
+                                     behind[R - 1].row[y].at[x],
+                                     (R > 1 ? behind[(R + 1) % (2 * R)] : newest).row[y].at[x]};
                 next.row[y].at[x] =
-                    equation_update(P::equation, window.at(x, y),
+                    equation_update({P::equation, P::stencil}, near, window.at(x, y),
                                     star_sum(P::stencil, window.at(x, y), ring), scale);
             }
         }
@@ -187,7 +193,7 @@ template <typename P, int ROWS> struct Column<P, ROWS, true> {
     using real = typename P::real;
     static constexpr int lag = 0;
     struct {
-        real centre, own, as_next, below;
+        real centre, own, as_next, below, near[AT_ABOVE + 1];
     } kept[ROWS][P::width];
 
     DEVICE_FUNCTION const Patch<P, ROWS> &focus(const Patch<P, ROWS> &newest) const {
@@ -205,8 +211,15 @@ template <typename P, int ROWS> struct Column<P, ROWS, true> {
                 const real above = box_next_plane(P::stencil, *cell, cross, diagonals);
                 auto &sums = kept[y][x];
                 const real sum = box_sum(P::stencil, sums.centre, sums.own, sums.below, above);
-                next.row[y].at[x] = equation_update(P::equation, sums.centre, sum, scale);
-                sums = {*cell, box_own_plane(P::stencil, cross, diagonals), above, sums.as_next};
+                sums.near[AT_ABOVE] = *cell;
+                next.row[y].at[x] =
+                    equation_update({P::equation, P::stencil}, sums.near, sums.centre, sum, scale);
+                sums = {*cell,
+                        box_own_plane(P::stencil, cross, diagonals),
+                        above,
+                        sums.as_next,
+                        {window.at(x - 1, y), window.at(x + 1, y), window.at(x, y - 1),
+                         window.at(x, y + 1), sums.centre}};
             }
         }
         return next;

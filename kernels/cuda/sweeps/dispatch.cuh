@@ -8,6 +8,7 @@ template <typename Real, Stencil STENCIL, EquationKind EQUATION> struct Traits {
     using real = Real;
     static constexpr Stencil stencil = STENCIL;
     static constexpr EquationKind equation = EQUATION;
+    static constexpr Stepping stepping = equation_stepping(EQUATION);
     static constexpr bool box = stencil_spec(STENCIL).shape == SHAPE_BOX;
     static constexpr int radius = stencil_spec(STENCIL).radius;
     static constexpr int width = 16 / sizeof(Real); // cells in one memory access
@@ -36,6 +37,8 @@ void march_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *
 TileLimits resident_load(const CudaKernels *kernels);
 void resident_launch(const CudaKernels *kernels, cudaStream_t stream, const Layout *layout,
                      const ResidentSteps *steps, const void *from, void *to);
+void vectors_load(const CudaKernels *kernels);
+void vectors_launch(const CudaKernels *kernels, cudaStream_t stream, const VectorJob *job);
 void fused_load(const CudaKernels *kernels);
 bool fused_tiles(const CudaKernels *kernels, int steps, int64_t thickness[AXES]);
 void fused_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,

@@ -11,7 +11,7 @@ static bool with_fused(const CudaKernels *kernels, int steps, Action action) {
         using P = decltype(traits);
         using Best = TunedFused<typename P::real, P::stencil, STEPS>;
         using Code = typename Best::Code;
-        if constexpr (std::is_void_v<Code>)
+        if constexpr (std::is_void_v<Code> || P::stepping != FIRST_ORDER)
             return false;
         else
             return FusedTile<P, Code>::pays(kernels) && action(traits, Code(), Best::most_planes);

@@ -36,7 +36,7 @@ void launch_sweep(const CudaKernels *kernels, cudaStream_t stream, const Sweep *
 CudaKernels kernels_load(const Problem *problem) {
     CudaKernels kernels = {};
     kernels.problem = *problem;
-    kernels.scale = stencil_scale(problem->scheme.stencil, problem->alpha);
+    kernels.scale = problem_scale(problem);
     CUDA_CHECK(cudaDeviceGetAttribute(&kernels.multiprocessors, cudaDevAttrMultiProcessorCount,
                                       cuda_gpu_current()));
     CUDA_CHECK(cudaDeviceGetAttribute(&kernels.shared_bytes_per_block,
@@ -75,8 +75,7 @@ ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
         launch_sweep(&kernels, stream_of(kernels.device, lane), sweep, from, to);
     };
     cuda->step.tiles = [](Kernels *self, int steps, int64_t *thickness) {
-        return steps > 1 && EQUATIONS[own(self)->problem.scheme.equation].fuses &&
-               fused_tiles(own(self), steps, thickness);
+        return steps > 1 && fused_tiles(own(self), steps, thickness);
     };
     cuda->step.compute_faces = [](Kernels *self, Lane lane, const Piece *pieces, int count,
                                   void *const *buffers) {
@@ -94,6 +93,10 @@ ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
     cuda->stats = [](ProblemKernels *self, const Layout *layout, const void *field,
                      const Formula *formula) {
         return kernels_stats(own(self), stream_of(self->device, LANE_BULK), layout, field, formula);
+    };
+    vectors_load(cuda);
+    cuda->vectors = [](ProblemKernels *self, const VectorJob *job) {
+        vectors_launch(own(self), stream_of(self->device, LANE_BULK), job);
     };
     return cuda;
 }

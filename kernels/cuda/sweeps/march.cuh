@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/sweeps/images.cuh"
+#include "physics/leapfrog.h"
 
 // Fixed at compile time: the rows of a thread's patch, the loop's unrolling, and the threads that
 // must fit on an SM, which caps the registers.
@@ -30,6 +31,7 @@ template <typename real> struct MarchArguments {
     unsigned tiles_x, band_tiles_y, tiles_z;
     real scale;
     Images images;
+    Weights weights;
 };
 
 // Blocks go through the box in bands of rows, each from bottom to top. A band is narrow enough
@@ -73,8 +75,33 @@ DEVICE_FUNCTION void load_x_ghosts(Window<P, ROWS> &window, const EdgeStores &ed
     }
 }
 
+// `patch` comes in as the equation's update. The new level still holds the step before.
+template <typename P, int ROWS, typename real = typename P::real>
+DEVICE_FUNCTION void leap_patch(Patch<P, ROWS> &patch, const MarchArguments<real> &job,
+                                const real *cells, int3 at) {
+    const Weights &weights = job.weights;
+    const Patch<P, ROWS> u = load_patch<P, ROWS>(cells, job.row),
+                         weight =
+                             load_patch<P, ROWS>(static_cast<const real *>(weights.origin) + at.x +
+                                                     at.y * weights.row + at.z * weights.plane,
+                                                 weights.row);
+    UNROLLED for (int y = 0; y < ROWS; y++) {
+        // Not load_vector(), which is for memory that the kernel never writes.
+        const auto previous = *reinterpret_cast<const Vector<P> *>(cells + job.to + y * job.row);
+        UNROLLED for (int x = 0; x < P::width; x++) {
+            real &value = patch.row[y].at[x];
+            value = leapfrog(u.row[y].at[x], previous.at[x], weight.row[y].at[x], value);
+        }
+    }
+}
+
+// Those loads need registers that a shape which was tuned without them may not leave.
 template <typename P, typename Code>
-__global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_THREADS)
+constexpr int MARCH_RESIDENT = P::stepping == SECOND_ORDER ? std::min(Code::resident, 512)
+                                                           : Code::resident;
+
+template <typename P, typename Code>
+__global__ void __launch_bounds__(MARCH_MAX_THREADS, MARCH_RESIDENT<P, Code> / MARCH_MAX_THREADS)
     bulk_kernel(const __grid_constant__ MarchArguments<typename P::real> job) {
     using real = typename P::real;
     constexpr int R = P::radius, W = P::width, ROWS = Code::rows;
@@ -89,7 +116,7 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
 
     const real *field = job.from + blockIdx.y * job.variable;
     const real *cell = field + x + y * job.row + z * job.plane;
-    const bool near_edge = at_edge<P>(job.edges, x);
+    const bool near_edge = P::stepping != SECOND_ORDER && at_edge<P>(job.edges, x);
     const auto edge = [&](int x, int z) {
         return field + x * job.edges.column + y + z * job.edges.plane;
     };
@@ -127,7 +154,9 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
     for (int left = planes; left > 0; left--, cell += job.plane, z++) {
         if (job.prefetch && left > job.prefetch)
             prefetch_patch<ROWS>(cell + (R + job.prefetch) * job.plane, job.row);
-        const Patch<P, ROWS> next = advance(R);
+        Patch<P, ROWS> next = advance(R);
+        if constexpr (P::stepping == SECOND_ORDER)
+            leap_patch(next, job, cell, {x, y, z});
         if constexpr (fills_faces(R, 1)) {
             mask.store_vectors(next, in_new_level(cell), job.row);
             store_images(job.images, images, next, mask, in_new_level(field), {x, y, z});
@@ -198,7 +227,8 @@ void march_launch_box(const CudaKernels *kernels, cudaStream_t stream, const Swe
         (unsigned)band_tiles_y,
         (unsigned)tiles_z,
         (real)kernels->scale,
-        images_of(sweep)};
+        images_of(sweep),
+        kernels->weights};
     const dim3 grid(grid_blocks(tiles_x * band_tiles_y * tiles_z * bands), sweep->layout->variables,
                     1 + sweep->extra_runs);
     bulk_kernel<P, Code><<<grid, block, 0, stream>>>(job);

@@ -1,6 +1,7 @@
 // schedule = resident: each block keeps a tile in shared memory for many steps, and after each one
 // posts its rim straight into the inboxes of the tiles around it. halo/tiles.h has the plan.
 #include "cuda/sweeps/dispatch.cuh"
+#include "physics/leapfrog.h"
 
 #include <cuda/std/chrono>
 
@@ -53,6 +54,7 @@ template <typename real> struct Job : ResidentSteps {
     int box[AXES];
     unsigned letters; // in one inbox
     real scale;
+    Weights weights;
 };
 
 // Calls visit(index in the field, number in the tile) for the tile's cells and all of its ghosts,
@@ -82,6 +84,7 @@ DEVICE_FUNCTION void for_each_cell(const Job<real> &job, const ResidentTile &til
 // The cells that one thread updates, one above the other.
 struct Run {
     int first, planes, dy, dz;
+    int3 at; // the first of them, in the rank's box
 };
 
 DEVICE_FUNCTION Run run_of_thread(const ResidentTile &tile, int radius) {
@@ -89,12 +92,28 @@ DEVICE_FUNCTION Run run_of_thread(const ResidentTile &tile, int radius) {
     const int layers = THREADS / columns, planes = (tile.size[AXIS_Z] + layers - 1) / layers;
     const int x = thread % nx, y = thread % columns / nx, z = thread / columns * planes;
     const int dy = nx + 2 * radius, dz = dy * (tile.size[AXIS_Y] + 2 * radius);
-    return {x + radius + (y + radius) * dy + (z + radius) * dz, min(planes, tile.size[AXIS_Z] - z),
-            dy, dz};
+    return {x + radius + (y + radius) * dy + (z + radius) * dz,
+            min(planes, tile.size[AXIS_Z] - z),
+            dy,
+            dz,
+            {tile.low[AXIS_X] + x, tile.low[AXIS_Y] + y, tile.low[AXIS_Z] + z}};
+}
+
+// The step before has no room on the chip, so it stays in `to`, which L2 holds.
+template <typename real>
+DEVICE_FUNCTION real leap(const Job<real> &job, int variable, int3 at, real u, real force) {
+    const View &view = job.view;
+    real &previous = job.to[view.origin + variable * view.variable_stride + at.x +
+                            at.y * view.stride[AXIS_Y] + at.z * view.stride[AXIS_Z]];
+    const real *weights = static_cast<const real *>(job.weights.origin);
+    const real next = leapfrog(
+        u, previous, weights[at.x + at.y * job.weights.row + at.z * job.weights.plane], force);
+    previous = u;
+    return next;
 }
 
 template <typename P, typename real = typename P::real>
-DEVICE_FUNCTION void update(real *cells, Run run, real scale) {
+DEVICE_FUNCTION void update(const Job<real> &job, real *cells, Run run, int variable) {
     // Or the compiler would work out every address before the first step, and run out of registers.
     asm volatile("" : "+r"(run.first), "+r"(run.planes), "+r"(run.dy), "+r"(run.dz));
     real next[PLANES<real>] = {};
@@ -102,7 +121,7 @@ DEVICE_FUNCTION void update(real *cells, Run run, real scale) {
     UNROLLED for (int z = 0; z < PLANES<real>; z++, cell += run.dz) {
         if (z >= run.planes)
             break;
-        next[z] = update_at({P::equation, P::stencil}, cell, 1, run.dy, run.dz, scale);
+        next[z] = update_at({P::equation, P::stencil}, cell, 1, run.dy, run.dz, job.scale);
     }
     __syncthreads();
     asm volatile("" : "+r"(run.first), "+r"(run.planes), "+r"(run.dz));
@@ -110,6 +129,8 @@ DEVICE_FUNCTION void update(real *cells, Run run, real scale) {
     UNROLLED for (int z = 0; z < PLANES<real>; z++, cell += run.dz) {
         if (z >= run.planes)
             break;
+        if constexpr (P::stepping == SECOND_ORDER)
+            next[z] = leap(job, variable, {run.at.x, run.at.y, run.at.z + z}, *cell, next[z]);
         *cell = next[z];
     }
 }
@@ -190,7 +211,7 @@ __global__ void __launch_bounds__(THREADS, 1)
 
     // As in the overlapped step, the rim is computed first, and travels while the tile is. For a
     // wider stencil, computing the rim twice costs more than that saves.
-    constexpr bool CHEAP = !P::box && P::radius == 1;
+    constexpr bool CHEAP = !P::box && P::radius == 1 && P::stepping == FIRST_ORDER;
     const bool rim_first = CHEAP && job.computes && job.exchanges;
     for (uint32_t step = job.exchanged + 1; step != job.exchanged + 1 + job.steps; step++) {
         if (rim_first)
@@ -199,7 +220,7 @@ __global__ void __launch_bounds__(THREADS, 1)
                                  job.scale);
             });
         if (job.computes)
-            update<P>(cells, run, job.scale);
+            update<P>(job, cells, run, tile.variable);
         if (job.exchanges && !rim_first) {
             __syncthreads();
             post_rim(job, routes, count, step, [&](int rim) { return cells[rim]; });
@@ -207,16 +228,31 @@ __global__ void __launch_bounds__(THREADS, 1)
         if (!__syncthreads_and(!job.exchanges || fill_ghosts(job, cells, routes, count, step)))
             return;
     }
-    for_each_cell(job, tile, false, [&](int64_t index, int cell) { job.to[index] = cells[cell]; });
+    for_each_cell(job, tile, false, [&](int64_t index, int cell) {
+        // Every tile that reads this one's cells has posted a step since it did.
+        if constexpr (P::stepping == SECOND_ORDER)
+            const_cast<real *>(job.from)[index] = job.to[index];
+        job.to[index] = cells[cell];
+    });
+}
+
+// An iterative solver needs the host in every step, so it has none.
+template <typename P> const void *resident_kernel_for() {
+    if constexpr (P::stepping == ITERATIVE)
+        return nullptr;
+    else
+        return (const void *)resident_kernel<P>;
 }
 
 TileLimits resident_load(const CudaKernels *kernels) {
     return with_traits(kernels, [&](auto traits) {
         using P = decltype(traits);
-        CUDA_CHECK(cudaFuncSetAttribute(resident_kernel<P>,
-                                        cudaFuncAttributeMaxDynamicSharedMemorySize,
+        const void *kernel = resident_kernel_for<P>();
+        if (!kernel)
+            return TileLimits{};
+        CUDA_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                         kernels->shared_bytes_per_block));
-        load_kernel(resident_kernel<P>);
+        load_kernel(kernel);
         return TileLimits{kernels->multiprocessors, THREADS, PLANES<typename P::real>,
                           (size_t)kernels->shared_bytes_per_block};
     });
@@ -233,9 +269,10 @@ void resident_launch(const CudaKernels *kernels, cudaStream_t stream, const Layo
                          layout->store[STORE_MAIN].view,
                          {(int)size[AXIS_X], (int)size[AXIS_Y], (int)size[AXIS_Z]},
                          (unsigned)tiling_letters(&steps->tiling),
-                         (real)kernels->scale};
+                         (real)kernels->scale,
+                         kernels->weights};
         void *arguments[] = {&job};
-        cuda_check(cudaLaunchKernel((const void *)resident_kernel<decltype(traits)>,
+        cuda_check(cudaLaunchKernel(resident_kernel_for<decltype(traits)>(),
                                     tiling_tiles(&steps->tiling), THREADS, arguments,
                                     tiling_shared_bytes(&steps->tiling), stream),
                    "launching resident_kernel");

@@ -1,0 +1,47 @@
+// Conjugate gradients. The engine's step gives A times a vector, with its ghosts; an iteration is
+// that step and an epilogue. All is collective.
+#pragma once
+
+#include "app/reduction.h"
+#include "config/config.h"
+#include "physics/cg_state.h"
+
+// How far the updated residual was from the true one, and how far rounding can have taken it. Both
+// are relative to the norm of f.
+typedef struct {
+    double gap, allowed;
+} Drift;
+
+typedef struct {
+    Epilogue epilogue;
+    Engine *engine; // these four are the solver's, which sets them
+    Reduction *reduction;
+    ProblemKernels *kernels;
+    void *const *vector;
+
+    Method method;
+    double tolerance, epsilon, norm; // the last is A's
+    bool solving;                    // or else its steps are only for timing, and never end
+    CgState state;
+    double ff;
+    int64_t iterations;
+    bool needs_restart, finished;
+    Drift worst; // since the last start
+} Cg;
+
+Cg cg_create(const Config *config);
+
+// The latest time level holds f, with its ghosts. Starts from u = 0.
+void cg_start(Cg *cg, bool solving);
+
+// Goes on from a stored state, once its vectors have their ghosts.
+void cg_resume(Cg *cg);
+
+// Returns how many it took: fewer only if the solver has finished.
+int64_t cg_advance(Cg *cg, int64_t iterations);
+
+// Brings `state` up to date with a reduction that is still under way.
+void cg_settle(Cg *cg);
+
+// The relative residual, computed afresh from u. Also updates `worst`.
+double cg_true_residual(Cg *cg);

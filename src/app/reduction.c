@@ -1,0 +1,188 @@
+#include "app/reduction.h"
+
+#include "util/wait.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// A Sum with room for any number of terms.
+typedef struct {
+    double largest;
+    bool overflowed;
+    __int128 bin[SUM_BINS];
+} Total;
+
+struct Reduction {
+    Watcher watcher;
+    Engine *engine;
+    Device *device;
+    ProblemKernels *kernels;
+    VectorJob job;
+    Sum (*on_host)[MAX_SUMS];
+    Event *copied;
+
+    Comm comm; // its own, since other collectives begin while one of these is under way
+    MPI_Datatype type;
+    MPI_Op operation;
+    MPI_Request request;
+    Total total[MAX_SUMS];
+    bool pending;
+    double started_at, ended_at, emulated_seconds;
+};
+
+static void add_total(Total *total, const Total *other) {
+    const Total was = *total;
+    *total = (Total){fmax(was.largest, other->largest), was.overflowed || other->overflowed, {0}};
+    const int top = sum_top_bin(total->largest);
+    const int own = top - sum_top_bin(was.largest), theirs = top - sum_top_bin(other->largest);
+    for (int i = 0; i < SUM_BINS; i++)
+        total->bin[i] =
+            (i >= own ? was.bin[i - own] : 0) + (i >= theirs ? other->bin[i - theirs] : 0);
+}
+
+// MPI's buffers need not be aligned.
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature
+static void add_totals(void *in, void *in_out, int *count, MPI_Datatype *type) {
+    (void)type;
+    for (size_t at = 0; at < (size_t)*count * sizeof(Total); at += sizeof(Total)) {
+        Total total, other;
+        memcpy(&total, (char *)in_out + at, sizeof total);
+        memcpy(&other, (char *)in + at, sizeof other);
+        add_total(&total, &other);
+        memcpy((char *)in_out + at, &total, sizeof total);
+    }
+}
+
+static void add_sum(Total *total, const Sum *sum) {
+    Total other = {sum->largest, !(fabs(sum->bin[0]) < 0x1p53), {0}};
+    for (int i = 0; i < SUM_BINS && !other.overflowed; i++)
+        other.bin[i] = (int64_t)sum->bin[i];
+    add_total(total, &other);
+}
+
+static double value_of(const Total *total) {
+    __int128 whole = 0;
+    for (int i = 0; i < SUM_BINS; i++)
+        whole = whole * (1 << SUM_BIN_BITS) + total->bin[i];
+    const int lowest_bin = sum_top_bin(total->largest) - (SUM_BINS - 1);
+    return total->overflowed ? NAN : ldexp((double)whole, lowest_bin * SUM_BIN_BITS);
+}
+
+static void poll_reduction(Watcher *watcher, double now, double waited) {
+    (void)waited;
+    Reduction *reduction = (Reduction *)watcher;
+    if (reduction->request != MPI_REQUEST_NULL && mpi_test(&reduction->request))
+        reduction->ended_at = now + reduction->emulated_seconds;
+}
+
+static size_t sums_bytes(const VectorJob *job) {
+    return (size_t)vector_parts(&job->layout) * sizeof *job->sums;
+}
+
+Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, void *const vectors[VECTORS]) {
+    const EngineInfo *info = engine_info(engine);
+    Device *device = info->options.device;
+    // A tree of ranks takes this many messages, one after another.
+    const double hops = fmax(1, ceil(log2(info->comm.ranks)));
+    Reduction *reduction = allocate(1, sizeof *reduction);
+    *reduction = (Reduction){
+        .watcher.turn = poll_reduction,
+        .engine = engine,
+        .device = device,
+        .kernels = kernels,
+        .job = {.stencil = kernels->problem.scheme.stencil, .layout = *info->options.plan->layout},
+        .copied = device->event_create(device, false),
+        .comm = comm_duplicate(info->comm.mpi),
+        .request = MPI_REQUEST_NULL,
+        .emulated_seconds = hops * 1e-6 * info->options.settings.link_latency_us};
+    memcpy((void *)reduction->job.vector, (const void *)vectors, sizeof reduction->job.vector);
+    reduction->job.sums = device->allocate(device, MEMORY_DEVICE, sums_bytes(&reduction->job));
+    reduction->on_host = device->allocate(device, MEMORY_PINNED, sums_bytes(&reduction->job));
+    MPI_CHECK(MPI_Type_contiguous(sizeof(Total), MPI_BYTE, &reduction->type));
+    MPI_CHECK(MPI_Type_commit(&reduction->type));
+    MPI_CHECK(MPI_Op_create(add_totals, true, &reduction->operation));
+    wait_add_watcher(&reduction->watcher);
+    if (!comm_any(&reduction->comm, !reduction->job.sums || !reduction->on_host))
+        return reduction;
+    reduction_free(reduction);
+    return NULL;
+}
+
+void reduction_free(Reduction *reduction) {
+    if (!reduction)
+        return;
+    Device *device = reduction->device;
+    reduction_finish(reduction, engine_mode(reduction->engine));
+    engine_drain(reduction->engine);
+    wait_remove_watcher(&reduction->watcher);
+    MPI_CHECK(MPI_Op_free(&reduction->operation));
+    MPI_CHECK(MPI_Type_free(&reduction->type));
+    comm_free(&reduction->comm);
+    device->event_free(device, reduction->copied);
+    device->release(device, MEMORY_PINNED, reduction->on_host);
+    device->release(device, MEMORY_DEVICE, reduction->job.sums);
+    free(reduction);
+}
+
+void reduction_pass(Reduction *reduction, StepMode mode, VectorPass pass, double alpha,
+                    double beta) {
+    if (!(mode.parts & PARTS_BULK))
+        return;
+    VectorJob *job = &reduction->job;
+    job->pass = pass;
+    job->alpha = alpha;
+    job->beta = beta;
+    job->weights = reduction->kernels->weights;
+    job->vector[VECTOR_NEW] = engine_array(reduction->engine, 0, 0);
+    job->vector[VECTOR_OLD] = engine_array(reduction->engine, 0, 1);
+    trace_begin(mode.trace, LANE_BULK, PHASE_VECTORS);
+    reduction->kernels->vectors(reduction->kernels, job);
+    trace_end(mode.trace, LANE_BULK, PHASE_VECTORS);
+}
+
+static void add_up_parts(Reduction *reduction) {
+    Device *device = reduction->device;
+    const VectorJob *job = &reduction->job;
+    device->copy(device, LANE_BULK, reduction->on_host, job->sums, sums_bytes(job));
+    device->record(device, LANE_BULK, reduction->copied);
+    engine_wait(reduction->engine, reduction->copied);
+    for (int part = 0; part < vector_parts(&job->layout); part++)
+        for (int n = 0; n < MAX_SUMS; n++)
+            add_sum(&reduction->total[n], &reduction->on_host[part][n]);
+}
+
+void reduction_start(Reduction *reduction, StepMode mode) {
+    reduction_finish(reduction, mode); // one that the analysis has left under way
+    memset(reduction->total, 0, sizeof reduction->total);
+    if (mode.parts & PARTS_BULK)
+        add_up_parts(reduction);
+    if (!(mode.parts & PARTS_REDUCTIONS))
+        return;
+    reduction->pending = true;
+    reduction->started_at = clock_now();
+    reduction->ended_at = INFINITY;
+    MPI_CHECK(MPI_Iallreduce(MPI_IN_PLACE, reduction->total, MAX_SUMS, reduction->type,
+                             reduction->operation, reduction->comm.mpi, &reduction->request));
+    poll_reduction(&reduction->watcher, reduction->started_at, 0);
+}
+
+bool reduction_pending(const Reduction *reduction) {
+    return reduction->pending;
+}
+
+Reduced reduction_finish(Reduction *reduction, StepMode mode) {
+    for (double since = NAN; reduction->pending && clock_now() < reduction->ended_at;)
+        engine_idle(reduction->engine, &since);
+    if (reduction->pending)
+        trace_reduction(mode.trace, reduction->started_at, reduction->ended_at);
+    reduction->pending = false;
+    const Total *total = reduction->total;
+    return (Reduced){{value_of(&total[0]), value_of(&total[1])}, total[0].largest};
+}
+
+Reduced reduction_of(Reduction *reduction, VectorPass pass) {
+    const StepMode mode = engine_mode(reduction->engine);
+    reduction_pass(reduction, mode, pass, 0, 0);
+    reduction_start(reduction, mode);
+    return reduction_finish(reduction, mode);
+}

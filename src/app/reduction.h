@@ -1,0 +1,28 @@
+// Passes over the solver's arrays, and the global sums that they give. All is collective.
+#pragma once
+
+#include "halo/engine.h"
+#include "physics/kernels.h"
+
+typedef struct Reduction Reduction;
+
+typedef struct {
+    double sum[MAX_SUMS];
+    double largest; // magnitude of any term of the first
+} Reduced;
+
+// `vectors` are the arrays by VECTOR_*, but for the time levels. NULL if the device has no room.
+Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, void *const vectors[VECTORS]);
+void reduction_free(Reduction *reduction);
+
+// Queues a pass. These do only those of their jobs that are among the mode's parts.
+void reduction_pass(Reduction *reduction, StepMode mode, VectorPass pass, double alpha,
+                    double beta);
+
+// Waits for the latest pass, and starts to combine its sums. MPI moves them in every later wait.
+void reduction_start(Reduction *reduction, StepMode mode);
+bool reduction_pending(const Reduction *reduction);
+Reduced reduction_finish(Reduction *reduction, StepMode mode);
+
+// A pass with no factors and its sums, outside any step.
+Reduced reduction_of(Reduction *reduction, VectorPass pass);

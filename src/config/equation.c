@@ -1,0 +1,123 @@
+// What the equation makes of the other keys: which it uses, which it rules out, and what it stores.
+#include "config/keys.h"
+
+#include <math.h>
+#include <string.h>
+
+Key config_parameter_key(const Config *config) {
+    Key key = 0;
+    if (!config_find_key(EQUATIONS[config->equation].parameter, &key))
+        fatal("the table of equations names no key for %s", EQUATION_NAMES[config->equation]);
+    return key;
+}
+
+bool config_uses(const Config *config, Key key) {
+    if (key == KEY_ALPHA || key == KEY_COURANT || key == KEY_SHIFT)
+        return key == config_parameter_key(config);
+    if (key == KEY_SPEED)
+        return config_stepping(config) == SECOND_ORDER;
+    if (key == KEY_TOLERANCE || key == KEY_SOLVER)
+        return config_stepping(config) == ITERATIVE;
+    return key != KEY_REDUCE_EVERY || config_stepping(config) != ITERATIVE;
+}
+
+bool config_reduces(const Config *config) {
+    return config_stepping(config) == ITERATIVE || config->reduce_every;
+}
+
+static int axes_with(const Config *config, Boundary boundary) {
+    return (config->boundary[AXIS_X] == boundary) + (config->boundary[AXIS_Y] == boundary) +
+           (config->boundary[AXIS_Z] == boundary);
+}
+
+// NULL if nothing rules that out.
+static const char *why_not_fused(const Config *config, int fuse) {
+    if (fuse == 1)
+        return NULL;
+    if (config_stepping(config) == ITERATIVE)
+        return "each iteration needs the reductions of the one before";
+    if (config->reduce_every % fuse)
+        return "a reduction can only follow an exchange, and reduce_every is no multiple of it";
+    if (axes_with(config, BOUNDARY_PERIODIC) < AXES && !equation_is_symmetric(config->equation))
+        return "the update is not symmetric, so it cannot advance the ghosts at a wall";
+    return NULL;
+}
+
+int config_most_fuse(const Config *config) {
+    int fuse = MAX_FUSE;
+    while (why_not_fused(config, fuse))
+        fuse--;
+    return fuse;
+}
+
+int config_stored_fields(const Config *config) {
+    if (config_stepping(config) == ITERATIVE)
+        return config->solver == METHOD_PIPELINED ? VECTOR_Z + 1 : VECTOR_NEW + 1;
+    return config->variables * (config_stepping(config) == SECOND_ORDER ? 2 : 1);
+}
+
+Phrase config_stored_path(const Config *config, int field) {
+    static const char *const vectors[] = {
+        [VECTOR_R] = "r", [VECTOR_NEW] = "w", [VECTOR_P] = "p", [VECTOR_S] = "s", [VECTOR_Z] = "z"};
+    if (field < config->variables)
+        return text_format(FIELD_PATH, field);
+    if (config_stepping(config) == SECOND_ORDER)
+        return text_format(STATE_PATH "/previous%d", field - config->variables);
+    return text_format(
+        STATE_PATH "/%s",
+        vectors[field == VECTOR_NEW && config->solver == METHOD_CG ? VECTOR_P : field]);
+}
+
+int64_t config_field_bytes(const Config *config) {
+    return box_cells(box_of_size(config->grid)) * config_stored_fields(config) *
+           (int64_t)precision_bytes(config->precision);
+}
+
+double config_typed_limit(EquationKind equation, Stencil stencil) {
+    return floor(EQUATIONS[equation].limit(stencil) * 1e4) / 1e4;
+}
+
+static bool check_unused_keys(const Config *config, Error *error) {
+    Config usual = config_defaults();
+    if (!config_set(&usual, "precision", config_value(config, KEY_PRECISION).text, error))
+        return false;
+    for (Key key = 0; key < KEY_COUNT; key++)
+        if (!config_uses(config, key) &&
+            strcmp(config_held_value(config, key).text, config_held_value(&usual, key).text) != 0)
+            return config_refuse(config, key, error,
+                                 "equation = %s does not use it; remove it, or set the equation",
+                                 EQUATION_NAMES[config->equation]);
+    return true;
+}
+
+static bool check_parameter(const Config *config, Error *error) {
+    const Equation *equation = &EQUATIONS[config->equation];
+    const Key key = config_parameter_key(config);
+    const Value value = config_value(config, key);
+    if (equation->limit && value.real > equation->limit(config->stencil))
+        return config_refuse(
+            config, key, error, "%s is above the stability limit of %s, %.9g; use at most %.4f",
+            value.text, STENCIL_NAMES[config->stencil], equation->limit(config->stencil),
+            config_typed_limit(config->equation, config->stencil));
+    return key != KEY_SHIFT || value.real > 0 || axes_with(config, BOUNDARY_DIRICHLET) ||
+           config_refuse(config, key, error,
+                         "0 leaves any constant free to be added to the solution; use a shift "
+                         "above 0, or a dirichlet boundary on some axis");
+}
+
+static bool refuse_beside_equation(const Config *config, Key key, const char *why, Error *error) {
+    return config_refuse(config, key, error, "%s does not go with equation = %s here: %s; use 1",
+                         config_value(config, key).text, EQUATION_NAMES[config->equation], why);
+}
+
+bool config_check_equation(const Config *config, Error *error) {
+    if (!check_unused_keys(config, error) || !check_parameter(config, error))
+        return false;
+    if (why_not_fused(config, config->fuse))
+        return refuse_beside_equation(config, KEY_FUSE, why_not_fused(config, config->fuse), error);
+    if (config->work > 1 && config_stepping(config) == SECOND_ORDER)
+        return refuse_beside_equation(
+            config, KEY_WORK, "a step overwrites the one before, so it cannot be repeated", error);
+    return config->variables == 1 || config_stepping(config) != ITERATIVE ||
+           refuse_beside_equation(config, KEY_VARIABLES, "it solves one system", error);
+}

@@ -1,0 +1,76 @@
+// One element of each pass in vectors.h, for both backends. C includers define the type `real`
+// first.
+#pragma once
+
+#include "physics/update.h"
+#include "physics/vectors.h"
+
+#define V(name) ((real *)job->vector[VECTOR_##name])[i]
+
+typedef struct {
+    double first, second;
+} Terms;
+
+// In double, which is exact for single precision.
+POINTWISE Terms products(real a, real b, real c, real d) {
+    const Terms terms = {(double)a * b, (double)c * d};
+    return terms;
+}
+
+// The leapfrog step conserves the first sum. The second bounds what rounding does to it.
+POINTWISE Terms energy_terms(const VectorJob *job, int64_t i, real weight) {
+    const int64_t *stride = job->layout.store[STORE_MAIN].view.stride;
+    const double u = V(NEW), previous = V(OLD),
+                 force = stencil_sum_at(job->stencil, &V(NEW), 1, stride[AXIS_Y], stride[AXIS_Z]);
+    const Terms terms = {(u - previous) * (u - previous) / weight - previous * force,
+                         u * u / weight};
+    return terms;
+}
+
+// Ghysels and Vanroose's recurrences, which keep w = A r, s = A p and z = A s. NEW is A w.
+POINTWISE Terms pipeline_terms(const VectorJob *job, int64_t i, real alpha, real beta) {
+    const real z = fma(beta, V(Z), V(NEW)), s = fma(beta, V(S), V(OLD)), p = fma(beta, V(P), V(R));
+    const real u = fma(alpha, p, V(U)), r = fma(-alpha, s, V(R)), w = fma(-alpha, z, V(OLD));
+    V(Z) = z, V(S) = s, V(P) = p, V(U) = u, V(R) = r, V(NEW) = w;
+    return products(r, r, w, r);
+}
+
+// Updates element `i`, and returns what it adds to the pass's sums.
+POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, int64_t i, int64_t to_weight,
+                              real alpha, real beta) {
+    const real none = 0;
+    switch (pass) {
+    case PASS_LARGEST:
+        return products(V(NEW), (real)1, none, none);
+    case PASS_ENERGY:
+        return energy_terms(job, i, ((const real *)job->weights.origin)[i + to_weight]);
+    case PASS_TRUE_RESIDUAL: { // OLD is A u. The second sum is the distance from the updated r.
+        const real r = V(F) - V(OLD), gap = r - V(R);
+        return products(r, r, gap, gap);
+    }
+    case PASS_RESTART: // OLD is A u
+        V(NEW) = V(R) = V(F) - V(OLD);
+        break;
+    case PASS_CURVATURE: // p . A p
+        return products(V(OLD), V(NEW), none, none);
+    case PASS_RESIDUAL: {
+        const real r = V(R) = fma(-alpha, V(NEW), V(R));
+        return products(r, r, none, none);
+    }
+    case PASS_DIRECTION: { // u waits for this pass, which reads p anyway
+        const real u = fma(alpha, V(OLD), V(U)), p = fma(beta, V(OLD), V(R));
+        V(U) = u, V(NEW) = p;
+        break;
+    }
+    case PASS_PIPELINE_START: // OLD is A r
+        V(NEW) = V(OLD);
+        return products(V(R), V(R), V(OLD), V(R));
+    case PASS_PIPELINE:
+        return pipeline_terms(job, i, alpha, beta);
+    case PASS_COUNT:
+        break;
+    }
+    return products(none, none, none, none);
+}
+
+#undef V
