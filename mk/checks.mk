@@ -67,7 +67,7 @@ test-oldest: test-programs ## test the Python tools on the oldest versions that 
 # The MPI libraries leak by design, so the end-to-end run leaves leaks to the C tests.
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 sanitize: ## run the C tests and a few jobs under ASan and UBSan
-	$(MAKE) BUILD=$(BUILD)/sanitize CUDA=no CFLAGS='$(SANITIZE)' all $(C_TESTS)
+	$(MAKE) BUILD=$(BUILD)/sanitize CUDA=no CFLAGS='$(SANITIZE) -g1 -DHALOAPP_PORTABLE' all $(C_TESTS)
 	ASAN_OPTIONS=detect_leaks=0 HALOAPP_BUILD=$(abspath $(BUILD))/sanitize \
 	  $(PYTHON) -m pytest tests/test_smoke.py $(PYTEST_ARGS)
 	$(say_skipped)

@@ -9,7 +9,7 @@ const char *simd_name(Simd simd) {
 }
 
 bool simd_available(Simd simd) {
-#ifdef __x86_64__
+#ifdef WIDE_SIMD
     if (simd == SIMD_AVX512)
         return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl");
     if (simd == SIMD_AVX2)

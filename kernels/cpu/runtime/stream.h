@@ -8,6 +8,9 @@
 
 #ifdef __x86_64__
 #include <immintrin.h>
+#endif
+
+#ifdef WIDE_SIMD
 #define FOR_EACH_SIMD(EACH, ...)                                                                   \
     EACH(portable, SIMD_PORTABLE, __VA_ARGS__)                                                     \
     EACH(avx2, SIMD_AVX2, __VA_ARGS__) EACH(avx512, SIMD_AVX512, __VA_ARGS__)
