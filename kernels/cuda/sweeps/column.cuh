@@ -154,6 +154,10 @@ template <typename P, int ROWS> struct Column<P, ROWS, false> {
         return behind[R];
     }
 
+    DEVICE_FUNCTION const Patch<P, ROWS> &plane_above(int k, const Patch<P, ROWS> &newest) const {
+        return k < R ? behind[R + k] : newest;
+    }
+
     DEVICE_FUNCTION void keep(const Patch<P, ROWS> &newest) {
         UNROLLED for (int k = 0; k < 2 * R; k++) {
             behind[k] = k + 1 < 2 * R ? behind[k + 1] : newest;
@@ -167,20 +171,18 @@ template <typename P, int ROWS> struct Column<P, ROWS, false> {
             UNROLLED for (int x = 0; x < P::width; x++) {
                 real ring[R];
                 UNROLLED for (int k = 1; k <= R; k++) {
-                    const Patch<P, ROWS> &above = k < R ? behind[R + k] : newest;
+                    const Patch<P, ROWS> &above = plane_above(k, newest);
                     ring[k - 1] = star_ring(window.at(x - k, y), window.at(x + k, y),
                                             window.at(x, y - k), window.at(x, y + k),
                                             behind[R - k].row[y].at[x], above.row[y].at[x]);
                 }
-                const real near[] = {window.at(x - 1, y),
-                                     window.at(x + 1, y),
-                                     window.at(x, y - 1),
-                                     window.at(x, y + 1),
-                                     behind[R - 1].row[y].at[x],
-                                     (R > 1 ? behind[(R + 1) % (2 * R)] : newest).row[y].at[x]};
+                const real sum = star_sum(P::stencil, window.at(x, y), ring);
+                const real near[] = {
+                    window.at(x - 1, y),        window.at(x + 1, y),
+                    window.at(x, y - 1),        window.at(x, y + 1),
+                    behind[R - 1].row[y].at[x], plane_above(1, newest).row[y].at[x]};
                 next.row[y].at[x] =
-                    equation_update({P::equation, P::stencil}, near, window.at(x, y),
-                                    star_sum(P::stencil, window.at(x, y), ring), scale);
+                    equation_update({P::equation, P::stencil}, near, window.at(x, y), sum, scale);
             }
         }
         keep(newest);
@@ -193,8 +195,9 @@ template <typename P, int ROWS> struct Column<P, ROWS, true> {
     using real = typename P::real;
     static constexpr int lag = 0;
     struct {
-        real centre, own, as_next, below, near[AT_ABOVE + 1];
+        real centre, own, as_next, below;
     } kept[ROWS][P::width];
+    real nearest[ROWS][P::width][AT_ABOVE + 1]; // for an update that reads them
 
     DEVICE_FUNCTION const Patch<P, ROWS> &focus(const Patch<P, ROWS> &newest) const {
         return newest;
@@ -211,15 +214,14 @@ template <typename P, int ROWS> struct Column<P, ROWS, true> {
                 const real above = box_next_plane(P::stencil, *cell, cross, diagonals);
                 auto &sums = kept[y][x];
                 const real sum = box_sum(P::stencil, sums.centre, sums.own, sums.below, above);
-                sums.near[AT_ABOVE] = *cell;
+                real *near = nearest[y][x];
+                near[AT_ABOVE] = *cell;
                 next.row[y].at[x] =
-                    equation_update({P::equation, P::stencil}, sums.near, sums.centre, sum, scale);
-                sums = {*cell,
-                        box_own_plane(P::stencil, cross, diagonals),
-                        above,
-                        sums.as_next,
-                        {window.at(x - 1, y), window.at(x + 1, y), window.at(x, y - 1),
-                         window.at(x, y + 1), sums.centre}};
+                    equation_update({P::equation, P::stencil}, near, sums.centre, sum, scale);
+                near[AT_WEST] = window.at(x - 1, y), near[AT_EAST] = window.at(x + 1, y);
+                near[AT_SOUTH] = window.at(x, y - 1), near[AT_NORTH] = window.at(x, y + 1);
+                near[AT_BELOW] = sums.centre;
+                sums = {*cell, box_own_plane(P::stencil, cross, diagonals), above, sums.as_next};
             }
         }
         return next;

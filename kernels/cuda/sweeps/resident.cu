@@ -125,6 +125,8 @@ DEVICE_FUNCTION void update(const Job<real> &job, real *cells, Run run, int vari
     }
     __syncthreads();
     asm volatile("" : "+r"(run.first), "+r"(run.planes), "+r"(run.dz));
+    if constexpr (P::stepping == SECOND_ORDER)
+        asm volatile("" : "+r"(run.at.x), "+r"(run.at.y), "+r"(run.at.z));
     cell = cells + run.first;
     UNROLLED for (int z = 0; z < PLANES<real>; z++, cell += run.dz) {
         if (z >= run.planes)
