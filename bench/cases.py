@@ -35,6 +35,7 @@ STAGED = "grid=1024 loopback=on transport=staged steps=40"
 RESIDENT = "schedule=resident steps=20000"
 CORNERS = "stencil=box27 variables=3 transport=mpi analyze=on"
 FUSED = "fuse=4 steps=2000"
+WAVE = "equation=wave speed=layers"
 LESSON = "input/lesson.cfg"
 
 STAR7 = Case("grid=512", "of copy", 0.91)
@@ -64,6 +65,12 @@ GPU: dict[str, list[Case]] = {
         Case("grid=512 fuse=2 stencil=star19", "GCell/s"),
         Case("grid=384,352,2560 fuse=4", "GCell/s"),
         Case(f"grid=1024 {CUBE} transport=ipc fuse=4", "GCell/s", 350, ranks=8, mps=True),
+    ],
+    "equations": [
+        Case(f"grid=512 {WAVE} stencil=star25 precision=single", "GCell/s", 150),
+        Case(f"grid=512 {WAVE}", "GCell/s", 85),
+        Case("grid=512 equation=poisson", "GCell/s", 30),
+        Case("grid=512 equation=poisson solver=pipelined", "GCell/s"),
     ],
     "overlap": [
         SERIAL,
@@ -149,6 +156,12 @@ CPU: dict[str, list[Case]] = {
         Case(f"{CPU_STAR7.words} fuse=3", "GCell/s", 1.3, relative_to=CPU_RATE),
         Case(f"{CPU_STAR7.words} fuse=4", "GCell/s", 1.3, relative_to=CPU_RATE),
     ],
+    "cpu-equations": [
+        Case(f"grid=256 steps=48 {WAVE} stencil=star25 precision=single", "of copy"),
+        Case(f"grid=256 steps=48 {WAVE}", "of copy"),
+        Case("grid=256 steps=48 equation=poisson", "of copy"),
+        Case("grid=256 steps=48 equation=poisson solver=pipelined", "of copy"),
+    ],
     "cpu-overlap": [
         Case(f"grid=384 steps=60 {SLOW_LINK}", "hidden", 0.8, ranks=2),
         Case(f"grid=128 work=20 steps=60 {SLOW_LINK}", "hidden", 0.8, ranks=2),
@@ -156,6 +169,8 @@ CPU: dict[str, list[Case]] = {
 }
 
 TWO_HOSTS = "process_grid=1,1,2 transport=mpi steps=40 work={twice_exchange}"
+SOLVE = "grid=32 equation=poisson steps=60 transport=mpi"
+DELAYED_CG = Case(SOLVE, "us/step", ranks=4, hosts="4 delay=5")
 
 NETWORK: dict[str, list[Case]] = {
     "network": [
@@ -165,5 +180,16 @@ NETWORK: dict[str, list[Case]] = {
         Case(f"grid=32,32,512 {TWO_HOSTS}", "hidden", 0.8, ranks=2, hosts="2 delay=5"),
         Case(f"grid=96,96,32 {TWO_HOSTS}", "hidden", 0.8, ranks=2, hosts="2 delay=5"),
         Case(f"grid=128,128,32 {TWO_HOSTS}", "hidden", 0.8, ranks=2, hosts="2 rate=100mbit"),
+    ],
+    "network-solvers": [
+        DELAYED_CG,
+        Case(
+            f"{SOLVE} solver=pipelined",
+            "us/step",
+            at_most=0.7,
+            ranks=4,
+            hosts=DELAYED_CG.hosts,
+            relative_to=DELAYED_CG,
+        ),
     ],
 }

@@ -1,7 +1,8 @@
-"""The star7 step in double precision, as a user of another tool would write it.
+"""A star7 step in double precision, as a user of another tool would write it.
 
     python3 bench/peers.py torch jax     on the GPU, 512^3, periodic
     python3 bench/peers.py devito        on the CPU, 384^3, with a fixed halo and autotuned blocks
+    python3 bench/peers.py cupy-cg       on the GPU, 512^3: CuPy's cg for equation=poisson
 
 Each result is checked against NumPy on a small grid first. Install the tools yourself.
 """
@@ -17,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 ALPHA = 0.1
+SHIFT = 1e-3
 STEPS = 48
 Field = NDArray[np.float64]
 # Takes the field and a number of steps; returns the new field and the seconds that the steps took.
@@ -60,6 +62,41 @@ def with_jax(field: Field, steps: int) -> tuple[Field, float]:
     return np.asarray(u), seconds
 
 
+def solve_with_cupy(f: Field, iterations: int) -> tuple[Field, float]:
+    """The operator is one kernel with no matrix, so it moves the least memory."""
+    cupy = importlib.import_module("cupy")
+    linalg = importlib.import_module("cupyx.scipy.sparse.linalg")
+    kernel = cupy.ElementwiseKernel(
+        "raw float64 u, int32 n, float64 shift",
+        "float64 product",
+        """
+        double around = 0;
+        for (int k = i, axis = 0, step = 1; axis < 3; axis++, step *= n) {
+            const int at = k / step % n;
+            around += u[k + (at ? -1 : n - 1) * step] + u[k + (at < n - 1 ? 1 : -at) * step];
+        }
+        product = (shift + 6) * u[i] - around;
+        """,
+    )
+    operator = linalg.LinearOperator(
+        (f.size, f.size), lambda u: kernel(u, len(f), SHIFT, size=f.size), dtype=np.float64
+    )
+    rhs = cupy.asarray(f.ravel())
+    # It stops at 1e-5, which a large grid is far from after so few iterations.
+    u, seconds = timed(
+        lambda _: linalg.cg(operator, rhs, maxiter=iterations)[0],
+        rhs,
+        1,
+        lambda _: cupy.cuda.Device().synchronize(),
+    )
+    return u.get().reshape(f.shape), seconds
+
+
+def first_iteration(f: Field) -> Field:
+    product = SHIFT * f - (periodic_step(np.roll)(f) - f) / ALPHA
+    return np.asarray(f * np.vdot(f, f) / np.vdot(f, product))
+
+
 def with_devito(field: Field, steps: int) -> tuple[Field, float]:
     os.environ.setdefault("DEVITO_LANGUAGE", "openmp")
     os.environ.setdefault("DEVITO_LOGGING", "WARNING")
@@ -83,6 +120,7 @@ def with_devito(field: Field, steps: int) -> tuple[Field, float]:
 PEERS: dict[str, tuple[Peer, int]] = {
     "torch": (with_torch, 512),
     "jax": (with_jax, 512),
+    "cupy-cg": (solve_with_cupy, 512),
     "devito": (with_devito, 384),
 }
 
@@ -96,9 +134,10 @@ def main() -> None:
     for name in parser.parse_args().peers:
         peer, edge = PEERS[name]
         small, inside = random.random((12, 12, 12)), np.s_[1:-1, 1:-1, 1:-1]
-        np.testing.assert_allclose(peer(small, 1)[0][inside], periodic_step(np.roll)(small)[inside])
+        step = first_iteration if name.endswith("-cg") else periodic_step(np.roll)
+        np.testing.assert_allclose(peer(small, 1)[0][inside], step(small)[inside])
         seconds = peer(random.random((edge,) * 3), STEPS)[1]
-        version = importlib.import_module(name).__version__
+        version = importlib.import_module(name.removesuffix("-cg")).__version__
         print(
             f"{name} {version}, {edge}^3: {STEPS * edge**3 / seconds / 1e9:.4g} GCell/s", flush=True
         )

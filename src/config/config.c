@@ -115,10 +115,10 @@ bool config_assign(Config *config, const char *name, const char *value, int orig
     const int first = config->origin[key];
     if (!same_place(first, origin))
         return store(config, key, value, origin, error);
-    const Value before = config_held_value(config, key);
+    const Value before = config_value(config, key);
     if (!store(config, key, value, origin, error))
         return false;
-    const Value after = config_held_value(config, key);
+    const Value after = config_value(config, key);
     if (strcmp(before.text, after.text) != 0)
         return config_refuse(config, key, error, "given twice: as %s here and as %s %s; keep one",
                              text_shown(after.text).text, text_shown(before.text).text,

@@ -149,7 +149,7 @@ bool config_validate(const Config *config, Error *error);
 // changes as key=value words, or nothing if the same problem cannot run that way.
 Phrase config_make_resident(Config *config);
 
-// False for a key of another equation. Such a key has no value in any output.
+// False for a key of another equation.
 bool config_uses(const Config *config, Key key);
 Key config_parameter_key(const Config *config); // the equation's: `alpha`, `courant` or `shift`
 
@@ -209,7 +209,7 @@ Value config_value(const Config *config, Key key);
 // The word for one value of a key that takes words, such as (KEY_TRANSPORT, TRANSPORT_IPC).
 const char *config_word(Key key, int value);
 
-// Prints a config file that reads back as `config`.
+// Prints a config file that reads back as `config`. It leaves out the keys of other equations.
 void config_print(const Config *config, FILE *out);
 
 // A path by value, with room for a suffix.

@@ -77,13 +77,20 @@ double config_typed_limit(EquationKind equation, Stencil stencil) {
     return floor(EQUATIONS[equation].limit(stencil) * 1e4) / 1e4;
 }
 
-static bool check_unused_keys(const Config *config, Error *error) {
+// In either precision, so that a stored config still serves with the other.
+static bool has_default(const Config *config, Key key) {
     Config usual = config_defaults();
-    if (!config_set(&usual, "precision", config_value(config, KEY_PRECISION).text, error))
-        return false;
+    const Value value = config_value(config, key), in_double = config_value(&usual, key);
+    Error error;
+    if (!config_set(&usual, "precision", "single", &error))
+        fatal("%s", error.text);
+    return !strcmp(value.text, in_double.text) ||
+           !strcmp(value.text, config_value(&usual, key).text);
+}
+
+static bool check_unused_keys(const Config *config, Error *error) {
     for (Key key = 0; key < KEY_COUNT; key++)
-        if (!config_uses(config, key) &&
-            strcmp(config_held_value(config, key).text, config_held_value(&usual, key).text) != 0)
+        if (!config_uses(config, key) && !has_default(config, key))
             return config_refuse(config, key, error,
                                  "equation = %s does not use it; remove it, or set the equation",
                                  EQUATION_NAMES[config->equation]);

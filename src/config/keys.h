@@ -40,9 +40,6 @@ double config_typed_limit(EquationKind equation, Stencil stencil);
 // The part of config_validate() that depends on the equation.
 bool config_check_equation(const Config *config, Error *error);
 
-// As config_value(), whether or not the equation uses the key.
-Value config_held_value(const Config *config, Key key);
-
 // False if there is none of that name.
 bool config_find_key(const char *name, Key *key);
 

@@ -51,7 +51,7 @@ static Value path_value(const Config *config, Key key) {
     return value;
 }
 
-Value config_held_value(const Config *config, Key key) {
+Value config_value(const Config *config, Key key) {
     if (key == KEY_GRID_PER_RANK && config->grid[AXIS_X])
         return (Value){.kind = VALUE_ABSENT};
     const KeySpec *spec = &CONFIG_KEYS[key];
@@ -78,11 +78,6 @@ Value config_held_value(const Config *config, Key key) {
     return path_value(config, key);
 }
 
-Value config_value(const Config *config, Key key) {
-    return config_uses(config, key) ? config_held_value(config, key)
-                                    : (Value){.kind = VALUE_ABSENT};
-}
-
 static bool needs_quotes(const char *text) {
     for (; *text; text += text_step(text))
         if (text_blank(text) || strchr("#;,", *text))
@@ -103,7 +98,7 @@ static void print_quoted(const char *text, FILE *out) {
 void config_print(const Config *config, FILE *out) {
     for (Key key = 0; key < KEY_COUNT; key++) {
         const Value value = config_value(config, key);
-        if (value.kind == VALUE_ABSENT)
+        if (value.kind == VALUE_ABSENT || !config_uses(config, key))
             continue;
         fprintf(out, "%s = ", config_key_name(key));
         if (CONFIG_KEYS[key].form == FORM_PATH && needs_quotes(value.text))
