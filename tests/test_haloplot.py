@@ -22,7 +22,7 @@ from halotools.plot.cli import main
 from halotools.reader import Run
 from halotools.units import format_hidden
 from same import Target
-from synthetic_output import STEP, TRACED_STEPS, write_run
+from synthetic_output import STEP, TRACED_STEPS, table, write_run
 
 PNG = b"\x89PNG"
 AWKWARD = "<b>&$\\nope{$ é"  # markup, mathtext that cannot be parsed, and not ASCII
@@ -83,6 +83,49 @@ def test_every_command_takes_a_real_run(haloapp, haloplot, tmp_path):
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     assert {"bulk", "boundary", "message_wait", "unpack"} <= {event["name"] for event in events}
     assert "identical" in haloplot("compare", output, output).out
+
+
+def test_a_solvers_page_and_trace(haloapp, haloplot):
+    solved = haloapp(ranks=None, equation="poisson", grid=6, steps=500, backend="cpu")
+    output = solved.folder / "haloapp.h5"
+    haloplot("report", output, "-o", "page.html")
+    text = Html("page.html").text
+    ended = f"Converged after {solved.json['step']} iterations"
+    for words in ("poisson (solver=cg)", ended, "reductions alone", "vector passes"):
+        assert words in text
+    assert f"{solved.json['residual']:.2e}" in text
+    figure = timeline.draw_timeline([Run(output)], timeline.Choice())
+    assert figure.axes[0].get_yticklabels()[-1].get_text() == "reduction"
+    assert {"vector passes", "reduction"} <= {t.get_text() for t in figure.legends[0].get_texts()}
+
+
+def test_the_default_steps_show_a_rare_reduction():
+    with h5py.File(write_run("a.h5", ranks=1), "r+") as file:
+        spans = file.pop("timings/trace")[()]
+        columns = {name: spans[name] for name in spans.dtype.names}
+        columns["phase"][-1] = columns["lane"][-1] = b"reduction"
+        file["timings/trace"] = table(**columns)
+    assert set(timeline.chosen_spans(Run("a.h5"), timeline.Choice())["step"]) == {2, 3}
+    assert set(timeline.chosen_spans(Run(write_run("b.h5")), timeline.Choice())["step"]) == {1, 2}
+
+
+def test_compare_names_the_equations_and_how_a_solver_ended(haloplot):
+    unsolved = {"converged": 0, "residual": 0.025, "reduction_seconds": 3e-5}
+    solver = {"equation": "poisson", "solver": "cg", "tolerance": 1e-5}
+    write_run("a.h5", config={"equation": "wave", "reduce_every": 4})
+    text = haloplot("compare", "a.h5", write_run("b.h5", config=solver, summary=unsolved)).out
+    assert "wave (reduce_every=4) against poisson (solver=cg)" in text
+    assert "B: Not converged after 100 iterations: the relative residual is 2.50e-02" in text
+    assert "30 µs" in text
+
+
+def test_the_kept_file_has_the_settings_of_a_new_diffusion_run(haloapp, haloplot):
+    kept = harness.ROOT / "tests/data/format1.h5"
+    problem = {"grid": (12, 10, 8), "variables": 2, "initial": "random", "steps": 20}
+    new = haloapp(ranks=None, backend="cpu", analyze=False, **problem).folder / "haloapp.h5"
+    text = haloplot("compare", kept, new).out
+    assert "Equation: diffusion\n" in text
+    assert "reduce_every" not in text
 
 
 def test_a_step_with_no_unpack_is_drawn(haloapp, haloplot):

@@ -24,7 +24,20 @@ from halotools.kinds import (
     whole,
 )
 
-PHASES = ("boundary", "copy_out", "message_wait", "copy_in", "unpack", "bulk")
+PHASES = (
+    "boundary",
+    "copy_out",
+    "message_wait",
+    "copy_in",
+    "unpack",
+    "bulk",
+    "vectors",
+    "reduction",
+)
+# What a run did before the key existed.
+LATER_KEYS = {"exchange": "direct", "reserve_sms": 0, "read_back": "on"}
+BEFORE_EQUATIONS = {"equation": "diffusion", "reduce_every": 0}
+INPUT_KEYS = ("initial", "speed")  # may name a dataset, whose checksum is then in the problem
 # The summary's keys that the tools compute with.
 SUMMARY_KINDS = {
     **dict.fromkeys(("first_step", "hosts", "gpus", "ranks_per_gpu"), whole),
@@ -35,6 +48,8 @@ SUMMARY_KINDS = {
     **dict.fromkeys(("effective_bandwidth_gbs", "copy_bandwidth_gbs"), amount),
     **dict.fromkeys(("exposed_seconds", "exposed_uncertainty"), number),
     **dict.fromkeys(("hidden", "hidden_uncertainty"), number),
+    **dict.fromkeys(("reduction_seconds", "residual"), amount),
+    "converged": whole,
 }
 
 
@@ -73,8 +88,12 @@ class Run(ResultFile):
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        """Triples are tuples in x, y, z order."""
-        return self.attributes("/config", grid=triple(count), fuse=count)
+        """Triples are tuples in x, y, z order. A key that the equation does not use is absent."""
+        kinds = {"equation": optional(text), "solver": optional(text)}
+        kinds |= {"reduce_every": optional(whole), "tolerance": optional(amount)}
+        found = self.attributes("/config", grid=triple(count), fuse=count, **kinds)
+        implied = LATER_KEYS | ({} if "equation" in found else BEFORE_EQUATIONS)
+        return found | {key: value for key, value in implied.items() if key not in found}
 
     @cached_property
     def summary(self) -> dict[str, Any]:

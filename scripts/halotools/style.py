@@ -25,6 +25,7 @@ from halotools.files import write_file
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 PURPLE, SKY, GREY = "#cc79a7", "#56b4e9", "#777777"
 COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY)
+SAND, WINE = "#ddcc77", "#882255"  # Tol's, since there are more phases than that
 
 PHASE_COLOURS = {
     "bulk": BLUE,
@@ -33,6 +34,8 @@ PHASE_COLOURS = {
     "message_wait": GREEN,
     "copy_in": SKY,
     "unpack": PURPLE,
+    "vectors": SAND,
+    "reduction": WINE,
 }
 PHASE_LABELS = {
     "bulk": "bulk",
@@ -41,6 +44,8 @@ PHASE_LABELS = {
     "message_wait": "message wait",
     "copy_in": "copy in",
     "unpack": "unpack",
+    "vectors": "vector passes",
+    "reduction": "reduction",
 }
 PICTURE_FORMATS = ("png", "svg", "pdf")
 

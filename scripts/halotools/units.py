@@ -48,6 +48,10 @@ def format_percent(share: float | None) -> str:
     )
 
 
+def format_residual(residual: float | None) -> str:
+    return NOT_MEASURED if residual is None or math.isnan(residual) else f"{residual:.2e}"
+
+
 def format_exposed(seconds: float | None, noise: float | None) -> str:
     if seconds is not None and noise is not None and seconds <= noise:
         return IN_NOISE

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from halotools.errors import STATUS_WRONG_RESULT, UserError
 from halotools.plot import describe
-from halotools.reader import Run, setting_text
+from halotools.reader import INPUT_KEYS, Run, setting_text
 from halotools.units import NOT_MEASURED, format_number, format_seconds
 
 CHUNK_CELLS = 1 << 20
@@ -73,7 +73,7 @@ def _print_settings(first: Run, second: Run) -> None:
         return settings | {
             "(ranks)": str(run.summary["ranks"]),
             "(step reached)": str(run.summary["step"]),
-            "(initial values)": run.problem.get("initial_checksum", NOT_MEASURED),
+            **{f"({k} values)": run.problem.get(f"{k}_checksum", NOT_MEASURED) for k in INPUT_KEYS},
             "(hardware)": describe.hardware(run),
         }
 
@@ -94,12 +94,18 @@ def _print_speed(first: Run, second: Run) -> None:
         }
 
     a, b = texts(first), texts(second)
-    _print_table("Speed", [(key, a[key], b[key]) for key in a])
+    rows = [(key, a[key], b[key]) for key in a]
+    reductions = [run.summary.get("reduction_seconds") for run in (first, second)]
+    if reductions != [None, None]:
+        rows.append(
+            ("reduction_seconds", format_seconds(reductions[0]), format_seconds(reductions[1]))
+        )
+    _print_table("Speed", rows)
     rates = [run.summary.get("gcells_per_s") for run in (first, second)]
     if rates[0] and rates[1]:
         print(f"B updates cells {rates[1] / rates[0]:.3f} times as fast as A.")
     for name, run in (("A", first), ("B", second)):
-        for note in describe.caveats(run):
+        for note in filter(None, [describe.solution(run), *describe.caveats(run)]):
             print(f"{name}: {note}")
 
 
@@ -135,6 +141,8 @@ def _fields_agree(first: Run, second: Run, tolerance: float | None) -> bool:
 def compare(first: Run, second: Run, tolerance: float | None) -> int:
     """Prints the comparison, and returns the exit status."""
     print(describe.printable(f"A: {first.path}"), describe.printable(f"B: {second.path}"), sep="\n")
+    equations = dict.fromkeys(map(describe.equation, (first, second)))
+    print(describe.printable(f"Equation: {' against '.join(equations)}"))
     _print_settings(first, second)
     _print_speed(first, second)
     print()

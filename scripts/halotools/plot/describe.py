@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from halotools.reader import Run, setting_text
-from halotools.units import format_exposed, format_hidden, format_seconds
+from halotools.units import format_exposed, format_hidden, format_residual, format_seconds, plural
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
@@ -42,6 +42,24 @@ def hardware(run: Run) -> str:
     return ", ".join(gpus) or "CPU backend"
 
 
+def equation(run: Run) -> str:
+    """With the settings that choose its pattern of communication, as "poisson (solver=cg)"."""
+    how = settings(run, [key for key in ("solver", "reduce_every") if run.config.get(key)])
+    return f"{run.config['equation']}{f' ({how})' * bool(how)}"
+
+
+def solution(run: Run) -> str:
+    """How a solver ended. Empty for an equation that has none."""
+    summary = run.summary
+    if summary.get("converged") is None:
+        return ""
+    return (
+        f"{'Converged' if summary['converged'] else 'Not converged'} after "
+        f"{plural(summary['step'], 'iteration')}: the relative residual is "
+        f"{format_residual(summary.get('residual'))}, with {settings(run, ['tolerance'])}."
+    )
+
+
 def exposed_text(run: Run) -> str:
     summary = run.summary
     return format_exposed(summary.get("exposed_seconds"), summary.get("exposed_uncertainty"))
@@ -52,9 +70,11 @@ def hidden_text(run: Run) -> str:
 
 
 def headline(run: Run) -> str:
-    parts = [f"{format_seconds(run.summary.get('seconds_per_step'))} a step"]
+    parts = [equation(run), f"{format_seconds(run.summary.get('seconds_per_step'))} a step"]
+    if (reductions := run.summary.get("reduction_seconds")) is not None:
+        parts.append(f"reductions alone: {format_seconds(reductions)}")
     if run.summary.get("hidden") is not None:
-        parts.append(f"hidden: {hidden_text(run)}")
+        parts.append(f"{'exchange ' * (reductions is not None)}hidden: {hidden_text(run)}")
     if (run.summary.get("ranks_per_gpu") or 0) > 1:
         parts.append("shared GPU")
     if run.summary.get("shares_cores"):

@@ -15,6 +15,7 @@ from halotools.units import (
     format_bytes,
     format_number,
     format_percent,
+    format_residual,
     format_seconds,
     plural,
 )
@@ -29,17 +30,24 @@ def _rank_name(run: Run, rank: int) -> str:
 def _add_overview(page: Page, run: Run) -> None:
     summary, config = run.summary, run.config
     page.paragraph(
-        f"{config.get('stencil')} in {config.get('precision')} precision on "
+        f"{describe.equation(run)} with {config.get('stencil')} "
+        f"in {config.get('precision')} precision on "
         f"{' x '.join(map(str, config['grid']))} cells, to step {summary['step']:,}. "
         f"{plural(summary['ranks'], 'rank')} on "
         f"{plural(len(set(run.seats['host'])), 'host')}, {describe.hardware(run)}; "
         f"{describe.settings(run, ('transport', 'schedule', 'priority', 'fuse', 'work'))}."
     )
+    if solution := describe.solution(run):
+        (page.paragraph if summary["converged"] else page.warning)(solution)
     for note in describe.caveats(run):
         page.warning(note)
+    reductions = summary.get("reduction_seconds")
+    exposed = "exchange" if reductions is None else "exchange and reductions"
+    overlap = "overlap" if reductions is None else "overlap of the exchange"
     tiles = [
-        ("exchange still exposed, a step", describe.exposed_text(run)),
-        ("overlap achieved (hidden)", describe.hidden_text(run)),
+        (f"{exposed} still exposed, a step", describe.exposed_text(run)),
+        (f"{overlap} achieved (hidden)", describe.hidden_text(run)),
+        ("reductions alone, a step", format_seconds(reductions)),
         ("a step", format_seconds(summary.get("seconds_per_step"))),
         ("99% of steps are within", format_seconds(summary.get("step_p99_seconds"))),
         ("the longest step", format_seconds(summary.get("step_max_seconds"))),
@@ -50,6 +58,7 @@ def _add_overview(page: Page, run: Run) -> None:
     # With fuse or work, a step does not move each cell exactly once.
     if effective and copy and config.get("fuse", 1) == config.get("work", 1) == 1:
         tiles.append(("of copy bandwidth", format_percent(effective / copy)))
+    tiles.append(("relative residual", format_residual(summary.get("residual"))))
     tiles.append(("verification", str(summary.get("verification"))))
     page.tiles(tile for tile in tiles if tile[1] != NOT_MEASURED)
 

@@ -24,7 +24,9 @@ LANE_LABELS = {
     "copy_out": "copy out",
     "mpi": "MPI",
     "copy_in": "copy in",
+    "reduction": "reduction",
 }
+LONG_KERNELS = ("bulk", "vectors")
 DEFAULT_RANKS = 4
 DEFAULT_STEPS = 2
 MOST_RANKS = 64  # in one picture
@@ -67,6 +69,16 @@ def _telling_ranks(run: Run, ranks: list[int]) -> list[int]:
     return sorted([rank for rank in ordered if rank in traced][:DEFAULT_RANKS])
 
 
+def _telling_steps(trace: Table, steps: list[int]) -> list[int]:
+    """The middle ones, clear of the pipeline's filling and draining, unless others show more."""
+    middle = max(len(steps) - DEFAULT_STEPS + 1, 0) // 2
+    firsts = sorted(range(max(len(steps) - DEFAULT_STEPS, 0) + 1), key=lambda n: abs(n - middle))
+    return max(
+        (steps[first : first + DEFAULT_STEPS] for first in firsts),
+        key=lambda some: len(set(trace["phase"][np.isin(trace["step"], some)])),
+    )
+
+
 def chosen_spans(run: Run, choice: Choice, *, everything: bool = False) -> Table:
     trace = run.trace
     if len(trace["rank"]) == 0:
@@ -78,9 +90,8 @@ def chosen_spans(run: Run, choice: Choice, *, everything: bool = False) -> Table
         ranks = _telling_ranks(run, ranks)
     if choice.steps:
         steps = _select(run, "steps", steps, choice.steps)
-    elif not everything:  # the middle ones, clear of the pipeline's filling and draining
-        first = max(len(steps) - DEFAULT_STEPS + 1, 0) // 2
-        steps = steps[first : first + DEFAULT_STEPS]
+    elif not everything:
+        steps = _telling_steps(trace, steps)
     return _rows(trace, np.isin(trace["rank"], ranks) & np.isin(trace["step"], steps))
 
 
@@ -106,8 +117,8 @@ def _draw_lane(axes: Axes, row: float, spans: Table, narrowest: float) -> None:
         runs = list(
             zip(begin + held, np.maximum(own["end"] - begin - held, narrowest), strict=True)
         )
-        # A seam parts one step's bulk from the next, and short spans lie on top of it.
-        seam, layer = ("white", 3) if phase == "bulk" else ("none", 4)
+        # A seam parts one long kernel from the next, and short spans lie on top of it.
+        seam, layer = ("white", 3) if phase in LONG_KERNELS else ("none", 4)
         axes.broken_barh(runs, band, facecolor=colour, edgecolor=seam, linewidth=0.7, zorder=layer)
 
 
@@ -155,7 +166,11 @@ def _draw_run(axes: Axes, run: Run, spans: Table, narrowest: float) -> None:
 
 
 def _titles(runs: Sequence[Run]) -> list[str]:
-    keys = describe.differing_keys(runs)
+    keys = [  # not those that only come with another equation
+        key
+        for key in describe.differing_keys(runs)
+        if len({run.config[key] for run in runs if key in run.config}) > 1
+    ]
     names = describe.short_names([run.path for run in runs])
     titles = []
     for run, name in zip(runs, names, strict=True):
@@ -168,12 +183,13 @@ def _legend(figure: Figure, tables: Sequence[Table]) -> None:
     present = {phase for spans in tables for phase in spans["phase"]}
     handles = [
         Patch(color=style.PHASE_COLOURS[phase], label=style.PHASE_LABELS[phase])
-        for phase in ("bulk", *PHASES[:-1])
+        for phase in dict.fromkeys((*LONG_KERNELS, *PHASES))
         if phase in present
     ]
     if any(held_up(spans).any() for spans in tables):
         handles.append(Patch(edgecolor=style.GREY, label="held up", **HELD_UP))
-    style.legend_below(figure, handles, [str(handle.get_label()) for handle in handles], columns=7)
+    labels = [str(handle.get_label()) for handle in handles]
+    style.legend_below(figure, handles, labels, columns=7 if len(labels) <= 7 else 5)
 
 
 def draw_timeline(runs: Sequence[Run], choice: Choice, titles: Sequence[str] = ()) -> Figure:

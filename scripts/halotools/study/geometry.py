@@ -1,4 +1,4 @@
-"""What the busiest rank of a split computes and sends."""
+"""What the busiest rank of a split computes, sends and reduces."""
 
 import itertools
 import math
@@ -9,6 +9,22 @@ Triple = tuple[int, ...]
 
 
 @dataclass(frozen=True)
+class Reductions:
+    """The global reductions of a step."""
+
+    count: float = 0.0
+    overlapped: bool = False  # with the stencil and its exchange, but not with the vector passes
+    hops: int = 1  # the levels of a tree of ranks
+
+    @staticmethod
+    def of(config: dict[str, Any], ranks: int) -> "Reductions":
+        """Neither a file nor --check gives these rules, so a test holds them to haloapp's trace."""
+        solver, every = config.get("solver"), config.get("reduce_every")
+        count = {"cg": 2, "pipelined": 1}.get(str(solver), 1 / every if every else 0)
+        return Reductions(count, solver == "pipelined", max(1, (ranks - 1).bit_length()))
+
+
+@dataclass(frozen=True)
 class Load:
     """Of the busiest rank."""
 
@@ -16,6 +32,7 @@ class Load:
     messages: int  # per exchange
     bytes: int
     rounds: int = 1  # each waits for the one before
+    reductions: Reductions = Reductions()
 
 
 def _neighbours(config: dict[str, Any], parts: Triple) -> list[int]:
@@ -28,7 +45,8 @@ def _neighbours(config: dict[str, Any], parts: Triple) -> list[int]:
     ]
 
 
-def rank_load(config: dict[str, Any], grid: Triple, parts: Triple) -> Load:
+def rank_load(config: dict[str, Any], grid: Triple, parts: Triple, arrays: int = 1) -> Load:
+    """`arrays` of each variable are exchanged."""
     box = [math.ceil(cells / count) for cells, count in zip(grid, parts, strict=True)]
     depth, sides = config["halo_depth"], _neighbours(config, parts)
     corners = config["stencil"] == "box27" or config["fuse"] > 1
@@ -44,4 +62,12 @@ def rank_load(config: dict[str, Any], grid: Triple, parts: Triple) -> Load:
     if corners and config.get("exchange") == "axes":  # the same bytes, in the faces' messages
         messages, rounds = sum(sides), max(1, sum(map(bool, sides)))
     variables, value_bytes = config["variables"], 8 if config["precision"] == "double" else 4
-    return Load(math.prod(box) * variables, messages, sent * variables * value_bytes, rounds)
+    sent *= arrays * variables * value_bytes
+    reductions = Reductions.of(config, math.prod(parts))
+    return Load(math.prod(box) * variables, messages, sent, rounds, reductions)
+
+
+def exchanged_arrays(config: dict[str, Any], message_bytes: int) -> int:
+    """How many make up the bytes that haloapp gives for this config: a fused wave has two."""
+    one = rank_load(config, config["grid"], config["process_grid"]).bytes
+    return max(1, round(message_bytes / one)) if one else 1

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from halotools.hdf5 import Table
 from halotools.kinds import amount, count, optional, text, triple, whole
 from halotools.reader import Finding, Run, SlowLink, ranks_named, setting_text
+from halotools.study.geometry import exchanged_arrays
 
 # Config keys that follow from the rank count, or have no bearing on the time of a step.
 INCIDENTAL_KEYS = (
@@ -18,14 +19,13 @@ INCIDENTAL_KEYS = (
     "write_fields", "snapshot_every", "restart", "time_limit", "peer_timeout", "cuda_aware",
     "read_back",
 )  # fmt: skip
-# What a run did before the key existed.
-LATER_KEYS = {"exchange": "direct"}
 SEAT_COLUMNS = ("host", "threads", "local_ranks", "gpu_name", "driver_version")
 CONFIG_KINDS = {
     **dict.fromkeys(("stencil", "precision", "boundary", "backend", "transport"), text),
     **dict.fromkeys(("variables", "fuse", "halo_depth"), count),
     **dict.fromkeys(("link_latency_us", "link_bandwidth_gbs"), optional(amount)),
     "process_grid": triple(count),
+    "steps": optional(whole),
 }
 SEAT_KINDS = {
     "local_ranks": count,
@@ -64,6 +64,21 @@ class Measurement:
         return bool(self.summary.get("message_bytes"))
 
     @property
+    def arrays(self) -> int:
+        return exchanged_arrays(self.config, self.summary.get("message_bytes") or 0)
+
+    @property
+    def solves(self) -> bool:
+        """A step is an iteration, and the run ends when it has converged."""
+        return self.summary.get("converged") is not None
+
+    @property
+    def solve_seconds(self) -> float:
+        """NaN unless this run went all the way from the first iteration to the tolerance."""
+        whole_solve = self.summary.get("converged") and not self.summary.get("first_step")
+        return self.figure("step") * self.figure("seconds_per_step") if whole_solve else math.nan
+
+    @property
     def ranks_per_gpu(self) -> int:
         """1 on the CPU."""
         return int(self.summary.get("ranks_per_gpu") or 1)
@@ -98,7 +113,7 @@ def read_measurement(path: Path) -> Measurement:
         phases = {name: times for name, times in run.phases.items() if times.size}
         return Measurement(
             path=run.path,
-            config=LATER_KEYS | run.config | run.attributes("/config", **CONFIG_KINDS),
+            config=run.config | run.attributes("/config", **CONFIG_KINDS),
             summary=run.summary,
             machine=run.machine,
             findings=run.findings,
