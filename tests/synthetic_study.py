@@ -24,6 +24,9 @@ CONFIG = {
 # The made-up machine, in seconds. It has four ranks to a host.
 LAUNCH, PER_CELL, PER_MESSAGE, PER_BYTE, UNHIDDEN = 5e-6, 1 / 160e9, 4e-6, 1 / 100e9, 0.5
 LATENCY, BANDWIDTH = 20e-6, 10e9
+START, PER_HOP, NETWORK_HOP, VECTORS = 3e-6, 2e-6, 15e-6, 0.75  # of reductions
+CG = {"equation": "poisson", "solver": "cg", "tolerance": 1e-10, "steps": 1000}
+PIPELINED = CG | {"solver": "pipelined"}
 
 
 def cubic_split(ranks):
@@ -38,8 +41,15 @@ def figures(box, parts, config):
     compute = LAUNCH + PER_CELL * math.prod(box)
     handling = 2 * len(faces) * PER_MESSAGE + sent * PER_BYTE
     wire = (LATENCY + sent / BANDWIDTH) * (ranks > 4) + 1e-6 * config["link_latency_us"]
-    step = max(compute + UNHIDDEN * handling, handling + wire)
-    return {
+    step, solved = max(compute + UNHIDDEN * handling, handling + wire), {}
+    if solver := config.get("solver"):
+        hop = PER_HOP + NETWORK_HOP * (ranks > 4) + 1e-6 * config["link_latency_us"]
+        one = (START + math.log2(ranks) * hop) * (ranks > 1)
+        sweep = max((1 - VECTORS) * compute + UNHIDDEN * handling, handling + wire)
+        step = VECTORS * compute + (sweep + 2 * one if solver == "cg" else max(sweep, one))
+        solved = {"reduction_seconds": 2 * one if solver == "cg" else one}
+        solved |= {"converged": 1, "residual": 9e-11}
+    return solved | {
         "seconds_per_step": step,
         "gcells_per_s": ranks * math.prod(box) / step / 1e9,
         "compute_seconds": compute,
@@ -104,6 +114,9 @@ def write_point(path, ranks, *, grid=None, per_rank=None, delay=1.0, slow_link_h
             blame_links(file, slow_link_host.encode())
         file.attrs["problem"] = f"grid={whole}\nprecision={file['config'].attrs['precision']}\n"
         add_boxes(file, box)
+        if "solver" in config:
+            bulk = file["timings/phases/bulk"][()]
+            file["timings/phases/vectors"] = bulk * VECTORS / (1 - VECTORS)
     return path
 
 

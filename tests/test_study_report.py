@@ -15,7 +15,7 @@ from halotools.study.outliers import suspects
 from halotools.study.report import verdict
 from halotools.study.tables import cell
 from study_tools import ParsedPage, read_csv
-from synthetic_study import write_point, write_study
+from synthetic_study import CG, write_point, write_study
 
 
 def timed(folder, seconds, compute=None, **size):
@@ -187,3 +187,56 @@ def test_csv_cells():
     assert [cell(value) for value in (-1.5, 7, True, None, float("nan"))] == [
         *("-1.5", "7", "1", "", "")
     ]
+
+
+def test_a_weak_study_of_a_solver_tells_iterations_from_their_speed(tmp_path):
+    for ranks, iterations in ((1, 100), (8, 200)):
+        summary = {"step": iterations, "seconds_per_step": 0.01, "checksum": str(ranks)}
+        write_point(tmp_path / f"{ranks}.h5", ranks, per_rank=32, config=CG, summary=summary)
+    assert main(["report", str(tmp_path)]) == 0
+    page = ParsedPage(tmp_path / "report.html")
+    for words in ("100% efficient", "200 iterations and 2 s, against 100 and 1 s", "9.00e-11"):
+        assert words in page.text
+    assert "vector passes" in page.text
+    assert not page.warnings
+    rows = read_csv(tmp_path / "report-points.csv")
+    assert [(r["iterations"], r["solve_seconds"]) for r in rows] == [("100", "1"), ("200", "2")]
+
+
+@pytest.mark.parametrize(
+    ("config", "summary", "warnings"),
+    [
+        ({}, {"step": 101}, ["Checksums differ"]),
+        ({"tolerance": 1e-12}, {}, ["Not comparable"]),
+        ({}, {"step": 50, "converged": 0, "stopped_by": "time_limit"}, ["Not converged"]),
+    ],
+)
+def test_a_solver_must_end_alike_on_any_ranks(tmp_path, config, summary, warnings):
+    larger, _ = write_study(tmp_path, [1, 2], grid=32, config=CG).launches()
+    summary = summary | {"checksum": "other"}
+    write_point(larger.file(".h5"), 2, grid=32, config=CG | config, summary=summary)
+    collection = collect([tmp_path])
+    assert [" ".join(text.split()[:2]).strip(":") for text in cautions(collection)] == warnings
+    assert ("The solve takes" in verdict(collection.curves[0])) == ("converged" not in summary)
+
+
+def test_another_velocity_model_is_another_problem(tmp_path):
+    for ranks in (1, 2):
+        wave = {"equation": "wave", "speed": "v.h5:/v"}
+        path = write_point(tmp_path / f"{ranks}.h5", ranks, grid=32, config=wave)
+        with h5py.File(path, "a") as file:
+            file.attrs["problem"] += f"speed_checksum={ranks}\n"
+    (text,) = cautions(collect([tmp_path]))
+    assert "speed=v.h5:/v held other values" in text
+
+
+def test_a_file_with_no_equation_is_of_diffusion(tmp_path):
+    configs = {1: {}, 2: {"equation": "diffusion", "reduce_every": 0}, 4: CG}
+    for ranks, config in configs.items():
+        write_point(tmp_path / f"{ranks}.h5", ranks, grid=32, config=config)
+    collection = collect([tmp_path])
+    assert {curve.label: [p.ranks for p in curve.points] for curve in collection.curves} == {
+        "equation=diffusion": [1, 2],
+        "equation=poisson": [4],
+    }
+    assert any("differ in equation" in text for text in cautions(collection))

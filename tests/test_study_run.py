@@ -103,6 +103,19 @@ def test_a_study_of_version_1_resumes(tmp_path):
     assert old["checksum"] == new["checksum"] != ""
 
 
+def test_a_study_of_other_equations_reports_and_resumes(tmp_path):
+    words = ["run", "grid=8", "steps=500", "backend=cpu", "analyze=off", "--repeats", "1"]
+    words += ["--vary", "equation", "wave", "poisson", *real_haloapp()]
+    halostudy(tmp_path, *words, "--ranks", "1", "--no-report")
+    result = halostudy(tmp_path, "run", "--ranks", "2")
+    assert "2 made, 0 failed, 2 finished" in result.stdout
+    assert "Checksums differ" not in result.stdout
+    wave, _, one, two = read_csv(tmp_path / "study/report-points.csv")
+    assert wave["iterations"] == wave["solve_seconds"] == ""
+    assert 0 < int(one["iterations"]) == int(two["iterations"]) < 500
+    assert f"The solve takes {two['iterations']} iterations" in result.stdout
+
+
 def test_one_transport_along_a_curve(tmp_path):
     # As if auto chose staged on 3 ranks, and would choose mpi on 2.
     chooser = '[[ $* == *"-np 3"* && $* != *transport=* ]] && exec "$@" transport=staged; exec "$@"'

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from halotools.reader import setting_text
+from halotools.reader import INPUT_KEYS, setting_text
 from halotools.study.curves import Collection, Curve, group_by
 from halotools.study.measurement import Measurement
 from halotools.units import plural
 
 NOISY_SPREAD = 0.2  # slowest less fastest repeat, over the median
-WORKLOAD_KEYS = ("stencil", "precision", "variables", "work", "backend")
+WORKLOAD_KEYS = ("equation", "stencil", "precision", "variables", "work", "backend")
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
@@ -62,7 +62,10 @@ def _emulation(runs: list[Measurement]) -> Iterator[str]:
 
 def _checksums(runs: list[Measurement]) -> Iterator[str]:
     def problem(run: Measurement) -> tuple[object, ...]:
-        return (run.summary["step"], *run.problem.items())
+        # A solver's last iteration is part of its answer, so what counts is where it was to end.
+        ran_out = run.solves and not run.summary.get("stopped_by")
+        end = run.config.get("steps") if ran_out else run.summary["step"]
+        return (end, run.config.get("tolerance"), *run.problem.items())
 
     for same in group_by((run for run in runs if run.problem), problem).values():
         sums = group_by(same, lambda run: run.summary.get("checksum"))
@@ -77,17 +80,17 @@ def _checksums(runs: list[Measurement]) -> Iterator[str]:
             )
 
 
-def _changed_inputs(runs: list[Measurement]) -> Iterator[str]:
+def _changed_inputs(runs: list[Measurement], key: str) -> Iterator[str]:
     def source(run: Measurement) -> tuple[object, ...]:
-        return run.config.get("initial"), run.grid, run.config["precision"]
+        return run.config.get(key), run.grid, run.config["precision"]
 
     for (name, *_), alike in group_by(runs, source).items():
-        contents = group_by(alike, lambda run: run.problem.get("initial_checksum"))
+        contents = group_by(alike, lambda run: run.problem.get(f"{key}_checksum"))
         contents.pop(None, None)
         if len(contents) > 1:
             sides = (f"{rank_counts(some)} ({some[0].path.name})" for some in contents.values())
             yield (
-                f"Different problems: initial={name} held other values from run to run, so these "
+                f"Different problems: {key}={name} held other values from run to run, so these "
                 f"are {len(contents)} problems, each with its own checksum: {listing(sides, 4)}."
             )
 
@@ -144,6 +147,19 @@ def _noise(curves: list[Curve]) -> Iterator[str]:
         yield f"Noisy: repeats differ by more than {NOISY_SPREAD:.0%} for {listing(noisy, 6)}."
 
 
+def _unsolved(curves: list[Curve]) -> Iterator[str]:
+    short = [
+        f"{curve.label} at {rank_counts(runs)}"
+        for curve in curves
+        if (runs := [run for run in curve.runs if run.solves and not run.summary["converged"]])
+    ]
+    if short:
+        yield (
+            f"Not converged: {listing(short, 6)}. The time of an iteration holds, but there is no "
+            "time to solution; for that, raise steps or tolerance."
+        )
+
+
 def _gaps(collection: Collection) -> Iterator[str]:
     wrong = [launch for launch, _ in collection.failed if launch.wrong()]
     if wrong:
@@ -164,10 +180,11 @@ def cautions(collection: Collection) -> list[str]:
     return [
         *_checksums(runs),
         *_gaps(collection),
-        *_changed_inputs(runs),
+        *(text for key in INPUT_KEYS for text in _changed_inputs(runs, key)),
         *_sharing(runs),
         *_emulation(runs),
         *(text for curve in collection.curves for text in _along_curve(curve)),
         *_between_curves(collection.curves),
         *_noise(collection.curves),
+        *_unsolved(collection.curves),
     ]

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,6 +55,14 @@ class Point:
     def median(self, key: str) -> float:
         return self.spread(key).median
 
+    @property
+    def iterations(self) -> float:
+        return median(run.figure("step") for run in self.runs if run.solves)
+
+    @property
+    def solve_seconds(self) -> float:
+        return median(run.solve_seconds for run in self.runs)
+
     def phase(self, name: str, over_ranks: Callable[..., float]) -> float:
         return median(
             float(over_ranks(run.phases[name])) for run in self.runs if name in run.phases
@@ -86,6 +94,11 @@ class Curve:
     def on_one_gpu(self) -> bool:
         """More ranks brought no more hardware."""
         return self.points[-1].ranks > 1 and all(run.figure("gpus") == 1 for run in self.runs)
+
+    @property
+    def reduces(self) -> bool:
+        """Its exposed time includes global reductions."""
+        return any(run.figure("reduction_seconds") >= 0 for run in self.runs)
 
     def efficiency(self, point: Point) -> Spread:
         """Cells per second and rank, against the baseline's median."""
@@ -181,9 +194,12 @@ def group_alike(
             members.append(run)
         if not homes:
             groups.append((own, [run]))
-    common = set.intersection(*(set(settings.items()) for settings, _ in groups)) if runs else set()
+    # A key that only one equation has tells no more than the equation does.
+    values = Counter(
+        key for key, _ in {item for settings, _ in groups for item in settings.items()}
+    )
     return [
-        ({key: value for key, value in settings.items() if (key, value) not in common}, members)
+        ({key: value for key, value in settings.items() if values[key] > 1}, members)
         for settings, members in groups
     ]
 

@@ -139,7 +139,8 @@ def exposed_figure(curves: list[Curve]) -> Figure:
     _draw(part, curves, share, 100)
     for axes in (exposed, part):
         axes.axhline(0, color=style.GREY, linewidth=1, zorder=1)
-    exposed.set_title(f"Exposed exchange time per step ({unit})")
+    what = "exchange and reductions" if any(c.reduces for c in curves) else "exchange time"
+    exposed.set_title(f"Exposed {what} per step ({unit})")
     part.set_title("The same, as a share of the step (%)")
     legend_below(figure, handles, [curve.label for curve in curves], _conditions(curves))
     return figure

@@ -23,6 +23,7 @@ from halotools.units import (
     format_hidden,
     format_number,
     format_percent,
+    format_residual,
     format_seconds,
     plural,
 )
@@ -55,10 +56,30 @@ def _cause(curve: Curve, base: Point, last: Point) -> str:
         why = "small boxes, shared memory bandwidth or a slow rank"
     else:
         why = "shared memory bandwidth or a slow rank"
-    return (
+    text = (
         f"Of the {format_seconds(lost)} lost per step, {format_percent(1 - share)} is exposed "
-        f"exchange and {format_percent(share)} slower compute{f' ({why})' * (share >= 0.25)}."
+        f"{'communication' if curve.reduces else 'exchange'} and {format_percent(share)} slower "
+        f"compute{f' ({why})' * (share >= 0.25)}."
     )
+    if curve.reduces:
+        text += f" The reductions alone take {format_seconds(last.median('reduction_seconds'))}."
+    return text
+
+
+def _solve_text(base: Point, last: Point) -> str:
+    """A larger grid may take more iterations, which an efficiency per iteration does not show."""
+    if math.isnan(last.solve_seconds):
+        return ""
+    text = (
+        f" The solve takes {plural(round(last.iterations), 'iteration')} and "
+        f"{format_seconds(last.solve_seconds)}"
+    )
+    if base.solve_seconds > 0 and base.iterations != last.iterations:
+        text += (
+            f", against {base.iterations:,.0f} and {format_seconds(base.solve_seconds)} at "
+            f"{rank_counts(base.runs)}; efficiency is per iteration, and leaves that change out"
+        )
+    return f"{text}."
 
 
 def verdict(curve: Curve) -> str:
@@ -70,7 +91,7 @@ def verdict(curve: Curve) -> str:
         f"{format_seconds(last.median('seconds_per_step'))} a step at {rank_counts(last.runs)}"
     )
     if base is None or base is last:
-        return f"{text}."
+        return f"{text}.{_solve_text(last, last)}"
     if curve.on_one_gpu:  # the ideal is to lose nothing by splitting the work
         share = curve.speedup(last).median
         text += (
@@ -83,7 +104,9 @@ def verdict(curve: Curve) -> str:
         later = [point for point in curve.points if point.ranks > base.ranks]
         if bend := next((p for p in later if curve.efficiency(p).median < GOOD_EFFICIENCY), None):
             text += f" It first falls below {GOOD_EFFICIENCY:.0%} at {rank_counts(bend.runs)}."
-    return f"{text} {_cause(curve, base, last)}" if share < NEARLY_IDEAL else text
+    if share < NEARLY_IDEAL:
+        text += f" {_cause(curve, base, last)}"
+    return text + _solve_text(base, last)
 
 
 def _relative_range(spread: Spread) -> str:
@@ -110,12 +133,29 @@ def _point_row(curve: Curve, point: Point) -> list[str]:
     return [text.replace(" ", "\N{NO-BREAK SPACE}") for text in cells]
 
 
-def _phase_rows(curve: Curve) -> list[list[str]]:
+def _add_by_ranks(page: Document, curve: Curve, columns: dict[str, list[str]]) -> None:
+    """A row for each point. Leaves out the columns that none of them measured."""
+    kept = {name: texts for name, texts in columns.items() if set(texts) != {NOT_MEASURED}}
+    if kept:
+        ranks = [f"{point.ranks:,}" for point in curve.points]
+        page.table(["ranks", *kept], zip(ranks, *kept.values(), strict=True))
+
+
+def _solver_columns(points: list[Point]) -> dict[str, list[str]]:
+    return {
+        "reductions alone, a step": [format_seconds(p.median("reduction_seconds")) for p in points],
+        "iterations": [format_number(p.iterations) for p in points],
+        "residual": [format_residual(p.median("residual")) for p in points],
+        "time to solution": [format_seconds(p.solve_seconds) for p in points],
+    }
+
+
+def _phase_columns(points: list[Point]) -> dict[str, list[str]]:
     def both(point: Point, name: str) -> str:
         mean, most = point.phase(name, np.mean), point.phase(name, np.max)
         return f"{format_seconds(mean)} ({format_seconds(most)})" if most > 0 else NOT_MEASURED
 
-    return [[f"{p.ranks:,}", *(both(p, name) for name in PHASES)] for p in curve.points]
+    return {PHASE_LABELS[name]: [both(point, name) for point in points] for name in PHASES}
 
 
 def _add_scaling(page: Document, scaling: str, curves: list[Curve]) -> None:
@@ -128,10 +168,10 @@ def _add_scaling(page: Document, scaling: str, curves: list[Curve]) -> None:
     )
     for curve in curves:
         transport = listing(run.config["transport"] for run in curve.runs if run.sends)
-        page.heading(
-            f"{curve.label}: {curve.size}{f', transport {transport}' * bool(transport)}", 3
-        )
+        problem = f"{curve.runs[0].config['equation']} on {curve.size}"
+        page.heading(f"{curve.label}: {problem}{f', transport {transport}' * bool(transport)}", 3)
         page.table(POINT_COLUMNS, (_point_row(curve, point) for point in curve.points))
+        _add_by_ranks(page, curve, _solver_columns(curve.points))
     analysed = [curve for curve in curves if any(run.phases for run in curve.runs)]
     if not analysed:
         page.paragraph("The runs had analyze=off, so there is no exposed time and no phase.")
@@ -140,7 +180,7 @@ def _add_scaling(page: Document, scaling: str, curves: list[Curve]) -> None:
     page.saved_figure(
         f"{scaling}-exposed",
         figures.exposed_figure(analysed),
-        "The step less the bulk kernel alone: what the exchange still costs after overlap. "
+        "The step less its computing alone: what communication still costs after overlap. "
         "Below zero is noise.",
     )
     page.saved_figure(
@@ -150,7 +190,7 @@ def _add_scaling(page: Document, scaling: str, curves: list[Curve]) -> None:
     )
     for curve in analysed:
         with page.folded(f"Phases of {curve.label}: mean over ranks (slowest rank)"):
-            page.table(["ranks", *(PHASE_LABELS[name] for name in PHASES)], _phase_rows(curve))
+            _add_by_ranks(page, curve, _phase_columns(curve.points))
 
 
 def _times(ratio: float) -> str:

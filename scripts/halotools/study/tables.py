@@ -72,7 +72,8 @@ def _point_row(curve: Curve, point: Point) -> Row:
     row["ranks_per_gpu"] = max(run.figure("ranks_per_gpu") for run in point.runs)
     for flag in ("shares_cores", "emulated"):
         row[flag] = any(run.summary.get(flag) for run in point.runs)
-    return row
+    row |= {key: point.median(key) for key in ("reduction_seconds", "residual", "converged")}
+    return row | {"iterations": point.iterations, "solve_seconds": point.solve_seconds}
 
 
 def _run_rows(collection: Collection) -> Iterable[Row]:
