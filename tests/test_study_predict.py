@@ -7,11 +7,12 @@ import pytest
 
 import harness
 import synthetic_study as made_up
+from halotools.errors import UserError
 from halotools.reader import Run
 from halotools.study.cli import main
 from halotools.study.curves import collect
-from halotools.study.geometry import Load, rank_load
-from halotools.study.model import Model, Network, fit_model, fit_pair
+from halotools.study.geometry import Load, Reductions, rank_load
+from halotools.study.model import Model, Network, device_load, fit_model, fit_pair
 from halotools.study.splits import Splitter
 from study_tools import ParsedPage, read_csv
 from synthetic_output import table
@@ -51,10 +52,90 @@ def test_no_term_is_negative_or_guessed():
 
 def test_overlap_and_fuse():
     model, load = Model({1: (0, 1.0)}, (1.0, 0), unhidden=0.5), Load(10, 2, 0)
-    assert model.step_seconds(load, 1, overlap=False, wire=5) == 17
-    assert model.step_seconds(load, 1, overlap=True, wire=5) == 11
-    assert model.step_seconds(load, 1, overlap=True, wire=30) == 32
-    assert model.step_seconds(load, 2, overlap=True, wire=30) == 16
+    assert model.step_seconds(load, 1, False, Network(5)) == 17
+    assert model.step_seconds(load, 1, True, Network(5)) == 11
+    assert model.step_seconds(load, 1, True, Network(30)) == 32
+    assert model.step_seconds(load, 2, True, Network(30)) == 16
+
+
+@pytest.mark.parametrize(
+    ("config", "hop", "seconds"),
+    [
+        (made_up.CG, 1, 10 + 2 * 3),
+        (made_up.PIPELINED, 1, 10),
+        (made_up.PIPELINED, 2, 6 + 2 * 3),  # longer than the stencil, which alone can hide it
+        ({"reduce_every": 4}, 8, 10 + 8 * 3 / 4),
+        ({"reduce_every": 0}, 8, 10),
+    ],
+)
+def test_only_a_pipelined_reduction_is_hidden(config, hop, seconds):
+    load = Load(10, 2, 0, reductions=Reductions.of(config, ranks=5))
+    model = Model({1: (0, 1.0)}, (0, 0), vectors=0.6)
+    assert model.step_seconds(load, 1, True, Network(hop=hop)) == pytest.approx(seconds)
+
+
+@pytest.mark.parametrize("solver", [made_up.CG, made_up.PIPELINED])
+def test_the_fit_recovers_known_reductions(tmp_path, solver):
+    for ranks, grid in ((2, 64), (2, 1024), (4, 256), (8, 64), (64, 1024)):
+        made_up.write_point(tmp_path / f"{ranks}-{grid}.h5", ranks, grid=grid, config=solver)
+    slow_link = solver | {"link_latency_us": 300.0}
+    made_up.write_point(tmp_path / "emulated.h5", 4, grid=128, config=slow_link)
+    runs = collect([tmp_path]).runs
+    model = fit_model(runs)
+    assert model.reduction == pytest.approx((made_up.START, made_up.PER_HOP), rel=1e-6, abs=0)
+    assert model.network.hop == pytest.approx(made_up.NETWORK_HOP)
+    assert [model.error(run) for run in runs] == pytest.approx([0] * 6, abs=1e-6)
+
+
+def test_a_solver_is_projected_unfused_and_slows_with_log2_of_the_ranks(tmp_path, capsys):
+    for ranks in (2, 4):
+        made_up.write_point(tmp_path / f"{ranks}.h5", ranks, grid=64, config=made_up.CG)
+    made_up.write_point(tmp_path / "diffusion.h5", 2, grid=64)
+    words = ["predict", str(tmp_path), "solver=cg", "--haloapp", str(harness.program("haloapp"))]
+    assert main([*words, "fuse=2"]) == 2
+    assert "each iteration needs the reductions" in capsys.readouterr().err
+    assert not list(tmp_path.glob("predict*"))
+    assert main([*words, "--latency-us", "100", "--max-ranks", "4096"]) == 0
+    rows = read_csv(tmp_path / "predict-model.csv")
+    assert {row["fuse"] for row in rows} == {"1"}
+    weak = {r["ranks"]: r for r in rows if (r["scaling"], r["schedule"]) == ("weak", "overlap")}
+    for column in ("seconds_per_step", "reduction_seconds"):
+        growth = float(weak["4096"][column]) - float(weak["512"][column])
+        assert growth == pytest.approx(2 * 3 * (made_up.PER_HOP + 100e-6))
+
+
+def test_reductions_and_a_fused_waves_messages_are_haloapps(haloapp):
+    cases = [
+        {"equation": "poisson", "ranks": 3},
+        {"equation": "poisson", "solver": "pipelined", "ranks": 2},
+        {"equation": "wave", "fuse": 2, "reduce_every": 2, "ranks": 2},
+    ]
+    latency = 1e-3
+    common = {"grid": 12, "steps": 2, "backend": "cpu", "transport": "mpi"}
+    for result in haloapp.run_many(cases, link_latency_us=round(1e6 * latency), **common):
+        (run,) = collect([result.folder / "haloapp.h5"]).runs
+        load = device_load(run)
+        assert load.bytes == run.summary["message_bytes"]
+        with Run(run.path) as file:
+            trace = file.trace
+        last = (trace["rank"] == 0) & (trace["step"] == trace["step"].max())
+        begin, end = (trace[e][last & (trace["phase"] == "reduction")] for e in ("begin", "end"))
+        bulk_begins = trace["begin"][last & (trace["phase"] == "bulk")].min()
+        assert len(begin) == load.reductions.count * run.config["fuse"]
+        assert (end - begin).min() > 0.999 * load.reductions.hops * latency
+        assert (begin[0] < bulk_begins) == load.reductions.overlapped
+
+
+def test_haloapp_is_asked_what_fuse_does_to_an_equation(tmp_path):
+    wave = {"equation": "wave", "reduce_every": 6}  # which rules out fuse=4
+    made_up.write_point(tmp_path / "a.h5", 2, grid=64, config=wave)
+    words = [tmp_path, "--max-ranks", 2, "--haloapp", harness.program("haloapp")]
+    assert main(["predict", *map(str, words)]) == 0
+    rows = [row for row in read_csv(tmp_path / "predict-model.csv") if row["ranks"] == "2"]
+    sent = {row["fuse"]: int(row["message_bytes"]) for row in rows if row["scaling"] == "strong"}
+    assert sent == {"1": 2 * 64 * 64 * 8, "3": 2 * 3 * (2 * 64 * 64 * 8)}
+    with pytest.raises(UserError, match="no haloapp"):
+        Splitter().arrays(STAR7 | wave, fuse=2)
 
 
 def test_an_exchange_by_axes_has_fewer_messages_and_a_latency_for_each_round():

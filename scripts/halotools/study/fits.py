@@ -13,7 +13,7 @@ SIZE_KEYS = {"weak": "grid_per_rank", "strong": "grid"}
 # One model covers every value of these: they are its inputs, or have no bearing on it.
 MODELLED_KEYS = (
     "fuse", "halo_depth", "schedule", "loopback", "link_latency_us", "link_bandwidth_gbs",
-    "boundary", "alpha", "initial", "seed",
+    "boundary", "alpha", "courant", "shift", "tolerance", "initial", "seed",
 )  # fmt: skip
 
 
@@ -41,7 +41,8 @@ def select_runs(runs: list[Measurement], settings: Settings) -> list[Measurement
         if value.lower() not in known:
             have = f"they have {listing(known)}" if known else "the model does not take that key"
             raise UserError(f"no run to fit has {key}={value}; {have}")
-        runs = [run for run in runs if run.settings().get(key, value.lower()) == value.lower()]
+        fitting = (value.lower(), None) if key == "transport" else (value.lower(),)  # or sent none
+        runs = [run for run in runs if run.settings().get(key) in fitting]
     return runs
 
 

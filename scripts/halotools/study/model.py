@@ -2,15 +2,18 @@
 
 With `fuse` steps to an exchange, and all times per exchange:
 
-    compute  = fuse x (fixed + cells x per_cell)
+    compute  = fuse x (fixed + cells x per_cell)              the stencil and the vector passes
     handling = messages x per_message + bytes x per_byte      pack, copy and unpack
     wire     = rounds x latency + bytes / bandwidth
-    serial   = compute + handling + wire
-    overlap  = max(compute + unhidden x handling, handling + wire)
+    reduce   = reductions x (start + hops x (per_hop + latency))
+    sweep    = stencil + handling + wire                      serial
+               max(stencil + unhidden x handling, handling + wire)
+    total    = vectors + sweep + reduce                       blocking
+               vectors + max(sweep, reduce)                   pipelined
 """
 
 import math
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,14 +34,19 @@ class Network:
 
     latency: float = 0.0  # seconds
     per_byte: float = 0.0  # seconds
+    hop: float = 0.0  # seconds for each level of a reduction's tree
 
     @staticmethod
     def of(latency_us: float, bandwidth_gbs: float) -> "Network":
         """A bandwidth of 0 is no limit."""
-        return Network(latency_us * 1e-6, 1e-9 / bandwidth_gbs if bandwidth_gbs else 0.0)
+        latency = latency_us * 1e-6
+        return Network(latency, 1e-9 / bandwidth_gbs if bandwidth_gbs else 0.0, latency)
 
     def seconds(self, load: Load) -> float:
         return load.rounds * self.latency + self.per_byte * load.bytes if load.messages else 0.0
+
+    def reduction_seconds(self, load: Load) -> float:
+        return load.reductions.count * load.reductions.hops * self.hop
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,8 @@ class Model:
     network: Network | None = None  # known only from runs on several hosts
     unhidden: float = 1.0  # the share of the handling that holds up the bulk kernel
     lumped: bool = False  # the runs across hosts gave only the sum of latency and transfer time
+    reduction: Pair = (0.0, 0.0)  # seconds for one: to start it, and for each hop
+    vectors: float = 0.0  # the vector passes' share of the compute, which hides nothing
 
     def compute_terms(self, fuse: int) -> Pair:
         """A `fuse` that was not measured takes the nearest one's rate."""
@@ -60,37 +70,53 @@ class Model:
     def handling_seconds(self, load: Load) -> float:
         return self.handling[0] * load.messages + self.handling[1] * load.bytes
 
-    def step_seconds(self, load: Load, fuse: int, overlap: bool, wire: float) -> float:
-        compute, handling = fuse * self.compute_seconds(load, fuse), self.handling_seconds(load)
-        if not overlap:
-            return (compute + handling + wire) / fuse
-        return max(compute + self.unhidden * handling, handling + wire) / fuse
+    def reduction_seconds(self, load: Load, *networks: Network) -> float:
+        """Per step. A rank that sends nothing is alone, and has nobody to wait for."""
+        start, per_hop = self.reduction if load.messages else (0.0, 0.0)
+        own = load.reductions.count * (start + per_hop * load.reductions.hops)
+        return own + sum(network.reduction_seconds(load) for network in networks)
+
+    def step_seconds(self, load: Load, fuse: int, overlap: bool, *networks: Network) -> float:
+        """Every message and every hop crosses each of `networks`."""
+        compute, handling = self.compute_seconds(load, fuse), self.handling_seconds(load) / fuse
+        vectors, stencil = self.vectors * compute, (1 - self.vectors) * compute
+        exchange = handling + sum(network.seconds(load) for network in networks) / fuse
+        sweep = max(stencil + self.unhidden * handling, exchange) if overlap else stencil + exchange
+        reduce = self.reduction_seconds(load, *networks)
+        return vectors + (max(sweep, reduce) if load.reductions.overlapped else sweep + reduce)
 
     def run_seconds(self, run: Measurement) -> float:
         """The step of a run, from its settings alone."""
-        wire = _emulated_wire(run)
+        networks = [_emulated(run)]
         if self.network and run.figure("hosts") > 1:
-            wire += self.network.seconds(_own_load(run))
+            networks.append(self.network)
+        # Ranks that share a GPU still send side by side.
+        networks = [replace(n, per_byte=n.per_byte / run.ranks_per_gpu) for n in networks]
         overlap = run.config.get("schedule") != "serial"
-        return self.step_seconds(device_load(run), run.config["fuse"], overlap, wire)
+        return self.step_seconds(device_load(run), run.config["fuse"], overlap, *networks)
 
     def error(self, run: Measurement) -> float:
         return self.run_seconds(run) / run.figure("seconds_per_step") - 1
 
 
 def _own_load(run: Measurement) -> Load:
-    return rank_load(run.config, run.grid, run.config["process_grid"])
+    return rank_load(run.config, run.grid, run.config["process_grid"], run.arrays)
 
 
 def device_load(run: Measurement) -> Load:
     """A GPU that ranks share does the work of all of them."""
     load, sharers = _own_load(run), run.ranks_per_gpu
-    return Load(load.cells * sharers, load.messages * sharers, load.bytes * sharers, load.rounds)
+    cells, messages, sent = (sharers * n for n in (load.cells, load.messages, load.bytes))
+    return replace(load, cells=cells, messages=messages, bytes=sent)
+
+
+def _emulated(run: Measurement) -> Network:
+    keys = ("link_latency_us", "link_bandwidth_gbs")
+    return Network.of(*(run.config.get(key, 0) for key in keys))
 
 
 def _emulated_wire(run: Measurement) -> float:
-    keys = ("link_latency_us", "link_bandwidth_gbs")
-    return Network.of(*(run.config.get(key, 0) for key in keys)).seconds(_own_load(run))
+    return _emulated(run).seconds(_own_load(run))
 
 
 def fit_pair(rows: ArrayLike, seconds: ArrayLike, totals: ArrayLike) -> Pair:
@@ -134,6 +160,37 @@ def _fit_handling(runs: list[Measurement]) -> Pair:
     return fit_pair([(load.messages, load.bytes) for load in loads], seconds, totals)
 
 
+def _unexplained_reduction(model: Model, run: Measurement) -> float:
+    return run.figure("reduction_seconds") - model.reduction_seconds(_own_load(run), _emulated(run))
+
+
+def _fit_reduction(model: Model, runs: list[Measurement]) -> Pair:
+    if not (runs := [run for run in runs if run.figure("reduction_seconds") > 0]):
+        return 0.0, 0.0
+    loads, seconds = _medians(runs, [_unexplained_reduction(model, run) for run in runs])
+    totals = _medians(runs, [run.figure("reduction_seconds") for run in runs])[1]
+    rows = [(r.count, r.count * r.hops) for r in (load.reductions for load in loads)]
+    return fit_pair(rows, seconds, totals)
+
+
+def _fit_hop(model: Model, runs: list[Measurement]) -> float:
+    """Apart from the exchange's latency, which may include a wait for the receiver."""
+    each = (
+        _unexplained_reduction(model, run) / (reductions.count * reductions.hops)
+        for run in runs
+        if (reductions := _own_load(run).reductions).count
+    )
+    return float(np.fmax(0.0, median(each)))
+
+
+def _vector_share(runs: list[Measurement]) -> float:
+    times = (
+        [float(np.mean(run.phases.get(name, 0))) for name in ("vectors", "bulk")] for run in runs
+    )
+    shares = (vectors / (vectors + bulk) for vectors, bulk in times if bulk > 0)
+    return float(np.fmax(0.0, median(shares)))
+
+
 def _fit_network(model: Model, runs: list[Measurement]) -> Network:
     """What crossing between hosts adds to the exchange within one."""
     rest = [
@@ -141,7 +198,7 @@ def _fit_network(model: Model, runs: list[Measurement]) -> Network:
         for run in runs
     ]
     rows = [(load.rounds, load.bytes) for load in map(_own_load, runs)]
-    return Network(*fit_pair(rows, rest, [_exchange(run) for run in runs]))
+    return Network(*fit_pair(rows, rest, [_exchange(run) for run in runs]), _fit_hop(model, runs))
 
 
 def _separated(terms: Pair, sizes: list[float]) -> bool:
@@ -162,11 +219,14 @@ def fit_model(runs: list[Measurement]) -> Model:
     model = Model(
         {fuse: _fit_compute(some) for fuse, some in sorted(by_fuse.items())},
         _fit_handling(within or across),
+        vectors=_vector_share(runs),
     )
+    model = replace(model, reduction=_fit_reduction(model, within or across))
     if within and across:
         network = _fit_network(model, across)
         sizes = [load.bytes / load.rounds for load in map(_own_load, across)]
-        model = replace(model, network=network, lumped=not _separated(astuple(network), sizes))
+        lumped = not _separated((network.latency, network.per_byte), sizes)
+        model = replace(model, network=network, lumped=lumped)
     elif across:
         sizes = [load.bytes / load.messages for load in map(_own_load, across)]
         model = replace(model, lumped=not _separated(model.handling, sizes))

@@ -1,9 +1,10 @@
 """halostudy predict: the model's page and tables."""
 
+import contextlib
 import math
 import re
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -53,14 +54,14 @@ def _machine(fit: Fit, args: Namespace, splitter: Splitter) -> Machine:
     network = fit.model.network or Network()
     given = Network.of(args.latency_us or 0, args.bandwidth_gbs or 0)
     if args.latency_us is not None:
-        network = replace(network, latency=given.latency)
+        network = replace(network, latency=given.latency, hop=given.hop)
     if args.bandwidth_gbs is not None:
         network = replace(network, per_byte=given.per_byte)
     seen = max(math.ceil(run.seats["local_ranks"].max() / run.ranks_per_gpu) for run in fit.runs)
     return Machine(network, args.ranks_per_node or seen, args.max_ranks, splitter)
 
 
-def _limits(fit: Fit, args: Namespace, fuses: list[int]) -> Iterator[str]:
+def _limits(fit: Fit, args: Namespace, fuses: Iterable[int]) -> Iterator[str]:
     sending = [run for run in fit.runs if run.sends]
     options = {"--latency-us": args.latency_us, "--bandwidth-gbs": args.bandwidth_gbs}
     missing = [option for option, value in options.items() if value is None]
@@ -101,6 +102,14 @@ def _limits(fit: Fit, args: Namespace, fuses: list[int]) -> Iterator[str]:
             "All fitted runs have about one size per rank, so fixed costs are poorly known and "
             "strong scaling will look too good. Add a strong study."
         )
+    reductions = {device_load(run).reductions for run in sending}
+    if len(reductions) == 1 and reductions.pop().count:
+        yield (
+            "All fitted reductions have one number of hops, so their growth with log2 of the ranks "
+            "is assumed, not fitted. Add runs on more ranks."
+        )
+    if fit.runs[0].solves:
+        yield "A step is one iteration. A larger grid may need more of them, which is not modelled."
     if len(fit.runs) <= FITTED_TERMS:
         yield f"With only {plural(len(fit.runs), 'run')} to fit, a small error says little."
     if fit.median_error(fit.runs) > TOLERANCE:
@@ -145,6 +154,19 @@ def _terms(fit: Fit, machine: Machine, args: Namespace) -> list[tuple[str, str, 
         )
         for fuse, (fixed, per_cell) in model.compute.items()
     ]
+    reductions = [
+        ("vector passes' share of compute", format_percent(model.vectors), "measured"),
+        (
+            "one reduction",
+            "{} + {} a hop, of log2(ranks)".format(*map(format_seconds, model.reduction)),
+            "fitted",
+        ),
+        (
+            "network latency per hop",
+            format_seconds(network.hop),
+            "given" if args.latency_us is not None else "fitted" if model.network else "unknown",
+        ),
+    ]
     return [
         *compute,
         ("handling per message", format_seconds(model.handling[0]), handling),
@@ -152,6 +174,7 @@ def _terms(fit: Fit, machine: Machine, args: Namespace) -> list[tuple[str, str, 
         ("handling that overlap cannot hide", format_percent(model.unhidden), "fitted"),
         ("network latency", format_seconds(network.latency), origin(args.latency_us)),
         ("network bandwidth per rank", _bandwidth(network.per_byte), origin(args.bandwidth_gbs)),
+        *(reductions if device_load(fit.runs[0]).reductions.count else []),
     ]
 
 
@@ -187,11 +210,17 @@ def _add_projection(
     machine: Machine,
     scaling: str,
     size: Triple,
-    fuses: list[int],
+    fuses: dict[int, int],
 ) -> list[Row]:
     config = fit.runs[0].config
     variants = [Variant(schedule, fuse) for fuse in fuses for schedule in ("serial", "overlap")]
-    lines = {v: x for v in variants if (x := project(fit.model, config, machine, scaling, size, v))}
+    lines = {
+        variant: line
+        for variant in variants
+        if (
+            line := project(fit.model, config, machine, scaling, size, variant, fuses[variant.fuse])
+        )
+    }
     if not lines:
         raise UserError(f"{SIZE_KEYS[scaling]} is thinner than the halo, or too large for haloapp")
     measured = [
@@ -256,12 +285,25 @@ def _add_fit(page: Document, name: str, fit: Fit, machine: Machine, args: Namesp
     )
 
 
-def _fuses(fit: Fit, settings: Settings) -> list[int]:
-    if "fuse" not in settings:
-        return sorted({1, max(fit.model.compute) if max(fit.model.compute) > 1 else MAX_FUSE})
-    if settings["fuse"] not in map(str, range(1, MAX_FUSE + 1)):
-        raise UserError(f"fuse={settings['fuse']}: give 1 to {MAX_FUSE}")
-    return sorted({1, int(settings["fuse"])})
+def _fuses(fit: Fit, settings: Settings, splitter: Splitter) -> dict[int, int]:
+    """Each fuse to draw, with the arrays that it exchanges."""
+
+    def arrays(fuse: int) -> int:
+        seen = [run.arrays for run in fit.runs if run.sends and run.config["fuse"] == fuse]
+        return max(seen) if seen else 1 if fuse == 1 else splitter.arrays(fit.runs[0].config, fuse)
+
+    if "fuse" in settings:
+        if settings["fuse"] not in map(str, range(1, MAX_FUSE + 1)):
+            raise UserError(f"fuse={settings['fuse']}: give 1 to {MAX_FUSE}")
+        try:
+            return {fuse: arrays(fuse) for fuse in (1, int(settings["fuse"]))}
+        except UserError as error:
+            raise UserError(f"cannot model fuse={settings['fuse']}: {error}") from error
+    measured = max(fit.model.compute)
+    for fuse in range(measured if measured > 1 else MAX_FUSE, 1, -1):
+        with contextlib.suppress(UserError):  # the equation or its reductions rule it out
+            return {1: arrays(1), fuse: arrays(fuse)}
+    return {1: arrays(1)}
 
 
 def predict(sources: list[Path], validate: list[Path], settings: Settings, args: Namespace) -> int:
@@ -276,18 +318,21 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
     fits = fit_groups(fitted, select_runs(list(held_out.values()), settings) if held_out else [])
 
     splitter = _splitter(args.haloapp)
+    drawn = [_fuses(fit, settings, splitter) for fit in fits]  # may refuse, so before any output
 
     page = Document("haloapp scaling model", "predict", sources[0], args.output, args.format)
     page.warning(
-        "This is a model, not a measurement. It knows only nearest neighbours: congestion, the "
-        "network's topology, noise and slow nodes, which all grow with a machine, are left out."
+        "This is a model, not a measurement. It knows only nearest neighbours and a tree for "
+        "reductions: congestion, the network's topology, noise and slow nodes, which all grow "
+        "with a machine, are left out."
     )
     estimates: list[Row] = []
-    for number, fit in enumerate(fits, 1):
+    for number, (fit, fuses) in enumerate(zip(fits, drawn, strict=True), 1):
         name = f"{number}-" if len(fits) > 1 else ""
-        machine, fuses = _machine(fit, args, splitter), _fuses(fit, settings)
+        machine = _machine(fit, args, splitter)
         config, gpu = fit.runs[0].config, fit.runs[0].seats["gpu_name"][0]
-        title = f"{config['stencil']}, {config['precision']}, on {gpu or 'the CPU'}"
+        title = f"{config['equation']}, {config['stencil']}, {config['precision']}"
+        title += f", on {gpu or 'the CPU'}"
         title += f": {fit.label}" if fit.label else ""
         notes = [*fit.notes, *_limits(fit, args, fuses)]
         if splitter.caveat:

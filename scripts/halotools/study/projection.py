@@ -45,6 +45,7 @@ class Estimate:
     compute_seconds: float
     efficiency: float  # against one rank with the same fuse
     message_bytes: int
+    reduction_seconds: float | None
 
 
 def project(
@@ -54,6 +55,7 @@ def project(
     scaling: str,
     size: Triple,
     variant: Variant,
+    arrays: int,
 ) -> list[Estimate]:
     """`size` is per rank in a weak study. Leaves out boxes thinner than their halo."""
     depth = machine.splitter.halo_depth(config, variant.fuse)
@@ -63,12 +65,15 @@ def project(
     estimates, weak = [], scaling == "weak"
     for ranks, parts in sorted(splits.items()):
         grid = tuple(n * p for n, p in zip(size, parts, strict=True)) if weak else size
-        load = rank_load(config, grid, parts)
-        wire = machine.network.seconds(load) if ranks > machine.ranks_per_node else 0.0
-        seconds = model.step_seconds(load, variant.fuse, variant.schedule == "overlap", wire)
+        load = rank_load(config, grid, parts, arrays)
+        network = machine.network if ranks > machine.ranks_per_node else Network()
+        seconds = model.step_seconds(load, variant.fuse, variant.schedule == "overlap", network)
+        reduce = model.reduction_seconds(load, network) if load.reductions.count else None
         compute = model.compute_seconds(load, variant.fuse)
         efficiency = alone / seconds / (1 if weak else ranks)
-        estimates.append(Estimate(ranks, grid, parts, seconds, compute, efficiency, load.bytes))
+        estimates.append(
+            Estimate(ranks, grid, parts, seconds, compute, efficiency, load.bytes, reduce)
+        )
     return estimates
 
 

@@ -1,4 +1,4 @@
-"""The splits of runs that were never made. haloapp is asked for them, where there is one."""
+"""The splits and halos of runs that were never made, from haloapp where there is one."""
 
 import contextlib
 import functools
@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from halotools.errors import UserError
-from halotools.reader import setting_text
+from halotools.reader import BEFORE_EQUATIONS, setting_text
 from halotools.study.check import CheckFailed, ask_haloapp
-from halotools.study.geometry import Triple
+from halotools.study.folder import setting_words
+from halotools.study.geometry import Triple, exchanged_arrays
 
 
 @functools.cache
@@ -54,6 +55,21 @@ class Splitter:
         radius = _check(self.haloapp, 1, f"stencil={config['stencil']}")["config"]["halo_depth"]
         deepened = depth > radius * config["fuse"]
         return max(int(radius) * fuse, depth if deepened else 0)
+
+    def arrays(self, config: dict[str, Any], fuse: int) -> int:
+        """How many that run would exchange. Raises UserError if it is refused, or not known."""
+        later = {key: config[key] for key in BEFORE_EQUATIONS if key in config}
+        later = dict(later.items() - BEFORE_EQUATIONS.items())  # an older haloapp lacks the keys
+        if not self.haloapp:
+            if later:
+                raise UserError("there is no haloapp to say what it would send")
+            return 1
+        settings = (
+            later | {key: config[key] for key in ("stencil", "boundary")} | {"fuse": str(fuse)}
+        )
+        answer = _check(self.haloapp, 2, *sorted(setting_words(settings)))
+        checked = answer["config"] | {"boundary": config["boundary"]}
+        return exchanged_arrays(checked, answer["message_bytes"])
 
     def process_grids(
         self, config: dict[str, Any], size_key: str, size: Triple, counts: list[int]
