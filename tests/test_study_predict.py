@@ -87,6 +87,12 @@ def test_the_fit_recovers_known_reductions(tmp_path, solver):
     assert [model.error(run) for run in runs] == pytest.approx([0] * 6, abs=1e-6)
 
 
+def test_an_unknown_solver_is_not_modelled_as_if_it_had_no_reductions(tmp_path):
+    made_up.write_point(tmp_path / "a.h5", 2, grid=64, config=made_up.CG | {"solver": "gmres"})
+    with pytest.raises(UserError, match="does not know"):
+        fit_model(collect([tmp_path]).runs)
+
+
 def test_a_solver_is_projected_unfused_and_slows_with_log2_of_the_ranks(tmp_path, capsys):
     for ranks in (2, 4):
         made_up.write_point(tmp_path / f"{ranks}.h5", ranks, grid=64, config=made_up.CG)

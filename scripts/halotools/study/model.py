@@ -167,6 +167,8 @@ def _unexplained_reduction(model: Model, run: Measurement) -> float:
 def _fit_reduction(model: Model, runs: list[Measurement]) -> Pair:
     if not (runs := [run for run in runs if run.figure("reduction_seconds") > 0]):
         return 0.0, 0.0
+    if not _own_load(runs[0]).reductions.count:
+        raise UserError(f"{runs[0].path} has reductions of a solver that the model does not know")
     loads, seconds = _medians(runs, [_unexplained_reduction(model, run) for run in runs])
     totals = _medians(runs, [run.figure("reduction_seconds") for run in runs])[1]
     rows = [(r.count, r.count * r.hops) for r in (load.reductions for load in loads)]
