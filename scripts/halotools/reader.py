@@ -37,6 +37,10 @@ PHASES = (
 # What a run did before the key existed.
 LATER_KEYS = {"exchange": "direct", "reserve_sms": 0, "read_back": "on"}
 BEFORE_EQUATIONS = {"equation": "diffusion", "reduce_every": 0}
+LATER_KEYS |= BEFORE_EQUATIONS
+# Keys of some equations only, each with the line of `problem` which shows that it was used.
+EQUATION_KEYS = {key: key for key in ("alpha", "courant", "speed", "shift", "solver")}
+EQUATION_KEYS["tolerance"] = "solver"
 INPUT_KEYS = ("initial", "speed")  # may name a dataset, whose checksum is then in the problem
 # The summary's keys that the tools compute with.
 SUMMARY_KINDS = {
@@ -92,8 +96,9 @@ class Run(ResultFile):
         kinds = {"equation": optional(text), "solver": optional(text)}
         kinds |= {"reduce_every": optional(whole), "tolerance": optional(amount)}
         found = self.attributes("/config", grid=triple(count), fuse=count, **kinds)
-        implied = LATER_KEYS | ({} if "equation" in found else BEFORE_EQUATIONS)
-        return found | {key: value for key, value in implied.items() if key not in found}
+        found |= {key: value for key, value in LATER_KEYS.items() if key not in found}
+        unused = [key for key, sign in EQUATION_KEYS.items() if sign not in self.problem]
+        return {key: value for key, value in found.items() if not self.problem or key not in unused}
 
     @cached_property
     def summary(self) -> dict[str, Any]:
