@@ -40,6 +40,11 @@ static uint64_t bits_at(const char *values, int64_t index, int value_bytes) {
                                            : ((const uint32_t *)values)[index];
 }
 
+// A negated ghost that is updated along with its owner cancels to +0 where the owner does.
+static bool is_copy(uint64_t ghost, uint64_t owner, uint64_t sign) {
+    return ghost == (owner ^ sign) || !((ghost | owner) & ~sign);
+}
+
 static void compare_store(Engine *engine, const Region *region, int variable, int store,
                           GhostCheck *check) {
     const HaloPlan *plan = engine->plan;
@@ -65,7 +70,8 @@ static void compare_store(Engine *engine, const Region *region, int variable, in
             for (int64_t x = box.low[AXIS_X]; x < box.high[AXIS_X]; x++) {
                 const uint64_t owners =
                     bits_at(region->expected, view_index(&expected, x, y, z), bytes);
-                if (bits_at(region->held, index++, bytes) != (owners ^ sign) && !check->wrong++)
+                if (!is_copy(bits_at(region->held, index++, bytes), owners, sign) &&
+                    !check->wrong++)
                     snprintf(check->first_wrong, sizeof check->first_wrong,
                              "u%d at (%lld, %lld, %lld) on rank %d (%s)", variable,
                              (long long)plan->box.low[AXIS_X] + x,
