@@ -114,7 +114,9 @@ static bool check_energy(Solver *solver, Results *results) {
                  moved = 8 * epsilon * (double)results->summary.step * sqrt(mass);
     const double tolerance = 2 * misread + moved * (2 * sqrt(fabs(first) + misread) + moved);
     const double change = fabs(reduction_of(solver->reduction, PASS_ENERGY).sum[0] - first);
-    if (!(tolerance < INFINITY) ||
+    // Where values or their squares underflow, rounding is no longer in proportion to them.
+    const double least = problem->precision == PRECISION_DOUBLE ? 1e-100 : 1e-25;
+    if (!(tolerance < INFINITY) || solver->first_largest < least ||
         (change <= tolerance && first <= SIGNAL_OVER_TOLERANCE * tolerance))
         return add_check(results, true, false,
                          text_format("energy: it is lost in what rounding may add"));
