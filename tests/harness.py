@@ -99,6 +99,11 @@ class Result:
     def checksum(self):
         return self.json["checksum"]
 
+    @property
+    def messages(self):
+        """haloapp's own lines on stderr, without the launcher's."""
+        return [line for line in self.stderr.splitlines() if line.startswith("haloapp:")]
+
     def open(self, name="haloapp.h5"):
         return h5py.File(self.folder / name, "r")
 

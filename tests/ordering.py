@@ -125,13 +125,13 @@ class Graph:
             if not precedes(first, second)
         ]
 
-    def lost_overlaps(self):
+    def lost_overlaps(self, steps=slice(None)):
         """Where a step's bulk kernel and its exchange are tied, either way round."""
         precedes = self.precedes()
         return [
             f"{self.names[first]} < {self.names[second]}"
             for rank in self.ranks
-            for step in rank.steps()
+            for step in rank.steps()[steps]
             for bulk in step.bulk
             for first, second in [(bulk, node) for node in (*step.sends, step.end)]
             + [(node, bulk) for node in step.arrivals]
@@ -226,7 +226,7 @@ class Rank:
         self.use(only(parts, "writes"), node, node, True)
         return node
 
-    on_copy = on_move
+    on_copy = on_vectors = on_move
 
     def on_sweep(self, line, parts):
         node = self.on_move(line, parts)

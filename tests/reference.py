@@ -1,5 +1,6 @@
 """The problem in plain NumPy, from its definition. Arrays are [variable, z, y, x]."""
 
+import functools
 import itertools
 from math import factorial
 
@@ -13,6 +14,7 @@ def triple(value):
     return tuple(value) if isinstance(value, (tuple, list)) else (value,) * 3
 
 
+@functools.cache
 def weights(stencil):
     """L, as a weight for each offset."""
     if stencil == "box27":
@@ -41,18 +43,61 @@ def with_ghosts(u, depth, boundary):
     return u
 
 
+def laplacian(u, stencil, boundary):
+    r, (_, nz, ny, nx) = RADIUS[stencil], u.shape
+    padded, total = with_ghosts(u, r, boundary), np.zeros_like(u)
+    for offset, weight in weights(stencil).items():
+        z, y, x = (r + step for step in offset)
+        total += weight * padded[:, z : z + nz, y : y + ny, x : x + nx]
+    return total
+
+
 def advance(u, steps, stencil="star7", boundary="periodic", alpha=0.1):
-    """Always in double precision."""
-    u, r = u.astype(np.float64), RADIUS[stencil]
-    _, nz, ny, nx = u.shape
-    table = weights(stencil)
+    """Diffusion. This and the other equations are always in double precision."""
+    u = u.astype(np.float64)
     for _ in range(steps):
-        padded, change = with_ghosts(u, r, boundary), np.zeros_like(u)
-        for offset, weight in table.items():
-            z, y, x = (r + step for step in offset)
-            change += weight * padded[:, z : z + nz, y : y + ny, x : x + nx]
-        u = u + alpha * change
+        u = u + alpha * laplacian(u, stencil, boundary)
     return u
+
+
+def layers(grid):
+    """`speed=layers`: four equal slabs along z."""
+    nx, ny, nz = triple(grid)
+    slab = 4 * np.arange(nz) // nz
+    return np.broadcast_to((1500.0 + 1000 * slab)[:, None, None], (nz, ny, nx))
+
+
+def wave(u, steps, stencil, boundary, c):
+    """`c` is each cell's Courant number."""
+    u = previous = u.astype(np.float64)
+    for _ in range(steps):
+        u, previous = 2 * u - previous + c**2 * laplacian(u, stencil, boundary), u
+    return u
+
+
+def courant_limit(stencil):
+    """From L's eigenvalues at the corners of the spectrum, where the largest one lies."""
+    corners = itertools.product((1, -1), repeat=3)
+    table = weights(stencil).items()
+    lowest = min(sum(w * np.prod(np.power(c, np.abs(at))) for at, w in table) for c in corners)
+    return 2 / np.sqrt(-lowest)
+
+
+def conjugate_gradients(f, steps, stencil, boundary, shift):
+    """The textbook iteration, from u = 0."""
+    r = p = f.astype(np.float64)
+    u = np.zeros_like(r)
+    for _ in range(steps):
+        product, rr = shift * p - laplacian(p, stencil, boundary), np.vdot(r, r)
+        alpha = rr / np.vdot(p, product)
+        u, r = u + alpha * p, r - alpha * product
+        p = r + np.vdot(r, r) / rr * p
+    return u
+
+
+def residual(u, f, stencil, boundary, shift):
+    u, f = u.astype(np.float64), f.astype(np.float64)
+    return np.linalg.norm(f - shift * u + laplacian(u, stencil, boundary)) / np.linalg.norm(f)
 
 
 def splitmix64(state):

@@ -25,6 +25,11 @@ PROBLEM = {
     "seed": 1,
     "steps": 5,
 }
+# The keys that make another problem. A case need not have those that PROBLEM lacks.
+PROBLEM_KEYS = (*PROBLEM, "equation", "courant", "speed", "shift", "tolerance", "solver")
+WAVE = {"equation": "wave", "speed": "layers"}
+CG = {"equation": "poisson", "solver": "cg"}
+PIPELINED = CG | {"solver": "pipelined"}
 CHOICES = (
     "backend", "transport", "exchange", "schedule", "priority", "launch_first", "graph", "fuse",
 )  # fmt: skip
@@ -80,28 +85,60 @@ def cpu_checksum(haloapp, problem):
     return haloapp(backend="cpu", env={"OMP_NUM_THREADS": 1}, **problem).checksum
 
 
+def read_dataset(name):
+    path, dataset = name.rsplit(":", 1)
+    with h5py.File(path) as file:
+        return file[dataset][...]
+
+
 def initial_field(haloapp, problem):
     if problem["initial"] == "random":
         return reference.random_field(
             *(problem[key] for key in ("grid", "variables", "seed", "precision"))
         )
     if ":" in problem["initial"]:
-        path, dataset = problem["initial"].rsplit(":", 1)
-        with h5py.File(path) as file:
-            return file[dataset][...].astype(reference.DTYPE[problem["precision"]])[np.newaxis]
-    return haloapp.run_many([problem | {"steps": 0}], backend="cpu", **QUICK)[0].fields()
+        values = read_dataset(problem["initial"])
+        return values.astype(reference.DTYPE[problem["precision"]])[np.newaxis]
+    unmoved = {key: problem[key] for key in PROBLEM} | {"steps": 0}
+    return haloapp.run_many([unmoved], backend="cpu", **QUICK)[0].fields()
+
+
+def courant_numbers(problem):
+    kind = problem.get("speed", "uniform")
+    built_in = {"uniform": np.ones(1), "layers": reference.layers(problem["grid"])}
+    speed = built_in[kind] if kind in built_in else read_dataset(kind).astype(np.float64)
+    return problem.get("courant", 0.4) * speed / speed.max()
+
+
+def assert_solves(problem, f, result):
+    """A solve's iterates are too sensitive to compare for long, but its residual is not."""
+    u, summary, shift = result.fields(), result.json, problem.get("shift", 1e-3)
+    operator = problem["stencil"], problem["boundary"], shift
+    epsilon = np.finfo(u.dtype).eps
+    rounding = 4 * epsilon * (1 + (shift + 20) * np.linalg.norm(u) / np.linalg.norm(f))
+    assert abs(summary["residual"] - reference.residual(u, f, *operator)) <= rounding, result
+    assert summary["converged"] == (summary["residual"] <= summary["config"]["tolerance"]), result
+    if summary["step"] <= 9 and summary["residual"] > 1e-2 and u.size > 200:
+        expected = reference.conjugate_gradients(f, summary["step"], *operator)
+        assert np.abs(u - expected).max() <= 1e3 * epsilon * np.abs(expected).max(), result
 
 
 def assert_near_reference(haloapp, problem, result):
     start, fields = initial_field(haloapp, problem), result.fields()
-    expected = reference.advance(
-        start, *(problem[key] for key in ("steps", "stencil", "boundary", "alpha"))
-    )
     assert fields.dtype == reference.DTYPE[problem["precision"]]
     assert fields.shape == (problem["variables"], *reversed(reference.triple(problem["grid"])))
-    rounding = np.finfo(fields.dtype).eps * np.abs(start).max()
-    assert np.abs(fields - expected).max() <= 4 * problem["steps"] * rounding, result
     assert int(result.checksum, 16) == reference.checksum(fields), result
+    if problem.get("equation") == "poisson":
+        assert_solves(problem, start, result)
+        return
+    steps, operator = problem["steps"], (problem["stencil"], problem["boundary"])
+    rounding = 4 * steps * np.finfo(fields.dtype).eps * np.abs(start).max()
+    if problem.get("equation") == "wave":
+        expected = reference.wave(start, steps, *operator, courant_numbers(problem))
+        rounding *= steps  # an error in u is also one in its velocity
+    else:
+        expected = reference.advance(start, steps, *operator, problem["alpha"])
+    assert np.abs(fields - expected).max() <= rounding, result
 
 
 def assert_honoured(case, result):
@@ -110,15 +147,15 @@ def assert_honoured(case, result):
             used = {key: result.json["config"][key]}
             assert harness.arguments(used) == harness.arguments({key: case[key]}), result
     assert result.json["ranks"] == (case.get("ranks") or 1), result
-    assert result.json["step"] == case["steps"], result
+    assert result.json["step"] == case["steps"] or case.get("equation") == "poisson", result
     assert result.json["verification"] == "passed", result
 
 
 def assert_same(haloapp, cases, **common):
     """Runs all the cases, which may be of several problems, and returns their results."""
     cases = [PROBLEM | QUICK | common | case for case in cases]
-    keys = [tuple(case[key] for key in PROBLEM) for case in cases]
-    problems = {key: dict(zip(PROBLEM, key, strict=True)) for key in keys}
+    keys = [tuple((key, case[key]) for key in PROBLEM_KEYS if key in case) for case in cases]
+    problems = {key: dict(key) for key in keys}
     plain = QUICK | {"backend": "cpu", "schedule": "serial"}
     results = haloapp.run_many(cases + [problem | plain for problem in problems.values()])
     results, baselines = results[: len(cases)], results[len(cases) :]
@@ -131,5 +168,6 @@ def assert_same(haloapp, cases, **common):
         expected = baseline_of[key]
         wrong = np.argwhere(reference.bits(result.fields()) != reference.bits(expected.fields()))
         assert not len(wrong), f"{len(wrong)} cells differ, from [v z y x] = {wrong[0]}\n{result}"
-        assert result.checksum == expected.checksum, result
+        for figure in ("checksum", "step", "residual"):
+            assert result.json[figure] == expected.json[figure], result
     return results

@@ -18,6 +18,7 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 QUICK = {"steps": 4, "warmup": 1, "write_fields": False, "env": ONE_THREAD}
 CPU = QUICK | {"backend": "cpu", "transport": "mpi"}
 PHASES = ["boundary", "copy_out", "message_wait", "copy_in", "unpack", "bulk"]
+REDUCING_PHASES = ["vectors", "reduction"]
 PASS_KEYS = ["compute_seconds", "exchange_seconds", "serial_seconds"]
 
 
@@ -55,7 +56,7 @@ def test_what_was_not_measured_is_null(haloapp):
     assert alone["phases"]["message_wait"] is None
     assert serial["exposed_seconds"] is not None
     assert [plain[key] for key in [*PASS_KEYS, "exposed_seconds"]] == [None] * 4
-    assert plain["phases"] == dict.fromkeys(PHASES)
+    assert plain["phases"] == dict.fromkeys(PHASES + REDUCING_PHASES)
     assert untimed["seconds_per_step"] is None
     assert untimed["compute_seconds"] > 0
 
@@ -116,7 +117,8 @@ def test_tables_and_trace(haloapp, backend):
     assert links["seconds"].max() >= latency / 2  # a rank may leave the barrier late
 
     assert table(result, "ranks")["compute_seconds"].max() <= result.json["compute_seconds"]
-    for name, spread in result.json["phases"].items():
+    for name in PHASES:
+        spread = result.json["phases"][name]
         samples = np.sort(table(result, f"phases/{name}"))
         medians = samples[:, (samples.shape[1] - 1) // 2]
         assert spread["slowest_rank"] == medians.argmax() or medians[0] == medians[1]

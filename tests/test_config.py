@@ -15,10 +15,6 @@ def check(haloapp, *words, **options):
     return haloapp("--check", *words, **({"ranks": None} | options))
 
 
-def messages(result):
-    return [line for line in result.stderr.splitlines() if line.startswith("haloapp:")]
-
-
 def test_help_and_the_manual_give_every_key_with_its_default(haloapp):
     text = haloapp("--help", ranks=None, json=False).stdout
     in_help = dict(re.findall(r"^  (\w+) = (\S+)", text, re.MULTILINE))
@@ -81,7 +77,7 @@ def test_bad_input_is_one_message_and_status_2_on_every_rank(tmp_path, text, exp
     rank = ["sh", "-c", '"$0" run.cfg; echo "status $?"', harness.program("haloapp")]
     result = harness.run_command([*harness.MPIRUN, "-np", 4, *rank], tmp_path)
     assert result.stdout.splitlines() == ["status 2"] * 4
-    (message,) = messages(result)
+    (message,) = result.messages
     assert expected in message
     assert os.listdir(tmp_path) == ["run.cfg"]
 
@@ -107,10 +103,10 @@ def test_check_warns_of_an_output_that_a_run_would_refuse(haloapp, tmp_path):
     outputs = [{"output": tmp_path / name} for name in [*cases, "new.h5"]]
     *refused, fine = haloapp.run_many(outputs, words=["--check"], ranks=2)
     for result, words in zip(refused, cases.values(), strict=True):
-        (message,) = messages(result)
+        (message,) = result.messages
         assert "would be refused" in message
         assert words in message
-    assert messages(fine) == []
+    assert fine.messages == []
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["notes.h5"]
 
 
@@ -142,7 +138,7 @@ def test_check_foretells_the_run(haloapp, backend):
 
 
 def stated_need(result):
-    (message,) = messages(result)
+    (message,) = result.messages
     number, unit = re.search(r"needs ([\d.]+) (\w)iB", message).groups()
     return float(number) * 1024 ** ("KMGTPE".index(unit) + 1)
 

@@ -64,7 +64,32 @@ def make_cases():
     }
 
 
-CASES = make_cases()
+LAYERS = {"equation": "wave", "speed": "layers"}
+EQUATIONS = {
+    "wave": LAYERS | STEPS["plain"],
+    "wave-fused": LAYERS | {"fuse": 3, "boundary": ("periodic", "periodic", "dirichlet")},
+    "cg": {"equation": "poisson", "solver": "cg"} | STEPS["plain"],
+    "pipelined": {"equation": "poisson", "solver": "pipelined"},
+    "reduce_every": {"reduce_every": 2} | STEPS["plain"],
+    "wave-reduce_every": LAYERS | {"fuse": 2, "reduce_every": 2},
+}
+
+
+def make_equation_cases():
+    """Each overlapped on ipc, where all but a wave's messages land, and on one other route."""
+    cases = {}
+    others = ["nccl-graph", "mpi", "staged", "nccl", "nvshmem", "ipc-with-mpi"]
+    for i, ((name, equation), other) in enumerate(zip(EQUATIONS.items(), others, strict=True)):
+        for route, number in [("ipc", i % 2), (other, (i + 1) % 3)]:
+            schedule = list(SCHEDULES)[number]
+            case = {"ranks": 2, "process_grid": (1, 2, 1)} | equation | ROUTES[route]
+            case["steps"] = (18 if case.get("graph") else 5) * case.get("fuse", 1)
+            case["grid"] = (4, 12 * case["ranks"], 4)
+            cases[f"{route} {name} {schedule}"] = case | SCHEDULES[schedule]
+    return cases
+
+
+CASES = make_cases() | make_equation_cases()
 
 
 @pytest.fixture(scope="module")
@@ -89,10 +114,9 @@ def test_bulk_and_exchange_are_tied_only_in_the_serial_schedule(graphs, name):
     for rank in graphs[name].ranks:
         assert len(rank.steps()) >= 3
         assert all(step.sends and step.arrivals for step in rank.steps())
-    if CASES[name].get("schedule") == "serial":
-        assert graphs[name].lost_overlaps()
-    else:
-        assert not graphs[name].lost_overlaps()
+    # Before and after its iterations, a solve applies the stencil with no overlap.
+    steps = slice(-1 - CASES[name]["steps"], -1) if "solver" in CASES[name] else slice(None)
+    assert bool(graphs[name].lost_overlaps(steps)) == (CASES[name].get("schedule") == "serial")
 
 
 def source_of(wait):
@@ -120,11 +144,18 @@ def test_a_pack_that_lands_needs_its_wait_for_free_ghosts(graphs):
     for name, graph in graphs.items():
         case = CASES[name]
         lands = case["transport"] == "ipc" and case.get("fuse", 1) == 1
-        lands &= "axes" not in name and "mailboxes" not in name
+        lands &= "axes" not in name and "mailboxes" not in name and "wave" not in name
         assert bool(graph.landings) == lands, name
         # A flag always races without its own wait, so look for a race on the ghosts.
         races = graph.races("free ghosts") if lands else []
         assert any("sweep on" in race and "land on" in race for race in races) == lands, name
+
+
+def test_the_next_step_needs_its_wait_for_the_vector_passes(graphs):
+    graph = graphs["ipc cg boundary"]
+    (wait,) = graph.kinds_of_wait() - graphs["ipc plain loopback"].kinds_of_wait()
+    races = [race for race in graph.races(wait) if "vectors on" in race]
+    assert any("land on" in race for race in races)
 
 
 def test_only_a_cuda_aware_mpi_is_given_device_memory(graphs):
@@ -143,6 +174,15 @@ def test_verification_analysis_and_output_race_with_nothing(haloapp, transport, 
     slowed = TARGET.options("record delay_pack=16" if analyze else "record")
     result = haloapp(ranks=2, analyze=analyze, **settings, **slowed)
     assert not Graph(result.folder, 2).races()
+
+
+def test_snapshots_checks_and_a_solves_end_race_with_nothing(haloapp):
+    early = {"equation": "poisson", "shift": 30, "tolerance": 1e-3}
+    cases = [LAYERS | {"reduce_every": 3}, early, early | {"solver": "pipelined"}]
+    settings = QUICK | {"grid": (4, 8, 4), "steps": 6, "snapshot_every": 2, "transport": "ipc"}
+    for result in haloapp.run_many(cases, ranks=2, **settings, **TARGET.options("record")):
+        assert result.json["converged"] is not False, result
+        assert not Graph(result.folder, 2).races(), result
 
 
 @pytest.fixture(scope="module")

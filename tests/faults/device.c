@@ -34,6 +34,11 @@ static void sweep(Kernels *kernels, Lane lane, const Sweep *boxes, const void *f
     QUEUE(.kind = OP_SWEEP, .lane = lane, .sweep = *boxes, .from = from, .to = to);
 }
 
+static void vectors(ProblemKernels *kernels, const VectorJob *job) {
+    (void)kernels;
+    QUEUE(.kind = OP_VECTORS, .lane = LANE_BULK, .job = job);
+}
+
 static void move(Device *device, Lane lane, const Piece *pieces, int count, void *const buffers[]) {
     (void)device;
     QUEUE(.kind = OP_MOVE, .lane = lane, .pieces = pieces, .count = count, .buffers = buffers);
@@ -251,6 +256,7 @@ static ProblemKernels *intercept_kernels(ProblemKernels *kernels) {
         kernels->step.fills_faces = emulated_fills_faces;
     kernels->fill = fill;
     kernels->stats = stats;
+    kernels->vectors = vectors;
     return kernels;
 }
 

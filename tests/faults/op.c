@@ -15,12 +15,13 @@ static void *keep(char **space, const void *bytes, size_t size) {
 
 Op *op_list_append(OpList *list, const Op *op) {
     const size_t count = (size_t)op->count;
-    char *space = allocate(1, sizeof(Op) + sizeof(Layout) + sizeof(Handshake) +
+    char *space = allocate(1, sizeof(Op) + sizeof(Layout) + sizeof(Handshake) + sizeof(VectorJob) +
                                   BUFFERS * sizeof(void *) + count * sizeof(Piece));
     Op *copy = (Op *)space;
     *copy = *op;
     space += sizeof *copy;
     copy->sweep.layout = keep(&space, op->sweep.layout, sizeof(Layout));
+    copy->job = keep(&space, op->job, sizeof(VectorJob));
     copy->flags = keep(&space, op->flags, sizeof(Handshake));
     copy->buffers = (void **)keep(&space, (const void *)op->buffers, BUFFERS * sizeof(void *));
     copy->pieces = keep(&space, op->pieces, count * sizeof(Piece));
@@ -71,6 +72,9 @@ void op_call(const Device *table, const Op *op) {
         break;
     case OP_PUT:
         table->nvshmem->put_signal(device, lane, &op->put);
+        break;
+    case OP_VECTORS:
+        tested.inner_kernels.vectors(tested.kernels, op->job);
         break;
     }
 }

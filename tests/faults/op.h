@@ -13,7 +13,8 @@ typedef enum {
     OP_WAIT,
     OP_HANDSHAKE,
     OP_NCCL,
-    OP_PUT // only on a real GPU
+    OP_PUT, // only on a real GPU
+    OP_VECTORS
 } OpKind;
 
 // A graph's branches are not the lanes that it was captured from, so they get lanes of their own.
@@ -35,6 +36,7 @@ struct Op {
     const Handshake *flags;
     const NcclCall *calls;
     Put put;
+    const VectorJob *job;
     bool ends_exchange; // the unpack or, where every message landed, the wait for them
     Op *next;
 };

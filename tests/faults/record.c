@@ -88,6 +88,22 @@ static int radius(void) {
     return stencil_radius(tested.kernels->problem.scheme.stencil);
 }
 
+static void record_weights(Weights weights, Box box, int64_t value_bytes) {
+    if (weights.origin)
+        record_cells("reads", weights.origin, (View){.stride = {1, weights.row, weights.plane}},
+                     box, 1, value_bytes);
+}
+
+// A step in place reads what it replaces.
+static void record_leapfrog(const Op *op, Box box) {
+    const Layout *layout = op->sweep.layout;
+    if (equation_stepping(tested.kernels->problem.scheme.equation) != SECOND_ORDER)
+        return;
+    record_cells("reads", op->to, layout->store[STORE_MAIN].view, box, layout->variables,
+                 layout->value_bytes);
+    record_weights(tested.kernels->weights, box, layout->value_bytes);
+}
+
 // A stencil's reads are noted as the whole box around them, which can only add conflicts.
 static void record_sweep(const Op *op) {
     const Sweep *sweep = &op->sweep;
@@ -101,6 +117,8 @@ static void record_sweep(const Op *op) {
             record_cells("writes", op->to, store->view, box_intersect(*box, store->cells),
                          sweep->layout->variables, sweep->layout->value_bytes);
         }
+    for (int i = 0; i < sweep->box_count; i++)
+        record_leapfrog(op, sweep->box[i]);
     Piece faces[MOST_FACE_PIECES];
     const int count = sweep_face_pieces(sweep, faces);
     for (const Piece *face = faces; face < faces + count; face++)
@@ -119,9 +137,59 @@ static void record_move(const Op *op) {
     }
 }
 
+enum {
+    U = 1 << VECTOR_U,
+    R = 1 << VECTOR_R,
+    F = 1 << VECTOR_F,
+    NEW = 1 << VECTOR_NEW,
+    OLD = 1 << VECTOR_OLD,
+    PSZ = 1 << VECTOR_P | 1 << VECTOR_S | 1 << VECTOR_Z
+};
+
+// What vector_math.h does with each vector.
+static const struct {
+    int reads, writes;
+} USES[] = {
+    [PASS_LARGEST] = {NEW, 0},
+    [PASS_ENERGY] = {NEW | OLD, 0},
+    [PASS_TRUE_RESIDUAL] = {F | OLD | R, 0},
+    [PASS_RESTART] = {F | OLD, NEW | R},
+    [PASS_CURVATURE] = {NEW | OLD, 0},
+    [PASS_RESIDUAL] = {NEW | R, R},
+    [PASS_DIRECTION] = {OLD | U | R, U | NEW},
+    [PASS_PIPELINE_START] = {OLD | R, NEW},
+    [PASS_PIPELINE] = {U | R | NEW | OLD | PSZ, U | R | NEW | PSZ},
+};
+
+_Static_assert(COUNT_OF(USES) == PASS_COUNT, "a new pass needs a row");
+
+// A pass that writes covers whole arrays. The others keep to the owned cells, or a stencil's reach.
+static void record_vectors(const VectorJob *job) {
+    const Layout *layout = &job->layout;
+    const Store *store = &layout->store[STORE_MAIN];
+    const Box owned = box_of_size(layout->size);
+    const bool energy = job->pass == PASS_ENERGY;
+    for (int i = 0; i < VECTORS; i++) {
+        const bool reads = USES[job->pass].reads >> i & 1;
+        if (USES[job->pass].writes >> i & 1)
+            record_note("writes", job->vector[i], layout_bytes(layout));
+        else if (reads && USES[job->pass].writes)
+            record_note("reads", job->vector[i], layout_bytes(layout));
+        else if (reads)
+            record_cells("reads", job->vector[i], store->view,
+                         box_grow(owned, energy && i == VECTOR_NEW ? radius() : 0),
+                         layout->variables, layout->value_bytes);
+    }
+    if (energy)
+        record_weights(job->weights, owned, layout->value_bytes);
+    record_note("writes", job->sums, (size_t)vector_parts(layout) * sizeof *job->sums);
+}
+
 static void record_parts(const Op *op) {
     if (op->kind == OP_SWEEP) {
         record_sweep(op);
+    } else if (op->kind == OP_VECTORS) {
+        record_vectors(op->job);
     } else if (op->kind == OP_MOVE || op->kind == OP_FACES) {
         record_move(op);
     } else if (op->kind == OP_COPY || op->kind == OP_COPY_KERNEL) {
@@ -140,8 +208,8 @@ static void record_parts(const Op *op) {
 }
 
 void record_op(const Op *op) {
-    static const char *const names[] = {"sweep",  "move", "move",      "copy", "copy",
-                                        "record", "wait", "handshake", "nccl", "put"};
+    static const char *const names[] = {"sweep", "move",      "move", "copy", "copy",   "record",
+                                        "wait",  "handshake", "nccl", "put",  "vectors"};
     if (!begin_line(op_landing_pieces(op) ? "land" : names[op->kind]))
         return;
     Dl_info program;
