@@ -5,8 +5,9 @@ import socket
 import pytest
 
 import harness
+from output_files import ALONE
 from reference import DTYPE
-from same import PROBLEM, QUICK, Target, assert_same, on_gpus
+from same import CG, PIPELINED, PROBLEM, QUICK, WAVE, Target, assert_same, on_gpus
 
 LAST_STEP = 24  # later than any trial step
 SMALL = {"grid": (16, 13, 11), "steps": LAST_STEP, "process_grid": (2, 1, 1), **QUICK}
@@ -59,6 +60,21 @@ def test_the_closed_form_catches_one_stale_halo_in_mid_run(haloapp):
         ranks=2, backend="cpu", fault="stale_at=21", status=3, transport="mpi", **SMALL
     )
     assert "closed form" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("equation", "check"),
+    [(WAVE, "energy"), (CG, "true residual"), (PIPELINED, "true residual")],
+    ids=["wave", "cg", "pipelined"],
+)
+def test_wrong_halos_are_status_3_for_every_equation(haloapp, backend, equation, check):
+    planted = {"stale_at=21": check, "swap_halos=3": "wrong ghosts", "drop_corner": "wrong ghosts"}
+    common = SMALL | ALONE | equation | {"stencil": "box27", "process_grid": 1, "loopback": True}
+    cases = [Target(backend).options(fault) for fault in planted]
+    results = haloapp.run_many(cases, transport="staged", status=3, **common)
+    for words, result in zip(planted.values(), results, strict=True):
+        assert any(words in c["text"] and not c["passed"] for c in result.json["checks"]), result
+        assert not list(result.folder.iterdir()), result
 
 
 def test_a_decayed_closed_form_counts_for_nothing(haloapp):

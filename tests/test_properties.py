@@ -1,4 +1,4 @@
-"""Random problems, splits and schedules, with the lanes in scrambled legal orders.
+"""Random equations, problems, splits and schedules, with the lanes in scrambled legal orders.
 
 haloapp fills both time levels with NaN before it loads a field, so a ghost that is read before it
 is written spoils the result. HALOAPP_SEEDS=FIRST:END runs other seeds.
@@ -10,7 +10,7 @@ import random
 import pytest
 
 from harness import SEEDS
-from reference import DTYPE, RADIUS
+from reference import DTYPE, RADIUS, courant_limit
 from same import Target, assert_same
 
 PROBLEMS_PER_SEED = 4
@@ -33,7 +33,27 @@ def draw_problem(draw, target):
         "alpha": draw.choice([0.1, 0.01]),
         "steps": draw.choice([draw.randint(1, 9), draw.randint(10, 70)]),
     }
-    return [problem | way for way in ways]
+    return [problem | way for way in draw_equation(draw, stencil, ways)]
+
+
+def draw_equation(draw, stencil, ways):
+    """The ways, with the equation's keys and without what it rules out."""
+    equation = draw.choice(["diffusion", "diffusion", "wave", "poisson"])
+    keys = {"equation": equation}
+    if equation == "wave":
+        courant = draw.choice([0.01, 0.4, 0.999 * courant_limit(stencil)])
+        keys |= {"alpha": 0.1, "work": 1, "courant": courant}
+        keys["speed"] = draw.choice(["uniform", "layers", "layers"])
+    if equation == "poisson":
+        keys |= {"alpha": 0.1, "variables": 1, "fuse": 1, "graph": False}
+        keys |= {
+            "shift": draw.choice([1e-6, 1e-3, 1, 100]),
+            "tolerance": draw.choice([1e-4, 1e-12]),
+        }
+        keys["solver"] = draw.choice(["cg", "pipelined"])
+    for way in ways:
+        reduces = equation != "poisson" and not way["graph"] and draw.random() < 0.3
+        yield way | keys | {"reduce_every": reduces * way["fuse"] * draw.randint(1, 3)}
 
 
 def draw_way(draw, target, radius):

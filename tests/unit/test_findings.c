@@ -53,7 +53,8 @@ static int set_up(void **state) {
         snprintf(ranks[i].info.host, HOST_BYTES, "node%d", ranks[i].host);
         snprintf(ranks[i].info.gpu.uuid, sizeof ranks[i].info.gpu.uuid, "GPU-%d", i);
     }
-    evidence = (Evidence){&setup, summary, ranks, {6 * MS, 0}, {2 * MS, 0}, {6.1 * MS, 0}};
+    evidence =
+        (Evidence){&setup, summary, ranks, {6 * MS, 0}, {2 * MS, 0}, {6.1 * MS, 0}, {NAN, NAN}};
     return 0;
 }
 
@@ -221,6 +222,25 @@ TEST(a_long_exchange_must_exceed_the_noise) {
     assert_string_equal(drawn(), "exchange_bound");
     assert_last_says("(9.00 ms a step) is longer than the computing (6.00 ms)");
     evidence.exchange.noise = 3 * MS;
+    assert_string_equal(drawn(), "");
+}
+
+TEST(reductions_bound_a_step_only_by_what_they_add_beyond_the_noise) {
+    setup.fewer_reductions = "Reduce less.";
+    evidence.reducing = (Estimate){10 * MS, 0};
+    evidence.step.value = 10.1 * MS;
+    summary->reduction_seconds = 4 * MS;
+    assert_string_equal(drawn(), "reduction_bound");
+    assert_last_says("Reduce less.");
+    evidence.reducing.noise = 2 * MS;
+    assert_string_equal(drawn(), "");
+    // Ranks wait for one another, though the reductions alone are quick.
+    evidence.reducing.noise = 0;
+    summary->reduction_seconds = 0.1 * MS;
+    assert_string_equal(drawn(), "");
+    // They are long, but hidden behind the stencil.
+    summary->reduction_seconds = 4 * MS;
+    evidence.reducing.value = evidence.step.value = 6.1 * MS;
     assert_string_equal(drawn(), "");
 }
 
@@ -567,6 +587,7 @@ int main(void) {
         CASE(messages_from_a_late_neighbour_are_not_late),
         CASE(messages_that_take_as_long_alone_are_not_late),
         CASE(a_long_exchange_must_exceed_the_noise),
+        CASE(reductions_bound_a_step_only_by_what_they_add_beyond_the_noise),
         CASE(fuse_is_named_only_as_far_as_the_boxes_allow),
         CASE(a_bulk_of_a_few_launches_is_launch_bound),
         CASE(axes_is_named_only_where_the_number_of_sends_is_the_limit),

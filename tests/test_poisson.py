@@ -1,0 +1,129 @@
+"""equation=poisson: the solution, and the ways in which a solve ends."""
+
+import itertools
+import math
+
+import h5py
+import numpy as np
+import pytest
+
+import reference
+from output_files import ALONE
+from reference import RADIUS
+from same import CG, PIPELINED, PROBLEM, QUICK, assert_near_reference, assert_same
+
+SOLVERS = (CG, PIPELINED)
+SOLVE = PROBLEM | {"steps": 5000}
+WALLS = ("periodic", "dirichlet", "neumann")
+
+
+def solve(haloapp, backend, problems):
+    return haloapp.run_many(problems, backend=backend, **QUICK, **ALONE)
+
+
+def sparse_operator(grid, stencil, boundary, shift):
+    """A Kronecker product of three 1-D shifts for each of the stencil's points."""
+    sparse = pytest.importorskip("scipy.sparse")
+
+    def shifted(size, kind, step):
+        cell = np.arange(size) + step
+        beyond = (cell < 0) | (cell >= size)
+        source = np.where(beyond & (kind != "periodic"), -1 - cell, cell) % size
+        sign = np.where(beyond & (kind == "dirichlet"), -1.0, 1.0)
+        return sparse.csr_matrix((sign, (np.arange(size), source)), (size, size))
+
+    matrix = shift * sparse.identity(math.prod(grid))
+    for offset, weight in reference.weights(stencil).items():
+        x, y, z = map(shifted, grid, reference.triple(boundary), offset)
+        matrix -= weight * sparse.kron(z, sparse.kron(y, x))
+    return matrix.tocsc()
+
+
+def test_solutions_and_iteration_counts_agree_with_scipy(haloapp, backend):
+    linalg = pytest.importorskip("scipy.sparse.linalg")
+    problems = [
+        SOLVE
+        | solver
+        | {"stencil": stencil, "grid": (11, 8, 7), "shift": (0, 0.05)[n % 3 > 0]}
+        | {"boundary": tuple(WALLS[(n + axis) % 3] for axis in range(3))}
+        | {"precision": "single" if n in (2, 7) else "double"}
+        for n, (stencil, solver) in enumerate(itertools.product(RADIUS, SOLVERS))
+    ]
+    for problem, result in zip(problems, solve(haloapp, backend, problems), strict=True):
+        assert_near_reference(haloapp, problem, result)
+        assert (result.json["converged"], result.json["stopped_by"]) == (True, None), result
+        tolerance = {"double": 1e-10, "single": 1e-5}[problem["precision"]]
+        assert result.json["config"]["tolerance"] == tolerance
+
+        matrix = sparse_operator(*(problem[k] for k in ("grid", "stencil", "boundary", "shift")))
+        f = reference.random_field(problem["grid"]).ravel()
+        iterates = []
+        linalg.cg(matrix, f, rtol=0, atol=tolerance * np.linalg.norm(f), callback=iterates.append)
+        # Near its precision's limit, the pipelined method has to start again from u.
+        near_limit = (problem["precision"], problem["solver"]) == ("single", "pipelined")
+        slack = len(iterates) if near_limit else 2
+        assert abs(result.json["step"] - len(iterates)) <= slack, result
+        exact = linalg.spsolve(matrix, f)
+        error = np.linalg.norm(result.fields().ravel() - exact) / np.linalg.norm(exact)
+        assert error < 20 * tolerance, result
+
+
+def test_transports_and_schedules_give_the_same_bits_and_iterations(haloapp, target):
+    ways = [{"exchange": "axes"}, {"schedule": "serial"}, {"launch_first": "bulk"}]
+    routes = [route for route in target.routes(1) if not route["graph"]]
+    cases = [
+        route | solver | ways[n % 3]
+        for n, (solver, route) in enumerate(itertools.product(SOLVERS, routes))
+    ]
+    problem = SOLVE | {"stencil": "box27", "shift": 0.5, "loopback": True}
+    problem["boundary"] = ("periodic", "periodic", "dirichlet")
+    results = assert_same(haloapp, cases, **problem, **target.options())
+    assert all(result.json["converged"] for result in results)
+
+
+def test_a_solve_that_runs_out_of_steps_is_the_textbook_iterate(haloapp, backend):
+    problems = [PROBLEM | solver | {"initial": None} for solver in SOLVERS]
+    for problem, result in zip(problems, solve(haloapp, backend, problems), strict=True):
+        assert (result.json["step"], result.json["converged"]) == (5, False)
+        assert_near_reference(haloapp, problem | {"initial": "random"}, result)
+
+
+def right_hand_side(folder, value):
+    with h5py.File(folder / f"{value}.h5", "w") as file:
+        file["f"] = np.full(PROBLEM["grid"][::-1], float(value))
+    return f"{folder}/{value}.h5:/f"
+
+
+@pytest.mark.parametrize("solver", SOLVERS, ids=["cg", "pipelined"])
+def test_easy_and_impossible_solves_end_cleanly(haloapp, backend, solver):
+    cases = [
+        {"initial": right_hand_side(haloapp.folder, 0)},
+        {"initial": right_hand_side(haloapp.folder, 3), "shift": 0.5},
+        {"initial": "modes", "shift": 1},
+        {"tolerance": 1e-30, "precision": "single", "shift": 0.1},
+    ]
+    zero, constant, modes, beyond = solve(haloapp, backend, [SOLVE | solver | c for c in cases])
+    assert [zero.json[key] for key in ("step", "residual", "converged")] == [0, 0, True]
+    assert not zero.fields().any()
+    # As many iterations as the right-hand side has eigenvectors.
+    assert (constant.json["step"], constant.json["converged"]) == (1, True)
+    assert np.allclose(constant.fields(), 6, rtol=1e-14, atol=0)
+    assert (modes.json["step"], modes.json["converged"]) == (3, True)
+    assert (beyond.json["converged"], beyond.json["verification"]) == (False, "passed")
+    assert beyond.json["step"] < SOLVE["steps"] and beyond.json["residual"] < 1e-6
+
+
+def test_a_point_source_leaves_zeros_at_a_wall_that_pass_the_ghost_check(haloapp, backend):
+    source = right_hand_side(haloapp.folder, 0)
+    with h5py.File(haloapp.folder / "0.h5", "r+") as file:
+        file["f"][5, 6, 8] = 1
+    problems = [PROBLEM | s | {"initial": source, "boundary": "dirichlet"} for s in SOLVERS]
+    for problem, result in zip(problems, solve(haloapp, backend, problems), strict=True):
+        assert_near_reference(haloapp, problem, result)
+
+
+def test_a_right_hand_side_whose_squares_would_not_fit_is_refused(haloapp):
+    cases = [{"initial": right_hand_side(haloapp.folder, value)} for value in (1e200, 1e-200)]
+    for result in solve(haloapp, "cpu", [SOLVE | CG | case | {"status": 2} for case in cases]):
+        (message,) = result.messages
+        assert "use another unit" in message

@@ -1,0 +1,64 @@
+"""Global reductions: reduce_every, and what the analysis says of them."""
+
+import pytest
+
+import harness
+from output_files import ALONE
+from same import CG, PIPELINED, WAVE, assert_same
+from test_analysis import findings, spans, table
+
+LATENCY = 0.005
+SLOW_LINK = {"grid": 8, "steps": 4, "warmup": 0, "loopback": True, "link_latency_us": 1e6 * LATENCY}
+CASES = {"cg": CG, "pipelined": PIPELINED, "every 2": {"reduce_every": 2}, "none": {}}
+
+
+def test_reduce_every_changes_no_bit_and_finds_the_largest_magnitude(haloapp, target):
+    routes = [route for route in target.routes(2) if not route["graph"]]
+    cases = [
+        routes[-1] | {"reduce_every": 1, "variables": 2},
+        routes[0] | WAVE | {"reduce_every": 3, "fuse": 3},
+    ]
+    for result in assert_same(haloapp, cases, steps=6, **target.options()):
+        with result.open() as file:
+            checks = file["summary/checks"]["text"]
+        assert b"the last reduction gave the field's largest magnitude" in checks
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def slowed(request, tmp_path_factory):
+    runner = harness.Runner(tmp_path_factory.mktemp("slowed"))
+    common = SLOW_LINK | ALONE | {"backend": request.param, "transport": "staged"}
+    return dict(zip(CASES, runner.run_many(CASES.values(), **common), strict=True))
+
+
+def test_a_slow_link_makes_the_step_reduction_bound(slowed):
+    expected = {
+        "cg": (2, "solver=pipelined"),
+        "pipelined": (1, "a larger box"),
+        "every 2": (0.5, "Raise reduce_every"),
+    }
+    for name, (per_step, advice) in expected.items():
+        assert slowed[name].json["reduction_seconds"] >= 0.9 * per_step * LATENCY, name
+        assert advice in findings(slowed[name])["reduction_bound"]["text"]
+
+
+def test_a_step_without_reductions_reports_none(slowed):
+    summary = slowed["none"].json
+    assert [summary[key] for key in ("reduction_seconds", "residual", "converged")] == [None] * 3
+    assert summary["phases"]["reduction"] is summary["phases"]["vectors"] is None
+    assert "reduction_bound" not in findings(slowed["none"])
+
+
+def test_the_trace_shows_that_only_a_pipelined_reduction_overlaps_the_stencil(slowed):
+    for name, reductions, passes in [("cg", 2, 3), ("pipelined", 1, 1)]:
+        trace = table(slowed[name], "trace")
+        overlapped = []
+        for step in sorted(set(trace["step"]))[1:]:
+            (bulk,), vectors, reduced = (
+                spans(trace, 0, step, phase) for phase in (b"bulk", b"vectors", b"reduction")
+            )
+            assert list(reduced["lane"]) == [b"reduction"] * reductions
+            assert list(vectors["lane"]) == [b"bulk"] * passes
+            assert (reduced["end"] - reduced["begin"]).min() >= 0.99 * LATENCY
+            overlapped.append(reduced["begin"][0] < bulk["begin"] < reduced["end"][0])
+        assert any(overlapped) == (name == "pipelined")
