@@ -33,7 +33,7 @@ HOST_AND_DEVICE double sum_raise(Sum *sum, double largest) {
     for (int shift = 0; shift < top - was && shift < SUM_BINS; shift++) {
         sum->bin[2] = sum->bin[1];
         sum->bin[1] = sum->bin[0];
-        sum->bin[0] = 0;
+        sum->bin[0] *= 0; // NaN stays
     }
     return ldexp(1.0, -top * SUM_BIN_BITS);
 }
