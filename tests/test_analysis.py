@@ -178,7 +178,7 @@ def test_a_step_may_have_no_unpack_or_no_exchange_at_all(haloapp, target):
     cases = [{"loopback": True, "transport": "ipc"}, {}, {"json": False}]
     landed, alone, report = haloapp.run_many(cases, grid=16, **QUICK, **target.options())
     for result, had in ((landed, {"boundary", "message_wait", "bulk"}), (alone, {"bulk"})):
-        assert list(result.json["phases"]) == PHASES
+        assert list(result.json["phases"]) == PHASES + REDUCING_PHASES
         assert {name for name, spread in result.json["phases"].items() if spread} == had
         assert not table(result, "phases/unpack").any()
         assert min(result.json[key] for key in PASS_KEYS) > 0

@@ -28,6 +28,7 @@ from output_files import (
 )
 
 PHASES = {"boundary", "copy_out", "message_wait", "copy_in", "unpack", "bulk"}
+PHASES |= {"vectors", "reduction"}
 
 
 def command(ranks, **settings):
