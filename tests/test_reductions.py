@@ -4,12 +4,18 @@ import pytest
 
 import harness
 from output_files import ALONE
-from same import CG, PIPELINED, WAVE, assert_same
+from same import CG, PIPELINED, QUICK, WAVE, assert_same
 from test_analysis import findings, spans, table
 
-LATENCY = 0.005
+LATENCY = 0.02
 SLOW_LINK = {"grid": 8, "steps": 4, "warmup": 0, "loopback": True, "link_latency_us": 1e6 * LATENCY}
-CASES = {"cg": CG, "pipelined": PIPELINED, "every 2": {"reduce_every": 2}, "none": {}}
+CASES = {
+    "cg": CG,
+    "pipelined": PIPELINED,
+    "often": {"reduce_every": 1},
+    "seldom": {"reduce_every": 1000},
+    "none": {},
+}
 
 
 def test_reduce_every_changes_no_bit_and_finds_the_largest_magnitude(haloapp, target):
@@ -35,11 +41,22 @@ def test_a_slow_link_makes_the_step_reduction_bound(slowed):
     expected = {
         "cg": (2, "solver=pipelined"),
         "pipelined": (1, "a larger box"),
-        "every 2": (0.5, "Raise reduce_every"),
+        "often": (1, "Raise reduce_every"),
     }
     for name, (per_step, advice) in expected.items():
         assert slowed[name].json["reduction_seconds"] >= 0.9 * per_step * LATENCY, name
         assert advice in findings(slowed[name])["reduction_bound"]["text"]
+
+
+def test_a_rare_reduction_is_spread_over_its_steps(slowed):
+    assert 0.9 * LATENCY / 1000 <= slowed["seldom"].json["reduction_seconds"] < LATENCY / 2
+    assert "reduction_bound" not in findings(slowed["seldom"])
+
+
+def test_the_analysis_leaves_the_result_alone(haloapp, slowed):
+    plain = {key: SLOW_LINK[key] for key in ("grid", "steps")} | QUICK | ALONE
+    results = haloapp.run_many(CASES.values(), backend="cpu", **plain)
+    assert [result.checksum for result in results] == [slowed[name].checksum for name in CASES]
 
 
 def test_a_step_without_reductions_reports_none(slowed):

@@ -10,22 +10,23 @@ static void check_rows(const Layout *layout) {
     const View view = layout->store[STORE_MAIN].view;
     const VectorJob job = {.layout = *layout, .weights = {NULL, 100, 10000}};
     const Box owned = box_of_size(layout->size);
+    const int64_t per_variable = larger(1, box_cells(owned));
     int64_t next = 0, cells = 0;
     for (int64_t number = 0; number < vector_rows(layout); number++) {
         const VectorRow row = vector_row(&job, number);
         assert_int_equal(row.begin, next);
         assert_in_range(row.owned_end, row.begin, row.end);
         for (int64_t i = row.begin; i < row.owned_end; i++, cells++) {
-            const Box cell = box_cell(owned, cells % box_cells(owned));
+            const Box cell = box_cell(owned, cells);
             assert_int_equal(i, view_starting_at(view, cell).origin +
-                                    cells / box_cells(owned) * view.variable_stride);
+                                    cells / per_variable * view.variable_stride);
             assert_int_equal(i + row.to_weight,
                              cell.low[AXIS_X] + 100 * cell.low[AXIS_Y] + 10000 * cell.low[AXIS_Z]);
         }
         next = row.end;
     }
     assert_int_equal(next, layout->elements);
-    assert_int_equal(cells, VARIABLES * box_cells(owned));
+    assert_int_equal(cells, VARIABLES * per_variable);
 }
 
 static void rows_cover_each_element_once(void **state) {
