@@ -1,25 +1,8 @@
-// What the equation makes of the other keys: which it uses, which it rules out, and what it stores.
+// What the equation makes of the other keys: which it rules out, and what it stores.
 #include "config/keys.h"
 
 #include <math.h>
 #include <string.h>
-
-Key config_parameter_key(const Config *config) {
-    Key key = 0;
-    if (!config_find_key(EQUATIONS[config->equation].parameter, &key))
-        fatal("the table of equations names no key for %s", EQUATION_NAMES[config->equation]);
-    return key;
-}
-
-bool config_uses(const Config *config, Key key) {
-    if (key == KEY_ALPHA || key == KEY_COURANT || key == KEY_SHIFT)
-        return key == config_parameter_key(config);
-    if (key == KEY_SPEED)
-        return config_stepping(config) == SECOND_ORDER;
-    if (key == KEY_TOLERANCE || key == KEY_SOLVER)
-        return config_stepping(config) == ITERATIVE;
-    return key != KEY_REDUCE_EVERY || config_stepping(config) != ITERATIVE;
-}
 
 bool config_reduces(const Config *config) {
     return config_stepping(config) == ITERATIVE || config->reduce_every;

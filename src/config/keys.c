@@ -199,3 +199,20 @@ Phrase config_key_range(Key key) {
         append(&range, " per axis", "");
     return range;
 }
+
+Key config_parameter_key(const Config *config) {
+    Key key = 0;
+    if (!config_find_key(EQUATIONS[config->equation].parameter, &key))
+        fatal("the table of equations names no key for %s", EQUATION_NAMES[config->equation]);
+    return key;
+}
+
+bool config_uses(const Config *config, Key key) {
+    if (key == KEY_ALPHA || key == KEY_COURANT || key == KEY_SHIFT)
+        return key == config_parameter_key(config);
+    if (key == KEY_SPEED)
+        return config_stepping(config) == SECOND_ORDER;
+    if (key == KEY_TOLERANCE || key == KEY_SOLVER)
+        return config_stepping(config) == ITERATIVE;
+    return key != KEY_REDUCE_EVERY || config_stepping(config) != ITERATIVE;
+}
