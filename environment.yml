@@ -33,6 +33,7 @@ dependencies:
   - netcdf4
   - pkg-config
   - pytest
+  - scipy
   - xarray
 variables:
   # conda's compilers would lower this to -O2.

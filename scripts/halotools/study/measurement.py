@@ -111,9 +111,10 @@ def read_measurement(path: Path) -> Measurement:
         sides = seats["box_high"] - seats["box_low"]
         run.require((sides > 0).all(), "/machine/ranks has an empty box")
         phases = {name: times for name, times in run.phases.items() if times.size}
+        checked = run.attributes("/config", **CONFIG_KINDS)
         return Measurement(
             path=run.path,
-            config=run.config | run.attributes("/config", **CONFIG_KINDS),
+            config={key: checked.get(key, value) for key, value in run.config.items()},
             summary=run.summary,
             machine=run.machine,
             findings=run.findings,
