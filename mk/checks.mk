@@ -1,6 +1,6 @@
 # Tests and benchmarks.
 .PHONY: test test-unit test-gpu test-slow test-kills test-programs sanitize fuzz matrix bench \
-        test-oldest tune-kernels
+        test-oldest tune-kernels sanitize-build
 
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 CMOCKA_LIBS := $(shell pkg-config --libs cmocka 2>/dev/null)
@@ -66,8 +66,12 @@ test-oldest: test-programs ## test the Python tools on the oldest versions that 
 
 # The MPI libraries leak by design, so the end-to-end run leaves leaks to the C tests.
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED = BUILD=$(BUILD)/sanitize CUDA=no CFLAGS='$(SANITIZE) -g1 -DHALOAPP_PORTABLE'
+sanitize-build:
+	$(MAKE) $(SANITIZED) all $(if $(C_TESTS),$(UNIT_TESTS:$(BUILD)/%=$(BUILD)/sanitize/%))
+
 sanitize: ## run the C tests and a few jobs under ASan and UBSan
-	$(MAKE) BUILD=$(BUILD)/sanitize CUDA=no CFLAGS='$(SANITIZE) -g1 -DHALOAPP_PORTABLE' all $(C_TESTS)
+	$(MAKE) $(SANITIZED) all $(C_TESTS)
 	ASAN_OPTIONS=detect_leaks=0 HALOAPP_BUILD=$(abspath $(BUILD))/sanitize \
 	  $(PYTHON) -m pytest tests/test_smoke.py $(PYTEST_ARGS)
 	$(say_skipped)

@@ -40,12 +40,14 @@ def slowed(request, tmp_path_factory):
 def test_a_slow_link_makes_the_step_reduction_bound(slowed):
     expected = {
         "cg": (2, "solver=pipelined"),
-        "pipelined": (1, "a larger box"),
         "often": (1, "Raise reduce_every"),
     }
     for name, (per_step, advice) in expected.items():
         assert slowed[name].json["reduction_seconds"] >= 0.9 * per_step * LATENCY, name
         assert advice in findings(slowed[name])["reduction_bound"]["text"]
+    # On one rank, a pipelined reduction takes no longer than the exchange beside it.
+    assert slowed["pipelined"].json["reduction_seconds"] >= 0.9 * LATENCY
+    assert "reduction_bound" not in findings(slowed["pipelined"])
 
 
 def test_a_rare_reduction_is_spread_over_its_steps(slowed):

@@ -97,7 +97,9 @@ class Run(ResultFile):
         kinds |= {"reduce_every": optional(whole), "tolerance": optional(amount)}
         found = self.attributes("/config", grid=triple(count), fuse=count, **kinds)
         found |= {key: value for key, value in LATER_KEYS.items() if key not in found}
-        unused = [key for key, sign in EQUATION_KEYS.items() if sign not in self.problem]
+        unused = [
+            k for k, line in EQUATION_KEYS.items() if self.problem.get(line, "none") == "none"
+        ]
         return {key: value for key, value in found.items() if not self.problem or key not in unused}
 
     @cached_property

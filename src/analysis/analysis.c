@@ -102,9 +102,10 @@ static bool time_parts(Engine *engine, Results *results, Permit *permit) {
         results->summary.reduction_seconds = statistics_estimate(seconds[REDUCTIONS], done).value *
                                              info->options.settings.fuse /
                                              (double)info->options.epilogue->period;
-    results->parts = (PartTimes){
-        statistics_estimate(seconds[COMPUTE], done), statistics_estimate(seconds[EXCHANGE], done),
-        statistics_estimate(seconds[STEP], done), statistics_estimate(seconds[REDUCING], reduced)};
+    results->parts = (PartTimes){statistics_estimate(seconds[COMPUTE], done),
+                                 statistics_estimate(seconds[EXCHANGE], done),
+                                 statistics_estimate(seconds[STEP], done),
+                                 statistics_estimate(seconds[REDUCING], reduced), NAN};
     results->summary.compute_seconds = results->parts.compute.value;
     results->summary.exchange_seconds = results->parts.exchange.value;
     results->summary.serial_seconds = statistics_estimate(seconds[SERIAL], done).value;
@@ -174,7 +175,7 @@ static void draw_findings(const Engine *engine, Results *results, bool for_libra
     if (ranks)
         findings_draw(&(Evidence){&setup, &results->summary, ranks, results->parts.compute,
                                   results->parts.exchange, results->parts.step,
-                                  results->parts.reducing},
+                                  results->parts.reducing, results->parts.cover},
                       results);
     free(ranks);
 }
@@ -199,6 +200,15 @@ static bool confirm_suspects(Engine *engine, Results *results, LinkTimes *links,
     return true;
 }
 
+// The vector passes wait for the exchange, so they hide none of it.
+static void find_cover(const Epilogue *epilogue, Results *results) {
+    const double bulk = results->phases[PHASE_BULK].mean,
+                 vectors = fmax(0, results->phases[PHASE_VECTORS].mean);
+    const double stencil = results->parts.compute.value * bulk / (bulk + vectors);
+    results->parts.cover =
+        epilogue->pipelined ? fmax(stencil, results->summary.reduction_seconds) : stencil;
+}
+
 void analysis_measure(Engine *engine, Results *results, Permit *permit) {
     const Contention before = contention_now();
     if (!time_parts(engine, results, permit))
@@ -207,6 +217,8 @@ void analysis_measure(Engine *engine, Results *results, Permit *permit) {
     watch_gpu(engine, &results->own);
     if (engine_mode(engine).schedule != SCHEDULE_RESIDENT) // one kernel has no phases to trace
         analysis_trace(engine, results, permit);
+    if (engine_info(engine)->options.epilogue)
+        find_cover(engine_info(engine)->options.epilogue, results);
     analysis_time_launch(engine, results, permit);
     LinkTimes links;
     for (int direction = 0; direction < DIRECTIONS; direction++)

@@ -23,7 +23,8 @@ typedef struct {
     const RunSetup *setup;
     const Summary *summary;
     const RankEvidence *ranks;                  // summary->ranks of them
-    Estimate compute, exchange, step, reducing; // as in PartTimes
+    Estimate compute, exchange, step, reducing; // these and the next as in PartTimes
+    double cover;
 } Evidence;
 
 // Replaces results->findings, causes before their symptoms.

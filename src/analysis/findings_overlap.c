@@ -114,7 +114,8 @@ void find_late_messages(Draft *draft) {
     const Evidence *evidence = draft->evidence;
     const double compute = all_but_exchange(evidence->compute, evidence->reducing).value,
                  exchange = evidence->exchange.value;
-    const double hidden = (compute + exchange - evidence->step.value) / fmin(compute, exchange);
+    const double hidden = (compute + exchange - evidence->step.value) /
+                          hideable_seconds(compute, exchange, evidence->cover);
     if (evidence->setup->schedule == SCHEDULE_SERIAL || !(hidden < WELL_HIDDEN) ||
         ranks_take_turns(draft) || already_found(draft, "boundary_queued") ||
         already_found(draft, "slow_ranks") || already_found(draft, "slow_links") ||
@@ -242,7 +243,7 @@ void find_long_exchange(Draft *draft) {
     draft_submit(draft, "exchange_bound");
 }
 
-// By what they add to the computing, since a pipelined reduction is partly hidden.
+// By what they add, since the stencil or the exchange may hide a pipelined reduction.
 void find_long_reductions(Draft *draft) {
     const Evidence *evidence = draft->evidence;
     const Estimate compute = evidence->compute, reducing = evidence->reducing;
@@ -250,7 +251,8 @@ void find_long_reductions(Draft *draft) {
     // Waiting for a slow rank or for a turn on a core shows in the first, but not in the second.
     const double least = REDUCTION_SHARE_OF_STEP * evidence->step.value;
     if (!(added - reducing.noise - compute.noise > least &&
-          evidence->summary->reduction_seconds > least))
+          evidence->summary->reduction_seconds > least &&
+          evidence->step.value - evidence->exchange.value > least))
         return;
     draft_add(draft,
               "Global reductions bound the step: they add %s to the computing (%s), in a step of "
@@ -262,7 +264,8 @@ void find_long_reductions(Draft *draft) {
 
 void find_serial_schedule(Draft *draft) {
     const Evidence *evidence = draft->evidence;
-    const double gain = fmin(evidence->compute.value, evidence->exchange.value);
+    const double gain =
+        hideable_seconds(evidence->compute.value, evidence->exchange.value, evidence->cover);
     if (evidence->setup->schedule != SCHEDULE_SERIAL || !evidence->summary->message_bytes ||
         !(gain > WORTHWHILE_GAIN * evidence->step.value))
         return;

@@ -13,7 +13,7 @@ Results *results_create(void) {
     Results *results = allocate(1, sizeof *results);
     results->summary = (Summary){FOR_EACH_SUMMARY_KEY(UNMEASURED)};
     results->summary.converged = ANSWER_UNKNOWN;
-    results->parts = (PartTimes){unknown, unknown, unknown, unknown};
+    results->parts = (PartTimes){unknown, unknown, unknown, unknown, NAN};
     for (int phase = 0; phase < PHASES; phase++)
         results->phases[phase] = (PhaseSpread){NAN, NAN, NAN, -1};
     results->own = (RankEvidence){

@@ -7,6 +7,8 @@
 #include "util/text.h"
 #include "util/value.h"
 
+#include <math.h>
+
 enum { MAX_SAMPLES = 10000, MAX_CHECKS = 5 };
 
 typedef enum { VERIFICATION_SKIPPED, VERIFICATION_PASSED, VERIFICATION_FAILED } Verification;
@@ -92,11 +94,18 @@ typedef struct {
 typedef struct {
     Estimate compute, exchange, step;
     Estimate reducing; // computing and the global reductions, where the step has any
+    double
+        cover; // what runs beside the exchange there: the stencil, or a longer pipelined reduction
 } PartTimes;
 
-// All of the step but the exchange, which is what can hide that.
+// The step with no exchange.
 static inline Estimate all_but_exchange(Estimate compute, Estimate reducing) {
     return reducing.value > 0 ? reducing : compute;
+}
+
+// The most that overlap can save.
+static inline double hideable_seconds(double compute, double exchange, double cover) {
+    return fmin(cover > 0 ? cover : compute, exchange);
 }
 
 // The longest span of the timed loop on one rank, and the signs that this rank was its cause.

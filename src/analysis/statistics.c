@@ -66,10 +66,12 @@ void statistics_overlap(Summary *summary, const PartTimes *parts, bool overlaps)
     // was not hidden.
     const Estimate shorter = compute.value < exchange.value ? compute : exchange;
     const Estimate longer = compute.value < exchange.value ? exchange : compute;
-    summary->hidden = (compute.value + exchange.value - step) / shorter.value;
+    const double hideable = hideable_seconds(compute.value, exchange.value, parts->cover);
+    summary->hidden = (compute.value + exchange.value - step) / hideable;
     summary->hidden_uncertainty =
-        hypot(hypot(step_noise, longer.noise), (1 - summary->hidden) * shorter.noise) /
-        shorter.value;
+        hypot(hypot(step_noise, longer.noise),
+              (hideable < shorter.value ? 1 : 1 - summary->hidden) * shorter.noise) /
+        hideable;
 }
 
 bool statistics_contradict(const Summary *summary) {

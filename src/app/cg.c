@@ -12,6 +12,10 @@ static void multiply_into_old(const Cg *cg, void *vector) {
     engine_fill_ghosts_of(cg->engine, engine_array(cg->engine, 0, 1));
 }
 
+void cg_multiply_u(Cg *cg) {
+    multiply_into_old(cg, cg->vector[VECTOR_U]);
+}
+
 // Follows the most that rounding can have put between the updated vectors and f - A u, A p, A r and
 // A s, after Cools and others (2018). The plain method has only the first of these gaps.
 static void bound_rounding(Cg *cg, double alpha, double beta) {
@@ -33,7 +37,8 @@ static bool seems_done(const Cg *cg) {
     return !(cg->state.rr > goal * goal * cg->ff);
 }
 
-// While the steps are only timed, u moves a little and every vector stays bounded.
+// Steps that are only timed take a fixed, small length. Every vector then changes, so a wrong halo
+// shows, but none grows or decays much.
 static double choose_alpha(const Cg *cg, double curvature) {
     return cg->solving ? cg->state.rr / curvature : 0x1p-12 / cg->norm;
 }
@@ -60,14 +65,14 @@ static bool iterate(Epilogue *epilogue, StepMode mode, int steps) {
     (void)steps;
     Cg *cg = (Cg *)epilogue;
     const double curvature = reduce(cg, mode, PASS_CURVATURE, 0);
-    cg->needs_restart = cg->solving && !(curvature > 0);
-    if (cg->needs_restart)
+    cg->needs_refresh = cg->solving && !(curvature > 0);
+    if (cg->needs_refresh)
         return true;
     const double alpha = choose_alpha(cg, curvature);
     count_iteration(cg, alpha, choose_beta(cg));
     cg->state.rr = reduce(cg, mode, PASS_RESIDUAL, alpha);
     reduction_pass(cg->reduction, mode, PASS_DIRECTION, alpha, choose_beta(cg));
-    cg->needs_restart = cg->solving && seems_done(cg);
+    cg->needs_refresh = cg->solving && seems_done(cg);
     return true;
 }
 
@@ -87,8 +92,8 @@ static bool iterate_pipelined(Epilogue *epilogue, StepMode mode, int steps) {
     finish_reduction(cg, mode);
     const double beta = choose_beta(cg);
     const double curvature = state->wr - (beta > 0 ? beta * state->rr / state->alpha : 0);
-    cg->needs_restart = cg->solving && (seems_done(cg) || !(curvature > 0));
-    if (cg->needs_restart)
+    cg->needs_refresh = cg->solving && (seems_done(cg) || !(curvature > 0));
+    if (cg->needs_refresh)
         return false;
     const double alpha = choose_alpha(cg, curvature);
     reduction_pass(cg->reduction, mode, PASS_PIPELINE, alpha, beta);
@@ -99,7 +104,7 @@ static bool iterate_pipelined(Epilogue *epilogue, StepMode mode, int steps) {
 
 Cg cg_create(const Config *config) {
     const bool pipelined = config->solver == METHOD_PIPELINED;
-    return (Cg){.epilogue = {pipelined ? iterate_pipelined : iterate, 1,
+    return (Cg){.epilogue = {pipelined ? iterate_pipelined : iterate, 1, pipelined,
                              pipelined ? "Give each rank a larger box, whose stencil hides more."
                                        : "Try solver=pipelined, which has one reduction a step in "
                                          "place of two, and overlaps it with the stencil."},
@@ -122,10 +127,10 @@ static double residual_rounding(const Cg *cg) {
     return 8 * cg->epsilon * (sqrt(cg->ff) + cg->norm * cg->state.u_bound);
 }
 
-// Its square. Leaves A u in the other time level.
+// The squared norm of f - A u. Leaves A u in the other time level.
 static double true_rr(Cg *cg) {
     cg_settle(cg);
-    multiply_into_old(cg, cg->vector[VECTOR_U]);
+    cg_multiply_u(cg);
     const Reduced norms = reduction_of(cg->reduction, PASS_TRUE_RESIDUAL);
     const Drift drift = {relative(cg, sqrt(norms.sum[1])),
                          relative(cg, cg->state.r_gap + residual_rounding(cg))};
@@ -152,19 +157,19 @@ static void take_true_residual(Cg *cg, double rr) {
                           .u_bound = cg->state.u_bound,
                           .r_gap = residual_rounding(cg),
                           .w_gap = 8 * cg->epsilon * cg->norm * sqrt(rr)};
-    reduction_pass(cg->reduction, mode, PASS_RESTART, 0, 0);
+    reduction_pass(cg->reduction, mode, PASS_REFRESH, 0, 0);
     if (cg->method == METHOD_PIPELINED) {
         multiply_into_old(cg, cg->vector[VECTOR_R]);
         cg->state.wr = reduction_of(cg->reduction, PASS_PIPELINE_START).sum[1];
     }
     engine_drain(cg->engine);
-    cg->needs_restart = false;
+    cg->needs_refresh = false;
     cg_resume(cg);
 }
 
 // Rounding takes the updated residual away from the true one, so only the true one can end the
 // solve. Short of the tolerance, the method starts again from u for as long as that gains.
-static void restart(Cg *cg) {
+static void refresh(Cg *cg) {
     const double rr = true_rr(cg), best = cg->state.best_rr;
     cg->state.best_rr = rr;
     cg->state.stalled = !(rr < best / 2);
@@ -188,7 +193,7 @@ void cg_start(Cg *cg, bool solving) {
     take_true_residual(cg, cg->ff);
 }
 
-// `rr` is the true residual only right after a restart.
+// `rr` is the true residual only right after a refresh.
 void cg_resume(Cg *cg) {
     const bool is_true = cg->state.last_rr == 0;
     cg->finished = cg->solving && is_true && (cg->state.stalled || has_converged(cg));
@@ -198,8 +203,8 @@ int64_t cg_advance(Cg *cg, int64_t iterations) {
     const int64_t before = cg->iterations;
     while (cg->iterations - before < iterations && !cg->finished) {
         engine_advance(cg->engine, 1);
-        if (cg->needs_restart)
-            restart(cg);
+        if (cg->needs_refresh)
+            refresh(cg);
     }
     return cg->iterations - before;
 }

@@ -23,9 +23,9 @@ typedef struct {
     double tolerance, epsilon, norm; // the last is A's
     bool solving;                    // or else its steps are only for timing, and never end
     CgState state;
-    double ff;
+    double ff; // f . f
     int64_t iterations;
-    bool needs_restart, finished;
+    bool needs_refresh, finished;
     Drift worst; // since the last start
 } Cg;
 
@@ -42,6 +42,9 @@ int64_t cg_advance(Cg *cg, int64_t iterations);
 
 // Brings `state` up to date with a reduction that is still under way.
 void cg_settle(Cg *cg);
+
+// Puts A u in the time level that is not the latest.
+void cg_multiply_u(Cg *cg);
 
 // The relative residual, computed afresh from u. Also updates `worst`.
 double cg_true_residual(Cg *cg);

@@ -19,7 +19,7 @@ static Place place_of(const Solver *solver, int field) {
                    0};
 }
 
-static FieldStats stats_of(Solver *solver, const void *array, const Formula *formula) {
+FieldStats field_stats(Solver *solver, const void *array, const Formula *formula) {
     engine_drain(solver->engine);
     FieldStats stats =
         solver->kernels->stats(solver->kernels, solver->plan->layout, array, formula);
@@ -34,16 +34,12 @@ static FieldStats stats_of_fields(Solver *solver, int first, int end) {
         const Place place = place_of(solver, field);
         Formula zero = initial_formula(&solver->kernels->problem, INITIAL_FILE, solver->plan->box,
                                        place.variable);
-        const FieldStats one = stats_of(solver, place.array, &zero);
+        const FieldStats one = field_stats(solver, place.array, &zero);
         all.checksum += one.checksum;
         all.difference = fmax(all.difference, one.difference);
         initial_formula_free(&zero);
     }
     return all;
-}
-
-FieldStats field_stats(Solver *solver, const Formula *formula) {
-    return stats_of(solver, place_of(solver, 0).array, formula);
 }
 
 FieldStats field_stats_all(Solver *solver) {
@@ -145,6 +141,14 @@ void field_load_trial(Solver *solver) {
     poison(solver);
     fill(solver, INITIAL_RANDOM);
     start(solver, false);
+}
+
+const void *field_of_modes_multiplied(Solver *solver) {
+    poison(solver);
+    fill(solver, INITIAL_MODES);
+    engine_barrier(solver->engine);
+    cg_multiply_u(&solver->cg);
+    return engine_array(solver->engine, 0, 1);
 }
 
 // Dot products square the values, and the solution can be far larger than f.

@@ -12,6 +12,7 @@ static bool reduce_if_due(Epilogue *epilogue, StepMode mode, int steps) {
 }
 
 Maximum maximum_create(int64_t every) {
-    return (Maximum){{reduce_if_due, every, "Raise reduce_every, or give each rank a larger box."},
-                     .latest = NAN};
+    return (Maximum){
+        {reduce_if_due, every, false, "Raise reduce_every, or give each rank a larger box."},
+        .latest = NAN};
 }

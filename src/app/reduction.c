@@ -8,6 +8,7 @@
 // A Sum with room for any number of terms.
 typedef struct {
     double largest;
+    int top; // the top bin, counted from the lowest
     bool overflowed;
     __int128 bin[SUM_BINS];
 } Total;
@@ -32,9 +33,10 @@ struct Reduction {
 
 static void add_total(Total *total, const Total *other) {
     const Total was = *total;
-    *total = (Total){fmax(was.largest, other->largest), was.overflowed || other->overflowed, {0}};
-    const int top = sum_top_bin(total->largest);
-    const int own = top - sum_top_bin(was.largest), theirs = top - sum_top_bin(other->largest);
+    const int top = (int)larger(was.top, other->top), own = top - was.top,
+              theirs = top - other->top;
+    *total =
+        (Total){fmax(was.largest, other->largest), top, was.overflowed || other->overflowed, {0}};
     for (int i = 0; i < SUM_BINS; i++)
         total->bin[i] =
             (i >= own ? was.bin[i - own] : 0) + (i >= theirs ? other->bin[i - theirs] : 0);
@@ -54,7 +56,12 @@ static void add_totals(void *in, void *in_out, int *count, MPI_Datatype *type) {
 }
 
 static void add_sum(Total *total, const Sum *sum) {
-    Total other = {sum->largest, !(fabs(sum->bin[0]) < 0x1p53), {0}};
+    if (sum->largest == 0 && sum->bin[0] == 0) // as is every second sum of most passes
+        return;
+    Total other = {sum->largest,
+                   sum_top_bin(sum->largest) - SUM_LOWEST_BIN,
+                   !(fabs(sum->bin[0]) < 0x1p53),
+                   {0}};
     for (int i = 0; i < SUM_BINS && !other.overflowed; i++)
         other.bin[i] = (int64_t)sum->bin[i];
     add_total(total, &other);
@@ -64,7 +71,7 @@ static double value_of(const Total *total) {
     __int128 whole = 0;
     for (int i = 0; i < SUM_BINS; i++)
         whole = whole * (1 << SUM_BIN_BITS) + total->bin[i];
-    const int lowest_bin = sum_top_bin(total->largest) - (SUM_BINS - 1);
+    const int lowest_bin = SUM_LOWEST_BIN + total->top - (SUM_BINS - 1);
     return total->overflowed ? NAN : ldexp((double)whole, lowest_bin * SUM_BIN_BITS);
 }
 

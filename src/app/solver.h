@@ -27,6 +27,7 @@ typedef struct {
     // Of the field at step 0, for verification: its largest magnitude, and the sums of PASS_ENERGY.
     double first_largest;
     Reduced first_energy;
+    int trial_checks; // those that verify_exchange() made
 } Solver;
 
 // Its engine has no transport yet. The machine and the split must outlive it.
@@ -67,6 +68,9 @@ bool field_restart(Solver *solver, const Config *config, int64_t *step, Error *e
 FieldAccess field_access(Solver *solver);
 void field_complete(Solver *solver);
 
-// Of the global u: one variable against a formula, and all against zero.
-FieldStats field_stats(Solver *solver, const Formula *formula);
+// An iterative solver's operator times `modes`. Overwrites the field.
+const void *field_of_modes_multiplied(Solver *solver);
+
+// Over all ranks: one variable of an array against a formula, and all of u against zero.
+FieldStats field_stats(Solver *solver, const void *array, const Formula *formula);
 FieldStats field_stats_all(Solver *solver);

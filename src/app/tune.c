@@ -48,7 +48,8 @@ typedef struct {
 static void list_fuses(Search *search, const Config *config) {
     static const int all[MAX_FUSE] = {1, 4, 2, 3};
     for (int i = 0; i < MAX_FUSE; i++)
-        if (all[i] == config->fuse || !config_is_set(config, KEY_FUSE))
+        if (all[i] == config->fuse ||
+            (!config_is_set(config, KEY_FUSE) && all[i] <= config_most_fuse(config)))
             search->fuse[search->options[PARAM_FUSE]++] = all[i];
 }
 

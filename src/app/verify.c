@@ -30,6 +30,22 @@ static bool add_ghost_check(Results *results, const GhostCheck *ghosts, const ch
         text_format("all %lld ghosts equal their owners %s", (long long)ghosts->checked, when));
 }
 
+// The true residual comes from the same kernel as the solve, so it cannot show a wrong stencil.
+static bool check_operator(Solver *solver, Results *results) {
+    const Problem *problem = &solver->kernels->problem;
+    if (solver->stepping != ITERATIVE || !EQUATIONS[problem->scheme.equation].mode)
+        return true;
+    Formula exact = initial_formula(problem, INITIAL_MODES, solver->plan->box, 0);
+    const double tolerance = initial_modes_advance(&exact, problem, 1);
+    const double error = field_stats(solver, field_of_modes_multiplied(solver), &exact).difference;
+    initial_formula_free(&exact);
+    solver->trial_checks++;
+    return add_check(results, error <= tolerance, true,
+                     text_format("the operator on three modes: largest error %.1e, %s %.1e", error,
+                                 error <= tolerance ? "within" : "above the tolerance of",
+                                 tolerance));
+}
+
 bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     // One exchange into each of the two receive buffers, then a whole batch, which reuses them and
     // replays the graph if there is one.
@@ -39,6 +55,7 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     GhostCheck ghosts = {0};
     int64_t steps = 0;
     results->check_count = 0;
+    solver->trial_checks = 1;
     results->summary.verification = VERIFICATION_SKIPPED;
     if (!permit_allows(permit))
         return add_check(results, true, false, text_format("there was no time for trial steps"));
@@ -52,7 +69,7 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     }
     const Phrase when =
         text_format("in %lld trial step%s on random data", (long long)steps, steps == 1 ? "" : "s");
-    return add_ghost_check(results, &ghosts, when.text);
+    return add_ghost_check(results, &ghosts, when.text) && check_operator(solver, results);
 }
 
 static bool check_closed_form(Solver *solver, Results *results) {
@@ -64,7 +81,8 @@ static bool check_closed_form(Solver *solver, Results *results) {
             initial_formula(&solver->kernels->problem, INITIAL_MODES, solver->plan->box, variable);
         const double tolerance =
             initial_modes_advance(&exact, &solver->kernels->problem, summary->step);
-        const double error = field_stats(solver, &exact).difference;
+        const double error =
+            field_stats(solver, engine_array(solver->engine, 0, 0), &exact).difference;
         if (error / tolerance > worst) {
             worst = error / tolerance;
             summary->closed_form_error = error;
@@ -149,13 +167,14 @@ static bool check_maximum(Solver *solver, Results *results) {
 }
 
 bool verify_field(Solver *solver, Results *results) {
-    // Keep verify_exchange()'s check, and drop those of an earlier snapshot.
-    results->check_count = (int)smaller(results->check_count, 1);
+    // Keep verify_exchange()'s checks, and drop those of an earlier snapshot.
+    results->check_count = solver->trial_checks;
     const GhostCheck ghosts = engine_check_ghosts(solver->engine);
     const Phrase when = text_format("at step %lld", (long long)results->summary.step);
     bool right = add_ghost_check(results, &ghosts, when.text);
     const Problem *problem = &solver->kernels->problem;
     const bool closed_form = problem->initial == INITIAL_MODES && problem->speed == SPEED_UNIFORM &&
+                             solver->stepping != ITERATIVE &&
                              EQUATIONS[problem->scheme.equation].mode;
     right &= closed_form ? check_closed_form(solver, results) : check_bounded(solver, results);
     if (solver->stepping == SECOND_ORDER)

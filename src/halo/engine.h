@@ -60,6 +60,7 @@ struct Epilogue {
     // whether it queued anything.
     bool (*run)(Epilogue *epilogue, StepMode mode, int steps);
     int64_t period;     // steps between reductions; as the only part, they follow every exchange
+    bool pipelined;     // a reduction is under way during the next step
     const char *advice; // a sentence, for when the reductions bound the step
 };
 

@@ -33,6 +33,8 @@ static Prose describe_problem(const Config *config) {
         if (config_uses(config, key) && strcmp(line.text, USUAL_EQUATION) != 0 &&
             (key != KEY_SEED || config->initial == INITIAL_RANDOM))
             prose_add(&problem, "%s", line.text);
+        else if (key == KEY_ALPHA) // a release that knows only diffusion then refuses the file
+            prose_add(&problem, "alpha=none\n");
     }
     prose_add(&problem, "%s%s", initial_checksum.text, speed_checksum.text);
     return problem;

@@ -18,7 +18,7 @@ typedef enum {
         .limit = diffusion_limit, .mode = diffusion_mode)                                          \
     ROW(EQUATION_WAVE, wave, SECOND_ORDER, .parameter = "courant", .limit = wave_limit,            \
         .mode = wave_mode)                                                                         \
-    ROW(EQUATION_POISSON, poisson, ITERATIVE, .parameter = "shift")
+    ROW(EQUATION_POISSON, poisson, ITERATIVE, .parameter = "shift", .mode = poisson_mode)
 
 #define EQUATION_ID(id, ...) id,
 #define EQUATION_NAME(id, name, ...) #name,

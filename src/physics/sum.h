@@ -18,7 +18,7 @@ typedef struct {
     double bin[SUM_BINS]; // from the top down, each in its own unit
 } Sum;
 
-// Bin n has the unit 2^(26 n). This is the lowest above which such a term rounds to zero.
+// Bin n has the unit 2^(26 n). A term of that size has no part in any bin above this one.
 HOST_AND_DEVICE int sum_top_bin(double largest) {
     const int lowest_bit = SUM_LOWEST_BIN * SUM_BIN_BITS;
     const int bit = largest > 0 ? ilogb(fmin(largest, 0x1p1000)) + 1 : lowest_bit;

@@ -48,7 +48,7 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, int64_t i, 
         const real r = V(F) - V(OLD), gap = r - V(R);
         return products(r, r, gap, gap);
     }
-    case PASS_RESTART: // OLD is A u
+    case PASS_REFRESH: // OLD is A u
         V(NEW) = V(R) = V(F) - V(OLD);
         break;
     case PASS_CURVATURE: // p . A p

@@ -11,11 +11,12 @@
 
 // Arrays of one layout. NEW and OLD are the engine's time levels. Between two iterations NEW is the
 // stencil's next operand, p or w; after the stencil, OLD is that operand and NEW its product.
+// An output stores the first of them in this order: up to NEW, or up to Z for the pipelined method.
 enum {
     VECTOR_U,
     VECTOR_R,
     VECTOR_NEW,
-    VECTOR_P, // these three only for the pipelined method
+    VECTOR_P, // the pipelined method's p, A p and A A p
     VECTOR_S,
     VECTOR_Z,
     VECTOR_F,
@@ -28,7 +29,7 @@ enum {
     ROW(PASS_LARGEST, false, 1)                                                                    \
     ROW(PASS_ENERGY, false, 2)                                                                     \
     ROW(PASS_TRUE_RESIDUAL, false, 2)                                                              \
-    ROW(PASS_RESTART, true, 0)                                                                     \
+    ROW(PASS_REFRESH, true, 0)                                                                     \
     ROW(PASS_CURVATURE, false, 1)                                                                  \
     ROW(PASS_RESIDUAL, true, 1)                                                                    \
     ROW(PASS_DIRECTION, true, 0)                                                                   \

@@ -65,8 +65,9 @@ static void print_exposed(const Summary *summary) {
                     what, prose_seconds(exposed).text, prose_seconds(noise).text);
 }
 
-static void print_hidden(const Summary *summary) {
-    const double possible = fmin(summary->compute_seconds, summary->exchange_seconds);
+static void print_hidden(const Summary *summary, double cover) {
+    const double possible =
+        hideable_seconds(summary->compute_seconds, summary->exchange_seconds, cover);
     const long percent = lround(100 * summary->hidden);
     const double noise = ceil(100 * summary->hidden_uncertainty);
     if (!statistics_hidden_is_clear(summary))
@@ -81,14 +82,14 @@ static void print_hidden(const Summary *summary) {
                     prose_seconds(possible).text);
 }
 
-static void print_overlap(const Summary *summary) {
+static void print_overlap(const Summary *summary, double cover) {
     if (isnan(summary->compute_seconds))
         return;
     const bool timed = !isnan(summary->exposed_seconds);
     if (timed)
         print_exposed(summary);
     if (!isnan(summary->hidden))
-        print_hidden(summary);
+        print_hidden(summary, cover);
     print_entry(
         timed ? "" : "Overlap", "compute alone %s, exchange alone %s, one after the other %s",
         prose_seconds(summary->compute_seconds).text, prose_seconds(summary->exchange_seconds).text,
@@ -127,8 +128,9 @@ static void print_solution(const Config *config, const Summary *summary) {
                 converged ? "converged" : "NOT converged",
                 prose_plural(summary->step, "iteration").text, summary->residual, config->tolerance,
                 converged || summary->stopped_by ? ""
-                : summary->step < config->steps  ? "; this precision cannot get nearer"
-                                                 : "; raise steps to go on");
+                : summary->step < config->steps
+                    ? "; rounding allows no better, so raise shift or the precision"
+                    : "; raise steps to go on");
 }
 
 static void print_restart_and_stop(const Config *config, const Summary *summary) {
@@ -170,7 +172,7 @@ void report_print(const Config *config, const Decomposition *split, const Machin
     report_setup(config, split, machine, summary);
     printf("\n");
     print_speed(config, summary);
-    print_overlap(summary);
+    print_overlap(summary, results->parts.cover);
     report_phases(config, results);
     printf("\n");
     print_findings(results);

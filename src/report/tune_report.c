@@ -84,7 +84,10 @@ static bool lead_is_within_noise(const Ranking *ranking) {
 }
 
 void tune_print(const Ranking *ranking, const Config *best) {
-    printf("Tuned %s in %s precision on %d rank%s, backend %s%s: %d candidate%s in %.0f s\n\n",
+    printf("Tuned %s%s in %s precision on %d rank%s, backend %s%s: %d candidate%s in %.0f s\n\n",
+           best->equation == EQUATION_DIFFUSION
+               ? ""
+               : text_format("%s with ", EQUATION_NAMES[best->equation]).text,
            config_word(KEY_STENCIL, best->stencil), config_word(KEY_PRECISION, best->precision),
            ranking->ranks, ranking->ranks > 1 ? "s" : "", config_word(KEY_BACKEND, best->backend),
            config_emulates_link(best) ? ", emulated link" : "", ranking->count,

@@ -264,7 +264,12 @@ WRAPPED(cpu_kernels_create);
 WRAPPED(cuda_kernels_create);
 
 ProblemKernels *WRAP(cpu_kernels_create)(Device *device, const Problem *problem) {
-    return intercept_kernels(REAL(cpu_kernels_create)(device, problem));
+    Problem compiled = *problem;
+    if (faults()->wrong_stencil)
+        compiled.scheme.stencil = STENCIL_STAR7;
+    ProblemKernels *kernels = REAL(cpu_kernels_create)(device, &compiled);
+    kernels->problem = *problem;
+    return intercept_kernels(kernels);
 }
 
 ProblemKernels *WRAP(cuda_kernels_create)(Device *device, const Problem *problem) {

@@ -15,7 +15,7 @@ static const struct {
     WORD(swap_halos),  WORD(drop_corner), WORD(delay_pack),   WORD(delay_unpack),
     WORD(slow_rank),   WORD(slow_link),   WORD(refuse_open),  WORD(no_peer_access),
     WORD(stall_at),    WORD(die_at),      WORD(fail_mpi),     WORD(no_peer_atomics),
-    WORD(drop_writes), WORD(old_driver),  WORD(no_resident),
+    WORD(drop_writes), WORD(old_driver),  WORD(no_resident),  WORD(wrong_stencil),
 };
 
 static void parse_word(Faults *all, char *word) {

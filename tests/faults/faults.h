@@ -17,7 +17,7 @@ typedef struct {
     int64_t stale_at, stale_from, swap_halos, drop_corner;
     int64_t delay_pack, delay_unpack, slow_rank, slow_link;
     int64_t refuse_open, no_peer_access, no_peer_atomics, drop_writes, old_driver, no_resident;
-    int64_t stall_at, die_at, fail_mpi;
+    int64_t stall_at, die_at, fail_mpi, wrong_stencil;
 } Faults;
 
 const Faults *faults(void);

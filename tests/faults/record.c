@@ -153,7 +153,7 @@ static const struct {
     [PASS_LARGEST] = {NEW, 0},
     [PASS_ENERGY] = {NEW | OLD, 0},
     [PASS_TRUE_RESIDUAL] = {F | OLD | R, 0},
-    [PASS_RESTART] = {F | OLD, NEW | R},
+    [PASS_REFRESH] = {F | OLD, NEW | R},
     [PASS_CURVATURE] = {NEW | OLD, 0},
     [PASS_RESIDUAL] = {NEW | R, R},
     [PASS_DIRECTION] = {OLD | U | R, U | NEW},

@@ -48,6 +48,15 @@ TEST(hidden_is_the_share_of_the_shorter_part_and_is_not_clamped) {
     assert_near(overlap(5, 2, 0, true, 8).hidden, 1.5);
 }
 
+TEST(with_reductions_hidden_is_a_share_of_what_runs_beside_the_exchange) {
+    // Computing is a stencil of 1 and vector passes of 5, and the reductions add 4.
+    Summary summary = {.seconds_per_step = 12, .serial_seconds = 13, .message_bytes = 8};
+    const PartTimes parts = {{6, 0}, {3, 0}, {12, 0}, .reducing = {10, 0}, .cover = 1};
+    statistics_overlap(&summary, &parts, true);
+    assert_near(summary.hidden, 1);
+    assert_near(summary.exposed_seconds, 6);
+}
+
 TEST(hidden_is_null_when_serial_without_messages_or_without_steps) {
     assert_true(isnan(overlap(8, 2, 0, false, 8).hidden));
     assert_true(isnan(overlap(8, 2, 0, true, 0).hidden));

@@ -53,8 +53,8 @@ static int set_up(void **state) {
         snprintf(ranks[i].info.host, HOST_BYTES, "node%d", ranks[i].host);
         snprintf(ranks[i].info.gpu.uuid, sizeof ranks[i].info.gpu.uuid, "GPU-%d", i);
     }
-    evidence =
-        (Evidence){&setup, summary, ranks, {6 * MS, 0}, {2 * MS, 0}, {6.1 * MS, 0}, {NAN, NAN}};
+    evidence = (Evidence){&setup,      summary,       ranks,      {6 * MS, 0},
+                          {2 * MS, 0}, {6.1 * MS, 0}, {NAN, NAN}, NAN};
     return 0;
 }
 
@@ -238,8 +238,12 @@ TEST(reductions_bound_a_step_only_by_what_they_add_beyond_the_noise) {
     evidence.reducing.noise = 0;
     summary->reduction_seconds = 0.1 * MS;
     assert_string_equal(drawn(), "");
-    // They are long, but hidden behind the stencil.
+    // They are long, but hidden behind the exchange, or behind the stencil.
     summary->reduction_seconds = 4 * MS;
+    const Estimate exchange = evidence.exchange;
+    evidence.exchange.value = 10 * MS;
+    assert_string_equal(drawn(), "exchange_bound");
+    evidence.exchange = exchange;
     evidence.reducing.value = evidence.step.value = 6.1 * MS;
     assert_string_equal(drawn(), "");
 }

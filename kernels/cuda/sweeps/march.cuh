@@ -97,11 +97,12 @@ DEVICE_FUNCTION void leap_patch(Patch<P, ROWS> &patch, const MarchArguments<real
 
 // Those loads need registers that a shape which was tuned without them may not leave.
 template <typename P, typename Code>
-constexpr int MARCH_RESIDENT = P::stepping == SECOND_ORDER ? std::min(Code::resident, 512)
-                                                           : Code::resident;
+constexpr int MARCH_THREADS_PER_SM = P::stepping == SECOND_ORDER ? std::min(Code::resident, 512)
+                                                                 : Code::resident;
 
 template <typename P, typename Code>
-__global__ void __launch_bounds__(MARCH_MAX_THREADS, MARCH_RESIDENT<P, Code> / MARCH_MAX_THREADS)
+__global__ void __launch_bounds__(MARCH_MAX_THREADS,
+                                  MARCH_THREADS_PER_SM<P, Code> / MARCH_MAX_THREADS)
     bulk_kernel(const __grid_constant__ MarchArguments<typename P::real> job) {
     using real = typename P::real;
     constexpr int R = P::radius, W = P::width, ROWS = Code::rows;

@@ -231,7 +231,8 @@ __global__ void __launch_bounds__(THREADS, 1)
             return;
     }
     for_each_cell(job, tile, false, [&](int64_t index, int cell) {
-        // Every tile that reads this one's cells has posted a step since it did.
+        // The step before goes to the other level. No tile has yet to load from there: those that
+        // read this one's cells have posted a step since.
         if constexpr (P::stepping == SECOND_ORDER)
             const_cast<real *>(job.from)[index] = job.to[index];
         job.to[index] = cells[cell];
