@@ -80,7 +80,7 @@ def test_wrong_halos_are_status_3_for_every_equation(haloapp, backend, equation,
 @pytest.mark.parametrize(("equation", "check"), [(WAVE, "energy"), (CG, "the operator")])
 def test_a_kernel_with_the_wrong_weights_is_status_3(haloapp, equation, check):
     settings = SMALL | equation | {"stencil": "box27", "backend": "cpu"}
-    assert check in haloapp(fault="wrong_stencil", status=3, **settings).stderr
+    assert check in haloapp(ranks=2, fault="wrong_stencil", status=3, **settings).stderr
 
 
 def test_a_decayed_closed_form_counts_for_nothing(haloapp):

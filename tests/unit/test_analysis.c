@@ -182,6 +182,7 @@ int main(void) {
         cmocka_unit_test(the_median_is_the_lower_one_and_skips_nan),
         cmocka_unit_test(one_stray_repeat_of_seven_moves_nothing),
         cmocka_unit_test(hidden_is_the_share_of_the_shorter_part_and_is_not_clamped),
+        cmocka_unit_test(with_reductions_hidden_is_a_share_of_what_runs_beside_the_exchange),
         cmocka_unit_test(hidden_is_null_when_serial_without_messages_or_without_steps),
         cmocka_unit_test(noise_beyond_the_effect_makes_a_figure_unclear),
         cmocka_unit_test(drift_between_the_passes_and_the_timed_loop_counts_as_noise),
