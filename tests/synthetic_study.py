@@ -113,6 +113,8 @@ def write_point(path, ranks, *, grid=None, per_rank=None, delay=1.0, slow_link_h
         if slow_link_host.encode() in seats["host"].tolist():
             blame_links(file, slow_link_host.encode())
         file.attrs["problem"] = f"grid={whole}\nprecision={file['config'].attrs['precision']}\n"
+        for key in sorted({"solver", "speed"} & set(config)):
+            file.attrs["problem"] += f"{key}={config[key]}\n"
         add_boxes(file, box)
         if "solver" in config:
             bulk = file["timings/phases/bulk"][()]

@@ -14,6 +14,8 @@ PAGE = (harness.ROOT / "docs/extending.md").read_text()
 UPDATE, ROW, INCLUDE, LIMIT = re.findall(r"```c\n(.*?)```", PAGE, re.DOTALL)
 COMMANDS = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).splitlines()
 
+pytestmark = pytest.mark.slow  # each test builds haloapp
+
 
 def insert_before(path, anchor, text):
     old = path.read_text()
@@ -68,7 +70,6 @@ def test_the_page(haloapp, backend, tmp_path):
         np.testing.assert_allclose(result.fields(), expected, rtol=0, atol=1e-14)
 
 
-@pytest.mark.slow
 def test_the_limit(haloapp, tmp_path):
     row = ROW.replace('"alpha"', '"alpha", .limit = advection_limit')
     binary = build(copy_sources(tmp_path / "tree"), "cpu", row, LIMIT)
