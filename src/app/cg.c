@@ -1,7 +1,5 @@
 #include "app/cg.h"
 
-#include <float.h>
-
 // Ghosts and all. The other time level is free between two iterations.
 static void multiply_into_old(const Cg *cg, void *vector) {
     const Layout *layout = engine_info(cg->engine)->options.plan->layout;
@@ -54,23 +52,17 @@ static void count_iteration(Cg *cg, double alpha, double beta) {
     cg->iterations++;
 }
 
-static double reduce(const Cg *cg, StepMode mode, VectorPass pass, double alpha) {
-    reduction_pass(cg->reduction, mode, pass, alpha, 0);
-    reduction_start(cg->reduction, mode);
-    return reduction_finish(cg->reduction, mode).sum[0];
-}
-
 // The step has given A p.
 static bool iterate(Epilogue *epilogue, StepMode mode, int steps) {
     (void)steps;
     Cg *cg = (Cg *)epilogue;
-    const double curvature = reduce(cg, mode, PASS_CURVATURE, 0);
+    const double curvature = reduction_run(cg->reduction, mode, PASS_CURVATURE, 0).sum[0];
     cg->needs_refresh = cg->solving && !(curvature > 0);
     if (cg->needs_refresh)
         return true;
     const double alpha = choose_alpha(cg, curvature);
     count_iteration(cg, alpha, choose_beta(cg));
-    cg->state.rr = reduce(cg, mode, PASS_RESIDUAL, alpha);
+    cg->state.rr = reduction_run(cg->reduction, mode, PASS_RESIDUAL, alpha).sum[0];
     reduction_pass(cg->reduction, mode, PASS_DIRECTION, alpha, choose_beta(cg));
     cg->needs_refresh = cg->solving && seems_done(cg);
     return true;
@@ -110,7 +102,7 @@ Cg cg_create(const Config *config) {
                                          "place of two, and overlaps it with the stencil."},
                 .method = config->solver,
                 .tolerance = config->tolerance,
-                .epsilon = config->precision == PRECISION_DOUBLE ? DBL_EPSILON : FLT_EPSILON,
+                .epsilon = precision_epsilon(config->precision),
                 .norm = config->shift + stencil_norm(config->stencil)};
 }
 

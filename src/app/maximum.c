@@ -5,9 +5,7 @@ static bool reduce_if_due(Epilogue *epilogue, StepMode mode, int steps) {
     maximum->step += steps;
     if (maximum->step % epilogue->period >= steps && mode.parts != PARTS_REDUCTIONS)
         return false;
-    reduction_pass(maximum->reduction, mode, PASS_LARGEST, 0, 0);
-    reduction_start(maximum->reduction, mode);
-    maximum->latest = reduction_finish(maximum->reduction, mode).largest;
+    maximum->latest = reduction_run(maximum->reduction, mode, PASS_LARGEST, 0).largest;
     return true;
 }
 

@@ -187,9 +187,12 @@ Reduced reduction_finish(Reduction *reduction, StepMode mode) {
     return (Reduced){{value_of(&total[0]), value_of(&total[1])}, total[0].largest};
 }
 
-Reduced reduction_of(Reduction *reduction, VectorPass pass) {
-    const StepMode mode = engine_mode(reduction->engine);
-    reduction_pass(reduction, mode, pass, 0, 0);
+Reduced reduction_run(Reduction *reduction, StepMode mode, VectorPass pass, double alpha) {
+    reduction_pass(reduction, mode, pass, alpha, 0);
     reduction_start(reduction, mode);
     return reduction_finish(reduction, mode);
+}
+
+Reduced reduction_of(Reduction *reduction, VectorPass pass) {
+    return reduction_run(reduction, engine_mode(reduction->engine), pass, 0);
 }

@@ -24,5 +24,6 @@ void reduction_start(Reduction *reduction, StepMode mode);
 bool reduction_pending(const Reduction *reduction);
 Reduced reduction_finish(Reduction *reduction, StepMode mode);
 
-// A pass with no factors and its sums, outside any step.
+// Queues a pass and waits for its global sums: within a step, or outside any and with no factors.
+Reduced reduction_run(Reduction *reduction, StepMode mode, VectorPass pass, double alpha);
 Reduced reduction_of(Reduction *reduction, VectorPass pass);

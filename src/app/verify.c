@@ -2,7 +2,6 @@
 
 #include "physics/initial.h"
 
-#include <float.h>
 #include <math.h>
 
 // The check counts only while the exact field is well above the tolerance; else zeros would pass.
@@ -126,8 +125,7 @@ static bool check_energy(Solver *solver, Results *results) {
     const double margin =
         equation->limit ? 1 - pow(problem->parameter / equation->limit(problem->scheme.stencil), 2)
                         : 1;
-    const double epsilon =
-        (problem->precision == PRECISION_DOUBLE ? DBL_EPSILON : FLT_EPSILON) / margin;
+    const double epsilon = precision_epsilon(problem->precision) / margin;
     const double misread = 64 * epsilon * mass,
                  moved = 8 * epsilon * (double)results->summary.step * sqrt(mass);
     const double tolerance = 2 * misread + moved * (2 * sqrt(fabs(first) + misread) + moved);

@@ -4,6 +4,8 @@
 #include "grid/decomposition.h"
 #include "physics/stencil.h"
 
+#include <float.h>
+
 // What becomes of F(u), the value that an equation's update gives each cell.
 typedef enum {
     FIRST_ORDER,  // it is the next u
@@ -75,6 +77,10 @@ typedef enum { METHOD_CG, METHOD_PIPELINED } Method;
 
 static inline size_t precision_bytes(Precision precision) {
     return precision == PRECISION_DOUBLE ? sizeof(double) : sizeof(float);
+}
+
+static inline double precision_epsilon(Precision precision) {
+    return precision == PRECISION_DOUBLE ? DBL_EPSILON : FLT_EPSILON;
 }
 
 typedef struct {

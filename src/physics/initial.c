@@ -1,6 +1,5 @@
 #include "physics/initial.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -90,8 +89,7 @@ double initial_largest_term(const Formula *formula, Box box) {
 // decay as the field does, so the bound sums that size over all the steps so far.
 double initial_modes_advance(Formula *formula, const Problem *problem, int64_t step) {
     const Domain *domain = &problem->domain;
-    const double roundings =
-        4 * (problem->precision == PRECISION_DOUBLE ? DBL_EPSILON : FLT_EPSILON);
+    const double roundings = 4 * precision_epsilon(problem->precision);
     double summed_size = 0;
     for (int term = 0; term < formula->terms; term++) {
         double angle[AXES];
