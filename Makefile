@@ -44,7 +44,7 @@ $(PROGRAMS): %: $(BUILD)/%
 	$(Q)cp -f $< $@
 endif
 
-include mk/rules.mk mk/library.mk mk/checks.mk mk/lint.mk mk/install.mk
+include mk/rules.mk mk/library.mk mk/checks.mk mk/lesson.mk mk/lint.mk mk/install.mk
 
 info: ## show the compilers, libraries and flags that a build would use
 	@printf '%-11s %s\n' commit '$(COMMIT)' folder $(call quote,$(BUILD)) \

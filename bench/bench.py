@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import lesson
 from cases import CPU, GPU, NETWORK, Case, Figure
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -147,12 +148,15 @@ class Bench:
         return f"<= {text}" + ("" if value <= limit else " MISSED")
 
     def textbook_figure(self, case: Case) -> str:
-        if not self.textbook or not case.textbook:
+        if not case.textbook:
             return ""
+        command = lesson.baseline(BUILD, case.textbook[0])
+        if self.textbook:
+            command = [self.textbook, *map(str, case.textbook)]
         figures = []
         for run in self.runs(case):
-            output = launch([self.textbook, *map(str, case.textbook)], case.ranks, case.mps)
-            found = re.search(r"priority ([0-9.]+)", output)
+            output = launch(command, case.ranks, case.mps)
+            found = re.search(r"priority ([0-9.]+)" if self.textbook else lesson.TIME, output)
             if not found:
                 raise RunError(1, f"{self.textbook} printed no `priority MILLISECONDS`")
             figures.append(figure_at(case.figure, run, float(found[1]) / 1e3))
@@ -174,6 +178,13 @@ class Bench:
 def run_group(name: str, repeats: int, textbook: str | None) -> bool:
     bench = Bench("cuda" if name in GPU else "cpu", repeats, textbook)
     print(f"\n### {name}\n")
+    if name == "lesson":
+        try:
+            lesson.measure(BUILD, launch, repeats)
+        except RunError as error:
+            print(f"FAILED: {error}")
+            return False
+        return True
     print("| ranks | settings | median | range | target | textbook | copy, GB/s | notes |")
     print("|---|---|---|---|---|---|---|---|")
     right = True
@@ -196,7 +207,7 @@ def main() -> int:
     parser.add_argument(
         "--textbook",
         metavar="PROGRAM",
-        help="another halo code to time beside haloapp: see docs/performance.md",
+        help="a code to time in place of the lesson's solution: see docs/performance.md",
     )
     parser.add_argument(
         "--repeats",

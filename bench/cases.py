@@ -141,6 +141,7 @@ GPU: dict[str, list[Case]] = {
         Case("ipc 512", "of copy", 0.78, example=True),
         Case("mpi 512 {half_compute_us}", "hidden", 0.7, example=True),
     ],
+    "lesson": [],  # see lesson.py
 }
 
 SLOW_LINK = "transport=mpi link_latency_us={half_compute_us}"
