@@ -12,7 +12,6 @@ PYTHON ?= $(firstword $(wildcard .venv/bin/python3) python3)
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SUFFIXES:
-.SECONDARY:
 .PHONY: all info help clean FORCE
 
 include mk/toolchain.mk

@@ -36,7 +36,8 @@ cuda_settings = $(CUDA_ABOUT) $(ALL_NVCCFLAGS)
 link_settings = $(ALL_LDFLAGS) $(ALL_LIBS) $(CORE) $(LAB)
 commit_settings = $(COMMIT)
 
-$(BUILD)/%.settings: FORCE
+# Listed by name, or make would delete them. With .SECONDARY, `make -j` would rebuild everything.
+$(patsubst %,$(BUILD)/%.settings,c cuda link commit): $(BUILD)/%.settings: FORCE
 	@mkdir -p $(@D)
 	@text=$(call quote,$($*_settings)); \
 	  [ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" >$@
