@@ -27,6 +27,10 @@ FAMILIES = [
     "transport=ipc stencil=star7 fuse=4",
     f"transport=staged stencil=box27 fuse=3 precision=single {WALLS}",
     "transport=ipc stencil=star13 fuse=2",
+    f"transport=ipc equation=wave speed=layers stencil=star25 precision=single {WALLS}",
+    "transport=staged equation=wave fuse=2 reduce_every=2",
+    f"transport=ipc equation=poisson {WALLS}",
+    "transport=staged equation=poisson solver=pipelined stencil=box27 precision=single",
 ]
 
 

@@ -81,6 +81,11 @@ def test_transports_and_schedules_give_the_same_bits_and_iterations(haloapp, tar
     assert all(result.json["converged"] for result in results)
 
 
+def test_a_sweep_that_is_repeated_adds_its_dot_product_once(haloapp, backend):
+    cases = [{"work": 3}, {"fault": "slow_rank=2"}]
+    assert_same(haloapp, cases, **SOLVE | CG | {"shift": 0.5}, backend=backend)
+
+
 def test_a_solve_that_runs_out_of_steps_is_the_textbook_iterate(haloapp, backend):
     problems = [PROBLEM | solver | {"initial": None} for solver in SOLVERS]
     for problem, result in zip(problems, solve(haloapp, backend, problems), strict=True):

@@ -69,7 +69,7 @@ def test_a_step_without_reductions_reports_none(slowed):
 
 
 def test_the_trace_shows_that_only_a_pipelined_reduction_overlaps_the_stencil(slowed):
-    for name, reductions, passes in [("cg", 2, 3), ("pipelined", 1, 1)]:
+    for name, reductions, passes in [("cg", 2, 2), ("pipelined", 1, 1)]:
         trace = table(slowed[name], "trace")
         overlapped = []
         for step in sorted(set(trace["step"]))[1:]:

@@ -248,7 +248,8 @@ void find_long_reductions(Draft *draft) {
     const Evidence *evidence = draft->evidence;
     const Estimate compute = evidence->compute, reducing = evidence->reducing;
     const double added = reducing.value - compute.value;
-    // Waiting for a slow rank or for a turn on a core shows in the first, but not in the second.
+    // Waiting for a slow rank or for a core also adds time, so the reductions must be slow alone
+    // too. If the exchange alone takes as long as the step, they are not what bounds it.
     const double least = REDUCTION_SHARE_OF_STEP * evidence->step.value;
     if (!(added - reducing.noise - compute.noise > least &&
           evidence->summary->reduction_seconds > least &&

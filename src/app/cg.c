@@ -52,11 +52,12 @@ static void count_iteration(Cg *cg, double alpha, double beta) {
     cg->iterations++;
 }
 
-// The step has given A p.
+// The step has given A p, and has summed p . A p on the way.
 static bool iterate(Epilogue *epilogue, StepMode mode, int steps) {
     (void)steps;
     Cg *cg = (Cg *)epilogue;
-    const double curvature = reduction_run(cg->reduction, mode, PASS_CURVATURE, 0).sum[0];
+    reduction_start(cg->reduction, mode);
+    const double curvature = reduction_finish(cg->reduction, mode).sum[0];
     cg->needs_refresh = cg->solving && !(curvature > 0);
     if (cg->needs_refresh)
         return true;

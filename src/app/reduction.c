@@ -5,21 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A Sum with room for any number of terms.
-typedef struct {
-    double largest;
-    int top; // the top bin, counted from the lowest
-    bool overflowed;
-    __int128 bin[SUM_BINS];
-} Total;
-
 struct Reduction {
     Watcher watcher;
     Engine *engine;
     Device *device;
     ProblemKernels *kernels;
     VectorJob job;
-    Sum (*on_host)[MAX_SUMS];
+    Sums *on_host;
     Event *copied;
 
     Comm comm; // its own, since other collectives begin while one of these is under way
@@ -31,17 +23,6 @@ struct Reduction {
     double started_at, ended_at, emulated_seconds;
 };
 
-static void add_total(Total *total, const Total *other) {
-    const Total was = *total;
-    const int top = (int)larger(was.top, other->top), own = top - was.top,
-              theirs = top - other->top;
-    *total =
-        (Total){fmax(was.largest, other->largest), top, was.overflowed || other->overflowed, {0}};
-    for (int i = 0; i < SUM_BINS; i++)
-        total->bin[i] =
-            (i >= own ? was.bin[i - own] : 0) + (i >= theirs ? other->bin[i - theirs] : 0);
-}
-
 // MPI's buffers need not be aligned.
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature
 static void add_totals(void *in, void *in_out, int *count, MPI_Datatype *type) {
@@ -50,29 +31,9 @@ static void add_totals(void *in, void *in_out, int *count, MPI_Datatype *type) {
         Total total, other;
         memcpy(&total, (char *)in_out + at, sizeof total);
         memcpy(&other, (char *)in + at, sizeof other);
-        add_total(&total, &other);
+        total_add(&total, &other);
         memcpy((char *)in_out + at, &total, sizeof total);
     }
-}
-
-static void add_sum(Total *total, const Sum *sum) {
-    if (sum->largest == 0 && sum->bin[0] == 0) // as is every second sum of most passes
-        return;
-    Total other = {sum->largest,
-                   sum_top_bin(sum->largest) - SUM_LOWEST_BIN,
-                   !(fabs(sum->bin[0]) < 0x1p53),
-                   {0}};
-    for (int i = 0; i < SUM_BINS && !other.overflowed; i++)
-        other.bin[i] = (int64_t)sum->bin[i];
-    add_total(total, &other);
-}
-
-static double value_of(const Total *total) {
-    __int128 whole = 0;
-    for (int i = 0; i < SUM_BINS; i++)
-        whole = whole * (1 << SUM_BIN_BITS) + total->bin[i];
-    const int lowest_bin = SUM_LOWEST_BIN + total->top - (SUM_BINS - 1);
-    return total->overflowed ? NAN : ldexp((double)whole, lowest_bin * SUM_BIN_BITS);
 }
 
 static void poll_reduction(Watcher *watcher, double now, double waited) {
@@ -82,34 +43,32 @@ static void poll_reduction(Watcher *watcher, double now, double waited) {
         reduction->ended_at = now + reduction->emulated_seconds;
 }
 
-static size_t sums_bytes(const VectorJob *job) {
-    return (size_t)vector_parts(&job->layout) * sizeof *job->sums;
-}
-
-Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, void *const vectors[VECTORS]) {
+Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, void *const vectors[VECTORS],
+                            Sums sums[2]) {
     const EngineInfo *info = engine_info(engine);
     Device *device = info->options.device;
     // A tree of ranks takes this many messages, one after another.
     const double hops = fmax(1, ceil(log2(info->comm.ranks)));
     Reduction *reduction = allocate(1, sizeof *reduction);
-    *reduction = (Reduction){
-        .watcher.turn = poll_reduction,
-        .engine = engine,
-        .device = device,
-        .kernels = kernels,
-        .job = {.stencil = kernels->problem.scheme.stencil, .layout = *info->options.plan->layout},
-        .copied = device->event_create(device, false),
-        .comm = comm_duplicate(info->comm.mpi),
-        .request = MPI_REQUEST_NULL,
-        .emulated_seconds = hops * 1e-6 * info->options.settings.link_latency_us};
+    *reduction =
+        (Reduction){.watcher.turn = poll_reduction,
+                    .engine = engine,
+                    .device = device,
+                    .kernels = kernels,
+                    .job = {.stencil = kernels->problem.scheme.stencil,
+                            .layout = *info->options.plan->layout,
+                            .sums = sums},
+                    .copied = device->event_create(device, false),
+                    .comm = comm_duplicate(info->comm.mpi),
+                    .request = MPI_REQUEST_NULL,
+                    .emulated_seconds = hops * 1e-6 * info->options.settings.link_latency_us};
     memcpy((void *)reduction->job.vector, (const void *)vectors, sizeof reduction->job.vector);
-    reduction->job.sums = device->allocate(device, MEMORY_DEVICE, sums_bytes(&reduction->job));
-    reduction->on_host = device->allocate(device, MEMORY_PINNED, sums_bytes(&reduction->job));
+    reduction->on_host = device->allocate(device, MEMORY_PINNED, sizeof(Sums));
     MPI_CHECK(MPI_Type_contiguous(sizeof(Total), MPI_BYTE, &reduction->type));
     MPI_CHECK(MPI_Type_commit(&reduction->type));
     MPI_CHECK(MPI_Op_create(add_totals, true, &reduction->operation));
     wait_add_watcher(&reduction->watcher);
-    if (!comm_any(&reduction->comm, !reduction->job.sums || !reduction->on_host))
+    if (!comm_any(&reduction->comm, !reduction->on_host))
         return reduction;
     reduction_free(reduction);
     return NULL;
@@ -127,7 +86,6 @@ void reduction_free(Reduction *reduction) {
     comm_free(&reduction->comm);
     device->event_free(device, reduction->copied);
     device->release(device, MEMORY_PINNED, reduction->on_host);
-    device->release(device, MEMORY_DEVICE, reduction->job.sums);
     free(reduction);
 }
 
@@ -147,22 +105,25 @@ void reduction_pass(Reduction *reduction, StepMode mode, VectorPass pass, double
     trace_end(mode.trace, LANE_BULK, PHASE_VECTORS);
 }
 
-static void add_up_parts(Reduction *reduction) {
+static void take_sums(Reduction *reduction) {
     Device *device = reduction->device;
-    const VectorJob *job = &reduction->job;
-    device->copy(device, LANE_BULK, reduction->on_host, job->sums, sums_bytes(job));
+    Sums *sums = reduction->job.sums;
+    device->copy(device, LANE_BULK, reduction->on_host, &sums[0], sizeof *sums);
+    device->copy(device, LANE_BULK, &sums[0], &sums[1], sizeof *sums);
     device->record(device, LANE_BULK, reduction->copied);
     engine_wait(reduction->engine, reduction->copied);
-    for (int part = 0; part < vector_parts(&job->layout); part++)
-        for (int n = 0; n < MAX_SUMS; n++)
-            add_sum(&reduction->total[n], &reduction->on_host[part][n]);
+    for (int copy = 0; copy < SUM_COPIES; copy++)
+        for (int n = 0; n < MAX_SUMS; n++) {
+            const Total part = accumulator_total(&reduction->on_host->copy[copy][n]);
+            total_add(&reduction->total[n], &part);
+        }
 }
 
 void reduction_start(Reduction *reduction, StepMode mode) {
     reduction_finish(reduction, mode); // one that the analysis has left under way
     memset(reduction->total, 0, sizeof reduction->total);
     if (mode.parts & PARTS_BULK)
-        add_up_parts(reduction);
+        take_sums(reduction);
     if (!(mode.parts & PARTS_REDUCTIONS))
         return;
     reduction->pending = true;
@@ -184,7 +145,7 @@ Reduced reduction_finish(Reduction *reduction, StepMode mode) {
         trace_reduction(mode.trace, reduction->started_at, reduction->ended_at);
     reduction->pending = false;
     const Total *total = reduction->total;
-    return (Reduced){{value_of(&total[0]), value_of(&total[1])}, total[0].largest};
+    return (Reduced){{total_value(&total[0]), total_value(&total[1])}, total[0].largest};
 }
 
 Reduced reduction_run(Reduction *reduction, StepMode mode, VectorPass pass, double alpha) {

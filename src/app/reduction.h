@@ -11,15 +11,18 @@ typedef struct {
     double largest; // magnitude of any term of the first
 } Reduced;
 
-// `vectors` are the arrays by VECTOR_*, but for the time levels. NULL if the device has no room.
-Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, void *const vectors[VECTORS]);
+// `vectors` are the arrays by VECTOR_*, but for the time levels. Kernels add to `sums[0]`, and
+// `sums[1]` stays empty, to clear it with. NULL if there is no room.
+Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, void *const vectors[VECTORS],
+                            Sums sums[2]);
 void reduction_free(Reduction *reduction);
 
 // Queues a pass. These do only those of their jobs that are among the mode's parts.
 void reduction_pass(Reduction *reduction, StepMode mode, VectorPass pass, double alpha,
                     double beta);
 
-// Waits for the latest pass, and starts to combine its sums. MPI moves them in every later wait.
+// Waits for the bulk lane, and starts to combine what kernels have added since the last time. MPI
+// moves them in every later wait.
 void reduction_start(Reduction *reduction, StepMode mode);
 bool reduction_pending(const Reduction *reduction);
 Reduced reduction_finish(Reduction *reduction, StepMode mode);

@@ -37,7 +37,8 @@ static bool allocate_arrays(Solver *solver, const Config *config) {
     if (speed_bytes(config, layout))
         ok &= !!(solver->weights =
                      device->allocate(device, MEMORY_DEVICE, speed_bytes(config, layout)));
-    return ok;
+    solver->sums = device->allocate(device, MEMORY_DEVICE, 2 * sizeof *solver->sums);
+    return ok && solver->sums;
 }
 
 static Epilogue *choose_epilogue(Solver *solver, const Config *config) {
@@ -53,7 +54,8 @@ static Epilogue *choose_epilogue(Solver *solver, const Config *config) {
 static bool add_reduction(Solver *solver, const Config *config, Error *error) {
     if (solver->stepping == FIRST_ORDER && !config->reduce_every)
         return true;
-    solver->reduction = reduction_create(solver->engine, solver->kernels, solver->vector);
+    solver->reduction =
+        reduction_create(solver->engine, solver->kernels, solver->vector, solver->sums);
     solver->maximum.reduction = solver->cg.reduction = solver->reduction;
     solver->cg.engine = solver->engine;
     solver->cg.kernels = solver->kernels;
@@ -88,6 +90,7 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
         .device = device,
         .kernels = &solver->kernels->step,
         .epilogue = choose_epilogue(solver, config),
+        .dot = solver->stepping == ITERATIVE && config->solver == METHOD_CG ? solver->sums : NULL,
         // A plan's second array is the step before.
         .level = {{solver->field[0], solver->field[1]}, {solver->field[1], solver->field[0]}},
         .staging_bytes = (size_t)smaller((int64_t)bytes, STAGING_BYTES)};
@@ -117,6 +120,7 @@ void solver_free(Solver *solver) {
     for (int vector = 0; vector < VECTORS; vector++)
         solver->device->release(solver->device, MEMORY_DEVICE, solver->vector[vector]);
     solver->device->release(solver->device, MEMORY_DEVICE, solver->weights);
+    solver->device->release(solver->device, MEMORY_DEVICE, solver->sums);
     free(solver->kernels);
     solver->device->free(solver->device);
     plan_free(solver->plan);

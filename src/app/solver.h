@@ -18,6 +18,7 @@ typedef struct {
     int stored_fields;
     void *field[2], *weights;
     void *vector[VECTORS]; // those that an iterative solver needs beside the time levels
+    Sums *sums;            // two, for the reduction
     Engine *engine;
     Reduction *reduction;
     Cg cg;

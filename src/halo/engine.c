@@ -29,8 +29,10 @@ static void plan_steps(Engine *engine) {
         if (!(tiled && kernels->fixed_tiles &&
               plan_unsplit_pass(passes, engine->plan, steps, thickness)))
             *passes = plan_passes(engine->plan, settings->radius, steps, tiled ? thickness : NULL);
-        for (int pass = 0; pass < passes->count; pass++)
+        for (int pass = 0; pass < passes->count; pass++) {
             passes->boundary[pass].extra_runs = passes->bulk[pass].extra_runs = settings->work - 1;
+            passes->boundary[pass].dot = passes->bulk[pass].dot = engine->info.options.dot;
+        }
         // With several passes, an earlier one could still be reading those ghosts.
         if (passes->count == 1 && kernels->fills_faces && kernels->fills_faces(kernels, steps))
             passes->boundary[0].faces = passes->bulk[0].faces = engine->plan->local_face;

@@ -19,6 +19,7 @@ typedef struct {
     Device *device;
     Kernels *kernels;
     Epilogue *epilogue; // may be NULL
+    void *dot;          // for the sweeps of its steps; may be NULL
     // Each array's two time levels, which may be the same memory. With edge stores they are whole
     // allocations, which a neighbour can map.
     void *level[2][MAX_ARRAYS];

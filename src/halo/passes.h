@@ -17,6 +17,7 @@ typedef struct {
     int box_count;
     Box box[BOX_MAX_PARTS];
     const LocalFace *faces; // the plan's, if it is to fill their ghosts too
+    void *dot; // if set, an iterative equation adds `from` . `to` over the boxes to these Sums
 } Sweep;
 
 // An equation's kernels, or those of the library's caller. They queue their work on a lane.

@@ -10,7 +10,8 @@
 
 #include <math.h>
 
-enum { SUM_BINS = 3, SUM_BIN_BITS = 26, SUM_LOWEST_BIN = -37 };
+enum { SUM_BINS = 3, SUM_BIN_BITS = 26, SUM_LOWEST_BIN = -37, SUM_HIGHEST_BIN = 38 }; // as top bins
+enum { SUM_ALL_BINS = SUM_HIGHEST_BIN - SUM_LOWEST_BIN + SUM_BINS };
 
 // Exact for up to 2^27 terms. Zero is the empty sum.
 typedef struct {
@@ -43,11 +44,4 @@ HOST_AND_DEVICE double sum_slice(double *rest) {
     const double whole = (*rest + 0x1.8p52) - 0x1.8p52;
     *rest = (*rest - whole) * (1 << SUM_BIN_BITS);
     return whole;
-}
-
-HOST_AND_DEVICE void sum_merge(Sum *sum, Sum other) {
-    sum_raise(sum, other.largest);
-    sum_raise(&other, sum->largest);
-    for (int i = 0; i < SUM_BINS; i++)
-        sum->bin[i] += other.bin[i];
 }

@@ -5,7 +5,7 @@
 #include "physics/update.h"
 #include "physics/vectors.h"
 
-#define V(name) ((real *)job->vector[VECTOR_##name])[i]
+#define V(name) values[VECTOR_##name]
 
 typedef struct {
     double first, second;
@@ -18,32 +18,33 @@ POINTWISE Terms products(real a, real b, real c, real d) {
 }
 
 // The leapfrog step conserves the first sum. The second bounds what rounding does to it.
-POINTWISE Terms energy_terms(const VectorJob *job, int64_t i, real weight) {
+POINTWISE Terms energy_terms(const VectorJob *job, const real *values, int64_t i, real weight) {
+    const real *cell = (const real *)job->vector[VECTOR_NEW] + i;
     const int64_t *stride = job->layout.store[STORE_MAIN].view.stride;
     const double u = V(NEW), previous = V(OLD),
-                 force = stencil_sum_at(job->stencil, &V(NEW), 1, stride[AXIS_Y], stride[AXIS_Z]);
+                 force = stencil_sum_at(job->stencil, cell, 1, stride[AXIS_Y], stride[AXIS_Z]);
     const Terms terms = {(u - previous) * (u - previous) / weight - previous * force,
                          u * u / weight};
     return terms;
 }
 
 // Ghysels and Vanroose's recurrences, which keep w = A r, s = A p and z = A s. NEW is A w.
-POINTWISE Terms pipeline_terms(const VectorJob *job, int64_t i, real alpha, real beta) {
+POINTWISE Terms pipeline_terms(real *values, real alpha, real beta) {
     const real z = fma(beta, V(Z), V(NEW)), s = fma(beta, V(S), V(OLD)), p = fma(beta, V(P), V(R));
     const real u = fma(alpha, p, V(U)), r = fma(-alpha, s, V(R)), w = fma(-alpha, z, V(OLD));
     V(Z) = z, V(S) = s, V(P) = p, V(U) = u, V(R) = r, V(NEW) = w;
     return products(r, r, w, r);
 }
 
-// Updates element `i`, and returns what it adds to the pass's sums.
-POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, int64_t i, int64_t to_weight,
-                              real alpha, real beta) {
-    const real none = 0;
+// Updates the `values` that the vectors have at element `i`, and returns what it adds to the sums.
+POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *values, int64_t i,
+                              int64_t to_weight) {
+    const real none = 0, alpha = (real)job->alpha, beta = (real)job->beta;
     switch (pass) {
     case PASS_LARGEST:
         return products(V(NEW), (real)1, none, none);
     case PASS_ENERGY:
-        return energy_terms(job, i, ((const real *)job->weights.origin)[i + to_weight]);
+        return energy_terms(job, values, i, ((const real *)job->weights.origin)[i + to_weight]);
     case PASS_TRUE_RESIDUAL: { // OLD is A u. The second sum is the distance from the updated r.
         const real r = V(F) - V(OLD), gap = r - V(R);
         return products(r, r, gap, gap);
@@ -51,8 +52,6 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, int64_t i, 
     case PASS_REFRESH: // OLD is A u
         V(NEW) = V(R) = V(F) - V(OLD);
         break;
-    case PASS_CURVATURE: // p . A p
-        return products(V(OLD), V(NEW), none, none);
     case PASS_RESIDUAL: {
         const real r = V(R) = fma(-alpha, V(NEW), V(R));
         return products(r, r, none, none);
@@ -66,7 +65,7 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, int64_t i, 
         V(NEW) = V(OLD);
         return products(V(R), V(R), V(OLD), V(R));
     case PASS_PIPELINE:
-        return pipeline_terms(job, i, alpha, beta);
+        return pipeline_terms(values, alpha, beta);
     case PASS_COUNT:
         break;
     }

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "grid/layout.h"
+#include "physics/accumulator.h"
 #include "physics/equation.h"
-#include "physics/sum.h"
 
 // Arrays of one layout. NEW and OLD are the engine's time levels. Between two iterations NEW is the
 // stencil's next operand, p or w; after the stencil, OLD is that operand and NEW its product.
@@ -24,22 +24,37 @@ enum {
     VECTORS
 };
 
-// Name, whether it writes, and how many sums it makes.
+// Sets of them.
+enum {
+    WITH_U = 1 << VECTOR_U,
+    WITH_R = 1 << VECTOR_R,
+    WITH_F = 1 << VECTOR_F,
+    WITH_NEW = 1 << VECTOR_NEW,
+    WITH_OLD = 1 << VECTOR_OLD,
+    WITH_PIPELINE = (2 << VECTOR_Z) - 1 // all up to Z
+};
+
+// Name, the vectors that it reads and writes, and how many sums it makes. vector_math.h has the
+// rest.
 #define FOR_EACH_VECTOR_PASS(ROW)                                                                  \
-    ROW(PASS_LARGEST, false, 1)                                                                    \
-    ROW(PASS_ENERGY, false, 2)                                                                     \
-    ROW(PASS_TRUE_RESIDUAL, false, 2)                                                              \
-    ROW(PASS_REFRESH, true, 0)                                                                     \
-    ROW(PASS_CURVATURE, false, 1)                                                                  \
-    ROW(PASS_RESIDUAL, true, 1)                                                                    \
-    ROW(PASS_DIRECTION, true, 0)                                                                   \
-    ROW(PASS_PIPELINE_START, true, 2)                                                              \
-    ROW(PASS_PIPELINE, true, 2)
+    ROW(PASS_LARGEST, WITH_NEW, 0, 1)                                                              \
+    ROW(PASS_ENERGY, WITH_NEW | WITH_OLD, 0, 2)                                                    \
+    ROW(PASS_TRUE_RESIDUAL, WITH_F | WITH_OLD | WITH_R, 0, 2)                                      \
+    ROW(PASS_REFRESH, WITH_F | WITH_OLD, WITH_NEW | WITH_R, 0)                                     \
+    ROW(PASS_RESIDUAL, WITH_NEW | WITH_R, WITH_R, 1)                                               \
+    ROW(PASS_DIRECTION, WITH_OLD | WITH_U | WITH_R, WITH_U | WITH_NEW, 0)                          \
+    ROW(PASS_PIPELINE_START, WITH_OLD | WITH_R, WITH_NEW, 2)                                       \
+    ROW(PASS_PIPELINE, WITH_PIPELINE | WITH_OLD, WITH_PIPELINE, 2)
 
 #define PASS_ID(id, ...) id,
 typedef enum { FOR_EACH_VECTOR_PASS(PASS_ID) PASS_COUNT } VectorPass;
 
-enum { MAX_SUMS = 2 };
+enum { MAX_SUMS = 2, SUM_COPIES = 16 };
+
+// Where kernels add their sums. Threads spread over the copies, so that they seldom meet at one.
+typedef struct {
+    Accumulator copy[SUM_COPIES][MAX_SUMS];
+} Sums;
 
 // A second-order equation's weights, which all variables share. Uniform ones are a single row, with
 // strides of 0 along y and z.
@@ -55,10 +70,11 @@ typedef struct {
     void *vector[VECTORS];
     Weights weights;
     double alpha, beta;
-    Sum (*sums)[MAX_SUMS]; // device memory, for each of vector_parts()
+    Sums *sums; // device memory
 } VectorJob;
 
-// A pass sees each variable as rows of the main store's length, on through the edge stores.
+// A pass sees each variable as rows of the main store's length, on through the edge stores. Each
+// begins and ends on a multiple of 16 bytes. A pass that writes takes whole rows, ghosts and all.
 typedef struct {
     int64_t begin, owned_end, end; // elements; the owned cells, if any, come first
     int64_t to_weight;             // from an owned cell's element to its weight
@@ -92,10 +108,4 @@ HOST_AND_DEVICE VectorRow vector_row(const VectorJob *job, int64_t number) {
                               start + length < last ? start + length : last,
                               y * job->weights.row + z * job->weights.plane - begin};
     return result;
-}
-
-// The rows are shared equally among this many parts: blocks on a GPU, and units of work on the CPU.
-static inline int vector_parts(const Layout *layout) {
-    enum { FEWEST_ELEMENTS = 2048, MOST_PARTS = 2048 };
-    return (int)smaller(divide_up(layout->elements, FEWEST_ELEMENTS), MOST_PARTS);
 }

@@ -128,8 +128,10 @@ void inject(const Op *op) {
         delay(op->lane, op_packs(op) ? fault->delay_pack : fault->delay_unpack);
         deliver(op);
     } else {
+        Op repeat = *op;
+        repeat.sweep.dot = NULL;
         for (int64_t again = 1; op->kind == OP_SWEEP && again < fault->slow_rank; again++)
-            device_submit(op);
+            device_submit(&repeat);
         device_submit(op);
         if (op->ends_exchange) // where the unpack would be
             delay(op->lane, fault->delay_unpack);

@@ -94,6 +94,12 @@ static void record_weights(Weights weights, Box box, int64_t value_bytes) {
                      box, 1, value_bytes);
 }
 
+// Atomic additions may meet each other, as reads may, but not the copy that clears them.
+static void record_sums(const Sums *sums) {
+    if (sums)
+        record_note("reads", sums, sizeof *sums);
+}
+
 // A step in place reads what it replaces.
 static void record_leapfrog(const Op *op, Box box) {
     const Layout *layout = op->sweep.layout;
@@ -119,6 +125,7 @@ static void record_sweep(const Op *op) {
         }
     for (int i = 0; i < sweep->box_count; i++)
         record_leapfrog(op, sweep->box[i]);
+    record_sums(sweep->dot);
     Piece faces[MOST_FACE_PIECES];
     const int count = sweep_face_pieces(sweep, faces);
     for (const Piece *face = faces; face < faces + count; face++)
@@ -137,31 +144,8 @@ static void record_move(const Op *op) {
     }
 }
 
-enum {
-    U = 1 << VECTOR_U,
-    R = 1 << VECTOR_R,
-    F = 1 << VECTOR_F,
-    NEW = 1 << VECTOR_NEW,
-    OLD = 1 << VECTOR_OLD,
-    PSZ = 1 << VECTOR_P | 1 << VECTOR_S | 1 << VECTOR_Z
-};
-
-// What vector_math.h does with each vector.
-static const struct {
-    int reads, writes;
-} USES[] = {
-    [PASS_LARGEST] = {NEW, 0},
-    [PASS_ENERGY] = {NEW | OLD, 0},
-    [PASS_TRUE_RESIDUAL] = {F | OLD | R, 0},
-    [PASS_REFRESH] = {F | OLD, NEW | R},
-    [PASS_CURVATURE] = {NEW | OLD, 0},
-    [PASS_RESIDUAL] = {NEW | R, R},
-    [PASS_DIRECTION] = {OLD | U | R, U | NEW},
-    [PASS_PIPELINE_START] = {OLD | R, NEW},
-    [PASS_PIPELINE] = {U | R | NEW | OLD | PSZ, U | R | NEW | PSZ},
-};
-
-_Static_assert(COUNT_OF(USES) == PASS_COUNT, "a new pass needs a row");
+#define USES_OF(id, reads, writes, sums) [id] = {reads, writes, sums},
+static const struct { int reads, writes, sums; } USES[] = {FOR_EACH_VECTOR_PASS(USES_OF)};
 
 // A pass that writes covers whole arrays. The others keep to the owned cells, or a stencil's reach.
 static void record_vectors(const VectorJob *job) {
@@ -182,7 +166,7 @@ static void record_vectors(const VectorJob *job) {
     }
     if (energy)
         record_weights(job->weights, owned, layout->value_bytes);
-    record_note("writes", job->sums, (size_t)vector_parts(layout) * sizeof *job->sums);
+    record_sums(USES[job->pass].sums ? job->sums : NULL);
 }
 
 static void record_parts(const Op *op) {

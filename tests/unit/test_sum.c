@@ -1,12 +1,12 @@
 // Binned sums give the same bits for any order and any partition of their terms.
 #include "box_support.h"
 
+#include "physics/accumulator.h"
 #include "physics/formula.h"
-#include "physics/sum.h"
 
 #include <float.h>
 
-enum { TERMS = 1000, MOST_PARTS = 7, ORDERS = 20 };
+enum { TERMS = 1000, MOST_PARTS = 7, RANKS = 3, ORDERS = 20 };
 
 static uint64_t random_state;
 
@@ -21,9 +21,9 @@ static void add(Sum *sum, double term) {
         sum->bin[i] += sum_slice(&rest);
 }
 
-// Shuffles the terms, deals them to some parts, and merges those.
-static Sum sum_somehow(double *terms, int count) {
-    Sum parts[MOST_PARTS] = {0}, total = {0};
+// Shuffles the terms, deals them to some threads, and those to the accumulators of some ranks.
+static Total sum_somehow(double *terms, int count) {
+    Sum parts[MOST_PARTS] = {0};
     const int used = 1 + draw(MOST_PARTS);
     for (int left = count; left > 0; left--) {
         const int chosen = draw(left);
@@ -32,23 +32,26 @@ static Sum sum_somehow(double *terms, int count) {
         terms[left - 1] = term;
         add(&parts[draw(used)], term);
     }
+    Accumulator ranks[RANKS] = {0};
     for (int part = 0; part < MOST_PARTS; part++)
-        sum_merge(&total, parts[part]);
+        accumulator_add(&ranks[draw(RANKS)], parts[part]);
+    Total total = {0};
+    for (int rank = 0; rank < RANKS; rank++) {
+        const Total own = accumulator_total(&ranks[rank]);
+        total_add(&total, &own);
+    }
     return total;
 }
 
 static double sum_in_any_order(double *terms, int count) {
-    const Sum first = sum_somehow(terms, count);
+    const Total first = sum_somehow(terms, count);
     for (int order = 0; order < ORDERS; order++) {
-        const Sum other = sum_somehow(terms, count);
+        const Total other = sum_somehow(terms, count);
         for (int i = 0; i < SUM_BINS; i++)
             assert_true(other.bin[i] == first.bin[i]);
         assert_true(other.largest == first.largest);
     }
-    __int128 whole = 0;
-    for (int i = 0; i < SUM_BINS; i++)
-        whole = whole * (1 << SUM_BIN_BITS) + (int64_t)first.bin[i];
-    return ldexp((double)whole, (sum_top_bin(first.largest) - SUM_BINS + 1) * SUM_BIN_BITS);
+    return total_value(&first);
 }
 
 static double random_term(int lowest_exponent, int exponents) {
@@ -101,14 +104,21 @@ static void zeros_and_denormals_add_nothing(void **state) {
     assert_true(sum_in_any_order(terms, 5) == 3);
 }
 
-// A reduction looks for that in the top bin, even if far larger terms came later.
+// Even if far larger terms came later.
 static void a_term_that_is_not_finite_is_never_lost(void **state) {
     (void)state;
     const double bad[] = {NAN, INFINITY, -INFINITY};
     for (int order = 0; order < 3 * ORDERS; order++) {
         double terms[] = {bad[order % 3], 1e-200, 1, 1e200};
-        assert_false(isfinite(sum_somehow(terms, 4).bin[0]));
+        const Total total = sum_somehow(terms, 4);
+        assert_true(isnan(total_value(&total)));
     }
+}
+
+static void an_accumulator_has_the_bins_of_every_double(void **state) {
+    (void)state;
+    assert_int_equal(accumulator_top(0), SUM_BINS - 1);
+    assert_int_equal(accumulator_top(INFINITY), SUM_ALL_BINS - 1);
 }
 
 int main(void) {
@@ -118,6 +128,7 @@ int main(void) {
         cmocka_unit_test(large_terms_cancel_exactly),
         cmocka_unit_test(zeros_and_denormals_add_nothing),
         cmocka_unit_test(a_term_that_is_not_finite_is_never_lost),
+        cmocka_unit_test(an_accumulator_has_the_bins_of_every_double),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

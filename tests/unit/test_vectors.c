@@ -15,6 +15,7 @@ static void check_rows(const Layout *layout) {
     for (int64_t number = 0; number < vector_rows(layout); number++) {
         const VectorRow row = vector_row(&job, number);
         assert_int_equal(row.begin, next);
+        assert_int_equal(row.end * layout->value_bytes % 16, 0);
         assert_in_range(row.owned_end, row.begin, row.end);
         for (int64_t i = row.begin; i < row.owned_end; i++, cells++) {
             const Box cell = box_cell(owned, cells);

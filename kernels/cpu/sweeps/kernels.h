@@ -23,6 +23,7 @@ typedef struct {
     const void *from;
     void *to;
     Weights weights;
+    Sums *dot;
 } SweepArguments;
 
 // A column of cells, which a thread works through plane by plane.
@@ -58,9 +59,16 @@ typedef struct {
 extern const Compiled compiled_double[EQUATION_COUNT][STENCIL_COUNT][SIMD_KINDS];
 extern const Compiled compiled_single[EQUATION_COUNT][STENCIL_COUNT][SIMD_KINDS];
 
-// Does one of vector_parts().
-typedef void VectorKernel(const VectorJob *job, int part);
-extern VectorKernel *const vectors_double[SIMD_KINDS], *const vectors_single[SIMD_KINDS];
+typedef struct {
+    void (*pass)(const VectorJob *job, Range rows);
+    void (*dot)(const SweepArguments *sweep, const Tile *tile); // of a tile that was just swept
+} VectorKernels;
+
+extern const VectorKernels vectors_double[SIMD_KINDS], vectors_single[SIMD_KINDS];
+
+static inline const VectorKernels *vector_kernels(Precision precision) {
+    return &(precision == PRECISION_SINGLE ? vectors_single : vectors_double)[simd_chosen()];
+}
 
 // As in physics/kernels.h.
 void cpu_vectors(ProblemKernels *kernels, const VectorJob *job);

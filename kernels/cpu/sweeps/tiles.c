@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     Task task; // a unit is one plane of a tile
     const Compiled *code;
+    const VectorKernels *vectors;
     SweepArguments arguments;
     Box box;
     int64_t shape[AXES], count[AXES]; // of its tiles
@@ -54,8 +55,11 @@ static int64_t run_sweep(const Task *task, Range units, bool continues, void *sc
     box.low[AXIS_Z] += plane;
     box.high[AXIS_Z] = box.low[AXIS_Z] + planes;
     const Tile tile = {box_intersect(box, sweep->box), (int)index, continues && plane, scratch};
-    if (box_cells(tile.box))
-        sweep->code->sweep(&sweep->arguments, &tile);
+    if (!box_cells(tile.box))
+        return planes;
+    sweep->code->sweep(&sweep->arguments, &tile);
+    if (sweep->arguments.dot)
+        sweep->vectors->dot(&sweep->arguments, &tile);
     return planes;
 }
 
@@ -110,9 +114,18 @@ static void sweep_boxes(Kernels *kernels, Lane lane, const Sweep *sweep, const v
     const CpuKernels *cpu = (const CpuKernels *)kernels;
     const Layout *layout = sweep->layout;
     const int64_t row_bytes = layout->store[STORE_MAIN].view.stride[AXIS_Y] * layout->value_bytes;
-    // A step in place has just read each line that it writes.
+    if (sweep->dot && sweep->extra_runs) { // only one of the runs may add to it
+        Sweep extra = *sweep, last = *sweep;
+        extra.dot = NULL;
+        extra.extra_runs--;
+        last.extra_runs = 0;
+        sweep_boxes(kernels, lane, &extra, from, to);
+        sweep_boxes(kernels, lane, &last, from, to);
+        return;
+    }
+    // A step in place has just read each line that it writes, and a dot product is about to.
     const bool streaming = (int64_t)layout_bytes(layout) > cpu->stream_bytes &&
-                           row_bytes % CACHE_LINE == 0 && !cpu->base.weights.origin;
+                           row_bytes % CACHE_LINE == 0 && !cpu->base.weights.origin && !sweep->dot;
     for (const Box *box = sweep->box; box < sweep->box + sweep->box_count; box++) {
         if (!box_cells(*box))
             continue;
@@ -122,8 +135,10 @@ static void sweep_boxes(Kernels *kernels, Lane lane, const Sweep *sweep, const v
                      .scratch_bytes = sweep->steps > 1 ? SCRATCH_BYTES : 0,
                      .run = run_sweep},
             .code = cpu->code,
+            .vectors = vector_kernels(cpu->base.problem.precision),
             .arguments = {cpu->scale, stencil_radius(cpu->base.problem.scheme.stencil),
-                          sweep->steps, streaming, *layout, from, to, cpu->base.weights},
+                          sweep->steps, streaming, *layout, from, to, cpu->base.weights,
+                          sweep->dot},
             .box = *box};
         choose_tiles(cpu, &task);
         task.task.units =

@@ -1,5 +1,5 @@
-// One part of a pass over whole arrays. Includers define the type `real`, and the name of the
-// table, first.
+// Some rows of a pass over whole arrays, and a tile's dot product. Includers define the type
+// `real`, and the name of the table, first.
 #pragma once
 
 #include "cpu/sweeps/line.h"
@@ -26,11 +26,25 @@ KERNEL void add_terms(Sum *sum, const double *terms, int64_t count) {
     sum->bin[2] += low;
 }
 
-KERNEL void pass_part(VectorPass pass, bool writes, int sums, const VectorJob *shared, int part) {
+KERNEL Terms pass_element(VectorPass pass, int reads, int writes, const VectorJob *job, int64_t i,
+                          int64_t to_weight) {
+    real values[VECTORS];
+    UNROLLED
+    for (int v = 0; v < VECTORS; v++)
+        values[v] = reads >> v & 1 ? ((const real *)job->vector[v])[i] : 0;
+    const Terms terms = vector_update(pass, job, values, i, to_weight);
+    UNROLLED
+    for (int v = 0; v < VECTORS; v++)
+        if (writes >> v & 1)
+            ((real *)job->vector[v])[i] = values[v];
+    return terms;
+}
+
+KERNEL void pass_rows(VectorPass pass, int reads, int writes, int sums, const VectorJob *shared,
+                      Range rows) {
     const VectorJob job = *shared; // no store can change a copy, so it stays in registers
-    const int64_t rows = vector_rows(&job.layout), parts = vector_parts(&job.layout);
     Sum sum[MAX_SUMS] = {0};
-    for (int64_t number = rows * part / parts; number < rows * (part + 1) / parts; number++) {
+    for (int64_t number = rows.begin; number < rows.end; number++) {
         const VectorRow row = vector_row(&job, number);
         const int64_t end = writes ? row.end : row.owned_end;
         for (int64_t first = row.begin; first < end; first += WAITING_TERMS) {
@@ -38,8 +52,8 @@ KERNEL void pass_part(VectorPass pass, bool writes, int sums, const VectorJob *s
             const int64_t count = smaller(WAITING_TERMS, end - first);
 #pragma omp simd
             for (int64_t i = 0; i < count; i++) {
-                const Terms terms = vector_update(pass, &job, first + i, row.to_weight,
-                                                  (real)job.alpha, (real)job.beta);
+                const Terms terms =
+                    pass_element(pass, reads, writes, &job, first + i, row.to_weight);
                 waiting[0][i] = terms.first;
                 waiting[1][i] = terms.second;
             }
@@ -47,19 +61,42 @@ KERNEL void pass_part(VectorPass pass, bool writes, int sums, const VectorJob *s
                 add_terms(&sum[n], waiting[n], smaller(count, row.owned_end - first));
         }
     }
-    for (int n = 0; n < MAX_SUMS; n++)
-        job.sums[part][n] = sum[n];
+    for (int n = 0; n < sums; n++)
+        accumulator_add(&job.sums->copy[rows.begin % SUM_COPIES][n], sum[n]);
 }
 
-#define PASS_CASE(id, writes, sums)                                                                \
+KERNEL void dot_tile(const SweepArguments *sweep, const Tile *tile) {
+    const View *view = &sweep->layout.store[STORE_MAIN].view;
+    const Box box = tile->box;
+    Sum sum = {0};
+    for (int64_t z = box.low[AXIS_Z]; z < box.high[AXIS_Z]; z++)
+        for (int64_t y = box.low[AXIS_Y]; y < box.high[AXIS_Y]; y++)
+            for (int64_t x = box.low[AXIS_X]; x < box.high[AXIS_X]; x += WAITING_TERMS) {
+                const int64_t first =
+                    view_index(view, x, y, z) + tile->variable * view->variable_stride;
+                const real *from = (const real *)sweep->from + first,
+                           *to = (const real *)sweep->to + first;
+                double waiting[WAITING_TERMS];
+                const int64_t count = smaller(WAITING_TERMS, box.high[AXIS_X] - x);
+#pragma omp simd
+                for (int64_t i = 0; i < count; i++)
+                    waiting[i] = (double)from[i] * to[i];
+                add_terms(&sum, waiting, count);
+            }
+    accumulator_add(&sweep->dot->copy[box.low[AXIS_Z] % SUM_COPIES][0], sum);
+}
+
+#define PASS_CASE(id, ...)                                                                         \
     if (job->pass == (id))                                                                         \
-        pass_part(id, writes, sums, job, part);
+        pass_rows(id, __VA_ARGS__, job, rows);
 #define DEFINE_VECTORS(simd, ...)                                                                  \
-    TARGET_##simd static void vectors_##simd(const VectorJob *job, int part) {                     \
-        FOR_EACH_VECTOR_PASS(PASS_CASE)                                                            \
+    TARGET_##simd static void pass_##simd(const VectorJob *job, Range rows){FOR_EACH_VECTOR_PASS(  \
+        PASS_CASE)} TARGET_##simd static void dot_##simd(const SweepArguments *sweep,              \
+                                                         const Tile *tile) {                       \
+        dot_tile(sweep, tile);                                                                     \
     }
-#define LIST_VECTORS(simd, id, ...) [id] = vectors_##simd,
+#define LIST_VECTORS(simd, id, ...) [id] = {pass_##simd, dot_##simd},
 
 FOR_EACH_SIMD(DEFINE_VECTORS, , )
 
-VectorKernel *const VECTOR_KERNELS[SIMD_KINDS] = {FOR_EACH_SIMD(LIST_VECTORS, , )};
+const VectorKernels VECTOR_KERNELS[SIMD_KINDS] = {FOR_EACH_SIMD(LIST_VECTORS, , )};

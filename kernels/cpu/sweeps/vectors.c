@@ -2,26 +2,27 @@
 #include "cpu/sweeps/kernels.h"
 
 typedef struct {
-    Task task; // a unit is one of vector_parts()
-    VectorKernel *kernel;
+    Task task; // a unit is a row
+    const VectorKernels *code;
     VectorJob job;
 } VectorTask;
 
 _Static_assert(sizeof(VectorTask) <= MAX_TASK_BYTES, "a lane must hold it");
 
-static int64_t run_part(const Task *task, Range units, bool continues, void *scratch) {
+static int64_t run_rows(const Task *task, Range units, bool continues, void *scratch) {
     (void)continues, (void)scratch;
     const VectorTask *pass = (const VectorTask *)task;
-    pass->kernel(&pass->job, (int)units.begin);
-    return 1;
+    const int64_t length = pass->job.layout.store[STORE_MAIN].view.stride[AXIS_Y];
+    const int64_t rows = smaller(divide_up(4L * CALL_CELLS, length), units.end - units.begin);
+    pass->code->pass(&pass->job, (Range){units.begin, units.begin + rows});
+    return rows;
 }
 
 void cpu_vectors(ProblemKernels *kernels, const VectorJob *job) {
-    const bool single = kernels->problem.precision == PRECISION_SINGLE;
-    const VectorTask task = {{.units = vector_parts(&job->layout),
+    const VectorTask task = {{.units = vector_rows(&job->layout),
                               .bytes = (int64_t)layout_bytes(&job->layout),
-                              .run = run_part},
-                             (single ? vectors_single : vectors_double)[simd_chosen()],
+                              .run = run_rows},
+                             vector_kernels(kernels->problem.precision),
                              *job};
     lanes_add(kernels->device, LANE_BULK, &task.task, sizeof task);
     lanes_launch(kernels->device);

@@ -70,6 +70,10 @@ template <typename P, int ROWS> struct PatchMask {
                                                 : unsigned(columns > 0) << NARROW);
     }
 
+    DEVICE_FUNCTION bool has(int x, int y) const {
+        return bits >> (COLUMNS + x) & bits >> (ALL_ROWS + y) & 1;
+    }
+
     // Less than a vector wide, so that store_vectors() stores nothing.
     DEVICE_FUNCTION bool narrow() const {
         return bits >> NARROW;
@@ -94,7 +98,7 @@ template <typename P, int ROWS> struct PatchMask {
         UNROLLED for (int x = 0; x < P::width; x++, first += dx) {
             real *cell = first;
             UNROLLED for (int y = 0; y < ROWS; y++, cell += dy) {
-                if (bits >> (COLUMNS + x) & bits >> (ALL_ROWS + y) & 1)
+                if (has(x, y))
                     *cell = change(patch.row[y].at[x]);
             }
         }

@@ -3,7 +3,7 @@
 void march_load(const CudaKernels *kernels) {
     with_traits(kernels, [](auto traits) {
         using P = decltype(traits);
-        load_kernel(bulk_kernel<P, typename TunedMarch<typename P::real, P::stencil>::Code>);
+        load_kernel(bulk_kernel<P, typename MarchOf<P>::Code>);
     });
 }
 
@@ -11,7 +11,7 @@ void march_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *
                   const void *from, void *to) {
     with_traits(kernels, [&](auto traits) {
         using P = decltype(traits);
-        using Best = TunedMarch<typename P::real, P::stencil>;
+        using Best = MarchOf<P>;
         for (int i = 0; i < sweep->box_count; i++)
             march_launch_box<P, typename Best::Code>(kernels, stream, sweep, sweep->box[i],
                                                      Best::shape, from, to);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cuda/sweeps/images.cuh"
+#include "cuda/sweeps/sums.cuh"
 #include "physics/leapfrog.h"
 
 // Fixed at compile time: the rows of a thread's patch, the loop's unrolling, and the threads that
@@ -32,6 +33,7 @@ template <typename real> struct MarchArguments {
     real scale;
     Images images;
     Weights weights;
+    Sums *dot;
 };
 
 // Blocks go through the box in bands of rows, each from bottom to top. A band is narrow enough
@@ -75,16 +77,18 @@ DEVICE_FUNCTION void load_x_ghosts(Window<P, ROWS> &window, const EdgeStores &ed
     }
 }
 
+template <typename real> DEVICE_FUNCTION const real *weight_at(const Weights &weights, int3 at) {
+    return static_cast<const real *>(weights.origin) + at.x + at.y * weights.row +
+           at.z * weights.plane;
+}
+
 // `patch` comes in as the equation's update. The new level still holds the step before.
 template <typename P, int ROWS, typename real = typename P::real>
 DEVICE_FUNCTION void leap_patch(Patch<P, ROWS> &patch, const MarchArguments<real> &job,
                                 const real *cells, int3 at) {
-    const Weights &weights = job.weights;
     const Patch<P, ROWS> u = load_patch<P, ROWS>(cells, job.row),
                          weight =
-                             load_patch<P, ROWS>(static_cast<const real *>(weights.origin) + at.x +
-                                                     at.y * weights.row + at.z * weights.plane,
-                                                 weights.row);
+                             load_patch<P, ROWS>(weight_at<real>(job.weights, at), job.weights.row);
     UNROLLED for (int y = 0; y < ROWS; y++) {
         // Not load_vector(), which is for memory that the kernel never writes.
         const auto previous = *reinterpret_cast<const Vector<P> *>(cells + job.to + y * job.row);
@@ -95,14 +99,18 @@ DEVICE_FUNCTION void leap_patch(Patch<P, ROWS> &patch, const MarchArguments<real
     }
 }
 
-// Those loads need registers that a shape which was tuned without them may not leave.
-template <typename P, typename Code>
-constexpr int MARCH_THREADS_PER_SM = P::stepping == SECOND_ORDER ? std::min(Code::resident, 512)
-                                                                 : Code::resident;
+template <typename P, int ROWS>
+DEVICE_FUNCTION void add_products(RunningSum &dot, const Patch<P, ROWS> &from,
+                                  const Patch<P, ROWS> &to, PatchMask<P, ROWS> mask) {
+    UNROLLED for (int y = 0; y < ROWS; y++) {
+        UNROLLED for (int x = 0; x < P::width; x++) {
+            dot.add(mask.has(x, y) ? (double)from.row[y].at[x] * to.row[y].at[x] : 0);
+        }
+    }
+}
 
 template <typename P, typename Code>
-__global__ void __launch_bounds__(MARCH_MAX_THREADS,
-                                  MARCH_THREADS_PER_SM<P, Code> / MARCH_MAX_THREADS)
+__global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_THREADS)
     bulk_kernel(const __grid_constant__ MarchArguments<typename P::real> job) {
     using real = typename P::real;
     constexpr int R = P::radius, W = P::width, ROWS = Code::rows;
@@ -141,8 +149,17 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS,
         return column.advance(newest, window, job.scale);
     };
 
+    // What the thread will need `ahead` planes from now.
+    const auto prefetch = [&](int ahead) {
+        prefetch_patch<ROWS>(cell + (R + ahead) * job.plane, job.row);
+        if constexpr (P::stepping == SECOND_ORDER) {
+            prefetch_patch<ROWS>(in_new_level(cell) + ahead * job.plane, job.row);
+            prefetch_patch<ROWS>(weight_at<real>(job.weights, {x, y, z + ahead}), job.weights.row);
+        }
+    };
+
     NOT_UNROLLED for (int k = 0; k < min(job.prefetch, planes); k++) {
-        prefetch_patch<ROWS>(cell + (R + k) * job.plane, job.row);
+        prefetch(k);
     }
     UNROLLED for (int k = -R; k < R; k++) {
         if constexpr (P::box)
@@ -151,13 +168,17 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS,
             column.keep(load_patch<P, ROWS>(cell + k * job.plane, job.row));
     }
 
+    const bool dots = P::stepping == ITERATIVE && job.dot && !blockIdx.z; // not in the extra runs
+    RunningSum dot;
 #pragma unroll Code::unroll
     for (int left = planes; left > 0; left--, cell += job.plane, z++) {
         if (job.prefetch && left > job.prefetch)
-            prefetch_patch<ROWS>(cell + (R + job.prefetch) * job.plane, job.row);
+            prefetch(job.prefetch);
         Patch<P, ROWS> next = advance(R);
         if constexpr (P::stepping == SECOND_ORDER)
             leap_patch(next, job, cell, {x, y, z});
+        if (dots)
+            add_products(dot, load_patch<P, ROWS>(cell, job.row), next, mask);
         if constexpr (fills_faces(R, 1)) {
             mask.store_vectors(next, in_new_level(cell), job.row);
             store_images(job.images, images, next, mask, in_new_level(field), {x, y, z});
@@ -175,6 +196,8 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS,
             }
         }
     }
+    if (dots)
+        dot.flush(job.dot, 0);
 }
 
 // A small box gets short blocks, to keep the device full. Ranks that share a GPU get on best if
@@ -229,7 +252,8 @@ void march_launch_box(const CudaKernels *kernels, cudaStream_t stream, const Swe
         (unsigned)tiles_z,
         (real)kernels->scale,
         images_of(sweep),
-        kernels->weights};
+        kernels->weights,
+        static_cast<Sums *>(sweep->dot)};
     const dim3 grid(grid_blocks(tiles_x * band_tiles_y * tiles_z * bands), sweep->layout->variables,
                     1 + sweep->extra_runs);
     bulk_kernel<P, Code><<<grid, block, 0, stream>>>(job);

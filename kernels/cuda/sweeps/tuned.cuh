@@ -28,3 +28,23 @@ template <typename real, Stencil STENCIL, int STEPS> struct TunedFused { using C
     };
 
 #include KERNEL_TABLE
+
+// The table is for first-order equations. The others need more registers, so a wide stencil gets
+// one row.
+template <typename P, Stepping = P::stepping>
+struct MarchOf : TunedMarch<typename P::real, P::stencil> {};
+
+template <typename P>
+using RoomyCode = std::conditional_t<P::radius == 1, MarchCode<2, 2, 512>, MarchCode<1, 1, 512>>;
+
+// Two more arrays pass through L2, so the planes of a wide stencil stay there only in narrow bands.
+template <typename P> struct MarchOf<P, SECOND_ORDER> {
+    using Code = RoomyCode<P>;
+    static constexpr MarchShape shape = {32, 256, 3 * P::radius, 2, 2048 / P::radius};
+};
+
+// Each thread ends by handing in its dot product, which only a tall block repays.
+template <typename P> struct MarchOf<P, ITERATIVE> {
+    using Code = RoomyCode<P>;
+    static constexpr MarchShape shape = {32, 128, P::radius == 1 ? 6 : 12, 3, 2048 / P::radius};
+};

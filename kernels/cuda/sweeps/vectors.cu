@@ -1,65 +1,58 @@
-// A pass over whole arrays. A block takes one of vector_parts(), and a warp takes a row at a time.
+// A pass over whole arrays. A warp takes a row, and each of its threads 16 bytes at a time.
 #include "cuda/sweeps/dispatch.cuh"
+#include "cuda/sweeps/sums.cuh"
 #include "physics/vector_math.h"
 
-enum { WARP = 32, WARPS = 8 };
+enum { WARP = 32, WARPS = 4 };
 
-// A thread's share of a sum.
-struct RunningSum {
-    Sum sum = {};
-    double to_top_bin = 0;
-
-    DEVICE_FUNCTION void add(double term) {
-        if (fabs(term) > sum.largest)
-            to_top_bin = sum_raise(&sum, fabs(term));
-        double rest = term * to_top_bin;
-        UNROLLED for (int i = 0; i < SUM_BINS; i++) {
-            sum.bin[i] += sum_slice(&rest);
-        }
-    }
-};
-
-// The whole block calls it. Only its first thread gets the result.
-DEVICE_FUNCTION Sum block_sum(Sum sum) {
-    __shared__ Sum shared[WARP * WARPS];
-    const unsigned thread = threadIdx.y * WARP + threadIdx.x;
-    for (unsigned half = WARP * WARPS / 2; half; half /= 2) {
-        if (thread >= half && thread < 2 * half)
-            shared[thread] = sum;
-        __syncthreads();
-        if (thread < half)
-            sum_merge(&sum, shared[thread + half]);
-    }
-    __syncthreads(); // before the next sum uses that memory
-    return sum;
-}
-
-template <typename real, VectorPass PASS, bool WRITES, int SUMS>
+template <typename real, VectorPass PASS, int READS, int WRITES, int SUMS>
 __global__ void __launch_bounds__(WARP *WARPS)
     vector_kernel(const __grid_constant__ VectorJob job) {
-    const int64_t rows = vector_rows(&job.layout), last = rows * (blockIdx.x + 1) / gridDim.x;
+    constexpr int WIDTH = 16 / sizeof(real);
+    struct alignas(16) Elements {
+        real at[WIDTH];
+    };
+    const int64_t number = (int64_t)blockIdx.x * WARPS + threadIdx.y;
+    if (number >= vector_rows(&job.layout))
+        return;
+    const VectorRow row = vector_row(&job, number);
+    const int64_t end = WRITES ? row.end : row.owned_end;
     RunningSum running[MAX_SUMS];
-    for (int64_t number = rows * blockIdx.x / gridDim.x + threadIdx.y; number < last;
-         number += WARPS) {
-        const VectorRow row = vector_row(&job, number);
-        const int64_t end = WRITES ? row.end : row.owned_end;
-        for (int64_t i = row.begin + threadIdx.x; i < end; i += WARP) {
-            const Terms terms =
-                vector_update(PASS, &job, i, row.to_weight, (real)job.alpha, (real)job.beta);
-            if (SUMS > 0 && i < row.owned_end)
+    for (int64_t first = row.begin + threadIdx.x * WIDTH; first < end; first += WARP * WIDTH) {
+        const auto in_memory = [&](int v) { return (Elements *)((real *)job.vector[v] + first); };
+        Elements held[VECTORS] = {};
+        UNROLLED for (int v = 0; v < VECTORS; v++) {
+            if (READS >> v & 1)
+                held[v] = *in_memory(v);
+        }
+        UNROLLED for (int k = 0; k < WIDTH; k++) {
+            const bool owned = first + k < row.owned_end;
+            if (!WRITES && !owned)
+                break;
+            real values[VECTORS];
+            UNROLLED for (int v = 0; v < VECTORS; v++) {
+                values[v] = held[v].at[k];
+            }
+            const Terms terms = vector_update(PASS, &job, values, first + k, row.to_weight);
+            UNROLLED for (int v = 0; v < VECTORS; v++) {
+                held[v].at[k] = values[v];
+            }
+            if (SUMS > 0 && owned)
                 running[0].add(terms.first);
-            if (SUMS > 1 && i < row.owned_end)
+            if (SUMS > 1 && owned)
                 running[1].add(terms.second);
         }
+        UNROLLED for (int v = 0; v < VECTORS; v++) {
+            if (WRITES >> v & 1)
+                *in_memory(v) = held[v];
+        }
     }
-    UNROLLED for (int n = 0; n < MAX_SUMS; n++) {
-        const Sum sum = n < SUMS ? block_sum(running[n].sum) : Sum{};
-        if (!threadIdx.x && !threadIdx.y)
-            job.sums[blockIdx.x][n] = sum;
+    UNROLLED for (int n = 0; n < SUMS; n++) {
+        running[n].flush(job.sums, n);
     }
 }
 
-#define KERNEL_OF(id, writes, sums) vector_kernel<real, id, writes, sums>,
+#define KERNEL_OF(...) vector_kernel<real, __VA_ARGS__>,
 template <typename real>
 constexpr void (*KERNELS[PASS_COUNT])(VectorJob) = {FOR_EACH_VECTOR_PASS(KERNEL_OF)};
 
@@ -74,6 +67,7 @@ void vectors_load(const CudaKernels *kernels) {
 }
 
 void vectors_launch(const CudaKernels *kernels, cudaStream_t stream, const VectorJob *job) {
-    launch("launching vector_kernel", kernel_for(kernels, job->pass), vector_parts(&job->layout),
-           dim3(WARP, WARPS), stream, *job);
+    launch("launching vector_kernel", kernel_for(kernels, job->pass),
+           grid_blocks(divide_up(vector_rows(&job->layout), WARPS)), dim3(WARP, WARPS), stream,
+           *job);
 }
