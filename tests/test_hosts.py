@@ -110,3 +110,15 @@ def test_a_study_across_hosts_names_the_throttled_one(on_hosts, tmp_path):
     runs = read_csv(tmp_path / "study/report-runs.csv")
     assert sorted(int(run["hosts"]) for run in runs) == [2, 3, 4]
     assert {row["blamed"] for row in read_csv(tmp_path / "study/report-slow.csv")} == {"node3"}
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("on_hosts")
+def test_a_setting_that_differs_has_a_row_for_each_host(tmp_path):
+    program = [harness.program("haloapp"), *harness.arguments(PLAIN | harness.TINY)]
+    job = ["-np", 3, "env", "UCX_IB_SL=1", *program, ":", "-np", 1, *program]
+    result = harness.run_command([ON_HOSTS, 2, "--", "--map-by", "node", *job], tmp_path)
+    with result.open() as file:
+        hosts, rows = file["machine/ranks"]["host"][:3].tolist(), file["machine/settings"][...]
+    assert len(set(hosts)) == 2
+    assert rows["rank"][rows["name"] == b"UCX_IB_SL"].tolist() == sorted({*map(hosts.index, hosts)})
