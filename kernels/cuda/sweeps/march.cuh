@@ -154,7 +154,9 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
         prefetch_patch<ROWS>(cell + (R + ahead) * job.plane, job.row);
         if constexpr (P::stepping == SECOND_ORDER) {
             prefetch_patch<ROWS>(in_new_level(cell) + ahead * job.plane, job.row);
-            prefetch_patch<ROWS>(weight_at<real>(job.weights, {x, y, z + ahead}), job.weights.row);
+            if (job.weights.plane) // or every thread would ask L2 for the same few lines
+                prefetch_patch<ROWS>(weight_at<real>(job.weights, {x, y, z + ahead}),
+                                     job.weights.row);
         }
     };
 

@@ -46,5 +46,5 @@ template <typename P> struct MarchOf<P, SECOND_ORDER> {
 // Each thread ends by handing in its dot product, which only a tall block repays.
 template <typename P> struct MarchOf<P, ITERATIVE> {
     using Code = RoomyCode<P>;
-    static constexpr MarchShape shape = {32, 128, P::radius == 1 ? 6 : 12, 3, 2048 / P::radius};
+    static constexpr MarchShape shape = {32, 128, 12, 3, 1024};
 };
