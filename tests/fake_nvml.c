@@ -1,7 +1,8 @@
 // Stands in for NVML, with a sound H100 behind each UUID of the emulated GPUs.
 //
 // FAKE_NVML changes its readings, with words such as "clock=900 reasons=0x20". With `gpu=N` only
-// that GPU differs. A reading of -1 is not supported.
+// that GPU differs. A reading of -1 is not supported. With `answers=N` the driver stalls for good
+// after N readings.
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -91,6 +92,10 @@ int nvmlDeviceGetMigMode(Gpu gpu, unsigned *current, unsigned *pending) {
 }
 
 int nvmlDeviceGetCurrentClocksThrottleReasons(Gpu gpu, unsigned long long *reasons) {
+    static int answered;
+    while (answered >= reading(gpu, "answers", INFINITY))
+        pause();
+    answered++;
     *reasons = (unsigned long long)reading(gpu, "reasons", 0);
     return usleep((useconds_t)reading(gpu, "delay_us", 0)) ? NOT_SUPPORTED : SUCCESS;
 }

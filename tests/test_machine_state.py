@@ -90,6 +90,21 @@ def test_a_run_goes_on_without_readings(haloapp):
         assert (ranks["pcie_width"], blamed(result)) == ([0], {})
 
 
+def test_a_run_goes_on_when_a_driver_stalls(haloapp):
+    """Two readings are for timing them, and the third ends the first of four spans."""
+    result = haloapp(ranks=2, snapshot_every=1, **QUICK, **emulated("gpu=1 answers=3"))
+    sound, stalled = table(result)["gpu_readings"]
+    assert sound >= 4 and stalled <= 1
+    assert (result.json["joules_per_step"], blamed(result)) == (None, {})
+
+
+@pytest.mark.slow
+def test_a_stalled_driver_is_not_a_silent_rank(haloapp):
+    cases = [emulated(f"gpu=1 answers={answers}") for answers in (0, 2)]
+    for result in haloapp.run_many(cases, ranks=2, peer_timeout=0.8, **QUICK):
+        assert table(result)["gpu_readings"][1] == 0
+
+
 def test_an_unknown_nvml_switch_is_bad_input(haloapp):
     result = haloapp(env={"HALOAPP_NVML": "no"}, status=2, **QUICK)
     assert result.messages == ["haloapp: HALOAPP_NVML=no is not on or off"]
