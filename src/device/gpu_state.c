@@ -7,8 +7,8 @@
 #include <stdio.h>
 
 // Shares of the maximum clock. A sound GPU may run well below that at its default power limit or
-// its default application clocks, so those reasons get the lower bar.
-static const double FAULT_CLOCK_SHARE = 0.9, ORDINARY_CLOCK_SHARE = 0.5;
+// its default application clocks, so those reasons get the lower bar: a T4's base clock is 37%.
+static const double FAULT_CLOCK_SHARE = 0.9, ORDINARY_CLOCK_SHARE = 1.0 / 3;
 
 // The counter moves in jumps, up to this far apart, so a reading may be that old.
 static const double COUNTER_PERIOD_SECONDS = 0.1, ENERGY_TOLERANCE = 0.05;

@@ -581,7 +581,7 @@ TEST(a_throttled_gpu_is_named_with_its_reasons) {
     read_clock(fit_h100(2), 1600, THROTTLE_THERMAL);
     read_clock(fit_h100(3), 495, THROTTLE_HARDWARE | THROTTLE_POWER_BRAKE);
     read_clock(fit_h100(5), 600, THROTTLE_CLOCK_SETTING);
-    read_clock(fit_h100(6), 900, THROTTLE_POWER_CAP);
+    read_clock(fit_h100(6), 630, THROTTLE_POWER_CAP);
     assert_string_equal(drawn(), "gpu_throttled 1 2 3 5 6");
     assert_last_says("That of rank 1 ran at 1500 of 1980 MHz in 1 of 2 readings (power_cap)");
     assert_last_says("lowered from 700 to 400 W");
@@ -589,7 +589,9 @@ TEST(a_throttled_gpu_is_named_with_its_reasons) {
 
 TEST(a_sound_gpu_below_its_top_clock_is_not_throttled) {
     read_clock(fit_h100(0), 1905, THROTTLE_POWER_CAP);
-    read_clock(fit_h100(1), 1400, THROTTLE_POWER_CAP);
+    GpuState *t4 = fit_h100(1);
+    t4->rating = (GpuRating){"0000:3b:00.0", {3, 16}, 1590, 70, 70};
+    read_clock(t4, 585, THROTTLE_POWER_CAP);
     read_clock(fit_h100(2), 345, THROTTLE_IDLE | THROTTLE_CLOCK_SETTING);
     read_clock(fit_h100(3), 1590, THROTTLE_CLOCK_SETTING);
     read_clock(fit_h100(4), 1965, THROTTLE_THERMAL);
@@ -623,6 +625,15 @@ TEST(an_idle_link_or_a_lesser_slot_is_not_degraded) {
     ranks[4].gpu.rating.max_link.generation = 4;
     read_link(fit_h100(5), (PcieLink){0, 16}, true);
     assert_string_equal(drawn(), "");
+}
+
+TEST(a_slot_that_is_less_than_its_link_is_made_up) {
+    read_link(fit_h100(0), (PcieLink){4, 16}, true);
+    ranks[0].topology.slot = (PcieLink){1, 1};
+    read_link(fit_h100(1), (PcieLink){5, 8}, true);
+    ranks[1].topology.slot = (PcieLink){4, 16};
+    assert_string_equal(drawn(), "");
+    assert_int_equal(best_pcie_link(&ranks[0]).width, 16);
 }
 
 TEST(only_another_socket_is_far_from_the_gpu) {
