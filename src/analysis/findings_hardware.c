@@ -51,7 +51,7 @@ void find_throttled_gpus(Draft *draft) {
 // A slot that Linux cannot see, as in a virtual machine, may simply be slower or narrower.
 static bool has_degraded_link(const RankEvidence *rank) {
     const PcieLink link = rank->gpu.link, best = best_pcie_link(rank);
-    return rank->topology.slot.width && link.generation && link.width &&
+    return slot_is_known(rank) && link.generation && link.width &&
            (link.generation < best.generation || link.width < best.width);
 }
 

@@ -60,11 +60,17 @@ bool results_fuse_cut_short(const Results *results, int fuse) {
     return 10 * results->exchanges > 11 * divide_up(steps, fuse);
 }
 
+// A hypervisor may make up a slot that is less than the link which runs through it.
+bool slot_is_known(const RankEvidence *rank) {
+    const PcieLink link = rank->gpu.link, slot = rank->topology.slot;
+    return slot.width && slot.width >= link.width && slot.generation >= link.generation;
+}
+
 PcieLink best_pcie_link(const RankEvidence *rank) {
     const PcieLink card = rank->gpu.rating.max_link, slot = rank->topology.slot;
-    return slot.width ? (PcieLink){(int)smaller(card.generation, slot.generation),
-                                   (int)smaller(card.width, slot.width)}
-                      : card;
+    return slot_is_known(rank) ? (PcieLink){(int)smaller(card.generation, slot.generation),
+                                            (int)smaller(card.width, slot.width)}
+                               : card;
 }
 
 static Value of_integer(int64_t value) {

@@ -138,6 +138,8 @@ typedef struct {
     Link links[DIRECTIONS]; // those that end here
 } RankEvidence;
 
+bool slot_is_known(const RankEvidence *rank);
+
 // The most that the rank's GPU and its slot can do together, as far as each is known.
 PcieLink best_pcie_link(const RankEvidence *rank);
 

@@ -723,6 +723,7 @@ int main(void) {
         CASE(a_sound_gpu_below_its_top_clock_is_not_throttled),
         CASE(a_link_below_what_card_and_slot_allow_is_degraded),
         CASE(an_idle_link_or_a_lesser_slot_is_not_degraded),
+        CASE(a_slot_that_is_less_than_its_link_is_made_up),
         CASE(only_another_socket_is_far_from_the_gpu),
         CASE(device_buffers_slower_than_staging),
         CASE(shared_cores_are_named_and_excuse_some_spread),
