@@ -154,7 +154,8 @@ def test_one_slow_driver_makes_every_rank_read_less_often(haloapp):
 
 
 def test_settings_are_the_tuning_variables_and_no_others(haloapp):
-    env = {"NCCL_ALGO": os.fsdecode(b"a\xff\n\xc2\xb5"), "NCCL_PROTO": "µ" * 500, "NCCL_NET": ""}
+    env = {"NCCL_ALGO": os.fsdecode(b"a\xff\n\xc2\x9b\xc2\xb5"), "NCCL_NET": ""}
+    env |= {"NCCL_PROTO": "µ" * 500, "NCCL_IB_HCA": "x" * 255}
     env |= {"NCCL_COMM_ID": "secret", "OMPI_MCA_token": "secret", "UCX_IB_SL": None}
     program = [harness.program("haloapp"), *harness.arguments(QUICK), "backend=cpu"]
     own = ["UCX_IB_SL=1", "NCCL_IB_SL=0", "UCX_IB_SL=1", "UCX_IB_SL=2"]
@@ -168,8 +169,8 @@ def test_settings_are_the_tuning_variables_and_no_others(haloapp):
     )
     assert first == second
     rows = set(zip(first["name"], first["value"], first["rank"], strict=True))
-    assert rows >= {("NCCL_ALGO", r"a\xFF\x0Aµ", -1), ("NCCL_NET", "", -1)}
-    assert ("NCCL_PROTO", "µ" * 124 + "...", -1) in rows
+    assert rows >= {("NCCL_ALGO", r"a\xFF\x0A\xC2\x9Bµ", -1), ("NCCL_NET", "", -1)}
+    assert rows >= {("NCCL_PROTO", "µ" * 126 + "...", -1), ("NCCL_IB_HCA", "x" * 255, -1)}
     assert {row for row in rows if row[2] >= 0} == {
         ("UCX_IB_SL", "1", 0),
         ("NCCL_IB_SL", "0", 1),

@@ -142,19 +142,29 @@ Phrase text_format(const char *format, ...) {
     return phrase;
 }
 
+// The bytes of the next character, or 0 if it is not one to print. Terminals obey U+0080 to U+009F.
+static size_t printable_bytes(const char *text) {
+    const unsigned char *byte = (const unsigned char *)text;
+    return iscntrl(byte[0]) || (byte[0] == 0xC2 && byte[1] < 0xA0) ? 0 : text_utf8(text);
+}
+
 void text_show(char *shown, size_t size, const char *text) {
-    size_t used = 0;
-    for (; *text && used + sizeof "\\xNN..." < size; text += text_step(text)) {
-        if (text_utf8(text) && !iscntrl((unsigned char)*text))
-            used += (size_t)snprintf(shown + used, size - used, "%.*s", (int)text_utf8(text), text);
-        else
-            used += (size_t)snprintf(shown + used, size - used, "\\x%02X", (unsigned char)*text);
+    size_t used = 0, cut = 0;
+    for (*shown = '\0'; *text && used < size;) {
+        if (used + sizeof "..." <= size)
+            cut = used;
+        const size_t bytes = printable_bytes(text);
+        used +=
+            (size_t)(bytes ? snprintf(shown + used, size - used, "%.*s", (int)bytes, text)
+                           : snprintf(shown + used, size - used, "\\x%02X", (unsigned char)*text));
+        text += bytes ? bytes : 1;
     }
-    snprintf(shown + used, size - used, "%s", *text ? "..." : "");
+    if (used >= size)
+        snprintf(shown + cut, size - cut, "...");
 }
 
 Phrase text_shown(const char *text) {
-    enum { MOST_BYTES = 208 };
+    enum { MOST_BYTES = 204 };
     Phrase shown = {""};
     text_show(shown.text, MOST_BYTES, text);
     return shown;
