@@ -96,8 +96,8 @@ typedef struct {
 typedef struct {
     Estimate compute, exchange, step;
     Estimate reducing; // computing and the global reductions, where the step has any
-    double
-        cover; // what runs beside the exchange there: the stencil, or a longer pipelined reduction
+    // In such a step, what runs beside the exchange: the stencil, or a longer pipelined reduction.
+    double cover;
 } PartTimes;
 
 // The step with no exchange.

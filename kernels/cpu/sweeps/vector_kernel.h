@@ -90,10 +90,11 @@ KERNEL void dot_tile(const SweepArguments *sweep, const Tile *tile) {
     if (job->pass == (id))                                                                         \
         pass_rows(id, __VA_ARGS__, job, rows);
 #define DEFINE_VECTORS(simd, ...)                                                                  \
-    TARGET_##simd static void pass_##simd(const VectorJob *job, Range rows){FOR_EACH_VECTOR_PASS(  \
-        PASS_CASE)} TARGET_##simd static void dot_##simd(const SweepArguments *sweep,              \
-                                                         const Tile *tile) {                       \
+    TARGET_##simd static void dot_##simd(const SweepArguments *sweep, const Tile *tile) {          \
         dot_tile(sweep, tile);                                                                     \
+    }                                                                                              \
+    TARGET_##simd static void pass_##simd(const VectorJob *job, Range rows) {                      \
+        FOR_EACH_VECTOR_PASS(PASS_CASE)                                                            \
     }
 #define LIST_VECTORS(simd, id, ...) [id] = {pass_##simd, dot_##simd},
 
