@@ -77,7 +77,7 @@ def test_every_command_takes_a_real_run(haloapp, haloplot, tmp_path):
     page = Html("page.html")
     for words in ("12 x 10 x 8", "2 ranks", "was emulated", "Timeline", "message wait", "passed"):
         assert words in page.text
-    assert page.tags.count("img") == 4
+    assert page.tags.count("img") == 5
     assert all(source.startswith("data:image/png") for source in page.sources)
     haloplot("timeline", output, "-o", "trace.json")
     events = json.loads(Path("trace.json").read_text())["traceEvents"]

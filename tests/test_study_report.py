@@ -11,8 +11,8 @@ from halotools.study import figures
 from halotools.study.cautions import cautions
 from halotools.study.cli import main
 from halotools.study.curves import collect
+from halotools.study.headline import verdict
 from halotools.study.outliers import suspects
-from halotools.study.report import verdict
 from halotools.study.tables import cell
 from study_tools import ParsedPage, read_csv
 from synthetic_study import CG, write_point, write_study

@@ -5,9 +5,12 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+from halotools.text import printable
+
 STATUS_FAILURE = 1
 STATUS_BAD_INPUT = 2
 STATUS_WRONG_RESULT = 3
+STATUS_TOO_SLOW = 4
 STATUS_INTERRUPTED = 130
 
 
@@ -42,5 +45,5 @@ def run_command(name: str, command: Callable[[], int]) -> int:
         message, status = "out of memory", STATUS_FAILURE
     except Exception as error:
         message, status = _own_fault(error), STATUS_FAILURE
-    print(f"{name}: {' '.join(message.splitlines())}", file=sys.stderr)
+    print(f"{name}: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
     return status

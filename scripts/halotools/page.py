@@ -1,7 +1,8 @@
 """One self-contained HTML page. Every argument is text: none is ever taken as markup."""
 
 import base64
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
 from pathlib import Path
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 
 from halotools.files import write_file
 from halotools.style import figure_bytes
+from halotools.text import printable
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff;
@@ -28,25 +30,32 @@ th, td { padding: .2rem 1.3rem .2rem 0; text-align: left; vertical-align: top;
          border-bottom: 1px solid #e8e8e8; }
 th { border-bottom-color: #888; }
 .warning { background: #fff4e0; border-left: 4px solid #e69f00; padding: .5rem .8rem; }
+.bad { background: #fde9e0; font-weight: 600; }
 .tiles { display: flex; flex-wrap: wrap; gap: .7rem; margin: 1rem 0; }
 .tile { background: #f3f6f9; padding: .6rem 1rem; border-radius: 6px; }
 .tile b { display: block; font-size: 1.3rem; }
 """
 
 
+def _legible(text: str) -> str:
+    """HTML forbids control characters, which a log or a name may hold."""
+    return "".join(part if part.isspace() else printable(part) for part in re.split(r"(\s+)", text))
+
+
 def _tag(name: str, text: object, css_class: str = "") -> str:
     attribute = f' class="{css_class}"' if css_class else ""
-    return f"<{name}{attribute}>{escape(str(text))}</{name}>"
+    return f"<{name}{attribute}>{escape(_legible(str(text)))}</{name}>"
 
 
-def _row(cell: str, values: Iterable[object]) -> str:
-    return f"<tr>{''.join(_tag(cell, value) for value in values)}</tr>"
+def _row(cell: str, values: Iterable[object], bad: bool = False) -> str:
+    return f"<tr>{''.join(_tag(cell, value, 'bad' * bad) for value in values)}</tr>"
 
 
 class Page:
     def __init__(self, title: str) -> None:
-        self._title = title
+        self.title = title
         self._parts = [_tag("h1", title)]
+        self._figures: dict[str, tuple[Figure, bytes]] = {}  # each with its PNG
 
     def heading(self, text: str, level: int = 2) -> None:
         self._parts.append(_tag(f"h{level}", text))
@@ -71,14 +80,17 @@ class Page:
         )
         self._parts.append(f'<div class="tiles">{"".join(tiles)}</div>')
 
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        lines = [_row("th", header), *(_row("td", row) for row in rows)]
+    def table(
+        self, header: Sequence[str], rows: Iterable[Sequence[object]], bad: Container[int] = ()
+    ) -> None:
+        """`bad` numbers the rows that stand out."""
+        lines = [_row("th", header), *(_row("td", row, i in bad) for i, row in enumerate(rows))]
         self._parts += ['<div class="scroll"><table>', *lines, "</table></div>"]
 
-    def figure(self, figure: Figure, caption: str) -> None:
-        self.picture(figure_bytes(figure, "png"), caption)
-
-    def picture(self, png: bytes, caption: str) -> None:
+    def saved_figure(self, name: str, figure: Figure, caption: str) -> None:
+        """Part of the page, and kept so that write() can also save it under this name."""
+        png = figure_bytes(figure, "png")
+        self._figures[name] = figure, png
         data = base64.b64encode(png).decode("ascii")
         self._parts.append(
             f'<figure><img alt="{escape(caption)}" src="data:image/png;base64,{data}">'
@@ -95,12 +107,17 @@ class Page:
     def html(self) -> str:
         head = (
             '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-            f"{_tag('title', self._title)}<style>{STYLE}</style>"
+            f"{_tag('title', self.title)}<style>{STYLE}</style>"
         )
         body = "\n".join(self._parts)
         return (
             f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
         )
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, picture_format: str | None = None) -> None:
+        """With a format, the figures also go beside the page, as STEM-NAME.FORMAT."""
         write_file(path, self.html())
+        if picture_format:
+            for name, (figure, png) in self._figures.items():
+                picture = png if picture_format == "png" else figure_bytes(figure, picture_format)
+                write_file(path.with_name(f"{path.stem}-{name}.{picture_format}"), picture)

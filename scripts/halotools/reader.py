@@ -53,7 +53,18 @@ SUMMARY_KINDS = {
     **dict.fromkeys(("exposed_seconds", "exposed_uncertainty"), number),
     **dict.fromkeys(("hidden", "hidden_uncertainty"), number),
     **dict.fromkeys(("reduction_seconds", "residual"), amount),
+    "joules_per_step": amount,
     "converged": whole,
+}
+# Columns of /machine/ranks that describe a host. Older files lack most.
+HOST_KINDS = {
+    **dict.fromkeys(("cpu_model", "kernel", "numa_nodes", "network_adapter"), text),
+    **dict.fromkeys(("cpus", "gpu_pci", "gpu_throttle"), text),
+    **dict.fromkeys(("gpu_numa_node", "pcie_generation", "pcie_width"), number),
+    **dict.fromkeys(("pcie_max_generation", "pcie_max_width"), number),
+    **dict.fromkeys(("driver_version", "runtime_version"), whole),
+    **dict.fromkeys(("gpu_clock_mhz", "gpu_max_clock_mhz", "gpu_memory_clock_mhz"), number),
+    **dict.fromkeys(("gpu_celsius", "gpu_joules"), number),
 }
 
 
@@ -71,6 +82,15 @@ class SlowLink:
     destination: int
     seconds: float
     usual_seconds: float  # of similar links
+
+
+@dataclass(frozen=True)
+class TuningVariable:
+    """A setting of MPI, UCX, NCCL or CUDA."""
+
+    name: str
+    value: str
+    host: str | None  # None: all
 
 
 def ranks_named(findings: list[Finding], code: str) -> list[int]:
@@ -126,18 +146,32 @@ class Run(ResultFile):
         self.require(len(table["rank"]) == self.summary["ranks"], f"{name} lacks a row per rank")
         return table
 
-    def _samples(self, name: str) -> NDArray[np.float64]:
-        values = self.array(name)
-        fits = values.ndim == 2 and len(values) == self.summary["ranks"]
+    def _samples(self, name: str, stride: int = 1) -> NDArray[np.float64]:
+        values = self.array(name, np.s_[::stride])
+        fits = values.ndim == 2 and len(values) == len(range(0, self.summary["ranks"], stride))
         self.require(fits and number(values.ravel()), f"{name} lacks a row of times per rank")
         return measured(values)
 
     @cached_property
     def seats(self) -> Table:
         """/machine/ranks: each rank's host, cores, GPU and box."""
+        described = {column: optional(kind) for column, kind in HOST_KINDS.items()}
         return self._by_rank(
-            "/machine/ranks", host=text, threads=whole, gpu_name=text, gpu_uuid=text
+            "/machine/ranks", host=text, threads=whole, gpu_name=text, gpu_uuid=text, **described
         )
+
+    @cached_property
+    def tuning(self) -> list[TuningVariable] | None:
+        """/machine/settings. None for an older file, which does not say what was set."""
+        if "settings" not in self.members("/machine"):
+            return None
+        kinds: dict[str, Kind] = {"name": text, "value": text}
+        kinds["rank"] = lambda ranks: number(ranks) and self._rank(ranks[ranks != -1])
+        table, hosts = self.table("/machine/settings", **kinds), self.seats["host"]
+        return [
+            TuningVariable(name, value, hosts[rank] if rank >= 0 else None)
+            for name, value, rank in zip(*(table[key] for key in kinds), strict=True)
+        ]
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -168,6 +202,11 @@ class Run(ResultFile):
     def step_seconds(self) -> NDArray[np.float64]:
         """[ranks, samples]"""
         return self._samples("/timings/step")
+
+    def mean_step_seconds(self) -> NDArray[np.float64]:
+        """[samples], over a few ranks: all keep one pace, and all of them can be 300 MB."""
+        stride = 1 + self.summary["ranks"] // 64
+        return np.asarray(self._samples("/timings/step", stride).mean(axis=0))
 
     @cached_property
     def steps_per_sample(self) -> int:

@@ -67,6 +67,7 @@ matplotlib.rcParams.update(
         "legend.frameon": False,
         "legend.columnspacing": 1.4,
         "savefig.dpi": 130,
+        "pdf.fonttype": 42,  # journals refuse Type 3 fonts
         "svg.hashsalt": "halotools",  # the same data gives the same file
     }
 )

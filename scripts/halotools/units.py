@@ -34,6 +34,18 @@ def format_seconds(seconds: float | None) -> str:
     return format_number(seconds * scale, unit)
 
 
+def format_joules(joules: float | None) -> str:
+    if joules is None or math.isnan(joules):
+        return NOT_MEASURED
+    units = ("pJ", "nJ", "\N{MICRO SIGN}J", "mJ", "J", "kJ", "MJ")
+    power = min(max(math.floor(math.log10(joules or 1) / 3), -4), 2)
+    return format_number(joules / 1000.0**power, units[power + 4])
+
+
+def format_change(ratio: float) -> str:
+    return f"{round(100 * (ratio - 1), 1) + 0:+.1f}%"
+
+
 def format_bytes(count: float | None) -> str:
     if count is None:
         return NOT_MEASURED

@@ -5,9 +5,31 @@ from matplotlib.figure import Figure
 
 from halotools import style
 from halotools.reader import Run, ranks_named
-from halotools.units import time_unit
+from halotools.units import format_seconds, time_unit
 
 MOST_BARS = 64
+PARTS = {
+    "compute_seconds": ("compute alone", style.BLUE),
+    "exchange_seconds": ("exchange alone", style.GREEN),
+    "reduction_seconds": ("reductions alone", style.WINE),
+    "serial_seconds": ("the step with schedule=serial", "#bbbbbb"),
+    "seconds_per_step": ("the step", "#222222"),
+}
+
+
+def draw_parts(run: Run) -> Figure:
+    keys = [key for key in PARTS if run.summary.get(key) is not None]
+    seconds = np.array([run.summary[key] for key in keys])
+    labels, colours = zip(*map(PARTS.__getitem__, keys), strict=True)
+    unit, scale = time_unit(seconds.max())
+    figure = style.new_figure(10, 0.7 + 0.3 * len(keys))
+    axes = figure.subplots()
+    bars = axes.barh(labels, scale * seconds, 0.65, color=colours)
+    axes.bar_label(bars, list(map(format_seconds, seconds)), padding=4)
+    axes.set(xlabel=f"time per step ({unit})", xlim=(0, 1.1 * scale * seconds.max()))
+    axes.invert_yaxis()
+    axes.grid(visible=False, axis="y")
+    return figure
 
 
 def draw_steps(run: Run) -> Figure:

@@ -15,13 +15,13 @@ from halotools.files import write_file
 from halotools.hdf5 import ResultFile
 from halotools.plot.compare import compare
 from halotools.plot.contact_sheet import MOST_TILES, draw_contact_sheet
-from halotools.plot.describe import printable
 from halotools.plot.field import MIDDLE_PLANES, MOST_PANELS, Plane, draw_field
 from halotools.plot.lab import DRAWINGS, draw_lab, lab_page
 from halotools.plot.report import run_page
 from halotools.plot.timeline import MOST_RUNS, Choice, chrome_trace, draw_timeline
 from halotools.reader import Run
-from halotools.style import save_figure
+from halotools.style import PICTURE_FORMATS, save_figure
+from halotools.text import printable
 
 
 def _ranges(text: str) -> list[range]:
@@ -87,7 +87,7 @@ def _report(arguments: argparse.Namespace) -> int:
     for path in arguments.files:
         page = lab_page(ResultFile(path)) if _is_from_lab(path) else run_page(Run(path))
         output = arguments.output or _beside(path, ".html")
-        page.write(output)
+        page.write(output, arguments.format)
         _announce(output)
     return 0
 
@@ -145,7 +145,10 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument("-o", "--output", type=Path, metavar="OUT", help=output)
         return command
 
-    add("report", "one HTML page for each file", "+", "the page (STEM.html)")
+    report = add("report", "one HTML page for each file", "+", "the page (STEM.html)")
+    report.add_argument(
+        "--format", choices=PICTURE_FORMATS, help="also save the figures, beside the page"
+    )
 
     timeline = add(
         "timeline",

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from halotools.errors import STATUS_WRONG_RESULT, UserError
 from halotools.plot import describe
 from halotools.reader import INPUT_KEYS, Run, setting_text
+from halotools.text import aligned, printable
 from halotools.units import NOT_MEASURED, format_number, format_seconds
 
 CHUNK_CELLS = 1 << 20
@@ -60,10 +61,7 @@ def field_difference(first: Run, second: Run, variable: str) -> Difference:
 
 def _print_table(title: str, rows: list[tuple[str, str, str]]) -> None:
     rows = [(title, "A", "B"), *((f"  {key}", a, b) for key, a, b in rows)]
-    widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
-    print()
-    for key, a, b in rows:
-        print(describe.printable(f"{key:{widths[0]}}   {a:{widths[1]}}   {b}"))
+    print("", *aligned(rows), sep="\n")
 
 
 def _print_settings(first: Run, second: Run) -> None:
@@ -140,9 +138,9 @@ def _fields_agree(first: Run, second: Run, tolerance: float | None) -> bool:
 
 def compare(first: Run, second: Run, tolerance: float | None) -> int:
     """Prints the comparison, and returns the exit status."""
-    print(describe.printable(f"A: {first.path}"), describe.printable(f"B: {second.path}"), sep="\n")
+    print(printable(f"A: {first.path}"), printable(f"B: {second.path}"), sep="\n")
     equations = dict.fromkeys(map(describe.equation, (first, second)))
-    print(describe.printable(f"Equation: {' against '.join(equations)}"))
+    print(printable(f"Equation: {' against '.join(equations)}"))
     _print_settings(first, second)
     _print_speed(first, second)
     print()

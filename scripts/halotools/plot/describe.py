@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from halotools.reader import Run, setting_text
+from halotools.text import printable
 from halotools.units import format_exposed, format_hidden, format_residual, format_seconds, plural
 
 
@@ -14,11 +15,6 @@ def short_names(paths: Sequence[Path]) -> list[str]:
     names = [path.name for path in paths]
     names = names if len(set(names)) == len(names) else [str(path) for path in paths]
     return [printable(name) for name in names]
-
-
-def printable(text: str) -> str:
-    """Without control characters and undecodable bytes, which XML and fonts cannot hold."""
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def differing_keys(runs: Sequence[Run]) -> list[str]:

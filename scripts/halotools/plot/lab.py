@@ -12,7 +12,7 @@ from halotools.errors import UserError
 from halotools.hdf5 import ResultFile, Table
 from halotools.kinds import finite, number, text
 from halotools.page import Page
-from halotools.plot import describe
+from halotools.text import printable
 from halotools.units import format_number
 
 Tables = Callable[[str], Table]  # an experiment's tables by name
@@ -94,7 +94,7 @@ def _draw_reserve(figure: FigureBase, tables: Tables) -> None:
             ("pack, submitted after it", style.RED, 0, own["pack_end_ms"]),
         ]
         labels = _labels(own, "{blocks} blocks\nremedy: {remedy}")
-        _bars(axes, f"A {describe.printable(bound)}-bound bulk kernel", labels, series)
+        _bars(axes, f"A {printable(bound)}-bound bulk kernel", labels, series)
         axes.set_xlabel("time until it has ended (ms)")
     _legend(figure, panels[0])
 
@@ -212,7 +212,7 @@ def draw_lab(file: ResultFile, experiment: str | None = None) -> Figure:
     heights = [DRAWINGS[name][1] for name in names]
     figure = style.new_figure(10, sum(heights))
     strips = figure.subfigures(len(names), squeeze=False, height_ratios=heights)[:, 0]
-    gpu = describe.printable(_gpu(file).split(",")[0])
+    gpu = printable(_gpu(file).split(",")[0])
     for strip, name in zip(strips, names, strict=True):
         strip.suptitle(f"halolab {name} on {gpu}", fontweight="bold", fontsize=11)
         DRAWINGS[name][0](strip, _tables(file, name))
@@ -220,13 +220,13 @@ def draw_lab(file: ResultFile, experiment: str | None = None) -> Figure:
 
 
 def lab_page(file: ResultFile) -> Page:
-    page = Page(f"halolab: {describe.printable(file.path.name)}")
+    page = Page(f"halolab: {printable(file.path.name)}")
     page.paragraph(_gpu(file))
     for name in _experiments(file):
         texts = file.attributes(name, question=text, conclusion=text, setup=text)
         page.heading(f"{name}: {texts['question']}")
         page.paragraph(texts["conclusion"])
-        page.figure(draw_lab(file, name), texts["setup"])
+        page.saved_figure(name, draw_lab(file, name), texts["setup"])
         with page.folded("The numbers"):
             for table in map(_tables(file, name), file.members(name)):
                 rows = zip(*table.values(), strict=True)

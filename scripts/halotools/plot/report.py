@@ -4,15 +4,18 @@ from collections import defaultdict
 
 import numpy as np
 
+from halotools.facts import machine_rows
 from halotools.page import Page
 from halotools.plot import charts, describe
 from halotools.plot.field import draw_field
 from halotools.plot.timeline import Choice, draw_timeline
 from halotools.reader import Run, setting_text
 from halotools.style import PHASE_LABELS
+from halotools.text import printable
 from halotools.units import (
     NOT_MEASURED,
     format_bytes,
+    format_joules,
     format_number,
     format_percent,
     format_residual,
@@ -45,14 +48,17 @@ def _add_overview(page: Page, run: Run) -> None:
     exposed = "exchange" if reductions is None else "exchange and reductions"
     overlap = "overlap" if reductions is None else "overlap of the exchange"
     tiles = [
+        ("a step", format_seconds(summary.get("seconds_per_step"))),
+        ("compute alone", format_seconds(summary.get("compute_seconds"))),
+        ("exchange alone", format_seconds(summary.get("exchange_seconds"))),
+        ("reductions alone", format_seconds(reductions)),
         (f"{exposed} still exposed, a step", describe.exposed_text(run)),
         (f"{overlap} achieved (hidden)", describe.hidden_text(run)),
-        ("reductions alone, a step", format_seconds(reductions)),
-        ("a step", format_seconds(summary.get("seconds_per_step"))),
         ("99% of steps are within", format_seconds(summary.get("step_p99_seconds"))),
         ("the longest step", format_seconds(summary.get("step_max_seconds"))),
         ("network GB/s", format_number(summary.get("network_gbs") or None)),
         ("GCell/s", format_number(summary.get("gcells_per_s"))),
+        ("GPU energy a step", format_joules(summary.get("joules_per_step"))),
     ]
     effective, copy = summary.get("effective_bandwidth_gbs"), summary.get("copy_bandwidth_gbs")
     # With fuse or work, a step does not move each cell exactly once.
@@ -61,6 +67,13 @@ def _add_overview(page: Page, run: Run) -> None:
     tiles.append(("relative residual", format_residual(summary.get("residual"))))
     tiles.append(("verification", str(summary.get("verification"))))
     page.tiles(tile for tile in tiles if tile[1] != NOT_MEASURED)
+    if summary.get("seconds_per_step") and summary.get("compute_seconds"):
+        page.saved_figure(
+            "parts",
+            charts.draw_parts(run),
+            "With perfect overlap, the step is as long as its longest part. With none, it is their "
+            "sum.",
+        )
 
 
 def _add_findings(page: Page, run: Run) -> None:
@@ -97,7 +110,7 @@ def _add_timeline(page: Page, run: Run) -> None:
     )
     if run.config.get("backend") == "cpu":
         caption += " On the CPU backend the lanes emulate streams."
-    page.figure(draw_timeline([run], Choice()), caption)
+    page.saved_figure("timeline", draw_timeline([run], Choice()), caption)
 
 
 def _add_phases(page: Page, run: Run) -> None:
@@ -124,10 +137,11 @@ def _add_times(page: Page, run: Run) -> None:
         caption = "The timed loop."
         if run.steps_per_sample > 1:
             caption += f" Each point is the mean of {run.steps_per_sample:,} steps."
-        page.figure(charts.draw_steps(run), caption)
+        page.saved_figure("steps", charts.draw_steps(run), caption)
     if run.summary["ranks"] > 1 and (figure := charts.draw_ranks(run)):
         page.heading("Ranks")
-        page.figure(
+        page.saved_figure(
+            "ranks",
             figure,
             "Each rank uncoupled from its neighbours. The dashes are the median, and ranks that "
             "slow_ranks names are red.",
@@ -164,7 +178,9 @@ def _add_links(page: Page, run: Run) -> None:
 def _add_field(page: Page, run: Run) -> None:
     if run.variables:
         page.heading("Field")
-        page.figure(draw_field([run], run.variables[0]), "The middle plane along each axis.")
+        page.saved_figure(
+            "field", draw_field([run], run.variables[0]), "The middle plane along each axis."
+        )
 
 
 def _add_checks(page: Page, run: Run) -> None:
@@ -187,7 +203,7 @@ def _add_reference(page: Page, run: Run) -> None:
         rows = ((k, NOT_MEASURED if v is None else setting_text(v)) for k, v in run.summary.items())
         page.table(("key", "value"), rows)
     with page.folded("Machine"):
-        page.table(("key", "value"), run.machine.items())
+        page.table(("key", "value"), machine_rows([run]))
         seats = run.seats
         hosts = _by_host(tuple(seats["rank"].tolist()), tuple(seats["host"]))
         page.table(
@@ -205,7 +221,7 @@ def _add_reference(page: Page, run: Run) -> None:
 
 
 def run_page(run: Run) -> Page:
-    page = Page(f"haloapp: {describe.printable(run.path.name)}")
+    page = Page(f"haloapp: {printable(run.path.name)}")
     _add_overview(page, run)
     _add_findings(page, run)
     _add_timeline(page, run)

@@ -12,6 +12,7 @@ from halotools.errors import UserError
 from halotools.study.folder import DEFAULT_LAUNCHER, Settings
 
 SETTING = re.compile(r"([A-Za-z][\w-]*)=(.*)", re.DOTALL)
+GOOD_EFFICIENCY = 0.8
 SBATCH_OPTIONS = ("account", "partition", "qos", "time", "nodelist", "exclude", "constraint")
 
 EXAMPLES = """examples:
@@ -19,6 +20,7 @@ EXAMPLES = """examples:
   halostudy run input.cfg grid_per_rank=256 --ranks 1 2 4 8 --vary transport mpi staged -o weak
   halostudy slurm grid_per_rank=512 --nodes 1 2 4 8 --gpus-per-node 4 --time 20 --submit -o big
   halostudy report strong weak -o both.html
+  halostudy compare last-week this-week --threshold 5
   halostudy predict weak --latency-us 2 --bandwidth-gbs 25"""
 
 
@@ -40,6 +42,10 @@ def amount(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 up")
+
+
+def percent(text: str) -> float:
+    return amount(text.removesuffix("%"))
 
 
 def key_name(text: str) -> str:
@@ -110,13 +116,40 @@ def _slurm_arguments(parser: Parser) -> None:
     add("--submit", action="store_true", help="hand the jobs to sbatch")
 
 
+def _page_arguments(parser: Parser, title: str) -> None:
+    add = parser.add_argument
+    add("--title", default=title, metavar="TEXT", help=f"of the page (default: {title})")
+    add("--system", default="", metavar="NAME", help="the machine's name, put before the title")
+    add("--format", choices=("png", "svg", "pdf"), default="png", help="of the separate figures")
+
+
 def _report_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("words", nargs="*", metavar="STUDY | FILE", help="folders or outputs (default: study)")
     add("-o", "--output", type=Path, metavar="PAGE | FOLDER",
         help="default: report.html in the first study")  # fmt: skip
     add("--baseline", type=count, metavar="RANKS", help="default: each curve's fewest ranks")
-    add("--format", choices=("png", "svg", "pdf"), default="png", help="of the separate figures")
+    add("--efficiency", type=percent, default=100 * GOOD_EFFICIENCY, metavar="PERCENT",
+        help="name the largest job that keeps this (default: %(default)g)")  # fmt: skip
+    add("--min-gcells", type=amount, default=0.0, metavar="RATE",
+        help="status 4 if a host has a rank that computes fewer GCell/s")  # fmt: skip
+    add("--min-link-gbs", type=amount, default=0.0, metavar="RATE",
+        help="status 4 if a host's fastest link in or out carries fewer GB/s")  # fmt: skip
+    _page_arguments(parser, "haloapp scaling study")
+
+
+def _compare_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("baseline", type=Path, metavar="BASELINE", help="a study folder or an output file")
+    add("new", type=Path, nargs="+", metavar="NEW",
+        help="the same; of several, the last is judged and the page shows the trend")  # fmt: skip
+    add("--threshold", type=percent, default=5.0, metavar="PERCENT",
+        help="status 4 if a point is slower by this and by its noise (default: 5)")  # fmt: skip
+    add("--strict", action="store_true", help="status 1 if some point could not be judged")
+    add("--json", action="store_true", help="print the JSON instead of the table")
+    add("-o", "--output", type=Path, metavar="PAGE | FOLDER",
+        help="default: compare.html in the last study")  # fmt: skip
+    _page_arguments(parser, "haloapp against its baseline")
 
 
 def _predict_arguments(parser: Parser) -> None:
@@ -141,6 +174,7 @@ COMMANDS = {
     "run": (_run_arguments, "run a strong or weak scaling study, or resume one"),
     "slurm": (_slurm_arguments, "write a study as sbatch jobs, and submit them"),
     "report": (_report_arguments, "write an HTML page, CSV tables and figures"),
+    "compare": (_compare_arguments, "say whether a study is slower than a baseline, and why"),
     "predict": (_predict_arguments, "fit a model to runs, and project it to a larger machine"),
 }
 

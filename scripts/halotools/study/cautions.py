@@ -5,16 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from halotools.reader import INPUT_KEYS, setting_text
 from halotools.study.curves import Collection, Curve, group_by
 from halotools.study.measurement import Measurement
+from halotools.text import listing as listing
 from halotools.units import plural
 
 NOISY_SPREAD = 0.2  # slowest less fastest repeat, over the median
 WORKLOAD_KEYS = ("equation", "stencil", "precision", "variables", "work", "backend")
-
-
-def listing(items: Iterable[object], most: int = 8) -> str:
-    texts = list(dict.fromkeys(map(str, items)))
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more
 
 
 def rank_counts(runs: Iterable[Measurement]) -> str:
@@ -23,7 +18,7 @@ def rank_counts(runs: Iterable[Measurement]) -> str:
     return f"{text} rank{'s' * (counts[-1] > 1)}"
 
 
-def _sharing(runs: list[Measurement]) -> Iterator[str]:
+def sharing(runs: list[Measurement]) -> Iterator[str]:
     shared = [run for run in runs if run.ranks_per_gpu > 1]
     ways = {
         True: ", under MPS",
@@ -44,7 +39,7 @@ def _sharing(runs: list[Measurement]) -> Iterator[str]:
         )
 
 
-def _emulation(runs: list[Measurement]) -> Iterator[str]:
+def emulation(runs: list[Measurement]) -> Iterator[str]:
     if emulated := [run for run in runs if run.summary.get("emulated")]:
         links = (
             " ".join(
@@ -61,13 +56,7 @@ def _emulation(runs: list[Measurement]) -> Iterator[str]:
 
 
 def _checksums(runs: list[Measurement]) -> Iterator[str]:
-    def problem(run: Measurement) -> tuple[object, ...]:
-        # A solver's last iteration is part of its answer, so what counts is where it was to end.
-        ran_out = run.solves and not run.summary.get("stopped_by")
-        end = run.config.get("steps") if ran_out else run.summary["step"]
-        return (end, run.config.get("tolerance"), *run.problem.items())
-
-    for same in group_by((run for run in runs if run.problem), problem).values():
+    for same in group_by((run for run in runs if run.problem), lambda run: run.question).values():
         sums = group_by(same, lambda run: run.summary.get("checksum"))
         if len(sums) > 1:
             sides = (
@@ -181,8 +170,8 @@ def cautions(collection: Collection) -> list[str]:
         *_checksums(runs),
         *_gaps(collection),
         *(text for key in INPUT_KEYS for text in _changed_inputs(runs, key)),
-        *_sharing(runs),
-        *_emulation(runs),
+        *sharing(runs),
+        *emulation(runs),
         *(text for curve in collection.curves for text in _along_curve(curve)),
         *_between_curves(collection.curves),
         *_noise(collection.curves),

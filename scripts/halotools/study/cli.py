@@ -1,4 +1,4 @@
-"""halostudy run, slurm, report and predict."""
+"""halostudy run, slurm, report, compare and predict."""
 
 import io
 import os
@@ -19,8 +19,8 @@ from halotools.study.folder import DEFAULT_LAUNCHER, Launch, Record, Study
 from halotools.study.process import launcher_words
 from halotools.study.runner import run_launches
 
-# The modules behind report and predict are imported on use: Matplotlib is slow to load, and a
-# batch job has no need of it.
+# The modules that draw are imported on use: Matplotlib is slow to load, and a batch job has no
+# need of it.
 
 # More ranks than cores are worth a warning in the report, not a refusal by Open MPI 4 or 5.
 OVERSUBSCRIBE = {
@@ -55,7 +55,7 @@ def _run(args: Namespace) -> int:
     if not args.no_report and any(launch.finished() for launch in study.launches()):
         from halotools.study.report import write_report
 
-        summary = write_report([args.output])
+        summary, _ = write_report([args.output], parse(["report"])[1])
         if not args.quiet:
             print(summary)
     return status
@@ -126,8 +126,15 @@ def _report(args: Namespace) -> int:
     from halotools.study.report import write_report
 
     sources = [Path(word) for word in args.words or ["study"]]
-    print(write_report(sources, args.output, args.baseline, args.format))
-    return 0
+    summary, status = write_report(sources, args)
+    print(summary)
+    return status
+
+
+def _compare(args: Namespace) -> int:
+    from halotools.study.compare.command import compare
+
+    return compare(args)
 
 
 def _predict(args: Namespace) -> int:
@@ -140,7 +147,14 @@ def _predict(args: Namespace) -> int:
 
 def _dispatch(argv: list[str]) -> int:
     command, args = parse(argv)
-    return {"run": _run, "slurm": _slurm, "report": _report, "predict": _predict}[command](args)
+    commands = {
+        "run": _run,
+        "slurm": _slurm,
+        "report": _report,
+        "compare": _compare,
+        "predict": _predict,
+    }
+    return commands[command](args)
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from halotools.errors import UserError
 from halotools.reader import Run
-from halotools.study.folder import Launch, Record, Study, setting_words
+from halotools.study.folder import Launch, Record, Settings, Study, setting_words
 from halotools.study.measurement import Measurement, read_measurement
 
 Item = TypeVar("Item")
@@ -43,6 +43,11 @@ class Spread:
         measured = [value for value in values if not math.isnan(value)] or [math.nan]
         return Spread(median(measured), min(measured), max(measured))
 
+    @property
+    def range_text(self) -> str:
+        low, high = (100 * (end / self.median - 1) for end in (self.low, self.high))
+        return f"\N{MINUS SIGN}{abs(low):.0f}/+{high:.0f}%"
+
 
 @dataclass(frozen=True)
 class Point:
@@ -63,6 +68,14 @@ class Point:
     def solve_seconds(self) -> float:
         return median(run.solve_seconds for run in self.runs)
 
+    @property
+    def solution_joules(self) -> float:
+        return median(run.solution_joules for run in self.runs)
+
+    @property
+    def cell_joules(self) -> float:
+        return median(run.cell_joules for run in self.runs)
+
     def phase(self, name: str, over_ranks: Callable[..., float]) -> float:
         return median(
             float(over_ranks(run.phases[name])) for run in self.runs if name in run.phases
@@ -74,6 +87,7 @@ class Curve:
     label: str
     scaling: str  # strong or weak
     runs: list[Measurement]
+    varied: Settings  # what tells it from the other curves of its study or folder
     launchers: list[str] = field(default_factory=list)  # the templates, if it is from a study
     baseline: Point | None = field(init=False)
     points: list[Point] = field(init=False)
@@ -124,6 +138,7 @@ class Collection:
     failed: list[tuple[Launch, Record]] = field(default_factory=list)
     waiting: list[Launch] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)  # why, for each file
+    wrong: list[Measurement] = field(default_factory=list)  # left out: they failed verification
 
     @property
     def runs(self) -> list[Measurement]:
@@ -140,6 +155,7 @@ class Collection:
 def _usable(run: Measurement, collection: Collection) -> bool:
     if run.summary.get("verification") == "failed":
         collection.left_out.append(f"{run.path} failed verification")
+        collection.wrong.append(run)
     elif not run.figure("seconds_per_step") > 0:
         collection.left_out.append(f"{run.path} timed no step")
     else:
@@ -175,7 +191,7 @@ def _add_study(study: Study, name: str, collection: Collection) -> None:
             grows = len({run.grid for run in runs}) > 1
             scaling = "weak" if grows or "grid_per_rank" in study.settings | varied else "strong"
             label = " ".join([name, *setting_words(varied)]).strip() or study.folder.name
-            collection.curves.append(Curve(label, scaling, runs, sorted(launchers)))
+            collection.curves.append(Curve(label, scaling, runs, varied, sorted(launchers)))
 
 
 def group_alike(
@@ -210,7 +226,7 @@ def _add_loose_runs(runs: list[Measurement], collection: Collection) -> None:
         weak = list(group_by(alike, lambda run: run.cells_per_rank).values())
         scaling, sizes = ("weak", weak) if len(weak) < len(strong) else ("strong", strong)
         for members in sizes:
-            curve = Curve("", scaling, members)
+            curve = Curve("", scaling, members, distinct)
             size = [curve.size] if len(sizes) > 1 else []
             curve.label = " ".join(setting_words(distinct) + size) or "runs"
             collection.curves.append(curve)
@@ -227,8 +243,8 @@ def _is_output(path: Path) -> bool:
         return path.suffix == ".h5"
 
 
-def collect(sources: list[Path]) -> Collection:
-    """Each source is a study, a folder of outputs, or one output."""
+def gather(sources: list[Path]) -> Collection:
+    """Each source is a study, a folder of outputs, or one output. There may be no usable run."""
     collection, loose = Collection(), []
     sources = list({source.resolve(): source for source in sources}.values())
     for source in sources:
@@ -243,6 +259,12 @@ def collect(sources: list[Path]) -> Collection:
             for path in filter(_is_output, sorted(source.rglob("*"))):
                 loose += _try_reading(path, collection)
     _add_loose_runs(loose, collection)
+    return collection
+
+
+def collect(sources: list[Path]) -> Collection:
+    """As gather(), for a command that needs a run."""
+    collection = gather(sources)
     if not collection.curves:
         why = [*collection.left_out, *(record.reason for _, record in collection.failed)]
         detail = f" ({why[0]})" if why else ""

@@ -1,10 +1,11 @@
 """The report's figures."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from matplotlib import ticker
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -14,6 +15,7 @@ from halotools.reader import PHASES
 from halotools.study.curves import Curve, Point, Spread
 from halotools.study.measurement import Measurement
 from halotools.study.outliers import SLOW_RANKS, Suspect, rank_ratios
+from halotools.text import printable
 from halotools.units import plural, time_unit
 
 MARKERS = "osD^v"
@@ -21,7 +23,7 @@ MOST_PHASE_PANELS = 12
 
 
 def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    return printable(text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}")
 
 
 def log_y(axes: Axes) -> None:
@@ -47,7 +49,20 @@ def ranks_axis(axes: Axes, counts: Iterable[int], most_labels: int = 5) -> None:
     axes.set_xlabel("ranks")
 
 
-def legend_below(figure: Figure, handles: list[Line2D], labels: list[str], footnote: str) -> None:
+def nodes_axis(axes: Axes, curves: list[Curve]) -> None:
+    """Above the ranks, where some run had several nodes and each rank count had one node count."""
+    sizes = {(run.ranks, len(run.host_cell_seconds)) for curve in curves for run in curve.runs}
+    nodes = dict(sizes)
+    if len(nodes) == len(sizes) and max(nodes.values()) > 1:
+        top, ticks = axes.secondary_xaxis("top"), axes.get_xticks()
+        top.set_xticks(ticks, [f"{nodes[ranks]:,}" for ranks in ticks])
+        top.xaxis.set_minor_locator(ticker.NullLocator())
+        top.set_xlabel("nodes")
+
+
+def legend_below(
+    figure: Figure, handles: Sequence[Artist], labels: list[str], footnote: str
+) -> None:
     """The footnote travels with the picture, which may be pasted where the page is not."""
     labels = [f" {shortened(label, 130)}" for label in labels]  # a leading _ would hide the entry
     columns = max(1, min(len(labels), 150 // (max(map(len, labels)) + 8)))
@@ -87,11 +102,12 @@ def _draw(
         shared = np.array([any(run.contended for run in point.runs) for point in curve.points])
         axes.plot(ranks[shared], middle[shared], marker, color=colour, markersize=5, mfc="white")
     ranks_axis(axes, (point.ranks for curve in curves for point in curve.points))
+    nodes_axis(axes, curves)
     return handles
 
 
-def scaling_figure(curves: list[Curve]) -> Figure:
-    figure = style.new_figure(10.5, 3.6)
+def scaling_figure(curves: list[Curve], least_efficiency: float) -> Figure:
+    figure = style.new_figure(10.5, 3.8)
     time, speedup, efficiency = figure.subplots(1, 3)
     weak = curves[0].scaling == "weak"
     slowest = max(p.median("seconds_per_step") for curve in curves for p in curve.points)
@@ -108,6 +124,7 @@ def scaling_figure(curves: list[Curve]) -> Figure:
             time.plot(growth * base.ranks, seconds * scale, **ideal)
             speedup.plot(growth * base.ranks, growth, **ideal)
     handles.append(efficiency.axhline(100, **ideal))
+    handles.append(efficiency.axhline(100 * least_efficiency, **ideal | {"linestyle": ":"}))
     if weak:
         time.set_ylim(0, 1.08 * time.get_ylim()[1])
     else:
@@ -121,7 +138,8 @@ def scaling_figure(curves: list[Curve]) -> Figure:
     time.set_title(f"{curves[0].scaling.capitalize()} scaling: time per step ({unit})")
     speedup.set_title(f"{'Scaled speed-up' if weak else 'Speed-up'} over {against}")
     efficiency.set_title("Efficiency (%)")
-    legend_below(figure, handles, [*(c.label for c in curves), "ideal"], _conditions(curves))
+    labels = [*(curve.label for curve in curves), "ideal", f"{100 * least_efficiency:g}% efficient"]
+    legend_below(figure, handles, labels, _conditions(curves))
     return figure
 
 
@@ -131,7 +149,7 @@ def exposed_figure(curves: list[Curve]) -> Figure:
             r.figure("exposed_seconds") / r.figure("seconds_per_step") for r in point.runs
         )
 
-    figure = style.new_figure(10.5, 3.2)
+    figure = style.new_figure(10.5, 3.4)
     exposed, part = figure.subplots(1, 2)
     times = [abs(p.median("exposed_seconds")) for curve in curves for p in curve.points]
     unit, scale = time_unit(float(np.nanmax(times)))
@@ -142,6 +160,39 @@ def exposed_figure(curves: list[Curve]) -> Figure:
     what = "exchange and reductions" if any(c.reduces for c in curves) else "exchange time"
     exposed.set_title(f"Exposed {what} per step ({unit})")
     part.set_title("The same, as a share of the step (%)")
+    legend_below(figure, handles, [curve.label for curve in curves], _conditions(curves))
+    return figure
+
+
+def tails_and_energy_figure(curves: list[Curve]) -> Figure | None:
+    """A panel for each that was measured."""
+
+    def over_median(key: str) -> Callable[[Curve, Point], Spread]:
+        return lambda _, point: Spread.of(
+            run.figure(key) / (run.figure("step_p50_seconds") or math.nan) for run in point.runs
+        )
+
+    values: dict[str, Callable[[Curve, Point], Spread]] = {
+        "99th percentile over the median step": over_median("step_p99_seconds"),
+        "Longest step over the median": over_median("step_max_seconds"),
+        "GPU energy per cell update (nJ)": lambda _, point: Spread.of(
+            1e9 * run.cell_joules for run in point.runs
+        ),
+    }
+    measured = {
+        title: value
+        for title, value in values.items()
+        if any(value(curve, point).median > 0 for curve in curves for point in curve.points)
+    }
+    if not measured:
+        return None
+    figure = style.new_figure(10.5, 3.4)
+    for axes, title in zip(
+        figure.subplots(1, len(measured), squeeze=False)[0], measured, strict=True
+    ):
+        handles = _draw(axes, curves, measured[title], 1)
+        axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
+        axes.set_title(title)
     legend_below(figure, handles, [curve.label for curve in curves], _conditions(curves))
     return figure
 
@@ -167,6 +218,7 @@ def phases_figure(curves: list[Curve]) -> Figure:
                     ranks, times, "o-", markersize=4, color=style.PHASE_COLOURS[name]
                 )
         ranks_axis(axes, ranks, 14 if columns == 1 else 5)
+        nodes_axis(axes, [curve])
         axes.set_title(f"Phases: {shortened(curve.label, 110 // columns - 8)}")
     for axes in panels[len(curves) :]:
         axes.set_visible(False)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from halotools.hdf5 import Table
 from halotools.kinds import amount, count, optional, text, triple, whole
-from halotools.reader import Finding, Run, SlowLink, ranks_named, setting_text
+from halotools.reader import Finding, Run, SlowLink, TuningVariable, ranks_named, setting_text
 from halotools.study.geometry import exchanged_arrays
 
 # Config keys that follow from the rank count, or have no bearing on the time of a step.
@@ -19,7 +20,6 @@ INCIDENTAL_KEYS = (
     "write_fields", "snapshot_every", "restart", "time_limit", "peer_timeout", "cuda_aware",
     "read_back",
 )  # fmt: skip
-SEAT_COLUMNS = ("host", "threads", "local_ranks", "gpu_name", "driver_version")
 CONFIG_KINDS = {
     **dict.fromkeys(("stencil", "precision", "boundary", "backend", "transport"), text),
     **dict.fromkeys(("variables", "fuse", "halo_depth"), count),
@@ -46,6 +46,9 @@ class Measurement:
     cell_seconds: NDArray[np.float64]  # compute time per cell, by rank
     problem: dict[str, str]
     slow_links: list[SlowLink]
+    step_seconds: NDArray[np.float64]  # through the timed loop
+    link_gbs: dict[tuple[str, str], float]  # the fastest link from one host to another, or itself
+    tuning: list[TuningVariable] | None
 
     @property
     def ranks(self) -> int:
@@ -79,6 +82,34 @@ class Measurement:
         return self.figure("step") * self.figure("seconds_per_step") if whole_solve else math.nan
 
     @property
+    def solution_joules(self) -> float:
+        """Of the whole timed loop; for a solver, only if that is the whole solve."""
+        if self.solves:
+            steps = self.solve_seconds / self.figure("seconds_per_step")
+        else:
+            steps = self.summary["step"] - (self.summary.get("first_step") or 0)
+        return steps * self.figure("joules_per_step")
+
+    @property
+    def cell_joules(self) -> float:
+        """For one update of one variable."""
+        return self.figure("joules_per_step") / math.prod(self.grid) / int(self.config["variables"])
+
+    @property
+    def question(self) -> tuple[object, ...]:
+        """Runs that agree in this must give one checksum."""
+        # A solver's last iteration is part of its answer, so what counts is where it was to end.
+        ran_out = self.solves and not self.summary.get("stopped_by")
+        end = self.config.get("steps") if ran_out else self.summary["step"]
+        return (end, self.config.get("tolerance"), frozenset(self.problem.items()))
+
+    @cached_property
+    def host_cell_seconds(self) -> dict[str, float]:
+        """Compute time per cell of each host's slowest rank; NaN without analysis."""
+        order = np.argsort(self.cell_seconds)  # the last one stays
+        return dict(zip(self.seats["host"][order], self.cell_seconds[order].tolist(), strict=True))
+
+    @property
     def ranks_per_gpu(self) -> int:
         """1 on the CPU."""
         return int(self.summary.get("ranks_per_gpu") or 1)
@@ -90,6 +121,9 @@ class Measurement:
 
     def named_ranks(self, code: str) -> list[int]:
         return ranks_named(self.findings, code)
+
+    def found(self, code: str) -> bool:
+        return any(finding.code == code for finding in self.findings)
 
     def figure(self, key: str) -> float:
         """NaN if it was not measured."""
@@ -105,6 +139,15 @@ class Measurement:
         }
 
 
+def _link_gbs(run: Run) -> dict[tuple[str, str], float]:
+    links = run.links
+    timed = (links["seconds"] > 0) & (links["source"] != links["destination"])
+    rates = links["bytes"][timed] / links["seconds"][timed] / 1e9
+    order = np.argsort(rates)  # the last one stays
+    ends = (run.seats["host"][links[end][timed][order]] for end in ("source", "destination"))
+    return dict(zip(zip(*ends, strict=True), rates[order].tolist(), strict=True))
+
+
 def read_measurement(path: Path) -> Measurement:
     with Run(path) as run:
         seats = run.seats | run.table("/machine/ranks", **SEAT_KINDS)
@@ -118,9 +161,12 @@ def read_measurement(path: Path) -> Measurement:
             summary=run.summary,
             machine=run.machine,
             findings=run.findings,
-            seats={column: seats[column] for column in SEAT_COLUMNS},
+            seats=seats,
             phases={name: np.median(times, axis=1) for name, times in phases.items()},
             cell_seconds=run.rank_timings["compute_seconds"] / np.prod(sides, axis=1, dtype=float),
             problem=run.problem,
             slow_links=run.slow_links,
+            step_seconds=run.mean_step_seconds(),
+            link_gbs=_link_gbs(run),
+            tuning=run.tuning,
         )

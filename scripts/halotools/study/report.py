@@ -1,26 +1,31 @@
 """halostudy report: the page, from the headline down to the machine and the configs."""
 
-import math
 import shlex
+from argparse import Namespace
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
+from halotools.errors import STATUS_TOO_SLOW, UserError
+from halotools.facts import machine_rows
 from halotools.reader import PHASES, setting_text
-from halotools.study import figures
-from halotools.study.cautions import cautions, listing, rank_counts
-from halotools.study.curves import Collection, Curve, Point, Spread, collect, group_by
+from halotools.study import figures, host_sections
+from halotools.study.cautions import cautions, rank_counts
+from halotools.study.curves import Collection, Curve, Point, collect, group_by
 from halotools.study.document import Document
-from halotools.study.measurement import Measurement
-from halotools.study.outliers import Suspect, judged_runs, link_standings, suspects
+from halotools.study.floors import PASS, Floors, host_rates
+from halotools.study.headline import verdict
+from halotools.study.outliers import suspects
 from halotools.study.process import log_tail
 from halotools.study.tables import write_tables
 from halotools.style import PHASE_LABELS
+from halotools.text import listing, printable
 from halotools.units import (
     NOT_MEASURED,
     format_exposed,
     format_hidden,
+    format_joules,
     format_number,
     format_percent,
     format_residual,
@@ -28,90 +33,12 @@ from halotools.units import (
     plural,
 )
 
-GOOD_EFFICIENCY = 0.8
-NEARLY_IDEAL = 0.95  # no cause is sought above this
-MOST_ROWS = 15  # of slow hosts, slow links and logs; the CSV files hold all
+MOST_LOGS = 15
 LOG_BYTES = 3000
 POINT_COLUMNS = (
-    "ranks", "hosts", "split", "runs", "step", "spread", "GCell/s",
+    "ranks", "nodes", "split", "runs", "step", "spread", "GCell/s",
     "speed\N{NON-BREAKING HYPHEN}up", "efficiency", "compute", "exposed", "hidden",
 )  # fmt: skip
-
-
-def _cause(curve: Curve, base: Point, last: Point) -> str:
-    """Splits the time lost against ideal scaling into compute and exposed exchange."""
-    ideal = base.ranks / last.ranks if curve.scaling == "strong" else 1.0
-    if curve.on_one_gpu:
-        ideal *= last.ranks / base.ranks
-    lost, compute = (
-        last.median(key) - ideal * base.median(key)
-        for key in ("seconds_per_step", "compute_seconds")
-    )
-    if math.isnan(compute):
-        return "With analyze=off, the runs do not say why."
-    share = min(max(compute / lost, 0.0), 1.0)
-    if any(run.contended for run in last.runs):
-        why = "ranks share a processor"
-    elif curve.scaling == "strong":
-        why = "small boxes, shared memory bandwidth or a slow rank"
-    else:
-        why = "shared memory bandwidth or a slow rank"
-    text = (
-        f"Of the {format_seconds(lost)} lost per step, {format_percent(1 - share)} is exposed "
-        f"{'communication' if curve.reduces else 'exchange'} and {format_percent(share)} slower "
-        f"compute{f' ({why})' * (share >= 0.25)}."
-    )
-    if curve.reduces:
-        text += f" The reductions alone take {format_seconds(last.median('reduction_seconds'))}."
-    return text
-
-
-def _solve_text(base: Point, last: Point) -> str:
-    """A larger grid may take more iterations, which an efficiency per iteration does not show."""
-    if math.isnan(last.solve_seconds):
-        return ""
-    text = (
-        f" The solve takes {plural(round(last.iterations), 'iteration')} and "
-        f"{format_seconds(last.solve_seconds)}"
-    )
-    if base.solve_seconds > 0 and base.iterations != last.iterations:
-        text += (
-            f", against {base.iterations:,.0f} and {format_seconds(base.solve_seconds)} at "
-            f"{rank_counts(base.runs)}; efficiency is per iteration, and leaves that change out"
-        )
-    return f"{text}."
-
-
-def verdict(curve: Curve) -> str:
-    """Where the curve ends, where it bends, and why."""
-    base, last = curve.baseline, curve.points[-1]
-    kind = "" if curve.scaling in curve.label else f"{curve.scaling}, "
-    text = (
-        f"{curve.label} ({kind}{curve.size}): "
-        f"{format_seconds(last.median('seconds_per_step'))} a step at {rank_counts(last.runs)}"
-    )
-    if base is None or base is last:
-        return f"{text}.{_solve_text(last, last)}"
-    if curve.on_one_gpu:  # the ideal is to lose nothing by splitting the work
-        share = curve.speedup(last).median
-        text += (
-            f" on one shared GPU, which keeps {format_percent(share)} of its rate with "
-            f"{rank_counts(base.runs)}."
-        )
-    else:
-        share = curve.efficiency(last).median
-        text += f", {format_percent(share)} efficient against {rank_counts(base.runs)}."
-        later = [point for point in curve.points if point.ranks > base.ranks]
-        if bend := next((p for p in later if curve.efficiency(p).median < GOOD_EFFICIENCY), None):
-            text += f" It first falls below {GOOD_EFFICIENCY:.0%} at {rank_counts(bend.runs)}."
-    if share < NEARLY_IDEAL:
-        text += f" {_cause(curve, base, last)}"
-    return text + _solve_text(base, last)
-
-
-def _relative_range(spread: Spread) -> str:
-    low, high = (100 * (end / spread.median - 1) for end in (spread.low, spread.high))
-    return f"\N{MINUS SIGN}{abs(low):.0f}/+{high:.0f}%"
 
 
 def _point_row(curve: Curve, point: Point) -> list[str]:
@@ -122,7 +49,7 @@ def _point_row(curve: Curve, point: Point) -> list[str]:
         "\N{MULTIPLICATION SIGN}".join(map(str, point.runs[0].config["process_grid"])),
         str(len(point.runs)),
         format_seconds(seconds.median),
-        _relative_range(seconds) if len(point.runs) > 1 else NOT_MEASURED,
+        seconds.range_text if len(point.runs) > 1 else NOT_MEASURED,
         format_number(point.median("gcells_per_s")),
         format_number(curve.speedup(point).median),
         format_percent(curve.efficiency(point).median),
@@ -158,11 +85,11 @@ def _phase_columns(points: list[Point]) -> dict[str, list[str]]:
     return {PHASE_LABELS[name]: [both(point, name) for point in points] for name in PHASES}
 
 
-def _add_scaling(page: Document, scaling: str, curves: list[Curve]) -> None:
+def _add_scaling(page: Document, scaling: str, curves: list[Curve], least: float) -> None:
     page.heading(f"{scaling.capitalize()} scaling")
     page.saved_figure(
         scaling,
-        figures.scaling_figure(curves),
+        figures.scaling_figure(curves, least),
         "Medians over repeats, with bars from the fastest to the slowest. Efficiency is cells per "
         "second and rank, over the same at the baseline (* in the tables).",
     )
@@ -193,52 +120,32 @@ def _add_scaling(page: Document, scaling: str, curves: list[Curve]) -> None:
             _add_by_ranks(page, curve, _phase_columns(curve.points))
 
 
-def _times(ratio: float) -> str:
-    return NOT_MEASURED if math.isnan(ratio) else f"{ratio:.2f}×"
+def _tail_and_energy_columns(points: list[Point]) -> dict[str, list[str]]:
+    return {
+        "median step": [format_seconds(p.median("step_p50_seconds")) for p in points],
+        "99th percentile": [format_seconds(p.median("step_p99_seconds")) for p in points],
+        "longest in any run": [format_seconds(p.spread("step_max_seconds").high) for p in points],
+        "energy a step": [format_joules(p.median("joules_per_step")) for p in points],
+        "a cell update": [format_joules(p.cell_joules) for p in points],
+        "to solution": [format_joules(p.solution_joules) for p in points],
+    }
 
 
-def _add_slow(page: Document, what: str, header: list[str], rows: list[list[object]]) -> None:
-    more = f"; the first {MOST_ROWS} follow" if len(rows) > MOST_ROWS else ""
-    page.paragraph(f"{what}: {len(rows):,}{more}.")
-    if rows:
-        page.table(header, rows[:MOST_ROWS])
-
-
-def _add_outliers(page: Document, runs: list[Measurement], named: list[Suspect]) -> None:
-    page.heading("Slow hosts and links")
-    judged = judged_runs(runs)
-    if not judged:
-        page.paragraph("Not judged: that takes analyze=on and several ranks.")
+def _add_tails_and_energy(page: Document, scaling: str, curves: list[Curve]) -> None:
+    if not (figure := figures.tails_and_energy_figure(curves)):
         return
-    page.paragraph(
-        "These are haloapp's own findings. It times each rank's compute without its neighbours, "
-        "and each link alone, so the culprit is named and not the rank that waits for it. "
-        "A ratio is the median over the runs that name the host or link."
+    metered = any(point.cell_joules > 0 for curve in curves for point in curve.points)
+    page.heading(f"Step-time tails{' and energy' * metered}", 3)
+    energy = (
+        "Energy is the GPUs' alone, and to solution it covers a run's timed steps or a whole solve."
+        if metered
+        else "No run measured energy."
     )
-    largest = max(judged, key=lambda run: run.ranks)
-    page.saved_figure(
-        "ranks",
-        figures.ranks_figure(largest, judged, named[:MOST_ROWS]),
-        f"The blue dots are from {largest.path.name}. Red ones are ranks that any run found slow.",
-    )
-    _add_slow(
-        page,
-        "Hosts found slow",
-        ["host", "finding", "over the usual time", "runs"],
-        [[s.host, s.code, _times(s.ratio), f"{s.runs} of {s.judged_runs}"] for s in named],
-    )
-    if links := [link for link in link_standings(runs) if link.peer]:
-        _add_slow(
-            page,
-            "Slow links, counted by the hosts at their ends",
-            ["link", "blamed", "over the usual time", "runs"],
-            [[f"{s.host} → {s.peer}", listing(s.blamed), _times(s.ratio), s.runs] for s in links],
-        )
-
-
-def _blame(named: list[Suspect]) -> list[str]:
-    each = (f"{s.host} ({s.code} in {s.runs} of its {plural(s.judged_runs, 'run')})" for s in named)
-    return [f"Found slow: {listing(each, 5)}."] if named else []
+    page.saved_figure(f"{scaling}-tails", figure, f"Over all ranks' steps. {energy}")
+    for curve in curves:
+        if len(curves) > 1:
+            page.paragraph(f"{curve.label}:")
+        _add_by_ranks(page, curve, _tail_and_energy_columns(curve.points))
 
 
 def _add_findings(page: Document, curves: list[Curve]) -> None:
@@ -262,32 +169,10 @@ def _add_findings(page: Document, curves: list[Curve]) -> None:
 def _add_failures(page: Document, collection: Collection) -> None:
     page.heading("Failed runs")
     page.table(["run", "why"], ([str(x), record.reason] for x, record in collection.failed))
-    for launch, _ in collection.failed[:MOST_ROWS]:
+    for launch, _ in collection.failed[:MOST_LOGS]:
         if log := log_tail(launch.file(".log"), LOG_BYTES):
             with page.folded(f"End of the log: {launch}"):
                 page.preformatted(log)
-
-
-def _add_machine(page: Document, runs: list[Measurement]) -> None:
-    def seen(column: str) -> list[object]:
-        return sorted({value for run in runs for value in run.seats[column].tolist() if value})
-
-    created = sorted(run.machine["created"] for run in runs if run.machine.get("created"))
-    drivers = (f"{int(str(v)) // 1000}.{int(str(v)) % 1000 // 10}" for v in seen("driver_version"))
-    rows = {
-        f"hosts ({len(seen('host')):,})": listing(seen("host")),
-        "GPU": listing(seen("gpu_name")),
-        "CUDA driver": listing(drivers),
-        "threads per rank": listing(seen("threads")),
-        **{
-            key.replace("_", " "): listing(run.machine.get(key) for run in runs)
-            for key in runs[0].machine
-            if key != "created"
-        },
-        "measured": " to ".join(created[:1] + created[1:][-1:]),
-    }
-    page.heading("Machine")
-    page.table(["what", "value"], (row for row in rows.items() if row[1]))
 
 
 def _add_configs(page: Document, collection: Collection) -> None:
@@ -332,34 +217,38 @@ def _tiles(collection: Collection) -> list[tuple[str, str]]:
     ]
 
 
-def write_report(
-    sources: list[Path],
-    output: Path | None = None,
-    baseline: int | None = None,
-    picture_format: str = "png",
-) -> str:
-    """Returns the headline and the warnings, for a terminal."""
+def write_report(sources: list[Path], args: Namespace) -> tuple[str, int]:
+    """Returns the headline and the warnings, for a terminal, and the exit status."""
+    if args.efficiency > 100:
+        raise UserError(f"--efficiency {args.efficiency:g}: give a percentage up to 100")
     collection = collect(sources)
-    if baseline:
-        collection.set_baseline(baseline)
-    runs = collection.runs
-    named, warnings = suspects(runs), cautions(collection)
-    verdicts = [*map(verdict, collection.curves), *_blame(named)]
+    if args.baseline:
+        collection.set_baseline(args.baseline)
+    runs, least = collection.runs, args.efficiency / 100
+    floors = Floors(args.min_gcells, args.min_link_gbs)
+    named, hosts, warnings = suspects(runs), host_rates(collection, floors), cautions(collection)
+    verdicts = [verdict(curve, least) for curve in collection.curves]
+    verdicts += host_sections.headlines(named, hosts)
 
-    page = Document("haloapp scaling study", "report", sources[0], output, picture_format)
-    page.tiles(_tiles(collection))
+    page = Document(args.title, "report", sources[0], args.output, args.format, args.system)
+    page.tiles(_tiles(collection) + host_sections.tiles(hosts))
     page.bullets(verdicts)
     for text in warnings:
         page.warning(text)
     for scaling, curves in group_by(collection.curves, lambda curve: curve.scaling).items():
-        _add_scaling(page, scaling, curves)
-    _add_outliers(page, runs, named)
+        _add_scaling(page, scaling, curves, least)
+        _add_tails_and_energy(page, scaling, curves)
+    host_sections.add_rates(page, hosts, floors)
+    host_sections.add_outliers(page, runs, named)
     _add_findings(page, collection.curves)
     if collection.failed:
         _add_failures(page, collection)
-    _add_machine(page, runs)
+    page.heading("Machine")
+    page.table(["what", "value"], machine_rows(runs))
     _add_configs(page, collection)
     page.write(page.path)
-    write_tables(page.stem, collection)
+    write_tables(page.stem, collection, hosts)
     lines = [*verdicts, *(f"Warning. {text}" for text in warnings)]
-    return "\n".join([*lines, f"Wrote {page.path}, with CSV tables and figures beside it."])
+    lines.append(f"Wrote {page.path}, with CSV tables and figures beside it.")
+    passed = all(host.verdict in (PASS, "") for host in hosts)
+    return "\n".join(map(printable, lines)), 0 if passed else STATUS_TOO_SLOW

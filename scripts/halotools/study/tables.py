@@ -11,6 +11,7 @@ import numpy as np
 from halotools.files import write_file
 from halotools.reader import PHASES, setting_text
 from halotools.study.curves import Collection, Curve, Point
+from halotools.study.floors import HostRates
 from halotools.study.folder import setting_words
 from halotools.study.outliers import host_standings, link_standings
 
@@ -25,6 +26,7 @@ POINT_FIGURES = (
     "hidden",
     "message_bytes",
 )
+TAILS = ("step_p50_seconds", "step_p99_seconds", "step_max_seconds")
 
 
 def cell(value: object) -> str:
@@ -73,7 +75,9 @@ def _point_row(curve: Curve, point: Point) -> Row:
     for flag in ("shares_cores", "emulated"):
         row[flag] = any(run.summary.get(flag) for run in point.runs)
     row |= {key: point.median(key) for key in ("reduction_seconds", "residual", "converged")}
-    return row | {"iterations": point.iterations, "solve_seconds": point.solve_seconds}
+    row |= {"iterations": point.iterations, "solve_seconds": point.solve_seconds}
+    row |= {key: point.median(key) for key in (*TAILS, "joules_per_step")}
+    return row | {"solution_joules": point.solution_joules}
 
 
 def _run_rows(collection: Collection) -> Iterable[Row]:
@@ -97,8 +101,9 @@ def _run_rows(collection: Collection) -> Iterable[Row]:
         }
 
 
-def write_tables(stem: Path, collection: Collection) -> None:
-    """STEM-points.csv, STEM-runs.csv and STEM-slow.csv."""
+def write_tables(stem: Path, collection: Collection, hosts: list[HostRates]) -> None:
+    """STEM-points.csv, STEM-runs.csv, STEM-hosts.csv and STEM-slow.csv."""
+    write_csv(Path(f"{stem}-hosts.csv"), map(vars, hosts))
     points = (_point_row(curve, point) for curve in collection.curves for point in curve.points)
     write_csv(Path(f"{stem}-points.csv"), points)
     first = ("curve", "ranks", "status", "reason", "file")

@@ -1,0 +1,1 @@
+"""halostudy compare: is a new study slower than its baseline, where, and why?"""

@@ -1,0 +1,100 @@
+"""Which part of the step slowed a point, and on which hosts."""
+
+import math
+from collections import Counter, defaultdict
+from statistics import NormalDist
+
+import numpy as np
+
+from halotools.study.compare.noise import ASSUMED_SCATTER, FALSE_ALARMS
+from halotools.study.curves import Spread, median
+from halotools.study.measurement import Measurement
+
+COMPUTE, EXCHANGE, REDUCTION, OVERLAP = "compute", "exchange", "reduction", "overlap"
+PARTS = (COMPUTE, EXCHANGE, REDUCTION)
+LEAST_SHARE = 1 / 3  # of the time lost, for a part or a host to be named
+MAD_TO_SIGMA = 1.4826
+# The findings that put a slow part down to a host.
+FINDINGS = {
+    COMPUTE: ("slow_ranks", "gpu_throttled"),
+    EXCHANGE: ("slow_links", "pcie_degraded", "far_from_gpu"),
+    REDUCTION: ("slow_links",),
+}
+
+Runs = list[Measurement]
+
+
+def part_seconds(runs: Runs) -> dict[str, float]:
+    """Each part alone, at its best: these timings are short, and easily disturbed."""
+    return {part: Spread.of(run.figure(f"{part}_seconds") for run in runs).low for part in PARTS}
+
+
+def _hidden(runs: Runs) -> float:
+    return float(np.clip(np.nan_to_num(median(run.figure("hidden") for run in runs)), 0, 1))
+
+
+def _step(parts: dict[str, float], hidden: float) -> float:
+    """The definition of `hidden`, solved for the step."""
+    compute, exchange, reduction = (float(np.nan_to_num(parts[part])) for part in PARTS)
+    return compute + exchange - hidden * min(compute, exchange) + reduction
+
+
+def causes(before: Runs, after: Runs, lost: float) -> list[str]:
+    """The parts whose change alone would cost much of the `lost` seconds, the costliest first.
+
+    So a part that grew, but is still hidden behind another, is not among them.
+    """
+    old, new, hidden = part_seconds(before), part_seconds(after), _hidden(before)
+    if math.isnan(old[COMPUTE] + new[COMPUTE]):
+        return []
+    cost = {part: _step(old | {part: new[part]}, hidden) - _step(old, hidden) for part in PARTS}
+    if max(cost.values()) < LEAST_SHARE * lost:
+        cost = {OVERLAP: _step(new, _hidden(after)) - _step(new, hidden)}
+    return sorted((p for p in cost if cost[p] >= LEAST_SHARE * lost), key=lambda p: -cost[p])
+
+
+def _usually_named(runs: Runs, code: str) -> set[str]:
+    """The hosts that a finding names in most of their runs."""
+    took_part = Counter(host for run in runs for host in run.host_cell_seconds)
+    named = Counter(host for run in runs for host in set(run.seats["host"][run.named_ranks(code)]))
+    return {host for host, count in named.items() if 2 * count > took_part[host]}
+
+
+def _log_times(runs: Runs) -> dict[str, list[float]]:
+    times = defaultdict(list)
+    for run in runs:
+        for host, seconds in run.host_cell_seconds.items():
+            if seconds > 0:
+                times[host].append(math.log(seconds))
+    return times
+
+
+def _slower_hosts(before: Runs, after: Runs, threshold: float) -> dict[str, float]:
+    """How many times as long each computes, at its best, as at its worst in the baseline.
+
+    haloapp holds a host against its peers, which misses a small loss or one that most share. A host
+    that the baseline lacks is held against the baseline's slowest.
+    """
+    old, new = _log_times(before), _log_times(after)
+    if not old or not new or any(run.contended or run.found("other_work") for run in after):
+        return {}
+    every = np.concatenate(list(old.values()))
+    scatter = max(MAD_TO_SIGMA * np.median(abs(every - np.median(every))), ASSUMED_SCATTER)
+    noise = -NormalDist().inv_cdf(FALSE_ALARMS / len(new)) * scatter * math.sqrt(2)
+    slowest = [every.max()]
+    growth = {host: min(times) - max(old.get(host, slowest)) for host, times in new.items()}
+    whole = part_seconds(after)[COMPUTE] / part_seconds(before)[COMPUTE]
+    least = max(noise, math.log1p(threshold), math.log1p(LEAST_SHARE * (whole - 1)))
+    return {host: math.exp(grown) for host, grown in growth.items() if grown > least}
+
+
+def slow_hosts(before: Runs, after: Runs, parts: list[str], threshold: float) -> dict[str, str]:
+    """Each with its evidence. What the baseline already said of a host explains no change."""
+    evidence = defaultdict(list)
+    if COMPUTE in parts:
+        for host, ratio in _slower_hosts(before, after, threshold).items():
+            evidence[host].append(f"computes {ratio - 1:.0%} longer")
+    for code in dict.fromkeys(code for part in parts or PARTS for code in FINDINGS.get(part, ())):
+        for host in _usually_named(after, code) - _usually_named(before, code):
+            evidence[host].append(code)
+    return {host: ", ".join(evidence[host]) for host in sorted(evidence)}

@@ -1,0 +1,41 @@
+"""halostudy compare: reads the studies, and writes every format."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from halotools.errors import STATUS_BAD_INPUT, UserError
+from halotools.files import write_file
+from halotools.study.compare import formats
+from halotools.study.compare.page import write_page
+from halotools.study.compare.pairs import Side, read_side
+from halotools.study.compare.verdicts import Comparison
+from halotools.study.document import Document
+from halotools.text import printable
+
+
+def _read(source: Path) -> Side:
+    side = read_side(source)
+    if not side.entries:
+        why = f" ({side.collection.left_out[0]})" if side.collection.left_out else ""
+        raise UserError(f"no finished run in {source}{why}")
+    return side
+
+
+def compare(args: Namespace) -> int:
+    """The last study decides the status. Those between it and the baseline make the trend."""
+    baseline = _read(args.baseline)
+    comparisons = [Comparison(baseline, _read(new), args.threshold / 100) for new in args.new]
+    last = comparisons[-1]
+    status = last.status(args.strict)
+    summary = formats.as_json(comparisons, status)
+    print(summary.rstrip() if args.json else formats.as_text(last))
+
+    page = Document(args.title, "compare", args.new[-1], args.output, args.format, args.system)
+    write_page(page, comparisons)
+    write_file(Path(f"{page.stem}.json"), summary)
+    write_file(Path(f"{page.stem}.xml"), formats.as_junit(last, page.title, status))
+    if not args.json:
+        print(printable(f"Wrote {page.path}, with JSON, JUnit XML and figures beside it."))
+    if status == STATUS_BAD_INPUT:
+        raise UserError(f"nothing is comparable: {formats.reasons(last)[0].rstrip('.')}")
+    return status

@@ -1,0 +1,104 @@
+"""A comparison as one page."""
+
+from halotools.plot.describe import short_names
+from halotools.study.compare import causes, charts, formats, verdicts
+from halotools.study.compare.verdicts import Comparison
+from halotools.study.document import Document
+from halotools.text import listing
+from halotools.units import NOT_MEASURED, format_change, format_seconds
+
+MOST_HOSTS = 30  # the JSON holds all
+
+
+def _add_points(page: Document, comparison: Comparison) -> None:
+    page.heading("Points")
+    if comparison.compared:
+        page.saved_figure(
+            "changes",
+            charts.changes_figure(comparison),
+            "The median over the new repeats, with a line from the fastest to the slowest. A point "
+            "is slower if it lies beyond both the threshold and its noise.",
+        )
+    rows = list(map(formats.point_row, comparison.outcomes))
+    grave = comparison.having(verdicts.WRONG, verdicts.SLOWER, verdicts.FAILED)
+    page.table(formats.POINT_COLUMNS, rows, set(map(comparison.outcomes.index, grave)))
+
+
+def _add_parts(page: Document, comparison: Comparison) -> None:
+    rows = []
+    for old, new in (sides for outcome in comparison.compared if (sides := outcome.sides)):
+        before, after = causes.part_seconds(old.runs), causes.part_seconds(new.runs)
+        cells = [
+            f"{format_seconds(before[part])} → {format_seconds(after[part])}"
+            if before[part] >= 0 or after[part] >= 0
+            else NOT_MEASURED
+            for part in causes.PARTS
+        ]
+        if set(cells) != {NOT_MEASURED}:
+            rows.append([new.name, *cells])
+    if rows:
+        with page.folded("The parts of the step, each timed alone: baseline → new, best repeat"):
+            page.table(["point", *causes.PARTS], rows)
+
+
+def _add_hosts(page: Document, comparison: Comparison) -> None:
+    named: dict[str, list[str]] = {}
+    for outcome in comparison.outcomes:
+        for host, evidence in outcome.hosts.items():
+            named.setdefault(host, []).append(f"{outcome.entry.name}: {evidence}")
+    if named:
+        page.heading("Hosts that slowed")
+        if len(named) > MOST_HOSTS:
+            page.paragraph(f"The first {MOST_HOSTS} of {len(named):,}. The JSON has them all.")
+        hosts = sorted(named, key=lambda host: -len(named[host]))[:MOST_HOSTS]
+        page.table(["host", "evidence"], ([host, "; ".join(named[host])] for host in hosts))
+
+
+def _add_differences(page: Document, comparison: Comparison) -> None:
+    if any(outcome.sides for outcome in comparison.outcomes):
+        page.heading("Configs and machines")
+        if rows := formats.difference_rows(comparison):
+            page.table(formats.DIFFERENCE_COLUMNS, ([*row[:3], row[3] or "all"] for row in rows))
+        else:
+            page.paragraph("Nothing that the files record differs.")
+
+
+def _add_trend(page: Document, comparisons: list[Comparison]) -> None:
+    baseline = comparisons[0].baseline
+    names = short_names([side.source for side in (baseline, *(c.new for c in comparisons))])
+    page.heading("Trend")
+    if lines := charts.trend(comparisons):
+        figure = charts.trend_figure(lines, names, comparisons[0].threshold)
+        page.saved_figure(
+            "trend", figure, "Medians over repeats. A gap is a point that was not compared."
+        )
+    rows = [[names[0], baseline.measured or NOT_MEASURED, "The baseline.", ""]]
+    seen: list[object] = []
+    for name, each in zip(names[1:], comparisons, strict=True):
+        fresh = (d.name for d in each.differences if d not in seen)
+        rows.append([name, each.new.measured or NOT_MEASURED, each.headline, listing(fresh)])
+        seen = list(each.differences)
+    page.table(["study", "measured", "against the baseline", "newly different"], rows)
+
+
+def write_page(page: Document, comparisons: list[Comparison]) -> None:
+    last = comparisons[-1]
+    page.paragraph(f"{last.new.source} against the baseline {last.baseline.source}.")
+    (page.warning if last.status(strict=True) else page.paragraph)(last.headline)
+    worst = max((outcome.changes[0].ratio for outcome in last.compared), default=None)
+    tiles = [
+        ("points compared", f"{len(last.compared)} of {len(last.outcomes)}"),
+        (f"slower by over {100 * last.threshold:g}%", str(len(last.having(verdicts.SLOWER)))),
+        ("with a wrong answer", str(len(last.having(verdicts.WRONG)))),
+    ]
+    page.tiles(tiles + ([("the worst change in time", format_change(worst))] if worst else []))
+    page.bullets(formats.reasons(last))
+    for text in last.warnings:
+        page.warning(text)
+    if len(comparisons) > 1:
+        _add_trend(page, comparisons)
+    _add_points(page, last)
+    _add_parts(page, last)
+    _add_hosts(page, last)
+    _add_differences(page, last)
+    page.write(page.path)

@@ -1,0 +1,95 @@
+"""Finds each new point's counterpart in the baseline."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from halotools.reader import setting_text
+from halotools.study.curves import Collection, gather, group_by
+from halotools.study.folder import Settings, setting_words
+from halotools.study.measurement import Measurement
+from halotools.units import plural
+
+
+@dataclass(eq=False)
+class Entry:
+    """What one side has of a point. It may have no usable run."""
+
+    varied: Settings
+    ranks: int
+    runs: list[Measurement] = field(default_factory=list)
+    wrong: list[str] = field(default_factory=list)  # the runs that failed verification
+    failed: list[str] = field(default_factory=list)  # why, for each other run that is lost
+    launchers: list[str] = field(default_factory=list)
+
+    @property
+    def curve(self) -> str:
+        return " ".join(setting_words(self.varied))
+
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, [self.curve, plural(self.ranks, "rank")]))
+
+
+@dataclass
+class Side:
+    source: Path
+    collection: Collection
+    entries: list[Entry]
+
+    @property
+    def measured(self) -> str:
+        """When its last run ended; empty if that is not recorded."""
+        return max((run.machine.get("created") or "" for run in self.collection.runs), default="")
+
+
+def read_side(source: Path) -> Side:
+    collection = gather([source])
+    entries: dict[Hashable, Entry] = {}
+
+    def entry(varied: Settings, ranks: int) -> Entry:
+        return entries.setdefault((frozenset(varied.items()), ranks), Entry(varied, ranks))
+
+    for curve in collection.curves:
+        for point in curve.points:
+            own = entry(curve.varied, point.ranks)
+            own.runs, own.launchers = point.runs, curve.launchers
+    usable, wrong = {run.path for run in collection.runs}, {r.path: r for r in collection.wrong}
+    for launch in (launch for study in collection.studies for launch in study.launches()):
+        own, record, path = entry(launch.varied, launch.ranks), launch.record(), launch.file(".h5")
+        if wrong.pop(path, None) or launch.wrong():
+            own.wrong.append(path.name)
+        elif record and path not in usable:
+            own.failed.append(record.reason or f"{path.name} is missing or cannot be used")
+    for path, run in wrong.items():  # of no study
+        entry({}, run.ranks).wrong.append(path.name)
+    return Side(source, collection, sorted(entries.values(), key=lambda e: (e.curve, e.ranks)))
+
+
+def pair_up(baseline: Side, new: Side) -> list[tuple[Entry | None, Entry | None]]:
+    """By rank count and by what either side varies. Other settings may be the change under test."""
+    keys = sorted({key for entry in baseline.entries + new.entries for key in entry.varied})
+
+    def as_given(entry: Entry) -> Hashable:
+        return entry.ranks, *map(entry.varied.get, keys)
+
+    def as_run(entry: Entry) -> Hashable:
+        """For a value that is spelled otherwise, or that only one side varies."""
+        if not entry.runs:
+            return entry
+        config = entry.runs[0].config | {"grid_per_rank": entry.runs[0].cells_per_rank}
+        return entry.ranks, *(setting_text(config.get(key)) for key in keys)
+
+    counterparts: dict[Entry, Entry] = {}
+    spellings: tuple[Callable[[Entry], Hashable], ...] = (as_given, as_run)
+    for spelling in spellings:
+        taken = set(counterparts.values())
+        free = group_by((entry for entry in baseline.entries if entry not in taken), spelling)
+        for entry in new.entries:
+            if entry not in counterparts and (alike := free.get(spelling(entry))):
+                counterparts[entry] = alike.pop(0)
+    taken = set(counterparts.values())
+    return [
+        *((counterparts.get(entry), entry) for entry in new.entries),
+        *((entry, None) for entry in baseline.entries if entry not in taken),
+    ]
