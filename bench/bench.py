@@ -17,6 +17,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import energy
 from cases import CPU, GPU, NETWORK, Case, Figure
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -172,6 +173,8 @@ class Bench:
 
 
 def run_group(name: str, repeats: int, textbook: str | None) -> bool:
+    if name == "energy":
+        return energy.run_group(["timeout", str(TIMEOUT_SECONDS), HALOAPP])
     bench = Bench("cuda" if name in GPU else "cpu", repeats, textbook)
     print(f"\n### {name}\n")
     print("| ranks | settings | median | range | target | textbook | copy, GB/s | notes |")
@@ -191,7 +194,7 @@ def run_group(name: str, repeats: int, textbook: str | None) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    groups = [*GPU, *CPU, *NETWORK]
+    groups = [*GPU, *CPU, *NETWORK, "energy"]
     parser.add_argument("groups", nargs="*", help=f"of {', '.join(groups)}; default: by backend")
     parser.add_argument(
         "--textbook",

@@ -26,6 +26,12 @@ $(BUILD)/tests/halolab_fake: $(call objects,src/halolab.c $(wildcard src/lab/*.c
 $(BUILD)/tests/machine_fake: $(BUILD)/tests/fake_machine.o $(BUILD)/libcore.a
 	$(link)
 
+# NVML for the emulated GPUs. Like the real one, it has no header here.
+$(BUILD)/tests/fake_nvml.o: OWN_CFLAGS = -Wno-missing-prototypes
+$(BUILD)/tests/fake_nvml.so: $(BUILD)/tests/fake_nvml.o
+	$(call say,LINK,$@)
+	$(Q)$(MPICC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-soname,libnvidia-ml.so.1 $< -lm -o $@
+
 # The library's calls, on the same diverted devices.
 LIBRARY_TESTS := $(addprefix $(BUILD)/tests/library/,random_cases ordered_calls gpu_limits)
 $(LIBRARY_TESTS): %: %.o $(FAULTS) $(BUILD)/libcore.a tests/faults/wraps
@@ -36,7 +42,7 @@ COUNTED := calloc realloc posix_memalign free MPI_Comm_dup MPI_Comm_split MPI_Co
 $(BUILD)/tests/library/manners: $(BUILD)/tests/library/manners.o $(BUILD)/libhalo.a
 	$(call link,$(COUNTED:%=-Xlinker --wrap=%))
 
-test-programs: all $(LIBRARY_TESTS) \
+test-programs: all $(LIBRARY_TESTS) $(BUILD)/tests/fake_nvml.so \
   $(addprefix $(BUILD)/,haloapp-faulty tests/halolab_fake tests/machine_fake tests/library/manners)
 
 # Without cmocka, a target that has other tests runs those, and ends by saying what it left out.

@@ -38,6 +38,11 @@ void find_oversubscription(Draft *draft);
 void find_other_work(Draft *draft);
 void find_slow_device_mpi(Draft *draft);
 
+// findings_hardware.c
+void find_throttled_gpus(Draft *draft);
+void find_degraded_pcie(Draft *draft);
+void find_far_from_gpu(Draft *draft);
+
 // findings_outliers.c
 void find_slow_ranks(Draft *draft);
 void find_load_imbalance(Draft *draft);

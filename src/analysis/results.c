@@ -16,8 +16,12 @@ Results *results_create(void) {
     results->parts = (PartTimes){unknown, unknown, unknown, unknown, NAN};
     for (int phase = 0; phase < PHASES; phase++)
         results->phases[phase] = (PhaseSpread){NAN, NAN, NAN, -1};
-    results->own = (RankEvidence){
-        .compute_seconds = NAN, .best_compute_seconds = NAN, .together = unseen, .alone = unseen};
+    results->own = (RankEvidence){.topology.gpu_numa_node = -1,
+                                  .gpu = gpu_state_unmeasured(),
+                                  .compute_seconds = NAN,
+                                  .best_compute_seconds = NAN,
+                                  .together = unseen,
+                                  .alone = unseen};
     results->copy_bandwidth_gbs = NAN;
     results->steps_per_sample = 1;
     return results;
@@ -28,6 +32,7 @@ void results_free(Results *results) {
     for (int phase = 0; phase < PHASES; phase++)
         free(results->phase_seconds[phase]);
     free(results->spans);
+    free(results->settings);
     free(results);
 }
 
@@ -53,6 +58,13 @@ bool results_have_finding(const Results *results, const char *code) {
 bool results_fuse_cut_short(const Results *results, int fuse) {
     const int64_t steps = results->summary.step - results->summary.first_step;
     return 10 * results->exchanges > 11 * divide_up(steps, fuse);
+}
+
+PcieLink best_pcie_link(const RankEvidence *rank) {
+    const PcieLink card = rank->gpu.rating.max_link, slot = rank->topology.slot;
+    return slot.width ? (PcieLink){(int)smaller(card.generation, slot.generation),
+                                   (int)smaller(card.width, slot.width)}
+                      : card;
 }
 
 static Value of_integer(int64_t value) {

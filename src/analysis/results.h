@@ -2,6 +2,8 @@
 // A figure that was not measured is NAN. Member names are the names in the outputs.
 #pragma once
 
+#include "device/environment.h"
+#include "device/gpu_state.h"
 #include "device/machine.h"
 #include "halo/trace.h"
 #include "util/text.h"
@@ -33,7 +35,7 @@ typedef enum { ANSWER_NO, ANSWER_YES, ANSWER_UNKNOWN } Answer;
     KEY(int64_t, network_bytes) KEY(double, network_gbs) \
     KEY(double, output_seconds) KEY(double, output_gbs) KEY(int64_t, mpi_sends) \
     KEY(int, reserved_sms) KEY(int, bytes_per_cell) KEY(double, reduction_seconds) \
-    KEY(double, residual) KEY(Answer, converged)
+    KEY(double, residual) KEY(Answer, converged) KEY(double, joules_per_step)
 // clang-format on
 
 // The same on every rank.
@@ -119,6 +121,8 @@ typedef struct {
 // What one rank measured of itself. Holds no pointers, so it can be gathered as bytes.
 typedef struct {
     RankInfo info;
+    Topology topology; // these two stay unmeasured in the library
+    GpuState gpu;
     int host; // numbered from 0
     int64_t cells;
     double compute_seconds, best_compute_seconds; // with no neighbour to wait for
@@ -133,6 +137,9 @@ typedef struct {
     int link_count;
     Link links[DIRECTIONS]; // those that end here
 } RankEvidence;
+
+// The most that the rank's GPU and its slot can do together, as far as each is known.
+PcieLink best_pcie_link(const RankEvidence *rank);
 
 typedef struct {
     Summary summary; // the same on every rank, down to output_kept
@@ -151,6 +158,8 @@ typedef struct {
     // The rest is this rank's own. Sample counts are the same on every rank.
     RankEvidence own;
     Box box;
+    int setting_count;
+    Setting *settings;
     double copy_bandwidth_gbs;
     int step_samples;
     int64_t steps_per_sample;

@@ -57,6 +57,7 @@ struct Loop {
     Solver *solver;
     Engine *engine;
     Device *device;
+    GpuMeter *meter;
     Results *results;
     Progress progress;
     double seconds; // on this rank
@@ -76,7 +77,7 @@ static void note_absence(Watcher *watcher, double now, double waited) {
     loop->polled_at = now;
 }
 
-Loop *loop_create(Solver *solver, Results *results, int64_t last, bool quiet) {
+Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, int64_t last, bool quiet) {
     Engine *engine = solver->engine;
     const EngineInfo *info = engine_info(engine);
     const int64_t first = results->summary.step;
@@ -85,6 +86,7 @@ Loop *loop_create(Solver *solver, Results *results, int64_t last, bool quiet) {
     loop->solver = solver;
     loop->engine = engine;
     loop->device = info->options.device;
+    loop->meter = meter;
     loop->results = results;
     loop->progress = progress_create("step", first, last, quiet || info->comm.rank != 0);
     for (int i = 0; i < EVENTS; i++)
@@ -156,6 +158,7 @@ void loop_run(Loop *loop, int64_t step, Stop *stop) {
     if (done >= goal)
         return;
 
+    gpu_meter_start(loop->meter);
     const double start = loop->polled_at = engine_start_timing(engine, PARTS_ALL);
     const int64_t fuse = engine_info(engine)->options.settings.fuse;
     double recorded_at = start;
@@ -183,16 +186,21 @@ void loop_run(Loop *loop, int64_t step, Stop *stop) {
     if (done > recorded)
         record_event(loop, done);
     engine_drain(engine);
-    loop->seconds += clock_now() - start;
+    const double seconds = clock_now() - start;
+    loop->seconds += seconds;
     wait_remove_watcher(&loop->watcher);
+    gpu_meter_stop(loop->meter, seconds);
     stop_end_steps(stop);
 
     while (loop->events_read + 1 < loop->events_recorded)
         read_event(loop);
     const Comm *comm = &engine_info(engine)->comm;
     summary->step = first + done;
-    if (done)
+    if (done) {
         summary->seconds_per_step = comm_max(comm, loop->seconds) / (double)done;
+        summary->joules_per_step = gpu_meter_joules(loop->meter) / (double)done;
+    }
+    loop->results->own.gpu = gpu_meter_state(loop->meter);
     tails_summarise(&loop->tails, comm, summary);
     loop->results->own.stall.cut_off_seconds = watchdog_cut_off_seconds();
 }

@@ -4,6 +4,7 @@
 #include "analysis/results.h"
 #include "app/solver.h"
 #include "app/stop.h"
+#include "device/gpu_meter.h"
 
 typedef struct Loop Loop;
 
@@ -11,9 +12,10 @@ typedef struct Loop Loop;
 void loop_warm_up(Engine *engine, int64_t steps, bool quiet, Stop *stop);
 
 // Times the steps from summary.step to `last`.
-Loop *loop_create(Solver *solver, Results *results, int64_t last, bool quiet);
+Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, int64_t last, bool quiet);
 void loop_free(Loop *loop);
 
 // Collective. Runs to `step`, or until a stop or a solution, and brings summary.step,
-// seconds_per_step and the samples up to date. What happens between two calls is not timed.
+// seconds_per_step, the samples and the GPUs' figures up to date. What happens between two calls
+// is not timed.
 void loop_run(Loop *loop, int64_t step, Stop *stop);

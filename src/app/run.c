@@ -26,6 +26,7 @@ typedef struct {
     Decomposition split;
     Solver *solver;
     Results *results;
+    GpuMeter *meter;
     Stop *stop;
     Phrase resident_advice;
 } Run;
@@ -40,6 +41,13 @@ static double guess_reserve(const Config *config, int hosts) {
            (double)config_field_bytes(config) / rate;
 }
 
+static void record_machine(const Run *run) {
+    Results *results = run->results;
+    results->own.gpu = gpu_meter_state(run->meter);
+    results->own.topology = topology_read("", &run->machine.cpus, results->own.gpu.rating.pci);
+    results->settings = environment_settings(&run->machine, &results->setting_count);
+}
+
 // Refuses bad input before any file is written.
 static bool set_up(Run *run, Config *as_run, Error *error) {
     const Config *request = &run->command->config;
@@ -49,9 +57,12 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     watchdog_pause(0);
     if (!initial_file_inspect(comm, request, &choices, error))
         return false;
-    watchdog_pause(NO_FILE); // CUDA can take long to start
+    watchdog_pause(NO_FILE); // CUDA and NVML can take long to start
     if (!setup_backend(request, machine, &choices, error) ||
         !config_split(request, comm->ranks, machine->host_of_rank, &choices, &run->split, error))
+        return false;
+    run->meter = gpu_meter_create(machine, error);
+    if (!run->meter)
         return false;
     const Config with_grid = config_as_run(request, &choices);
     watchdog_pause(0);
@@ -68,6 +79,7 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
 
     run->resident_advice = setup_resident_advice(request, solver);
     run->results = analysis_start(solver->engine);
+    record_machine(run);
     Summary *summary = &run->results->summary;
     const size_t bytes =
         solver_bytes(as_run, solver->plan->layout) + engine_info(solver->engine)->device_bytes;
@@ -160,7 +172,8 @@ static bool step_and_save(const Run *run, Error *error) {
     const Config *config = run->config;
     Summary *summary = &run->results->summary;
     const int64_t every = config->snapshot_every;
-    Loop *loop = loop_create(run->solver, run->results, config->steps, run->command->quiet);
+    Loop *loop =
+        loop_create(run->solver, run->meter, run->results, config->steps, run->command->quiet);
 
     bool ok = true;
     stop_resume(stop);
@@ -210,6 +223,7 @@ bool run_command(const Comm *world, const Command *command, Error *error) {
             report_print(run.config, &run.split, &run.machine, run.results);
     }
     solver_free(run.solver);
+    gpu_meter_free(run.meter);
     stop_free(run.stop);
     if (run.results)
         results_free(run.results);

@@ -3,6 +3,7 @@
 #include "util/error.h"
 #include "util/integers.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -16,7 +17,7 @@ int affinity_gpu(int local_rank, int visible_gpus) {
     return local_rank % visible_gpus;
 }
 
-static bool cpu_set_has(const CpuSet *set, int cpu) {
+bool cpu_set_has(const CpuSet *set, int cpu) {
     return cpu >= 0 && cpu < MAX_CPUS && set->bits[cpu / 64] >> cpu % 64 & 1;
 }
 
@@ -30,6 +31,24 @@ int cpu_set_count(const CpuSet *set) {
     for (int word = 0; word < MAX_CPUS / 64; word++)
         count += __builtin_popcountll(set->bits[word]);
     return count;
+}
+
+bool cpu_sets_overlap(const CpuSet *a, const CpuSet *b) {
+    for (int word = 0; word < MAX_CPUS / 64; word++)
+        if (a->bits[word] & b->bits[word])
+            return true;
+    return false;
+}
+
+CpuSet cpu_set_parse(const char *text) {
+    CpuSet set = {0};
+    for (char *end = NULL; isdigit((unsigned char)*text); text = end + (*end == ',')) {
+        const long first = strtol(text, &end, 10),
+                   last = *end == '-' ? strtol(end + 1, &end, 10) : first;
+        for (long cpu = first; cpu <= last && cpu < MAX_CPUS; cpu++)
+            cpu_set_add(&set, (int)cpu);
+    }
+    return set;
 }
 
 void cpu_set_print(const CpuSet *set, char *text, size_t size) {
@@ -100,9 +119,7 @@ static bool shares_cores(const CoreClaim *claims, const int *threads, int ranks,
         const CpuSet *cpus = &claims[rank].cpus;
         if (cpu_set_within(&own->cpus, cpus) && crowded(claims, threads, ranks, cpus))
             return true;
-        bool overlaps = false;
-        for (int word = 0; word < MAX_CPUS / 64; word++)
-            overlaps |= (cpus->bits[word] & own->cpus.bits[word]) != 0;
+        const bool overlaps = cpu_sets_overlap(cpus, &own->cpus);
         for (int word = 0; overlaps && word < MAX_CPUS / 64; word++)
             all.bits[word] |= cpus->bits[word];
         drawing += same_quota(own, &claims[rank]) ? threads[rank] : 0;

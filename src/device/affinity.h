@@ -16,7 +16,10 @@ typedef struct {
 } CpuSet;
 
 void cpu_set_add(CpuSet *set, int cpu);
+bool cpu_set_has(const CpuSet *set, int cpu);
 int cpu_set_count(const CpuSet *set);
+bool cpu_sets_overlap(const CpuSet *a, const CpuSet *b);
+CpuSet cpu_set_parse(const char *text); // such as "0-3,8", as far as it is one
 // As "0-3,8", ending in "..." where it does not fit.
 void cpu_set_print(const CpuSet *set, char *text, size_t size);
 

@@ -1,5 +1,7 @@
 #include "device/limits.h"
 
+#include "device/sysfs.h"
+
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -7,31 +9,13 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-static FILE *open_in(const char *folder, const char *name) {
-    char path[PATH_MAX];
-    return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX ? fopen(path, "r") : NULL;
-}
-
-// The first number that the scanf() format finds on a line of the file.
-static double read_number(const char *folder, const char *name, const char *format,
-                          double missing) {
-    FILE *file = open_in(folder, name);
-    if (!file)
-        return missing;
-    double number = missing;
-    for (char line[256]; fgets(line, sizeof line, file) && sscanf(line, format, &number) != 1;)
-        continue;
-    fclose(file);
-    return number;
-}
-
 // The least of `limit_of` over the process's groups and their ancestors, in both versions of
 // control groups. Inside a container only the topmost may be visible.
 static double tightest(const char *root, const char *controller, double (*limit_of)(const char *),
                        uint64_t *group) {
     double least = INFINITY;
     *group = 0;
-    FILE *file = open_in(root, "proc/self/cgroup");
+    FILE *file = sysfs_open(root, "proc/self/cgroup");
     if (!file)
         return least;
     // Each line is NUMBER:CONTROLLERS:PATH, with no controllers in version 2.
@@ -59,10 +43,10 @@ static double tightest(const char *root, const char *controller, double (*limit_
 // Cached files count as used, but the kernel drops them on demand.
 static double room(const char *folder, const char *limit, const char *usage, const char *active,
                    const char *inactive) {
-    const double used = read_number(folder, usage, "%lf", 0) -
-                        read_number(folder, "memory.stat", active, 0) -
-                        read_number(folder, "memory.stat", inactive, 0);
-    return fmax(read_number(folder, limit, "%lf", INFINITY) - fmax(used, 0), 0);
+    const double used = sysfs_number(folder, usage, "%lf", 0) -
+                        sysfs_number(folder, "memory.stat", active, 0) -
+                        sysfs_number(folder, "memory.stat", inactive, 0);
+    return fmax(sysfs_number(folder, limit, "%lf", INFINITY) - fmax(used, 0), 0);
 }
 
 static double memory_of(const char *folder) {
@@ -74,15 +58,15 @@ static double memory_of(const char *folder) {
 
 // Version 2 has the quota and its period in one file. Version 1 writes no quota as -1.
 static double quota_of(const char *folder) {
-    const double quota = fmax(read_number(folder, "cpu.max", "%lf", NAN) /
-                                  read_number(folder, "cpu.max", "%*s %lf", NAN),
-                              read_number(folder, "cpu.cfs_quota_us", "%lf", NAN) /
-                                  read_number(folder, "cpu.cfs_period_us", "%lf", NAN));
+    const double quota = fmax(sysfs_number(folder, "cpu.max", "%lf", NAN) /
+                                  sysfs_number(folder, "cpu.max", "%*s %lf", NAN),
+                              sysfs_number(folder, "cpu.cfs_quota_us", "%lf", NAN) /
+                                  sysfs_number(folder, "cpu.cfs_period_us", "%lf", NAN));
     return quota > 0 ? quota : INFINITY;
 }
 
 double limit_host_memory(const char *root) {
-    return 1024 * read_number(root, "proc/meminfo", "MemAvailable: %lf", INFINITY);
+    return 1024 * sysfs_number(root, "proc/meminfo", "MemAvailable: %lf", INFINITY);
 }
 
 double limit_cgroup_memory(const char *root, uint64_t *group) {
@@ -98,7 +82,7 @@ static double room_under(int resource, const char *root, const char *used_format
     struct rlimit limit;
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
         return INFINITY;
-    const double used = 1024 * read_number(root, "proc/self/status", used_format, 0);
+    const double used = 1024 * sysfs_number(root, "proc/self/status", used_format, 0);
     return fmax((double)limit.rlim_cur - used, 0);
 }
 

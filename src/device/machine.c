@@ -1,6 +1,7 @@
 #include "device/machine.h"
 
 #include "device/limits.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <math.h>
@@ -19,7 +20,7 @@ Machine machine_create(MPI_Comm ranks) {
     machine.host_comm = comm_wrap(host);
     machine.own.local_rank = machine.host_comm.rank;
     machine.own.local_ranks = machine.host_comm.ranks;
-    memcpy(machine.own.host, comm->host, HOST_BYTES);
+    text_show(machine.own.host, HOST_BYTES, comm->host);
 
     // Hosts are numbered in the order of their first ranks.
     int first_rank = comm->rank;
@@ -36,16 +37,15 @@ void machine_use_gpu(Machine *machine, int index) {
     RankInfo *own = &machine->own;
     own->gpu = cuda_gpu_select(index);
     Gpu *gpus = comm_gather(&machine->host_comm, &own->gpu, sizeof own->gpu);
-    bool first_on_gpu = true;
-    for (int rank = 0; rank < own->local_ranks; rank++) {
+    for (int rank = own->local_ranks - 1; rank >= 0; rank--) {
         if (strcmp(gpus[rank].uuid, own->gpu.uuid) == 0) {
             own->gpu_ranks++;
-            first_on_gpu &= rank >= own->local_rank;
+            machine->first_on_gpu = rank;
         }
     }
     free(gpus);
     machine->backend = BACKEND_CUDA;
-    machine->gpus = (int)comm_sum_count(comm, first_on_gpu);
+    machine->gpus = (int)comm_sum_count(comm, machine->first_on_gpu == own->local_rank);
     machine->ranks_per_gpu = (int)comm_max_count(comm, own->gpu_ranks);
     machine->mps = comm_any(comm, own->gpu.under_mps);
     machine->mps_unknown = comm_any(comm, own->gpu.mps_unknown);
@@ -66,6 +66,7 @@ void machine_share_cores(Machine *machine, CoreClaim claim) {
     CoreClaim *claims = comm_gather(&machine->host_comm, &claim, sizeof claim);
     const CoreShare share = affinity_share_cores(claims, own->local_ranks, own->local_rank);
     free(claims);
+    machine->cpus = claim.cpus;
     cpu_set_print(&claim.cpus, own->cpus, sizeof own->cpus);
     own->cores = cpu_set_count(&claim.cpus);
     own->threads = share.threads;

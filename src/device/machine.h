@@ -20,6 +20,8 @@ typedef struct {
     Comm comm, host_comm; // all ranks; those on this host
     Backend backend;
     RankInfo own;
+    CpuSet cpus;       // this rank's
+    int first_on_gpu;  // the lowest local rank with this rank's GPU
     int *host_of_rank; // hosts numbered from 0
     int hosts, gpus;
     int ranks_per_gpu;                   // the most

@@ -94,6 +94,9 @@ static void list_ranks(Arrays *arrays, const Results *results) {
         RankInfo info;
         Box box;
         double compute_seconds, copy_bandwidth_gbs;
+        Topology topology;
+        GpuState gpu;
+        PcieLink best_link;
     } Row;
     static const H5Column MACHINE[] = {
         COLUMN(Row, rank),
@@ -114,14 +117,41 @@ static void list_ranks(Arrays *arrays, const Results *results) {
         COLUMN_AS("runtime_version", Row, info.gpu.runtime_version),
         COLUMN_AS("box_low", Row, box.low),
         COLUMN_AS("box_high", Row, box.high),
+        COLUMN_AS("cpu_model", Row, topology.cpu_model),
+        COLUMN_AS("kernel", Row, topology.kernel),
+        COLUMN_AS("numa_nodes", Row, topology.numa_nodes),
+        COLUMN_AS("network_adapter", Row, topology.network_adapter),
+        COLUMN_AS("gpu_pci", Row, gpu.rating.pci),
+        COLUMN_AS("gpu_numa_node", Row, topology.gpu_numa_node),
+        COLUMN_AS("gpu_numa_distance", Row, topology.gpu_numa_distance),
+        COLUMN_AS("pcie_generation", Row, gpu.link.generation),
+        COLUMN_AS("pcie_width", Row, gpu.link.width),
+        COLUMN_AS("pcie_max_generation", Row, best_link.generation),
+        COLUMN_AS("pcie_max_width", Row, best_link.width),
+        COLUMN_AS("gpu_readings", Row, gpu.readings),
+        COLUMN_AS("gpu_clock_mhz", Row, gpu.clock_mhz),
+        COLUMN_AS("gpu_max_clock_mhz", Row, gpu.rating.max_clock_mhz),
+        COLUMN_AS("gpu_memory_clock_mhz", Row, gpu.memory_clock_mhz),
+        COLUMN_AS("gpu_celsius", Row, gpu.celsius),
+        COLUMN_AS("gpu_power_limit_watts", Row, gpu.rating.power_limit_watts),
+        COLUMN_AS("gpu_throttle", Row, gpu.throttle),
+        COLUMN_AS("gpu_joules", Row, gpu.joules),
         {0},
     };
     static const H5Column TIMINGS[] = {
         COLUMN(Row, rank), COLUMN(Row, compute_seconds), COLUMN(Row, copy_bandwidth_gbs), {0}};
-    const Row row = {arrays->comm->rank, results->own.info, results->box,
-                     results->own.compute_seconds, results->copy_bandwidth_gbs};
+    const RankEvidence *own = &results->own;
+    const Row row = {arrays->comm->rank,          own->info,     results->box, own->compute_seconds,
+                     results->copy_bandwidth_gbs, own->topology, own->gpu,     best_pcie_link(own)};
     list_table(arrays, "/machine/ranks", MACHINE, &row, 1, sizeof row);
     list_table(arrays, "/timings/ranks", TIMINGS, &row, 1, sizeof row);
+}
+
+static void list_settings(Arrays *arrays, const Results *results) {
+    static const H5Column COLUMNS[] = {
+        COLUMN(Setting, name), COLUMN(Setting, value), COLUMN(Setting, rank), {0}};
+    list_table(arrays, "/machine/settings", COLUMNS, results->settings, results->setting_count,
+               sizeof(Setting));
 }
 
 static void list_findings(Arrays *arrays, const Results *results) {
@@ -204,6 +234,7 @@ static void list_samples(Arrays *arrays, const char *path, const double *seconds
 
 void contents_list(Arrays *arrays, const Config *config, const Results *results, Box owned) {
     list_ranks(arrays, results);
+    list_settings(arrays, results);
     list_findings(arrays, results);
     list_checks(arrays, results);
     list_links(arrays, results);

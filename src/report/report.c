@@ -50,6 +50,16 @@ static void print_speed(const Config *config, const Summary *summary) {
                     prose_number(summary->network_gbs).text);
 }
 
+static void print_energy(const Summary *summary) {
+    if (isnan(summary->joules_per_step))
+        return;
+    const double watts = summary->joules_per_step / summary->seconds_per_step;
+    print_entry("Energy", "%s J a step, %s nJ a cell update, %s W on %s",
+                prose_number(summary->joules_per_step).text,
+                prose_number(watts / summary->gcells_per_s).text, prose_number(watts).text,
+                prose_plural(summary->gpus, "GPU").text);
+}
+
 static void print_exposed(const Summary *summary) {
     const char *what = !isnan(summary->reduction_seconds) ? "communication"
                        : summary->message_bytes           ? "the exchange"
@@ -172,6 +182,7 @@ void report_print(const Config *config, const Decomposition *split, const Machin
     report_setup(config, split, machine, summary);
     printf("\n");
     print_speed(config, summary);
+    print_energy(summary);
     print_overlap(summary, results->parts.cover);
     report_phases(config, results);
     printf("\n");

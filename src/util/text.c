@@ -142,18 +142,21 @@ Phrase text_format(const char *format, ...) {
     return phrase;
 }
 
-Phrase text_shown(const char *text) {
-    enum { MOST_BYTES = 200 };
-    Phrase shown = {""};
+void text_show(char *shown, size_t size, const char *text) {
     size_t used = 0;
-    for (; *text && used < MOST_BYTES; text += text_step(text)) {
-        const size_t room = sizeof shown.text - used;
+    for (; *text && used + sizeof "\\xNN..." < size; text += text_step(text)) {
         if (text_utf8(text) && !iscntrl((unsigned char)*text))
-            used += (size_t)snprintf(shown.text + used, room, "%.*s", (int)text_utf8(text), text);
+            used += (size_t)snprintf(shown + used, size - used, "%.*s", (int)text_utf8(text), text);
         else
-            used += (size_t)snprintf(shown.text + used, room, "\\x%02X", (unsigned char)*text);
+            used += (size_t)snprintf(shown + used, size - used, "\\x%02X", (unsigned char)*text);
     }
-    snprintf(shown.text + used, sizeof shown.text - used, "%s", *text ? "..." : "");
+    snprintf(shown + used, size - used, "%s", *text ? "..." : "");
+}
+
+Phrase text_shown(const char *text) {
+    enum { MOST_BYTES = 208 };
+    Phrase shown = {""};
+    text_show(shown.text, MOST_BYTES, text);
     return shown;
 }
 

@@ -29,13 +29,17 @@ bool text_same_name(const char *a, const char *b);
 int text_find(const char *name, const char *const *names);
 int text_nearest(const char *name, const char *const *names);
 
+// Copies text as valid UTF-8 on one line: other bytes become \xNN, and "..." ends what is cut
+// short.
+void text_show(char *shown, size_t size, const char *text);
+
 // A short string by value, for use as a printf argument.
 typedef struct {
     char text[256];
 } Phrase;
 
 Phrase text_format(const char *format, ...) PRINTF_LIKE(1, 2); // cut short if need be
-Phrase text_shown(const char *text);        // cut short, with unprintable bytes as \xNN
+Phrase text_shown(const char *text);                           // by text_show()
 Phrase text_real(double value);             // the fewest digits that read back as `value`
 Phrase text_triple(const int64_t value[3]); // 64,64,32
 Phrase text_count(int64_t value);           // 10,000,000

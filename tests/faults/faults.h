@@ -12,7 +12,7 @@
 #define WRAPPED(name) __typeof__(name) WRAP(name), REAL(name)
 
 typedef struct {
-    int64_t emulate_gpu, scramble, step_by_step, record;
+    int64_t emulate_gpu, scramble, step_by_step, record, made_up_root;
     int64_t rank, source; // -1: every one
     int64_t stale_at, stale_from, swap_halos, drop_corner;
     int64_t delay_pack, delay_unpack, slow_rank, slow_link;

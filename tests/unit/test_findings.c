@@ -549,6 +549,90 @@ TEST(other_work_on_a_gpu_is_reported_in_place_of_a_slow_host) {
     assert_last_says("took the GPU of rank 6");
 }
 
+static const GpuReading SOUND = {1980, 2619, 60, 0, true, {5, 16}};
+
+// Gives the rank an H100 in a slot that suits it, and no readings.
+static GpuState *fit_h100(int rank) {
+    ranks[rank].topology = (Topology){.numa_nodes = "0", .gpu_numa_distance = 10, .slot = {5, 16}};
+    ranks[rank].gpu = gpu_state_unmeasured();
+    ranks[rank].gpu.rating = (GpuRating){"0000:3b:00.0", {5, 16}, 1980, 700, 700};
+    return &ranks[rank].gpu;
+}
+
+static void read_clock(GpuState *gpu, double mhz, uint64_t reasons) {
+    GpuReading reading = SOUND;
+    reading.clock_mhz = mhz;
+    reading.reasons = reasons;
+    gpu_state_add(gpu, &reading);
+}
+
+static void read_link(GpuState *gpu, PcieLink link, bool awake) {
+    GpuReading reading = SOUND;
+    reading.link = link;
+    reading.awake = awake;
+    gpu_state_add(gpu, &reading);
+}
+
+TEST(a_throttled_gpu_is_named_with_its_reasons) {
+    GpuState *capped = fit_h100(1);
+    capped->rating.power_limit_watts = 400;
+    read_clock(capped, 1500, THROTTLE_POWER_CAP);
+    read_clock(capped, 1980, 0);
+    read_clock(fit_h100(2), 1600, THROTTLE_THERMAL);
+    read_clock(fit_h100(3), 495, THROTTLE_HARDWARE | THROTTLE_POWER_BRAKE);
+    read_clock(fit_h100(5), 600, THROTTLE_CLOCK_SETTING);
+    read_clock(fit_h100(6), 900, THROTTLE_POWER_CAP);
+    assert_string_equal(drawn(), "gpu_throttled 1 2 3 5 6");
+    assert_last_says("That of rank 1 ran at 1500 of 1980 MHz in 1 of 2 readings (power_cap)");
+    assert_last_says("lowered from 700 to 400 W");
+}
+
+TEST(a_sound_gpu_below_its_top_clock_is_not_throttled) {
+    read_clock(fit_h100(0), 1905, THROTTLE_POWER_CAP);
+    read_clock(fit_h100(1), 1400, THROTTLE_POWER_CAP);
+    read_clock(fit_h100(2), 345, THROTTLE_IDLE | THROTTLE_CLOCK_SETTING);
+    read_clock(fit_h100(3), 1590, THROTTLE_CLOCK_SETTING);
+    read_clock(fit_h100(4), 1965, THROTTLE_THERMAL);
+    read_clock(fit_h100(5), NAN, THROTTLE_THERMAL);
+    // The hardware's slowdown also shows while the power state changes.
+    gpu_state_add(fit_h100(6), &(GpuReading){.clock_mhz = 345, .reasons = THROTTLE_HARDWARE});
+    GpuState *once = fit_h100(7);
+    for (int i = 0; i < 5; i++)
+        read_clock(once, i ? 1700 : 990, i ? THROTTLE_POWER_CAP : THROTTLE_HARDWARE);
+    assert_string_equal(drawn(), "");
+}
+
+TEST(a_link_below_what_card_and_slot_allow_is_degraded) {
+    read_link(fit_h100(4), (PcieLink){5, 8}, true);
+    assert_string_equal(drawn(), "pcie_degraded 4");
+    assert_last_says("It (0000:3b:00.0) ran at generation 5 x8, where card and slot allow "
+                     "generation 5 x16");
+    read_link(fit_h100(6), (PcieLink){3, 16}, true);
+    assert_string_equal(drawn(), "pcie_degraded 4 6");
+}
+
+TEST(an_idle_link_or_a_lesser_slot_is_not_degraded) {
+    read_link(fit_h100(0), (PcieLink){1, 16}, false);
+    read_link(fit_h100(1), (PcieLink){5, 16}, true);
+    read_link(&ranks[1].gpu, (PcieLink){1, 8}, true);
+    read_link(fit_h100(2), (PcieLink){4, 8}, true);
+    ranks[2].topology.slot = (PcieLink){4, 8};
+    read_link(fit_h100(3), (PcieLink){4, 8}, true);
+    ranks[3].topology.slot = (PcieLink){0};
+    read_link(fit_h100(4), (PcieLink){4, 16}, true);
+    ranks[4].gpu.rating.max_link.generation = 4;
+    read_link(fit_h100(5), (PcieLink){0, 16}, true);
+    assert_string_equal(drawn(), "");
+}
+
+TEST(only_another_socket_is_far_from_the_gpu) {
+    ranks[0].topology.gpu_numa_distance = 10;
+    ranks[1].topology.gpu_numa_distance = 12;
+    ranks[3].topology = (Topology){.numa_nodes = "0", .gpu_numa_node = 1, .gpu_numa_distance = 21};
+    assert_string_equal(drawn(), "far_from_gpu 3");
+    assert_last_says("rank 3 on node1. It is on NUMA node 1, and the cores on 0,");
+}
+
 TEST(device_buffers_slower_than_staging) {
     summary->trial_mpi_seconds = 28 * MS;
     assert_string_equal(drawn(), ""); // staging was not chosen
@@ -624,6 +708,11 @@ int main(void) {
         CASE(an_old_driver_is_not_said_to_lack_mps),
         CASE(direct_messages_on_a_shared_gpu_get_one_finding_whenever_they_arrive),
         CASE(other_work_on_a_gpu_is_reported_in_place_of_a_slow_host),
+        CASE(a_throttled_gpu_is_named_with_its_reasons),
+        CASE(a_sound_gpu_below_its_top_clock_is_not_throttled),
+        CASE(a_link_below_what_card_and_slot_allow_is_degraded),
+        CASE(an_idle_link_or_a_lesser_slot_is_not_degraded),
+        CASE(only_another_socket_is_far_from_the_gpu),
         CASE(device_buffers_slower_than_staging),
         CASE(shared_cores_are_named_and_excuse_some_spread),
         CASE(a_long_list_of_ranks_is_shortened_in_the_text_only),

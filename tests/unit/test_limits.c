@@ -1,41 +1,9 @@
 // Reads made-up /proc and /sys trees.
-#include "config_support.h"
+#include "made_up_root.h"
 
 #include "device/limits.h"
 
-#include <ftw.h>
 #include <math.h>
-#include <sys/stat.h>
-
-static int make_root(void **state) {
-    *state = strdup("/tmp/haloapp-memory-XXXXXX");
-    return mkdtemp(*state) ? 0 : -1;
-}
-
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *walk) {
-    (void)about, (void)kind, (void)walk;
-    return remove(path);
-}
-
-static int remove_root(void **state) {
-    const int result = nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-    free(*state);
-    return result;
-}
-
-static void put(const char *root, const char *name, const char *text) {
-    char path[PATH_BYTES];
-    snprintf(path, sizeof path, "%s/%s", root, name);
-    for (char *slash = strchr(path + strlen(root), '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-    FILE *file = fopen(path, "w");
-    assert_non_null(file);
-    fputs(text, file);
-    assert_int_equal(fclose(file), 0);
-}
 
 static void what_is_unknown_limits_nothing(void **state) {
     uint64_t group = 0;
