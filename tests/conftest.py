@@ -27,6 +27,18 @@ def haloapp(tmp_path):
     return harness.Runner(tmp_path)
 
 
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Figures are built but not rendered, which is most of a page's time."""
+    monkeypatch.setattr("halotools.page.figure_bytes", lambda *_: b"")
+
+
+@pytest.fixture
+def roughly_drawn(monkeypatch):
+    """Figures are rendered, but with no layout, which halves their time."""
+    monkeypatch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)
+
+
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def backend(request):
     return request.param

@@ -4,6 +4,7 @@ import math
 
 import h5py
 import numpy as np
+from numpy.lib.recfunctions import merge_arrays
 
 from halotools.study.folder import Record, Study
 from synthetic_output import table, write_run
@@ -86,7 +87,8 @@ def link_table(parts, hosts, slow_link_host):
 
 
 def write_point(path, ranks, *, grid=None, per_rank=None, delay=1.0, slow_link_host="", **options):
-    """`grid` or `per_rank` is a cube's side; the rest is as for write_run."""
+    """`grid` or `per_rank` is a cube's side, `edit` gets the file; the rest is for write_run."""
+    edit = options.pop("edit", None)
     parts = cubic_split(ranks)
     box = tuple(per_rank or grid // count for count in parts)
     whole = tuple(side * count for side, count in zip(box, parts, strict=True))
@@ -116,6 +118,9 @@ def write_point(path, ranks, *, grid=None, per_rank=None, delay=1.0, slow_link_h
         for key in sorted({"solver", "speed"} & set(config)):
             file.attrs["problem"] += f"{key}={config[key]}\n"
         add_boxes(file, box)
+        file["timings/step"][...] = file["timings/step"][()] * summary["seconds_per_step"] / 1e-3
+        if edit:
+            edit(file)
         if "solver" in config:
             bulk = file["timings/phases/bulk"][()]
             file["timings/phases/vectors"] = bulk * VECTORS / (1 - VECTORS)
@@ -137,6 +142,36 @@ def blame_links(file, host):
     append_rows(file, "summary/findings", finding)
     named = {"finding": [row] * len(ranks), "rank": ranks, "host": hosts[ranks]}
     append_rows(file, "summary/finding_ranks", named)
+
+
+def describe_hosts(file, settings=(), **columns):
+    """Adds what newer files say of the machine. A column is a value, or a function of the host."""
+    seats = file.pop("machine/ranks")[()]
+    usual = {"cpu_model": "Made-up CPU", "kernel": "6.1", "numa_nodes": "0", "gpu_throttle": ""}
+    usual |= {"pcie_generation": 5, "pcie_width": 16, "gpu_clock_mhz": 1980.0}
+    hosts = [host.decode() for host in seats["host"]]
+    added = table(
+        **{
+            name: [value(host) if callable(value) else value for host in hosts]
+            for name, value in (usual | columns).items()
+        }
+    )
+    file["machine/ranks"] = merge_arrays([seats, added], flatten=True)
+    rows = [("OMP_NUM_THREADS", "1", -1), *settings]
+    file["machine/settings"] = table(
+        **dict(zip(("name", "value", "rank"), zip(*rows, strict=True), strict=True))
+    )
+
+
+def slow_compute(file, ratio, *hosts):
+    """Of the named hosts or of all, with no finding."""
+    timings, seats = file["timings/ranks"][()], file["machine/ranks"]["host"]
+    timings["compute_seconds"][np.isin(seats, [h.encode() for h in hosts] or seats)] *= ratio
+    file["timings/ranks"][...] = timings
+    summary = file["summary"].attrs
+    step = summary["seconds_per_step"] + (ratio - 1) * summary["compute_seconds"]
+    file["timings/step"][...] = file["timings/step"][()] * step / summary["seconds_per_step"]
+    summary.update(seconds_per_step=step, compute_seconds=ratio * summary["compute_seconds"])
 
 
 def append_rows(file, name, columns):

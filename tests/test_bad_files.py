@@ -117,6 +117,7 @@ def spoil_one_item(file, choose):
 
 
 @pytest.mark.parametrize("seed", range(SPOILED_FILES))
+@pytest.mark.usefixtures("roughly_drawn")
 def test_a_fault_in_the_file_is_never_an_internal_error(capsys, seed):
     with h5py.File(shutil.copy(KEPT, "bad.h5"), "r+") as file:
         change = spoil_one_item(file, random.Random(seed).choice)

@@ -85,6 +85,7 @@ def test_every_command_takes_a_real_run(haloapp, haloplot, tmp_path):
     assert "identical" in haloplot("compare", output, output).out
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_solvers_page_and_trace(haloapp, haloplot):
     solved = haloapp(ranks=None, equation="poisson", grid=6, steps=500, backend="cpu")
     output = solved.folder / "haloapp.h5"
@@ -138,6 +139,7 @@ def test_a_step_with_no_unpack_is_drawn(haloapp, haloplot):
         assert {event["name"] for event in events} & set(style.PHASE_LABELS) == phases
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_pages_settings_repeat_the_run(haloapp, haloplot):
     problem = {"alpha": 1 / 30, "boundary": "periodic,neumann,dirichlet", "initial": "random"}
     first = haloapp(ranks=None, grid=(6, 5, 4), steps=3, backend="cpu", analyze=False, **problem)
@@ -218,6 +220,7 @@ def test_users_text_stays_text(haloplot):
     assert ElementTree.parse("lanes.svg").getroot().tag.endswith("svg")
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_page_never_overstates(haloplot):
     summary = {"hidden_uncertainty": 0.8, "verification": "failed", "ranks_per_gpu": 2}
     haloplot("report", write_run("a.h5", config={"fuse": 4}, summary=summary))
@@ -228,6 +231,7 @@ def test_a_page_never_overstates(haloplot):
     assert "of copy bandwidth" not in text
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_repeated_work_is_no_share_of_copy_bandwidth(haloplot):
     haloplot("report", write_run("a.h5"), write_run("b.h5", config={"work": 8}))
     assert "of copy bandwidth" in Html("a.html").text
@@ -339,6 +343,7 @@ def test_compare_needs_far_less_memory_than_a_field(monkeypatch):
     assert peak < values.nbytes / 8
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_no_two_outputs_share_a_page(haloplot):
     names = ["run_a0.1", "run_a0.05", "b", "b.h5", "c.h5"]
     haloplot("report", *map(write_run, names))
@@ -396,3 +401,15 @@ def test_the_launcher_turns_to_the_checkouts_environment(tmp_path):
     python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
     assert subprocess.check_output(bare, text=True, timeout=60).startswith("haloplot 1.")
+
+
+@pytest.mark.usefixtures("roughly_drawn")
+def test_the_page_has_the_parts_beside_the_step_and_saves_its_figures(haloplot):
+    summary = {"compute_seconds": 8e-4, "exchange_seconds": 3e-4, "joules_per_step": 0.5}
+    haloplot("report", write_run("a.h5", 1, summary=summary), "--format", "pdf")
+    for words in ("1 msa step800 µscompute alone300 µsexchange alone", "500 mJ"):
+        assert words in Html("a.html").text
+    for name in ("parts", "timeline", "steps"):
+        picture = Path(f"a-{name}.pdf").read_bytes()
+        assert picture.startswith(b"%PDF")
+        assert b"/Type3" not in picture

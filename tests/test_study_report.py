@@ -11,11 +11,12 @@ from halotools.study import figures
 from halotools.study.cautions import cautions
 from halotools.study.cli import main
 from halotools.study.curves import collect
+from halotools.study.floors import Floors, host_rates
 from halotools.study.headline import verdict
 from halotools.study.outliers import suspects
 from halotools.study.tables import cell
 from study_tools import ParsedPage, read_csv
-from synthetic_study import CG, write_point, write_study
+from synthetic_study import CG, describe_hosts, write_point, write_study
 
 
 def timed(folder, seconds, compute=None, **size):
@@ -72,6 +73,7 @@ def test_4096_ranks(tmp_path):
     assert spread == pytest.approx([1 / 1.04, 1, 1 / 0.98])
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_healthy_study_does_not_hide_a_throttled_one(tmp_path, monkeypatch):
     healthy = write_study(tmp_path / "healthy", [64], repeats=3, grid=256).folder
     throttled = write_study(tmp_path / "throttled", [64], grid=256, slow_link_host="node3").folder
@@ -189,6 +191,7 @@ def test_csv_cells():
     ]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_weak_study_of_a_solver_tells_iterations_from_their_speed(tmp_path):
     for ranks, iterations in ((1, 100), (8, 200)):
         summary = {"step": iterations, "seconds_per_step": 0.01, "checksum": str(ranks)}
@@ -240,3 +243,63 @@ def test_a_file_with_no_equation_is_of_diffusion(tmp_path):
         "equation=poisson": [4],
     }
     assert any("differ in equation" in text for text in cautions(collection))
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_the_page_names_the_system_its_nodes_its_tails_and_its_energy(tmp_path):
+    for ranks, step in ((4, 1.0), (8, 1.2), (16, 2.0), (32, 1.2)):
+        summary = {"seconds_per_step": step, "joules_per_step": 500.0 * ranks}
+        summary |= {"step_p50_seconds": step, "step_p99_seconds": 7.0, "step_max_seconds": 11.0}
+        write_point(
+            tmp_path / f"{ranks}.h5", ranks, per_rank=1000, summary=summary, edit=describe_hosts
+        )
+    flags = ["--title", "Acceptance", "--system", "Made-up", "--efficiency", "75"]
+    assert main(["report", str(tmp_path), *flags]) == 0
+    text = ParsedPage(tmp_path / "report.html").text
+    for words in (
+        "Made-up: Acceptance",
+        "keeps 75% is 8 ranks on 2 nodes",
+        "7 s11 s2 kJ500 nJ200 kJ",
+    ):
+        assert words in text
+    assert "cpu_modelMade-up CPU" in text
+    assert read_csv(tmp_path / "report-points.csv")[0]["solution_joules"] == "200000"
+    (nodes,) = figures.scaling_figure(collect([tmp_path]).curves, 0.75).axes[0].child_axes
+    assert [label.get_text() for label in nodes.get_xticklabels()] == ["8", "4", "2", "1"]
+
+
+def test_an_unfinished_solve_has_no_energy_to_solution(tmp_path):
+    summary = {"joules_per_step": 2.0, "converged": 0}
+    (run,) = collect([write_point(tmp_path / "a.h5", 1, grid=8, config=CG, summary=summary)]).runs
+    assert np.isnan(run.solution_joules)
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_floors_fail_the_slow_hosts_and_not_their_neighbours(tmp_path, capsys):
+    write_study(tmp_path, [64], grid=2048, slow=21, slow_link_host="node3")
+    assert main(["report", str(tmp_path), "--min-gcells", "140", "--min-link-gbs", "5"]) == 4
+    hosts = read_csv(tmp_path / "report-hosts.csv")
+    assert [row["verdict"] for row in hosts] == ["fail"] * 2 + ["pass"] * 14
+    failed = {row["host"]: row["reason"].split(maxsplit=1)[1] for row in hosts[:2]}
+    assert failed == {"node5": "GCell/s is below 140", "node3": "link GB/s is below 5"}
+    assert "Below a floor: node5" in capsys.readouterr().out
+    assert main(["report", str(tmp_path), "--min-gcells", "100", "--min-link-gbs", "1"]) == 0
+
+
+def test_a_host_whose_only_neighbour_is_slow_is_not_blamed(tmp_path):
+    collection = collect([write_point(tmp_path / "a.h5", 16, grid=64)])
+    links = collection.runs[0].link_gbs
+    links.clear()
+    for a, b, rate in ((0, 1, 1.0), (1, 2, 1.0), (2, 3, 9.0)):
+        links[f"node{a}", f"node{b}"] = links[f"node{b}", f"node{a}"] = rate
+    assert {h.host: h.verdict for h in host_rates(collection, Floors(link_gbs=5))} == {
+        "node0": "not judged",
+        "node1": "fail",
+        "node2": "pass",
+        "node3": "pass",
+    }
+
+
+def test_a_floor_that_nothing_measures_is_refused(tmp_path, capsys):
+    assert main(["report", str(write_point(tmp_path / "a.h5", 1, grid=8)), "--min-link-gbs=1"]) == 2
+    assert "needs runs on several ranks" in capsys.readouterr().err

@@ -126,8 +126,18 @@ def test_real_slurm(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("floor", "status"), [("0", 0), ("1e9", 1)])
-def test_reframe_check(tmp_path, floor, status):
+@pytest.mark.parametrize(
+    ("floors", "complaint"),
+    [
+        ("min_gcells_per_rank=0", ""),
+        ("min_gcells=1e-6 min_link_gbs=1e-6", ""),
+        ("min_gcells_per_rank=1e9", "failed to meet reference"),
+        ("min_gcells=1e9", "GCell/s is below 1e+09"),
+        ("min_link_gbs=1e9", "link GB/s is below 1e+09"),
+        ("min_gcells=1 halostudy=false", "halostudy judged no host"),
+    ],
+)
+def test_reframe_check(tmp_path, floors, complaint):
     if not shutil.which("reframe"):
         pytest.skip("no reframe: pip install reframe-hpc")
     files = harness.ROOT / "scripts/reframe"
@@ -136,11 +146,11 @@ def test_reframe_check(tmp_path, floor, status):
         f"haloapp={harness.program('haloapp')}",
         "backend=cpu",
         "settings=grid_per_rank=32 steps=20",
-        f"min_gcells_per_rank={floor}",
+        *floors.split(),
         "forbidden_findings=none",  # a loaded machine has slow ranks
     ):
         command += ["-S", setting]
+    status = int(bool(complaint))
     result = harness.run_command(command, tmp_path, env={"HOME": tmp_path}, status=status)
     assert "Ran 2/2 test case(s)" in result.stdout
-    assert "P: gcells_per_rank" in result.stdout
-    assert ("failed to meet reference" in result.stdout) == bool(status)
+    assert (complaint or "P: gcells_per_rank") in result.stdout

@@ -64,7 +64,7 @@ HOST_KINDS = {
     **dict.fromkeys(("pcie_max_generation", "pcie_max_width"), number),
     **dict.fromkeys(("driver_version", "runtime_version"), whole),
     **dict.fromkeys(("gpu_clock_mhz", "gpu_max_clock_mhz", "gpu_memory_clock_mhz"), number),
-    **dict.fromkeys(("gpu_celsius", "gpu_joules"), number),
+    **dict.fromkeys(("gpu_power_limit_watts", "gpu_celsius", "gpu_joules"), number),
 }
 
 

@@ -3,6 +3,7 @@
 docs/cluster.md has the command and the variables.
 """
 
+import csv
 import json
 import shlex
 from pathlib import Path
@@ -35,11 +36,22 @@ class HaloappCheck(rfm.RunOnlyRegressionTest):
     backend = variable(str, value="cuda")  # not auto: a node that has lost its GPUs must fail
     settings = variable(str, value="grid_per_rank=512 steps=200")
     min_gcells_per_rank = variable(float, value=0.0)
+    # Floors for each host, which `halostudy report` judges.
+    min_gcells = variable(float, value=0.0)
+    min_link_gbs = variable(float, value=0.0)
+    halostudy = variable(str, value=str(CHECKOUT / "scripts/halostudy"))
     forbidden_findings = variable(str, value="slow_ranks slow_links")
 
     @run_after("init")
     def set_command(self):
-        words = [f"backend={self.backend}", f"transport={self.transport}", "output=none", "--json"]
+        words = [f"backend={self.backend}", f"transport={self.transport}", "--json"]
+        if self.min_gcells or self.min_link_gbs:
+            words += ["output=run.h5", "write_fields=off"]
+            floors = [f"--min-gcells={self.min_gcells}", f"--min-link-gbs={self.min_link_gbs}"]
+            self.postrun_cmds = [shlex.join([self.halostudy, "report", "run.h5", *floors])]
+            self.keep_files = ["run.h5", "report*"]
+        else:
+            words.append("output=none")
         self.executable = shlex.quote(self.haloapp)
         self.executable_opts = [shlex.quote(x) for x in shlex.split(self.settings) + words]
         if self.min_gcells_per_rank:
@@ -51,6 +63,16 @@ class HaloappCheck(rfm.RunOnlyRegressionTest):
         """A batch system's prologue may print before the JSON, and its epilogue after it."""
         text = Path(self.stagedir, self.job.stdout).read_text(errors="replace")
         return json.JSONDecoder().raw_decode(text, text.index("{"))[0][key]
+
+    @sn.deferrable
+    def hosts_below_floors(self):
+        if not (self.min_gcells or self.min_link_gbs):
+            return []
+        table = Path(self.stagedir, "report-hosts.csv")
+        sn.evaluate(sn.assert_true(table.exists(), "halostudy judged no host: see stderr"))
+        with table.open(newline="", encoding="utf-8") as file:
+            rows = list(csv.DictReader(file))
+        return [f"{row['host']}: {row['reason']}" for row in rows if row["verdict"] != "pass"]
 
     @sanity_function
     def verified(self):
@@ -65,6 +87,7 @@ class HaloappCheck(rfm.RunOnlyRegressionTest):
                 sn.assert_eq(self.summary("verification"), "passed", "verification: {0}"),
                 sn.assert_eq(self.summary("ranks"), self.job.num_tasks, "{0} ranks ran, not {1}"),
                 sn.assert_eq(forbidden, [], "findings: {0}"),
+                sn.assert_eq(self.hosts_below_floors(), [], "floors: {0}"),
             ]
         )
 

@@ -6,12 +6,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from halotools.study.compare.noise import ASSUMED_SCATTER, FALSE_ALARMS
+from halotools.study.compare.noise import ASSUMED_SCATTER, FALSE_ALARMS, QUIET, Change
 from halotools.study.curves import Spread, median
 from halotools.study.measurement import Measurement
 
-COMPUTE, EXCHANGE, REDUCTION, OVERLAP = "compute", "exchange", "reduction", "overlap"
-PARTS = (COMPUTE, EXCHANGE, REDUCTION)
+PARTS = COMPUTE, EXCHANGE, REDUCTION = "compute", "exchange", "reduction"
+OVERLAP, STALLS = "overlap", "stalls"  # where no part is slower alone
 LEAST_SHARE = 1 / 3  # of the time lost, for a part or a host to be named
 MAD_TO_SIGMA = 1.4826
 # The findings that put a slow part down to a host.
@@ -19,6 +19,7 @@ FINDINGS = {
     COMPUTE: ("slow_ranks", "gpu_throttled"),
     EXCHANGE: ("slow_links", "pcie_degraded", "far_from_gpu"),
     REDUCTION: ("slow_links",),
+    STALLS: ("stall",),
 }
 
 Runs = list[Measurement]
@@ -39,18 +40,21 @@ def _step(parts: dict[str, float], hidden: float) -> float:
     return compute + exchange - hidden * min(compute, exchange) + reduction
 
 
-def causes(before: Runs, after: Runs, lost: float) -> list[str]:
-    """The parts whose change alone would cost much of the `lost` seconds, the costliest first.
+def causes(before: Runs, after: Runs, changes: list[Change]) -> list[str]:
+    """The parts whose change alone would cost much of the time lost, the costliest first.
 
     So a part that grew, but is still hidden behind another, is not among them.
     """
+    least = LEAST_SHARE * changes[0].lost_seconds
     old, new, hidden = part_seconds(before), part_seconds(after), _hidden(before)
     if math.isnan(old[COMPUTE] + new[COMPUTE]):
         return []
     cost = {part: _step(old | {part: new[part]}, hidden) - _step(old, hidden) for part in PARTS}
-    if max(cost.values()) < LEAST_SHARE * lost:
-        cost = {OVERLAP: _step(new, _hidden(after)) - _step(new, hidden)}
-    return sorted((p for p in cost if cost[p] >= LEAST_SHARE * lost), key=lambda p: -cost[p])
+    if slower := [part for part in PARTS if cost[part] >= least]:
+        return sorted(slower, key=lambda part: -cost[part])
+    if any(change.figure == QUIET and change.lost_seconds < least for change in changes):
+        return [STALLS]
+    return [OVERLAP] if _step(new, _hidden(after)) - _step(new, hidden) >= least else []
 
 
 def _usually_named(runs: Runs, code: str) -> set[str]:

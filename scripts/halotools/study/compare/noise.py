@@ -2,27 +2,28 @@
 
 The test is Student's, one-sided, on the logarithms of the repeats' times. Other work on a machine
 only ever adds time, and one disturbed run would widen that test enough to hide any change. So it
-is also made on the median step, which stalls do not move, and without each side's slowest run.
+is also made on the quiet step, which disturbances do not move, and without each side's slowest run.
 These tests share the point's chance of a false alarm.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from halotools.study.curves import Spread
+from halotools.study.curves import Spread, median
 from halotools.study.measurement import Measurement
 
 FALSE_ALARMS = 0.02  # of whole comparisons between equals, whatever their number of points
 ENOUGH_REPEATS = 3  # on each side, to measure the noise
 ASSUMED_SCATTER = 0.015  # between runs, at the least, where there are too few repeats
-SPANS = 32  # of the timed loop, whose median is the median step
+SPANS = 32  # into which the timed loop is cut
+QUIET_SHARE = 0.1  # of those spans are faster than the quiet step
 PARTS = 5  # of the timed loop, whose scatter stands in for repeats
-MEAN, MEDIAN = "mean step", "median step"
+MEAN, QUIET = "mean step", "quiet step"
 
 Reals = NDArray[np.float64]
 
@@ -67,6 +68,7 @@ class Change:
     before: Spread
     after: Spread
     tests: list[Test]
+    disturbance: float = 1.0  # the ratio that other work on the machine may account for
 
     @staticmethod
     def of(figure: str, before: Sequence[float], after: Sequence[float], drift: float) -> "Change":
@@ -83,9 +85,13 @@ class Change:
     def ratio(self) -> float:
         return self.after.median / self.before.median
 
+    @property
+    def lost_seconds(self) -> float:
+        return self.after.median / self.disturbance - self.before.median
+
     def noise(self, chance: float) -> float:
         """The ratio that equal machines exceed with at most this chance."""
-        return math.exp(
+        return self.disturbance * math.exp(
             min(
                 critical_t(chance / len(self.tests) / test.tries, test.freedom) * test.error
                 + abs(test.shift - math.log(self.ratio))  # the ratio is of medians, not of means
@@ -94,48 +100,45 @@ class Change:
         )
 
 
-def _means(values: Reals, count: int) -> Reals:
-    """Of up to `count` spans, each of an even number of samples where there are two.
-
-    Neighbours on a slow network take turns at being early.
-    """
-    width = min(len(values), 2 * math.ceil(len(values) / count / 2))
+def _spans(values: Reals) -> Reals:
+    """Means over an even number of samples: neighbours on a slow link take turns at being early."""
+    width = min(len(values), 2 * math.ceil(len(values) / SPANS / 2))
     return np.asarray(values[: len(values) // width * width].reshape(-1, width).mean(axis=1))
 
 
-def _drift(parts: Sequence[float]) -> float:
-    return float(np.log(parts).std(ddof=1)) / math.sqrt(len(parts)) if len(parts) > 1 else 0.0
+def _quiet(spans: Reals) -> float:
+    return float(np.quantile(spans, QUIET_SHARE))
 
 
-def _figures(run: Measurement) -> dict[str, tuple[float, float]]:
-    """Each with its drift."""
-    steps, mean = run.step_seconds[run.step_seconds > 0], run.figure("seconds_per_step")
-    if not steps.size:
-        return {MEAN: (mean, 0.0)}
-    spans = _means(steps, SPANS)
-    parts = np.array_split(spans, min(PARTS, len(spans)))
-    return {
-        MEAN: (mean, _drift([part.mean() for part in parts])),
-        MEDIAN: (float(np.median(spans)), _drift([float(np.median(part)) for part in parts])),
-    }
+def _drift(runs: list[Reals], figure: Callable[[Reals], float]) -> float:
+    """The relative error of one run's figure, by its scatter over the parts of the timed loop."""
+    variances = [
+        np.log(list(map(figure, parts))).var(ddof=1) / len(parts)
+        for spans in runs
+        if len(spans) > 1 and (parts := np.array_split(spans, min(PARTS, len(spans))))
+    ]
+    return math.sqrt(np.mean(variances)) if variances else 0.0
 
 
 def changes(before: list[Measurement], after: list[Measurement]) -> list[Change]:
-    """Of the mean step, and then of the median step if all runs have one."""
-    runs, found = [_figures(run) for run in before + after], []
-    for figure in (MEAN, MEDIAN):
-        if all(figure in run for run in runs):
-            times, drifts = zip(*(run[figure] for run in runs), strict=True)
-            drift = math.sqrt(np.mean(np.square(drifts)))
-            found.append(Change.of(figure, times[: len(before)], times[len(before) :], drift))
-    return found
+    """Of the mean step, and then of the quiet step if every run kept its steps' times."""
+    means = [[run.figure("seconds_per_step") for run in side] for side in (before, after)]
+    if not all(run.step_seconds.size and (run.step_seconds > 0).all() for run in before + after):
+        return [Change.of(MEAN, means[0], means[1], 0.0)]
+    old, new = ([_spans(run.step_seconds) for run in side] for side in (before, after))
+    mean = Change.of(MEAN, means[0], means[1], _drift(old + new, np.mean))
+    if any(run.found("other_work") for run in after):
+        was, now = (median(spans.mean() / _quiet(spans) for spans in side) for side in (old, new))
+        mean = replace(mean, disturbance=max(now / was, 1.0))
+    drift = _drift(old + new, _quiet)
+    return [mean, Change.of(QUIET, list(map(_quiet, old)), list(map(_quiet, new)), drift)]
 
 
 def chance_per_figure(points: list[list[Change]]) -> float:
     """Benjamini and Hochberg's rule: strict for one slow point among many, mild where many are."""
     slow = len(points)
     while True:
-        chance = FALSE_ALARMS / len((MEAN, MEDIAN)) * max(slow, 1) / max(len(points), 1)
+        chance = FALSE_ALARMS / len((MEAN, QUIET)) * max(slow, 1) / max(len(points), 1)
         found = sum(any(c.ratio > c.noise(chance) for c in point) for point in points)
         if found >= slow:
             return chance

@@ -18,6 +18,10 @@ WRONG, SLOWER, INCONCLUSIVE, SAME, FASTER = "wrong", "slower", "inconclusive", "
 FAILED, MISSING, NEW, NOT_COMPARABLE = "failed", "missing", "new", "not comparable"
 GRAVEST_FIRST = (WRONG, SLOWER, FAILED, MISSING, NOT_COMPARABLE, INCONCLUSIVE, NEW, SAME, FASTER)
 PASSED = (SAME, FASTER)
+OTHER_CAUSES = {
+    causes.OVERLAP: "less of the exchange is hidden",
+    causes.STALLS: "some steps stall",
+}
 
 
 @dataclass(eq=False)
@@ -72,13 +76,13 @@ def _why_slower(outcome: Outcome, old: Entry, new: Entry) -> str:
     texts = [
         f"{part} alone took {format_seconds(before[part])}, now {format_seconds(after[part])}"
         if part in before
-        else "no part is slower alone, but less of the exchange is hidden"
+        else f"no part is slower alone, but {OTHER_CAUSES[part]}"
         for part in outcome.causes
     ]
     if math.isnan(before[causes.COMPUTE] + after[causes.COMPUTE]):
         texts.append("with analyze=off, the runs do not say which part")
     elif not texts:
-        texts.append("no part that was timed alone explains it, so look for stalls")
+        texts.append("no part that was timed alone explains it")
     hosts = {host for run in new.runs for host in run.host_cell_seconds}
     if len(outcome.hosts) == len(hosts) > 1:
         texts.append(f"on all {len(hosts):,} hosts")
@@ -103,8 +107,7 @@ def _judge(outcome: Outcome, old: Entry, new: Entry, threshold: float, chance: f
     if outcome.verdict == INCONCLUSIVE:
         outcome.reason = f"{text}, but the noise is {outcome.noise - 1:.1%}; add repeats or steps"
     elif outcome.verdict == SLOWER:
-        lost = change.after.median - change.before.median
-        outcome.causes = causes.causes(old.runs, new.runs, lost)
+        outcome.causes = causes.causes(old.runs, new.runs, outcome.changes)
         outcome.hosts = causes.slow_hosts(old.runs, new.runs, outcome.causes, threshold)
         outcome.reason = f"{text}; {_why_slower(outcome, old, new)}"
 

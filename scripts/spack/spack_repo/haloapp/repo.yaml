@@ -1,0 +1,3 @@
+repo:
+  namespace: haloapp
+  api: v2.0
