@@ -57,7 +57,7 @@ def verdicts(result):
 
 def is_slower(points):
     """Each point is (times before, times after), and stands for both figures."""
-    changes = [[noise.Change.of("", *point, drift=0.0)] for point in points]
+    changes = noise.pooled([[noise.Change.of("", *point, drift=0.0)] for point in points])
     chance = noise.chance_per_figure(changes)
     return [change.ratio > max(1.05, change.noise(chance)) for (change,) in changes]
 
@@ -70,14 +70,15 @@ def test_students_t_is_that_of_the_tables(chance, freedom, value):
     assert noise.critical_t(chance, freedom) == pytest.approx(value, rel=1e-4)
 
 
-@pytest.mark.parametrize(("points", "trials"), [(1, 600), (10, 200)])
-def test_equal_but_noisy_machines_seldom_raise_an_alarm(points, trials):
-    times = np.random.default_rng(1).lognormal(0, 0.2, (trials, points, 2, 3))
+@pytest.mark.parametrize("scatter", [[0.2], [0.2] * 6, [0.2] + [0.02] * 5])
+def test_equal_but_noisy_machines_seldom_raise_an_alarm(scatter):
+    trials, sigma = 300, np.reshape(scatter, (-1, 1, 1))
+    times = np.random.default_rng(1).lognormal(0, sigma, (trials, len(scatter), 2, 3))
     assert sum(any(is_slower(study)) for study in times) <= noise.FALSE_ALARMS * trials
 
 
 def test_one_slow_point_among_many_is_found():
-    times = np.random.default_rng(1).lognormal(0, 0.005, (20, 40, 2, 3))
+    times = np.random.default_rng(1).lognormal(0, 0.015, (20, 40, 2, 3))
     times[:, 0, 1] *= 1.15
     assert all(is_slower(study) == [True] + [False] * 39 for study in times)
 
@@ -123,7 +124,11 @@ def stalls(*, blame_other_work, every):
 )
 def test_stalls_count_unless_they_are_chance_or_other_work(compared, new, verdict, figure, causes):
     (outcome,) = compared({}, new).outcomes
-    assert (outcome.verdict, outcome.changes[0].figure, outcome.causes) == (verdict, figure, causes)
+    assert (outcome.verdict, outcome.changes[0].figure, [*outcome.causes]) == (
+        verdict,
+        figure,
+        causes,
+    )
 
 
 def parts(step, compute, exchange, **more):
@@ -138,6 +143,7 @@ def parts(step, compute, exchange, **more):
     [
         (parts(10, 10, 1), parts(12, 12, 4), ["compute"]),  # the exchange is still hidden
         (parts(10, 1, 10), parts(12, 4, 12), ["exchange"]),
+        (parts(10, 1, 14), parts(12, 1, 13), ["exchange"]),  # disturbed while timed alone
         (parts(10, 5, 5), parts(15, 7, 8), ["exchange", "compute"]),
         (parts(10, 10, 5), parts(15, 10, 5), ["overlap"]),
         (parts(10, 8, 1, reduction_seconds=2), parts(13, 8, 1, reduction_seconds=5), ["reduction"]),
@@ -146,7 +152,7 @@ def parts(step, compute, exchange, **more):
 )
 def test_the_cause_is_the_part_that_cost_the_time(compared, old, new, causes):
     (outcome,) = compared(old, new).outcomes
-    assert (outcome.verdict, outcome.causes) == ("slower", causes)
+    assert (outcome.verdict, [*outcome.causes]) == ("slower", causes)
 
 
 def computing(ratio, *hosts):
@@ -262,7 +268,7 @@ def test_the_last_study_is_judged_and_the_others_make_a_trend(tmp_path):
     assert "Trend" in ParsedPage(tmp_path / "out.html").text
     (point,) = compare("w0", "w3", status=4)["points"]
     assert (point["change"], point["causes"]) == (pytest.approx(0.19, abs=0.005), ["exchange"])
-    assert "exchange alone" in ElementTree.parse("out.xml").find(".//failure").get("message")
+    assert "slower exchange adds" in ElementTree.parse("out.xml").find(".//failure").get("message")
     compare("w0", "w3", "--threshold", "20", status=0)
 
 

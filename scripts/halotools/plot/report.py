@@ -71,8 +71,7 @@ def _add_overview(page: Page, run: Run) -> None:
         page.saved_figure(
             "parts",
             charts.draw_parts(run),
-            "With perfect overlap, the step is as long as its longest part. With none, it is their "
-            "sum.",
+            "Each part is timed without the others. Overlap brings the step below their sum.",
         )
 
 

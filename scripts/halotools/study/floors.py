@@ -100,6 +100,7 @@ def host_rates(collection: Collection, floors: Floors) -> list[HostRates]:
     if floors.link_gbs and not links:
         raise UserError("--min-link-gbs needs runs on several ranks, with analyze=on")
     behind = {run: _behind(run) for run in runs}
+    busy = {host for run in runs for host in run.seats["host"][run.named_ranks("other_work")]}
     found = []
     for host in sorted({host for curve in jobs for host in curve}):
         rates = gcells.get(host, math.nan), links.get(host, math.nan)
@@ -109,5 +110,6 @@ def host_rates(collection: Collection, floors: Floors) -> list[HostRates]:
             link = NOT_JUDGED, f"its only links are to {min(peers)}, which is below the floor"
         verdicts, reasons = zip(_held("GCell/s", rates[0], floors.gcells), link, strict=True)
         verdict = min(verdicts, key=GRAVEST_FIRST.index)
-        found.append(HostRates(host, *rates, verdict, "; ".join(filter(None, reasons))))
+        excuse = ", but other work ran on it" * (verdict == FAIL and host in busy)
+        found.append(HostRates(host, *rates, verdict, "; ".join(filter(None, reasons)) + excuse))
     return sorted(found, key=lambda h: (GRAVEST_FIRST.index(h.verdict), gcells.get(h.host, 0)))

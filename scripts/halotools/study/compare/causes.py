@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from statistics import NormalDist
 
 import numpy as np
 
-from halotools.study.compare.noise import ASSUMED_SCATTER, FALSE_ALARMS, QUIET, Change
+from halotools.study.compare.noise import ASSUMED_SCATTER, FALSE_ALARMS, Change
 from halotools.study.curves import Spread, median
 from halotools.study.measurement import Measurement
 
@@ -40,21 +41,31 @@ def _step(parts: dict[str, float], hidden: float) -> float:
     return compute + exchange - hidden * min(compute, exchange) + reduction
 
 
-def causes(before: Runs, after: Runs, changes: list[Change]) -> list[str]:
-    """The parts whose change alone would cost much of the time lost, the costliest first.
+def _within(parts: dict[str, float], step: float) -> dict[str, float]:
+    """A part that outlasts the whole step was disturbed."""
+    return {part: float(np.minimum(seconds, step)) for part, seconds in parts.items()}
 
-    So a part that grew, but is still hidden behind another, is not among them.
+
+def causes(before: Runs, after: Runs, changes: list[Change]) -> dict[str, float]:
+    """What explains much of the time lost, with the seconds that it costs, the costliest first.
+
+    A part costs what its change alone would add to the step: nothing, if it is still hidden.
     """
-    least = LEAST_SHARE * changes[0].lost_seconds
-    old, new, hidden = part_seconds(before), part_seconds(after), _hidden(before)
+    step, lost = changes[0].before.median, changes[0].lost_seconds
+    old, new = _within(part_seconds(before), step), _within(part_seconds(after), step + lost)
     if math.isnan(old[COMPUTE] + new[COMPUTE]):
-        return []
-    cost = {part: _step(old | {part: new[part]}, hidden) - _step(old, hidden) for part in PARTS}
-    if slower := [part for part in PARTS if cost[part] >= least]:
-        return sorted(slower, key=lambda part: -cost[part])
-    if any(change.figure == QUIET and change.lost_seconds < least for change in changes):
-        return [STALLS]
-    return [OVERLAP] if _step(new, _hidden(after)) - _step(new, hidden) >= least else []
+        return {}
+    hidden = _hidden(before)
+    steady = min(change.lost_seconds for change in changes)
+    explanations = (
+        {part: _step(old | {part: new[part]}, hidden) - _step(old, hidden) for part in PARTS},
+        {STALLS: lost - max(steady, 0.0)},
+        {OVERLAP: _step(new, _hidden(after)) - _step(new, hidden)},
+    )
+    for costs in explanations:
+        if named := [cause for cause, cost in costs.items() if cost >= LEAST_SHARE * lost]:
+            return {cause: costs[cause] for cause in sorted(named, key=lambda c: -costs[c])}
+    return {}
 
 
 def _usually_named(runs: Runs, code: str) -> set[str]:
@@ -92,7 +103,9 @@ def _slower_hosts(before: Runs, after: Runs, threshold: float) -> dict[str, floa
     return {host: math.exp(grown) for host, grown in growth.items() if grown > least}
 
 
-def slow_hosts(before: Runs, after: Runs, parts: list[str], threshold: float) -> dict[str, str]:
+def slow_hosts(
+    before: Runs, after: Runs, parts: Collection[str], threshold: float
+) -> dict[str, str]:
     """Each with its evidence. What the baseline already said of a host explains no change."""
     evidence = defaultdict(list)
     if COMPUTE in parts:

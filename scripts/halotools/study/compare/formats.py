@@ -101,7 +101,7 @@ def _point_json(outcome: Outcome) -> dict[str, object]:
         "figure": change.figure if change else None,
         "change": change.ratio - 1 if change else None,
         "noise": _measured(outcome.noise - 1),
-        "causes": outcome.causes,
+        "causes": list(outcome.causes),
         "hosts": outcome.hosts,
         "baseline": _entry_json(outcome.baseline),
         "new": _entry_json(outcome.new),

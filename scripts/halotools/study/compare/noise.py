@@ -3,6 +3,7 @@
 The test is Student's, one-sided, on the logarithms of the repeats' times. Other work on a machine
 only ever adds time, and one disturbed run would widen that test enough to hide any change. So it
 is also made on the quiet step, which disturbances do not move, and without each side's slowest run.
+A few repeats say little about their own scatter, so it is also made with that of the whole study.
 These tests share the point's chance of a false alarm.
 """
 
@@ -45,19 +46,23 @@ def critical_t(chance: float, freedom: int) -> float:
 @dataclass(frozen=True)
 class Test:
     shift: float  # of the mean logarithm
-    error: float  # of that shift
+    variance: float  # of one run's logarithm
+    weight: float  # the shift's variance over that
     freedom: int
     tries: float = 1  # a test on chosen runs counts as this many
+    assumed: bool = False  # there were too few repeats to measure the variance
 
+    @staticmethod
+    def of(before: Reals, after: Reals, tries: float = 1) -> "Test":
+        freedom = len(before) + len(after) - 2
+        variance = (len(before) * before.var() + len(after) * after.var()) / max(freedom, 1)
+        weight = 1 / len(before) + 1 / len(after)
+        return Test(after.mean() - before.mean(), variance, weight, freedom, tries)
 
-def _test(before: Reals, after: Reals, least_scatter: float = 0.0, tries: float = 1) -> Test:
-    freedom = len(before) + len(after) - 2
-    squares = len(before) * before.var() + len(after) * after.var()
-    scatter = max(math.sqrt(squares / max(freedom, 1)), least_scatter)
-    if least_scatter:
-        freedom = max(freedom, 2 * ENOUGH_REPEATS - 2)
-    error = scatter * math.sqrt(1 / len(before) + 1 / len(after))
-    return Test(float(after.mean() - before.mean()), error, freedom, tries)
+    def margin(self, chance: float) -> float:
+        return critical_t(chance / self.tries, self.freedom) * math.sqrt(
+            self.variance * self.weight
+        )
 
 
 @dataclass(frozen=True)
@@ -74,11 +79,14 @@ class Change:
     def of(figure: str, before: Sequence[float], after: Sequence[float], drift: float) -> "Change":
         """`drift` is the relative error that a single run shows by itself."""
         old, new = np.log(np.sort(before)), np.log(np.sort(after))
+        test = Test.of(old, new)
         if min(len(old), len(new)) < ENOUGH_REPEATS:
-            tests = [_test(old, new, math.hypot(ASSUMED_SCATTER, drift))]
+            variance = max(test.variance, ASSUMED_SCATTER**2 + drift**2)
+            freedom = max(test.freedom, 2 * ENOUGH_REPEATS - 2)
+            tests = [replace(test, variance=variance, freedom=freedom, assumed=True)]
         else:
             # Of n runs, any n - 1 may lie close by chance, and half the time those are the fastest.
-            tests = [_test(old, new), _test(old[:-1], new[:-1], tries=len(old) * len(new) / 4)]
+            tests = [test, Test.of(old[:-1], new[:-1], tries=len(old) * len(new) / 4)]
         return Change(figure, Spread.of(before), Spread.of(after), tests)
 
     @property
@@ -93,7 +101,7 @@ class Change:
         """The ratio that equal machines exceed with at most this chance."""
         return self.disturbance * math.exp(
             min(
-                critical_t(chance / len(self.tests) / test.tries, test.freedom) * test.error
+                test.margin(chance / len(self.tests))
                 + abs(test.shift - math.log(self.ratio))  # the ratio is of medians, not of means
                 for test in self.tests
             )
@@ -108,6 +116,10 @@ def _spans(values: Reals) -> Reals:
 
 def _quiet(spans: Reals) -> float:
     return float(np.quantile(spans, QUIET_SHARE))
+
+
+def _fastest(steps: Reals) -> float:
+    return float(steps.min())
 
 
 def _drift(runs: list[Reals], figure: Callable[[Reals], float]) -> float:
@@ -125,13 +137,33 @@ def changes(before: list[Measurement], after: list[Measurement]) -> list[Change]
     means = [[run.figure("seconds_per_step") for run in side] for side in (before, after)]
     if not all(run.step_seconds.size and (run.step_seconds > 0).all() for run in before + after):
         return [Change.of(MEAN, means[0], means[1], 0.0)]
-    old, new = ([_spans(run.step_seconds) for run in side] for side in (before, after))
+    # Where other work took the cores, only single steps may have gone undisturbed.
+    busy = any(run.found("other_work") for run in before + after)
+    cut, quiet = (np.asarray, _fastest) if busy else (_spans, _quiet)
+    old, new = ([cut(run.step_seconds) for run in side] for side in (before, after))
     mean = Change.of(MEAN, means[0], means[1], _drift(old + new, np.mean))
     if any(run.found("other_work") for run in after):
-        was, now = (median(spans.mean() / _quiet(spans) for spans in side) for side in (old, new))
+        was, now = (median(spans.mean() / quiet(spans) for spans in side) for side in (old, new))
         mean = replace(mean, disturbance=max(now / was, 1.0))
-    drift = _drift(old + new, _quiet)
-    return [mean, Change.of(QUIET, list(map(_quiet, old)), list(map(_quiet, new)), drift)]
+    drift = _drift(old + new, quiet)
+    return [mean, Change.of(QUIET, list(map(quiet, old)), list(map(quiet, new)), drift)]
+
+
+def pooled(points: list[list[Change]]) -> list[list[Change]]:
+    """Adds the test that takes the whole study's scatter, or the point's own if that is larger."""
+
+    def with_pool(change: Change) -> Change:
+        pool = [c.tests[0] for point in points for c in point if c.figure == change.figure]
+        pool = [test for test in pool if not test.assumed]
+        own, total = change.tests[0], sum(test.variance for test in pool)
+        if len(pool) < 2 or not total:
+            return change
+        # Satterthwaite's count, which gains nothing where one point has most of the scatter.
+        freedom = round(total**2 / sum(test.variance**2 / test.freedom for test in pool))
+        test = replace(own, variance=max(own.variance, total / len(pool)), freedom=freedom)
+        return replace(change, tests=[*change.tests, test])
+
+    return [list(map(with_pool, point)) for point in points]
 
 
 def chance_per_figure(points: list[list[Change]]) -> float:

@@ -2,6 +2,7 @@
 
 from halotools.plot.describe import short_names
 from halotools.study.compare import causes, charts, formats, verdicts
+from halotools.study.compare.pairs import Side
 from halotools.study.compare.verdicts import Comparison
 from halotools.study.document import Document
 from halotools.text import listing
@@ -63,6 +64,10 @@ def _add_differences(page: Document, comparison: Comparison) -> None:
             page.paragraph("Nothing that the files record differs.")
 
 
+def _day(side: Side) -> str:
+    return side.measured.partition("T")[0].replace("-", "\N{NON-BREAKING HYPHEN}") or NOT_MEASURED
+
+
 def _add_trend(page: Document, comparisons: list[Comparison]) -> None:
     baseline = comparisons[0].baseline
     names = short_names([side.source for side in (baseline, *(c.new for c in comparisons))])
@@ -72,11 +77,11 @@ def _add_trend(page: Document, comparisons: list[Comparison]) -> None:
         page.saved_figure(
             "trend", figure, "Medians over repeats. A gap is a point that was not compared."
         )
-    rows = [[names[0], baseline.measured or NOT_MEASURED, "The baseline.", ""]]
+    rows = [[names[0], _day(baseline), "The baseline.", ""]]
     seen: list[object] = []
     for name, each in zip(names[1:], comparisons, strict=True):
         fresh = (d.name for d in each.differences if d not in seen)
-        rows.append([name, each.new.measured or NOT_MEASURED, each.headline, listing(fresh)])
+        rows.append([name, _day(each.new), each.headline, listing(fresh)])
         seen = list(each.differences)
     page.table(["study", "measured", "against the baseline", "newly different"], rows)
 
@@ -88,7 +93,7 @@ def write_page(page: Document, comparisons: list[Comparison]) -> None:
     worst = max((outcome.changes[0].ratio for outcome in last.compared), default=None)
     tiles = [
         ("points compared", f"{len(last.compared)} of {len(last.outcomes)}"),
-        (f"slower by over {100 * last.threshold:g}%", str(len(last.having(verdicts.SLOWER)))),
+        ("slower beyond threshold and noise", str(len(last.having(verdicts.SLOWER)))),
         ("with a wrong answer", str(len(last.having(verdicts.WRONG)))),
     ]
     page.tiles(tiles + ([("the worst change in time", format_change(worst))] if worst else []))

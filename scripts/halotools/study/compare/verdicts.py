@@ -18,9 +18,12 @@ WRONG, SLOWER, INCONCLUSIVE, SAME, FASTER = "wrong", "slower", "inconclusive", "
 FAILED, MISSING, NEW, NOT_COMPARABLE = "failed", "missing", "new", "not comparable"
 GRAVEST_FIRST = (WRONG, SLOWER, FAILED, MISSING, NOT_COMPARABLE, INCONCLUSIVE, NEW, SAME, FASTER)
 PASSED = (SAME, FASTER)
-OTHER_CAUSES = {
-    causes.OVERLAP: "less of the exchange is hidden",
-    causes.STALLS: "some steps stall",
+CAUSE_WORDS = {
+    causes.COMPUTE: "slower computing adds",
+    causes.EXCHANGE: "a slower exchange adds",
+    causes.REDUCTION: "slower reductions add",
+    causes.OVERLAP: "no part is slower alone, but lost overlap adds",
+    causes.STALLS: "no part is slower alone, but stalls add",
 }
 
 
@@ -35,7 +38,7 @@ class Outcome:
     reason: str = ""
     changes: list[Change] = field(default_factory=list)  # the one that decided comes first
     noise: float = math.nan  # of that one, as a ratio
-    causes: list[str] = field(default_factory=list)
+    causes: dict[str, float] = field(default_factory=dict)  # each with the seconds that it adds
     hosts: dict[str, str] = field(default_factory=dict)  # each with its evidence
 
     @property
@@ -72,14 +75,11 @@ def _obstacle(old: Entry | None, new: Entry | None) -> tuple[str, str]:
 
 
 def _why_slower(outcome: Outcome, old: Entry, new: Entry) -> str:
-    before, after = causes.part_seconds(old.runs), causes.part_seconds(new.runs)
     texts = [
-        f"{part} alone took {format_seconds(before[part])}, now {format_seconds(after[part])}"
-        if part in before
-        else f"no part is slower alone, but {OTHER_CAUSES[part]}"
-        for part in outcome.causes
+        f"{CAUSE_WORDS[cause]} {format_seconds(seconds)} a step"
+        for cause, seconds in outcome.causes.items()
     ]
-    if math.isnan(before[causes.COMPUTE] + after[causes.COMPUTE]):
+    if any(math.isnan(causes.part_seconds(side.runs)[causes.COMPUTE]) for side in (old, new)):
         texts.append("with analyze=off, the runs do not say which part")
     elif not texts:
         texts.append("no part that was timed alone explains it")
@@ -124,10 +124,10 @@ class Comparison:
         ]
         self.outcomes.sort(key=lambda outcome: (outcome.entry.curve, outcome.entry.ranks))
         timed = [(o, sides) for o in self.outcomes if (sides := o.sides) and not o.verdict]
-        for outcome, (old, now) in timed:
-            outcome.changes = noise.changes(old.runs, now.runs)
-        chance = noise.chance_per_figure([outcome.changes for outcome, _ in timed])
-        for outcome, sides in timed:
+        changes = noise.pooled([noise.changes(old.runs, now.runs) for _, (old, now) in timed])
+        chance = noise.chance_per_figure(changes)
+        for (outcome, sides), own in zip(timed, changes, strict=True):
+            outcome.changes = own
             _judge(outcome, *sides, threshold, chance)
         for outcome in self.outcomes:
             if outcome.new and (fault := self._wrong_answer(outcome.new)):
@@ -190,7 +190,7 @@ class Comparison:
                 "The answers were not compared, since the runs ended at other steps": unchecked,
                 f"With fewer than {noise.ENOUGH_REPEATS} runs a side, the noise is taken from the "
                 f"steps within a run and an assumed {noise.ASSUMED_SCATTER:.1%} between runs": (
-                    min(len(old.runs), len(new.runs)) < noise.ENOUGH_REPEATS
+                    outcome.changes[0].tests[0].assumed
                 ),
                 "Other work took the cores or the GPU, which can mimic or hide a regression": (
                     any(run.found("other_work") for run in old.runs + new.runs)
