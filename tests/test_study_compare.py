@@ -131,6 +131,20 @@ def test_stalls_count_unless_they_are_chance_or_other_work(compared, new, verdic
     )
 
 
+def test_a_faster_mean_outweighs_a_slower_quiet_step(compared):
+    (outcome,) = compared(stalls(blame_other_work=False, every=20), {"delay": 1.12}).outcomes
+    assert outcome.verdict == "faster"
+
+
+def test_where_other_work_ran_single_quiet_steps_decide(compared):
+    busy = stalls(blame_other_work=True, every=2)
+    (outcome,) = compared(busy, busy | {"delay": 1.12}).outcomes
+    (quiet,) = (change for change in outcome.changes if change.figure == "quiet step")
+    undisturbed = compared({}, {}).outcomes[0].changes[0].before.median
+    assert quiet.before.median == pytest.approx(undisturbed, rel=0.03)
+    assert outcome.verdict == "slower"
+
+
 def parts(step, compute, exchange, **more):
     times = {"seconds_per_step": step, "compute_seconds": compute, "exchange_seconds": exchange}
     return {

@@ -40,6 +40,17 @@ def _spelled(column: str, value: str | float) -> str:
     return f"{value:g}"
 
 
+def _held(name: str, tuning: list[TuningVariable], hosts: set[str]) -> set[tuple[str, str]]:
+    """Each host with its values of one variable."""
+    held = {
+        (host, variable.value)
+        for variable in tuning
+        if variable.name == name
+        for host in (hosts if variable.host is None else [variable.host])
+    }
+    return held | {(host, UNSET) for host in hosts - {host for host, _ in held}}
+
+
 def facts_of(runs: Sequence[Recorded], variables: set[str]) -> Facts:
     """The build, the hardware, and the named tuning variables, set or not."""
     seen: dict[str, set[tuple[str, Any]]] = defaultdict(set)  # host and value
@@ -52,11 +63,7 @@ def facts_of(runs: Sequence[Recorded], variables: set[str]) -> Facts:
             values = np.nan_to_num(run.seats[column], nan=-1).tolist()
             seen[column].update(zip(seats, values, strict=True))
         for name in sorted(variables) if run.tuning is not None else []:
-            own = [each for each in run.tuning or [] if each.name == name]
-            held = {
-                (h, each.value) for each in own for h in hosts.intersection([each.host]) or hosts
-            }
-            seen[name] |= held | {(host, UNSET) for host in hosts - {host for host, _ in held}}
+            seen[name] |= _held(name, run.tuning or [], hosts)
     facts: Facts = {name: defaultdict(set) for name in seen}
     for name, pairs in seen.items():
         for host, value in pairs:

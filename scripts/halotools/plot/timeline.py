@@ -16,7 +16,6 @@ from halotools.errors import UserError
 from halotools.hdf5 import Table
 from halotools.plot import describe
 from halotools.reader import PHASES, Run
-from halotools.text import printable
 from halotools.units import time_unit
 
 LANE_LABELS = {
@@ -151,7 +150,7 @@ def _draw_run(axes: Axes, run: Run, spans: Table, narrowest: float) -> None:
             rows.append(top + row)
             labels.append(LANE_LABELS.get(lane, lane))
         if run.summary["ranks"] > 1:
-            host = printable(run.seats["host"][rank].split(".")[0][:24])
+            host = describe.printable(run.seats["host"][rank].split(".")[0][:24])
             axes.annotate(
                 f"rank {rank}\n{host}",
                 (1.01, top + (len(lanes) - 1) / 2),
@@ -176,7 +175,7 @@ def _titles(runs: Sequence[Run]) -> list[str]:
     titles = []
     for run, name in zip(runs, names, strict=True):
         label = f"{name}  {describe.settings(run, keys)}" if keys else name
-        titles.append(textwrap.shorten(printable(label), 100, placeholder=" ..."))
+        titles.append(textwrap.shorten(describe.printable(label), 100, placeholder=" ..."))
     return titles
 
 
@@ -215,7 +214,7 @@ def draw_timeline(runs: Sequence[Run], choice: Choice, titles: Sequence[str] = (
         axes.set_title(title, fontweight="bold", fontsize=10, pad=18)
         subtitle = f"{describe.headline(run)}; {describe.hardware(run)}"
         axes.annotate(
-            printable(subtitle),
+            describe.printable(subtitle),
             (0, 1),
             (0, 4),
             "axes fraction",

@@ -152,7 +152,7 @@ def exposed_figure(curves: list[Curve]) -> Figure:
     figure = style.new_figure(10.5, 3.4)
     exposed, part = figure.subplots(1, 2)
     times = [abs(p.median("exposed_seconds")) for curve in curves for p in curve.points]
-    unit, scale = time_unit(float(np.nanmax(times)))
+    unit, scale = time_unit(float(np.nan_to_num(times).max()))
     handles = _draw(exposed, curves, lambda _, point: point.spread("exposed_seconds"), scale)
     _draw(part, curves, share, 100)
     for axes in (exposed, part):

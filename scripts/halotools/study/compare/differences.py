@@ -36,17 +36,18 @@ def _config(entry: Entry) -> dict[str, set[str]]:
     for run in entry.runs:
         for key, value in run.config.items():
             found[key].add(setting_text(value))
-    del found["output"]
+    found.pop("output", None)
     return found
 
 
 def _clocks(runs: list[Measurement], column: str) -> dict[str, float]:
+    """Each host's lowest."""
     by_host = defaultdict(list)
     for run in (run for run in runs if column in run.seats):
-        lowest = sorted(zip(run.seats[column].tolist(), run.seats["host"], strict=True))[::-1]
-        for host, clock in {host: clock for clock, host in lowest if clock > 0}.items():
-            by_host[host].append(clock)
-    return {host: median(clocks) for host, clocks in by_host.items()}
+        for host, clock in zip(run.seats["host"], run.seats[column].tolist(), strict=True):
+            if clock > 0:
+                by_host[host].append(clock)
+    return {host: min(clocks) for host, clocks in by_host.items()}
 
 
 def _clock_changes(old: Entry, new: Entry) -> dict[Change, set[str]]:

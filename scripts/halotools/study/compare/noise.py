@@ -1,10 +1,11 @@
 """Whether a point's change in time is more than its noise.
 
-The test is Student's, one-sided, on the logarithms of the repeats' times. Other work on a machine
-only ever adds time, and one disturbed run would widen that test enough to hide any change. So it
-is also made on the quiet step, which disturbances do not move, and without each side's slowest run.
-A few repeats say little about their own scatter, so it is also made with that of the whole study.
-These tests share the point's chance of a false alarm.
+The test is Student's, one-sided, on the logarithms of the repeats' times. With a few repeats it is
+blunt, so it is made in several ways, which share the point's chance of a false alarm:
+
+- on the mean step, and on the quiet step, which stalls and other work do not move;
+- with all runs, and without each side's slowest, since one disturbed run could hide any change;
+- with the point's own scatter, and with that of the whole study, which is better known.
 """
 
 import math
@@ -60,9 +61,8 @@ class Test:
         return Test(after.mean() - before.mean(), variance, weight, freedom, tries)
 
     def margin(self, chance: float) -> float:
-        return critical_t(chance / self.tries, self.freedom) * math.sqrt(
-            self.variance * self.weight
-        )
+        error = math.sqrt(self.variance * self.weight)
+        return error * critical_t(chance / self.tries, self.freedom)
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,8 @@ def _judge(outcome: Outcome, old: Entry, new: Entry, threshold: float, chance: f
             return SLOWER if change.ratio > beyond else INCONCLUSIVE
         return FASTER if change.ratio < 1 / beyond else SAME
 
-    outcome.changes.sort(key=lambda change: {SLOWER: 0, INCONCLUSIVE: 1}.get(verdict(change), 2))
+    if verdict(outcome.changes[0]) != FASTER:  # a faster mean outweighs a slower quiet step
+        outcome.changes.sort(key=lambda c: {SLOWER: 0, INCONCLUSIVE: 1}.get(verdict(c), 2))
     change = outcome.changes[0]
     outcome.verdict, outcome.noise = verdict(change), change.noise(chance)
     text = f"the {change.figure} takes {change.ratio - 1:.1%} longer"
