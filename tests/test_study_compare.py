@@ -131,9 +131,10 @@ def test_stalls_count_unless_they_are_chance_or_other_work(compared, new, verdic
     )
 
 
-def test_a_faster_mean_outweighs_a_slower_quiet_step(compared):
-    (outcome,) = compared(stalls(blame_other_work=False, every=20), {"delay": 1.12}).outcomes
-    assert outcome.verdict == "faster"
+@pytest.mark.parametrize(("busy", "verdict"), [(False, "faster"), (True, "slower")])
+def test_a_faster_mean_counts_unless_the_baseline_was_disturbed(compared, busy, verdict):
+    (outcome,) = compared(stalls(blame_other_work=busy, every=20), {"delay": 1.12}).outcomes
+    assert outcome.verdict == verdict
 
 
 def test_where_other_work_ran_single_quiet_steps_decide(compared):

@@ -30,7 +30,7 @@ th, td { padding: .2rem 1.3rem .2rem 0; text-align: left; vertical-align: top;
          border-bottom: 1px solid #e8e8e8; }
 th { border-bottom-color: #888; }
 .warning { background: #fff4e0; border-left: 4px solid #e69f00; padding: .5rem .8rem; }
-.bad { background: #fde9e0; font-weight: 600; }
+.bad { background: #fde9e0; }
 .tiles { display: flex; flex-wrap: wrap; gap: .7rem; margin: 1rem 0; }
 .tile { background: #f3f6f9; padding: .6rem 1rem; border-radius: 6px; }
 .tile b { display: block; font-size: 1.3rem; }

@@ -49,7 +49,10 @@ def changes_figure(comparison: Comparison) -> Figure:
     axes.grid(visible=False, axis="y")
     axes.set_title("Time per step against the baseline (%)")
     handles = [*dots.values(), line, Patch(color=BAND)]
-    legend_below(figure, handles, [*dots, "threshold", "noise"], "")
+    emulated = any(run.summary.get("emulated") for run in comparison.new.collection.runs)
+    legend_below(
+        figure, handles, [*dots, "threshold", "noise"], "Caution: emulated link" * emulated
+    )
     return figure
 
 

@@ -100,7 +100,8 @@ def _judge(outcome: Outcome, old: Entry, new: Entry, threshold: float, chance: f
             return SLOWER if change.ratio > beyond else INCONCLUSIVE
         return FASTER if change.ratio < 1 / beyond else SAME
 
-    if verdict(outcome.changes[0]) != FASTER:  # a faster mean outweighs a slower quiet step
+    # A faster mean outweighs a slower quiet step, unless the baseline was disturbed.
+    if verdict(outcome.changes[0]) != FASTER or any(run.found("other_work") for run in old.runs):
         outcome.changes.sort(key=lambda c: {SLOWER: 0, INCONCLUSIVE: 1}.get(verdict(c), 2))
     change = outcome.changes[0]
     outcome.verdict, outcome.noise = verdict(change), change.noise(chance)
