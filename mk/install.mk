@@ -1,7 +1,7 @@
 # Installation and the source tarball.
 .PHONY: install uninstall dist
 
-TOOLS := haloplot halostudy
+TOOLS := haloplot halostudy halolesson
 SCRIPTS := with-mps check-transports
 bin := $(call quote,$(DESTDIR)$(PREFIX)/bin)
 headers := $(call quote,$(DESTDIR)$(PREFIX)/include)
@@ -10,7 +10,7 @@ share := $(call quote,$(DESTDIR)$(PREFIX)/share/haloapp)
 doc := $(call quote,$(DESTDIR)$(PREFIX)/share/doc/haloapp)
 
 # Copies the files $2 from the folder $1 into the folder $3, readable by all whatever the umask.
-copy = tar -C $1 -cf - --exclude=__pycache__ --mode=u+w,go-w,a+rX $2 | tar -C $3 -xpf - --no-same-owner
+copy = tar -C $1 -chf - --hard-dereference --exclude=__pycache__ --exclude='*.timeline.png' --mode=u+w,go-w,a+rX $2 | tar -C $3 -xpf - --no-same-owner
 
 install: private SHELL := bash
 install: private .SHELLFLAGS := -o pipefail -c

@@ -20,4 +20,4 @@ $(LESSON_PROGRAMS:=.o) $(LESSON)/kernels.o: $(wildcard examples/lesson/*.h)
 $(LESSON_PROGRAMS): %: %.o $(LESSON)/kernels.o
 	$(link)
 
-bench: $(if $(NVCC),lesson)
+bench test-programs: $(if $(NVCC),lesson)

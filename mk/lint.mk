@@ -1,7 +1,8 @@
 # The linters. Each C file is a target of its own, so that -j spreads clang-tidy over the cores.
 
+STAND_IN := scripts/halotools/lesson/stand_in
 files_under = $(sort $(shell find $(wildcard $1) -type f -not -path '*/build/*'))
-C_FILES = $(filter %.c %.h %.cu %.cuh,$(call files_under,src kernels tests bench mk examples))
+C_FILES = $(filter %.c %.h %.cu %.cuh,$(call files_under,src kernels tests bench mk examples $(STAND_IN)))
 TIDY = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 SHELL_FILES = $(shell grep -lIE '^.(!/.*| shellcheck shell=.*)sh$$' \
                 $(call files_under,.ci mk scripts bench) | grep -v '[.]py$$')
@@ -14,11 +15,12 @@ lint-format:
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 
 lint-tidy: $(TIDY)
+# The stand-in's headers come last, and give the lesson a cuda_runtime.h on any machine.
 tidy/%: FORCE
 	$(call say,TIDY,$*)
 	$(Q)clang-tidy --quiet $* -- $(WARNINGS) -D_GNU_SOURCE $(INCLUDES) -Itests -std=c11 -fopenmp \
 	  -fno-caret-diagnostics $(FOUND_CFLAGS) $(CMOCKA_CFLAGS) \
-	  $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show)))
+	  $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show))) -idirafter $(STAND_IN)
 
 lint-python:
 	$(PYTHON) -m ruff check

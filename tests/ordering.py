@@ -1,32 +1,18 @@
 """Turns the records of a run (HALOAPP_FAULT=record) into a graph of what must precede what.
 
 Its edges are the only guarantees that there are: order within a lane or a host, a host queuing
-work, events, messages, ipc's flags and barriers. What happened to run first plays no part, so one
-run speaks for every timing.
+work, events, messages, ipc's flags and barriers.
 """
 
-import functools
-import graphlib
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-import numpy as np
+from halotools import ordering
+from halotools.ordering import WORD, Access, mask_of
 
 BULK_LANE, CALLER_LANE, LANES = 0, 4, 5
-WORD = 4  # bytes to a bit of a mask
 PARTS = ("reads", "writes", "sets", "awaits", "sends", "receives")
-
-
-@dataclass
-class Access:
-    """Some words of one allocation, in use from one node until another."""
-
-    begin: int
-    end: int
-    writes: bool
-    allocation: tuple
-    mask: int
 
 
 @dataclass
@@ -39,23 +25,9 @@ class Exchange:
     end: int = -1  # the unpack or, where every message landed, their arrival
 
 
-@functools.cache
-def mask_of(offset, size, repeats):
-    """`size` bytes, repeated by each (count, stride) in turn."""
-    starts = np.arange(offset, offset + size, WORD)
-    for count, stride in zip(repeats[::2], repeats[1::2], strict=True):
-        starts = np.add.outer(stride * np.arange(count), starts).ravel()
-    assert starts.min() >= 0, "an access before the start of its allocation"
-    words = np.zeros(starts.max() // WORD + 1, bool)
-    words[starts // WORD] = True
-    return int.from_bytes(np.packbits(words, bitorder="little").tobytes(), "little")
-
-
-class Graph:
+class Graph(ordering.Graph):
     def __init__(self, folder, ranks):
-        self.names = []
-        self.edges = []  # for each node, (an earlier node, why)
-        self.accesses = []
+        super().__init__()
         self.handovers = set()  # the kinds of wait that involve the stream of a library's caller
         self.mpi_buffers = set()  # the kinds of memory that MPI was given
         self.landings = []  # the packs that store into a neighbour's ghosts
@@ -73,69 +45,31 @@ class Graph:
         for rank, lines in zip(self.ranks, records, strict=True):
             rank.read(lines)
         self.match_channels()
-        sorter = graphlib.TopologicalSorter(
-            {node: [earlier for earlier, _ in edges] for node, edges in enumerate(self.edges)}
-        )
-        self.order = list(sorter.static_order())  # a cycle would be a deadlock
-        self.conflicts = list(self.find_conflicts())
-
-    def add(self, name, *edges):
-        self.names.append(name)
-        self.edges.append([edge for edge in edges if edge[0] is not None])
-        return len(self.names) - 1
+        self.sort()
 
     def match_channels(self):
         for channel in {*self.givers, *self.takers}:
             givers, takers = self.givers[channel], self.takers[channel]
             assert len(givers) == len(takers), f"unmatched on {channel}"
             for (giver, sent), (taker, expected) in zip(givers, takers, strict=True):
-                assert sent == expected, f"{self.names[giver]} meets {self.names[taker]}"
+                assert sent == expected, f"{self.labels[giver]} meets {self.labels[taker]}"
                 why = "free ghosts" if taker in self.ways_made else channel[0]
                 self.edges[taker].append((giver, why))
 
-    def find_conflicts(self):
-        """Each access with the last write of its words, and a write with the reads since."""
-        position = {node: index for index, node in enumerate(self.order)}
-        live = defaultdict(list)
-        for access in sorted(self.accesses, key=lambda access: position[access.begin]):
-            kept = []
-            for earlier, mask in live[access.allocation]:
-                shared = mask & access.mask if access.writes or earlier.writes else 0
-                if shared and earlier.begin != access.begin:
-                    yield earlier.end, access.begin
-                rest = mask ^ shared if access.writes else mask
-                if rest:
-                    kept.append((earlier, rest))
-            live[access.allocation] = [*kept, (access, access.mask)]
-
-    def precedes(self, dropped=None):
-        """A function of two nodes, as if edges of the kind `dropped` were not there."""
-        before = [0] * len(self.names)
-        for node in self.order:
-            for earlier, why in self.edges[node]:
-                if why != dropped:
-                    before[node] |= before[earlier] | 1 << earlier
-        return lambda first, second: bool(before[second] >> first & 1)
-
     def races(self, dropped=None):
-        precedes = self.precedes(dropped)
         return [
-            f"{self.names[first]} / {self.names[second]}"
-            for first, second in self.conflicts
-            if not precedes(first, second)
+            f"{self.labels[first.end]} / {self.labels[second.begin]}"
+            for first, second in self.unordered(dropped)
         ]
 
     def lost_overlaps(self, steps=slice(None)):
-        """Where a step's bulk kernel and its exchange are tied, either way round."""
         precedes = self.precedes()
         return [
-            f"{self.names[first]} < {self.names[second]}"
+            f"{self.labels[first]} < {self.labels[second]}"
             for rank in self.ranks
             for step in rank.steps()[steps]
             for bulk in step.bulk
-            for first, second in [(bulk, node) for node in (*step.sends, step.end)]
-            + [(node, bulk) for node in step.arrivals]
-            if precedes(first, second)
+            for first, second in precedes.ties(bulk, (*step.sends, step.end), step.arrivals)
         ]
 
     def kinds_of_wait(self):
@@ -205,7 +139,9 @@ class Rank:
             if allocation:
                 masks[allocation] |= mask_of(offset, part["bytes"], tuple(part.get("repeats", ())))
         for allocation, mask in masks.items():
-            assert WORD * mask.bit_length() <= allocation[-1], f"{self.graph.names[begin]} overruns"
+            assert WORD * mask.bit_length() <= allocation[-1], (
+                f"{self.graph.labels[begin]} overruns"
+            )
             self.graph.accesses.append(Access(begin, end, writes, allocation, mask))
 
     def on_allocate_device(self, line, _):

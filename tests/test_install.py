@@ -29,6 +29,7 @@ def run_job_and_report(prefix, folder):
     assert job.checksum in page.read_text()
     for command in ("halolab", "halostudy", "with-mps"):
         assert command in run(command, "--help").stdout
+    run("halolesson", "check", "--no-picture", prefix / "share/haloapp/examples/lesson/solution.c")
 
 
 def test_a_staged_install_works_once_moved_and_uninstalls(tmp_path):
@@ -85,3 +86,5 @@ def test_pip_installs_the_tools_alone(haloapp, tmp_path):
     (page,) = tmp_path.glob("*.html")
     assert checksum in page.read_text()
     assert "predict" in run_command([tools / "halostudy", "--help"], tmp_path, env=alone).stdout
+    shutil.copy(ROOT / "examples/lesson/solution.c", tmp_path)
+    run_command([tools / "halolesson", "check", "solution.c"], tmp_path, env={"PYTHONPATH": None})

@@ -2,8 +2,8 @@
 
 import json
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,17 @@ class Choice:
     steps: Sequence[range] | None = None
 
 
+@dataclass(frozen=True)
+class Panel:
+    """One timeline of a picture."""
+
+    title: str
+    subtitle: str
+    spans: Table
+    lanes: Sequence[str]
+    rank_labels: Mapping[int, str] = field(default_factory=dict)
+
+
 def _rows(spans: Table, keep: Any) -> Table:
     return {name: column[keep] for name, column in spans.items()}
 
@@ -79,6 +90,24 @@ def _telling_steps(trace: Table, steps: list[int]) -> list[int]:
     )
 
 
+def _not_held_up(spans: Table) -> Any:
+    """The part of each span that none of its rank's other work accounts for.
+
+    A kernel can also be slow because the machine is busy, which is not the schedule's doing.
+    """
+    begin, end = spans["begin"], spans["end"]
+    # A short kernel takes no more than its time alone from another, however long it waited.
+    most = np.where(np.isin(spans["phase"], LONG_KERNELS), np.inf, spans["alone"])
+    on_device = ~np.isin(spans["phase"], ("message_wait", "reduction"))
+    rest = end - begin
+    order = np.argsort(spans["rank"], kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(spans["rank"][order])) + 1):
+        shared = np.minimum.outer(end[own], end[own]) - np.maximum.outer(begin[own], begin[own])
+        np.fill_diagonal(shared, 0)
+        rest[own] -= np.fmin(shared.clip(0), most[own])[:, on_device[own]].sum(axis=1)
+    return rest
+
+
 def chosen_spans(run: Run, choice: Choice, *, everything: bool = False) -> Table:
     trace = run.trace
     if len(trace["rank"]) == 0:
@@ -92,7 +121,10 @@ def chosen_spans(run: Run, choice: Choice, *, everything: bool = False) -> Table
         steps = _select(run, "steps", steps, choice.steps)
     elif not everything:
         steps = _telling_steps(trace, steps)
-    return _rows(trace, np.isin(trace["rank"], ranks) & np.isin(trace["step"], steps))
+    spans = _rows(trace, np.isin(trace["rank"], ranks))
+    if (run.summary.get("ranks_per_gpu") or 0) <= 1:
+        spans = spans | {"alone": np.maximum(spans["alone"], _not_held_up(spans))}
+    return _rows(spans, np.isin(spans["step"], steps))
 
 
 def held_up(spans: Table) -> Any:
@@ -137,8 +169,8 @@ def _in_units(spans: Table, scale: float) -> Table:
     return spans | moments | {"alone": scale * spans["alone"]}
 
 
-def _draw_run(axes: Axes, run: Run, spans: Table, narrowest: float) -> None:
-    lanes = _lanes(spans)
+def _draw_panel(axes: Axes, panel: Panel, spans: Table, narrowest: float) -> None:
+    lanes = panel.lanes
     rows, labels = [], []
     for place, rank in enumerate(np.unique(spans["rank"]).tolist()):
         top, own = place * (len(lanes) + RANK_GAP), _rows(spans, spans["rank"] == rank)
@@ -149,10 +181,9 @@ def _draw_run(axes: Axes, run: Run, spans: Table, narrowest: float) -> None:
             _draw_lane(axes, top + row, _rows(own, own["lane"] == lane), narrowest)
             rows.append(top + row)
             labels.append(LANE_LABELS.get(lane, lane))
-        if run.summary["ranks"] > 1:
-            host = describe.printable(run.seats["host"][rank].split(".")[0][:24])
+        if rank in panel.rank_labels:
             axes.annotate(
-                f"rank {rank}\n{host}",
+                panel.rank_labels[rank],
                 (1.01, top + (len(lanes) - 1) / 2),
                 xycoords=("axes fraction", "data"),
                 va="center",
@@ -163,6 +194,8 @@ def _draw_run(axes: Axes, run: Run, spans: Table, narrowest: float) -> None:
     axes.tick_params(axis="y", length=0)
     axes.grid(visible=False, axis="y")
     axes.spines["left"].set_visible(False)
+    axes.set_title(panel.title, fontweight="bold", fontsize=10, pad=18)
+    axes.annotate(panel.subtitle, (0, 1), (0, 4), "axes fraction", "offset points", fontsize=9)
 
 
 def _titles(runs: Sequence[Run]) -> list[str]:
@@ -192,9 +225,9 @@ def _legend(figure: Figure, tables: Sequence[Table]) -> None:
     style.legend_below(figure, handles, labels, columns=7 if len(labels) <= 7 else 5)
 
 
-def draw_timeline(runs: Sequence[Run], choice: Choice, titles: Sequence[str] = ()) -> Figure:
-    """The runs one above the other, on one time scale."""
-    tables = [chosen_spans(run, choice) for run in runs]
+def draw_panels(panels: Sequence[Panel], step: str = "step") -> Figure:
+    """One above the other, on one time scale."""
+    tables = [panel.spans for panel in panels]
     ranks = [len(np.unique(spans["rank"])) for spans in tables]
     if sum(ranks) > MOST_RANKS:
         raise UserError(
@@ -204,28 +237,35 @@ def draw_timeline(runs: Sequence[Run], choice: Choice, titles: Sequence[str] = (
     longest = max(spans["end"].max() - spans["begin"].min() for spans in tables)
     unit, scale = time_unit(longest)
     heights = [
-        0.21 * count * (len(_lanes(spans)) + RANK_GAP)
-        for count, spans in zip(ranks, tables, strict=True)
+        0.21 * count * (len(panel.lanes) + RANK_GAP)
+        for count, panel in zip(ranks, panels, strict=True)
     ]
-    figure = style.new_figure(10, sum(heights) + 0.55 * len(runs) + 0.8)
-    panels = figure.subplots(len(runs), squeeze=False, sharex=True, height_ratios=heights)[:, 0]
-    for axes, run, spans, title in zip(panels, runs, tables, titles or _titles(runs), strict=True):
-        _draw_run(axes, run, _in_units(spans, scale), NARROWEST * scale * longest)
-        axes.set_title(title, fontweight="bold", fontsize=10, pad=18)
-        subtitle = f"{describe.headline(run)}; {describe.hardware(run)}"
-        axes.annotate(
-            describe.printable(subtitle),
-            (0, 1),
-            (0, 4),
-            "axes fraction",
-            "offset points",
-            fontsize=9,
-        )
-    panels[-1].set_xlim(-0.005 * scale * longest, 1.01 * scale * longest or 1)
-    step = "fused step" if any(run.config.get("fuse", 1) > 1 for run in runs) else "step"
-    panels[-1].set_xlabel(f"time ({unit}); a triangle marks the start of each {step}")
+    figure = style.new_figure(10, sum(heights) + 0.55 * len(panels) + 0.8)
+    column = figure.subplots(len(panels), squeeze=False, sharex=True, height_ratios=heights)[:, 0]
+    for axes, panel in zip(column, panels, strict=True):
+        _draw_panel(axes, panel, _in_units(panel.spans, scale), NARROWEST * scale * longest)
+    column[-1].set_xlim(-0.005 * scale * longest, 1.01 * scale * longest or 1)
+    column[-1].set_xlabel(f"time ({unit}); a triangle marks the start of each {step}")
     _legend(figure, tables)
     return figure
+
+
+def _panel(run: Run, choice: Choice, title: str) -> Panel:
+    spans = chosen_spans(run, choice)
+    subtitle = describe.printable(f"{describe.headline(run)}; {describe.hardware(run)}")
+    labels = {
+        rank: f"rank {rank}\n{describe.printable(run.seats['host'][rank].split('.')[0][:24])}"
+        for rank in np.unique(spans["rank"]).tolist()
+        if run.summary["ranks"] > 1
+    }
+    return Panel(title, subtitle, spans, _lanes(spans), labels)
+
+
+def draw_timeline(runs: Sequence[Run], choice: Choice, titles: Sequence[str] = ()) -> Figure:
+    named = zip(runs, titles or _titles(runs), strict=True)
+    fused = any(run.config.get("fuse", 1) > 1 for run in runs)
+    panels = [_panel(run, choice, title) for run, title in named]
+    return draw_panels(panels, "fused step" if fused else "step")
 
 
 def _chrome_events(run: Run, spans: Table, first_process: int, title: str) -> list[dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""halolesson: judges a student's halo step without a GPU."""

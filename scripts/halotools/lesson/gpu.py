@@ -1,0 +1,253 @@
+"""What CUDA guarantees about streams, events and copies. Each `on_WHAT` answers stand_in/cuda.c.
+
+The rules are those of the runtime's manual, under "API synchronization behavior" and "Stream
+synchronization behavior".
+"""
+
+import itertools
+from dataclasses import dataclass
+
+from halotools.lesson.findings import BadCallError
+from halotools.lesson.polling import Polls
+from halotools.lesson.record import (
+    DEFAULT_STREAM,
+    EVENT,
+    HOST_ORDER,
+    HOST_WAITS,
+    MAY_WAIT,
+    MOST_BYTES,
+    STREAM_ORDER,
+    Allocation,
+    Memory,
+    Operation,
+    Record,
+    Stream,
+)
+
+# By cudaMemcpyKind: whether the source and the destination are on the device.
+DIRECTIONS = {0: (False, False), 1: (False, True), 2: (True, False), 3: (True, True)}
+COPY_PHASES = {(False, True): "copy_in", (True, False): "copy_out"}
+ALLOCATORS = {
+    Memory.PAGEABLE: "malloc",
+    Memory.PINNED: "cudaMallocHost",
+    Memory.DEVICE: "cudaMalloc",
+}
+
+
+@dataclass
+class Event:
+    timed: bool
+    node: int | None = None  # the latest record; a wait before the first one waits for nothing
+
+
+@dataclass(frozen=True)
+class Work:
+    """The nodes that a query asks about."""
+
+    record: Record
+    nodes: tuple[int, ...]
+
+    def lateness(self) -> int:
+        """How many bulk kernels must end first."""
+        bulks = [step.bulk for step in self.record.steps if step.bulk is not None]
+        precedes = self.record.guaranteed
+        return sum(any(bulk == n or precedes(bulk, n) for n in self.nodes) for bulk in bulks)
+
+    def describe(self) -> str:
+        return "the GPU"
+
+
+class Gpu:
+    def __init__(self, record: Record, polls: Polls) -> None:
+        self.record, self.polls = record, polls
+        self.default = Stream(built_in="the default stream")
+        per_thread = Stream(built_in="cudaStreamPerThread")
+        self.streams = {0: self.default, 1: self.default, 2: per_thread}
+        self.every_stream = [self.default, per_thread]  # destroyed ones finish their work
+        self.events: dict[int, Event] = {}
+        self.handles = itertools.count(0x1000)
+
+    def stream(self, handle: int) -> Stream:
+        if handle not in self.streams:
+            raise BadCallError("is given a stream that does not exist", "Create it first.")
+        return self.streams[handle]
+
+    def event(self, handle: int) -> Event:
+        if handle not in self.events:
+            raise BadCallError("is given an event that does not exist", "Create it first.")
+        return self.events[handle]
+
+    def joined_to(self, stream: Stream) -> list[Stream]:
+        """The default stream and the blocking streams wait for each other's earlier work."""
+        if stream is self.default:
+            return [other for other in self.every_stream[1:] if other.blocking]
+        return [self.default] if stream.blocking else []
+
+    def queue(
+        self,
+        stream: Stream,
+        *edges: tuple[int | None, str],
+        phase: str = "",
+        size: int = 0,
+        pageable: bool = False,
+    ) -> int:
+        record = self.record
+        issued = record.on_host(phase="launch")
+        step = len(record.steps) - 1
+        stream.last = record.graph.add(
+            Operation(record.call, record.site, step, stream, issued, phase, size, pageable),
+            (stream.last, STREAM_ORDER),
+            *edges,
+            *((other.last, DEFAULT_STREAM) for other in self.joined_to(stream)),
+            (issued, HOST_ORDER),
+        )
+        return stream.last
+
+    def work_of(self, handle: int) -> list[int | None]:
+        stream = self.stream(handle)
+        others = self.joined_to(stream) if stream is self.default else []
+        return [each.last for each in (stream, *others)]
+
+    def wait(self, nodes: list[int | None], why: str = HOST_WAITS) -> None:
+        self.record.on_host(*((node, why) for node in nodes))
+
+    def pending(self, nodes: list[int | None]) -> tuple[int, ...]:
+        """Those that the host does not know to have ended."""
+        host, precedes = self.record.host, self.record.guaranteed
+        return tuple(n for n in nodes if n is not None and not (host and precedes(n, host)))
+
+    def query(self, nodes: list[int | None]) -> bool:
+        if pending := self.pending(nodes):
+            if not self.polls.ended([Work(self.record, pending)]):
+                return False
+            self.wait(nodes)
+        return True
+
+    def on_synchronize_device(self) -> None:
+        self.wait([stream.last for stream in self.every_stream])
+
+    def on_synchronize_stream(self, handle: int) -> None:
+        self.wait(self.work_of(handle))
+
+    def on_query_stream(self, handle: int) -> bool:
+        return self.query(self.work_of(handle))
+
+    def on_create_stream(self, non_blocking: int, priority: int) -> int:
+        handle = next(self.handles)
+        self.streams[handle] = Stream(not non_blocking, priority, self.record.site)
+        self.every_stream.append(self.streams[handle])
+        return handle
+
+    def on_priority(self, handle: int) -> int:
+        return self.stream(handle).priority
+
+    def on_destroy_stream(self, handle: int) -> None:
+        if self.stream(handle).built_in:
+            raise BadCallError("is given the default stream", "Was this stream ever created?")
+        del self.streams[handle]
+
+    def on_create_event(self, timed: int) -> int:
+        handle = next(self.handles)
+        self.events[handle] = Event(bool(timed))
+        return handle
+
+    def on_destroy_event(self, handle: int) -> None:
+        self.event(handle)
+        del self.events[handle]
+
+    def on_record_event(self, handle: int, stream: int) -> None:
+        self.event(handle).node = self.queue(self.stream(stream))
+
+    def on_wait_event(self, stream: int, handle: int) -> None:
+        self.queue(self.stream(stream), (self.event(handle).node, EVENT))
+
+    def on_synchronize_event(self, handle: int) -> None:
+        self.wait([self.event(handle).node])
+
+    def on_query_event(self, handle: int) -> bool:
+        return self.query([self.event(handle).node])
+
+    def on_time_events(self, start: int, end: int) -> bool:
+        events = [self.event(start), self.event(end)]
+        if not all(event.timed and event.node for event in events):
+            raise BadCallError("needs two recorded events, made without cudaEventDisableTiming")
+        return not self.pending([event.node for event in events])
+
+    def may_wait_for_device(self) -> None:
+        self.wait([stream.last for stream in self.every_stream], MAY_WAIT)
+
+    def on_allocate(self, memory: int, address: int, size: int) -> None:
+        if not 0 <= size <= MOST_BYTES - sum(each.size for each in self.record.allocations):
+            raise BadCallError(
+                f"brings the rank's memory above halolesson's {MOST_BYTES >> 20} MiB",
+                "halolesson runs a small box. Take every size from `box`.",
+            )
+        self.record.allocations.append(Allocation(Memory(memory), address, size, self.record.site))
+        if memory != Memory.PAGEABLE:
+            self.may_wait_for_device()
+
+    def on_free(self, memory: int, address: int) -> None:
+        allocation = self.record.allocation_at(address)
+        if not allocation and (not address or memory == Memory.PAGEABLE):
+            return
+        if not allocation or (allocation.memory, allocation.address) != (memory, address):
+            raise BadCallError(
+                f"is given a pointer that {ALLOCATORS[Memory(memory)]} did not return"
+            )
+        self.record.check(address, 0)
+        if memory == Memory.PAGEABLE:
+            node = self.record.on_host()
+            self.record.use(address, allocation.size, True, node, node)
+        else:
+            self.may_wait_for_device()
+        allocation.freed = True
+
+    def on_pin(self, address: int, size: int) -> None:
+        self.record.check(address, size)
+        self.record.registered[address] = size
+        self.may_wait_for_device()
+
+    def on_unpin(self, address: int) -> None:
+        if self.record.registered.pop(address, None) is None:
+            raise BadCallError("is given a pointer that cudaHostRegister did not pin")
+        self.may_wait_for_device()
+
+    def on_copy(
+        self, to: int, source: int, size: int, kind: int, handle: int, is_async: int
+    ) -> None:
+        record, stream = self.record, self.stream(handle)
+        record.check(source, size)
+        record.check(to, size)
+        memories = record.memory_at(source), record.memory_at(to)
+        direction = memories[0] == Memory.DEVICE, memories[1] == Memory.DEVICE
+        if DIRECTIONS.get(kind, direction) != direction:
+            names = ["device" if on_device else "host" for on_device in direction]
+            raise BadCallError(
+                f"copies from {names[0]} to {names[1]} memory, but its kind says otherwise",
+                "The destination is the first argument, and the source the second.",
+            )
+        pageable = Memory.PAGEABLE in memories
+        # From pageable memory, cudaMemcpy returns once it has read the source. The device may not
+        # have the data yet.
+        staged = not is_async and pageable and direction[1]
+        if staged:
+            self.on_synchronize_stream(handle)
+        reader = record.host
+        phase = COPY_PHASES.get(direction, "other" if direction[0] else "host_copy")
+        node = self.queue(stream, phase=phase, size=size, pageable=pageable)
+        reader = reader if staged and reader else node
+        record.use(source, size, False, reader, reader)
+        record.use(to, size, True, node, node)
+        if not any(direction) or not (is_async or staged or all(direction)):
+            self.wait([node])
+        elif pageable:
+            self.wait([node], MAY_WAIT)
+
+    def on_set(self, to: int, size: int, handle: int, is_async: int) -> None:
+        memory = self.record.memory_at(to)
+        if memory == Memory.PAGEABLE:
+            raise BadCallError("is given memory that the GPU cannot reach", "Use memset.")
+        node = self.queue(self.stream(handle), phase="other", size=size)
+        self.record.use(to, size, True, node, node)
+        if memory == Memory.PINNED and not is_async:
+            self.wait([node])

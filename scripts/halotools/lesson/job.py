@@ -1,0 +1,178 @@
+"""Runs a program's ranks in turn, each until it must wait, so that every run is the same."""
+
+import contextlib
+import functools
+import inspect
+import signal
+import struct
+import subprocess
+from collections.abc import Callable
+from types import MethodType
+
+from halotools.lesson.findings import BadCallError, BlockedError, FatalError, Finding
+from halotools.lesson.gpu import Gpu
+from halotools.lesson.kernels import Kernels
+from halotools.lesson.network import Mpi, Network
+from halotools.lesson.polling import Polls, SpinningError
+from halotools.lesson.process import SILENT_SECONDS, Process, Question
+from halotools.lesson.program import Program
+from halotools.lesson.record import EDGE, STEPS, Memory, Record
+
+# For a rank. The solution needs a small part of each.
+MOST_QUESTIONS, MOST_NODES, MOST_STEPS = 20_000, 6_000, 4 * STEPS
+MOST_IDLE_ROUNDS = 30  # of polling for something that cannot end, before that is a deadlock
+LOOP_HINT = "Does the loop's condition ever change?"
+
+
+@functools.cache
+def _parameters(method: Callable[..., object]) -> list[str]:
+    return list(inspect.signature(method).parameters)[1:]
+
+
+class Rank:
+    """Each `on_WHAT` here answers stand_in/host.c or checker.c."""
+
+    def __init__(self, program: Program, process: Process, network: Network, number: int) -> None:
+        self.program, self.process, self.number = program, process, number
+        self.record, self.polls = Record(), Polls()
+        self.gpu = Gpu(self.record, self.polls)
+        self.kernels = Kernels(self.gpu, network.ranks)
+        self.mpi = Mpi(self.record, self.polls, network, number)
+        self.handlers: dict[str, MethodType] = {
+            name.removeprefix("on_"): getattr(part, name)
+            for part in (self, self.gpu, self.kernels, self.mpi)
+            for name in dir(part)
+            if name.startswith("on_")
+        }
+        self.question: Question | None = None
+        self.questions = 0
+        self.blocked: BlockedError | None = None
+        self.status: int | None = None
+
+    def fatal(self, code: str, text: str, hint: str) -> FatalError:
+        """{here} in the text becomes the line of the call under way."""
+        site = self.record.site
+        text = text.replace("{here}", self.program.at(site))
+        return FatalError(Finding(code, text, hint, self.program.lines_of(site)))
+
+    def on_refuse(self, *, data: bytes) -> None:
+        raise BadCallError(data.decode())
+
+    def on_crash(self, number: int) -> None:
+        text = f"Rank {self.number} crashed at or just after {{here}}: {signal.strsignal(number)}."
+        raise self.fatal("crash", text, "Look for a pointer or an index that is wrong there.")
+
+    def on_endless(self) -> None:
+        raise self.fatal("endless_loop", "A loop at or just after {here} does not end.", LOOP_HINT)
+
+    def on_spawn(self) -> None:
+        text = "The program starts a thread or a process at {here}, which halolesson cannot follow."
+        raise self.fatal("unsupported", text, "One host thread for each rank is enough.")
+
+    def on_touch(self, *, data: bytes) -> None:
+        record, nodes = self.record, {}
+        record.call = "the host's code"
+        for site, writes, begin, end in struct.iter_unpack("4q", data):
+            record.site = site
+            if record.memory_at(begin) == Memory.DEVICE:
+                raise BadCallError(
+                    "uses device memory directly, which crashes on a real GPU",
+                    "Copy it with cudaMemcpy or cudaMemcpyAsync.",
+                )
+            if site not in nodes:
+                nodes[site] = record.on_host()
+            record.use(begin, end - begin, bool(writes), nodes[site], nodes[site])
+
+    def answer(self, question: Question) -> None:
+        self.record.call, self.record.site = question.call, question.site
+        if question.what not in self.handlers:
+            raise self.fatal("crash", "The program overwrote memory.", "Check every array's size.")
+        nodes, steps = len(self.record.graph.labels), len(self.record.steps)
+        if self.questions > MOST_QUESTIONS or nodes > MOST_NODES or steps > MOST_STEPS:
+            text = "The program goes on far too long, and was stopped at {here}."
+            raise self.fatal("endless_loop", text, f"{LOOP_HINT} It should make box.steps steps.")
+        handler = self.handlers[question.what]
+        parameters = _parameters(handler.__func__)
+        data = {"data": question.data} if "data" in parameters else {}
+        try:
+            result = handler(*question.arguments[: len(parameters) - len(data)], **data)
+        except BadCallError as error:
+            text = f"At {{here}}, {self.record.call} {error}."
+            raise self.fatal("bad_call", text, error.hint or "Check its arguments.") from None
+        self.process.answer(*(result if isinstance(result, tuple) else (result or 0, b"")))
+
+    def advance(self) -> bool:
+        """Runs until the rank waits or ends. Returns whether it got anywhere."""
+        before = self.questions
+        try:
+            while self.status is None:
+                self.question = self.question or self.process.next_question()
+                if self.question:
+                    self.answer(self.question)
+                else:
+                    self.end()
+                self.question, self.blocked = None, None
+                self.questions += 1
+        except BlockedError as reason:
+            self.blocked = reason
+        except (TimeoutError, subprocess.TimeoutExpired):
+            text = f"Rank {self.number} did nothing for {SILENT_SECONDS} s, after {{here}}."
+            raise self.fatal("endless_loop", text, "Does it wait for input or a signal?") from None
+        return self.questions > before
+
+    def end(self) -> None:
+        self.status = self.process.status()
+        if not self.mpi.finalized:
+            raise FatalError(self.exit_finding(" before MPI_Finalize"))
+
+    def exit_finding(self, when: str = "") -> Finding:
+        status = self.status or 0
+        how = f"status {status}" if status >= 0 else f"'{signal.strsignal(-status)}'"
+        words = self.process.last_words()
+        text = f"Rank {self.number} ended with {how}{when}." + f" It said: {words}" * bool(words)
+        return Finding("exit", text, "Every rank should reach MPI_Finalize, and return 0.")
+
+
+def _deadlock(program: Program, ranks: list[Rank]) -> FatalError:
+    places: dict[int, Rank] = {}
+    for rank in ranks:
+        places.setdefault(rank.record.site, rank)
+    waits = [
+        f"Rank {rank.number} waits in {rank.record.call} at {program.at(site)} for {rank.blocked}."
+        for site, rank in places.items()
+    ]
+    hint = (
+        "A send may wait for its receive, however small the message, so post receives first or "
+        "use MPI_Isend. Each receive needs a send with its tag, from the rank that it names."
+    )
+    text = " ".join(["No rank can go on.", *waits])
+    return FatalError(Finding("deadlock", text, hint, program.lines_of(*places)))
+
+
+def _run_to_the_end(program: Program, ranks: list[Rank]) -> None:
+    idle_rounds = 0
+    while running := [rank for rank in ranks if rank.status is None]:
+        progress = [rank.advance() for rank in running]
+        if any(progress):
+            continue
+        spinning = [rank for rank in running if isinstance(rank.blocked, SpinningError)]
+        soonest = {rank: n for rank in spinning if (n := rank.polls.soonest()) is not None}
+        idle_rounds = 0 if soonest else idle_rounds + 1
+        if not spinning or idle_rounds > MOST_IDLE_ROUNDS:
+            raise _deadlock(program, running)
+        first = [rank for rank, n in soonest.items() if n == min(soonest.values())]
+        for rank in first or spinning:
+            rank.polls.release()
+
+
+def run(program: Program, count: int) -> list[Rank]:
+    """Returns the ranks once all have ended, or raises FatalError."""
+    network, ranks = Network(count), []
+    command = [str(program.executable), str(EDGE), str(STEPS), "1"]
+    with contextlib.ExitStack() as stack:
+        for number in range(count):
+            process = Process(command, program.executable.parent, number)
+            stack.callback(process.close)
+            ranks.append(Rank(program, process, network, number))
+        _run_to_the_end(program, ranks)
+    return ranks

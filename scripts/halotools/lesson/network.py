@@ -1,0 +1,213 @@
+"""What MPI guarantees. Each `on_WHAT` answers stand_in/mpi_messages.c or mpi_ranks.c.
+
+MPI holds a buffer from a transfer's start until the program has learnt of its end. Any send may
+wait for its receive, so here each does. Messages between two ranks do not overtake each other.
+"""
+
+import struct
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from halotools.lesson.findings import BadCallError, BlockedError
+from halotools.lesson.polling import Polls
+from halotools.lesson.record import CELL_BYTES, EDGE, Memory, Record
+from halotools.ordering import Access
+
+ANY, PROC_NULL, UNDEFINED, NOT_YET = -1, -2, -32766, -1
+LEAST_HALO_BYTES = EDGE * CELL_BYTES  # a message shorter than a row is no part of the exchange
+
+
+@dataclass(eq=False)
+class Transfer:
+    """One send or one receive."""
+
+    rank: int
+    sends: bool
+    peer: int
+    tag: int
+    context: int
+    size: int
+    pageable: bool
+    data: bytes
+    start: int
+    step: int  # of the latest pack when it started
+    accesses: list[Access]
+    partner: "Transfer | None" = None
+
+    @property
+    def can_end(self) -> bool:
+        return self.partner is not None or self.peer == PROC_NULL
+
+    def accepts(self, send: "Transfer") -> bool:
+        return (
+            (self.rank, self.context) == (send.peer, send.context)
+            and self.peer in (send.rank, ANY)
+            and self.tag in (send.tag, ANY)
+        )
+
+    def describe(self) -> str:
+        peer = "any rank" if self.peer == ANY else f"rank {self.peer}"
+        tag = "any tag" if self.tag == ANY else f"tag {self.tag}"
+        return f"{peer} to {'receive' if self.sends else 'send'} a message with {tag}"
+
+
+@dataclass(frozen=True)
+class Transfers:
+    """Those that a call needs all of."""
+
+    transfers: tuple[Transfer, ...]
+
+    def lateness(self) -> int | None:
+        return -1 if all(transfer.can_end for transfer in self.transfers) else None
+
+    def describe(self) -> str:
+        return min(self.transfers, key=lambda transfer: transfer.can_end).describe()
+
+
+@dataclass
+class Network:
+    """What all ranks share."""
+
+    ranks: int
+    unmatched: list[Transfer] = field(default_factory=list)
+    # By context and count: each rank's call and data.
+    collectives: dict[tuple[int, int], dict[int, tuple[str, bytes]]] = field(default_factory=dict)
+
+    def post(self, new: Transfer) -> None:
+        for old in self.unmatched:
+            send, receive = (new, old) if new.sends else (old, new)
+            if old.sends != new.sends and receive.accepts(send):
+                if send.size > receive.size:
+                    raise BadCallError(
+                        f"makes a message of {send.size} bytes meet a receive of {receive.size}",
+                        "Give both ends the same count and type.",
+                    )
+                self.unmatched.remove(old)
+                old.partner, new.partner = new, old
+                return
+        self.unmatched.append(new)
+
+
+class Mpi:
+    """One rank's end of the network."""
+
+    def __init__(self, record: Record, polls: Polls, network: Network, rank: int) -> None:
+        self.record, self.polls, self.network, self.rank = record, polls, network, rank
+        self.known = {0}  # requests, with MPI_REQUEST_NULL
+        self.active: dict[int, Transfer] = {}
+        self.collectives: dict[int, int] = defaultdict(int)  # how many have ended in each context
+        self.halo_ends: list[tuple[Transfer, int]] = []
+        self.finalized = False
+
+    def on_rank(self) -> int:
+        return self.rank
+
+    def on_size(self) -> int:
+        return self.network.ranks
+
+    def on_finalize(self) -> None:
+        self.finalized = True
+        end = self.record.on_host()
+        for transfer in self.active.values():
+            for access in transfer.accesses:
+                access.end = end
+        # Only now: a neighbour's message can arrive before its step has begun here.
+        steps = self.record.steps
+        for send, node in self.halo_ends:
+            if 0 <= send.step < len(steps):
+                steps[send.step].arrivals.append(node)
+
+    def on_use(self, address: int, size: int, writes: int) -> None:
+        node = self.record.on_host()
+        self.record.use(address, size, bool(writes), node, node)
+
+    def on_collective(self, context: int, *, data: bytes) -> tuple[int, bytes]:
+        arrived = self.network.collectives.setdefault((context, self.collectives[context]), {})
+        arrived[self.rank] = self.record.call, data
+        for rank in range(self.network.ranks):
+            call, theirs = arrived.get(rank, ("", b""))
+            if (call, len(theirs)) != (self.record.call, len(data)):
+                raise BlockedError(f"rank {rank} to make the same call")
+        self.collectives[context] += 1
+        return 0, b"".join(arrived[rank][1] for rank in sorted(arrived))
+
+    def on_create_request(self, request: int, address: int, size: int) -> None:
+        self.record.check(address, size)
+        self.known.add(request)
+
+    def on_check_requests(self, *, data: bytes) -> None:
+        if not self.known.issuperset(memoryview(data).cast("q")):
+            raise BadCallError(
+                "is given a request that no call has set",
+                "Count the requests again. One that is not used must be MPI_REQUEST_NULL.",
+            )
+
+    def on_start(
+        self,
+        request: int,
+        address: int,
+        size: int,
+        sends: int,
+        peer: int,
+        tag: int,
+        context: int,
+        *,
+        data: bytes,
+    ) -> None:
+        record, wild = self.record, () if sends else (ANY,)
+        if peer not in (*range(self.network.ranks), PROC_NULL, *wild):
+            raise BadCallError(f"names rank {peer}, in a job of {self.network.ranks}")
+        if tag < 0 and tag not in wild:
+            raise BadCallError(f"has the negative tag {tag}")
+        start = record.on_host()
+        step = max((n for n, each in enumerate(record.steps) if each.pack is not None), default=-1)
+        pageable = record.memory_at(address) == Memory.PAGEABLE
+        accesses = record.use(address, size, not sends, start, start)
+        self.active[request] = transfer = Transfer(
+            self.rank, bool(sends), peer, tag, context, size, pageable, data, start, step, accesses
+        )
+        if peer != PROC_NULL:
+            self.network.post(transfer)
+        if sends and size >= LEAST_HALO_BYTES and step >= 0:
+            record.steps[step].sends.append(start)
+
+    def ended(self, choices: list[Transfers], wait: int) -> Transfers | None:
+        if not wait:
+            return self.polls.ended(choices)
+        for choice in reversed(choices):  # the last first, so that no program relies on the order
+            if choice.lateness() is not None:
+                return choice
+        raise BlockedError(choices[0].describe())
+
+    def under_way(self, data: bytes) -> dict[int, Transfer]:
+        requests = enumerate(memoryview(data).cast("q"))
+        return {index: self.active[each] for index, each in requests if each in self.active}
+
+    def on_all_ended(self, wait: int, *, data: bytes) -> bool:
+        transfers = tuple(self.under_way(data).values())
+        return not transfers or self.ended([Transfers(transfers)], wait) is not None
+
+    def on_any_ended(self, wait: int, *, data: bytes) -> int:
+        choices = {Transfers((each,)): index for index, each in self.under_way(data).items()}
+        if not choices:
+            return UNDEFINED
+        ended = self.ended(list(choices), wait)
+        return choices[ended] if ended else NOT_YET
+
+    def on_finish(self, request: int) -> tuple[int, bytes]:
+        record, transfer = self.record, self.active.pop(request)
+        send = None if transfer.sends else transfer.partner
+        if send:
+            end = record.on_host(phase="message_wait", size=send.size, pageable=send.pageable)
+        else:
+            end = record.on_host()
+        for access in transfer.accesses:
+            access.end = end
+        if not send:
+            if transfer.step >= 0 and transfer.start in record.steps[transfer.step].sends:
+                record.steps[transfer.step].sent.append(end)
+            return 0, struct.pack("qq", PROC_NULL, ANY)
+        if send.size >= LEAST_HALO_BYTES:
+            self.halo_ends.append((send, end))
+            self.polls.progressed()
+        return send.size, struct.pack("qq", send.rank, send.tag) + send.data

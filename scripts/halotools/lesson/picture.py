@@ -1,0 +1,46 @@
+"""Draws modelled timelines as haloplot draws measured ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from halotools.lesson.check import Result
+from halotools.lesson.clock import Durations
+from halotools.plot.describe import printable
+from halotools.plot.timeline import Panel, draw_panels
+from halotools.units import format_seconds
+
+HOST = "host, in MPI"
+DRAWN_STEPS = 2
+
+
+def _panel(result: Result, durations: Durations) -> Panel:
+    work = [span for span in result.spans if span.operation.phase not in ("", "launch")]
+    last = max(span.operation.step for span in work)  # which also holds the check of the answer
+    spans = [span for span in work if max(last - DRAWN_STEPS, 0) <= span.operation.step < last]
+    names = list(result.streams.values())
+    rows = {
+        stream: name if names.count(name) == 1 else f"{name} {names[:place].count(name)}"
+        for place, (stream, name) in enumerate(result.streams.items())
+        if any(span.operation.stream is stream for span in spans)
+    }
+    table = {
+        "rank": [0] * len(spans),
+        "step": [span.operation.step for span in spans],
+        "phase": [span.operation.phase for span in spans],
+        "lane": [rows[s.operation.stream] if s.operation.stream else HOST for s in spans],
+        "begin": [span.ready for span in spans],
+        "end": [span.end for span in spans],
+        "alone": [span.end - span.start for span in spans],
+    }
+    return Panel(
+        printable(f"{result.path.name}: {format_seconds(result.seconds_per_step)} a step"),
+        printable(f"A model, not a measurement. Its parts' durations: {durations.about}"),
+        {name: np.array(column) for name, column in table.items()},
+        [*rows.values(), HOST],
+    )
+
+
+def draw(results: Sequence[Result], durations: Durations) -> Figure:
+    return draw_panels([_panel(result, durations) for result in results])

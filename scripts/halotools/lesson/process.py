@@ -1,0 +1,65 @@
+"""One rank's process, and the socket on which stand_in/checker.c asks its questions."""
+
+import contextlib
+import os
+import socket
+import struct
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+QUESTION = struct.Struct("32s40sq8qq")
+# Only for a program that waits in the operating system: one that computes is stopped by a count.
+SILENT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Question:
+    what: str
+    call: str
+    site: int
+    arguments: list[int]
+    data: bytes
+
+
+class Process:
+    def __init__(self, command: list[str], folder: Path, rank: int) -> None:
+        self._errors = folder / f"stderr.{rank}"
+        self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(SILENT_SECONDS)
+        self._reader = self._socket.makefile("rb")
+        with theirs, self._errors.open("wb") as errors:
+            self._child = subprocess.Popen(
+                command,
+                cwd=folder,
+                env=os.environ | {"HALOLESSON_SOCKET": str(theirs.fileno())},
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+            )
+
+    def next_question(self) -> Question | None:
+        """None once the process has ended."""
+        header = self._reader.read(QUESTION.size)
+        if len(header) < QUESTION.size:
+            return None
+        what, call, site, *arguments, size = QUESTION.unpack(header)
+        names = (name.partition(b"\0")[0].decode(errors="replace") for name in (what, call))
+        return Question(next(names), next(names), site, arguments, self._reader.read(size))
+
+    def answer(self, number: int, data: bytes) -> None:
+        with contextlib.suppress(BrokenPipeError):  # the next question finds that it has ended
+            self._socket.sendall(struct.pack("q", number) + data)
+
+    def status(self) -> int:
+        return self._child.wait(SILENT_SECONDS)
+
+    def last_words(self) -> str:
+        return self._errors.read_text("utf-8", "replace").strip().rpartition("\n")[2][:200]
+
+    def close(self) -> None:
+        self._child.kill()
+        self._child.wait()
+        self._reader.close()
+        self._socket.close()

@@ -1,0 +1,129 @@
+"""Compiles a student's file against the stand-in runtime, and finds the lines of its addresses."""
+
+import functools
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+from halotools.errors import UserError
+from halotools.lesson.findings import FatalError, Finding
+
+STAND_IN = Path(__file__).parent / "stand_in"
+COMPILE_SECONDS = 60
+# A name of our own, so that neither the student's name for it nor a header beside it interferes.
+COPY = "submission.c"
+# The sanitizers' own libraries are not linked: stand_in/host.c has the hooks.
+FOLLOWED = ["-O0", "-gdwarf-4", "-fsanitize=thread", "-fsanitize-coverage=trace-pc"]
+# Compilers differ on these, and the verdict should not.
+STRICTNESS = [
+    "-Werror=implicit-function-declaration",
+    "-Werror=implicit-int",
+    "-Werror=int-conversion",
+    "-Wno-incompatible-pointer-types",  # cudaMalloc(&u, ...), as one writes it in C++
+]
+REDIRECTED = {
+    **{name: f"__tsan_{name}" for name in ("memcpy", "memmove", "memset")},
+    **{name: f"stand_in_{name}" for name in ("malloc", "calloc", "realloc", "free")},
+}
+REPLACED = {
+    **dict.fromkeys(("sleep", "usleep", "nanosleep"), "stand_in_sleep"),
+    **dict.fromkeys(("pthread_create", "thrd_create", "fork"), "stand_in_spawn"),
+}
+UNKNOWN_NAME = re.compile(
+    r"error: (?=.*(?:implicit declaration|undeclared|unknown type|No such file|not found))"
+    r".*?\b((?:cuda|cu[A-Z]|MPIX?_|nccl|nvtx|nvshmem)[\w.]*)"
+)
+
+
+def _compiler(arguments: list[str | Path], folder: Path) -> subprocess.CompletedProcess[str]:
+    command = shlex.split(os.environ.get("CC") or "cc")
+    try:
+        return subprocess.run(
+            [*command, "-std=gnu11", "-fno-pie", "-I", STAND_IN, *arguments],
+            cwd=folder,
+            env=os.environ | {"LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=COMPILE_SECONDS,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise UserError(f"there is no C compiler '{command[0]}'; install gcc, or set CC") from None
+    except subprocess.TimeoutExpired:
+        text = f"The compiler did not end within {COMPILE_SECONDS} s."
+        raise FatalError(
+            Finding("compile_error", text, "Look at what the file includes.")
+        ) from None
+
+
+def build_stand_in(folder: Path) -> list[Path]:
+    """Returns the objects that every program is linked with."""
+    done = _compiler(["-c", *sorted(STAND_IN.glob("*.c"))], folder)
+    if done.returncode:
+        raise UserError(f"the C compiler cannot build the stand-in runtime: {done.stderr}")
+    return sorted(folder.glob("*.o"))
+
+
+def _compile_error(path: Path, output: str) -> FatalError:
+    lines = tuple(sorted({int(n) for n in re.findall(rf"{COPY}:(\d+):\d+:.* error", output)}))
+    shown = "\n".join(output.replace(COPY, path.name).splitlines()[:20])
+    if unknown := UNKNOWN_NAME.search(output):
+        text = f"halolesson does not know {unknown[1]}.\n{shown}"
+        hint = f"If it is spelt right, it is not supported. The headers in {STAND_IN} list what is."
+        return FatalError(Finding("unsupported", text, hint, lines))
+    hint = "Mend the first error first. The file is C, so kernels are launched through lesson.h."
+    return FatalError(Finding("compile_error", f"It does not compile.\n{shown}", hint, lines))
+
+
+def read_source(path: Path) -> str:
+    hint = "Give a C source file, saved as UTF-8."
+    try:
+        text = path.read_text("utf-8-sig", "replace")
+    except OSError as error:
+        raise FatalError(Finding("unreadable", f"{error.strerror}.", hint)) from error
+    if "\0" in text:
+        raise FatalError(Finding("unreadable", "It is UTF-16, or not text at all.", hint))
+    return text
+
+
+class Program:
+    def __init__(self, path: Path, source: str, folder: Path, stand_in: list[Path]) -> None:
+        self.lines = source.split("\n")
+        self.executable = folder / "program"
+        self.line = functools.cache(self._line)
+        (folder / COPY).write_text(source, "utf-8")
+        flags = [*FOLLOWED, *STRICTNESS, "-U_FORTIFY_SOURCE"]
+        flags += [f"-D{old}={new}" for old, new in REDIRECTED.items()]
+        replaced = [f"-Wl,--defsym={old}={new}" for old, new in REPLACED.items()]
+        steps: list[list[str | Path]] = [
+            [*flags, "-idirafter", path.absolute().parent, "-c", COPY, "-o", "submission.o"],
+            ["-no-pie", "submission.o", *stand_in, *replaced, "-lm", "-o", self.executable],
+        ]
+        for arguments in steps:
+            if (done := _compiler(arguments, folder)).returncode:
+                raise _compile_error(path, done.stderr)
+
+    def _line(self, site: int) -> int:
+        """The line that a call returning to `site` is on, or 0 if that is in another file."""
+        command = ["addr2line", "-s", "-e", str(self.executable), hex(max(site - 1, 0))]
+        place = subprocess.run(command, capture_output=True, errors="replace", check=True).stdout
+        found = re.match(rf"{COPY}:(\d+)", place)
+        return int(found[1]) if found else 0
+
+    def lines_of(self, *sites: int) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(line for site in sites if (line := self.line(site))))
+
+    def at(self, site: int) -> str:
+        return f"line {self.line(site)}" if self.line(site) else "a header"
+
+    def variable(self, site: int) -> str | None:
+        """What the call at `site` creates: x in `create(&x, ...)` or in `x = create(...)`."""
+        line = self.line(site)
+        text = self.lines[line - 1] if 0 < line <= len(self.lines) else ""
+        name = r"(\w(?:[\w.\[\]]|->)*)"
+        found = re.search(rf"cuda\w+\([^,]*&\s*{name}", text) or re.search(rf"{name}\s*=", text)
+        return found[1] if found else None

@@ -1,0 +1,135 @@
+"""What one rank did: its operations as a graph of guarantees, and the memory that each used."""
+
+import enum
+from dataclasses import dataclass, field
+
+from halotools.lesson.findings import BadCallError
+from halotools.ordering import Access, Graph, mask_of
+
+# Every run is this small. Guarantees do not depend on sizes, and the clock scales them up.
+EDGE, STEPS = 8, 6
+CELL_BYTES = 8
+FACES_BYTES = 6 * EDGE**2 * CELL_BYTES
+MOST_BYTES = 32 << 20
+PAGE = 4096
+
+# Why one node follows another.
+HOST_ORDER, STREAM_ORDER, DEFAULT_STREAM = "host order", "stream order", "default stream"
+EVENT, HOST_WAITS = "event", "host waits"
+# CUDA may hold the host up here, but does not promise to. That ruins overlap and prevents no race.
+MAY_WAIT = "may wait"
+
+
+class Memory(enum.IntEnum):
+    PAGEABLE = 0
+    PINNED = 1
+    DEVICE = 2
+
+
+@dataclass(eq=False)
+class Allocation:
+    memory: Memory
+    address: int
+    size: int
+    site: int
+    freed: bool = False
+
+
+@dataclass(eq=False)
+class Stream:
+    blocking: bool = True
+    priority: int = 0
+    site: int = 0
+    last: int | None = None
+    built_in: str = ""  # the name of one that the program did not create
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A node of the graph. It runs on its stream, or else on the host."""
+
+    call: str
+    site: int
+    step: int
+    stream: Stream | None = None
+    issued: int = -1  # the host's node that queued it
+    phase: str = ""  # as on a timeline; none for the nodes that only wait or mark a place
+    size: int = 0  # bytes to or from host memory, or moved by a copy
+    pageable: bool = False
+
+    @property
+    def needs_sms(self) -> bool:
+        return self.phase in ("bulk", "boundary", "unpack", "other")
+
+
+@dataclass
+class Step:
+    """The nodes of a step's bulk kernel and of its exchange."""
+
+    field_read: int  # its address
+    bulk: int | None = None
+    pack: int | None = None
+    sends: list[int] = field(default_factory=list)
+    sent: list[int] = field(default_factory=list)
+    arrivals: list[int] = field(default_factory=list)
+
+
+class Record:
+    def __init__(self) -> None:
+        self.graph: Graph[Operation] = Graph()
+        self.guaranteed = self.graph.precedes(MAY_WAIT)
+        self.call, self.site = "", 0  # the call under way
+        self.host: int | None = None
+        self.allocations: list[Allocation] = []
+        self.registered: dict[int, int] = {}  # cudaHostRegister's addresses and sizes
+        self.steps: list[Step] = []
+
+    def on_host(
+        self, *edges: tuple[int | None, str], phase: str = "", size: int = 0, pageable: bool = False
+    ) -> int:
+        step = len(self.steps) - 1
+        operation = Operation(self.call, self.site, step, None, -1, phase, size, pageable)
+        self.host = self.graph.add(operation, (self.host, HOST_ORDER), *edges)
+        return self.host
+
+    def allocation_at(self, address: int) -> Allocation | None:
+        return next((a for a in self.allocations if 0 <= address - a.address <= a.size), None)
+
+    def memory_at(self, address: int) -> Memory:
+        if any(0 <= address - start < size for start, size in self.registered.items()):
+            return Memory.PINNED
+        allocation = self.allocation_at(address)
+        return allocation.memory if allocation else Memory.PAGEABLE
+
+    def check(self, address: int, size: int) -> None:
+        allocation = self.allocation_at(address)
+        if size and address < PAGE:
+            raise BadCallError("uses a null pointer", "Allocate the buffer first.")
+        if allocation and allocation.freed:
+            raise BadCallError("uses memory that was freed", "Free it after its last use.")
+        room = allocation.address + allocation.size - address if allocation else MOST_BYTES
+        if not 0 <= size <= room:
+            raise BadCallError(
+                f"uses {size} bytes, where the buffer has {room} left",
+                "CUDA counts bytes. MPI, and adding to a pointer, count elements.",
+            )
+
+    def use(self, address: int, size: int, writes: bool, begin: int, end: int) -> list[Access]:
+        self.check(address, size)
+        if not size:
+            return []
+        pieces: list[tuple[Allocation | int, int, int]]
+        if allocation := self.allocation_at(address):
+            pieces = [(allocation, address - allocation.address, size)]
+        else:  # a variable or an array, whose extent is not known: each page stands for itself
+            pieces = [
+                (
+                    page,
+                    max(address - page, 0),
+                    min(address + size, page + PAGE) - max(address, page),
+                )
+                for page in range(address - address % PAGE, address + size, PAGE)
+            ]
+        accesses = [Access(begin, end, writes, key, mask_of(at, n)) for key, at, n in pieces]
+        self.graph.accesses += accesses
+        return accesses

@@ -1,0 +1,31 @@
+// How a rank talks to halolesson. The stand-ins move the data at once, in the program's order.
+// halolesson keeps what CUDA and MPI guarantee about each call, and never answers a wrong one.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Names the program's call in the questions that follow.
+#define ENTER() enter(__func__, __builtin_return_address(0))
+void enter(const char *call, const void *site);
+
+enum { ARGUMENTS = 8 };
+
+// `what` names a method of halolesson, and the numbers are its arguments. Returns its answer.
+int64_t ask(const char *what, const int64_t arguments[ARGUMENTS], const void *data, size_t bytes);
+#define ASK(what, ...) ask(what, (int64_t[ARGUMENTS]){__VA_ARGS__}, NULL, 0)
+#define ASK_WITH(data, bytes, what, ...) ask(what, (int64_t[ARGUMENTS]){__VA_ARGS__}, data, bytes)
+#define ID(pointer) ((int64_t)(intptr_t)(pointer))
+
+// Reads the bytes that come after some answers.
+void read_answer(void *data, size_t bytes);
+
+// Ends the run, unless the program's call meets the condition.
+void require(int condition, const char *otherwise);
+
+// host.c: from now on, tells halolesson when the program's own code reads or writes these bytes.
+void watch(const void *address, size_t bytes);
+void report_touches(void);
+
+typedef enum { PAGEABLE, PINNED, DEVICE } Memory;
+void *allocate(Memory memory, size_t bytes);

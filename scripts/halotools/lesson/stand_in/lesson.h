@@ -1,0 +1,1 @@
+../../../../examples/lesson/lesson.h

@@ -1,0 +1,265 @@
+// MPI's start and end, communicators and collectives.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpi_private.h"
+
+struct Communicator stand_in_world;
+static int my_rank, rank_count;
+
+int context_of(MPI_Comm comm) {
+    require(rank_count > 0, "comes before MPI_Init or after MPI_Finalize");
+    require(comm != MPI_COMM_NULL, "is given a communicator that was never created");
+    return comm->context;
+}
+
+size_t bytes_of(int count, MPI_Datatype type) {
+    const size_t sizes[] = {0, 1, 1, sizeof(int), sizeof(long), sizeof(float), sizeof(double)};
+    require(type >= MPI_CHAR && type <= MPI_DOUBLE, "is given an invalid datatype");
+    require(count >= 0, "is given a negative count");
+    return count * sizes[type];
+}
+
+// Every collective waits for all ranks, as MPI allows. Returns what each gave, in their order.
+static char *gather(MPI_Comm comm, const void *in, void *out, size_t bytes) {
+    int context = context_of(comm);
+    ASK("use", ID(in), (int64_t)bytes, 0);
+    ASK("use", ID(out), out ? (int64_t)bytes : 0, 1);
+    ASK_WITH(in, bytes, "collective", context);
+    char *all = malloc(rank_count * bytes + 1);
+    require(all != NULL, "runs out of memory");
+    read_answer(all, rank_count * bytes);
+    return all;
+}
+
+static int meet(MPI_Comm comm) {
+    free(gather(comm, NULL, NULL, 0));
+    return MPI_SUCCESS;
+}
+
+static int init(void) {
+    require(rank_count == 0, "starts MPI a second time");
+    my_rank = (int)ASK("rank", 0);
+    rank_count = (int)ASK("size", 0);
+    return MPI_SUCCESS;
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): MPI's signatures
+int MPI_Init(int *argc, char ***argv) {
+    ENTER();
+    (void)argc, (void)argv;
+    return init();
+}
+
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
+    ENTER();
+    (void)argc, (void)argv;
+    *provided = required;
+    return init();
+}
+// NOLINTEND(readability-non-const-parameter)
+
+int MPI_Finalize(void) {
+    ENTER();
+    meet(MPI_COMM_WORLD);
+    rank_count = 0;
+    return (int)ASK("finalize", 0);
+}
+
+int MPI_Abort(MPI_Comm comm, int status) {
+    (void)comm;
+    exit(status ? status : 1);
+}
+
+// It only has to advance: the simulated clock runs afterwards.
+double MPI_Wtime(void) {
+    static int calls;
+    return 1e-3 * ++calls;
+}
+
+int MPI_Comm_rank(MPI_Comm comm, int *rank) {
+    ENTER();
+    context_of(comm);
+    *rank = my_rank;
+    return MPI_SUCCESS;
+}
+
+int MPI_Comm_size(MPI_Comm comm, int *size) {
+    ENTER();
+    context_of(comm);
+    *size = rank_count;
+    return MPI_SUCCESS;
+}
+
+static int duplicate(MPI_Comm comm, MPI_Comm *copy) {
+    static int contexts;
+    meet(comm);
+    *copy = malloc(sizeof **copy);
+    require(*copy != NULL, "runs out of memory");
+    **copy = *comm;
+    (*copy)->context = ++contexts;
+    return MPI_SUCCESS;
+}
+
+int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *copy) {
+    ENTER();
+    return duplicate(comm, copy);
+}
+
+int MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *part) {
+    ENTER();
+    (void)type, (void)key, (void)info;
+    return duplicate(comm, part);
+}
+
+int MPI_Comm_free(MPI_Comm *comm) {
+    *comm = MPI_COMM_NULL;
+    return MPI_SUCCESS;
+}
+
+int MPI_Dims_create(int ranks, int axes, int dims[]) {
+    ENTER();
+    int open = 0;
+    for (int axis = 0; axis < axes; axis++) {
+        require(dims[axis] == 0 || (dims[axis] > 0 && ranks % dims[axis] == 0),
+                "is given sizes that do not divide the ranks; set the others to 0");
+        ranks /= dims[axis] ? dims[axis] : 1;
+        open += !dims[axis];
+    }
+    // Each open axis takes the smallest divisor that is at least an even share.
+    for (int axis = 0; axis < axes; axis++) {
+        if (dims[axis])
+            continue;
+        int size = 1;
+        while (size < ranks && (ranks % size || pow(size, open) < ranks))
+            size++;
+        dims[axis] = size;
+        ranks /= size;
+        open--;
+    }
+    return MPI_SUCCESS;
+}
+
+int MPI_Cart_create(MPI_Comm comm, int axes, const int dims[], const int periodic[], int reorder,
+                    MPI_Comm *grid) {
+    ENTER();
+    (void)reorder;
+    require(axes >= 1 && axes <= MOST_AXES, "needs 1 to 3 axes");
+    duplicate(comm, grid);
+    int ranks = 1;
+    (*grid)->axes = axes;
+    for (int axis = 0; axis < axes; axis++) {
+        ranks *= (*grid)->dims[axis] = dims[axis];
+        (*grid)->periodic[axis] = periodic[axis];
+    }
+    require(ranks == rank_count, "makes a grid whose size is not the number of ranks");
+    return MPI_SUCCESS;
+}
+
+static int axes_of(MPI_Comm grid) {
+    context_of(grid);
+    require(grid->axes > 0, "needs the communicator that MPI_Cart_create made");
+    return grid->axes;
+}
+
+static void place_of(MPI_Comm grid, int rank, int coords[]) {
+    for (int axis = axes_of(grid) - 1; axis >= 0; axis--) {
+        coords[axis] = rank % grid->dims[axis];
+        rank /= grid->dims[axis];
+    }
+}
+
+static int rank_at(MPI_Comm grid, const int coords[]) {
+    int rank = 0;
+    for (int axis = 0; axis < axes_of(grid); axis++) {
+        int size = grid->dims[axis], wrapped = (coords[axis] % size + size) % size;
+        if (wrapped != coords[axis] && !grid->periodic[axis])
+            return MPI_PROC_NULL;
+        rank = rank * size + wrapped;
+    }
+    return rank;
+}
+
+int MPI_Cart_coords(MPI_Comm grid, int rank, int axes, int coords[]) {
+    ENTER();
+    require(axes >= axes_of(grid), "is given too few axes");
+    place_of(grid, rank, coords);
+    return MPI_SUCCESS;
+}
+
+int MPI_Cart_rank(MPI_Comm grid, const int coords[], int *rank) {
+    ENTER();
+    *rank = rank_at(grid, coords);
+    return MPI_SUCCESS;
+}
+
+int MPI_Cart_shift(MPI_Comm grid, int axis, int distance, int *source, int *destination) {
+    ENTER();
+    require(axis >= 0 && axis < axes_of(grid), "names an axis that the grid does not have");
+    int coords[MOST_AXES] = {0};
+    place_of(grid, my_rank, coords);
+    coords[axis] -= distance;
+    *source = rank_at(grid, coords);
+    coords[axis] += 2 * distance;
+    *destination = rank_at(grid, coords);
+    return MPI_SUCCESS;
+}
+
+int MPI_Barrier(MPI_Comm comm) {
+    ENTER();
+    return meet(comm);
+}
+
+int MPI_Bcast(void *data, int count, MPI_Datatype type, int root, MPI_Comm comm) {
+    ENTER();
+    require(root >= 0 && root < rank_count, "names a root that is not a rank");
+    size_t bytes = bytes_of(count, type);
+    char *all = gather(comm, data, root == my_rank ? NULL : data, bytes);
+    memcpy(data, all + root * bytes, bytes);
+    free(all);
+    return MPI_SUCCESS;
+}
+
+static long double combine(MPI_Op op, long double a, long double b) {
+    const long double results[] = {0,     fmaxl(a, b),      fminl(a, b),
+                                   a + b, a != 0 && b != 0, a != 0 || b != 0};
+    require(op >= MPI_MAX && op <= MPI_LOR, "is given an invalid operation");
+    return results[op];
+}
+
+#define REDUCE(Type)                                                                               \
+    for (int i = 0; i < count; i++)                                                                \
+        for (int rank = 1; rank < rank_count; rank++)                                              \
+    ((Type *)all)[i] = (Type)combine(op, ((Type *)all)[i], ((Type *)all)[rank * count + i])
+
+static int reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op,
+                  MPI_Comm comm) {
+    size_t bytes = bytes_of(count, type);
+    require(type >= MPI_INT, "cannot reduce characters or bytes");
+    void *all = gather(comm, in == MPI_IN_PLACE ? out : in, out, bytes);
+    if (type == MPI_INT)
+        REDUCE(int);
+    else if (type == MPI_LONG)
+        REDUCE(long);
+    else if (type == MPI_FLOAT)
+        REDUCE(float);
+    else
+        REDUCE(double);
+    if (out)
+        memcpy(out, all, bytes);
+    free(all);
+    return MPI_SUCCESS;
+}
+
+int MPI_Reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, int root,
+               MPI_Comm comm) {
+    ENTER();
+    return reduce(in, root == my_rank ? out : NULL, count, type, op, comm);
+}
+
+int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op,
+                  MPI_Comm comm) {
+    ENTER();
+    return reduce(in, out, count, type, op, comm);
+}

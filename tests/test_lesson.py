@@ -1,0 +1,147 @@
+"""halolesson on right, wrong and broken programs, and the lesson's programs on a GPU."""
+
+import hashlib
+import json
+import re
+import subprocess
+import sys
+import time
+
+import pytest
+
+import harness
+from halotools.lesson import check, clock, program
+from halotools.lesson.cli import main
+from lesson_cases import BULK, EQUAL, LESSON, RIGHT, SOLUTION, TASK, WRONG, edited
+
+DURATIONS = clock.Durations.read(clock.RECORDED)
+WAITS = [
+    number
+    for number, line in enumerate(SOLUTION.splitlines())
+    if re.search(r"cuda\w+Synchronize|cudaStreamWaitEvent|cudaEventRecord|MPI_Wait", line)
+]
+
+
+@pytest.fixture(scope="module")
+def judge(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lesson")
+    stand_in = program.build_stand_in(folder)
+
+    def judge(source):
+        path = folder / "a student's file.c"
+        path.write_bytes(source.encode() if isinstance(source, str) else source)
+        return check.check(path, stand_in, DURATIONS)
+
+    return judge
+
+
+def named_lines(result, finding):
+    return "\n".join(result.source[line - 1] for line in finding.lines)
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_right_solutions_of_other_shapes_pass(judge, name):
+    result = judge(RIGHT[name])
+    assert (result.status, result.findings) == (0, [])
+    assert result.seconds_per_step < 1.1 * DURATIONS.seconds["bulk"]
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_each_fault_is_found_on_its_lines(judge, name):
+    source, code, *texts = WRONG[name]
+    result = judge(source)
+    assert result.status == 1
+    found = [named_lines(result, each) for each in result.findings if each.code == code]
+    assert any(all(text in lines for text in texts) for lines in found), result.findings
+
+
+@pytest.mark.parametrize("number", WAITS)
+def test_every_wait_of_the_solution_is_needed(judge, number):
+    lines = SOLUTION.splitlines()
+    lines[number] = ""
+    races = [f for f in judge("\n".join(lines)).findings if f.code in ("race", "buffer_reused")]
+    assert races
+    assert len(races[0].lines) == 2
+    for race in races:
+        assert re.fullmatch(r"u|next|(send|receive)_(host|device)", race.buffer)
+
+
+@pytest.mark.parametrize(
+    ("source", "code", "words"),
+    [
+        (edited((BULK, "cudaGraph_t graph;")), "unsupported", "cudaGraph_t"),
+        (edited((BULK, "MPI_Win_fence(0, 0);")), "unsupported", "MPI_Win_fence"),
+        (edited((BULK, BULK[:-1])), "compile_error", "a student's file.c:16"),
+        ("", "compile_error", "main"),
+        (SOLUTION.encode("utf-16"), "unreadable", "UTF-16"),
+    ],
+    ids=["graph", "window", "semicolon", "empty", "utf16"],
+)
+def test_what_does_not_compile_is_refused_with_its_cause(judge, source, code, words):
+    result = judge(source)
+    assert (result.status, [each.code for each in result.findings]) == (2, [code])
+    assert words in result.findings[0].text
+
+
+def test_a_file_from_windows_keeps_its_lines(judge):
+    saved = b"\xef\xbb\xbf" + TASK.replace("\n", "\r\n").encode() + b"// M\xfcller\r\n"
+    assert judge(saved).findings == judge(TASK).findings
+
+
+def test_a_class_is_marked_at_once_and_the_manual_quotes_the_clock(tmp_path, capsys):
+    sources = {"task": TASK, "no_priority": edited(EQUAL), "solution": SOLUTION}
+    for name, source in sources.items():
+        (tmp_path / f"{name}.c").write_text(source)
+    paths = [str(tmp_path / f"{name}.c") for name in ("absent", *sources)]
+    assert main(["check", "--json", "-o", str(tmp_path / "all.svg"), *paths]) == 2
+    files = json.loads(capsys.readouterr().out)["files"]
+    assert [file["status"] for file in files] == [2, 1, 1, 0]
+    assert "A model, not a measurement" in (tmp_path / "all.svg").read_text()
+    manual = (harness.ROOT / "docs/tutorial.md").read_text()
+    for name, file in zip(sources, files[1:], strict=True):
+        model = 1e3 * file["modelled_seconds_per_step"]
+        row = re.search(rf"\| `{name}.c` \| ([\d.]+) ms .*\| {model:.2f} ms \|", manual)
+        assert model == pytest.approx(float(row[1]), rel=0.2)
+
+
+def test_bad_durations_are_refused(tmp_path, capsys):
+    (tmp_path / "d.json").write_text('{"bulk": 1}')
+    assert main(["check", "--durations", str(tmp_path / "d.json"), str(LESSON / "task.c")]) == 2
+    assert "make bench BENCH=lesson" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", ["for (;;) {}", "int pause(void); pause();"])
+def test_a_program_that_falls_silent_is_ended(judge, code):
+    (finding,) = judge(edited((BULK, code))).findings
+    assert finding.code == "endless_loop"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["solution", "polling", "one_query"])
+def test_twenty_checks_under_load_agree(tmp_path, name):
+    source = {"solution": SOLUTION, "polling": RIGHT["polling"]}.get(name) or WRONG[name][0]
+    (tmp_path / "a.c").write_text(source)
+    command = [sys.executable, harness.ROOT / "scripts/halolesson", "check", "a.c"]
+    spin = [sys.executable, "-c", "while True: pass"]
+    load = [subprocess.Popen(spin) for _ in range(harness.CORES)]
+    seen, slowest = set(), 0
+    try:
+        for _ in range(20):
+            start = time.monotonic()
+            text = harness.run_command(command, tmp_path, status=int(name in WRONG)).stdout
+            slowest = max(slowest, time.monotonic() - start)
+            seen.add((text, hashlib.sha256((tmp_path / "a.timeline.png").read_bytes()).digest()))
+    finally:
+        for process in load:
+            process.kill()
+            process.wait()
+    print(f"the slowest check of {name} took {slowest:.1f} s")
+    assert len(seen) == 1
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["task", "solution"])
+def test_the_programs_are_right_on_a_gpu(tmp_path, name):
+    command = [*harness.MPIRUN, "-np", 3, harness.program(f"examples/lesson/{name}"), 37, 10, 2]
+    assert "the answer is right" in harness.run_command(command, tmp_path).stdout
