@@ -46,8 +46,8 @@ BLOCKING_COPIES = [
     ),
     (COPY_IN, "CUDA(cudaMemcpy(receive_device, receive_host, faces_bytes, cudaMemcpyDefault));"),
 ]
-ONE_FACE_IN = """CUDA(cudaMemcpyAsync(receive_device + f * face_cells, receive_host + f * face_cells,
-    faces_bytes / FACES, cudaMemcpyHostToDevice, halo));"""
+ONE_FACE_IN = """CUDA(cudaMemcpyAsync(receive_device + f * face_cells,
+    receive_host + f * face_cells, faces_bytes / FACES, cudaMemcpyHostToDevice, halo));"""
 
 RIGHT = {
     "host_waits": edited((EVENTS, "CUDA(cudaDeviceSynchronize());")),
@@ -220,4 +220,15 @@ WRONG = {
     "loop_of_calls": (edited(("done++", "done += 0")), "endless_loop"),
     "fork": (edited((BULK, "int fork(void); fork();")), "unsupported", "fork()"),
     "gives_up": (edited((BULK, 'CHECK(0, "no luck");')), "exit"),
+}
+
+SENDRECV = re.search(r"(?s)for \(int face = 0.*?MPI_STATUS_IGNORE\)\);", TASK)[0]
+BLOCKING = [EQUAL, (between(REQUESTS, WAITALL), SENDRECV)]
+AFTER_TODO = {
+    "1, 2": edited(*((new, old) for old, new in PAGEABLE), source=TASK),
+    "3": edited(*BLOCKING, (EVENTS, ""), (HOST_WAIT, "")),
+    "4": edited(*BLOCKING, (EVENTS, "")),
+    "5": edited(*BLOCKING),
+    "6": edited(EQUAL),
+    "7": SOLUTION,
 }

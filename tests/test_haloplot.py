@@ -173,6 +173,17 @@ def test_time_beyond_a_kernels_time_alone_is_hatched():
     assert len(drawn) == len(STEP) + 1
 
 
+def test_a_kernel_that_was_slow_by_itself_is_not_hatched():
+    with h5py.File(write_run("a.h5", ranks=1), "r+") as file:
+        trace = file["timings/trace"][:]
+        trace = trace[np.isin(trace["phase"], [b"bulk", b"boundary"])]
+        trace["alone"] = np.where(trace["phase"] == b"bulk", 4e-4, 1e-5)
+        del file["timings/trace"]
+        file["timings/trace"] = trace
+    spans = timeline.chosen_spans(Run("a.h5"), timeline.Choice())
+    assert set(spans["phase"][timeline.held_up(spans) > 0]) == {"boundary"}
+
+
 def test_runs_share_one_scale_and_are_titled_by_what_differs():
     write_run("a.h5")
     with h5py.File(write_run("b.h5", config={"priority": "equal"}), "r+") as file:

@@ -12,9 +12,28 @@ import pytest
 import harness
 from halotools.lesson import check, clock, program
 from halotools.lesson.cli import main
-from lesson_cases import BULK, EQUAL, LESSON, RIGHT, SOLUTION, TASK, WRONG, edited
+from lesson_cases import AFTER_TODO, BULK, EQUAL, LESSON, RIGHT, SOLUTION, TASK, WRONG, edited
 
 DURATIONS = clock.Durations.read(clock.RECORDED)
+MANUAL = (harness.ROOT / "docs/tutorial.md").read_text()
+RARER = [
+    "zero_copy",
+    "warms_up",
+    "face_by_face",
+    "clamped",
+    "sleeps",
+    "frees_in_the_step",
+    "host_clears",
+    "too_few_steps",
+    "no_check",
+    "recursion",
+    "loop_of_calls",
+    "fork",
+    "gives_up",
+    "polls_for_ever",
+    "no_event",
+    "forgets_the_sends",
+]
 WAITS = [
     number
     for number, line in enumerate(SOLUTION.splitlines())
@@ -35,18 +54,22 @@ def judge(tmp_path_factory):
     return judge
 
 
+def cases(names):
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name in RARER)) for name in names]
+
+
 def named_lines(result, finding):
     return "\n".join(result.source[line - 1] for line in finding.lines)
 
 
-@pytest.mark.parametrize("name", RIGHT)
+@pytest.mark.parametrize("name", cases(RIGHT))
 def test_right_solutions_of_other_shapes_pass(judge, name):
     result = judge(RIGHT[name])
     assert (result.status, result.findings) == (0, [])
     assert result.seconds_per_step < 1.1 * DURATIONS.seconds["bulk"]
 
 
-@pytest.mark.parametrize("name", WRONG)
+@pytest.mark.parametrize("name", cases(WRONG))
 def test_each_fault_is_found_on_its_lines(judge, name):
     source, code, *texts = WRONG[name]
     result = judge(source)
@@ -83,6 +106,13 @@ def test_what_does_not_compile_is_refused_with_its_cause(judge, source, code, wo
     assert words in result.findings[0].text
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("todo", AFTER_TODO)
+def test_the_manual_says_what_each_todo_leads_to(judge, todo):
+    codes = sorted({f"`{finding.code}`" for finding in judge(AFTER_TODO[todo]).findings})
+    assert re.search(rf"(?m)^\| {todo} \|.*\| {', '.join(codes) or 'passed'} \|$", MANUAL), codes
+
+
 def test_a_file_from_windows_keeps_its_lines(judge):
     saved = b"\xef\xbb\xbf" + TASK.replace("\n", "\r\n").encode() + b"// M\xfcller\r\n"
     assert judge(saved).findings == judge(TASK).findings
@@ -97,10 +127,9 @@ def test_a_class_is_marked_at_once_and_the_manual_quotes_the_clock(tmp_path, cap
     files = json.loads(capsys.readouterr().out)["files"]
     assert [file["status"] for file in files] == [2, 1, 1, 0]
     assert "A model, not a measurement" in (tmp_path / "all.svg").read_text()
-    manual = (harness.ROOT / "docs/tutorial.md").read_text()
     for name, file in zip(sources, files[1:], strict=True):
         model = 1e3 * file["modelled_seconds_per_step"]
-        row = re.search(rf"\| `{name}.c` \| ([\d.]+) ms .*\| {model:.2f} ms \|", manual)
+        row = re.search(rf"\| `{name}.c` \| ([\d.]+) ms .*\| {model:.2f} ms \|", MANUAL)
         assert model == pytest.approx(float(row[1]), rel=0.2)
 
 

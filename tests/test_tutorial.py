@@ -3,18 +3,21 @@
 import math
 import re
 import shlex
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import harness
 from halotools.hdf5 import ResultFile
+from halotools.lesson.cli import main as halolesson
 from halotools.plot.cli import main as haloplot
 from halotools.reader import Run
+from lesson_cases import LESSON
 
 TUTORIAL = harness.ROOT / "docs/tutorial.md"
 RECORDED = harness.ROOT / "docs/h100"
-SMALL = {"grid": 16, "steps": 4, "link_latency_us": 200}
+SMALL = {"grid": 16, "steps": 4, "work": 8, "link_latency_us": 200}
 
 
 def tutorial_commands():
@@ -32,25 +35,19 @@ def copy_small_configs(folder, backend):
         (folder / "input" / config.name).write_text(text)
 
 
-def as_built(words, backend):
-    replacements = {
-        "./haloapp": [harness.program("haloapp")],
-        "./halolab": [harness.program("tests/halolab_fake")],
-        "mpirun": harness.MPIRUN,
-        "scripts/with-mps": [harness.ROOT / "scripts/with-mps"] if backend == "cuda" else [],
-    }
-    return [part for word in words for part in replacements.get(word, [word])]
-
-
 def test_every_command_works(tmp_path, monkeypatch, backend):
     copy_small_configs(tmp_path, backend)
     (tmp_path / "docs").symlink_to(harness.ROOT / "docs")
+    shutil.copytree(LESSON, tmp_path / "examples/lesson")
     monkeypatch.chdir(tmp_path)
     commands = tutorial_commands()
     plots = [words[1:] for words in commands if words[0] == "scripts/haloplot"]
-    runs = [as_built(words, backend) for words in commands if words[0] != "scripts/haloplot"]
-    assert len(runs) >= 8
-    assert len(plots) >= 4
+    checks = [words[1:] for words in commands if words[0] == "scripts/halolesson"]
+    runs = [
+        [harness.program("haloapp"), *words[1:]] for words in commands if words[0] == "./haloapp"
+    ]
+    assert len(plots + checks + runs) == len(commands)
+    assert [halolesson(words) for words in checks] == [1, 0]
 
     with ThreadPoolExecutor(1 if backend == "cuda" else 3) as pool:
         list(pool.map(lambda words: harness.run_command(words, tmp_path), runs))

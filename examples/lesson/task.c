@@ -21,7 +21,7 @@ static void step(const double *u, double *next) {
 
     // TODO 4: MPI knows nothing of streams. Make the host wait for the faces, but not for the bulk.
 
-    // TODO 7: start all twelve transfers with MPI_Irecv and MPI_Isend, then wait for them together.
+    // TODO 6: start all twelve transfers with MPI_Irecv and MPI_Isend, then wait for them together.
     // What leaves through a face arrives through the opposite one. The tag is the sender's face.
     for (int face = 0; face < FACES; face++)
         MPI(MPI_Sendrecv(send_host + face * face_cells, face_cells, MPI_DOUBLE, neighbour[face],
@@ -71,7 +71,7 @@ int main(int argc, char **argv) {
 
     // TODO 2: create two streams with the flag cudaStreamNonBlocking, and an event for each.
 
-    // TODO 6: give the exchange's stream the highest priority that
+    // TODO 7: give the exchange's stream the highest priority that
     // cudaDeviceGetStreamPriorityRange offers, with cudaStreamCreateWithPriority.
 
     launch_fill(box, u, 0);

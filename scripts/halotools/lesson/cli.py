@@ -89,7 +89,7 @@ def _check(arguments: argparse.Namespace) -> int:
         if result.seconds_per_step and not arguments.no_picture:
             path = output or result.path.with_suffix(".timeline.png")
             pictures.setdefault(path, []).append(result)
-    drawn = {}
+    drawn: dict[Path, Path] = {}
     for path, group in pictures.items():
         if _draw(group, durations, path):
             drawn |= {result.path: path for result in group}
