@@ -142,6 +142,16 @@ WRONG = {
         "no_overlap",
         "// here",
     ),
+    "exposed_copies": (
+        edited(
+            ("launch_bulk(box, u, next, 0);", ""),
+            ("// TODO 4", "launch_bulk(box, u, next, 0); //"),
+            source=TASK,
+        ),
+        "no_overlap",
+        "cudaMemcpy(send_host",
+        "cudaMemcpy(receive_device",
+    ),
     "bulk_too_late": (edited((BULK, ""), (UNPACK, UNPACK + BULK)), "no_overlap", WAITALL, BULK),
     "frees_in_the_step": (
         edited((PACK, "void *p; CUDA(cudaMalloc(&p, 8)); CUDA(cudaFree(p));\n" + PACK)),

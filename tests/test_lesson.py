@@ -16,24 +16,11 @@ from lesson_cases import AFTER_TODO, BULK, EQUAL, LESSON, RIGHT, SOLUTION, TASK,
 
 DURATIONS = clock.Durations.read(clock.RECORDED)
 MANUAL = (harness.ROOT / "docs/tutorial.md").read_text()
-RARER = [
-    "zero_copy",
-    "warms_up",
-    "face_by_face",
-    "clamped",
-    "sleeps",
-    "frees_in_the_step",
-    "host_clears",
-    "too_few_steps",
-    "no_check",
-    "recursion",
-    "loop_of_calls",
-    "fork",
-    "gives_up",
-    "polls_for_ever",
-    "no_event",
-    "forgets_the_sends",
-]
+RARER = {
+    *("zero_copy", "warms_up", "face_by_face", "clamped", "sleeps", "frees_in_the_step"),
+    *("host_clears", "too_few_steps", "no_check", "recursion", "loop_of_calls", "fork"),
+    *("gives_up", "polls_for_ever", "no_event", "forgets_the_sends"),
+}
 WAITS = [
     number
     for number, line in enumerate(SOLUTION.splitlines())

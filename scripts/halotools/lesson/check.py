@@ -44,6 +44,8 @@ def _run(result: Result, program: Program, durations: clock.Durations) -> None:
         for rank in ranks:
             for finding in Judge(program, rank).findings():
                 result.add(finding)
+    if not result.findings:
+        result.findings += Judge(program, ranks[0]).exposed_copies()
     result.spans = clock.replay(ranks[0].record, durations)
     result.streams = {each: stream_name(program, each) for each in ranks[0].gpu.every_stream}
 

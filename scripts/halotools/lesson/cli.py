@@ -29,7 +29,14 @@ WIDTH = 100
 def _paragraph(text: str, first: str, rest: str) -> str:
     """Lines after the first are a compiler's, and keep their shape."""
     sentence, *others = (printable(line) for line in text.split("\n"))
-    wrapped = textwrap.wrap(sentence, WIDTH, initial_indent=first, subsequent_indent=rest)
+    wrapped = textwrap.wrap(
+        sentence,
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
     return "\n".join([*wrapped, *(rest + line for line in others)])
 
 

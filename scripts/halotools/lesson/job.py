@@ -15,7 +15,7 @@ from halotools.lesson.kernels import Kernels
 from halotools.lesson.network import Mpi, Network
 from halotools.lesson.polling import Polls, SpinningError
 from halotools.lesson.process import SILENT_SECONDS, Process, Question
-from halotools.lesson.program import Program
+from halotools.lesson.program import COPY, Program
 from halotools.lesson.record import EDGE, STEPS, Memory, Record
 
 # For a rank. The solution needs a small part of each.
@@ -128,7 +128,7 @@ class Rank:
     def exit_finding(self, when: str = "") -> Finding:
         status = self.status or 0
         how = f"status {status}" if status >= 0 else f"'{signal.strsignal(-status)}'"
-        words = self.process.last_words()
+        words = self.process.last_words().replace(f"{COPY}:", "line ")
         text = f"Rank {self.number} ended with {how}{when}." + f" It said: {words}" * bool(words)
         return Finding("exit", text, "Every rank should reach MPI_Finalize, and return 0.")
 

@@ -1,7 +1,9 @@
 """Turns what a rank did into findings: its answer, its races and its overlap."""
 
+import itertools
 from collections.abc import Iterator
 
+from halotools.lesson import clock
 from halotools.lesson.findings import Finding
 from halotools.lesson.job import Rank
 from halotools.lesson.program import Program
@@ -18,6 +20,7 @@ from halotools.lesson.record import (
 )
 from halotools.ordering import Access
 
+MOST_EXPOSED = 0.25  # of the bulk kernel's time, on the H100's clock
 FREE_STEPS = 2  # need not overlap, so that a program may warm up as it likes
 
 # By the first link of the chain that leads from the bulk kernel to the exchange.
@@ -187,3 +190,24 @@ class Judge:
                 )
                 sites = [small.site, kernel.site, *(each.site for each in streams)]
                 yield Finding("pack_queued", text, hint, self.program.lines_of(*sites))
+
+    def exposed_copies(self) -> Iterator[Finding]:
+        """Messages that overlap are not enough, if long copies lie outside the bulk kernel."""
+        durations = clock.Durations.read(clock.RECORDED)  # the same verdict with any --durations
+        spans = clock.replay(self.rank.record, durations)
+        exposed = (clock.seconds_per_step(spans) or 0) / durations.seconds["bulk"] - 1
+        if exposed <= MOST_EXPOSED:
+            return
+        bulks = [span for span in spans if span.operation.phase == "bulk"][FREE_STEPS:]
+        outside = [
+            span.operation.site
+            for span in spans
+            if span.operation.phase not in ("", "launch", "bulk")
+            and any(one.end <= span.start < other.start for one, other in itertools.pairwise(bulks))
+        ]
+        text = (
+            f"On the simulated clock a step takes {exposed:.0%} longer than its bulk kernel, "
+            "because this work runs between one bulk kernel and the next."
+        )
+        hint = "Copy with cudaMemcpyAsync and pinned memory, on a stream of the exchange's own."
+        yield Finding("no_overlap", text, hint, self.program.lines_of(*dict.fromkeys(outside)))

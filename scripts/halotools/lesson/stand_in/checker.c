@@ -46,9 +46,7 @@ int64_t ask(const char *what, const int64_t arguments[ARGUMENTS], const void *da
     return answer;
 }
 
-void require(int condition, const char *otherwise) {
-    if (condition)
-        return;
-    ASK_WITH(otherwise, strlen(otherwise), "refuse", 0);
+void refuse(const char *text) {
+    ASK_WITH(text, strlen(text), "refuse", 0);
     _exit(1);
 }

@@ -20,8 +20,13 @@ int64_t ask(const char *what, const int64_t arguments[ARGUMENTS], const void *da
 // Reads the bytes that come after some answers.
 void read_answer(void *data, size_t bytes);
 
-// Ends the run, unless the program's call meets the condition.
-void require(int condition, const char *otherwise);
+// Ends the run. The text continues a sentence that begins with the program's call.
+_Noreturn void refuse(const char *text);
+
+static inline void require(int condition, const char *otherwise) {
+    if (!condition)
+        refuse(otherwise);
+}
 
 // host.c: from now on, tells halolesson when the program's own code reads or writes these bytes.
 void watch(const void *address, size_t bytes);
