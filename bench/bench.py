@@ -180,11 +180,11 @@ def run_group(name: str, repeats: int, textbook: str | None) -> bool:
     print(f"\n### {name}\n")
     if name == "lesson":
         try:
-            haloapp("grid=8 steps=0 analyze=off backend=cuda")
+            haloapp("grid=8 steps=0 analyze=off backend=cuda")  # says why, if there is no GPU
             lesson.measure(BUILD, launch, repeats)
         except RunError as error:
-            print(f"{'not run' if error.status == REFUSED else 'FAILED'}: {error}")
-            return error.status == REFUSED
+            print(f"FAILED: {error}")
+            return False
         return True
     print("| ranks | settings | median | range | target | textbook | copy, GB/s | notes |")
     print("|---|---|---|---|---|---|---|---|")
