@@ -183,6 +183,7 @@ def run_group(name: str, repeats: int, textbook: str | None) -> bool:
     print(f"\n### {name}\n")
     if name == "lesson":
         try:
+            haloapp("grid=8 steps=0 analyze=off backend=cuda")  # says why, if there is no GPU
             lesson.measure(BUILD, launch, repeats)
         except RunError as error:
             print(f"FAILED: {error}")
