@@ -2,6 +2,11 @@
 !
 ! Boxes count as in C: from 0, with `high` one past the last cell. So declare an array as
 ! u(-depth:nx+depth-1, ...), and loop with `do x = box%low(1), box%high(1) - 1`.
+!
+! The calls are functions that return the status. The options need no `size`, and texts are Fortran
+! strings. A kernel is a bind(c) subroutine with the interface halo_kernel. halo_measure takes
+! `times` third, before the optional `user` and `stream`. To bind several arrays, pass a list:
+!   [halo_array(u), halo_section(p), halo_array(data=device_pointer, value_bytes=8)]
 module halo
   use, intrinsic :: iso_c_binding
   implicit none (type, external)

@@ -1,7 +1,9 @@
-// libhalo: an overlapped halo exchange on your own arrays. docs/library.md is the manual.
+// libhalo: an overlapped halo exchange on your own arrays. docs/library.md introduces it.
 //
 // Triples are x, y, z. Every call but halo_owned, halo_progress and halo_error is collective: all
 // ranks of the handle make the same calls in the same order. One thread at a time may use a handle.
+// With device memory, keep the GPU that was current in halo_create current in every call. No call
+// can be captured in a CUDA graph.
 #ifndef LIBHALO_H
 #define LIBHALO_H
 
@@ -21,7 +23,12 @@ typedef struct HaloSet HaloSet; // arrays whose halos travel together
 // What the calls return. After any but HALO_OK, halo_error() says why.
 enum {
     HALO_OK,
-    HALO_FAILED, // MPI, CUDA or the system failed, or a neighbour fell silent: end the job
+    // MPI, CUDA or the system failed, or a neighbour fell silent. Only this rank is told, and every
+    // later call on the handle fails, halo_free too: end the job with MPI_Abort.
+    HALO_FAILED,
+    // Every rank is told of a wrong option or array, and nothing has changed. A NULL handle, set,
+    // communicator or kernel, or a call out of turn, is told only to its own rank, since agreeing
+    // would cost every step a collective. halo_step with a NULL kernel still exchanges.
     HALO_BAD_ARGUMENT,
     HALO_WRONG_GHOSTS, // from halo_check
     HALO_UNAVAILABLE,  // halo_bind could not allocate or map its buffers; the handle still works
@@ -49,53 +56,71 @@ typedef struct {
     int64_t low[3], high[3];
 } HaloBox;
 
-// Zero is the default for all but the first three. Later releases only add members at the end.
+// Zero is the default for all but the first three. Every rank must give the same options, apart
+// from `size`, `box` and `shell`. Later releases only add members at the end.
 typedef struct {
     size_t size;      // sizeof(HaloOptions)
-    int64_t grid[3];  // cells in all; 1 on an axis that a flat grid lacks
-    int32_t depth[3]; // ghost layers; may be 0 on some axes
+    int64_t grid[3];  // cells in all, up to 1e9 an axis; 1 on an axis that a flat grid lacks
+    int32_t depth[3]; // ghost layers; may be 0 on some axes. No rank's box may be thinner
     int32_t boundary[3];
-    int32_t corners; // not 0: edge and corner ghosts too
+    int32_t corners; // not 0: edge and corner ghosts too; 0: they are never touched
     int32_t memory;  // HALO_HOST or HALO_DEVICE
 
-    HaloBox box;             // this rank's, in global cells; zeros: the library splits the grid
+    // This rank's, in global cells; zeros: the library splits the grid. Boxes may differ in size
+    // and be in any rank order, but each cut must run right through the grid.
+    HaloBox box;
     int32_t process_grid[3]; // ranks along each axis; 0: the library chooses
-    int32_t shell[3];        // halo_step: the shell's thickness, where more than the depth
+    // The thickness of halo_step's shell, such as your kernel's tile. The default is the depth, but
+    // 256 bytes along the first array's rows on a GPU. Over a quarter of the box, it is the depth.
+    int32_t shell[3];
 
-    const char *transport;     // "auto", "mpi", "staged", "ipc", "nccl" or "nvshmem"
-    int32_t cuda_aware;        // HALO_YES or HALO_NO overrides what MPI says of itself
+    // "mpi", "staged", or with device memory "ipc", "nccl" or "nvshmem". NULL or "auto" is mpi, or
+    // staged for device memory if MPI is not CUDA-aware. NCCL and NVSHMEM are loaded only if asked
+    // for. NVSHMEM runs from the first halo_bind until the last set is unbound. Its sets need the
+    // same ranks and GPU, one thread at a time may bind them, and you may not have started it.
+    const char *transport;
+    int32_t cuda_aware;        // HALO_YES or HALO_NO overrides MPI; a wrong yes crashes inside MPI
     int32_t loopback;          // not 0: a rank that is its own neighbour still sends messages
     double link_latency_us;    // of an emulated network, under mpi or staged
     double link_bandwidth_gbs; // the same, in 1e9 bytes/s a rank
-    double peer_timeout;       // seconds that the GPU waits for a neighbour; default 600
-    int64_t exchange;          // HALO_DIRECT or HALO_AXES; this wide, to leave no padding
-    int64_t reserve_sms;       // multiprocessors that halo_step's interior may not use
+    // Seconds that ipc, nccl and nvshmem wait for a neighbour; default 600. It applies where the
+    // library waits: in halo_step once three steps ahead, and to check, measure or release. If you
+    // wait in CUDA instead, ipc's kernel ends with an error after twice that time. With nccl,
+    // between GPUs without atomics, or on a GPU shared without MPS, your wait has no limit.
+    double peer_timeout;
+    int64_t exchange; // HALO_DIRECT or HALO_AXES; this wide, to leave no padding
+    // Multiprocessors that halo_step's interior may not use. Its stream is then a green context's,
+    // which may not fit large clusters, or a cooperative launch that is sized for the whole GPU.
+    int64_t reserve_sms;
 } HaloOptions;
 
 // An array with room for the ghosts: box size + 2 x depth cells along each axis.
 typedef struct {
     void *data;          // its first cell, which is the ghost at -depth on every axis
-    int64_t value_bytes; // 4 or 8
-    int64_t stride[3];   // in values, in any order and with any padding; zeros: packed, x fastest
+    int64_t value_bytes; // 4 or 8. Integers work too, except at a Dirichlet wall
+    int64_t stride[3];   // in values, of any order, padding or sign; zeros: packed, x fastest
     int64_t shape[3];    // optional: its cells along each axis, which halo_bind then checks
     int64_t reserved[4]; // zeros
 } HaloArray;
 
 // Computes the cells of `box` in the set's arrays, from other arrays. The box is in local cells:
 // the first owned one is 0, 0, 0. With device memory it launches that work on the cudaStream_t
-// `stream` and does not wait for it. It must return: no exception or longjmp may leave it.
+// `stream` and does not wait for it. With host memory it gets the interior in up to 32 slabs, and
+// MPI is polled between them. It must return, with no exception or longjmp, and not use the handle.
 typedef void HaloKernel(const HaloBox *box, void *stream, void *user);
 
 // Seconds are per step, on the slowest rank. What could not be measured is NaN. Later releases only
 // add members at the end.
 typedef struct {
-    size_t size;                         // sizeof(HaloTimes) in the library that is running
-    double step_seconds;                 // overlapped, as halo_step runs it
-    double compute_seconds;              // the kernel alone, called once for the whole box
-    double split_seconds;                // the kernel alone, called for the shell and the interior
-    double exchange_seconds;             // the exchange alone
-    double exposed, exposed_uncertainty; // step - compute: what the exchange still costs
-    double hidden, hidden_uncertainty; // 1: the shorter of the two parts was free; 0: they added up
+    size_t size;             // sizeof(HaloTimes) in the library that is running
+    double step_seconds;     // overlapped, as halo_step runs it
+    double compute_seconds;  // the kernel alone, called once for the whole box, on the whole GPU
+    double split_seconds;    // the kernel alone, called for the shell and the interior
+    double exchange_seconds; // the exchange alone
+    // step - compute: what the exchange still costs, with the split and reserve_sms
+    double exposed, exposed_uncertainty;
+    // 1: the shorter of the two parts was free; 0: they added up. Not clamped; NaN with no messages
+    double hidden, hidden_uncertainty;
     const char *transport;
     const char *findings; // what limited the step, one a line, as "code: text"
 } HaloTimes;
@@ -114,7 +139,7 @@ int halo_unbind(HaloSet *set); // accepts NULL
 
 // In all of these, `stream` is the cudaStream_t that you work on, or NULL. The call's work follows
 // what is queued there (for halo_end, at halo_begin), and what you queue afterwards follows the
-// call's. Host memory ignores it.
+// call's. Host memory ignores it, and the work is done when the call returns.
 
 // Fills the ghosts.
 int halo_exchange(HaloSet *set, void *stream);
@@ -122,7 +147,9 @@ int halo_exchange(HaloSet *set, void *stream);
 // The same, around your own work. In between, leave the ghosts alone and write no cell within the
 // depth of a face. Under mpi and staged, halos move only inside halo_progress and halo_end, so
 // never wait in between for something that another rank does after its halo_end. `done`, which may
-// be NULL, becomes 1 once halo_end has nothing to wait for.
+// be NULL, becomes 1 once halo_end has nothing to wait for. Both calls move every begun set of the
+// handle, and start the later rounds of HALO_AXES. Where ipc serves some neighbours through MPI,
+// halo_begin itself waits for all rounds but the last.
 int halo_begin(HaloSet *set, void *stream);
 int halo_progress(HaloSet *set, int *done);
 int halo_end(HaloSet *set, void *stream);
@@ -135,6 +162,7 @@ int halo_step(HaloSet *set, HaloKernel *kernel, void *user, void *stream);
 int halo_check(HaloSet *set, void *stream, int64_t *wrong);
 
 // Repeats halo_step and its parts for about a second, and so leaves what one halo_step would.
+// Slow steps are taken 50 to 200 times. Floating-point traps are off meanwhile, in your kernel too.
 // `times` is the same on every rank, and lasts until the set is measured again or unbound.
 int halo_measure(HaloSet *set, HaloKernel *kernel, void *user, void *stream,
                  const HaloTimes **times);

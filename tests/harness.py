@@ -208,11 +208,15 @@ class Runner:
         return Job(command, folder or self.folder, {"HALOAPP_FAULT": fault} | (env or {}))
 
     def __call__(self, *words, status=0, timeout=TIMEOUT, env=None, **options):
+        """The Result of one job. Keywords that are neither these nor start()'s are config keys."""
         with self.start(*words, env=QUICK_EXIT | (env or {}), **options) as job:
             return job.wait(status, timeout)
 
     def run_many(self, cases, **common):
-        """Runs each dict of keywords in a folder of its own, several at once; results in order."""
+        """Runs each dict of keywords in a folder of its own, several at once; results in order.
+
+        Prefer this to a loop, above all on a GPU.
+        """
         # Most of a small run is start-up, which waits more than it computes. Under MPS a GPU
         # takes at most 48 clients.
         room = free = min(max(2 * CORES, 8), 24)

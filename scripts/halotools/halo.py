@@ -222,7 +222,11 @@ class HaloSet:
             self.end(stream)
 
     def step(self, kernel: Kernel, stream: Any = None) -> None:
-        """Has kernel(cells) compute array[cells] from other arrays, and fills the ghosts."""
+        """Has kernel(cells) compute array[cells] from other arrays, and fills the ghosts.
+
+        With CuPy, the kernel runs with the library's stream current. If it raises, the exception
+        comes out of this call on its rank.
+        """
         with self._callback(kernel) as callback:
             _check(_library().halo_step(self._handle, callback, None, self._address(stream)))
 

@@ -1,4 +1,5 @@
-// The copy bandwidth that the step is compared with, and the cost of a launch.
+// The copy bandwidth that the step is compared with, and the cost of a launch. It is the faster of
+// memcpy and a copy kernel, on the whole GPU or on all of a rank's threads.
 #include "analysis/benchmark.h"
 
 #include <math.h>

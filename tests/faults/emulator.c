@@ -1,3 +1,6 @@
+// A GPU for each rank, without CUDA. The CPU's kernels do the arithmetic, IPC maps shared memory,
+// NCCL matches messages by order alone, and graph capture enforces CUDA's rules on forks, joins and
+// events. With build/tests/fake_nvml.so in LD_PRELOAD it also has sensors.
 #include "emulator.h"
 
 #include "util/clock.h"

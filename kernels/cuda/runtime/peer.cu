@@ -96,6 +96,7 @@ void handshake_by_stream(CudaDevice *device, Lane lane, const Handshake *flags) 
 
 void handshake(Device *base, Lane lane, const Handshake *flags) {
     CudaDevice *device = cuda_device(base);
+    // A link without native atomics, such as PCIe, also gets stream operations.
     if (device->options.time_sliced || flags->without_atomics) {
         handshake_by_stream(device, lane, flags);
         return;

@@ -1,6 +1,11 @@
 // transport = ipc: the pack stores straight into the neighbour's ghosts or mailbox, and a flag at
 // the head of that mailbox says so. Neighbours out of reach are served through MPI in the same
-// exchange.
+// exchange: as `mpi` if that is CUDA-aware, and as `staged` if not.
+//
+// A message *lands* in the ghosts in a step of haloapp with fuse = 1 and one round. That saves the
+// unpack, but each rank must first say that it has done with those ghosts. Otherwise it goes to one
+// of the mailbox's two slots, which needs no such answer. After peer_timeout with several rounds,
+// the neighbours of other rounds may be named beside the silent one.
 #include "halo/landing.h"
 #include "halo/transport/peers.h"
 

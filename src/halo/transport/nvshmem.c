@@ -106,7 +106,8 @@ static bool check_session(const TransportSetup *setup, Error *error) {
                      "those sets first, or use another transport");
 }
 
-// Collective. NVSHMEM ends the process if its heap cannot grow, so the ranks look first.
+// Collective. NVSHMEM ends the process if its heap cannot grow, so the ranks look first. This
+// assumes the default NVSHMEM_CUMEM_GRANULARITY, and another process may yet take the memory.
 static bool heap_can_grow(const TransportSetup *setup, int64_t bytes, Error *error) {
     const double need = (double)bytes * setup->own->gpu_ranks, have = (double)cuda_free_bytes();
     const bool fits =
