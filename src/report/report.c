@@ -139,7 +139,7 @@ static void print_solution(const Config *config, const Summary *summary) {
                 prose_plural(summary->step, "iteration").text, summary->residual, config->tolerance,
                 converged || summary->stopped_by ? ""
                 : summary->step < config->steps
-                    ? "; rounding allows no better, so raise shift or the precision"
+                    ? "; rounding allows no better, so raise tolerance, shift or the precision"
                     : "; raise steps to go on");
 }
 
