@@ -129,7 +129,7 @@ def test_the_stored_config_repeats_the_run(haloapp, backend):
     repeats = []
     firsts = haloapp.run_many(cases, backend=backend, steps=5, analyze=False)
     for case, first in zip(cases, firsts, strict=True):
-        with first.open(case.get("output", "haloapp.h5")) as file:  # as docs/output.md does it
+        with first.open(case.get("output", "haloapp.h5")) as file:  # as docs/output.md says
             words = [f"{key}={value}" for key, value in file["config"].attrs.items()]
             repeats.append({"words": words, "ranks": int(file["summary"].attrs["ranks"])})
     for first, again in zip(firsts, haloapp.run_many(repeats), strict=True):

@@ -1,5 +1,5 @@
 // Reads the measurements of all ranks, and says what limited the run and what to change.
-// docs/analysis.md lists the codes and their thresholds.
+// docs/analysis.md lists the codes. The thresholds are beside their rules.
 #pragma once
 
 #include "analysis/results.h"
