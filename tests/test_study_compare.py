@@ -90,6 +90,9 @@ def test_one_slow_point_among_many_is_found():
         ([0.8, 1, 1.2], [0.9, 1.1, 1.3], False),  # beyond the threshold alone
         ([1, 1.01, 1.02], [1, 1.01, 9], False),
         ([1, 1.01, 4], [3.5, 3.52, 9], True),
+        ([1, 1.01, 1.02], [1.2, 1.3, 1.6], True),  # erratic, but never as fast as before
+        ([0.8, 1, 1.2], [2.1, 3.5, 9], True),
+        ([1, 1.01], [2.1, 6], True),
         ([1], [1.06], False),
         ([1], [1.15], True),
         ([1, 1.01], [1.15], True),
@@ -124,11 +127,13 @@ def stalls(*, blame_other_work, every):
 )
 def test_stalls_count_unless_they_are_chance_or_other_work(compared, new, verdict, figure, causes):
     (outcome,) = compared({}, new).outcomes
-    assert (outcome.verdict, outcome.changes[0].figure, [*outcome.causes]) == (
-        verdict,
-        figure,
-        causes,
-    )
+    assert (outcome.verdict, outcome.changes[0].figure) == (verdict, figure)
+    assert [*outcome.causes] == causes
+
+
+def test_a_slow_down_beside_other_work_asks_for_idle_hosts(compared):
+    (outcome,) = compared({}, stalls(blame_other_work=True, every=20)).outcomes
+    assert "run again on idle hosts" in outcome.reason
 
 
 @pytest.mark.parametrize(("busy", "verdict"), [(False, "faster"), (True, "slower")])

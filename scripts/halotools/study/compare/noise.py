@@ -5,7 +5,10 @@ blunt, so it is made in several ways, which share the point's chance of a false 
 
 - on the mean step, and on the quiet step, which stalls and other work do not move;
 - with all runs, and without each side's slowest, since one disturbed run could hide any change;
-- with the point's own scatter, and with that of the whole study, which is better known.
+- with the point's own scatter, and with that of the whole study, which is better known;
+- with the baseline's scatter alone, since a fault often makes the new runs erratic as well as slow.
+
+Whatever the scatter, a wide gap between all old runs and all new ones is not noise.
 """
 
 import math
@@ -73,6 +76,7 @@ class Change:
     before: Spread
     after: Spread
     tests: list[Test]
+    wide_gap: float  # the fastest new run over the slowest old one
     disturbance: float = 1.0  # the ratio that other work on the machine may account for
 
     @staticmethod
@@ -87,7 +91,10 @@ class Change:
         else:
             # Of n runs, any n - 1 may lie close by chance, and half the time those are the fastest.
             tests = [test, Test.of(old[:-1], new[:-1], tries=len(old) * len(new) / 4)]
-        return Change(figure, Spread.of(before), Spread.of(after), tests)
+            # Only the fastest new run counts here, so that disturbed ones cannot raise an alarm.
+            tests.append(Test(new[0] - old.mean(), old.var(ddof=1), test.weight, len(old) - 1))
+        wide_gap = 1 + 2 / min(len(old), len(new))  # threefold for single runs, 1.67 for three
+        return Change(figure, Spread.of(before), Spread.of(after), tests, wide_gap)
 
     @property
     def ratio(self) -> float:
@@ -99,13 +106,13 @@ class Change:
 
     def noise(self, chance: float) -> float:
         """The ratio that equal machines exceed with at most this chance."""
-        return self.disturbance * math.exp(
-            min(
-                test.margin(chance / len(self.tests))
-                + abs(test.shift - math.log(self.ratio))  # the ratio is of medians, not of means
-                for test in self.tests
-            )
+        tested = min(
+            test.margin(chance / len(self.tests))
+            + abs(test.shift - math.log(self.ratio))  # the ratio is of medians, not of means
+            for test in self.tests
         )
+        gap = self.after.low / self.before.high
+        return self.disturbance * min(math.exp(tested), self.ratio * self.wide_gap / gap)
 
 
 def _spans(values: Reals) -> Reals:

@@ -106,7 +106,9 @@ def _judge(outcome: Outcome, old: Entry, new: Entry, threshold: float, chance: f
     change = outcome.changes[0]
     outcome.verdict, outcome.noise = verdict(change), change.noise(chance)
     text = f"the {change.figure} takes {change.ratio - 1:.1%} longer"
-    if outcome.verdict == INCONCLUSIVE:
+    if outcome.verdict == INCONCLUSIVE and change.disturbance > 1 + threshold:
+        outcome.reason = f"{text}, but other work may account for that; run again on idle hosts"
+    elif outcome.verdict == INCONCLUSIVE:
         outcome.reason = f"{text}, but the noise is {outcome.noise - 1:.1%}; add repeats or steps"
     elif outcome.verdict == SLOWER:
         outcome.causes = causes.causes(old.runs, new.runs, outcome.changes)
