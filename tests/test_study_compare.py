@@ -257,6 +257,17 @@ def test_points_pair_by_what_was_varied(tmp_path):
     }
 
 
+def test_each_size_in_a_folder_of_outputs_is_a_point(tmp_path):
+    for side, delay in (("old", 1), ("new", 3)):
+        write_point(tmp_path / side / "a.h5", 2, grid=32, delay=delay)
+        write_point(tmp_path / side / "b.h5", 2, grid=64)
+    outcomes = Comparison(read_side(tmp_path / "old"), read_side(tmp_path / "new"), 0.05).outcomes
+    assert {o.entry.curve: o.verdict for o in outcomes} == {
+        "grid=32,32,32": "slower",
+        "grid=64,64,64": "same",
+    }
+
+
 @pytest.mark.usefixtures("undrawn")
 def test_no_point_passes_in_silence(tmp_path, capsys):
     write_study(tmp_path / "old", [1, 2, 4, 8, 16], grid=32)

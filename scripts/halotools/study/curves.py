@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from halotools.errors import UserError
-from halotools.reader import Run
+from halotools.reader import Run, setting_text
 from halotools.study.folder import Launch, Record, Settings, Study, setting_words
 from halotools.study.measurement import Measurement, read_measurement
 
@@ -226,9 +226,13 @@ def _add_loose_runs(runs: list[Measurement], collection: Collection) -> None:
         weak = list(group_by(alike, lambda run: run.cells_per_rank).values())
         scaling, sizes = ("weak", weak) if len(weak) < len(strong) else ("strong", strong)
         for members in sizes:
-            curve = Curve("", scaling, members, distinct)
-            size = [curve.size] if len(sizes) > 1 else []
-            curve.label = " ".join(setting_words(distinct) + size) or "runs"
+            curve, words = Curve("", scaling, members, distinct), setting_words(distinct)
+            if len(sizes) > 1:
+                words.append(curve.size)
+                key = "grid_per_rank" if scaling == "weak" else "grid"
+                cells = members[0].cells_per_rank if scaling == "weak" else members[0].grid
+                curve.varied = distinct | {key: setting_text(cells)}
+            curve.label = " ".join(words) or "runs"
             collection.curves.append(curve)
 
 
