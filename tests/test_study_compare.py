@@ -277,15 +277,18 @@ def test_no_point_passes_in_silence(tmp_path, capsys):
     waiting.file(".json").unlink()
     damaged.file(".h5").write_text("?")
     failed.save(Record("timeout", "no end after 600 s", None, 600.0, []))
-    expected = {"1 rank": "same", "2 ranks": "failed", "4 ranks": "failed"}
+    expected = {"1 rank": "same", "2 ranks": "failed", "4 ranks": "missing"}
     expected |= {"8 ranks": "missing", "16 ranks": "missing", "32 ranks": "new"}
-    assert verdicts(compare("old", "new", status=0)) == expected
+    assert verdicts(compare("old", "new", status=1)) == expected
     for text in (capsys.readouterr().out, ParsedPage(tmp_path / "out.html").text):
-        assert "not every point could be judged" in text
+        assert "worked in the baseline now fail" in text
         assert "2 ranks: failed: the new study failed: no end after 600 s" in text
     counts = ElementTree.parse("out.xml").find("testsuite").attrib
-    assert [counts[key] for key in ("tests", "errors", "skipped")] == ["6", "2", "3"]
-    compare("old", "new", "--strict", status=1)
+    assert [counts[key] for key in ("tests", "errors", "skipped")] == ["6", "1", "4"]
+    failed.file(".json").unlink()
+    rest = Comparison(read_side(tmp_path / "old"), read_side(tmp_path / "new"), 0.05)
+    assert (rest.status(strict=False), rest.status(strict=True)) == (0, 1)
+    assert "not every point could be judged" in rest.headline
 
 
 @pytest.mark.usefixtures("undrawn")

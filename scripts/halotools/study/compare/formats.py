@@ -139,7 +139,7 @@ def as_junit(comparison: Comparison, name: str, status: int) -> bytes:
     cases = [
         (o.entry.name, JUNIT_TAGS[o.verdict], o.verdict, o.reason) for o in comparison.outcomes
     ]
-    if status and not comparison.having(verdicts.WRONG, verdicts.SLOWER):
+    if status and not comparison.having(verdicts.WRONG, verdicts.SLOWER, verdicts.FAILED):
         cases.append(("the comparison", "error", f"status {status}", comparison.headline))
     root, tags = ElementTree.Element("testsuites"), [tag for _, tag, _, _ in cases]
     suite = ElementTree.SubElement(

@@ -19,7 +19,8 @@ class Entry:
     ranks: int
     runs: list[Measurement] = field(default_factory=list)
     wrong: list[str] = field(default_factory=list)  # the runs that failed verification
-    failed: list[str] = field(default_factory=list)  # why, for each other run that is lost
+    failed: list[str] = field(default_factory=list)  # why, for each that crashed or timed out
+    lost: list[str] = field(default_factory=list)  # the files that are gone or cannot be used
     launchers: list[str] = field(default_factory=list)
 
     @property
@@ -59,8 +60,10 @@ def read_side(source: Path) -> Side:
         own, record, path = entry(launch.varied, launch.ranks), launch.record(), launch.file(".h5")
         if wrong.pop(path, None) or launch.wrong():
             own.wrong.append(path.name)
+        elif record and record.status != "ok":
+            own.failed.append(record.reason)
         elif record and path not in usable:
-            own.failed.append(record.reason or f"{path.name} is missing or cannot be used")
+            own.lost.append(path.name)
     for path, run in wrong.items():  # of no study
         entry({}, run.ranks).wrong.append(path.name)
     return Side(source, collection, sorted(entries.values(), key=lambda e: (e.curve, e.ranks)))

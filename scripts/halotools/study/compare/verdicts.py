@@ -53,13 +53,16 @@ def _absence(entry: Entry | None, side: str) -> str:
         return f"{side} has no such point"
     if entry.wrong:
         return f"{side} failed verification"
+    if entry.lost and not entry.failed:
+        return f"{side}'s {listing(entry.lost)} is gone or cannot be used"
     return f"{side} failed: {entry.failed[0]}" if entry.failed else f"{side} has not run it yet"
 
 
 def _obstacle(old: Entry | None, new: Entry | None) -> tuple[str, str]:
     """The verdict and the reason, if the times cannot be compared."""
     if new is None or not new.runs:
-        return FAILED if new and new.failed else MISSING, _absence(new, "the new study")
+        broke = new and new.failed and old and old.runs
+        return FAILED if broke else MISSING, _absence(new, "the new study")
     if old is None or not old.runs:
         return NOT_COMPARABLE if old else NEW, _absence(old, "the baseline")
     problems = [
@@ -164,7 +167,8 @@ class Comparison:
             return STATUS_TOO_SLOW
         if not self.compared:
             return STATUS_BAD_INPUT
-        return STATUS_FAILURE if strict and self.having(*PASSED) != self.outcomes else 0
+        unjudged = self.having(*PASSED) != self.outcomes
+        return STATUS_FAILURE if self.having(FAILED) or (strict and unjudged) else 0
 
     @property
     def headline(self) -> str:
@@ -173,7 +177,9 @@ class Comparison:
             STATUS_WRONG_RESULT: "The answers differ",
             STATUS_TOO_SLOW: "Regression",
             STATUS_BAD_INPUT: "Nothing is comparable",
-            STATUS_FAILURE: "No regression found, but not every point could be judged",
+            STATUS_FAILURE: "Runs that worked in the baseline now fail"
+            if self.having(FAILED)
+            else "No regression found, but not every point could be judged",
             0: "No regression",
         }
         return (
@@ -199,7 +205,9 @@ class Comparison:
                 "Other work took the cores or the GPU, which can mimic or hide a regression": (
                     any(run.found("other_work") for run in old.runs + new.runs)
                 ),
-                "Some repeats failed, and are left out": bool(old.failed + old.wrong + new.failed),
+                "Some repeats failed or are lost, and are left out": any(
+                    side.failed or side.wrong or side.lost for side in (old, new)
+                ),
             }
             for text in (text for text, holds in doubts.items() if holds):
                 found.setdefault(text, []).append(outcome.entry.name)
