@@ -351,6 +351,12 @@ def test_what_cannot_be_compared_gets_one_line(tmp_path, capsys):
     assert ElementTree.parse("out.xml").find("testsuite").get("errors") == "1"
 
 
+def test_a_page_cannot_replace_the_definition_of_a_study(tmp_path, capsys):
+    write_study(tmp_path / "old", [1], grid=8)
+    assert main(["compare", "old", "old", "-o", "old/study.html"]) == 2
+    assert "study.json defines a study" in capsys.readouterr().err
+
+
 @pytest.mark.usefixtures("undrawn")
 def test_a_real_run_against_the_kept_file(haloapp):
     problem = {"grid": (12, 10, 8), "variables": 2, "initial": "random", "steps": 20}

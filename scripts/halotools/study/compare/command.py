@@ -10,6 +10,7 @@ from halotools.study.compare.page import write_page
 from halotools.study.compare.pairs import Side, read_side
 from halotools.study.compare.verdicts import Comparison
 from halotools.study.document import Document
+from halotools.study.folder import DEFINITION
 from halotools.text import printable
 
 
@@ -23,6 +24,10 @@ def _read(source: Path) -> Side:
 
 def compare(args: Namespace) -> int:
     """The last study decides the status. Those between it and the baseline make the trend."""
+    page = Document(args.title, "compare", args.new[-1], args.output, args.format, args.system)
+    json_path = Path(f"{page.stem}.json")
+    if json_path.name == DEFINITION and (json_path.parent / "runs").is_dir():
+        raise UserError(f"{json_path} defines a study and would be replaced; give another --output")
     baseline = _read(args.baseline)
     comparisons = [Comparison(baseline, _read(new), args.threshold / 100) for new in args.new]
     last = comparisons[-1]
@@ -30,9 +35,8 @@ def compare(args: Namespace) -> int:
     summary = formats.as_json(comparisons, status)
     print(summary.rstrip() if args.json else formats.as_text(last))
 
-    page = Document(args.title, "compare", args.new[-1], args.output, args.format, args.system)
     write_page(page, comparisons)
-    write_file(Path(f"{page.stem}.json"), summary)
+    write_file(json_path, summary)
     write_file(Path(f"{page.stem}.xml"), formats.as_junit(last, page.title, status))
     if not args.json:
         print(printable(f"Wrote {page.path}, with JSON, JUnit XML and figures beside it."))
