@@ -71,7 +71,7 @@ def _add_overview(page: Page, run: Run) -> None:
         page.saved_figure(
             "parts",
             charts.draw_parts(run),
-            "Each part is timed without the others. Overlap brings the step below their sum.",
+            "Each part is timed without the others. Overlap can bring the step below their sum.",
         )
 
 

@@ -21,7 +21,7 @@ VERDICT_COLOURS = {
     verdicts.FASTER: style.GREEN,
 }
 BAND = "#dddddd"
-MOST_POINTS, MOST_LINES, MOST_LABELS = 40, 7, 16
+MOST_POINTS, MOST_LINES, MOST_LABELS = 40, 6, 16  # a seventh line would be grey like the rest
 
 
 def changes_figure(comparison: Comparison) -> Figure:
@@ -67,16 +67,15 @@ def trend(comparisons: list[Comparison]) -> dict[str, list[float]]:
 
 
 def trend_figure(lines: dict[str, list[float]], names: list[str], threshold: float) -> Figure:
-    """The points that rose highest get a colour."""
+    """The points that rose highest get a colour, and lead the legend."""
     figure = style.new_figure(10.5, 3.8)
     axes = figure.subplots()
-    highest = sorted(lines, key=lambda name: -np.nanmax(lines[name]))[:MOST_LINES]
     handles: dict[str, Line2D] = {}
-    for name, ratios in lines.items():
-        change = 100 * (np.array(ratios) - 1)
-        if name in highest:
-            marker = MARKERS[len(handles) % len(MARKERS)]
-            (handles[name],) = axes.plot(change, marker=marker, markersize=5, zorder=3)
+    for place, name in enumerate(sorted(lines, key=lambda name: -np.nanmax(lines[name]))):
+        change = 100 * (np.array(lines[name]) - 1)
+        if place < MOST_LINES:
+            marker, layer = MARKERS[place % len(MARKERS)], 3 + MOST_LINES - place
+            (handles[name],) = axes.plot(change, marker=marker, markersize=5, zorder=layer)
         else:
             axes.plot(change, ".-", color="#bbbbbb", linewidth=1)
     handles["threshold"] = axes.axhline(100 * threshold, color="black", linewidth=1, ls="--")

@@ -5,7 +5,7 @@ import math
 from dataclasses import asdict
 from xml.etree import ElementTree
 
-from halotools.study.compare import verdicts
+from halotools.study.compare import noise, verdicts
 from halotools.study.compare.causes import part_seconds
 from halotools.study.compare.pairs import Entry, Side
 from halotools.study.compare.verdicts import Comparison, Outcome
@@ -13,7 +13,9 @@ from halotools.study.curves import Spread
 from halotools.text import aligned, listing, printable
 from halotools.units import NOT_MEASURED, format_change, format_seconds
 
-POINT_COLUMNS = ("point", "runs", "of", "baseline", "new", "change", "noise", "verdict", "cause")
+POINT_COLUMNS = (
+    "point", "runs", "figure", "baseline", "new", "change", "noise", "verdict", "cause",
+)  # fmt: skip
 DIFFERENCE_COLUMNS = ("what differs", "baseline", "new", "where")
 JUNIT_TAGS = {
     **dict.fromkeys(verdicts.GRAVEST_FIRST, "skipped"),
@@ -36,6 +38,11 @@ def point_row(outcome: Outcome) -> list[str]:
         times = [change.figure, _time(change.before), _time(change.after)]
         times += [format_change(change.ratio), f"{outcome.noise - 1:.1%}"]
     return [outcome.entry.name, ", ".join(runs), *times, outcome.verdict, ", ".join(outcome.causes)]
+
+
+def table_notes(comparison: Comparison) -> list[str]:
+    quiet = any(outcome.changes[0].figure == noise.QUIET for outcome in comparison.compared)
+    return ["The quiet step is a run's time per step at its fastest, without stalls."] * quiet
 
 
 def difference_rows(comparison: Comparison) -> list[list[str]]:
@@ -65,6 +72,7 @@ def as_text(comparison: Comparison) -> str:
     paragraphs = [
         [f"Baseline: {comparison.baseline.source}", f"New: {comparison.new.source}"],
         aligned([POINT_COLUMNS, *map(point_row, comparison.outcomes)]),
+        table_notes(comparison),
         reasons(comparison),
         ["What differs:", *changed] if changed else [],
         [f"Warning. {text}" for text in comparison.warnings],
