@@ -88,9 +88,15 @@ class Page:
         self._parts += ['<div class="scroll"><table>', *lines, "</table></div>"]
 
     def saved_figure(self, name: str, figure: Figure, caption: str) -> None:
-        """Part of the page, and kept so that write() can also save it under this name."""
+        """As figure(), and kept so that write() can also save it under this name."""
         png = figure_bytes(figure, "png")
         self._figures[name] = figure, png
+        self.picture(png, caption)
+
+    def figure(self, figure: Figure, caption: str) -> None:
+        self.picture(figure_bytes(figure, "png"), caption)
+
+    def picture(self, png: bytes, caption: str) -> None:
         data = base64.b64encode(png).decode("ascii")
         self._parts.append(
             f'<figure><img alt="{escape(caption)}" src="data:image/png;base64,{data}">'

@@ -13,6 +13,7 @@ from halotools.study.folder import DEFAULT_LAUNCHER, Settings
 
 SETTING = re.compile(r"([A-Za-z][\w-]*)=(.*)", re.DOTALL)
 GOOD_EFFICIENCY = 0.8
+REPORT_TITLE = "haloapp scaling study"
 SBATCH_OPTIONS = ("account", "partition", "qos", "time", "nodelist", "exclude", "constraint")
 
 EXAMPLES = """examples:
@@ -135,7 +136,7 @@ def _report_arguments(parser: Parser) -> None:
         help="status 4 if a host has a rank that computes fewer GCell/s")  # fmt: skip
     add("--min-link-gbs", type=amount, default=0.0, metavar="RATE",
         help="status 4 if a host's fastest link in or out carries fewer GB/s")  # fmt: skip
-    _page_arguments(parser, "haloapp scaling study")
+    _page_arguments(parser, REPORT_TITLE)
 
 
 def _compare_arguments(parser: Parser) -> None:

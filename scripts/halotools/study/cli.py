@@ -55,7 +55,7 @@ def _run(args: Namespace) -> int:
     if not args.no_report and any(launch.finished() for launch in study.launches()):
         from halotools.study.report import write_report
 
-        summary, _ = write_report([args.output], parse(["report"])[1])
+        summary = write_report([args.output])
         if not args.quiet:
             print(summary)
     return status
@@ -123,10 +123,11 @@ def _slurm(args: Namespace) -> int:
 
 
 def _report(args: Namespace) -> int:
-    from halotools.study.report import write_report
+    from halotools.study.report import Options, report
 
-    sources = [Path(word) for word in args.words or ["study"]]
-    summary, status = write_report(sources, args)
+    flags = vars(args)
+    sources = [Path(word) for word in flags.pop("words") or ["study"]]
+    summary, status = report(sources, Options(**flags))
     print(summary)
     return status
 

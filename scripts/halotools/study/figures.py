@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from halotools import style
 from halotools.reader import PHASES
+from halotools.study.arguments import GOOD_EFFICIENCY
 from halotools.study.curves import Curve, Point, Spread
 from halotools.study.measurement import Measurement
 from halotools.study.outliers import SLOW_RANKS, Suspect, rank_ratios
@@ -106,7 +107,7 @@ def _draw(
     return handles
 
 
-def scaling_figure(curves: list[Curve], least_efficiency: float) -> Figure:
+def scaling_figure(curves: list[Curve], least_efficiency: float = GOOD_EFFICIENCY) -> Figure:
     figure = style.new_figure(10.5, 3.8)
     time, speedup, efficiency = figure.subplots(1, 3)
     weak = curves[0].scaling == "weak"

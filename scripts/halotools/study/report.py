@@ -1,8 +1,8 @@
 """halostudy report: the page, from the headline down to the machine and the configs."""
 
 import shlex
-from argparse import Namespace
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from halotools.errors import STATUS_TOO_SLOW, UserError
 from halotools.facts import machine_rows
 from halotools.reader import PHASES, setting_text
 from halotools.study import figures, host_sections
+from halotools.study.arguments import GOOD_EFFICIENCY, REPORT_TITLE
 from halotools.study.cautions import cautions, rank_counts
 from halotools.study.curves import Collection, Curve, Point, collect, group_by
 from halotools.study.document import Document
@@ -39,6 +40,20 @@ POINT_COLUMNS = (
     "ranks", "nodes", "split", "runs", "step", "spread", "GCell/s",
     "speed\N{NON-BREAKING HYPHEN}up", "efficiency", "compute", "exposed", "hidden",
 )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags of halostudy report."""
+
+    output: Path | None = None
+    baseline: int | None = None
+    format: str = "png"
+    title: str = REPORT_TITLE
+    system: str = ""
+    efficiency: float = 100 * GOOD_EFFICIENCY
+    min_gcells: float = 0.0
+    min_link_gbs: float = 0.0
 
 
 def _point_row(curve: Curve, point: Point) -> list[str]:
@@ -217,7 +232,7 @@ def _tiles(collection: Collection) -> list[tuple[str, str]]:
     ]
 
 
-def write_report(sources: list[Path], args: Namespace) -> tuple[str, int]:
+def report(sources: list[Path], args: Options) -> tuple[str, int]:
     """Returns the headline and the warnings, for a terminal, and the exit status."""
     if args.efficiency > 100:
         raise UserError(f"--efficiency {args.efficiency:g}: give a percentage up to 100")
@@ -252,3 +267,13 @@ def write_report(sources: list[Path], args: Namespace) -> tuple[str, int]:
     lines.append(f"Wrote {page.path}, with CSV tables and figures beside it.")
     passed = all(host.verdict in (PASS, "") for host in hosts)
     return "\n".join(map(printable, lines)), 0 if passed else STATUS_TOO_SLOW
+
+
+def write_report(
+    sources: list[Path],
+    output: Path | None = None,
+    baseline: int | None = None,
+    picture_format: str = "png",
+) -> str:
+    """A report with no floors, which therefore has no status."""
+    return report(sources, Options(output, baseline, picture_format))[0]
