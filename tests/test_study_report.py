@@ -12,6 +12,7 @@ from halotools.study.cautions import cautions
 from halotools.study.cli import main
 from halotools.study.curves import collect
 from halotools.study.floors import Floors, host_rates
+from halotools.study.folder import Record
 from halotools.study.headline import verdict
 from halotools.study.outliers import suspects
 from halotools.study.tables import cell
@@ -284,6 +285,14 @@ def test_floors_fail_the_slow_hosts_and_not_their_neighbours(tmp_path, capsys):
     assert failed == {"node5": "GCell/s is below 140", "node3": "link GB/s is below 5"}
     assert "Below a floor: node5" in capsys.readouterr().out
     assert main(["report", str(tmp_path), "--min-gcells", "100", "--min-link-gbs", "1"]) == 0
+
+
+@pytest.mark.usefixtures("undrawn")
+@pytest.mark.parametrize("status", [1, 3])
+def test_floors_do_not_pass_a_study_whose_largest_job_failed(tmp_path, status):
+    largest, _ = write_study(tmp_path, [1, 8], grid=2048).launches()
+    largest.save(Record("failed", "", status, 1.0, []))
+    assert main(["report", str(tmp_path), "--min-gcells", "1"]) == status
 
 
 def test_a_host_whose_only_neighbour_is_slow_is_not_blamed(tmp_path):

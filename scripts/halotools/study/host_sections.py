@@ -22,7 +22,7 @@ def headlines(named: list[Suspect], hosts: list[HostRates]) -> list[str]:
     for verdict, words in ((FAIL, "Below a floor"), (NOT_JUDGED, "Not judged against a floor")):
         if some := by_verdict.get(verdict):
             lines.append(f"{words}: {listing((f'{h.host} ({h.reason})' for h in some), 5)}.")
-    return lines + ["Every host passes the floors."] * (set(by_verdict) == {PASS})
+    return lines + ["Every host that was measured passes the floors."] * (set(by_verdict) == {PASS})
 
 
 def tiles(hosts: list[HostRates]) -> list[tuple[str, str]]:

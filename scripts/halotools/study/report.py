@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from halotools.errors import STATUS_TOO_SLOW, UserError
+from halotools.errors import STATUS_FAILURE, STATUS_TOO_SLOW, STATUS_WRONG_RESULT, UserError
 from halotools.facts import machine_rows
 from halotools.reader import PHASES, setting_text
 from halotools.study import figures, host_sections
@@ -15,7 +15,7 @@ from halotools.study.arguments import GOOD_EFFICIENCY, REPORT_TITLE
 from halotools.study.cautions import cautions, rank_counts
 from halotools.study.curves import Collection, Curve, Point, collect, group_by
 from halotools.study.document import Document
-from halotools.study.floors import PASS, Floors, host_rates
+from halotools.study.floors import PASS, Floors, HostRates, host_rates
 from halotools.study.headline import verdict
 from halotools.study.outliers import suspects
 from halotools.study.process import log_tail
@@ -232,6 +232,15 @@ def _tiles(collection: Collection) -> list[tuple[str, str]]:
     ]
 
 
+def _floor_status(collection: Collection, hosts: list[HostRates]) -> int:
+    """A dead host is in no finished run, so an incomplete study does not pass either."""
+    if collection.wrong or any(launch.wrong() for launch, _ in collection.failed):
+        return STATUS_WRONG_RESULT
+    if any(host.verdict != PASS for host in hosts):
+        return STATUS_TOO_SLOW
+    return STATUS_FAILURE if collection.failed or collection.waiting or collection.left_out else 0
+
+
 def report(sources: list[Path], args: Options) -> tuple[str, int]:
     """Returns the headline and the warnings, for a terminal, and the exit status."""
     if args.efficiency > 100:
@@ -265,8 +274,8 @@ def report(sources: list[Path], args: Options) -> tuple[str, int]:
     write_tables(page.stem, collection, hosts)
     lines = [*verdicts, *(f"Warning. {text}" for text in warnings)]
     lines.append(f"Wrote {page.path}, with CSV tables and figures beside it.")
-    passed = all(host.verdict in (PASS, "") for host in hosts)
-    return "\n".join(map(printable, lines)), 0 if passed else STATUS_TOO_SLOW
+    status = _floor_status(collection, hosts) if floors.gcells or floors.link_gbs else 0
+    return "\n".join(map(printable, lines)), status
 
 
 def write_report(
