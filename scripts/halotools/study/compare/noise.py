@@ -25,6 +25,7 @@ from halotools.study.measurement import Measurement
 FALSE_ALARMS = 0.02  # of whole comparisons between equals, whatever their number of points
 ENOUGH_REPEATS = 3  # on each side, to measure the noise
 ASSUMED_SCATTER = 0.015  # between runs, at the least, where there are too few repeats
+FASTEST_SHARE = 0.3  # a test on the fastest run errs about this often, for each error on the mean
 SPANS = 32  # into which the timed loop is cut
 QUIET_SHARE = 0.1  # of those spans are faster than the quiet step
 PARTS = 5  # of the timed loop, whose scatter stands in for repeats
@@ -54,6 +55,7 @@ class Test:
     weight: float  # the shift's variance over that
     freedom: int
     tries: float = 1  # a test on chosen runs counts as this many
+    share: float = 1  # its false alarms, over those of a plain test
     assumed: bool = False  # there were too few repeats to measure the variance
 
     @staticmethod
@@ -92,7 +94,8 @@ class Change:
             # Of n runs, any n - 1 may lie close by chance, and half the time those are the fastest.
             tests = [test, Test.of(old[:-1], new[:-1], tries=len(old) * len(new) / 4)]
             # Only the fastest new run counts here, so that disturbed ones cannot raise an alarm.
-            tests.append(Test(new[0] - old.mean(), old.var(ddof=1), test.weight, len(old) - 1))
+            shift, variance = new[0] - old.mean(), old.var(ddof=1)
+            tests.append(Test(shift, variance, test.weight, len(old) - 1, share=FASTEST_SHARE))
         wide_gap = 1 + 2 / min(len(old), len(new))  # threefold for single runs, 1.67 for three
         return Change(figure, Spread.of(before), Spread.of(after), tests, wide_gap)
 
@@ -106,8 +109,9 @@ class Change:
 
     def noise(self, chance: float) -> float:
         """The ratio that equal machines exceed with at most this chance."""
+        each = chance / sum(test.share for test in self.tests)
         tested = min(
-            test.margin(chance / len(self.tests))
+            test.margin(each)
             + abs(test.shift - math.log(self.ratio))  # the ratio is of medians, not of means
             for test in self.tests
         )
