@@ -1,6 +1,7 @@
 """halostudy compare, on made-up studies whose answers are known."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import h5py
@@ -349,6 +350,15 @@ def test_what_cannot_be_compared_gets_one_line(tmp_path, capsys):
     compare(good, KEPT, status=2)
     assert "another problem" in capsys.readouterr().err
     assert ElementTree.parse("out.xml").find("testsuite").get("errors") == "1"
+
+
+@pytest.mark.parametrize(
+    "damage", [{"ranks": [1.5]}, {"vary": {"a": [[1]]}}, {"settings": 3}, {"config": True}]
+)
+def test_a_damaged_definition_is_bad_input(tmp_path, capsys, damage):
+    (tmp_path / "study.json").write_text(json.dumps({"study_version": 1, "config": False} | damage))
+    assert main(["compare", ".", "."]) == 2
+    assert re.search("study.json is damaged|input.cfg is missing", capsys.readouterr().err)
 
 
 def test_a_page_cannot_replace_the_definition_of_a_study(tmp_path, capsys):

@@ -23,6 +23,10 @@ def setting_words(settings: Settings) -> list[str]:
     return [f"{key}={value}" for key, value in settings.items()]
 
 
+def _all(kind: type, *values: object) -> bool:
+    return all(isinstance(value, kind) for value in values)
+
+
 def folder_name(varied: Settings) -> str:
     """Readable where the values allow it; otherwise a hash keeps different values apart."""
     if not varied:
@@ -65,9 +69,10 @@ class Launch:
 
     def record(self) -> Record | None:
         try:
-            return Record(**json.loads(self.file(".json").read_bytes()))
+            record = Record(**json.loads(self.file(".json").read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
             return None
+        return record if _all(str, record.status, record.reason, record.launcher) else None
 
     def save(self, record: Record) -> None:
         write_file(self.file(".json"), json.dumps(asdict(record), indent=1) + "\n")
@@ -144,6 +149,11 @@ class Study:
             stored["config"] = (folder / CONFIG_COPY).read_bytes() if stored["config"] else None
             study = Study(folder, **stored)
             study.launches()
+            texts = itertools.chain(study.settings.values(), *study.vary.values())
+            if not _all(int, *study.ranks) or not _all(str, study.launcher, study.haloapp, *texts):
+                raise TypeError
+        except FileNotFoundError as error:
+            raise UserError(f"{error.filename} is missing from the study") from error
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise UserError(f"{path} is damaged, or not a file of halostudy") from error
         return study
