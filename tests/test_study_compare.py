@@ -1,6 +1,7 @@
 """halostudy compare, on made-up studies whose answers are known."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import h5py
@@ -90,6 +91,9 @@ def test_one_slow_point_among_many_is_found():
         ([0.8, 1, 1.2], [0.9, 1.1, 1.3], False),  # beyond the threshold alone
         ([1, 1.01, 1.02], [1, 1.01, 9], False),
         ([1, 1.01, 4], [3.5, 3.52, 9], True),
+        ([1, 1.01, 1.02], [1.2, 1.3, 1.6], True),  # erratic, but never as fast as before
+        ([0.8, 1, 1.2], [2.1, 3.5, 9], True),
+        ([1, 1.01], [2.1, 6], True),
         ([1], [1.06], False),
         ([1], [1.15], True),
         ([1, 1.01], [1.15], True),
@@ -124,11 +128,13 @@ def stalls(*, blame_other_work, every):
 )
 def test_stalls_count_unless_they_are_chance_or_other_work(compared, new, verdict, figure, causes):
     (outcome,) = compared({}, new).outcomes
-    assert (outcome.verdict, outcome.changes[0].figure, [*outcome.causes]) == (
-        verdict,
-        figure,
-        causes,
-    )
+    assert (outcome.verdict, outcome.changes[0].figure) == (verdict, figure)
+    assert [*outcome.causes] == causes
+
+
+def test_a_slow_down_beside_other_work_asks_for_idle_hosts(compared):
+    (outcome,) = compared({}, stalls(blame_other_work=True, every=20)).outcomes
+    assert "run again on idle hosts" in outcome.reason
 
 
 @pytest.mark.parametrize(("busy", "verdict"), [(False, "faster"), (True, "slower")])
@@ -252,6 +258,17 @@ def test_points_pair_by_what_was_varied(tmp_path):
     }
 
 
+def test_each_size_in_a_folder_of_outputs_is_a_point(tmp_path):
+    for side, delay in (("old", 1), ("new", 3)):
+        write_point(tmp_path / side / "a.h5", 2, grid=32, delay=delay)
+        write_point(tmp_path / side / "b.h5", 2, grid=64)
+    outcomes = Comparison(read_side(tmp_path / "old"), read_side(tmp_path / "new"), 0.05).outcomes
+    assert {o.entry.curve: o.verdict for o in outcomes} == {
+        "grid=32,32,32": "slower",
+        "grid=64,64,64": "same",
+    }
+
+
 @pytest.mark.usefixtures("undrawn")
 def test_no_point_passes_in_silence(tmp_path, capsys):
     write_study(tmp_path / "old", [1, 2, 4, 8, 16], grid=32)
@@ -261,15 +278,18 @@ def test_no_point_passes_in_silence(tmp_path, capsys):
     waiting.file(".json").unlink()
     damaged.file(".h5").write_text("?")
     failed.save(Record("timeout", "no end after 600 s", None, 600.0, []))
-    expected = {"1 rank": "same", "2 ranks": "failed", "4 ranks": "failed"}
+    expected = {"1 rank": "same", "2 ranks": "failed", "4 ranks": "missing"}
     expected |= {"8 ranks": "missing", "16 ranks": "missing", "32 ranks": "new"}
-    assert verdicts(compare("old", "new", status=0)) == expected
+    assert verdicts(compare("old", "new", status=1)) == expected
     for text in (capsys.readouterr().out, ParsedPage(tmp_path / "out.html").text):
-        assert "not every point could be judged" in text
+        assert "worked in the baseline now fail" in text
         assert "2 ranks: failed: the new study failed: no end after 600 s" in text
     counts = ElementTree.parse("out.xml").find("testsuite").attrib
-    assert [counts[key] for key in ("tests", "errors", "skipped")] == ["6", "2", "3"]
-    compare("old", "new", "--strict", status=1)
+    assert [counts[key] for key in ("tests", "errors", "skipped")] == ["6", "1", "4"]
+    failed.file(".json").unlink()
+    rest = Comparison(read_side(tmp_path / "old"), read_side(tmp_path / "new"), 0.05)
+    assert (rest.status(strict=False), rest.status(strict=True)) == (0, 1)
+    assert "not every point could be judged" in rest.headline
 
 
 @pytest.mark.usefixtures("undrawn")
@@ -330,6 +350,21 @@ def test_what_cannot_be_compared_gets_one_line(tmp_path, capsys):
     compare(good, KEPT, status=2)
     assert "another problem" in capsys.readouterr().err
     assert ElementTree.parse("out.xml").find("testsuite").get("errors") == "1"
+
+
+@pytest.mark.parametrize(
+    "damage", [{"ranks": [1.5]}, {"vary": {"a": [[1]]}}, {"settings": 3}, {"config": True}]
+)
+def test_a_damaged_definition_is_bad_input(tmp_path, capsys, damage):
+    (tmp_path / "study.json").write_text(json.dumps({"study_version": 1, "config": False} | damage))
+    assert main(["compare", ".", "."]) == 2
+    assert re.search("study.json is damaged|input.cfg is missing", capsys.readouterr().err)
+
+
+def test_a_page_cannot_replace_the_definition_of_a_study(tmp_path, capsys):
+    write_study(tmp_path / "old", [1], grid=8)
+    assert main(["compare", "old", "old", "-o", "old/study.html"]) == 2
+    assert "study.json defines a study" in capsys.readouterr().err
 
 
 @pytest.mark.usefixtures("undrawn")

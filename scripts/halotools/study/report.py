@@ -1,20 +1,21 @@
 """halostudy report: the page, from the headline down to the machine and the configs."""
 
 import shlex
-from argparse import Namespace
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from halotools.errors import STATUS_TOO_SLOW, UserError
+from halotools.errors import STATUS_FAILURE, STATUS_TOO_SLOW, STATUS_WRONG_RESULT, UserError
 from halotools.facts import machine_rows
 from halotools.reader import PHASES, setting_text
 from halotools.study import figures, host_sections
+from halotools.study.arguments import GOOD_EFFICIENCY, REPORT_TITLE
 from halotools.study.cautions import cautions, rank_counts
 from halotools.study.curves import Collection, Curve, Point, collect, group_by
 from halotools.study.document import Document
-from halotools.study.floors import PASS, Floors, host_rates
+from halotools.study.floors import PASS, Floors, HostRates, host_rates
 from halotools.study.headline import verdict
 from halotools.study.outliers import suspects
 from halotools.study.process import log_tail
@@ -39,6 +40,20 @@ POINT_COLUMNS = (
     "ranks", "nodes", "split", "runs", "step", "spread", "GCell/s",
     "speed\N{NON-BREAKING HYPHEN}up", "efficiency", "compute", "exposed", "hidden",
 )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags of halostudy report."""
+
+    output: Path | None = None
+    baseline: int | None = None
+    format: str = "png"
+    title: str = REPORT_TITLE
+    system: str = ""
+    efficiency: float = 100 * GOOD_EFFICIENCY
+    min_gcells: float = 0.0
+    min_link_gbs: float = 0.0
 
 
 def _point_row(curve: Curve, point: Point) -> list[str]:
@@ -217,7 +232,16 @@ def _tiles(collection: Collection) -> list[tuple[str, str]]:
     ]
 
 
-def write_report(sources: list[Path], args: Namespace) -> tuple[str, int]:
+def _floor_status(collection: Collection, hosts: list[HostRates]) -> int:
+    """A dead host is in no finished run, so an incomplete study does not pass either."""
+    if collection.wrong or any(launch.wrong() for launch, _ in collection.failed):
+        return STATUS_WRONG_RESULT
+    if any(host.verdict != PASS for host in hosts):
+        return STATUS_TOO_SLOW
+    return STATUS_FAILURE if collection.failed or collection.waiting or collection.left_out else 0
+
+
+def report(sources: list[Path], args: Options) -> tuple[str, int]:
     """Returns the headline and the warnings, for a terminal, and the exit status."""
     if args.efficiency > 100:
         raise UserError(f"--efficiency {args.efficiency:g}: give a percentage up to 100")
@@ -250,5 +274,15 @@ def write_report(sources: list[Path], args: Namespace) -> tuple[str, int]:
     write_tables(page.stem, collection, hosts)
     lines = [*verdicts, *(f"Warning. {text}" for text in warnings)]
     lines.append(f"Wrote {page.path}, with CSV tables and figures beside it.")
-    passed = all(host.verdict in (PASS, "") for host in hosts)
-    return "\n".join(map(printable, lines)), 0 if passed else STATUS_TOO_SLOW
+    status = _floor_status(collection, hosts) if floors.gcells or floors.link_gbs else 0
+    return "\n".join(map(printable, lines)), status
+
+
+def write_report(
+    sources: list[Path],
+    output: Path | None = None,
+    baseline: int | None = None,
+    picture_format: str = "png",
+) -> str:
+    """A report with no floors, which therefore has no status."""
+    return report(sources, Options(output, baseline, picture_format))[0]
