@@ -20,6 +20,7 @@ def between(first, last):
     return re.search(rf"(?s){re.escape(first)}.*?{re.escape(last)}[^\n]*", SOLUTION)[0]
 
 
+STEP = "static void step("
 BULK = "launch_bulk(box, u, next, bulk);"
 PACK = "launch_pack(box, u, send_device, halo);"
 UNPACK = "launch_unpack(box, receive_device, next, halo);"
@@ -114,6 +115,11 @@ RIGHT = {
         (COPY_IN, ""),
         ("u, send_device, halo", "u, send_host, halo"),
         ("box, receive_device", "box, receive_host"),
+    ),
+    # Its names are also the C library's and the stand-in's.
+    "own_names": edited(
+        ("#include", "#include <cuda.h>\n#include <nvToolsExt.h>\n#include"),
+        (STEP, "double *send, *recv; void allocate(void) {}\n" + STEP),
     ),
     "warms_up": edited((FILL, FILL + "launch_pack(box, u, send_device, 0);")),
 }
@@ -229,7 +235,7 @@ WRONG = {
     "loop": (edited((BULK, "for (int i = 0; i < 2;) u += 0;")), "endless_loop", "i < 2;)"),
     "loop_of_calls": (edited(("done++", "done += 0")), "endless_loop"),
     "fork": (edited((BULK, "int fork(void); fork();")), "unsupported", "fork()"),
-    "gives_up": (edited((BULK, 'CHECK(0, "no luck");')), "exit"),
+    "gives_up": (edited((BULK, 'CHECK(0, "no luck");')), "exit", "no luck"),
 }
 
 SENDRECV = re.search(r"(?s)for \(int face = 0.*?MPI_STATUS_IGNORE\)\);", TASK)[0]

@@ -82,15 +82,17 @@ def test_every_wait_of_the_solution_is_needed(judge, number):
         (edited((BULK, "cudaGraph_t graph;")), "unsupported", "cudaGraph_t"),
         (edited((BULK, "MPI_Win_fence(0, 0);")), "unsupported", "MPI_Win_fence"),
         (edited((BULK, BULK[:-1])), "compile_error", "a student's file.c:16"),
+        (edited(("#include <mpi.h>", "")), "compile_error", "Add #include <mpi.h>"),
+        (edited((BULK, "memset(next, 0, 0);")), "compile_error", "function 'memset'"),
         ("", "compile_error", "main"),
         (SOLUTION.encode("utf-16"), "unreadable", "UTF-16"),
     ],
-    ids=["graph", "window", "semicolon", "empty", "utf16"],
+    ids=["graph", "window", "semicolon", "no_mpi_h", "no_string_h", "empty", "utf16"],
 )
 def test_what_does_not_compile_is_refused_with_its_cause(judge, source, code, words):
     result = judge(source)
     assert (result.status, [each.code for each in result.findings]) == (2, [code])
-    assert words in result.findings[0].text
+    assert words in result.findings[0].text + result.findings[0].hint
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import re
 import signal
 import struct
 import subprocess
@@ -48,6 +49,7 @@ class Rank:
         self.questions = 0
         self.blocked: BlockedError | None = None
         self.status: int | None = None
+        self.exit_site = 0
 
     def fatal(self, code: str, text: str, hint: str) -> FatalError:
         """{here} in the text becomes the line of the call under way."""
@@ -58,7 +60,13 @@ class Rank:
     def on_refuse(self, *, data: bytes) -> None:
         raise BadCallError(data.decode())
 
+    def on_exit(self) -> None:
+        self.exit_site = self.record.site
+
     def on_crash(self, number: int) -> None:
+        if number == signal.SIGABRT:
+            text = f"Rank {self.number} aborted at or just after {{here}}.{self.last_words()}"
+            raise self.fatal("crash", text, "Look for a failed assert, or an array too short.")
         text = f"Rank {self.number} crashed at or just after {{here}}: {signal.strsignal(number)}."
         raise self.fatal("crash", text, "Look for a pointer or an index that is wrong there.")
 
@@ -125,12 +133,16 @@ class Rank:
         if not self.mpi.finalized:
             raise FatalError(self.exit_finding(" before MPI_Finalize"))
 
+    def last_words(self) -> str:
+        words = self.process.last_words()
+        return words and f" It said: {re.sub(rf'.*{COPY}:', 'line ', words)}"
+
     def exit_finding(self, when: str = "") -> Finding:
         status = self.status or 0
         how = f"status {status}" if status >= 0 else f"'{signal.strsignal(-status)}'"
-        words = self.process.last_words().replace(f"{COPY}:", "line ")
-        text = f"Rank {self.number} ended with {how}{when}." + f" It said: {words}" * bool(words)
-        return Finding("exit", text, "Every rank should reach MPI_Finalize, and return 0.")
+        text = f"Rank {self.number} ended with {how}{when}.{self.last_words()}"
+        hint = "Every rank should reach MPI_Finalize, and return 0."
+        return Finding("exit", text, hint, self.program.lines_of(self.exit_site))
 
 
 def _deadlock(program: Program, ranks: list[Rank]) -> FatalError:

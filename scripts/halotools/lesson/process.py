@@ -10,7 +10,7 @@ from pathlib import Path
 
 QUESTION = struct.Struct("32s40sq8qq")
 # Only for a program that waits in the operating system: one that computes is stopped by a count.
-SILENT_SECONDS = 30
+SILENT_SECONDS = 10
 
 
 @dataclass(frozen=True)

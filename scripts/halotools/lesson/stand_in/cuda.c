@@ -32,7 +32,7 @@ cudaError_t cudaGetDevice(int *device) {
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device) {
     (void)device;
-    *properties = (struct cudaDeviceProp){"halolesson's stand-in"};
+    *properties = (struct cudaDeviceProp){"halolesson's stand-in", 9, 0, 132, 1};
     return cudaSuccess;
 }
 

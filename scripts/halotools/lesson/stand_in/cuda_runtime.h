@@ -17,6 +17,7 @@ enum cudaMemcpyKind {
 
 struct cudaDeviceProp {
     char name[256];
+    int major, minor, multiProcessorCount, streamPrioritiesSupported;
 };
 
 #define cudaStreamLegacy ((cudaStream_t)1)

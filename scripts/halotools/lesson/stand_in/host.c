@@ -5,12 +5,14 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 
 #include "checker.h"
 
 // Neither limit depends on how busy the machine is. The second is for loops with no block to count.
 enum { MOST_BLOCKS = 5000000, MOST_CPU_SECONDS = 2 };
+enum { MOST_FILE_BYTES = 16 << 20 }; // or a loop that prints would fill the disk
 enum { MOST_WATCHED = 4096, MOST_TOUCHES = 1024, RECENT = 8 };
 
 typedef struct {
@@ -90,6 +92,9 @@ void __tsan_init(void) {
         require(sigaction(signals[i], &action, NULL) == 0, "sigaction failed");
     struct itimerval limit = {.it_value.tv_sec = MOST_CPU_SECONDS};
     require(setitimer(ITIMER_VIRTUAL, &limit, NULL) == 0, "setitimer failed");
+    require(signal(SIGXFSZ, SIG_IGN) != SIG_ERR, "signal failed");
+    struct rlimit file_size = {MOST_FILE_BYTES, MOST_FILE_BYTES};
+    require(setrlimit(RLIMIT_FSIZE, &file_size) == 0, "setrlimit failed");
 }
 
 void __sanitizer_cov_trace_pc(void) {
@@ -166,6 +171,12 @@ void *stand_in_realloc(void *old, size_t bytes) {
 void stand_in_free(void *address) {
     enter("free", CALLER);
     ASK("free", PAGEABLE, ID(address));
+}
+
+void stand_in_exit(int status) {
+    enter("exit", CALLER);
+    ASK("exit", 0);
+    exit(status);
 }
 
 // Sleeping guarantees nothing, so it takes no time.

@@ -23,6 +23,7 @@ extern struct Communicator stand_in_world;
 #define MPI_INFO_NULL 0
 #define MPI_COMM_TYPE_SHARED 0
 #define MPI_SUCCESS 0
+#define MPI_MAX_PROCESSOR_NAME 256
 #define MPI_ANY_SOURCE (-1)
 #define MPI_ANY_TAG (-1)
 #define MPI_PROC_NULL (-2)
@@ -35,6 +36,7 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided);
 int MPI_Finalize(void);
 int MPI_Abort(MPI_Comm comm, int status);
 double MPI_Wtime(void);
+int MPI_Get_processor_name(char *name, int *length);
 
 int MPI_Comm_rank(MPI_Comm comm, int *rank);
 int MPI_Comm_size(MPI_Comm comm, int *size);

@@ -1,5 +1,6 @@
 // MPI's start and end, communicators and collectives.
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,7 +69,9 @@ int MPI_Finalize(void) {
 }
 
 int MPI_Abort(MPI_Comm comm, int status) {
+    ENTER();
     (void)comm;
+    ASK("exit", 0);
     exit(status ? status : 1);
 }
 
@@ -76,6 +79,11 @@ int MPI_Abort(MPI_Comm comm, int status) {
 double MPI_Wtime(void) {
     static int calls;
     return 1e-3 * ++calls;
+}
+
+int MPI_Get_processor_name(char *name, int *length) {
+    *length = snprintf(name, MPI_MAX_PROCESSOR_NAME, "halolesson");
+    return MPI_SUCCESS;
 }
 
 int MPI_Comm_rank(MPI_Comm comm, int *rank) {
