@@ -50,6 +50,26 @@ BLOCKING_COPIES = [
 ONE_FACE_IN = """CUDA(cudaMemcpyAsync(receive_device + f * face_cells,
     receive_host + f * face_cells, faces_bytes / FACES, cudaMemcpyHostToDevice, halo));"""
 
+ANY_FACE = [
+    ("#include", "#include <string.h>\n#include"),
+    (RECEIVES, ""),
+    (
+        WAITALL,
+        """for (int n = 0; n < FACES; n++) {
+            double face[face_cells];
+            MPI_Status s;
+            MPI_Recv(face, face_cells, MPI_DOUBLE, MPI_ANY_SOURCE, MPI_ANY_TAG, grid, &s);
+            memcpy(receive_host + (s.MPI_TAG ^ 1) * face_cells, face, sizeof face);
+        }
+        MPI_Waitall(FACES, requests + FACES, MPI_STATUSES_IGNORE);""",
+    ),
+]
+PACK_FIRST_ON_AN_IDLE_GPU = [
+    (BULK, ""),
+    (PACK, PACK + BULK),
+    (EVENTS, "CUDA(cudaDeviceSynchronize());"),
+]
+
 RIGHT = {
     "host_waits": edited((EVENTS, "CUDA(cudaDeviceSynchronize());")),
     "persistent": edited(
@@ -101,9 +121,9 @@ RIGHT = {
         ),
         ("CUDA(cudaStreamWaitEvent(halo, step_done, 0));\n}", "}"),
     ),
-    "pack_first_on_an_idle_gpu": edited(
-        EQUAL, (BULK, ""), (PACK, PACK + BULK), (EVENTS, "CUDA(cudaDeviceSynchronize());")
-    ),
+    "pack_first_on_an_idle_gpu": edited(EQUAL, *PACK_FIRST_ON_AN_IDLE_GPU),
+    "any_source_by_tag": edited(("neighbour[face],\n", "MPI_ANY_SOURCE,\n")),
+    "any_face_then_a_barrier": edited(*ANY_FACE, (UNPACK, UNPACK + "MPI_Barrier(grid);")),
     "blocking_copies_and_sends": edited(
         *BLOCKING_COPIES,
         ("MPI_Isend", "MPI_Send"),
@@ -130,6 +150,12 @@ WRONG = {
     "equal": (edited(EQUAL), "pack_queued", BULK, PACK, "Priority(&halo", "Priority(&bulk"),
     "clamped": (edited((EQUAL[0], "cudaStreamNonBlocking, 9")), "pack_queued", PACK),
     "pack_first_in_a_queue": (edited(EQUAL, (BULK, ""), (PACK, PACK + BULK)), "pack_queued", PACK),
+    "bulk_overtakes": (
+        edited(("&lowest, &highest", "&highest, &lowest"), *PACK_FIRST_ON_AN_IDLE_GPU),
+        "pack_queued",
+        PACK,
+    ),
+    "any_face": (edited(*ANY_FACE), "race", "MPI_ANY_SOURCE"),
     "device_wait": (
         edited((HOST_WAIT, "CUDA(cudaDeviceSynchronize()); // here")),
         "no_overlap",

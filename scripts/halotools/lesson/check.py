@@ -59,7 +59,7 @@ def check(path: Path, stand_in: list[Path], durations: clock.Durations) -> Resul
             _run(result, program, durations)
         except FatalError as error:
             result.add(error.finding)
-    # One rank's wrong answer makes the others return 1.
+    # One rank's wrong answer makes the others return 1, and stray messages blur what a step is.
     if any(finding.code == "wrong_answer" for finding in result.findings):
-        result.findings = [finding for finding in result.findings if finding.code != "exit"]
+        result.findings = [f for f in result.findings if f.code not in ("exit", "no_overlap")]
     return result

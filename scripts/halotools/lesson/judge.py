@@ -74,6 +74,7 @@ class Judge:
             text = f"Nothing waits for the end of {self.name(start)}."
             hint = "Complete every request with MPI_Wait, MPI_Waitall or a loop on MPI_Test."
             yield Finding("unfinished_request", text, hint, self.program.lines_of(start.site))
+        yield from self.message_races()
         for first, second in self.graph.unordered(MAY_WAIT):
             yield self.race(first, second)
         for step in self.rank.record.steps[FREE_STEPS:]:
@@ -131,6 +132,22 @@ class Judge:
             hint += " A copy with pageable memory may return before it has ended."
         return Finding(code, text, hint, self.program.lines_of(one.site, other.site), buffer)
 
+    def message_races(self) -> Iterator[Finding]:
+        for receive in self.rank.mpi.open_to_the_next_step():
+            start = self.operations[receive.start]
+            text = (
+                f"{self.name(start)} takes a message from any rank, so a fast neighbour's face of "
+                "the next step can arrive in place of a slow neighbour's face of this one."
+            )
+            hint = "Name the neighbour in each receive, or give each face a tag of its own."
+            yield Finding("race", text, hint, self.program.lines_of(start.site))
+
+    def unset_stream(self, operation: Operation) -> str:
+        gpu = self.rank.gpu
+        if operation.stream is gpu.default and any(each.site for each in gpu.every_stream):
+            return " A global stream variable that nothing has set means the default stream."
+        return ""
+
     def lost_overlap(self, step: Step, bulk: int) -> list[Finding]:
         ties = self.possible.ties(bulk, step.sends + step.arrivals, step.arrivals + step.sent)
         if not ties:
@@ -150,6 +167,7 @@ class Judge:
                 if operation.stream is not kernel.stream or operation.phase not in ("", "bulk")
             )
             what, hint = TIES[why]
+            hint += self.unset_stream(culprit) if why == STREAM_ORDER else ""
             stream = stream_name(self.program, kernel.stream or Stream())
             text = (
                 f"{self.name(culprit)} {what.format(bulk=self.name(kernel), stream=stream)}, "
@@ -158,12 +176,10 @@ class Judge:
         return [Finding("no_overlap", text, hint, self.program.lines_of(kernel.site, culprit.site))]
 
     def starts_first(self, node: int, bulk: int) -> bool:
-        """Whether it ends before the bulk kernel, or is ready to run before that is launched."""
+        """Whether it is ready to run before the bulk kernel is launched."""
         launch = self.operations[bulk].issued
         earlier = (n for n in range(node) if self.operations[n].phase and self.guaranteed(n, node))
-        return self.guaranteed(node, bulk) or (
-            node < bulk and all(self.guaranteed(n, launch) for n in earlier)
-        )
+        return node < bulk and all(self.guaranteed(n, launch) for n in earlier)
 
     def queued(self, step: Step, bulk: int) -> Iterator[Finding]:
         """The kernels that the sends wait for, and that nothing puts ahead of the bulk kernel."""
@@ -172,7 +188,10 @@ class Judge:
             small = self.operations[node]
             if not (small.needs_sms and small.stream and kernel.stream) or node == bulk:
                 continue
-            if small.stream.priority < kernel.stream.priority or self.starts_first(node, bulk):
+            if small.stream.priority < kernel.stream.priority or self.guaranteed(node, bulk):
+                continue
+            # A bulk kernel of higher priority overtakes the blocks that have not yet started.
+            if small.stream.priority == kernel.stream.priority and self.starts_first(node, bulk):
                 continue
             if any(self.guaranteed(node, send) for send in step.sends):
                 streams = [small.stream, kernel.stream]
@@ -186,7 +205,8 @@ class Judge:
                 )
                 hint = (
                     "Give the exchange's stream a higher priority, which is a lower number. "
-                    "cudaDeviceGetStreamPriorityRange gives the range, and CUDA clamps to it."
+                    "cudaDeviceGetStreamPriorityRange gives the lowest first, then the highest."
+                    + self.unset_stream(small)
                 )
                 sites = [small.site, kernel.site, *(each.site for each in streams)]
                 yield Finding("pack_queued", text, hint, self.program.lines_of(*sites))

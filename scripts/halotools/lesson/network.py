@@ -5,7 +5,8 @@ wait for its receive, so here each does. Messages between two ranks do not overt
 """
 
 import struct
-from collections import defaultdict
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from halotools.lesson.findings import BadCallError, BlockedError
@@ -31,6 +32,7 @@ class Transfer:
     data: bytes
     start: int
     step: int  # of the latest pack when it started
+    collectives: int  # how many had ended when it started
     accesses: list[Access]
     partner: "Transfer | None" = None
 
@@ -95,7 +97,7 @@ class Mpi:
         self.record, self.polls, self.network, self.rank = record, polls, network, rank
         self.known = {0}  # requests, with MPI_REQUEST_NULL
         self.active: dict[int, Transfer] = {}
-        self.collectives: dict[int, int] = defaultdict(int)  # how many have ended in each context
+        self.collectives: Counter[int] = Counter()  # how many have ended in each context
         self.halo_ends: list[tuple[Transfer, int]] = []
         self.finalized = False
 
@@ -116,6 +118,16 @@ class Mpi:
         for send, node in self.halo_ends:
             if 0 <= send.step < len(steps):
                 steps[send.step].arrivals.append(node)
+
+    def open_to_the_next_step(self) -> Iterator[Transfer]:
+        """The receives that another rank's later face could have met, had that rank been ahead."""
+        faces = [send for send, _ in self.halo_ends]
+        for send in faces:
+            receive = send.partner
+            if receive and receive.peer == ANY:
+                rivals = (s for s in faces if s.rank != send.rank and s.step == send.step + 1)
+                if any(receive.accepts(s) and s.collectives <= receive.collectives for s in rivals):
+                    yield receive
 
     def on_use(self, address: int, size: int, writes: int) -> None:
         node = self.record.on_host()
@@ -163,8 +175,10 @@ class Mpi:
         step = max((n for n, each in enumerate(record.steps) if each.pack is not None), default=-1)
         pageable = record.memory_at(address) == Memory.PAGEABLE
         accesses = record.use(address, size, not sends, start, start)
+        envelope = self.rank, bool(sends), peer, tag, context
+        moment = start, step, self.collectives.total()
         self.active[request] = transfer = Transfer(
-            self.rank, bool(sends), peer, tag, context, size, pageable, data, start, step, accesses
+            *envelope, size, pageable, data, *moment, accesses
         )
         if peer != PROC_NULL:
             self.network.post(transfer)
