@@ -12,7 +12,20 @@ import pytest
 import harness
 from halotools.lesson import check, clock, program
 from halotools.lesson.cli import main
-from lesson_cases import AFTER_TODO, BULK, EQUAL, LESSON, RIGHT, SOLUTION, TASK, WRONG, edited
+from lesson_cases import (
+    AFTER_TODO,
+    BULK,
+    EQUAL,
+    FILL,
+    HOST_WAIT,
+    LESSON,
+    RIGHT,
+    SOLUTION,
+    STEP,
+    TASK,
+    WRONG,
+    edited,
+)
 
 DURATIONS = clock.Durations.read(clock.RECORDED)
 MANUAL = (harness.ROOT / "docs/tutorial.md").read_text()
@@ -101,6 +114,18 @@ def test_what_does_not_compile_is_refused_with_its_cause(judge, source, code, wo
 def test_the_manual_says_what_each_todo_leads_to(judge, todo):
     codes = sorted({f"`{finding.code}`" for finding in judge(AFTER_TODO[todo]).findings})
     assert re.search(rf"(?m)^\| {todo} \|.*\| {', '.join(codes) or 'passed'} \|$", MANUAL), codes
+
+
+def test_what_a_helper_makes_is_named_after_its_callers(judge):
+    helpers = """
+        static double *pinned(void) { void *p; cudaMallocHost(&p, faces_bytes); return p; }
+        static void make(cudaStream_t *s) { cudaStreamCreate(s); }
+    """
+    callers = "send_host = pinned();\nreceive_host = pinned();\nmake(&bulk);\nmake(&halo);\n"
+    source = edited((STEP, helpers + STEP), (FILL, callers + FILL), (HOST_WAIT, ""))
+    race = judge(source).findings[0]
+    assert race.buffer == "send_host"
+    assert "stream halo" in race.hint
 
 
 def test_a_file_from_windows_keeps_its_lines(judge):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from halotools.lesson import clock, job
 from halotools.lesson.findings import FatalError, Finding
-from halotools.lesson.judge import Judge, stream_name
+from halotools.lesson.judge import Judge
+from halotools.lesson.names import Names
 from halotools.lesson.program import Program, read_source
 from halotools.lesson.record import Stream
 
@@ -47,7 +48,8 @@ def _run(result: Result, program: Program, durations: clock.Durations) -> None:
     if not result.findings:
         result.findings += Judge(program, ranks[0]).exposed_copies()
     result.spans = clock.replay(ranks[0].record, durations)
-    result.streams = {each: stream_name(program, each) for each in ranks[0].gpu.every_stream}
+    names = Names(program, ranks[0])
+    result.streams = {each: names.stream(each) for each in ranks[0].gpu.every_stream}
 
 
 def check(path: Path, stand_in: list[Path], durations: clock.Durations) -> Result:

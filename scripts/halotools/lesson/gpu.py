@@ -27,6 +27,7 @@ from halotools.lesson.record import (
 # By cudaMemcpyKind: whether the source and the destination are on the device.
 DIRECTIONS = {0: (False, False), 1: (False, True), 2: (True, False), 3: (True, True)}
 COPY_PHASES = {(False, True): "copy_in", (True, False): "copy_out"}
+SWAPPED = "Write cudaEventRecord(event, stream), but cudaStreamWaitEvent(stream, event, 0)."
 ALLOCATORS = {
     Memory.PAGEABLE: "malloc",
     Memory.PINNED: "cudaMallocHost",
@@ -68,11 +69,15 @@ class Gpu:
         self.handles = itertools.count(0x1000)
 
     def stream(self, handle: int) -> Stream:
+        if handle in self.events:
+            raise BadCallError("is given an event in place of a stream", SWAPPED)
         if handle not in self.streams:
             raise BadCallError("is given a stream that does not exist", "Create it first.")
         return self.streams[handle]
 
     def event(self, handle: int) -> Event:
+        if handle and handle in self.streams:
+            raise BadCallError("is given a stream in place of an event", SWAPPED)
         if handle not in self.events:
             raise BadCallError("is given an event that does not exist", "Create it first.")
         return self.events[handle]
@@ -134,7 +139,8 @@ class Gpu:
 
     def on_create_stream(self, non_blocking: int, priority: int) -> int:
         handle = next(self.handles)
-        self.streams[handle] = Stream(not non_blocking, priority, self.record.site)
+        origin = self.record.site, self.record.caller
+        self.streams[handle] = Stream(not non_blocking, priority, *origin)
         self.every_stream.append(self.streams[handle])
         return handle
 
@@ -182,7 +188,8 @@ class Gpu:
                 f"brings the rank's memory above halolesson's {MOST_BYTES >> 20} MiB",
                 "halolesson runs a small box. Take every size from `box`.",
             )
-        self.record.allocations.append(Allocation(Memory(memory), address, size, self.record.site))
+        origin = self.record.site, self.record.caller
+        self.record.allocations.append(Allocation(Memory(memory), address, size, *origin))
         if memory != Memory.PAGEABLE:
             self.may_wait_for_device()
 

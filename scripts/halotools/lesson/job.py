@@ -93,6 +93,7 @@ class Rank:
 
     def answer(self, question: Question) -> None:
         self.record.call, self.record.site = question.call, question.site
+        self.record.caller = question.caller
         if question.what not in self.handlers:
             raise self.fatal("crash", "The program overwrote memory.", "Check every array's size.")
         nodes, steps = len(self.record.graph.labels), len(self.record.steps)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from halotools.lesson import clock
 from halotools.lesson.findings import Finding
 from halotools.lesson.job import Rank
+from halotools.lesson.names import Names
 from halotools.lesson.program import Program
 from halotools.lesson.record import (
     DEFAULT_STREAM,
@@ -13,7 +14,6 @@ from halotools.lesson.record import (
     HOST_WAITS,
     MAY_WAIT,
     STREAM_ORDER,
-    Allocation,
     Operation,
     Step,
     Stream,
@@ -50,15 +50,9 @@ TIES = {
 }
 
 
-def stream_name(program: Program, stream: Stream) -> str:
-    if stream.built_in:
-        return stream.built_in
-    return f"stream {program.variable(stream.site) or 'of ' + program.at(stream.site)}"
-
-
 class Judge:
     def __init__(self, program: Program, rank: Rank) -> None:
-        self.program, self.rank = program, rank
+        self.program, self.rank, self.names = program, rank, Names(program, rank)
         self.graph = rank.record.graph
         self.operations = self.graph.labels
         self.guaranteed = rank.record.guaranteed
@@ -98,19 +92,19 @@ class Judge:
         elif self.rank.status:
             yield self.rank.exit_finding()
 
-    def buffer(self, access: Access) -> str:
-        if not isinstance(access.allocation, Allocation):
-            return "a variable or an array"
-        site = access.allocation.site
-        return self.program.variable(site) or f"the buffer from {self.program.at(site)}"
-
     def race(self, first: Access, second: Access) -> Finding:
         one, other = self.operations[first.begin], self.operations[second.begin]
-        buffer = self.buffer(first)
+        buffer = self.names.buffer(first.allocation)
+        # The two fields swap names in every step.
+        is_field = any(
+            self.rank.record.allocation_at(step.field_read) is first.allocation
+            for step in self.rank.record.steps
+        )
+        memory = f"a field (allocated as {buffer})" if is_field else buffer
         held = not one.stream or one.phase.startswith("copy")
         code = "buffer_reused" if held and (second.writes or not one.stream) else "race"
         text = (
-            f"{self.name(other)} {'writes' if second.writes else 'reads'} {buffer} while "
+            f"{self.name(other)} {'writes' if second.writes else 'reads'} {memory} while "
             f"{self.name(one)}{' of the step before' * (one.step == other.step - 1 >= 0)} "
             f"may still be {'writing' if first.writes else 'reading'} it."
         )
@@ -120,12 +114,12 @@ class Judge:
         elif not other.stream:
             hint = (
                 f"The host and MPI know nothing of streams. Before {later}, make the host wait for "
-                f"{stream_name(self.program, one.stream)}, or for an event recorded on it."
+                f"{self.names.stream(one.stream)}, or for an event recorded on it."
             )
         else:
             hint = (
-                f"Record an event on {stream_name(self.program, one.stream)} after {earlier}, and "
-                f"make {stream_name(self.program, other.stream)} wait for it before {later}. "
+                f"Record an event on {self.names.stream(one.stream)} after {earlier}, and "
+                f"make {self.names.stream(other.stream)} wait for it before {later}. "
                 "A wait sees only what was recorded before it."
             )
         if one.pageable and one.stream:
@@ -168,7 +162,7 @@ class Judge:
             )
             what, hint = TIES[why]
             hint += self.unset_stream(culprit) if why == STREAM_ORDER else ""
-            stream = stream_name(self.program, kernel.stream or Stream())
+            stream = self.names.stream(kernel.stream or Stream())
             text = (
                 f"{self.name(culprit)} {what.format(bulk=self.name(kernel), stream=stream)}, "
                 "so the messages travel after the bulk kernel, not during it."
@@ -196,8 +190,7 @@ class Judge:
             if any(self.guaranteed(node, send) for send in step.sends):
                 streams = [small.stream, kernel.stream]
                 priorities = " and ".join(
-                    f"{stream_name(self.program, each)} has priority {each.priority}"
-                    for each in streams
+                    f"{self.names.stream(each)} has priority {each.priority}" for each in streams
                 )
                 text = (
                     f"{self.name(small)} can queue behind every block of {self.name(kernel)}, and "
@@ -208,7 +201,7 @@ class Judge:
                     "cudaDeviceGetStreamPriorityRange gives the lowest first, then the highest."
                     + self.unset_stream(small)
                 )
-                sites = [small.site, kernel.site, *(each.site for each in streams)]
+                sites = [small.site, kernel.site, *map(self.names.origin, streams)]
                 yield Finding("pack_queued", text, hint, self.program.lines_of(*sites))
 
     def exposed_copies(self) -> Iterator[Finding]:

@@ -34,8 +34,11 @@ def _panel(result: Result, durations: Durations) -> Panel:
         "end": [span.end for span in spans],
         "alone": [span.end - span.start for span in spans],
     }
+    title = f"{result.path.name}: {format_seconds(result.seconds_per_step)} a step"
+    if any(finding.code not in ("no_overlap", "pack_queued") for finding in result.findings):
+        title += ", but the program is wrong"
     return Panel(
-        printable(f"{result.path.name}: {format_seconds(result.seconds_per_step)} a step"),
+        printable(title),
         printable(f"A model, not a measurement. Its parts' durations: {durations.about}"),
         {name: np.array(column) for name, column in table.items()},
         [*rows.values(), HOST],

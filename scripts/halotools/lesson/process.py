@@ -8,7 +8,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-QUESTION = struct.Struct("32s40sq8qq")
+QUESTION = struct.Struct("32s40sqq8qq")
 # Only for a program that waits in the operating system: one that computes is stopped by a count.
 SILENT_SECONDS = 10
 
@@ -18,6 +18,7 @@ class Question:
     what: str
     call: str
     site: int
+    caller: int
     arguments: list[int]
     data: bytes
 
@@ -44,9 +45,9 @@ class Process:
         header = self._reader.read(QUESTION.size)
         if len(header) < QUESTION.size:
             return None
-        what, call, site, *arguments, size = QUESTION.unpack(header)
+        what, call, site, caller, *arguments, size = QUESTION.unpack(header)
         names = (name.partition(b"\0")[0].decode(errors="replace") for name in (what, call))
-        return Question(next(names), next(names), site, arguments, self._reader.read(size))
+        return Question(next(names), next(names), site, caller, arguments, self._reader.read(size))
 
     def answer(self, number: int, data: bytes) -> None:
         with contextlib.suppress(BrokenPipeError):  # the next question finds that it has ended

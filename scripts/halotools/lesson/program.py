@@ -139,11 +139,3 @@ class Program:
 
     def at(self, site: int) -> str:
         return f"line {self.line(site)}" if self.line(site) else "a header"
-
-    def variable(self, site: int) -> str | None:
-        """What the call at `site` creates: x in `create(&x, ...)` or in `x = create(...)`."""
-        line = self.line(site)
-        text = self.lines[line - 1] if 0 < line <= len(self.lines) else ""
-        name = r"(\w(?:[\w.\[\]]|->)*)"
-        found = re.search(rf"cuda\w+\([^,]*&\s*{name}", text) or re.search(rf"{name}\s*=", text)
-        return found[1] if found else None

@@ -32,6 +32,7 @@ class Allocation:
     address: int
     size: int
     site: int
+    caller: int
     freed: bool = False
 
 
@@ -40,6 +41,7 @@ class Stream:
     blocking: bool = True
     priority: int = 0
     site: int = 0
+    caller: int = 0
     last: int | None = None
     built_in: str = ""  # the name of one that the program did not create
 
@@ -79,6 +81,7 @@ class Record:
         self.graph: Graph[Operation] = Graph()
         self.guaranteed = self.graph.precedes(MAY_WAIT)
         self.call, self.site = "", 0  # the call under way
+        self.caller = 0  # the site that called the function with that call in it
         self.host: int | None = None
         self.allocations: list[Allocation] = []
         self.registered: dict[int, int] = {}  # cudaHostRegister's addresses and sizes

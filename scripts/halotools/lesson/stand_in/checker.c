@@ -9,7 +9,7 @@
 
 static struct {
     char what[32], call[40];
-    int64_t site, arguments[ARGUMENTS], bytes;
+    int64_t site, caller, arguments[ARGUMENTS], bytes;
 } question;
 
 static int checker(void) {
@@ -33,6 +33,7 @@ void enter(const char *call, const void *site) {
     report_touches();
     snprintf(question.call, sizeof question.call, "%s", call);
     question.site = ID(site);
+    question.caller = ID(caller());
 }
 
 int64_t ask(const char *what, const int64_t arguments[ARGUMENTS], const void *data, size_t bytes) {

@@ -32,5 +32,8 @@ static inline void require(int condition, const char *otherwise) {
 void watch(const void *address, size_t bytes);
 void report_touches(void);
 
+// Where the program called the function of its own that is now running.
+const void *caller(void);
+
 typedef enum { PAGEABLE, PINNED, DEVICE } Memory;
 void *allocate(Memory memory, size_t bytes);

@@ -13,7 +13,7 @@
 // Neither limit depends on how busy the machine is. The second is for loops with no block to count.
 enum { MOST_BLOCKS = 5000000, MOST_CPU_SECONDS = 2 };
 enum { MOST_FILE_BYTES = 16 << 20 }; // or a loop that prints would fill the disk
-enum { MOST_WATCHED = 4096, MOST_TOUCHES = 1024, RECENT = 8 };
+enum { MOST_WATCHED = 4096, MOST_TOUCHES = 1024, RECENT = 8, MOST_CALLERS = 64 };
 
 typedef struct {
     int64_t site, writes, begin, end;
@@ -21,7 +21,12 @@ typedef struct {
 
 static Range watched[MOST_WATCHED], touches[MOST_TOUCHES];
 static int watched_count, touch_count;
-static const void *last_site;
+static const void *last_site, *callers[MOST_CALLERS];
+static unsigned depth;
+
+const void *caller(void) {
+    return callers[depth % MOST_CALLERS];
+}
 
 void watch(const void *address, size_t bytes) {
     Range range = {.begin = ID(address), .end = ID(address) + (int64_t)bytes};
@@ -104,11 +109,12 @@ void __sanitizer_cov_trace_pc(void) {
         stop(SIGVTALRM);
 }
 
-void __tsan_func_entry(void *caller) {
-    (void)caller;
+void __tsan_func_entry(void *site) {
+    callers[++depth % MOST_CALLERS] = site;
 }
 
 void __tsan_func_exit(void) {
+    depth--;
 }
 
 #define HOOK(name, writes, bytes)                                                                  \
