@@ -248,6 +248,11 @@ WRONG = {
         edited(("MPI_Irecv(receive_host + face", "MPI_Irecv(receive_host + (face ^ 1)")),
         "wrong_answer",
     ),
+    "wrong_neighbour_along_z": (
+        edited(("neighbour[face],\n", "neighbour[face == 5 ? 4 : face],\n")),
+        "deadlock",
+        WAITALL,
+    ),
     "no_check": (edited(("largest_error(box, u)", "0")), "wrong_answer"),
     "too_few_steps": (edited((FILL, "box.steps--;" + FILL)), "wrong_answer"),
     "overrun": (

@@ -33,7 +33,8 @@ RARER = {
     *("zero_copy", "warms_up", "face_by_face", "clamped", "sleeps", "frees_in_the_step"),
     *("host_clears", "too_few_steps", "no_check", "recursion", "loop_of_calls", "fork"),
     *("gives_up", "polls_for_ever", "no_event", "forgets_the_sends"),
-    *("any_source_by_tag", "any_face_then_a_barrier"),
+    *("any_source_by_tag", "any_face_then_a_barrier", "polling", "pack_first_on_an_idle_gpu"),
+    *("host_waits", "blocking_copies_and_sends"),
 }
 WAITS = [
     number

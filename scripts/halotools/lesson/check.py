@@ -12,8 +12,9 @@ from halotools.lesson.program import Program, read_source
 from halotools.lesson.record import Stream
 
 # In a 3 x 2 x 1 grid, a rank's two neighbours along an axis differ, are one rank, or are itself.
-# The run on one rank gives the timeline, since the durations were recorded so.
-RANKS = (6, 1)
+FEW_RANKS = 6
+# Only in 3 x 3 x 3 do all six neighbours differ. It takes longer, so it comes last.
+MANY_RANKS = 27
 
 
 @dataclass
@@ -39,17 +40,25 @@ class Result:
             self.findings.append(finding)
 
 
+def _judge(result: Result, program: Program, count: int) -> job.Rank:
+    """Runs the program on `count` ranks, and returns the first."""
+    ranks = job.run(program, count)
+    for rank in ranks:
+        for finding in Judge(program, rank).findings():
+            result.add(finding)
+    return ranks[0]
+
+
 def _run(result: Result, program: Program, durations: clock.Durations) -> None:
-    for count in RANKS:
-        ranks = job.run(program, count)
-        for rank in ranks:
-            for finding in Judge(program, rank).findings():
-                result.add(finding)
+    _judge(result, program, FEW_RANKS)
+    alone = _judge(result, program, 1)  # as the durations were recorded
     if not result.findings:
-        result.findings += Judge(program, ranks[0]).exposed_copies()
-    result.spans = clock.replay(ranks[0].record, durations)
-    names = Names(program, ranks[0])
-    result.streams = {each: names.stream(each) for each in ranks[0].gpu.every_stream}
+        result.findings += Judge(program, alone).exposed_copies()
+    if not result.findings:
+        _judge(result, program, MANY_RANKS)
+    result.spans = clock.replay(alone.record, durations)
+    names = Names(program, alone)
+    result.streams = {each: names.stream(each) for each in alone.gpu.every_stream}
 
 
 def check(path: Path, stand_in: list[Path], durations: clock.Durations) -> Result:

@@ -158,7 +158,7 @@ def _deadlock(program: Program, ranks: list[Rank]) -> FatalError:
         "A send may wait for its receive, however small the message, so post receives first or "
         "use MPI_Isend. Each receive needs a send with its tag, from the rank that it names."
     )
-    text = " ".join(["No rank can go on.", *waits])
+    text = " ".join([f"No rank of {ranks[0].mpi.network.ranks} can go on.", *waits])
     return FatalError(Finding("deadlock", text, hint, program.lines_of(*places)))
 
 
