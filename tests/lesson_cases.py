@@ -20,6 +20,7 @@ def between(first, last):
     return re.search(rf"(?s){re.escape(first)}.*?{re.escape(last)}[^\n]*", SOLUTION)[0]
 
 
+STEP = "static void step("
 BULK = "launch_bulk(box, u, next, bulk);"
 PACK = "launch_pack(box, u, send_device, halo);"
 UNPACK = "launch_unpack(box, receive_device, next, halo);"
@@ -48,6 +49,26 @@ BLOCKING_COPIES = [
 ]
 ONE_FACE_IN = """CUDA(cudaMemcpyAsync(receive_device + f * face_cells,
     receive_host + f * face_cells, faces_bytes / FACES, cudaMemcpyHostToDevice, halo));"""
+
+ANY_FACE = [
+    ("#include", "#include <string.h>\n#include"),
+    (RECEIVES, ""),
+    (
+        WAITALL,
+        """for (int n = 0; n < FACES; n++) {
+            double face[face_cells];
+            MPI_Status s;
+            MPI_Recv(face, face_cells, MPI_DOUBLE, MPI_ANY_SOURCE, MPI_ANY_TAG, grid, &s);
+            memcpy(receive_host + (s.MPI_TAG ^ 1) * face_cells, face, sizeof face);
+        }
+        MPI_Waitall(FACES, requests + FACES, MPI_STATUSES_IGNORE);""",
+    ),
+]
+PACK_FIRST_ON_AN_IDLE_GPU = [
+    (BULK, ""),
+    (PACK, PACK + BULK),
+    (EVENTS, "CUDA(cudaDeviceSynchronize());"),
+]
 
 RIGHT = {
     "host_waits": edited((EVENTS, "CUDA(cudaDeviceSynchronize());")),
@@ -100,9 +121,9 @@ RIGHT = {
         ),
         ("CUDA(cudaStreamWaitEvent(halo, step_done, 0));\n}", "}"),
     ),
-    "pack_first_on_an_idle_gpu": edited(
-        EQUAL, (BULK, ""), (PACK, PACK + BULK), (EVENTS, "CUDA(cudaDeviceSynchronize());")
-    ),
+    "pack_first_on_an_idle_gpu": edited(EQUAL, *PACK_FIRST_ON_AN_IDLE_GPU),
+    "any_source_by_tag": edited(("neighbour[face],\n", "MPI_ANY_SOURCE,\n")),
+    "any_face_then_a_barrier": edited(*ANY_FACE, (UNPACK, UNPACK + "MPI_Barrier(grid);")),
     "blocking_copies_and_sends": edited(
         *BLOCKING_COPIES,
         ("MPI_Isend", "MPI_Send"),
@@ -115,6 +136,11 @@ RIGHT = {
         ("u, send_device, halo", "u, send_host, halo"),
         ("box, receive_device", "box, receive_host"),
     ),
+    # Its names are also the C library's and the stand-in's.
+    "own_names": edited(
+        ("#include", "#include <cuda.h>\n#include <nvToolsExt.h>\n#include"),
+        (STEP, "double *send, *recv; void allocate(void) {}\n" + STEP),
+    ),
     "warms_up": edited((FILL, FILL + "launch_pack(box, u, send_device, 0);")),
 }
 
@@ -124,6 +150,12 @@ WRONG = {
     "equal": (edited(EQUAL), "pack_queued", BULK, PACK, "Priority(&halo", "Priority(&bulk"),
     "clamped": (edited((EQUAL[0], "cudaStreamNonBlocking, 9")), "pack_queued", PACK),
     "pack_first_in_a_queue": (edited(EQUAL, (BULK, ""), (PACK, PACK + BULK)), "pack_queued", PACK),
+    "bulk_overtakes": (
+        edited(("&lowest, &highest", "&highest, &lowest"), *PACK_FIRST_ON_AN_IDLE_GPU),
+        "pack_queued",
+        PACK,
+    ),
+    "any_face": (edited(*ANY_FACE), "race", "MPI_ANY_SOURCE"),
     "device_wait": (
         edited((HOST_WAIT, "CUDA(cudaDeviceSynchronize()); // here")),
         "no_overlap",
@@ -216,6 +248,11 @@ WRONG = {
         edited(("MPI_Irecv(receive_host + face", "MPI_Irecv(receive_host + (face ^ 1)")),
         "wrong_answer",
     ),
+    "wrong_neighbour_along_z": (
+        edited(("neighbour[face],\n", "neighbour[face == 5 ? 4 : face],\n")),
+        "deadlock",
+        WAITALL,
+    ),
     "no_check": (edited(("largest_error(box, u)", "0")), "wrong_answer"),
     "too_few_steps": (edited((FILL, "box.steps--;" + FILL)), "wrong_answer"),
     "overrun": (
@@ -229,7 +266,7 @@ WRONG = {
     "loop": (edited((BULK, "for (int i = 0; i < 2;) u += 0;")), "endless_loop", "i < 2;)"),
     "loop_of_calls": (edited(("done++", "done += 0")), "endless_loop"),
     "fork": (edited((BULK, "int fork(void); fork();")), "unsupported", "fork()"),
-    "gives_up": (edited((BULK, 'CHECK(0, "no luck");')), "exit"),
+    "gives_up": (edited((BULK, 'CHECK(0, "no luck");')), "exit", "no luck"),
 }
 
 SENDRECV = re.search(r"(?s)for \(int face = 0.*?MPI_STATUS_IGNORE\)\);", TASK)[0]

@@ -12,7 +12,20 @@ import pytest
 import harness
 from halotools.lesson import check, clock, program
 from halotools.lesson.cli import main
-from lesson_cases import AFTER_TODO, BULK, EQUAL, LESSON, RIGHT, SOLUTION, TASK, WRONG, edited
+from lesson_cases import (
+    AFTER_TODO,
+    BULK,
+    EQUAL,
+    FILL,
+    HOST_WAIT,
+    LESSON,
+    RIGHT,
+    SOLUTION,
+    STEP,
+    TASK,
+    WRONG,
+    edited,
+)
 
 DURATIONS = clock.Durations.read(clock.RECORDED)
 MANUAL = (harness.ROOT / "docs/tutorial.md").read_text()
@@ -20,6 +33,8 @@ RARER = {
     *("zero_copy", "warms_up", "face_by_face", "clamped", "sleeps", "frees_in_the_step"),
     *("host_clears", "too_few_steps", "no_check", "recursion", "loop_of_calls", "fork"),
     *("gives_up", "polls_for_ever", "no_event", "forgets_the_sends"),
+    *("any_source_by_tag", "any_face_then_a_barrier", "polling", "pack_first_on_an_idle_gpu"),
+    *("host_waits", "blocking_copies_and_sends"),
 }
 WAITS = [
     number
@@ -82,15 +97,17 @@ def test_every_wait_of_the_solution_is_needed(judge, number):
         (edited((BULK, "cudaGraph_t graph;")), "unsupported", "cudaGraph_t"),
         (edited((BULK, "MPI_Win_fence(0, 0);")), "unsupported", "MPI_Win_fence"),
         (edited((BULK, BULK[:-1])), "compile_error", "a student's file.c:16"),
+        (edited(("#include <mpi.h>", "")), "compile_error", "Add #include <mpi.h>"),
+        (edited((BULK, "memset(next, 0, 0);")), "compile_error", "function 'memset'"),
         ("", "compile_error", "main"),
         (SOLUTION.encode("utf-16"), "unreadable", "UTF-16"),
     ],
-    ids=["graph", "window", "semicolon", "empty", "utf16"],
+    ids=["graph", "window", "semicolon", "no_mpi_h", "no_string_h", "empty", "utf16"],
 )
 def test_what_does_not_compile_is_refused_with_its_cause(judge, source, code, words):
     result = judge(source)
     assert (result.status, [each.code for each in result.findings]) == (2, [code])
-    assert words in result.findings[0].text
+    assert words in result.findings[0].text + result.findings[0].hint
 
 
 @pytest.mark.slow
@@ -98,6 +115,18 @@ def test_what_does_not_compile_is_refused_with_its_cause(judge, source, code, wo
 def test_the_manual_says_what_each_todo_leads_to(judge, todo):
     codes = sorted({f"`{finding.code}`" for finding in judge(AFTER_TODO[todo]).findings})
     assert re.search(rf"(?m)^\| {todo} \|.*\| {', '.join(codes) or 'passed'} \|$", MANUAL), codes
+
+
+def test_what_a_helper_makes_is_named_after_its_callers(judge):
+    helpers = """
+        static double *pinned(void) { void *p; cudaMallocHost(&p, faces_bytes); return p; }
+        static void make(cudaStream_t *s) { cudaStreamCreate(s); }
+    """
+    callers = "send_host = pinned();\nreceive_host = pinned();\nmake(&bulk);\nmake(&halo);\n"
+    source = edited((STEP, helpers + STEP), (FILL, callers + FILL), (HOST_WAIT, ""))
+    race = judge(source).findings[0]
+    assert race.buffer == "send_host"
+    assert "stream halo" in race.hint
 
 
 def test_a_file_from_windows_keeps_its_lines(judge):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from halotools.lesson import clock
 from halotools.lesson.findings import Finding
 from halotools.lesson.job import Rank
+from halotools.lesson.names import Names
 from halotools.lesson.program import Program
 from halotools.lesson.record import (
     DEFAULT_STREAM,
@@ -13,7 +14,6 @@ from halotools.lesson.record import (
     HOST_WAITS,
     MAY_WAIT,
     STREAM_ORDER,
-    Allocation,
     Operation,
     Step,
     Stream,
@@ -50,15 +50,9 @@ TIES = {
 }
 
 
-def stream_name(program: Program, stream: Stream) -> str:
-    if stream.built_in:
-        return stream.built_in
-    return f"stream {program.variable(stream.site) or 'of ' + program.at(stream.site)}"
-
-
 class Judge:
     def __init__(self, program: Program, rank: Rank) -> None:
-        self.program, self.rank = program, rank
+        self.program, self.rank, self.names = program, rank, Names(program, rank)
         self.graph = rank.record.graph
         self.operations = self.graph.labels
         self.guaranteed = rank.record.guaranteed
@@ -74,6 +68,7 @@ class Judge:
             text = f"Nothing waits for the end of {self.name(start)}."
             hint = "Complete every request with MPI_Wait, MPI_Waitall or a loop on MPI_Test."
             yield Finding("unfinished_request", text, hint, self.program.lines_of(start.site))
+        yield from self.message_races()
         for first, second in self.graph.unordered(MAY_WAIT):
             yield self.race(first, second)
         for step in self.rank.record.steps[FREE_STEPS:]:
@@ -97,19 +92,19 @@ class Judge:
         elif self.rank.status:
             yield self.rank.exit_finding()
 
-    def buffer(self, access: Access) -> str:
-        if not isinstance(access.allocation, Allocation):
-            return "a variable or an array"
-        site = access.allocation.site
-        return self.program.variable(site) or f"the buffer from {self.program.at(site)}"
-
     def race(self, first: Access, second: Access) -> Finding:
         one, other = self.operations[first.begin], self.operations[second.begin]
-        buffer = self.buffer(first)
+        buffer = self.names.buffer(first.allocation)
+        # The two fields swap names in every step.
+        is_field = any(
+            self.rank.record.allocation_at(step.field_read) is first.allocation
+            for step in self.rank.record.steps
+        )
+        memory = f"a field (allocated as {buffer})" if is_field else buffer
         held = not one.stream or one.phase.startswith("copy")
         code = "buffer_reused" if held and (second.writes or not one.stream) else "race"
         text = (
-            f"{self.name(other)} {'writes' if second.writes else 'reads'} {buffer} while "
+            f"{self.name(other)} {'writes' if second.writes else 'reads'} {memory} while "
             f"{self.name(one)}{' of the step before' * (one.step == other.step - 1 >= 0)} "
             f"may still be {'writing' if first.writes else 'reading'} it."
         )
@@ -119,17 +114,33 @@ class Judge:
         elif not other.stream:
             hint = (
                 f"The host and MPI know nothing of streams. Before {later}, make the host wait for "
-                f"{stream_name(self.program, one.stream)}, or for an event recorded on it."
+                f"{self.names.stream(one.stream)}, or for an event recorded on it."
             )
         else:
             hint = (
-                f"Record an event on {stream_name(self.program, one.stream)} after {earlier}, and "
-                f"make {stream_name(self.program, other.stream)} wait for it before {later}. "
+                f"Record an event on {self.names.stream(one.stream)} after {earlier}, and "
+                f"make {self.names.stream(other.stream)} wait for it before {later}. "
                 "A wait sees only what was recorded before it."
             )
         if one.pageable and one.stream:
             hint += " A copy with pageable memory may return before it has ended."
         return Finding(code, text, hint, self.program.lines_of(one.site, other.site), buffer)
+
+    def message_races(self) -> Iterator[Finding]:
+        for receive in self.rank.mpi.open_to_the_next_step():
+            start = self.operations[receive.start]
+            text = (
+                f"{self.name(start)} takes a message from any rank, so a fast neighbour's face of "
+                "the next step can arrive in place of a slow neighbour's face of this one."
+            )
+            hint = "Name the neighbour in each receive, or give each face a tag of its own."
+            yield Finding("race", text, hint, self.program.lines_of(start.site))
+
+    def unset_stream(self, operation: Operation) -> str:
+        gpu = self.rank.gpu
+        if operation.stream is gpu.default and any(each.site for each in gpu.every_stream):
+            return " A global stream variable that nothing has set means the default stream."
+        return ""
 
     def lost_overlap(self, step: Step, bulk: int) -> list[Finding]:
         ties = self.possible.ties(bulk, step.sends + step.arrivals, step.arrivals + step.sent)
@@ -150,7 +161,8 @@ class Judge:
                 if operation.stream is not kernel.stream or operation.phase not in ("", "bulk")
             )
             what, hint = TIES[why]
-            stream = stream_name(self.program, kernel.stream or Stream())
+            hint += self.unset_stream(culprit) if why == STREAM_ORDER else ""
+            stream = self.names.stream(kernel.stream or Stream())
             text = (
                 f"{self.name(culprit)} {what.format(bulk=self.name(kernel), stream=stream)}, "
                 "so the messages travel after the bulk kernel, not during it."
@@ -158,12 +170,10 @@ class Judge:
         return [Finding("no_overlap", text, hint, self.program.lines_of(kernel.site, culprit.site))]
 
     def starts_first(self, node: int, bulk: int) -> bool:
-        """Whether it ends before the bulk kernel, or is ready to run before that is launched."""
+        """Whether it is ready to run before the bulk kernel is launched."""
         launch = self.operations[bulk].issued
         earlier = (n for n in range(node) if self.operations[n].phase and self.guaranteed(n, node))
-        return self.guaranteed(node, bulk) or (
-            node < bulk and all(self.guaranteed(n, launch) for n in earlier)
-        )
+        return node < bulk and all(self.guaranteed(n, launch) for n in earlier)
 
     def queued(self, step: Step, bulk: int) -> Iterator[Finding]:
         """The kernels that the sends wait for, and that nothing puts ahead of the bulk kernel."""
@@ -172,13 +182,15 @@ class Judge:
             small = self.operations[node]
             if not (small.needs_sms and small.stream and kernel.stream) or node == bulk:
                 continue
-            if small.stream.priority < kernel.stream.priority or self.starts_first(node, bulk):
+            if small.stream.priority < kernel.stream.priority or self.guaranteed(node, bulk):
+                continue
+            # A bulk kernel of higher priority overtakes the blocks that have not yet started.
+            if small.stream.priority == kernel.stream.priority and self.starts_first(node, bulk):
                 continue
             if any(self.guaranteed(node, send) for send in step.sends):
                 streams = [small.stream, kernel.stream]
                 priorities = " and ".join(
-                    f"{stream_name(self.program, each)} has priority {each.priority}"
-                    for each in streams
+                    f"{self.names.stream(each)} has priority {each.priority}" for each in streams
                 )
                 text = (
                     f"{self.name(small)} can queue behind every block of {self.name(kernel)}, and "
@@ -186,9 +198,10 @@ class Judge:
                 )
                 hint = (
                     "Give the exchange's stream a higher priority, which is a lower number. "
-                    "cudaDeviceGetStreamPriorityRange gives the range, and CUDA clamps to it."
+                    "cudaDeviceGetStreamPriorityRange gives the lowest first, then the highest."
+                    + self.unset_stream(small)
                 )
-                sites = [small.site, kernel.site, *(each.site for each in streams)]
+                sites = [small.site, kernel.site, *map(self.names.origin, streams)]
                 yield Finding("pack_queued", text, hint, self.program.lines_of(*sites))
 
     def exposed_copies(self) -> Iterator[Finding]:

@@ -5,13 +5,15 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 
 #include "checker.h"
 
 // Neither limit depends on how busy the machine is. The second is for loops with no block to count.
 enum { MOST_BLOCKS = 5000000, MOST_CPU_SECONDS = 2 };
-enum { MOST_WATCHED = 4096, MOST_TOUCHES = 1024, RECENT = 8 };
+enum { MOST_FILE_BYTES = 16 << 20 }; // or a loop that prints would fill the disk
+enum { MOST_WATCHED = 4096, MOST_TOUCHES = 1024, RECENT = 8, MOST_CALLERS = 64 };
 
 typedef struct {
     int64_t site, writes, begin, end;
@@ -19,7 +21,12 @@ typedef struct {
 
 static Range watched[MOST_WATCHED], touches[MOST_TOUCHES];
 static int watched_count, touch_count;
-static const void *last_site;
+static const void *last_site, *callers[MOST_CALLERS];
+static unsigned depth;
+
+const void *caller(void) {
+    return callers[depth % MOST_CALLERS];
+}
 
 void watch(const void *address, size_t bytes) {
     Range range = {.begin = ID(address), .end = ID(address) + (int64_t)bytes};
@@ -90,6 +97,9 @@ void __tsan_init(void) {
         require(sigaction(signals[i], &action, NULL) == 0, "sigaction failed");
     struct itimerval limit = {.it_value.tv_sec = MOST_CPU_SECONDS};
     require(setitimer(ITIMER_VIRTUAL, &limit, NULL) == 0, "setitimer failed");
+    require(signal(SIGXFSZ, SIG_IGN) != SIG_ERR, "signal failed");
+    struct rlimit file_size = {MOST_FILE_BYTES, MOST_FILE_BYTES};
+    require(setrlimit(RLIMIT_FSIZE, &file_size) == 0, "setrlimit failed");
 }
 
 void __sanitizer_cov_trace_pc(void) {
@@ -99,11 +109,12 @@ void __sanitizer_cov_trace_pc(void) {
         stop(SIGVTALRM);
 }
 
-void __tsan_func_entry(void *caller) {
-    (void)caller;
+void __tsan_func_entry(void *site) {
+    callers[++depth % MOST_CALLERS] = site;
 }
 
 void __tsan_func_exit(void) {
+    depth--;
 }
 
 #define HOOK(name, writes, bytes)                                                                  \
@@ -166,6 +177,12 @@ void *stand_in_realloc(void *old, size_t bytes) {
 void stand_in_free(void *address) {
     enter("free", CALLER);
     ASK("free", PAGEABLE, ID(address));
+}
+
+void stand_in_exit(int status) {
+    enter("exit", CALLER);
+    ASK("exit", 0);
+    exit(status);
 }
 
 // Sleeping guarantees nothing, so it takes no time.
