@@ -135,7 +135,7 @@ class ResultFile:
         for key, kind in kinds.items():
             self.require(kind(values.get(key, ABSENT)), f"{name} has no valid {key}")
 
-    def attributes(self, name: str, /, **kinds: Kind) -> dict[str, Any]:
+    def attributes(self, name: str, **kinds: Kind) -> dict[str, Any]:
         """All of them, with the named ones checked."""
         with self.reading(name) as item:
             stored = dict(item.attrs)
@@ -149,7 +149,7 @@ class ResultFile:
         with self.reading(name, h5py.Dataset) as dataset:
             return np.asarray(dataset[selection])
 
-    def table(self, name: str, /, **kinds: Kind) -> Table:
+    def table(self, name: str, **kinds: Kind) -> Table:
         """All columns, with the named ones checked."""
         rows = self.array(name)
         self.require(rows.ndim == 1 and rows.dtype.names, f"{name} is not a table")

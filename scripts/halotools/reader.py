@@ -165,12 +165,13 @@ class Run(ResultFile):
         """/machine/settings. None for an older file, which does not say what was set."""
         if "settings" not in self.members("/machine"):
             return None
-        kinds: dict[str, Kind] = {"name": text, "value": text}
+        kinds: dict[str, Kind] = {"value": text}
         kinds["rank"] = lambda ranks: number(ranks) and self._rank(ranks[ranks != -1])
         table, hosts = self.table("/machine/settings", **kinds), self.seats["host"]
+        self._check("/machine/settings", table, {"name": text})  # table() has its own `name`
         return [
             TuningVariable(name, value, hosts[rank] if rank >= 0 else None)
-            for name, value, rank in zip(*(table[key] for key in kinds), strict=True)
+            for name, value, rank in zip(table["name"], table["value"], table["rank"], strict=True)
         ]
 
     @cached_property

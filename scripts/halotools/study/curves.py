@@ -87,8 +87,8 @@ class Curve:
     label: str
     scaling: str  # strong or weak
     runs: list[Measurement]
-    varied: Settings  # what tells it from the other curves of its study or folder
     launchers: list[str] = field(default_factory=list)  # the templates, if it is from a study
+    varied: Settings = field(default_factory=dict)  # what tells it from its study's other curves
     baseline: Point | None = field(init=False)
     points: list[Point] = field(init=False)
 
@@ -191,7 +191,7 @@ def _add_study(study: Study, name: str, collection: Collection) -> None:
             grows = len({run.grid for run in runs}) > 1
             scaling = "weak" if grows or "grid_per_rank" in study.settings | varied else "strong"
             label = " ".join([name, *setting_words(varied)]).strip() or study.folder.name
-            collection.curves.append(Curve(label, scaling, runs, varied, sorted(launchers)))
+            collection.curves.append(Curve(label, scaling, runs, sorted(launchers), varied))
 
 
 def group_alike(
@@ -226,7 +226,7 @@ def _add_loose_runs(runs: list[Measurement], collection: Collection) -> None:
         weak = list(group_by(alike, lambda run: run.cells_per_rank).values())
         scaling, sizes = ("weak", weak) if len(weak) < len(strong) else ("strong", strong)
         for members in sizes:
-            curve, words = Curve("", scaling, members, distinct), setting_words(distinct)
+            curve, words = Curve("", scaling, members, varied=distinct), setting_words(distinct)
             if len(sizes) > 1:
                 words.append(curve.size)
                 key = "grid_per_rank" if scaling == "weak" else "grid"

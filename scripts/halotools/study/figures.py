@@ -232,7 +232,7 @@ def phases_figure(curves: list[Curve]) -> Figure:
     return figure
 
 
-def _draw_ranks(axes: Axes, largest: Measurement, runs: list[Measurement]) -> None:
+def _draw_ranks(axes: Axes, largest: Measurement, runs: Sequence[Measurement]) -> None:
     axes.plot(rank_ratios(largest), ".", color=style.BLUE, ms=3 if largest.ranks > 256 else 9)
     for run in runs:
         slow = run.named_ranks(SLOW_RANKS)
@@ -243,7 +243,7 @@ def _draw_ranks(axes: Axes, largest: Measurement, runs: list[Measurement]) -> No
     axes.set_title("Compute time per cell over the median rank's")
 
 
-def _draw_suspects(axes: Axes, suspects: list[Suspect]) -> None:
+def _draw_suspects(axes: Axes, suspects: Sequence[Suspect]) -> None:
     rows = range(len(suspects))
     colours = [style.RED if s.code == SLOW_RANKS else style.ORANGE for s in suspects]
     bars = axes.barh(rows, [suspect.runs for suspect in suspects], 0.6, color=colours)
@@ -257,11 +257,13 @@ def _draw_suspects(axes: Axes, suspects: list[Suspect]) -> None:
     axes.set_title("Hosts found slow")
 
 
-def ranks_figure(largest: Measurement, runs: list[Measurement], suspects: list[Suspect]) -> Figure:
-    """The ranks of the largest run, with those that any run found slow, and the hosts named."""
+def ranks_figure(
+    run: Measurement, runs: Sequence[Measurement] = (), suspects: Sequence[Suspect] = ()
+) -> Figure:
+    """The ranks of `run`, with those that any of `runs` found slow, and the hosts named."""
     figure = style.new_figure(10.5, max(2.8, 0.9 + 0.22 * len(suspects)))
     panels = figure.subplots(1, 2 if suspects else 1, squeeze=False)[0]
-    _draw_ranks(panels[0], largest, runs)
+    _draw_ranks(panels[0], run, runs or [run])
     if suspects:
         _draw_suspects(panels[1], suspects)
     return figure

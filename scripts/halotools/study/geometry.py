@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Triple = tuple[int, ...]
@@ -32,7 +32,8 @@ class Load:
     messages: int  # per exchange
     bytes: int
     rounds: int = 1  # each waits for the one before
-    reductions: Reductions = Reductions()
+    # Not compared, so that a load still equals Load(cells, messages, bytes) on any rank count.
+    reductions: Reductions = field(default=Reductions(), compare=False)
 
 
 def _neighbours(config: dict[str, Any], parts: Triple) -> list[int]:

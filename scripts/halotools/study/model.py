@@ -13,6 +13,7 @@ With `fuse` steps to an exchange, and all times per exchange:
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,11 +77,18 @@ class Model:
         own = load.reductions.count * (start + per_hop * load.reductions.hops)
         return own + sum(network.reduction_seconds(load) for network in networks)
 
-    def step_seconds(self, load: Load, fuse: int, overlap: bool, *networks: Network) -> float:
-        """Every message and every hop crosses each of `networks`."""
+    def step_seconds(
+        self,
+        load: Load,
+        fuse: int,
+        overlap: bool,
+        wire: float = 0.0,
+        networks: Sequence[Network] = (),
+    ) -> float:
+        """Every message and every hop crosses each of `networks`; an exchange adds `wire` too."""
         compute, handling = self.compute_seconds(load, fuse), self.handling_seconds(load) / fuse
         vectors, stencil = self.vectors * compute, (1 - self.vectors) * compute
-        exchange = handling + sum(network.seconds(load) for network in networks) / fuse
+        exchange = handling + (wire + sum(network.seconds(load) for network in networks)) / fuse
         sweep = max(stencil + self.unhidden * handling, exchange) if overlap else stencil + exchange
         reduce = self.reduction_seconds(load, *networks)
         return vectors + (max(sweep, reduce) if load.reductions.overlapped else sweep + reduce)
@@ -93,7 +101,7 @@ class Model:
         # Ranks that share a GPU still send side by side.
         networks = [replace(n, per_byte=n.per_byte / run.ranks_per_gpu) for n in networks]
         overlap = run.config.get("schedule") != "serial"
-        return self.step_seconds(device_load(run), run.config["fuse"], overlap, *networks)
+        return self.step_seconds(device_load(run), run.config["fuse"], overlap, networks=networks)
 
     def error(self, run: Measurement) -> float:
         return self.run_seconds(run) / run.figure("seconds_per_step") - 1
@@ -141,8 +149,9 @@ def fit_pair(rows: ArrayLike, seconds: ArrayLike, totals: ArrayLike) -> Pair:
 
 def _medians(runs: list[Measurement], seconds: list[float]) -> tuple[list[Load], list[float]]:
     """One time for each distinct load, so that a disturbed repeat does not pull the fit."""
-    groups = group_by(zip(runs, seconds, strict=True), lambda pair: device_load(pair[0]))
-    return list(groups), [median(time for _, time in pairs) for pairs in groups.values()]
+    timed = zip(map(device_load, runs), seconds, strict=True)
+    groups = group_by(timed, lambda pair: (pair[0], pair[0].reductions))
+    return [load for load, _ in groups], [median(t for _, t in pairs) for pairs in groups.values()]
 
 
 def _fit_compute(runs: list[Measurement]) -> Pair:

@@ -18,7 +18,7 @@ class Standing:
     peer: str  # a link's destination; empty for a host
     ratio: float  # its time over the usual one: the median over those runs; NaN if not recorded
     runs: int  # that found it slow
-    blamed: tuple[str, ...]  # of those two, the hosts that a finding names
+    blamed: tuple[str, ...] = ()  # of those two, the hosts that a finding names
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,7 @@ def suspects(runs: list[Measurement]) -> list[Suspect]:
     found = []
     for code, slow in ((SLOW_RANKS, _slow_hosts), (SLOW_LINKS, _slow_links)):
         by_run = [
-            [Standing(host, "", s.ratio, 1, ()) for s in slow(run) for host in s.blamed]
-            for run in runs
+            [Standing(host, "", s.ratio, 1) for s in slow(run) for host in s.blamed] for run in runs
         ]
         found += [
             Suspect(s.host, code, s.ratio, s.runs, took_part[s.host]) for s in _gathered(by_run)

@@ -317,7 +317,7 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
         raise UserError("--validate names every run, which leaves none to fit")
     fits = fit_groups(fitted, select_runs(list(held_out.values()), settings) if held_out else [])
 
-    splitter = _splitter(args.haloapp)
+    splitter = _splitter(getattr(args, "haloapp", None))  # a caller of 1.0.0 gives none
     drawn = [_fuses(fit, settings, splitter) for fit in fits]  # may refuse, so before any output
 
     page = Document("haloapp scaling model", "predict", sources[0], args.output, args.format)

@@ -45,7 +45,7 @@ class Estimate:
     compute_seconds: float
     efficiency: float  # against one rank with the same fuse
     message_bytes: int
-    reduction_seconds: float | None
+    reduction_seconds: float | None = None
 
 
 def project(
@@ -55,7 +55,7 @@ def project(
     scaling: str,
     size: Triple,
     variant: Variant,
-    arrays: int,
+    arrays: int = 1,
 ) -> list[Estimate]:
     """`size` is per rank in a weak study. Leaves out boxes thinner than their halo."""
     depth = machine.splitter.halo_depth(config, variant.fuse)
@@ -67,7 +67,8 @@ def project(
         grid = tuple(n * p for n, p in zip(size, parts, strict=True)) if weak else size
         load = rank_load(config, grid, parts, arrays)
         network = machine.network if ranks > machine.ranks_per_node else Network()
-        seconds = model.step_seconds(load, variant.fuse, variant.schedule == "overlap", network)
+        overlap = variant.schedule == "overlap"
+        seconds = model.step_seconds(load, variant.fuse, overlap, networks=[network])
         reduce = model.reduction_seconds(load, network) if load.reductions.count else None
         compute = model.compute_seconds(load, variant.fuse)
         efficiency = alone / seconds / (1 if weak else ranks)
