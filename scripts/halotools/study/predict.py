@@ -320,7 +320,9 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
     splitter = _splitter(getattr(args, "haloapp", None))  # a caller of 1.0.0 gives none
     drawn = [_fuses(fit, settings, splitter) for fit in fits]  # may refuse, so before any output
 
-    page = Document("haloapp scaling model", "predict", sources[0], args.output, args.format)
+    page = Document(
+        "haloapp scaling model", "predict", sources[0], args.output, args.format, deferred=True
+    )
     page.warning(
         "This is a model, not a measurement. It knows only nearest neighbours and a tree for "
         "reductions: congestion, the network's topology, noise and slow nodes, which all grow "

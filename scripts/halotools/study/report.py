@@ -254,7 +254,9 @@ def report(sources: list[Path], args: Options) -> tuple[str, int]:
     verdicts = [verdict(curve, least) for curve in collection.curves]
     verdicts += host_sections.headlines(named, hosts)
 
-    page = Document(args.title, "report", sources[0], args.output, args.format, args.system)
+    page = Document(
+        args.title, "report", sources[0], args.output, args.format, args.system, deferred=True
+    )
     page.tiles(_tiles(collection) + host_sections.tiles(hosts))
     page.bullets(verdicts)
     for text in warnings:

@@ -24,7 +24,9 @@ def _read(source: Path) -> Side:
 
 def compare(args: Namespace) -> int:
     """The last study decides the status. Those between it and the baseline make the trend."""
-    page = Document(args.title, "compare", args.new[-1], args.output, args.format, args.system)
+    page = Document(
+        args.title, "compare", args.new[-1], args.output, args.format, args.system, deferred=True
+    )
     json_path = Path(f"{page.stem}.json")
     if json_path.name == DEFINITION and (json_path.parent / "runs").is_dir():
         raise UserError(f"{json_path} defines a study and would be replaced; give another --output")
