@@ -15,7 +15,7 @@ from halotools.reader import PHASES
 from halotools.study.arguments import GOOD_EFFICIENCY
 from halotools.study.curves import Curve, Point, Spread
 from halotools.study.measurement import Measurement
-from halotools.study.outliers import SLOW_RANKS, Suspect, rank_ratios
+from halotools.study.outliers import SLOW_RANKS, Suspect, over_median_rank
 from halotools.text import printable
 from halotools.units import plural, time_unit
 
@@ -233,10 +233,10 @@ def phases_figure(curves: list[Curve]) -> Figure:
 
 
 def _draw_ranks(axes: Axes, largest: Measurement, runs: Sequence[Measurement]) -> None:
-    axes.plot(rank_ratios(largest), ".", color=style.BLUE, ms=3 if largest.ranks > 256 else 9)
+    axes.plot(over_median_rank(largest), ".", color=style.BLUE, ms=3 if largest.ranks > 256 else 9)
     for run in runs:
         slow = run.named_ranks(SLOW_RANKS)
-        axes.plot(slow, rank_ratios(run)[slow], ".", color=style.RED, ms=9)
+        axes.plot(slow, over_median_rank(run)[slow], ".", color=style.RED, ms=9)
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     style.whole_ticks(axes.xaxis)
     axes.set_xlabel("rank")

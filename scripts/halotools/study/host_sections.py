@@ -7,7 +7,7 @@ from halotools.study.curves import group_by
 from halotools.study.document import Document
 from halotools.study.floors import FAIL, NOT_JUDGED, PASS, Floors, HostRates
 from halotools.study.measurement import Measurement
-from halotools.study.outliers import Suspect, judged_runs, link_standings
+from halotools.study.outliers import Suspect, analysed_runs, found_slow_links
 from halotools.text import listing
 from halotools.units import NOT_MEASURED, format_number, plural
 
@@ -64,7 +64,7 @@ def _add_slow(page: Document, what: str, header: list[str], rows: list[list[obje
 
 def add_outliers(page: Document, runs: list[Measurement], named: list[Suspect]) -> None:
     page.heading("Slow hosts and links")
-    judged = judged_runs(runs)
+    judged = analysed_runs(runs)
     if not judged:
         page.paragraph("Not judged: that takes analyze=on and several ranks.")
         return
@@ -85,7 +85,7 @@ def add_outliers(page: Document, runs: list[Measurement], named: list[Suspect]) 
         ["host", "finding", "over the usual time", "runs"],
         [[s.host, s.code, _times(s.ratio), f"{s.runs} of {s.judged_runs}"] for s in named],
     )
-    if links := [link for link in link_standings(runs) if link.peer]:
+    if links := [link for link in found_slow_links(runs) if link.peer]:
         _add_slow(
             page,
             "Slow links, counted by the hosts at their ends",

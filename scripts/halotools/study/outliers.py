@@ -32,17 +32,17 @@ class Suspect:
     judged_runs: int  # that it took part in
 
 
-def judged_runs(runs: list[Measurement]) -> list[Measurement]:
+def analysed_runs(runs: list[Measurement]) -> list[Measurement]:
     return [run for run in runs if run.ranks > 1 and np.isfinite(run.cell_seconds).all()]
 
 
-def rank_ratios(run: Measurement) -> NDArray[np.float64]:
+def over_median_rank(run: Measurement) -> NDArray[np.float64]:
     """Each rank's compute time per cell over the run's median; NaN without analysis."""
     return run.cell_seconds / (float(np.median(run.cell_seconds)) or np.nan)
 
 
 def _slow_hosts(run: Measurement) -> list[Standing]:
-    hosts, ratios = run.seats["host"], rank_ratios(run)
+    hosts, ratios = run.seats["host"], over_median_rank(run)
     ranks = run.named_ranks(SLOW_RANKS)
     return [Standing(hosts[rank], "", float(ratios[rank]), 1, (hosts[rank],)) for rank in ranks]
 
@@ -72,17 +72,17 @@ def _gathered(by_run: list[list[Standing]]) -> list[Standing]:
     return sorted(gathered, key=lambda s: (-np.nan_to_num(s.ratio), s.host, s.peer))
 
 
-def host_standings(runs: list[Measurement]) -> list[Standing]:
+def found_slow_hosts(runs: list[Measurement]) -> list[Standing]:
     return _gathered([_slow_hosts(run) for run in runs])
 
 
-def link_standings(runs: list[Measurement]) -> list[Standing]:
+def found_slow_links(runs: list[Measurement]) -> list[Standing]:
     return _gathered([_slow_links(run) for run in runs])
 
 
 def suspects(runs: list[Measurement]) -> list[Suspect]:
     """The most often named first."""
-    took_part = Counter(host for run in judged_runs(runs) for host in set(run.seats["host"]))
+    took_part = Counter(host for run in analysed_runs(runs) for host in set(run.seats["host"]))
     found = []
     for code, slow in ((SLOW_RANKS, _slow_hosts), (SLOW_LINKS, _slow_links)):
         by_run = [

@@ -17,9 +17,9 @@ from halotools.study.curves import Collection, Curve, Point, collect, group_by
 from halotools.study.document import Document
 from halotools.study.floors import PASS, Floors, HostRates, host_rates
 from halotools.study.headline import verdict
-from halotools.study.outliers import suspects
+from halotools.study.outliers import found_slow_hosts, found_slow_links, suspects
 from halotools.study.process import log_tail
-from halotools.study.tables import write_tables
+from halotools.study.tables import write_csv, write_run_tables
 from halotools.style import PHASE_LABELS
 from halotools.text import listing, printable
 from halotools.units import (
@@ -273,7 +273,8 @@ def report(sources: list[Path], args: Options) -> tuple[str, int]:
     page.table(["what", "value"], machine_rows(runs))
     _add_configs(page, collection)
     page.write(page.path)
-    write_tables(page.stem, collection, hosts)
+    write_csv(Path(f"{page.stem}-hosts.csv"), map(vars, hosts))
+    write_run_tables(page.stem, collection, found_slow_hosts(runs), found_slow_links(runs))
     lines = [*verdicts, *(f"Warning. {text}" for text in warnings)]
     lines.append(f"Wrote {page.path}, with CSV tables and figures beside it.")
     status = _floor_status(collection, hosts) if floors.gcells or floors.link_gbs else 0

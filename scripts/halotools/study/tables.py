@@ -11,9 +11,8 @@ import numpy as np
 from halotools.files import write_file
 from halotools.reader import PHASES, setting_text
 from halotools.study.curves import Collection, Curve, Point
-from halotools.study.floors import HostRates
 from halotools.study.folder import setting_words
-from halotools.study.outliers import host_standings, link_standings
+from halotools.study.outliers import Standing
 
 Row = dict[str, object]
 
@@ -101,16 +100,17 @@ def _run_rows(collection: Collection) -> Iterable[Row]:
         }
 
 
-def write_tables(stem: Path, collection: Collection, hosts: list[HostRates]) -> None:
-    """STEM-points.csv, STEM-runs.csv, STEM-hosts.csv and STEM-slow.csv."""
-    write_csv(Path(f"{stem}-hosts.csv"), map(vars, hosts))
+def write_run_tables(
+    stem: Path, collection: Collection, slow_hosts: list[Standing], slow_links: list[Standing]
+) -> None:
+    """STEM-points.csv, STEM-runs.csv and STEM-slow.csv."""
     points = (_point_row(curve, point) for curve in collection.curves for point in curve.points)
     write_csv(Path(f"{stem}-points.csv"), points)
     first = ("curve", "ranks", "status", "reason", "file")
     write_csv(Path(f"{stem}-runs.csv"), _run_rows(collection), first)
     slow: list[Row] = [
         {"kind": kind, **vars(standing)}
-        for kind, standings in (("host", host_standings), ("link", link_standings))
-        for standing in standings(collection.runs)
+        for kind, standings in (("host", slow_hosts), ("link", slow_links))
+        for standing in standings
     ]
     write_csv(Path(f"{stem}-slow.csv"), slow, ("kind", "host", "peer", "ratio", "runs", "blamed"))
