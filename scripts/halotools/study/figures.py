@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from halotools import style
 from halotools.reader import PHASES
+from halotools.released import MOST_NAMED_HOSTS as MOST_NAMED_HOSTS
 from halotools.study.arguments import GOOD_EFFICIENCY
 from halotools.study.curves import Curve, Point, Spread
 from halotools.study.measurement import Measurement

@@ -5,6 +5,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from halotools.released import cheapest_split as cheapest_split
+from halotools.released import most_cubic_split as most_cubic_split
+
+RADIUS = {"star7": 1, "star13": 2, "star19": 3, "star25": 4, "box27": 1}
+
 Triple = tuple[int, ...]
 
 
@@ -36,6 +41,12 @@ class Load:
     reductions: Reductions = field(default=Reductions(), compare=False)
 
 
+def halo_depth(config: dict[str, Any]) -> int:
+    """haloapp's configs state it, so RADIUS serves those made by hand and may lack a stencil."""
+    least = RADIUS.get(config["stencil"], 1) * int(config["fuse"])
+    return max(int(config.get("halo_depth") or 0), least)
+
+
 def _neighbours(config: dict[str, Any], parts: Triple) -> list[int]:
     """On how many sides of each axis a rank has a neighbour to send to."""
     kinds = str(config["boundary"]).replace(",", " ").split() * 3
@@ -49,7 +60,7 @@ def _neighbours(config: dict[str, Any], parts: Triple) -> list[int]:
 def rank_load(config: dict[str, Any], grid: Triple, parts: Triple, arrays: int = 1) -> Load:
     """`arrays` of each variable are exchanged."""
     box = [math.ceil(cells / count) for cells, count in zip(grid, parts, strict=True)]
-    depth, sides = config["halo_depth"], _neighbours(config, parts)
+    depth, sides = halo_depth(config), _neighbours(config, parts)
     corners = config["stencil"] == "box27" or config["fuse"] > 1
     messages = sent = 0
     for across in itertools.product((False, True), repeat=3):

@@ -1,11 +1,12 @@
 """Carries a fitted model to rank counts that were not run, and draws it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from halotools import style
+from halotools.released import SearchingSplitter
 from halotools.study.figures import legend_below, log_y, ranks_axis
 from halotools.study.fits import SIZE_KEYS
 from halotools.study.geometry import Triple, rank_load
@@ -20,7 +21,7 @@ class Machine:
     network: Network
     ranks_per_node: int
     max_ranks: int
-    splitter: Splitter
+    splitter: Splitter | SearchingSplitter = field(default_factory=SearchingSplitter)
 
     def rank_counts(self) -> list[int]:
         powers = {2**n for n in range(self.max_ranks.bit_length())}

@@ -16,7 +16,9 @@ from halotools.study.cautions import cautions, rank_counts
 from halotools.study.curves import Collection, Curve, Point, collect, group_by
 from halotools.study.document import Document
 from halotools.study.floors import PASS, Floors, HostRates, host_rates
+from halotools.study.headline import NEARLY_IDEAL as NEARLY_IDEAL
 from halotools.study.headline import verdict
+from halotools.study.host_sections import MOST_ROWS as MOST_ROWS
 from halotools.study.outliers import found_slow_hosts, found_slow_links, suspects
 from halotools.study.process import log_tail
 from halotools.study.tables import write_csv, write_run_tables

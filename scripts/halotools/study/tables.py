@@ -10,6 +10,7 @@ import numpy as np
 
 from halotools.files import write_file
 from halotools.reader import PHASES, setting_text
+from halotools.released import write_tables as write_tables
 from halotools.study.curves import Collection, Curve, Point
 from halotools.study.folder import setting_words
 from halotools.study.outliers import Standing
