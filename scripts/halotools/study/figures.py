@@ -12,10 +12,11 @@ from matplotlib.lines import Line2D
 
 from halotools import style
 from halotools.reader import PHASES
+from halotools.released import MOST_NAMED_HOSTS as MOST_NAMED_HOSTS
 from halotools.study.arguments import GOOD_EFFICIENCY
 from halotools.study.curves import Curve, Point, Spread
 from halotools.study.measurement import Measurement
-from halotools.study.outliers import SLOW_RANKS, Suspect, rank_ratios
+from halotools.study.outliers import SLOW_RANKS, Suspect, over_median_rank
 from halotools.text import printable
 from halotools.units import plural, time_unit
 
@@ -232,18 +233,18 @@ def phases_figure(curves: list[Curve]) -> Figure:
     return figure
 
 
-def _draw_ranks(axes: Axes, largest: Measurement, runs: list[Measurement]) -> None:
-    axes.plot(rank_ratios(largest), ".", color=style.BLUE, ms=3 if largest.ranks > 256 else 9)
+def _draw_ranks(axes: Axes, largest: Measurement, runs: Sequence[Measurement]) -> None:
+    axes.plot(over_median_rank(largest), ".", color=style.BLUE, ms=3 if largest.ranks > 256 else 9)
     for run in runs:
         slow = run.named_ranks(SLOW_RANKS)
-        axes.plot(slow, rank_ratios(run)[slow], ".", color=style.RED, ms=9)
+        axes.plot(slow, over_median_rank(run)[slow], ".", color=style.RED, ms=9)
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     style.whole_ticks(axes.xaxis)
     axes.set_xlabel("rank")
     axes.set_title("Compute time per cell over the median rank's")
 
 
-def _draw_suspects(axes: Axes, suspects: list[Suspect]) -> None:
+def _draw_suspects(axes: Axes, suspects: Sequence[Suspect]) -> None:
     rows = range(len(suspects))
     colours = [style.RED if s.code == SLOW_RANKS else style.ORANGE for s in suspects]
     bars = axes.barh(rows, [suspect.runs for suspect in suspects], 0.6, color=colours)
@@ -257,11 +258,13 @@ def _draw_suspects(axes: Axes, suspects: list[Suspect]) -> None:
     axes.set_title("Hosts found slow")
 
 
-def ranks_figure(largest: Measurement, runs: list[Measurement], suspects: list[Suspect]) -> Figure:
-    """The ranks of the largest run, with those that any run found slow, and the hosts named."""
+def ranks_figure(
+    run: Measurement, runs: Sequence[Measurement] = (), suspects: Sequence[Suspect] = ()
+) -> Figure:
+    """The ranks of `run`, with those that any of `runs` found slow, and the hosts named."""
     figure = style.new_figure(10.5, max(2.8, 0.9 + 0.22 * len(suspects)))
     panels = figure.subplots(1, 2 if suspects else 1, squeeze=False)[0]
-    _draw_ranks(panels[0], largest, runs)
+    _draw_ranks(panels[0], run, runs or [run])
     if suspects:
         _draw_suspects(panels[1], suspects)
     return figure

@@ -16,10 +16,12 @@ from halotools.study.cautions import cautions, rank_counts
 from halotools.study.curves import Collection, Curve, Point, collect, group_by
 from halotools.study.document import Document
 from halotools.study.floors import PASS, Floors, HostRates, host_rates
+from halotools.study.headline import NEARLY_IDEAL as NEARLY_IDEAL
 from halotools.study.headline import verdict
-from halotools.study.outliers import suspects
+from halotools.study.host_sections import MOST_ROWS as MOST_ROWS
+from halotools.study.outliers import found_slow_hosts, found_slow_links, suspects
 from halotools.study.process import log_tail
-from halotools.study.tables import write_tables
+from halotools.study.tables import write_csv, write_run_tables
 from halotools.style import PHASE_LABELS
 from halotools.text import listing, printable
 from halotools.units import (
@@ -254,7 +256,9 @@ def report(sources: list[Path], args: Options) -> tuple[str, int]:
     verdicts = [verdict(curve, least) for curve in collection.curves]
     verdicts += host_sections.headlines(named, hosts)
 
-    page = Document(args.title, "report", sources[0], args.output, args.format, args.system)
+    page = Document(
+        args.title, "report", sources[0], args.output, args.format, args.system, deferred=True
+    )
     page.tiles(_tiles(collection) + host_sections.tiles(hosts))
     page.bullets(verdicts)
     for text in warnings:
@@ -271,7 +275,8 @@ def report(sources: list[Path], args: Options) -> tuple[str, int]:
     page.table(["what", "value"], machine_rows(runs))
     _add_configs(page, collection)
     page.write(page.path)
-    write_tables(page.stem, collection, hosts)
+    write_csv(Path(f"{page.stem}-hosts.csv"), map(vars, hosts))
+    write_run_tables(page.stem, collection, found_slow_hosts(runs), found_slow_links(runs))
     lines = [*verdicts, *(f"Warning. {text}" for text in warnings)]
     lines.append(f"Wrote {page.path}, with CSV tables and figures beside it.")
     status = _floor_status(collection, hosts) if floors.gcells or floors.link_gbs else 0
