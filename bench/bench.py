@@ -211,7 +211,8 @@ def main() -> int:
     parser.add_argument(
         "--textbook",
         metavar="PROGRAM",
-        help="a code to time in place of the lesson's solution: see docs/performance.md",
+        help="a code to time in place of the lesson's solution. It takes the cells along a rank's "
+        "edge and one of staged, device or peer, and prints `priority MILLISECONDS`",
     )
     parser.add_argument(
         "--repeats",
