@@ -56,8 +56,8 @@ typedef struct {
     int64_t low[3], high[3];
 } HaloBox;
 
-// Zero is the default for all but the first three. Every rank must give the same options, apart
-// from `size`, `box` and `shell`. Later releases only add members at the end.
+// Set `size`, `grid` and `depth`; zero is the default for the rest. Every rank must give the same
+// options, apart from `size`, `box` and `shell`. Later releases only add members at the end.
 typedef struct {
     size_t size;      // sizeof(HaloOptions)
     int64_t grid[3];  // cells in all, up to 1e9 an axis; 1 on an axis that a flat grid lacks
@@ -66,35 +66,42 @@ typedef struct {
     int32_t corners; // not 0: edge and corner ghosts too; 0: they are never touched
     int32_t memory;  // HALO_HOST or HALO_DEVICE
 
-    // This rank's, in global cells; zeros: the library splits the grid. Boxes may differ in size
-    // and be in any rank order, but each cut must run right through the grid.
+    // Your own split: this rank's box, in global cells. If it is all zeros, the library splits the
+    // grid. Boxes may differ in size and be in any rank order, but each cut must run right through
+    // the grid.
     HaloBox box;
-    int32_t process_grid[3]; // ranks along each axis; 0: the library chooses
-    // The thickness of halo_step's shell, such as your kernel's tile. The default is the depth, but
-    // 256 bytes along the first array's rows on a GPU. Over a quarter of the box, it is the depth.
+    int32_t process_grid[3]; // ranks along each axis; the library chooses those that are 0
+    // The thickness of halo_step's shell, such as your kernel's tile. The default is the depth,
+    // except that on a GPU it is 256 bytes along the first array's rows. A thickness of more than a
+    // quarter of the box falls back to the depth.
     int32_t shell[3];
 
-    // "mpi", "staged", or with device memory "ipc", "nccl" or "nvshmem". NULL or "auto" is mpi, or
-    // staged for device memory if MPI is not CUDA-aware. NCCL and NVSHMEM are loaded only if asked
-    // for. NVSHMEM runs from the first halo_bind until the last set is unbound. Its sets need the
-    // same ranks and GPU, one thread at a time may bind them, and you may not have started it.
+    // "mpi", "staged", or with device memory "ipc", "nccl" or "nvshmem". NULL or "auto" makes no
+    // trial: it is mpi, or staged for device memory if MPI is not CUDA-aware. NCCL and NVSHMEM are
+    // loaded only if asked for. NVSHMEM runs from the first halo_bind until the last set is
+    // unbound. All sets that use it need the same ranks and GPU, and only one thread at a time may
+    // bind or unbind them. It is refused if your program has started NVSHMEM itself.
     const char *transport;
-    int32_t cuda_aware;        // HALO_YES or HALO_NO overrides MPI; a wrong yes crashes inside MPI
+    int32_t cuda_aware;        // HALO_YES or HALO_NO overrides MPI's answer; a wrong yes crashes
     int32_t loopback;          // not 0: a rank that is its own neighbour still sends messages
     double link_latency_us;    // of an emulated network, under mpi or staged
-    double link_bandwidth_gbs; // the same, in 1e9 bytes/s a rank
-    // Seconds that ipc, nccl and nvshmem wait for a neighbour; default 600. It applies where the
-    // library waits: in halo_step once three steps ahead, and to check, measure or release. If you
-    // wait in CUDA instead, ipc's kernel ends with an error after twice that time. With nccl,
-    // between GPUs without atomics, or on a GPU shared without MPS, your wait has no limit.
+    double link_bandwidth_gbs; // of that network, in 1e9 bytes/s a rank
+    // Seconds that ipc, nccl and nvshmem wait for a neighbour; default 600. Raise it if one rank
+    // can be that much later than another. With these transports, calls return before the messages
+    // arrive, so the limit applies only where the library waits: in halo_step once it is three
+    // steps ahead, and in the calls that check, measure or release. If you wait in CUDA instead,
+    // ipc's kernel ends with an error after twice that time. With nccl, between GPUs without
+    // atomics, or on a GPU shared without MPS, your wait has no limit.
     double peer_timeout;
     int64_t exchange; // HALO_DIRECT or HALO_AXES; this wide, to leave no padding
-    // Multiprocessors that halo_step's interior may not use. Its stream is then a green context's,
-    // which may not fit large clusters, or a cooperative launch that is sized for the whole GPU.
+    // Multiprocessors that halo_step's interior may not use; needs device memory. The interior's
+    // stream then belongs to a green context, which may be too small for large thread block
+    // clusters, or for a cooperative launch that is sized for the whole GPU.
     int64_t reserve_sms;
 } HaloOptions;
 
-// An array with room for the ghosts: box size + 2 x depth cells along each axis.
+// An array with room for the ghosts: box size + 2 x depth cells along each axis. Strides may differ
+// between arrays and between ranks.
 typedef struct {
     void *data;          // its first cell, which is the ghost at -depth on every axis
     int64_t value_bytes; // 4 or 8. Integers work too, except at a Dirichlet wall
@@ -105,8 +112,9 @@ typedef struct {
 
 // Computes the cells of `box` in the set's arrays, from other arrays. The box is in local cells:
 // the first owned one is 0, 0, 0. With device memory it launches that work on the cudaStream_t
-// `stream` and does not wait for it. With host memory it gets the interior in up to 32 slabs, and
-// MPI is polled between them. It must return, with no exception or longjmp, and not use the handle.
+// `stream` and does not wait for it. With host memory it runs on the calling thread, and may use
+// threads of its own. It then gets the interior in up to 32 slabs, and MPI is polled between them.
+// It must return normally, with no exception or longjmp, and must not use the handle.
 typedef void HaloKernel(const HaloBox *box, void *stream, void *user);
 
 // Seconds are per step, on the slowest rank. What could not be measured is NaN. Later releases only
@@ -119,7 +127,8 @@ typedef struct {
     double exchange_seconds; // the exchange alone
     // step - compute: what the exchange still costs, with the split and reserve_sms
     double exposed, exposed_uncertainty;
-    // 1: the shorter of the two parts was free; 0: they added up. Not clamped; NaN with no messages
+    // 1 if the shorter of compute and exchange was free, and 0 if they added up. It can be below 0
+    // or above 1, so trust it only if its uncertainty is below 0.3. NaN if there are no messages.
     double hidden, hidden_uncertainty;
     const char *transport;
     const char *findings; // what limited the step, one a line, as "code: text"
@@ -129,26 +138,35 @@ typedef struct {
 // communicator as Fortran has it.
 int halo_create(MPI_Comm comm, const HaloOptions *options, Halo **halo);
 int halo_create_fortran(MPI_Fint comm, const HaloOptions *options, Halo **halo);
-int halo_free(Halo *halo); // and its sets; accepts NULL
+
+// Waits for the library's work, then releases the handle and all its sets. Your arrays stay yours.
+int halo_free(Halo *halo); // accepts NULL
 
 HaloBox halo_owned(const Halo *halo); // this rank's box, in global cells
 
-// Up to 64 arrays with one size of value share each message. They must outlive the set.
+// Makes a set of up to 64 arrays, whose halos share each message. They must have the same
+// `value_bytes`, and outlive the set.
 int halo_bind(Halo *halo, int count, const HaloArray arrays[], HaloSet **set);
-int halo_unbind(HaloSet *set); // accepts NULL
+int halo_unbind(HaloSet *set); // waits for the set's work; accepts NULL
 
-// In all of these, `stream` is the cudaStream_t that you work on, or NULL. The call's work follows
-// what is queued there (for halo_end, at halo_begin), and what you queue afterwards follows the
-// call's. Host memory ignores it, and the work is done when the call returns.
+// In the calls below, `stream` is the cudaStream_t that you work on, or NULL for the default
+// stream. A call's work runs after what is already queued there, and before what you queue next.
+// But halo_end's work does not wait for what you queued after halo_begin. With host memory,
+// `stream` is ignored and the work is done when the call returns.
 
 // Fills the ghosts.
 int halo_exchange(HaloSet *set, void *stream);
 
-// The same, around your own work. In between, leave the ghosts alone and write no cell within the
-// depth of a face. Under mpi and staged, halos move only inside halo_progress and halo_end, so
-// never wait in between for something that another rank does after its halo_end. `done`, which may
-// be NULL, becomes 1 once halo_end has nothing to wait for. Both calls move every begun set of the
-// handle, and start the later rounds of HALO_AXES. Where ipc serves some neighbours through MPI,
+// Fill the ghosts around your own work. Between halo_begin and halo_end, leave the ghosts alone and
+// write no cell within the depth of a face. On a GPU the pack has high priority, so it overtakes
+// your kernels. `done`, which may be NULL, becomes 1 once halo_end has nothing to wait for.
+//
+// Under mpi and staged, halos move only inside halo_progress and halo_end; your own MPI calls do
+// not move them. So until `done` is 1, never wait for something that another rank does after its
+// halo_end. Messages and collectives that the others also make before their halo_end are safe.
+//
+// halo_progress and halo_end move every begun set of this handle, but none of another handle. They
+// also start the later rounds of HALO_AXES. Where ipc serves some neighbours through MPI,
 // halo_begin itself waits for all rounds but the last.
 int halo_begin(HaloSet *set, void *stream);
 int halo_progress(HaloSet *set, int *done);
@@ -158,12 +176,13 @@ int halo_end(HaloSet *set, void *stream);
 // priority, so that its messages travel while the interior is computed.
 int halo_step(HaloSet *set, HaloKernel *kernel, void *user, void *stream);
 
-// Compares every ghost with its owner's cell. `wrong`, their count over all ranks, may be NULL.
+// Compares every ghost with its owner's cell, bit for bit. `wrong`, which may be NULL, gets the
+// number that differ on all ranks. If any do, halo_error() says where the first one is.
 int halo_check(HaloSet *set, void *stream, int64_t *wrong);
 
-// Repeats halo_step and its parts for about a second, and so leaves what one halo_step would.
-// Slow steps are taken 50 to 200 times. Floating-point traps are off meanwhile, in your kernel too.
-// `times` is the same on every rank, and lasts until the set is measured again or unbound.
+// Repeats halo_step and its parts for about a second, or 50 to 200 times if they are slow. It
+// leaves the arrays as one halo_step would. Floating-point traps are off meanwhile, in your kernel
+// too. `times` is the same on every rank, and lasts until the set is measured again or unbound.
 int halo_measure(HaloSet *set, HaloKernel *kernel, void *user, void *stream,
                  const HaloTimes **times);
 

@@ -67,6 +67,7 @@ def test_compute_sanitizer_is_clean(tmp_path, tool):
 
 def test_compute_sanitizer_is_clean_on_nvshmem(tmp_path):
     # The other tools have nothing to find: it adds no shared memory, and zeroes all it allocates.
+    # This needs an idle GPU, because NVSHMEM is very slow to start under the tool.
     need_transport("nvshmem")
     words = "transport=nvshmem stencil=box27"
     assert_sanitizer_is_clean(tmp_path, "memcheck", [(1, words), (1, f"{words} exchange=axes")])

@@ -4,7 +4,8 @@
 // Rows run along x, so an x face touches one value in every row, which wastes most of each memory
 // transaction. A layout may therefore keep the x ghosts in two compact edge stores, along with a
 // second copy of the outermost owned columns, so that nothing strides through the main store. That
-// needs the kernel's help. Without edge stores, all ghosts are in the main store.
+// needs the kernel's help. The edge stores add about 1% to a 512^3 box. Without them, all ghosts
+// are in the main store.
 #pragma once
 
 #include "grid/box.h"

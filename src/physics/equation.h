@@ -6,7 +6,8 @@
 
 #include <float.h>
 
-// What becomes of F(u), the value that an equation's update gives each cell.
+// What becomes of F(u), the value that an equation's update gives each cell. Verification of the
+// last two kinds assumes the operators of `wave` and `poisson`.
 typedef enum {
     FIRST_ORDER,  // it is the next u
     SECOND_ORDER, // times a weight from `speed`, it is u's second difference in time: leapfrog.h

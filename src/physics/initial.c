@@ -86,7 +86,8 @@ double initial_largest_term(const Formula *formula, Box box) {
 }
 
 // Each step adds rounding errors in proportion to the field's size at that step. They need not
-// decay as the field does, so the bound sums that size over all the steps so far.
+// decay as the field does, so the bound sums that size over all the steps so far. In single
+// precision a stale halo can stay within this bound, which is why the ghosts are checked too.
 double initial_modes_advance(Formula *formula, const Problem *problem, int64_t step) {
     const Domain *domain = &problem->domain;
     const double roundings = 4 * precision_epsilon(problem->precision);

@@ -10,6 +10,7 @@
 
 enum { CACHE_LINE = 64 };
 
+// On x86, the portable kernels call the C library for each fused multiply-add: exact, but slow.
 typedef enum { SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512, SIMD_KINDS } Simd;
 
 bool simd_available(Simd simd);

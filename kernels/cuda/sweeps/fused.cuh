@@ -5,6 +5,10 @@
 //
 // A warp spans the tile's width. In the later steps x neighbours come by shuffle, and only the rows
 // at the top and bottom of each warp's patches go through shared memory.
+//
+// A block takes nearly all of an SM's registers, so it has few warps, and relies on the ring to
+// hide the memory's latency. It is also up to 128 planes tall, and the boundary lane may have to
+// wait for one to end.
 #pragma once
 
 #include "cuda/sweeps/ring.cuh"
