@@ -118,6 +118,13 @@ def test_easy_and_impossible_solves_end_cleanly(haloapp, backend, solver):
     assert beyond.json["step"] < SOLVE["steps"] and beyond.json["residual"] < 1e-6
 
 
+def test_a_solve_that_needs_no_iteration_replaces_the_earlier_output(haloapp):
+    problem = SOLVE | CG | QUICK | {"backend": "cpu"}
+    assert haloapp(**problem).fields().any()
+    zero = haloapp(**problem | {"initial": right_hand_side(haloapp.folder, 0)})
+    assert not zero.fields().any()
+
+
 def test_a_point_source_leaves_zeros_at_a_wall_that_pass_the_ghost_check(haloapp, backend):
     source = right_hand_side(haloapp.folder, 0)
     with h5py.File(haloapp.folder / "0.h5", "r+") as file:

@@ -60,9 +60,8 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
     [KEY_WARMUP] = KEY(warmup, FORM_COUNT, "5", "extra untimed steps", .high = MAX_STEPS),
     [KEY_BACKEND] = KEY(backend, FORM_WORD, "auto", "auto is cuda where every rank has a GPU",
                         WORDS("auto", "cuda", "cpu")),
-    [KEY_TRANSPORT] =
-        KEY(transport, FORM_WORD, "auto", "how halos travel; auto is the faster of mpi and staged",
-            .words = TRANSPORT_NAMES),
+    [KEY_TRANSPORT] = KEY(transport, FORM_WORD, "auto",
+                          "how halos travel; auto tries mpi and staged", .words = TRANSPORT_NAMES),
     [KEY_CUDA_AWARE] = KEY(cuda_aware, FORM_WORD, "auto", "overrides what MPI says of itself",
                            WORDS("auto", "on", "off")),
     [KEY_EXCHANGE] =

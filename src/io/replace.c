@@ -126,6 +126,9 @@ static const char *reason_to_keep(const Config *config, const Summary *summary, 
         return further ? NULL : "this run restarted from it, and adds no later field";
     if (summary->step > summary->first_step)
         return NULL;
+    // A solve can be complete without an iteration, as when f is zero.
+    if (summary->converged == ANSWER_YES && summary->step == 0 && config->steps > 0)
+        return NULL;
     // With no step made, a field may still have come from a snapshot.
     if (further && !header_differences(earlier, config).length)
         return NULL;

@@ -1,7 +1,7 @@
 // The rule for when a run may replace a file. Nothing here is collective.
 //
-// A run replaces only what haloapp wrote under the same output name. It never replaces its restart
-// source with less, nor an earlier result when it made no step.
+// A run replaces only what haloapp wrote, and never another output's snapshot. It never replaces
+// its restart source with less, nor an earlier result when it made no step.
 #pragma once
 
 #include "analysis/results.h"
