@@ -84,7 +84,7 @@ sanitize: ## run the C tests and a few jobs under ASan and UBSan
 
 FUZZ_SECONDS ?= 600
 FUZZED := $(wildcard src/config/*.c src/grid/*.c src/physics/*.c) src/halo/plan.c src/util/error.c src/util/text.c
-fuzz: ## fuzz the config parser for FUZZ_SECONDS; needs clang with libFuzzer
+fuzz: $(EQUATION_FILES) ## fuzz the config parser for FUZZ_SECONDS; needs clang with libFuzzer
 	@mkdir -p $(BUILD)/fuzz/corpus
 	clang -std=c11 -D_GNU_SOURCE $(INCLUDES) -g $(SANITIZE) -fsanitize=fuzzer \
 	  tests/fuzz/fuzz_config.c $(FUZZED) -lm -o $(BUILD)/fuzz/config

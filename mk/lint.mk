@@ -16,7 +16,7 @@ lint-format:
 
 lint-tidy: $(TIDY)
 # The stand-in's headers come last, and give the lesson a cuda_runtime.h on any machine.
-tidy/%: FORCE
+tidy/%: $(EQUATION_FILES) FORCE
 	$(call say,TIDY,$*)
 	$(Q)clang-tidy --quiet $* -- $(WARNINGS) -D_GNU_SOURCE $(INCLUDES) -Itests -std=c11 -fopenmp \
 	  -fno-caret-diagnostics $(FOUND_CFLAGS) $(CMOCKA_CFLAGS) \

@@ -14,12 +14,18 @@ $(call say,NVCC,$<)
 $(Q)$(NVCC) $(ALL_NVCCFLAGS) $(OWN_NVCCFLAGS) -MMD -MP -c $< -o $@
 endef
 
-$(BUILD)/%.o: %.c $(BUILD)/c.settings
+# An #include for each row of the table of equations, which the preprocessor cannot write itself.
+EQUATION_FILES := $(BUILD)/include/equation_files.h
+$(EQUATION_FILES): src/physics/equation.h
+	@mkdir -p $(@D)
+	$(Q)sed -nE 's|^ *ROW\(\w+, *(\w+),.*|#include "physics/\1.h"|p' $< >$@
+
+$(BUILD)/%.o: %.c $(BUILD)/c.settings | $(EQUATION_FILES)
 	$(call say,CC,$<)
 	@mkdir -p $(@D)
 	$(Q)$(MPICC) $(ALL_CFLAGS) $(OWN_CFLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/%.o: %.cu $(BUILD)/cuda.settings
+$(BUILD)/%.o: %.cu $(BUILD)/cuda.settings | $(EQUATION_FILES)
 	$(compile_cuda)
 
 # q, not r: objects from different folders may share a name.

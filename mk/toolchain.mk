@@ -39,7 +39,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
             -Werror=implicit-function-declaration
 # A bare name would find the built-in table first. make's abspath cannot take spaces.
 TABLE_PATH = $(if $(filter /%,$(firstword $(KERNEL_TABLE))),,$(CURDIR)/)$(KERNEL_TABLE)
-INCLUDES := -Isrc -Ikernels
+INCLUDES := -Isrc -Ikernels -I$(BUILD)/include
 ALL_CFLAGS = -O3 -g -fPIC -fno-semantic-interposition $(WARNINGS) -D_GNU_SOURCE $(INCLUDES) $(FOUND_CFLAGS) $(CPPFLAGS) $(CFLAGS) \
              -std=c11 -fopenmp -fno-fast-math -ffp-contract=off
 ALL_NVCCFLAGS = -O3 -lineinfo $(INCLUDES) $(CUDA_FLAGS) -DHALOAPP_CUDA_ARCHS='"$(CUDA_CODE)"' \

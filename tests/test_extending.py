@@ -11,7 +11,7 @@ import reference
 from building import copy_sources, make
 
 PAGE = (harness.ROOT / "docs/extending.md").read_text()
-UPDATE, ROW, INCLUDE, LIMIT = re.findall(r"```c\n(.*?)```", PAGE, re.DOTALL)
+UPDATE, ROW, LIMIT = re.findall(r"```c\n(.*?)```", PAGE, re.DOTALL)
 COMMANDS = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).splitlines()
 
 pytestmark = pytest.mark.slow  # each test builds haloapp
@@ -26,7 +26,6 @@ def insert_before(path, anchor, text):
 def build(tree, backend, row=ROW, more=""):
     (tree / "src/physics/advection.h").write_text(UPDATE + more)
     insert_before(tree / "src/physics/equation.h", "    ROW(EQUATION_WAVE,", row)
-    insert_before(tree / "src/physics/update.h", '#include "physics/diffusion.h"', INCLUDE)
     settings = ["CUDA=yes" if backend == "cuda" else "CUDA=no", "CFLAGS=-O0 -g0 -DHALOAPP_PORTABLE"]
     make(tree, f"-j{harness.CORES}", "build/haloapp", *settings, timeout=900)
     return tree / "build/haloapp"

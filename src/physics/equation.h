@@ -14,8 +14,8 @@ typedef enum {
     ITERATIVE,    // F is a positive definite operator, and the steps solve F(u) = f: vectors.h
 } Stepping;
 
-// Each row's file, NAME.h, defines NAME_update(), and update.h includes it. The rest of a row is
-// its `Equation`. docs/extending.md walks through adding one.
+// Each row's file, NAME.h, defines NAME_update(); make has update.h include it. The rest of a row
+// is its `Equation`. docs/extending.md walks through adding one.
 #define FOR_EACH_EQUATION(ROW)                                                                     \
     ROW(EQUATION_DIFFUSION, diffusion, FIRST_ORDER, .parameter = "alpha", .scale = stencil_scale,  \
         .limit = diffusion_limit, .mode = diffusion_mode)                                          \

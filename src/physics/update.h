@@ -1,9 +1,9 @@
 // A cell's update, for every kernel of both backends. C includers define the type `real` first.
 #pragma once
 
-#include "physics/diffusion.h"
-#include "physics/poisson.h"
-#include "physics/wave.h"
+#include "physics/cell.h"
+
+#include <equation_files.h> // make lists the file of each row in equation.h
 
 #define UPDATE_IF(id, name, ...) scheme.equation == (id) ? name##_update(at, scale):
 
