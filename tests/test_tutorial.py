@@ -81,5 +81,5 @@ def test_halolabs_manual_quotes_the_recorded_results():
     text = " ".join((TUTORIAL.parent / "halolab.md").read_text().split())
     assert f"within {math.ceil(pack)}% of the bulk" in text
     assert f"about {launch[0] / launch[3]:.0f} times as many kernels" in text
-    assert f"Launch {depth[0] + 1:,.0f} blocks" in text
+    assert f"One stream accepts {depth[0]:,.0f} launches" in text
     assert f"there are {depth[3] / depth[0]:.0f} times as many" in text
