@@ -5,6 +5,13 @@
 
 enum { MOST_RUNS_LISTED = 4 };
 
+const RankEvidence *draft_first_named(const Draft *draft) {
+    for (int rank = 0; rank < draft->ranks; rank++)
+        if (draft->named[rank])
+            return &draft->evidence->ranks[rank];
+    return NULL;
+}
+
 int draft_count_named(const Draft *draft) {
     int count = 0;
     for (int rank = 0; rank < draft->ranks; rank++)

@@ -20,6 +20,7 @@ typedef struct {
 // Adds "rank 3 on a, ranks 8-11 on b" to the text, shortened if there are many.
 void draft_list_named(Draft *draft);
 int draft_count_named(const Draft *draft);
+const RankEvidence *draft_first_named(const Draft *draft); // or NULL
 
 // Adds the text and the named ranks to the results, under a code.
 void draft_submit(Draft *draft, const char *code);

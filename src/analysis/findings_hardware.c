@@ -8,13 +8,9 @@ enum { OTHER_SOCKET = 20 };
 
 // Names the ranks that `has_fault` picks. Returns the first of them, or NULL.
 static const RankEvidence *name_ranks(Draft *draft, bool (*has_fault)(const RankEvidence *)) {
-    const RankEvidence *first = NULL;
-    for (int rank = 0; rank < draft->ranks; rank++) {
+    for (int rank = 0; rank < draft->ranks; rank++)
         draft->named[rank] = has_fault(&draft->evidence->ranks[rank]);
-        if (draft->named[rank] && !first)
-            first = &draft->evidence->ranks[rank];
-    }
-    return first;
+    return draft_first_named(draft);
 }
 
 // Lists them, and begins a sentence with the figures of the first.

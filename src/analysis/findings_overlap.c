@@ -35,13 +35,6 @@ static bool held_by_bulk(const RankEvidence *rank, double together, double alone
            together > real->bulk_begin + BULK_ENDING * (real->bulk_end - real->bulk_begin);
 }
 
-static const RankEvidence *first_named(const Draft *draft) {
-    for (int rank = 0; rank < draft->ranks; rank++)
-        if (draft->named[rank])
-            return &draft->evidence->ranks[rank];
-    return NULL;
-}
-
 static const char *boundary_advice(const RunSetup *setup, const RankEvidence *rank) {
     if (setup->backend == BACKEND_CUDA && !rank->info.gpu.has_priorities)
         return "This GPU has no stream priorities: try launch_first=boundary.";
@@ -64,7 +57,7 @@ void find_boundary_queued(Draft *draft) {
             (rank->info.gpu_ranks <= 1 || evidence->setup->priority != PRIORITY_HIGH) &&
             held_by_bulk(rank, rank->together.packed, rank->alone.packed, queued);
     }
-    const RankEvidence *rank = first_named(draft);
+    const RankEvidence *rank = draft_first_named(draft);
     if (!rank)
         return;
     draft_add(draft, "The boundary kernel queued behind the bulk kernel (");
@@ -127,7 +120,7 @@ void find_late_messages(Draft *draft) {
         draft->named[i] = rank->alone.arrived < HELD_UP * rank->alone.bulk_end &&
                           held_by_bulk(rank, rank->together.arrived, rank->alone.arrived, queued);
     }
-    const RankEvidence *rank = first_named(draft);
+    const RankEvidence *rank = draft_first_named(draft);
     if (!rank || 2 * draft_count_named(draft) <= draft->ranks)
         return;
     draft_add(draft,
