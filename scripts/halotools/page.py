@@ -124,6 +124,10 @@ class Page:
         """With a format, the figures also go beside the page, as STEM-NAME.FORMAT."""
         write_file(path, self.html())
         if picture_format:
-            for name, (figure, png) in self._figures.items():
-                picture = png if picture_format == "png" else figure_bytes(figure, picture_format)
-                write_file(path.with_name(f"{path.stem}-{name}.{picture_format}"), picture)
+            for name in self._figures:
+                self._write_figure(name, path, picture_format)
+
+    def _write_figure(self, name: str, page: Path, picture_format: str) -> None:
+        figure, png = self._figures[name]
+        picture = png if picture_format == "png" else figure_bytes(figure, picture_format)
+        write_file(page.with_name(f"{page.stem}-{name}.{picture_format}"), picture)

@@ -4,9 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from halotools.files import write_file
 from halotools.page import Page
-from halotools.style import figure_bytes
 
 
 class Document(Page):
@@ -35,8 +33,7 @@ class Document(Page):
     def saved_figure(self, name: str, figure: Figure, caption: str) -> None:
         super().saved_figure(name, figure, caption)
         if not self._deferred:
-            extension = self._picture_format
-            write_file(Path(f"{self.stem}-{name}.{extension}"), figure_bytes(figure, extension))
+            self._write_figure(name, self.path, self._picture_format)
 
     def write(self, path: Path, picture_format: str | None = None) -> None:
         super().write(path, picture_format or (self._picture_format if self._deferred else None))
