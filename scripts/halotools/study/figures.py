@@ -53,7 +53,7 @@ def ranks_axis(axes: Axes, counts: Iterable[int], most_labels: int = 5) -> None:
 
 def nodes_axis(axes: Axes, curves: list[Curve]) -> None:
     """Above the ranks, where some run had several nodes and each rank count had one node count."""
-    sizes = {(run.ranks, len(run.host_cell_seconds)) for curve in curves for run in curve.runs}
+    sizes = {(run.ranks, len(run.hosts)) for curve in curves for run in curve.runs}
     nodes = dict(sizes)
     if len(nodes) == len(sizes) and max(nodes.values()) > 1:
         top, ticks = axes.secondary_xaxis("top"), axes.get_xticks()

@@ -34,7 +34,7 @@ def _gcells(run: Measurement) -> dict[str, float]:
 
 def _link_gbs(run: Measurement) -> dict[str, float]:
     """The slower of its fastest link in and out, so that one bad neighbour cannot fail a host."""
-    alone = len(run.host_cell_seconds) == 1  # then the links within the host are all there is
+    alone = len(run.hosts) == 1  # then the links within the host are all there is
     sent: dict[str, float] = defaultdict(float)
     received: dict[str, float] = defaultdict(float)
     for (source, destination), rate in run.link_gbs.items():
@@ -62,7 +62,7 @@ def _largest_jobs(collection: Collection) -> list[dict[str, list[Measurement]]]:
         for point in curve.points:
             own = defaultdict(list)
             for run in point.runs:
-                for host in run.host_cell_seconds:
+                for host in run.hosts:
                     own[host].append(run)
             jobs |= own
         found.append(jobs)

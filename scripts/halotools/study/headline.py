@@ -56,7 +56,7 @@ def _solve_text(base: Point, last: Point) -> str:
 
 
 def _job(point: Point) -> str:
-    nodes = len(point.runs[0].host_cell_seconds)
+    nodes = len(point.runs[0].hosts)
     return rank_counts(point.runs) + f" on {nodes:,} nodes" * (nodes > 1)
 
 

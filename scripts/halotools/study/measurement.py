@@ -112,6 +112,10 @@ class Measurement:
         return (end, self.config.get("tolerance"), frozenset(self.problem.items()))
 
     @cached_property
+    def hosts(self) -> frozenset[str]:
+        return frozenset(self.seats["host"])
+
+    @cached_property
     def host_cell_seconds(self) -> dict[str, float]:
         """Compute time per cell of each host's slowest rank; NaN without analysis."""
         order = np.argsort(self.cell_seconds)  # the last one stays

@@ -88,7 +88,7 @@ def found_slow_links(runs: list[Measurement]) -> list[Standing]:
 
 def suspects(runs: list[Measurement]) -> list[Suspect]:
     """The most often named first."""
-    took_part = Counter(host for run in analysed_runs(runs) for host in set(run.seats["host"]))
+    took_part = Counter(host for run in analysed_runs(runs) for host in run.hosts)
     found = []
     for code, slow in ((SLOW_RANKS, _slow_hosts), (SLOW_LINKS, _slow_links)):
         by_run = [

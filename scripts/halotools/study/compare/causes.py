@@ -70,7 +70,7 @@ def causes(before: Runs, after: Runs, changes: list[Change]) -> dict[str, float]
 
 def _usually_named(runs: Runs, code: str) -> set[str]:
     """The hosts that a finding names in most of their runs."""
-    took_part = Counter(host for run in runs for host in run.host_cell_seconds)
+    took_part = Counter(host for run in runs for host in run.hosts)
     named = Counter(host for run in runs for host in set(run.seats["host"][run.named_ranks(code)]))
     return {host for host, count in named.items() if 2 * count > took_part[host]}
 

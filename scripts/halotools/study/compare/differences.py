@@ -68,7 +68,7 @@ def _machine_changes(old: Entry, new: Entry) -> dict[Change, set[str]]:
     """Each with its hosts. One that the baseline lacks differs if no host there was like it."""
     variables = tuning_names(old.runs + new.runs)
     before, after = facts_of(old.runs, variables), facts_of(new.runs, variables)
-    found, hosts = defaultdict(set, _clock_changes(old, new)), _hosts([new])
+    found, hosts = defaultdict(set, _clock_changes(old, new)), new.hosts
     for name in sorted(before.keys() & after.keys()):
         anywhere = set().union(*before[name].values())
         for host, values in after[name].items():
@@ -83,10 +83,6 @@ def _machine_changes(old: Entry, new: Entry) -> dict[Change, set[str]]:
     return found
 
 
-def _hosts(entries: list[Entry]) -> set[str]:
-    return {host for entry in entries for run in entry.runs for host in run.host_cell_seconds}
-
-
 def differences(pairs: list[tuple[Entry, Entry]]) -> list[Difference]:
     hosts: dict[Change, set[str]] = defaultdict(set)
     points: dict[Change, list[str]] = defaultdict(list)
@@ -98,7 +94,7 @@ def differences(pairs: list[tuple[Entry, Entry]]) -> list[Difference]:
         for change, where in _machine_changes(old, new).items():
             hosts[change] |= where
             points[change].append(new.name)
-    was, now = (_hosts([pair[side] for pair in pairs]) for side in (0, 1))
+    was, now = ({host for pair in pairs for host in pair[side].hosts} for side in (0, 1))
     found = [
         Difference(
             *change,

@@ -28,6 +28,10 @@ class Entry:
         return " ".join(setting_words(self.varied))
 
     @property
+    def hosts(self) -> set[str]:
+        return {host for run in self.runs for host in run.hosts}
+
+    @property
     def name(self) -> str:
         return ", ".join(filter(None, [self.curve, plural(self.ranks, "rank")]))
 

@@ -86,7 +86,7 @@ def _why_slower(outcome: Outcome, old: Entry, new: Entry) -> str:
         texts.append("with analyze=off, the runs do not say which part")
     elif not texts:
         texts.append("no part that was timed alone explains it")
-    hosts = {host for run in new.runs for host in run.host_cell_seconds}
+    hosts = new.hosts
     if len(outcome.hosts) == len(hosts) > 1:
         texts.append(f"on all {len(hosts):,} hosts")
     elif outcome.hosts:
