@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from building import commit_all, copy_sources, make, stand_in
-from harness import run_command
+from harness import ROOT, run_command
 
 VERSION_OBJECT, BOX_OBJECT = "build/src/util/version.o", "build/src/grid/box.o"
 
@@ -212,3 +212,11 @@ def test_c_tests_that_cannot_be_built_do_not_pass(tree):
     assert "finds no cmocka" in make(tree, "test-unit", *without, status=2).stderr
     rest = make(tree, "test", *without, "--assume-old=test-programs", "PYTHON=true").stdout
     assert re.search(r"SKIPPED: 1 C test.*\n$", rest)
+
+
+@pytest.mark.slow
+def test_the_fuzzer_links_and_runs(tmp_path):
+    if not shutil.which("clang"):
+        pytest.skip("needs clang with libFuzzer")
+    result = make(ROOT, "fuzz", "CUDA=no", f"BUILD={tmp_path}", "FUZZ_SECONDS=1")
+    assert re.search(r"Done \d+ runs", result.stderr)
