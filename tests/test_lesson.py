@@ -117,6 +117,13 @@ def test_the_manual_says_what_each_todo_leads_to(judge, todo):
     assert re.search(rf"(?m)^\| {todo} \|.*\| {', '.join(codes) or 'passed'} \|$", MANUAL), codes
 
 
+@pytest.mark.parametrize("declaration", ["cudaDeviceProp p;", "cudaMemcpyKind k;"])
+def test_a_type_spelt_as_in_cxx_is_not_blamed_on_a_header(judge, declaration):
+    (finding,) = judge(edited((BULK, declaration))).findings
+    assert finding.code == "compile_error"
+    assert "The file is C" in finding.hint
+
+
 def test_what_a_helper_makes_is_named_after_its_callers(judge):
     helpers = """
         static double *pinned(void) { void *p; cudaMallocHost(&p, faces_bytes); return p; }

@@ -36,7 +36,8 @@ REPLACED = {
 }
 UNKNOWN_NAME = re.compile(
     r"(?:undefined reference"
-    r"|error: (?=.*(?:implicit declaration|undeclared|unknown type|No such file|not found)))"
+    r"|error: (?!.*'(?:struct|enum)' keyword)"  # a known type, spelt as in C++
+    r"(?=.*(?:implicit declaration|undeclared|unknown type|No such file|not found)))"
     r".*?\b((?:cuda|cu[A-Z]|MPIX?_|nccl|nvtx|nvshmem)[\w.]*)"
 )
 
