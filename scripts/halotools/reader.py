@@ -35,7 +35,7 @@ PHASES = (
     "reduction",
 )
 # What a run did before the key existed.
-LATER_KEYS = {"exchange": "direct", "reserve_sms": 0, "read_back": "on"}
+LATER_KEYS = {"exchange": "direct", "reserve_sms": 0, "read_back": "on", "overwrite": "off"}
 BEFORE_EQUATIONS = {"equation": "diffusion", "reduce_every": 0}
 LATER_KEYS |= BEFORE_EQUATIONS
 # Keys of some equations only, each with the line of `problem` which shows that it was used.

@@ -54,6 +54,7 @@ typedef enum {
     KEY_ANALYZE,
     KEY_VERIFY,
     KEY_OUTPUT,
+    KEY_OVERWRITE,
     KEY_WRITE_FIELDS,
     KEY_READ_BACK,
     KEY_SNAPSHOT_EVERY,
@@ -110,7 +111,7 @@ typedef struct {
 
     bool analyze, verify;
     char output[PATH_BYTES]; // empty: none
-    bool write_fields, read_back;
+    bool overwrite, write_fields, read_back;
     int64_t snapshot_every;
     Restart restart;
     char restart_file[PATH_BYTES];

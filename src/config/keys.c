@@ -111,6 +111,10 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
         KEY(verify, FORM_SWITCH, "on", "check the halos and the answer", WORDS("off", "on")),
     [KEY_OUTPUT] = KEY(output, FORM_PATH, "haloapp.h5", "the HDF5 file; less .h5, STEM",
                        WORDS("none"), .other = "FILE"),
+    [KEY_OVERWRITE] = KEY(overwrite, FORM_SWITCH, "off",
+                          "on replaces any haloapp output; off keeps what the new file does not\n"
+                          "supersede, as NAME.kept1 and so on",
+                          WORDS("off", "on")),
     [KEY_WRITE_FIELDS] =
         KEY(write_fields, FORM_SWITCH, "on", "off writes timings only", WORDS("off", "on")),
     [KEY_READ_BACK] =

@@ -23,7 +23,7 @@ from halotools.study.geometry import exchanged_arrays
 INCIDENTAL_KEYS = (
     "grid", "grid_per_rank", "process_grid", "steps", "warmup", "analyze", "verify", "output",
     "write_fields", "snapshot_every", "restart", "time_limit", "peer_timeout", "cuda_aware",
-    "read_back",
+    "read_back", "overwrite",
 )  # fmt: skip
 CONFIG_KINDS = {
     **dict.fromkeys(("stencil", "precision", "boundary", "backend", "transport"), text),
