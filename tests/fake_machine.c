@@ -49,8 +49,8 @@ Device *cuda_device_create(const DeviceOptions *options) {
     fatal("a made-up GPU runs nothing");
 }
 
-void cuda_gpu_prefer(int index) {
-    (void)index;
+const char *cuda_gpu_try(int index) {
+    return own_seat()[1 + index] == '!' ? "it is busy" : NULL;
 }
 
 Gpu cuda_gpu_select(int index) {

@@ -71,6 +71,23 @@ def test_a_mix_names_the_hosts(cluster, wanted):
     assert "host-a, host-c have a GPU, but ranks on host-b have none (no driver)" in message
 
 
+@pytest.mark.parametrize("wanted", ["auto", "cuda"])
+def test_a_gpu_that_cannot_be_used_is_status_2(cluster, wanted):
+    message = cluster("a0 b! c0", backend=wanted, status=2).stderr
+    assert "ranks on host-b have a GPU but cannot use it (it is busy)" in message
+
+
+def test_a_driver_that_is_too_old_does_not_mean_the_cpu(haloapp):
+    if "not built in" in haloapp("--version", ranks=None, json=False).stdout:
+        pytest.skip("built without CUDA")
+    build = ["cc", "-shared", "-fPIC", harness.ROOT / "tests/old_driver.c", "-o", "libcuda.so.1"]
+    harness.run_command([*build, "-Wl,-soname,libcuda.so.1"], haloapp.folder)
+    old = {"ranks": None, "env": {"LD_PRELOAD": haloapp.folder / "libcuda.so.1"}} | SMALL
+    (message,) = haloapp(status=2, **old).messages
+    assert "cannot use it (CUDA driver version is insufficient" in message
+    assert haloapp(backend="cpu", **old).json["verification"] == "passed"
+
+
 def test_cuda_without_a_gpu_names_the_way_out(haloapp):
     result = haloapp(ranks=2, backend="cuda", env=NO_GPU, status=1, **SMALL)
     assert result.stderr.count("no rank has a GPU") == 1

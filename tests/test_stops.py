@@ -101,6 +101,19 @@ def test_a_stopped_rank_is_named_and_not_those_that_wait(haloapp, silent, phase,
     assert f"from rank {silent}, on " in verdict and verdict.count("rank") == 1
 
 
+@pytest.mark.slow
+def test_a_stopped_rank_ends_the_job_with_default_keys_and_never_with_0(haloapp):
+    problem = ENDLESS | {"ranks": 2, "env": harness.QUICK_EXIT, "output": "none"}
+    with haloapp.start(**problem) as usual, haloapp.start(peer_timeout=0, **problem) as patient:
+        for job in (patient, usual):
+            wait_for_words(job, "haloapp: step")
+            os.kill(pid_of(job, 1), signal.SIGSTOP)
+        assert "within peer_timeout = 120 s" in usual.wait(status=1, timeout=200).stderr
+        for number in (signal.SIGCONT, signal.SIGUSR1):
+            os.kill(pid_of(patient, 1), number)
+        assert patient.wait().json["verification"] == "passed"
+
+
 def test_a_stall_is_reported_with_its_rank(haloapp):
     with haloapp.start(ranks=3, **ENDLESS) as job:
         wait_for_words(job, "haloapp: step")

@@ -54,7 +54,7 @@ Streams::~Streams() {
 
 bool lab_gpu_find(LabGpu *gpu, Error *error) {
     const char *why_none;
-    if (cuda_gpu_count(&why_none) == 0)
+    if (cuda_gpu_count(&why_none) <= 0)
         return error_set(error, STATUS_FAILURE, "%s", why_none);
     cudaDeviceProp properties;
     size_t total_bytes;

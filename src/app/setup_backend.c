@@ -14,7 +14,7 @@ void setup_gpu_early(void) {
     const char *why_none = NULL;
     const int visible = local_rank < 0 ? 0 : cuda_gpu_count(&why_none);
     if (visible > 0)
-        cuda_gpu_prefer(affinity_gpu(local_rank, visible));
+        (void)cuda_gpu_try(affinity_gpu(local_rank, visible)); // find_gpus() reports a failure
 }
 
 // Collective. The hosts of the ranks where `yes` is true, as "a, b, c, d and 3 more".
@@ -34,14 +34,34 @@ static Prose name_hosts(const Machine *machine, bool yes) {
     return names;
 }
 
+// Collective. The CPU must not stand in for a GPU that is broken: its timings would pass for the
+// GPU's.
+static bool check_usable(const Config *request, const Machine *machine, const char *fault,
+                         Error *error) {
+    const Comm *comm = &machine->comm;
+    const int first = comm_first(comm, fault != NULL);
+    if (first == comm->ranks)
+        return true;
+    Phrase cause = text_format("%s", fault ? fault : "");
+    comm_broadcast(comm, first, &cause, sizeof cause);
+    return config_refuse(request, KEY_BACKEND, error,
+                         "ranks on %s have a GPU but cannot use it (%s); mend that, or set "
+                         "backend=cpu",
+                         name_hosts(machine, fault != NULL).text, cause.text);
+}
+
 // Uses GPUs if every rank has one, and the CPU if none has. A mix is an error.
 static bool find_gpus(const Config *request, Machine *machine, Error *error) {
     const Comm *comm = &machine->comm;
     const char *reason = "";
     const int visible = cuda_gpu_count(&reason), first_without = comm_first(comm, visible == 0);
+    // The GPU that setup_gpu_early() chose, unless it read another launcher's stale variables.
+    const int gpu = visible > 0 ? affinity_gpu(machine->own.local_rank, visible) : 0;
+    const char *fault = visible == GPUS_UNUSABLE ? reason : visible ? cuda_gpu_try(gpu) : NULL;
+    if (!check_usable(request, machine, fault, error))
+        return false;
     if (first_without == comm->ranks) {
-        // The GPU that setup_gpu_early() chose, unless it read another launcher's stale variables.
-        machine_use_gpu(machine, affinity_gpu(machine->own.local_rank, visible));
+        machine_use_gpu(machine, gpu);
         return true;
     }
     snprintf(machine->why_cpu, sizeof machine->why_cpu, "%s", reason);

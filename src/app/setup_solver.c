@@ -52,7 +52,10 @@ static bool refuse_as(const Config *config, Key key, Error *error) {
 static bool use_transport(Solver *solver, const Config *config, TransportKind kind, Error *error) {
     if (engine_info(solver->engine)->transport == kind)
         return true;
-    if (!engine_connect(solver->engine, kind, error))
+    watchdog_enter_library("starting the transport");
+    const bool connected = engine_connect(solver->engine, kind, error);
+    watchdog_resume();
+    if (!connected)
         return refuse_as(config, KEY_TRANSPORT, error);
     // The first exchange sets up connections, and shows whether MPI really takes device pointers.
     if (config->backend == BACKEND_CUDA && config->cuda_aware == CHOICE_ON &&

@@ -67,7 +67,7 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
                       Error *error) {
     HaloPlan *plan = config_plan(config, split, machine->comm.rank);
     Device *device =
-        machine_create_device(machine, config->priority, plan->messages, config->peer_timeout);
+        machine_create_device(machine, config->priority, plan->messages, config_peer_timeout(config));
     const Problem problem = config_problem(config);
     const size_t bytes = layout_bytes(plan->layout);
     Solver *solver = allocate(1, sizeof *solver);

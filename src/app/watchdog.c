@@ -1,8 +1,7 @@
 #include "app/watchdog.h"
 
-#include "app/file_alarm.h"
+#include "app/alarm.h"
 #include "app/job.h"
-#include "app/stop.h"
 #include "util/clock.h"
 #include "util/prose.h"
 #include "util/wait.h"
@@ -17,6 +16,9 @@ static const double TICK_SECONDS = 0.1, WORRY_SECONDS = 1;
 
 // What a file gets beyond `peer_timeout`. A slow disk must not cost a result.
 static const double FILE_SECONDS = 5, SLOWEST_DISK_BYTES_PER_S = 2e6;
+
+// What a library gets beyond it to start or end, which takes long on a large job.
+static const double LIBRARY_SECONDS = 180;
 
 // Partners are 1, 2, 4, ... ranks away on both sides, so news gets around any few silent ranks.
 enum { MOST_PARTNERS = 64, RANKS_NAMED = 4 };
@@ -38,8 +40,8 @@ static struct {
     Watcher watcher;
     Comm comm;
     Engine *engine;
-    double timeout, time_limit, tick, worry;
-    bool ends_job, paused, reported, spoken_for;
+    double timeout, tick, worry;
+    bool paused, spoken_for;
     char (*hosts)[HOST_BYTES];
 
     int partner_count;
@@ -139,19 +141,13 @@ static Prose describe_silence(double now) {
 // The lowest rank that is not silent speaks for all. As it ends the job it falls silent too, which
 // must not be held against it.
 static void judge(double now) {
-    const bool ends = dog.ends_job || (dog.time_limit > 0 && stop_elapsed() > dog.time_limit) ||
-                      (dog.engine && !engine_can_wait_for_ever(dog.engine));
     for (int rank = 0; rank < dog.comm.rank; rank++)
         if (!is_silent(rank, now, dog.timeout / 2)) {
-            dog.spoken_for = ends;
+            dog.spoken_for = true;
             return;
         }
-    if (!dog.spoken_for && (ends || !dog.reported))
-        fprintf(stderr, "haloapp: %s%s\n", describe_silence(now).text,
-                ends ? "" : ". Still waiting; set peer_timeout to end such a job");
-    dog.reported = true;
-    if (!ends)
-        return;
+    if (!dog.spoken_for)
+        fprintf(stderr, "haloapp: %s\n", describe_silence(now).text);
     if (dog.engine)
         engine_abandon(dog.engine);
     job_abort();
@@ -183,7 +179,7 @@ static void take_turn(Watcher *watcher, double now, double waited) {
     if (now - dog.progress_at > dog.timeout && dog.comm.ranks > 1)
         judge(now);
     else
-        dog.reported = dog.spoken_for = false;
+        dog.spoken_for = false;
 }
 
 static void add_partner(int rank) {
@@ -201,11 +197,9 @@ static void add_partner(int rank) {
 void watchdog_start(const Comm *comm, const Config *config) {
     const int ranks = comm->ranks;
     dog.comm = comm_duplicate(comm->mpi);
-    dog.timeout = config->peer_timeout;
-    dog.time_limit = config->time_limit;
+    dog.timeout = config_peer_timeout(config);
     dog.tick = fmin(TICK_SECONDS, dog.timeout / 20);
     dog.worry = fmin(WORRY_SECONDS, dog.timeout / 4);
-    dog.ends_job = config_is_set(config, KEY_PEER_TIMEOUT);
     dog.hosts = comm_gather(comm, comm->host, HOST_BYTES);
     dog.known = allocate((size_t)message_bytes(), 1);
     dog.heard_at = allocate((size_t)ranks, sizeof *dog.heard_at);
@@ -245,6 +239,7 @@ void watchdog_stop(void) {
     free((void *)dog.hosts);
     free(dog.known);
     free(dog.heard_at);
+    watchdog_enter_library("MPI's shutdown");
     comm_free(&dog.comm);
 }
 
@@ -253,22 +248,35 @@ void watchdog_guard(Engine *engine) {
 }
 
 // The last rank keeps a later alarm, in case it is rank 0 that has stalled.
-void watchdog_pause(int64_t file_bytes) {
+static void set_alarm(double extra_seconds, const char *what, const char *other_cause) {
     const int rank = dog.comm.rank, last = dog.comm.ranks - 1;
-    const double seconds =
-        dog.timeout + (rank ? 2 : 1) * FILE_SECONDS + (double)file_bytes / SLOWEST_DISK_BYTES_PER_S;
-    const double limit = dog.ends_job         ? 0
-                         : dog.time_limit > 0 ? dog.time_limit - stop_elapsed()
-                                              : INFINITY;
+    const double seconds = dog.timeout + extra_seconds + (rank ? FILE_SECONDS : 0);
+    Prose line = {0};
+    prose_add(&line,
+              "%s has outlasted peer_timeout and its own allowance, %.0f s in all. A rank has "
+              "stalled or lost its network, or %s; ranks that are inside a library cannot tell "
+              "which. Raise peer_timeout if it can take so long",
+              what, seconds, other_cause);
+    if (last > 0 && (rank == 0 || rank == last))
+        alarm_set(seconds, line.text);
+}
+
+void watchdog_enter_library(const char *what) {
+    set_alarm(LIBRARY_SECONDS, what, "a driver hangs");
+}
+
+void watchdog_pause(int64_t file_bytes) {
     dog.paused = true;
-    file_alarm_clear();
-    if (file_bytes != NO_FILE && last > 0 && (rank == 0 || rank == last))
-        file_alarm_set(seconds, fmax(seconds, limit));
+    if (file_bytes == NO_FILE)
+        watchdog_enter_library("starting the backend");
+    else
+        set_alarm(FILE_SECONDS + (double)file_bytes / SLOWEST_DISK_BYTES_PER_S,
+                  "reading or writing a file", "the disk hangs");
 }
 
 void watchdog_resume(void) {
     dog.paused = false;
-    file_alarm_clear();
+    alarm_clear();
 }
 
 double watchdog_cut_off_seconds(void) {

@@ -103,7 +103,7 @@ typedef struct {
     bool loopback;
     double link_latency_us, link_bandwidth_gbs;
     int ipc_ranks;       // ipc joins only ranks with equal rank / ipc_ranks; 0: the whole host
-    double peer_timeout; // seconds without progress until the silent rank is named
+    double peer_timeout; // seconds without progress until the job ends; 0: never
     Choice graph;
     int fuse;
     int halo_depth; // 0: fuse x radius
@@ -182,6 +182,11 @@ static inline bool config_is_set(const Config *config, Key key) {
 
 static inline int config_halo_depth(const Config *config) {
     return config->halo_depth ? config->halo_depth : config->fuse * stencil_radius(config->stencil);
+}
+
+// "For ever" is 30 years, which a GPU's clock can still count to.
+static inline double config_peer_timeout(const Config *config) {
+    return config->peer_timeout > 0 ? config->peer_timeout : 1e9;
 }
 
 static inline Stepping config_stepping(const Config *config) {

@@ -93,10 +93,9 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
             .high = MAX_RANKS),
     [KEY_PEER_TIMEOUT] =
         KEY(peer_timeout, FORM_DURATION, "120",
-            "seconds without progress until a message names the silent rank and host;\n"
-            "the job then ends with status 1, but with mpi and staged it goes on\n"
-            "waiting unless this key was set or time_limit has passed",
-            .above_low = true, .high = 1000000),
+            "seconds without progress until the silent rank is named, and the job\n"
+            "ends with status 1; 0 waits for ever",
+            .high = 1000000),
     [KEY_GRAPH] =
         KEY(graph, FORM_WORD, "auto", "replay steps as a CUDA graph", WORDS("auto", "on", "off")),
     [KEY_FUSE] = KEY(fuse, FORM_INT, "1", "steps per exchange", .low = 1, .high = MAX_FUSE),

@@ -213,10 +213,11 @@ typedef struct {
     int driver_version, runtime_version; // 1000 x major + 10 x minor
 } Gpu;
 
-// A build without CUDA has these too, and finds no GPU. `why_none` explains a count of 0.
+// A build without CUDA has these too, and finds no GPU. `why_none` explains a count of 0 or less.
+enum { GPUS_UNUSABLE = -1 }; // the host has some, but CUDA cannot start
 int cuda_gpu_count(const char **why_none);
 int cuda_gpu_current(void);
-void cuda_gpu_prefer(int index); // selects it if that works; failing is left to cuda_gpu_select
+const char *cuda_gpu_try(int index); // selects it; NULL if it can run this build, or else why not
 Gpu cuda_gpu_select(int index);
 size_t cuda_free_bytes(void);
 Device *cuda_device_create(const DeviceOptions *options); // on the selected GPU

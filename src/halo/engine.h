@@ -120,8 +120,7 @@ void engine_drain(Engine *engine);
 void engine_idle(Engine *engine, double *since);
 
 // Not collective. A device must not be left waiting for a neighbour: call engine_abandon() before
-// the process gives up. Only the host can wait for ever.
-bool engine_can_wait_for_ever(const Engine *engine);
+// the process gives up.
 void engine_abandon(Engine *engine);
 
 // Drains the lanes, and meets the other ranks.

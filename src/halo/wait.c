@@ -27,13 +27,14 @@ static void give_up(Engine *engine) {
           suspects.length ? suspects.text : " another rank,", engine->device->options.peer_timeout);
 }
 
-bool engine_can_wait_for_ever(const Engine *engine) {
+// Only the host can.
+static bool can_wait_for_ever(const Engine *engine) {
     return !engine->transport || !engine->transport->abandon || !engine->plan->messages;
 }
 
 void engine_abandon(Engine *engine) {
     resident_abandon(engine);
-    if (!engine_can_wait_for_ever(engine))
+    if (!can_wait_for_ever(engine))
         engine->transport->abandon(engine->transport);
 }
 
@@ -42,7 +43,7 @@ void engine_idle(Engine *engine, double *since) {
         *since = NAN; // computing is not waiting
     const double patience =
         engine->device->options.peer_timeout + engine->info.options.settings.grace_seconds;
-    if (wait_turn(since) > patience && !engine_can_wait_for_ever(engine))
+    if (wait_turn(since) > patience && !can_wait_for_ever(engine))
         give_up(engine);
 }
 

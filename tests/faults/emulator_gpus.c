@@ -5,6 +5,7 @@ enum { EMULATED_GPUS = 64, CUDA_VERSION = 13000 };
 
 WRAPPED(cuda_gpu_count);
 WRAPPED(cuda_gpu_current);
+WRAPPED(cuda_gpu_try);
 WRAPPED(cuda_gpu_select);
 WRAPPED(cuda_free_bytes);
 
@@ -14,6 +15,10 @@ int WRAP(cuda_gpu_count)(const char **why_none) {
 
 int WRAP(cuda_gpu_current)(void) {
     return faults()->emulate_gpu ? world_rank() : REAL(cuda_gpu_current)();
+}
+
+const char *WRAP(cuda_gpu_try)(int index) {
+    return faults()->emulate_gpu ? NULL : REAL(cuda_gpu_try)(index);
 }
 
 static Gpu emulated_gpu(int index) {

@@ -2,6 +2,7 @@
 #include "cuda/runtime/cuda_device.h"
 
 #include <cstdio>
+#include <unistd.h>
 
 #ifndef HALOAPP_CUDA_ARCHS
 #define HALOAPP_CUDA_ARCHS "nvcc's default architecture"
@@ -13,11 +14,15 @@ int cuda_gpu_count(const char **why_none) {
     if (code == cudaSuccess && count > 0)
         return count;
     (void)cudaGetLastError(); // the answer is "none", not a failure
-    const bool has_driver = cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0;
-    *why_none = !has_driver           ? "no NVIDIA driver is installed"
-                : code == cudaSuccess ? "no GPU is visible"
-                                      : cudaGetErrorString(code);
-    return 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver <= 0) {
+        const bool has_device = access("/dev/nvidiactl", F_OK) == 0;
+        *why_none = has_device ? "the driver's library libcuda.so.1 cannot be loaded"
+                               : "no NVIDIA driver is installed";
+        return has_device ? GPUS_UNUSABLE : 0;
+    }
+    const bool absent = code == cudaSuccess || code == cudaErrorNoDevice;
+    *why_none = absent ? "no GPU is visible" : cudaGetErrorString(code);
+    return absent ? 0 : GPUS_UNUSABLE;
 }
 
 void cuda_uuid_text(int device, char (&text)[sizeof(Gpu::uuid)]) {
@@ -46,9 +51,17 @@ int cuda_gpu_current(void) {
     return index;
 }
 
-void cuda_gpu_prefer(int index) {
-    if (cudaSetDevice(index) != cudaSuccess || cudaFree(nullptr) != cudaSuccess)
-        (void)cudaGetLastError();
+// Compiled for the same architectures as every other kernel.
+static __global__ void empty_kernel() {
+}
+
+const char *cuda_gpu_try(int index) {
+    cudaFuncAttributes attributes;
+    cudaError_t code = cudaSetDevice(index);
+    if (code == cudaSuccess)
+        code = cudaFuncGetAttributes(&attributes, empty_kernel); // creates the context
+    (void)cudaGetLastError();
+    return code == cudaSuccess ? nullptr : cudaGetErrorString(code);
 }
 
 Gpu cuda_gpu_select(int index) {

@@ -12,8 +12,9 @@ int cuda_gpu_current(void) {
     return 0;
 }
 
-void cuda_gpu_prefer(int index) {
+const char *cuda_gpu_try(int index) {
     (void)index;
+    return absent;
 }
 
 Gpu cuda_gpu_select(int index) {
