@@ -70,8 +70,8 @@ GPU: dict[str, list[Case]] = {
         Case(f"grid=512 {WAVE} stencil=star25 precision=single", "GCell/s", 150),
         Case(f"grid=512 {WAVE}", "GCell/s", 85),
         Case("grid=512 equation=wave", "GCell/s"),
-        Case("grid=512 equation=poisson", "GCell/s", 30),
-        Case("grid=512 equation=poisson solver=pipelined", "GCell/s"),
+        Case("grid=512 steps=100 equation=poisson", "GCell/s", 30),
+        Case("grid=512 steps=100 equation=poisson solver=pipelined", "GCell/s"),
     ],
     "overlap": [
         SERIAL,

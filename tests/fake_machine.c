@@ -3,6 +3,7 @@
 //     machine_fake BACKEND SEAT...
 //
 // A rank's SEAT is its host's letter, then a character for each GPU that it sees: "a01".
+// A GPU called "!" cannot be used.
 #include "app/job.h"
 #include "app/setup.h"
 

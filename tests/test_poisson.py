@@ -105,7 +105,7 @@ def test_easy_and_impossible_solves_end_cleanly(haloapp, backend, solver):
         {"initial": right_hand_side(haloapp.folder, 0)},
         {"initial": right_hand_side(haloapp.folder, 3), "shift": 0.5},
         {"initial": "modes", "shift": 1},
-        {"tolerance": 1e-30, "precision": "single", "shift": 0.1},
+        {"tolerance": 1e-30, "precision": "single", "shift": 0.1, "status": 3},
     ]
     zero, constant, modes, beyond = solve(haloapp, backend, [SOLVE | solver | c for c in cases])
     assert [zero.json[key] for key in ("step", "residual", "converged")] == [0, 0, True]
@@ -114,8 +114,87 @@ def test_easy_and_impossible_solves_end_cleanly(haloapp, backend, solver):
     assert (constant.json["step"], constant.json["converged"]) == (1, True)
     assert np.allclose(constant.fields(), 6, rtol=1e-14, atol=0)
     assert (modes.json["step"], modes.json["converged"]) == (3, True)
-    assert (beyond.json["converged"], beyond.json["verification"]) == (False, "passed")
+    assert (beyond.json["converged"], beyond.json["verification"]) == (False, "failed")
     assert beyond.json["step"] < SOLVE["steps"] and beyond.json["residual"] < 1e-6
+
+
+def test_a_solve_runs_to_its_tolerance_unless_steps_is_given(haloapp):
+    problem = CG | {
+        "grid": (600, 2, 2),
+        "shift": 0,
+        "boundary": ("dirichlet", "neumann", "neumann"),
+    }
+    unlimited, limited = solve(haloapp, "cpu", [problem, problem | {"steps": 100}])
+    assert unlimited.json["converged"] and unlimited.json["step"] > 500
+    assert (limited.json["converged"], limited.json["step"]) == (False, 100)
+    with unlimited.open() as file:
+        assert file["timings/step"].shape == (1, unlimited.json["step"])
+    plan = haloapp("--check", snapshot_every=5, **problem, **ALONE).json
+    assert plan["snapshots"] is None
+
+
+def test_a_solve_of_more_iterations_than_samples_times_them_all(haloapp):
+    walls = ("dirichlet", "neumann", "neumann")
+    problem = CG | {"grid": (10_500, 1, 1), "shift": 0, "boundary": walls, "tolerance": 1e-6}
+    (result,) = solve(haloapp, "cpu", [problem])
+    with result.open() as file:
+        samples = file["timings/step"]
+        assert samples.attrs["steps_per_sample"] == 2
+        assert samples.shape == (1, math.ceil(result.json["step"] / 2))
+        assert samples[0].mean() == pytest.approx(result.json["seconds_per_step"], rel=0.1)
+
+
+def true_residual(result, f):
+    """In the widest reals that NumPy has."""
+    config, u = result.json["config"], result.fields().astype(np.longdouble)
+    product = config["shift"] * u - reference.laplacian(u, config["stencil"], config["boundary"])
+    return float(np.linalg.norm(f - product) / np.linalg.norm(f))
+
+
+def test_the_pipelined_method_refreshes_before_it_drifts(haloapp, backend):
+    problem = PIPELINED | {"precision": "single", "grid": 64, "boundary": "neumann", "steps": 5000}
+    (result,) = solve(haloapp, backend, [problem])
+    assert result.json["converged"] and result.json["step"] < 1000
+    assert true_residual(result, reference.random_field(64)) < 1.1e-5
+
+
+@pytest.mark.parametrize("solver", SOLVERS, ids=["cg", "pipelined"])
+def test_a_solve_that_cannot_converge_is_status_3_and_writes_its_best(haloapp, backend, solver):
+    ones = {"initial": right_hand_side(haloapp.folder, 1)}
+    cases = [
+        {"grid": 16, "shift": 1e-20, "steps": 1000},
+        {"shift": 1e-9, "precision": "single", "stencil": "star25"},
+        {"shift": 1e-300, "verify": False},
+        ones | {"shift": 1e-15},
+        ones | {"shift": 1e-20},
+        ones | {"shift": 1e-44, "precision": "single"},
+    ]
+    problems = [SOLVE | solver | {"steps": None, "status": 3} | case for case in cases]
+    for problem, result in zip(problems, solve(haloapp, backend, problems), strict=True):
+        f = reference.random_field(problem["grid"])
+        actual = true_residual(result, f if problem["initial"] == "random" else np.ones(f.shape))
+        assert "above tolerance" in result.stderr and not result.json["converged"], result
+        assert 0.9 * actual <= result.json["residual"] <= 1, result
+
+
+@pytest.mark.parametrize("solver", SOLVERS, ids=["cg", "pipelined"])
+def test_a_stop_saves_nothing_far_worse_than_it_had_and_restarts(haloapp, backend, solver):
+    # The residual rises ten thousandfold while the solver finds the mean.
+    problem = solver | QUICK | ALONE | {"backend": backend, "grid": 12, "shift": 1e-10}
+    problem |= {"tolerance": 1e-4}
+    whole = haloapp(snapshot_every=4, **problem)
+    lowest, held = 1, []
+    for path in sorted(haloapp.folder.glob("haloapp.0*.h5")):
+        with h5py.File(path) as file:
+            residual = file["summary"].attrs["residual"]
+            held += [path] * int(file["state"].attrs["kept_answers"])
+            u = file["fields/u0"][...][np.newaxis]
+        actual = reference.residual(u, reference.random_field(12), "star7", "periodic", 1e-10)
+        assert actual <= 1.1 * residual <= 25 * lowest, path
+        lowest = min(lowest, residual)
+    restarts = haloapp.run_many([{"restart": path} for path in (held[0], held[-1])], **problem)
+    for result in restarts:
+        assert (result.checksum, result.json["step"]) == (whole.checksum, whole.json["step"])
 
 
 def test_a_solve_that_needs_no_iteration_replaces_the_earlier_output(haloapp):

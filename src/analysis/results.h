@@ -11,7 +11,7 @@
 
 #include <math.h>
 
-enum { MAX_SAMPLES = 10000, MAX_CHECKS = 5 };
+enum { MAX_SAMPLES = 10000, MAX_CHECKS = 8 };
 
 typedef enum { VERIFICATION_SKIPPED, VERIFICATION_PASSED, VERIFICATION_FAILED } Verification;
 typedef enum { ANSWER_NO, ANSWER_YES, ANSWER_UNKNOWN } Answer;
@@ -35,7 +35,8 @@ typedef enum { ANSWER_NO, ANSWER_YES, ANSWER_UNKNOWN } Answer;
     KEY(int64_t, network_bytes) KEY(double, network_gbs) \
     KEY(double, output_seconds) KEY(double, output_gbs) KEY(int64_t, mpi_sends) \
     KEY(int, reserved_sms) KEY(int, bytes_per_cell) KEY(double, reduction_seconds) \
-    KEY(double, residual) KEY(Answer, converged) KEY(double, joules_per_step)
+    KEY(double, residual) KEY(Answer, converged) KEY(double, joules_per_step) \
+    KEY(bool, answer_checked)
 // clang-format on
 
 // The same on every rank.
@@ -152,6 +153,7 @@ typedef struct {
     bool unconfirmed;      // there was no time to measure suspects again
     int check_count;
     Check checks[MAX_CHECKS];
+    bool accepted;                      // the field is fit to be written
     bool output_kept;                   // the earlier file stayed, and this run wrote none
     int finding_count, slow_link_count; // on rank 0 alone
     Finding *findings;

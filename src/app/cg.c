@@ -1,5 +1,28 @@
 #include "app/cg.h"
 
+// Times the lowest residual: above the first an earlier u is kept, and above the second it answers.
+static const double WORSE = 2, FAR_WORSE = 10;
+
+// Solves reach some two to five times the rounding error of the residual itself.
+static const double NEAR_FLOOR = 10;
+
+// The pipelined method looks at the true residual this often, once its own may have drifted.
+enum { DRIFT_PERIOD = 16 };
+
+static size_t vector_bytes(const Cg *cg) {
+    return layout_bytes(engine_info(cg->engine)->options.plan->layout);
+}
+
+static void copy_vector(const Cg *cg, void *to, const void *from) {
+    cg->kernels->device->copy(cg->kernels->device, LANE_BULK, to, from, vector_bytes(cg));
+}
+
+static void swap_kept(Cg *cg) {
+    void *u = cg->vector[VECTOR_U];
+    cg->vector[VECTOR_U] = cg->vector[VECTOR_KEPT];
+    cg->vector[VECTOR_KEPT] = u;
+}
+
 // Ghosts and all. The other time level is free between two iterations.
 static void multiply_into_old(const Cg *cg, void *vector) {
     const Layout *layout = engine_info(cg->engine)->options.plan->layout;
@@ -14,19 +37,62 @@ void cg_multiply_u(Cg *cg) {
     multiply_into_old(cg, cg->vector[VECTOR_U]);
 }
 
-// Follows the most that rounding can have put between the updated vectors and f - A u, A p, A r and
-// A s, after Cools and others (2018). The plain method has only the first of these gaps.
-static void bound_rounding(Cg *cg, double alpha, double beta) {
+// What rounding adds to f - A u as it is computed, so no smaller residual can be claimed.
+static double residual_floor(const Cg *cg, double u) {
+    return cg->epsilon / 4 * cg->norm * u;
+}
+
+static double residual_of(const Cg *cg, double rr, double u) {
+    return isnan(rr) ? INFINITY : fmax(sqrt(rr), residual_floor(cg, u));
+}
+
+static double own_residual(const Cg *cg) {
+    return residual_of(cg, cg->state.rr, cg->state.u_bound);
+}
+
+static double next_direction_norm(const Cg *cg, double beta) {
+    return hypot(sqrt(cg->state.rr), beta * cg->state.p_bound); // r is orthogonal to the last p
+}
+
+// Follows what rounding puts between the updated vectors and f - A u, A p, A r and A s, after Cools
+// and others (2018). The plain method has only the first of these gaps, whose parts are
+// independent.
+static void follow_rounding(Cg *cg, double alpha, double beta) {
     CgState *state = &cg->state;
-    const double a = cg->norm, roundings = 8 * cg->epsilon, r = sqrt(state->last_rr);
-    const double p = state->p_bound = r + beta * state->p_bound;
+    const double a = cg->norm, roundings = 8 * cg->epsilon, r = sqrt(state->rr);
+    const double p = state->p_bound = next_direction_norm(cg, beta);
     state->u_bound += alpha * p;
     if (cg->method == METHOD_PIPELINED) {
         state->z_gap = beta * state->z_gap + roundings * a * a * p;
         state->s_gap = beta * state->s_gap + state->w_gap + roundings * a * p;
         state->w_gap += alpha * state->z_gap + roundings * a * (r + alpha * a * p);
     }
-    state->r_gap += alpha * state->s_gap + roundings * (r + a * (state->u_bound + alpha * p));
+    state->r_gap = hypot(state->r_gap + alpha * state->s_gap, roundings * (r + a * state->u_bound));
+}
+
+// u only grows. Once its rounding alone is far above the lowest residual, no later u is better.
+static bool is_hopeless(const Cg *cg, double alpha, double beta) {
+    const double u = cg->state.u_bound + alpha * next_direction_norm(cg, beta);
+    return cg->solving && !(residual_floor(cg, u) <= FAR_WORSE * cg->state.lowest);
+}
+
+// `rr` has just become that of the next u. The plain method has not taken that step yet.
+static void keep_if_worse(Cg *cg, StepMode mode) {
+    CgState *state = &cg->state;
+    const double residual = own_residual(cg);
+    if (!cg->solving)
+        return;
+    if (residual + state->r_gap < state->kept) {
+        state->kept = 0;
+    } else if (!state->kept && residual > fmin(WORSE * state->lowest, sqrt(cg->ff))) {
+        state->kept =
+            residual_of(cg, state->last_rr, state->u_bound - state->alpha * state->p_bound);
+        if (cg->method == METHOD_PIPELINED)
+            reduction_pass(cg->reduction, mode, PASS_STEP_BACK, state->alpha, 0);
+        else
+            copy_vector(cg, cg->vector[VECTOR_KEPT], cg->vector[VECTOR_U]);
+    }
+    state->lowest = fmin(state->lowest, residual);
 }
 
 // Below the precision's epsilon the updated residual goes on falling, but means nothing.
@@ -45,11 +111,18 @@ static double choose_beta(const Cg *cg) {
     return cg->solving && cg->state.last_rr > 0 ? cg->state.rr / cg->state.last_rr : 0;
 }
 
-static void count_iteration(Cg *cg, double alpha, double beta) {
+// False if the method breaks down, and must refresh instead.
+static bool begin_iteration(Cg *cg, double curvature, double beta) {
+    const double alpha = choose_alpha(cg, curvature);
+    cg->hopeless = curvature > 0 && is_hopeless(cg, alpha, beta);
+    cg->needs_refresh = cg->hopeless || (cg->solving && !(curvature > 0));
+    if (cg->needs_refresh)
+        return false;
+    follow_rounding(cg, alpha, beta);
     cg->state.last_rr = cg->state.rr;
     cg->state.alpha = alpha;
-    bound_rounding(cg, alpha, beta);
     cg->iterations++;
+    return true;
 }
 
 // The step has given A p, and has summed p . A p on the way.
@@ -57,13 +130,11 @@ static bool iterate(Epilogue *epilogue, StepMode mode, int steps) {
     (void)steps;
     Cg *cg = (Cg *)epilogue;
     reduction_start(cg->reduction, mode);
-    const double curvature = reduction_finish(cg->reduction, mode).sum[0];
-    cg->needs_refresh = cg->solving && !(curvature > 0);
-    if (cg->needs_refresh)
+    if (!begin_iteration(cg, reduction_finish(cg->reduction, mode).sum[0], choose_beta(cg)))
         return true;
-    const double alpha = choose_alpha(cg, curvature);
-    count_iteration(cg, alpha, choose_beta(cg));
+    const double alpha = cg->state.alpha;
     cg->state.rr = reduction_run(cg->reduction, mode, PASS_RESIDUAL, alpha).sum[0];
+    keep_if_worse(cg, mode);
     reduction_pass(cg->reduction, mode, PASS_DIRECTION, alpha, choose_beta(cg));
     cg->needs_refresh = cg->solving && seems_done(cg);
     return true;
@@ -75,6 +146,7 @@ static void finish_reduction(Cg *cg, StepMode mode) {
     const Reduced dots = reduction_finish(cg->reduction, mode);
     cg->state.rr = dots.sum[0];
     cg->state.wr = dots.sum[1];
+    keep_if_worse(cg, mode);
 }
 
 // The step has given A w, while the last iteration's reduction was under way.
@@ -85,23 +157,25 @@ static bool iterate_pipelined(Epilogue *epilogue, StepMode mode, int steps) {
     finish_reduction(cg, mode);
     const double beta = choose_beta(cg);
     const double curvature = state->wr - (beta > 0 ? beta * state->rr / state->alpha : 0);
-    cg->needs_refresh = cg->solving && (seems_done(cg) || !(curvature > 0));
-    if (cg->needs_refresh)
+    cg->needs_refresh = cg->solving && seems_done(cg);
+    if (cg->needs_refresh || !begin_iteration(cg, curvature, beta))
         return false;
-    const double alpha = choose_alpha(cg, curvature);
-    reduction_pass(cg->reduction, mode, PASS_PIPELINE, alpha, beta);
+    reduction_pass(cg->reduction, mode, PASS_PIPELINE, state->alpha, beta);
     reduction_start(cg->reduction, mode);
-    count_iteration(cg, alpha, beta);
     return true;
 }
 
 Cg cg_create(const Config *config) {
     const bool pipelined = config->solver == METHOD_PIPELINED;
+    const int64_t *grid = config->grid;
     return (Cg){.epilogue = {pipelined ? iterate_pipelined : iterate, 1, pipelined,
                              pipelined ? "Give each rank a larger box, whose stencil hides more."
                                        : "Try solver=pipelined, which has one reduction a step in "
                                          "place of two, and overlaps it with the stencil."},
                 .method = config->solver,
+                .checks_ghosts = config->verify,
+                // Several times what theory allows a solve, which grows with the longest axis.
+                .patience = 1000 + 200 * larger(grid[AXIS_X], larger(grid[AXIS_Y], grid[AXIS_Z])),
                 .tolerance = config->tolerance,
                 .epsilon = precision_epsilon(config->precision),
                 .norm = config->shift + stencil_norm(config->stencil)};
@@ -115,89 +189,160 @@ static double relative(const Cg *cg, double norm) {
     return cg->ff > 0 ? norm / sqrt(cg->ff) : norm;
 }
 
-// What rounding can add to f - A u itself.
+double cg_own_residual(const Cg *cg) {
+    return relative(cg, own_residual(cg));
+}
+
+// What rounding can add to f - A u itself, with a wide margin.
 static double residual_rounding(const Cg *cg) {
     return 8 * cg->epsilon * (sqrt(cg->ff) + cg->norm * cg->state.u_bound);
 }
 
-// The squared norm of f - A u. Leaves A u in the other time level.
-static double true_rr(Cg *cg) {
-    cg_settle(cg);
+typedef struct {
+    double rr;  // the squared norm of f - A u
+    double gap; // its distance from the updated r
+} Truth;
+
+// Leaves A u in the other time level.
+static Truth measure(Cg *cg) {
     cg_multiply_u(cg);
     const Reduced norms = reduction_of(cg->reduction, PASS_TRUE_RESIDUAL);
-    const Drift drift = {relative(cg, sqrt(norms.sum[1])),
+    return (Truth){norms.sum[0], sqrt(norms.sum[1])};
+}
+
+static double norm_of_u(const Cg *cg) {
+    return sqrt(reduction_of(cg->reduction, PASS_NORM).sum[0]);
+}
+
+static Truth measure_drift(Cg *cg) {
+    cg_settle(cg);
+    const Truth truth = measure(cg);
+    const Drift drift = {relative(cg, truth.gap),
                          relative(cg, cg->state.r_gap + residual_rounding(cg))};
     if (cg->worst.gap <= cg->worst.allowed &&
-        (drift.gap > drift.allowed || drift.gap >= cg->worst.gap))
+        !(drift.gap <= drift.allowed && drift.gap < cg->worst.gap))
         cg->worst = drift;
-    return norms.sum[0];
+    return truth;
+}
+
+// r's ghosts are updated and never exchanged, so a single wrong message stays in them, to the bit,
+// until r is computed afresh.
+static void check_ghosts(Cg *cg) {
+    if (cg->checks_ghosts && !cg->ghosts.wrong)
+        cg->ghosts = engine_check_ghosts_of(cg->engine, cg->vector[VECTOR_R]);
 }
 
 double cg_true_residual(Cg *cg) {
-    return relative(cg, sqrt(true_rr(cg)));
+    CgState *state = &cg->state;
+    const double rr = measure_drift(cg).rr, latest = residual_of(cg, rr, norm_of_u(cg));
+    check_ghosts(cg);
+    double earlier = INFINITY;
+    if (state->kept) {
+        swap_kept(cg);
+        const double kept_rr = measure(cg).rr;
+        earlier = residual_of(cg, kept_rr, norm_of_u(cg));
+        swap_kept(cg);
+    }
+    state->kept_answers = latest > (state->stalled ? 1 : FAR_WORSE) * earlier;
+    return relative(cg, state->kept_answers ? earlier : latest);
 }
 
-static bool has_converged(const Cg *cg) {
-    return relative(cg, sqrt(cg->state.rr)) <= cg->tolerance;
+// `rr` is the true residual only right after a refresh.
+static void decide_if_finished(Cg *cg) {
+    const bool is_true = cg->state.last_rr == 0;
+    const bool converged = cg_own_residual(cg) <= cg->tolerance;
+    cg->finished = cg->solving && is_true && (cg->state.stalled || converged || cg->ghosts.wrong);
 }
 
 // The other time level holds A u. Takes f - A u as the residual and as the direction.
-static void take_true_residual(Cg *cg, double rr) {
-    const StepMode mode = engine_mode(cg->engine);
-    cg->state = (CgState){.rr = rr,
-                          .best_rr = cg->state.best_rr,
-                          .stalled = cg->state.stalled,
-                          .u_bound = cg->state.u_bound,
-                          .r_gap = residual_rounding(cg),
-                          .w_gap = 8 * cg->epsilon * cg->norm * sqrt(rr)};
-    reduction_pass(cg->reduction, mode, PASS_REFRESH, 0, 0);
+static void take_true_residual(Cg *cg) {
+    cg->state.r_gap = residual_rounding(cg);
+    cg->state.w_gap = 8 * cg->epsilon * cg->norm * sqrt(cg->state.rr);
+    reduction_pass(cg->reduction, engine_mode(cg->engine), PASS_REFRESH, 0, 0);
     if (cg->method == METHOD_PIPELINED) {
         multiply_into_old(cg, cg->vector[VECTOR_R]);
         cg->state.wr = reduction_of(cg->reduction, PASS_PIPELINE_START).sum[1];
     }
     engine_drain(cg->engine);
     cg->needs_refresh = false;
-    cg_resume(cg);
+    decide_if_finished(cg);
 }
 
 // Rounding takes the updated residual away from the true one, so only the true one can end the
-// solve. Short of the tolerance, the method starts again from u for as long as that gains.
-static void refresh(Cg *cg) {
-    const double rr = true_rr(cg), best = cg->state.best_rr;
-    cg->state.best_rr = rr;
-    cg->state.stalled = !(rr < best / 2);
-    take_true_residual(cg, rr);
+// solve. Short of the tolerance, the method starts again from u for as long as that gains. A try
+// that drift cut short, far above the floor and with the tolerance in reach, is not judged yet.
+static void refresh(Cg *cg, double rr) {
+    const CgState was = cg->state;
+    const double u = norm_of_u(cg), residual = residual_of(cg, rr, u);
+    const double floor = residual_floor(cg, u);
+    const bool judged = seems_done(cg) || cg->iterations % cg->patience == 0 || !was.last_rr ||
+                        residual < NEAR_FLOOR * floor || relative(cg, floor) > cg->tolerance;
+    const bool stalled = cg->hopeless || (judged && !(residual * residual < was.best_rr / 2));
+    const double kept = was.kept < residual ? was.kept : 0;
+    check_ghosts(cg);
+    cg->state = (CgState){.rr = rr,
+                          .best_rr = judged ? residual * residual : was.best_rr,
+                          .stalled = stalled && relative(cg, residual) > cg->tolerance,
+                          .u_bound = u,
+                          .lowest = kept ? kept : residual,
+                          .kept = kept};
+    take_true_residual(cg);
+}
+
+static bool may_have_drifted(const Cg *cg) {
+    return cg->method == METHOD_PIPELINED && cg->iterations % DRIFT_PERIOD == 0 &&
+           cg->state.r_gap > sqrt(cg->state.last_rr);
+}
+
+static void refresh_if_needed(Cg *cg) {
+    cg->needs_refresh |= cg->iterations % cg->patience == 0;
+    if (!cg->needs_refresh && !may_have_drifted(cg))
+        return;
+    const Truth truth = measure_drift(cg);
+    const double harmless = fmax(sqrt(cg->state.rr), NEAR_FLOOR * residual_floor(cg, cg->state.u_bound));
+    if (cg->needs_refresh || !(truth.gap <= harmless))
+        refresh(cg, truth.rr);
 }
 
 void cg_start(Cg *cg, bool solving) {
     Device *device = cg->kernels->device;
-    const size_t bytes = layout_bytes(engine_info(cg->engine)->options.plan->layout);
     cg_settle(cg);
     engine_drain(cg->engine);
     for (int vector = 0; vector < VECTORS; vector++)
         if (cg->vector[vector])
-            device->set_bytes(device, cg->vector[vector], 0, bytes);
-    device->set_bytes(device, engine_array(cg->engine, 0, 1), 0, bytes); // A u
-    device->copy(device, LANE_BULK, cg->vector[VECTOR_F], engine_array(cg->engine, 0, 0), bytes);
+            device->set_bytes(device, cg->vector[vector], 0, vector_bytes(cg));
+    device->set_bytes(device, engine_array(cg->engine, 0, 1), 0, vector_bytes(cg)); // A u
+    copy_vector(cg, cg->vector[VECTOR_F], engine_array(cg->engine, 0, 0));
     cg->solving = solving;
+    cg->iterations = 0;
+    cg->hopeless = false;
     cg->worst = (Drift){0};
-    cg->state = (CgState){.best_rr = INFINITY};
+    cg->ghosts = (GhostCheck){0};
     cg->ff = reduction_of(cg->reduction, PASS_TRUE_RESIDUAL).sum[0];
-    take_true_residual(cg, cg->ff);
+    cg->state = (CgState){.rr = cg->ff, .best_rr = INFINITY, .lowest = sqrt(cg->ff)};
+    take_true_residual(cg);
 }
 
-// `rr` is the true residual only right after a refresh.
-void cg_resume(Cg *cg) {
-    const bool is_true = cg->state.last_rr == 0;
-    cg->finished = cg->solving && is_true && (cg->state.stalled || has_converged(cg));
+void cg_restore(Cg *cg, const CgState *state) {
+    cg->state = *state;
+    if (state->kept_answers)
+        swap_kept(cg);
+}
+
+void cg_resume(Cg *cg, int64_t iterations) {
+    cg->iterations = iterations;
+    if (!cg->state.lowest) { // the file has none, and a far larger estimate of u
+        cg->state.u_bound = norm_of_u(cg);
+        cg->state.lowest = own_residual(cg);
+    }
+    decide_if_finished(cg);
 }
 
 int64_t cg_advance(Cg *cg, int64_t iterations) {
     const int64_t before = cg->iterations;
     while (cg->iterations - before < iterations && !cg->finished) {
         engine_advance(cg->engine, 1);
-        if (cg->needs_refresh)
-            refresh(cg);
+        refresh_if_needed(cg);
     }
     return cg->iterations - before;
 }

@@ -17,16 +17,21 @@ typedef struct {
     Engine *engine; // these four are the solver's, which sets them
     Reduction *reduction;
     ProblemKernels *kernels;
-    void *const *vector;
+    void **vector;
 
     Method method;
     double tolerance, epsilon, norm; // the last is A's
     bool solving;                    // or else its steps are only for timing, and never end
+    bool checks_ghosts;
+    int64_t patience; // iterations between refreshes, if nothing else asks for one
     CgState state;
     double ff; // f . f
     int64_t iterations;
-    bool needs_refresh, finished;
-    Drift worst; // since the last start
+    bool needs_refresh, hopeless, finished;
+
+    // Since the last start, for verification.
+    Drift worst;
+    GhostCheck ghosts; // of r; the first check that failed
 } Cg;
 
 Cg cg_create(const Config *config);
@@ -34,8 +39,11 @@ Cg cg_create(const Config *config);
 // The latest time level holds f, with its ghosts. Starts from u = 0.
 void cg_start(Cg *cg, bool solving);
 
-// Goes on from a stored state, once its vectors have their ghosts.
-void cg_resume(Cg *cg);
+// Takes a stored state. Its answer was loaded as u, and any other u as the kept one.
+void cg_restore(Cg *cg, const CgState *state);
+
+// Goes on from there, once the vectors have their ghosts.
+void cg_resume(Cg *cg, int64_t iterations);
 
 // Returns how many it took: fewer only if the solver has finished.
 int64_t cg_advance(Cg *cg, int64_t iterations);
@@ -46,5 +54,8 @@ void cg_settle(Cg *cg);
 // Puts A u in the time level that is not the latest.
 void cg_multiply_u(Cg *cg);
 
-// The relative residual, computed afresh from u. Also updates `worst`.
+double cg_own_residual(const Cg *cg); // relative, as the iteration has it; not collective
+
+// Chooses the answer: u, unless the kept u is far better. Returns its relative residual, computed
+// afresh, and no less than its own rounding error.
 double cg_true_residual(Cg *cg);

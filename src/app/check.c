@@ -9,6 +9,8 @@
 #include <string.h>
 
 // Where ranks differ, each figure is the largest.
+enum { UNKNOWN = -1 };
+
 typedef struct {
     int ranks, rounds;
     int64_t smallest_box[AXES], largest_box[AXES];
@@ -57,7 +59,9 @@ static Sizes sizes_of(const Config *config, const Decomposition *split) {
     }
     if (config->output[0] && config->write_fields)
         sizes.field_bytes = config_field_bytes(config);
-    sizes.snapshots = config->snapshot_every ? config->steps / config->snapshot_every : 0;
+    if (config->snapshot_every)
+        sizes.snapshots =
+            config_is_unlimited(config) ? UNKNOWN : config->steps / config->snapshot_every;
     return sizes;
 }
 
@@ -87,7 +91,9 @@ static void print_output(const Config *config, const Sizes *sizes) {
                                                     : "timings only");
     if (sizes->field_bytes)
         fputs(" of fields, plus timings", stdout);
-    if (sizes->snapshots)
+    if (sizes->snapshots == UNKNOWN)
+        fputs("; snapshots of that size, until the solve ends", stdout);
+    else if (sizes->snapshots)
         printf("; %s of that size, %s together", prose_plural(sizes->snapshots, "snapshot").text,
                text_bytes((double)sizes->snapshots * (double)sizes->field_bytes).text);
     putchar('\n');
@@ -140,7 +146,9 @@ static void print_json(const Config *config, const Sizes *sizes) {
     json_integer(&json, "memory_bytes", sizes->memory.backend);
     json_integer(&json, "host_memory_bytes", sizes->memory.host);
     json_integer(&json, "field_bytes", sizes->field_bytes);
-    json_integer(&json, "snapshots", sizes->snapshots);
+    json_value(&json, "snapshots",
+               sizes->snapshots == UNKNOWN ? value_of_text(NULL)
+                                           : (Value){VALUE_INTEGER, .integer = {sizes->snapshots}});
     print_process_grids(&json, config);
     json_config(&json, config);
     json_end_object(&json);

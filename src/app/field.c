@@ -15,6 +15,10 @@ static Place place_of(const Solver *solver, int field) {
     const int variables = solver->plan->layout->variables;
     if (solver->stepping != ITERATIVE)
         return (Place){engine_array(solver->engine, 0, field / variables), field % variables};
+    if (field == VECTOR_U || field == solver->stored_fields) { // the answer, and the other u
+        const bool kept = (field == VECTOR_U) == (solver->cg.state.kept_answers > 0);
+        return (Place){solver->vector[kept ? VECTOR_KEPT : VECTOR_U], 0};
+    }
     return (Place){field == VECTOR_NEW ? engine_array(solver->engine, 0, 0) : solver->vector[field],
                    0};
 }
@@ -72,11 +76,13 @@ static uint64_t state_checksum(Solver *solver, const CgState *cg) {
     const int variables = solver->plan->layout->variables;
     if (solver->stored_fields == variables)
         return 0;
-    uint64_t checksum = stats_of_fields(solver, variables, solver->stored_fields).checksum;
+    uint64_t checksum =
+        stats_of_fields(solver, variables, solver->stored_fields + (cg->kept > 0)).checksum;
     uint64_t bits[sizeof *cg / sizeof checksum];
     memcpy(bits, cg, sizeof bits);
     for (size_t i = 0; i < COUNT_OF(bits) && solver->stepping == ITERATIVE; i++)
-        checksum += formula_cell_hash(i, bits[i]);
+        if (bits[i] || i < CG_NUMBERS_IN_EVERY_FILE)
+            checksum += formula_cell_hash(i, bits[i]);
     return checksum;
 }
 
@@ -89,13 +95,25 @@ static SavedState save_state(const FieldAccess *access) {
 
 static bool restore_state(const FieldAccess *access, const SavedState *state) {
     Solver *solver = access->context;
-    solver->cg.state = state->cg;
-    return state_checksum(solver, &state->cg) == state->checksum;
+    if (state_checksum(solver, &state->cg) != state->checksum)
+        return false;
+    cg_restore(&solver->cg, &state->cg);
+    return true;
 }
 
 FieldAccess field_access(Solver *solver) {
     return (FieldAccess){solver,    solver->comm, solver->plan->box, read_box,
                          write_box, checksum_of,  save_state,        restore_state};
+}
+
+double field_cell(Solver *solver, Box cell) {
+    const FieldAccess field = field_access(solver);
+    union {
+        double wide;
+        float single;
+    } value;
+    read_box(&field, 0, cell, &value);
+    return solver->kernels->problem.precision == PRECISION_DOUBLE ? value.wide : value.single;
 }
 
 // Sets both time levels to NaN, so that a cell that is read before it is written cannot go unseen.
@@ -143,12 +161,17 @@ void field_load_trial(Solver *solver) {
     start(solver, false);
 }
 
-const void *field_of_modes_multiplied(Solver *solver) {
+const void *field_of_modes_advanced(Solver *solver, int64_t steps) {
     poison(solver);
     fill(solver, INITIAL_MODES);
-    engine_barrier(solver->engine);
-    cg_multiply_u(&solver->cg);
-    return engine_array(solver->engine, 0, 1);
+    if (solver->stepping == ITERATIVE) {
+        engine_barrier(solver->engine);
+        cg_multiply_u(&solver->cg);
+        return engine_array(solver->engine, 0, 1);
+    }
+    start(solver, false);
+    engine_advance(solver->engine, steps);
+    return engine_array(solver->engine, 0, 0);
 }
 
 // Dot products square the values, and the solution can be far larger than f.
@@ -172,8 +195,9 @@ bool field_load_initial(Solver *solver, const Config *config, Error *error) {
     if (solver->stepping == ITERATIVE && !check_scale(config, solver->first_largest, error))
         return false;
     start(solver, true);
-    if (solver->stepping == SECOND_ORDER && config->verify)
-        solver->first_energy = reduction_of(solver->reduction, PASS_ENERGY);
+    if (solver->stepping != ITERATIVE && config->verify)
+        solver->first_sums = reduction_of(
+            solver->reduction, solver->stepping == SECOND_ORDER ? PASS_ENERGY : PASS_MOMENTS);
     return true;
 }
 
@@ -184,9 +208,11 @@ bool field_restart(Solver *solver, const Config *config, int64_t *step, Error *e
     if (!*restart_source())
         return true;
     field_complete(solver);
-    for (int stored = 0; solver->stepping == ITERATIVE && stored < solver->stored_fields; stored++)
-        engine_fill_ghosts_of(solver->engine, place_of(solver, stored).array);
-    cg_resume(&solver->cg);
+    if (solver->stepping == ITERATIVE) {
+        for (int stored = 0; stored < solver->stored_fields; stored++)
+            engine_fill_ghosts_of(solver->engine, place_of(solver, stored).array);
+        cg_resume(&solver->cg, *step);
+    }
     solver->maximum.step = *step;
     return true;
 }

@@ -16,6 +16,7 @@ typedef struct {
     bool silent;
     int64_t first_step, last_step;
     double started_at, next_at;
+    const Cg *solve; // if only its tolerance ends the run
 } Progress;
 
 static Phrase duration(double seconds) {
@@ -26,7 +27,7 @@ static Phrase duration(double seconds) {
 static Progress progress_create(const char *name, int64_t first_step, int64_t last_step,
                                 bool silent) {
     const double now = clock_now();
-    return (Progress){name, silent, first_step, last_step, now, now + SHORTEST_GAP};
+    return (Progress){name, silent, first_step, last_step, now, now + SHORTEST_GAP, NULL};
 }
 
 static void progress_update(Progress *progress, int64_t step) {
@@ -36,10 +37,14 @@ static void progress_update(Progress *progress, int64_t step) {
     if (now < progress->next_at)
         return;
     const double per_step = elapsed / (double)(step - progress->first_step);
-    fprintf(stderr, "haloapp: %s %lld of %lld (%.0f%%), elapsed %s, ETA %s\n", progress->name,
-            (long long)step, (long long)progress->last_step,
-            floor(100 * (double)step / (double)progress->last_step), duration(elapsed).text,
-            duration(per_step * (double)(progress->last_step - step)).text);
+    if (progress->solve)
+        fprintf(stderr, "haloapp: %s %lld, elapsed %s, relative residual %.1e\n", progress->name,
+                (long long)step, duration(elapsed).text, cg_own_residual(progress->solve));
+    else
+        fprintf(stderr, "haloapp: %s %lld of %lld (%.0f%%), elapsed %s, ETA %s\n", progress->name,
+                (long long)step, (long long)progress->last_step,
+                floor(100 * (double)step / (double)progress->last_step), duration(elapsed).text,
+                duration(per_step * (double)(progress->last_step - step)).text);
     progress->next_at = now + fmax(SHORTEST_GAP, fmin(GAP_SHARE * elapsed, LONGEST_GAP));
 }
 
@@ -77,10 +82,11 @@ static void note_absence(Watcher *watcher, double now, double waited) {
     loop->polled_at = now;
 }
 
-Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, int64_t last, bool quiet) {
+Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, const Config *config,
+                  bool quiet) {
     Engine *engine = solver->engine;
     const EngineInfo *info = engine_info(engine);
-    const int64_t first = results->summary.step;
+    const int64_t first = results->summary.step, last = config->steps;
     Loop *loop = allocate(1, sizeof *loop);
     loop->watcher.turn = note_absence;
     loop->solver = solver;
@@ -89,11 +95,13 @@ Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, int64_t las
     loop->meter = meter;
     loop->results = results;
     loop->progress = progress_create("step", first, last, quiet || info->comm.rank != 0);
+    loop->progress.solve = config_is_unlimited(config) ? &solver->cg : NULL;
     for (int i = 0; i < EVENTS; i++)
         loop->event[i] = loop->device->event_create(loop->device, true);
     results->summary.first_step = first;
+    const int64_t foreseen = solver->stepping == ITERATIVE ? 0 : last - first;
     results->steps_per_sample =
-        round_up(larger(1, divide_up(last - first, MAX_SAMPLES)), info->batch_steps);
+        round_up(larger(1, divide_up(foreseen, MAX_SAMPLES)), info->batch_steps);
     return loop;
 }
 
@@ -118,10 +126,23 @@ void loop_warm_up(Engine *engine, int64_t steps, bool quiet, Stop *stop) {
     stop_end_steps(stop);
 }
 
+// For a solve, whose length nobody knows. All the samples are full.
+static void merge_samples(Loop *loop) {
+    Results *results = loop->results;
+    results->steps_per_sample *= 2;
+    for (int i = 0; i < MAX_SAMPLES; i++) {
+        const double *pair = &loop->sample_seconds[2 * (i % (MAX_SAMPLES / 2))];
+        loop->sample_seconds[i] = i < MAX_SAMPLES / 2 ? pair[0] + pair[1] : 0;
+        results->step_seconds[i] = loop->sample_seconds[i] / (double)results->steps_per_sample;
+    }
+}
+
 // Adds the time between the two oldest events to its sample, and to the tails.
 static void read_event(Loop *loop) {
     Results *results = loop->results;
     const int64_t begin = loop->events_read % EVENTS, end = ++loop->events_read % EVENTS;
+    if (loop->event_step[begin] == MAX_SAMPLES * results->steps_per_sample)
+        merge_samples(loop);
     const int64_t sample = loop->event_step[begin] / results->steps_per_sample;
     engine_wait(loop->engine, loop->event[end]);
     const double seconds =

@@ -12,7 +12,8 @@ typedef struct Loop Loop;
 void loop_warm_up(Engine *engine, int64_t steps, bool quiet, Stop *stop);
 
 // Times the steps from summary.step to `last`.
-Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, int64_t last, bool quiet);
+Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, const Config *config,
+                  bool quiet);
 void loop_free(Loop *loop);
 
 // Collective. Runs to `step`, or until a stop or a solution, and brings summary.step,

@@ -10,6 +10,7 @@ struct Reduction {
     Engine *engine;
     Device *device;
     ProblemKernels *kernels;
+    void *const *vectors;
     VectorJob job;
     Sums *on_host;
     Event *copied;
@@ -55,6 +56,7 @@ Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, void *const
                     .engine = engine,
                     .device = device,
                     .kernels = kernels,
+                    .vectors = vectors,
                     .job = {.stencil = kernels->problem.scheme.stencil,
                             .layout = *info->options.plan->layout,
                             .sums = sums},
@@ -62,7 +64,6 @@ Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, void *const
                     .comm = comm_duplicate(info->comm.mpi),
                     .request = MPI_REQUEST_NULL,
                     .emulated_seconds = hops * 1e-6 * info->options.settings.link_latency_us};
-    memcpy((void *)reduction->job.vector, (const void *)vectors, sizeof reduction->job.vector);
     reduction->on_host = device->allocate(device, MEMORY_PINNED, sizeof(Sums));
     MPI_CHECK(MPI_Type_contiguous(sizeof(Total), MPI_BYTE, &reduction->type));
     MPI_CHECK(MPI_Type_commit(&reduction->type));
@@ -98,6 +99,7 @@ void reduction_pass(Reduction *reduction, StepMode mode, VectorPass pass, double
     job->alpha = alpha;
     job->beta = beta;
     job->weights = reduction->kernels->weights;
+    memcpy((void *)job->vector, (const void *)reduction->vectors, sizeof job->vector);
     job->vector[VECTOR_NEW] = engine_array(reduction->engine, 0, 0);
     job->vector[VECTOR_OLD] = engine_array(reduction->engine, 0, 1);
     trace_begin(mode.trace, LANE_BULK, PHASE_VECTORS);

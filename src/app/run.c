@@ -128,8 +128,12 @@ static bool wrong_result(const Run *run, Error *error) {
     return error_set(error, STATUS_WRONG_RESULT, "verification failed: %s", check->text);
 }
 
+static bool has_stalled(const Run *run) {
+    return run->solver->cg.state.stalled && run->results->summary.converged == ANSWER_NO;
+}
+
 // Checks the field as it stands and writes it. A wrong one is not written: it must neither replace
-// a right one nor be restarted from.
+// a right one nor be restarted from. A solve that has stalled is not wrong, only short of its goal.
 static bool save(const Run *run, bool snapshot, Error *error) {
     Summary *summary = &run->results->summary;
     summary->gcells_per_s = global_values(run->config) / summary->seconds_per_step / 1e9;
@@ -138,10 +142,19 @@ static bool save(const Run *run, bool snapshot, Error *error) {
         summary->residual = cg_true_residual(&run->solver->cg);
         summary->converged = summary->residual <= run->config->tolerance ? ANSWER_YES : ANSWER_NO;
     }
+    run->results->accepted = false;
     summary->checksum = field_stats_all(run->solver).checksum;
     analysis_conclude(run->solver->engine, run->results, false, run->resident_advice.text);
     if (run->config->verify && !verify_field(run->solver, run->results))
         return wrong_result(run, error);
+    if (has_stalled(run)) {
+        run->results->check_count *= run->config->verify; // or else it is a snapshot's
+        verify_add(run->results, false, true,
+                   text_format("the residual stays at %.1e, above tolerance = %g; raise tolerance, "
+                               "shift or the precision",
+                               summary->residual, run->config->tolerance));
+    }
+    run->results->accepted = true;
     if (!run->config->output[0])
         return true;
     const FieldAccess field = field_access(run->solver);
@@ -172,8 +185,7 @@ static bool step_and_save(const Run *run, Error *error) {
     const Config *config = run->config;
     Summary *summary = &run->results->summary;
     const int64_t every = config->snapshot_every;
-    Loop *loop =
-        loop_create(run->solver, run->meter, run->results, config->steps, run->command->quiet);
+    Loop *loop = loop_create(run->solver, run->meter, run->results, config, run->command->quiet);
 
     bool ok = true;
     stop_resume(stop);
@@ -195,7 +207,7 @@ static bool step_and_save(const Run *run, Error *error) {
         summary->stopped_by = stop_reason(stop);
     if (summary->stopped_by && summary->step == summary->first_step)
         explain_no_step(run);
-    return ok && save(run, false, error);
+    return ok && save(run, false, error) && (!has_stalled(run) || wrong_result(run, error));
 }
 
 static bool solve(const Run *run, Error *error) {

@@ -13,7 +13,7 @@ static bool reserve_sms(const Config *config, const Machine *machine, Device *de
 
 static bool has_vector(const Config *config, int vector) {
     return config_stepping(config) == ITERATIVE && vector != VECTOR_NEW &&
-           (vector < config_stored_fields(config) || vector == VECTOR_F);
+           (vector < config_stored_fields(config) || vector == VECTOR_F || vector == VECTOR_KEPT);
 }
 
 size_t solver_bytes(const Config *config, const Layout *layout) {
@@ -50,10 +50,7 @@ static Epilogue *choose_epilogue(Solver *solver, const Config *config) {
     return config->reduce_every ? &solver->maximum.epilogue : NULL;
 }
 
-// A second-order equation needs a reduction for its energy.
-static bool add_reduction(Solver *solver, const Config *config, Error *error) {
-    if (solver->stepping == FIRST_ORDER && !config->reduce_every)
-        return true;
+static bool add_reduction(Solver *solver, Error *error) {
     solver->reduction =
         reduction_create(solver->engine, solver->kernels, solver->vector, solver->sums);
     solver->maximum.reduction = solver->cg.reduction = solver->reduction;
@@ -66,8 +63,8 @@ static bool add_reduction(Solver *solver, const Config *config, Error *error) {
 Solver *solver_create(const Config *config, const Machine *machine, const Decomposition *split,
                       Error *error) {
     HaloPlan *plan = config_plan(config, split, machine->comm.rank);
-    Device *device =
-        machine_create_device(machine, config->priority, plan->messages, config_peer_timeout(config));
+    Device *device = machine_create_device(machine, config->priority, plan->messages,
+                                           config_peer_timeout(config));
     const Problem problem = config_problem(config);
     const size_t bytes = layout_bytes(plan->layout);
     Solver *solver = allocate(1, sizeof *solver);
@@ -101,7 +98,7 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
                   (double)(solver_bytes(config, plan->layout) + options.staging_bytes) / (1 << 30));
     if (comm_agree(solver->comm, allocated, error) && reserve_sms(config, machine, device, error))
         solver->engine = engine_create(&options, error);
-    if (solver->engine && add_reduction(solver, config, error)) {
+    if (solver->engine && add_reduction(solver, error)) {
         speed_prepare(solver, config);
         return solver;
     }

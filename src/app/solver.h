@@ -9,6 +9,9 @@
 // Fields travel to and from the host through a buffer of at most this size.
 enum { STAGING_BYTES = 16 << 20 };
 
+// Verification looks at this many cells of a box, from one corner to the opposite one.
+enum { PROBES = 16 };
+
 typedef struct {
     const Comm *comm;
     HaloPlan *plan;
@@ -25,10 +28,11 @@ typedef struct {
     Maximum maximum;
 
     double trial_mpi_seconds, trial_staged_seconds; // per step, for `transport = auto`
-    // Of the field at step 0, for verification: its largest magnitude, and the sums of PASS_ENERGY.
+    // Of the field at step 0, for verification: its largest magnitude, and its moments or energy.
     double first_largest;
-    Reduced first_energy;
-    int trial_checks; // those that verify_exchange() made
+    Reduced first_sums;
+    double probed_speed[PROBES]; // of a `speed` file, over the fastest
+    int trial_checks;            // those that verify_exchange() made
 } Solver;
 
 // Its engine has no transport yet. The machine and the split must outlive it.
@@ -50,6 +54,7 @@ static inline bool solver_finished(const Solver *solver) {
 }
 
 // speed.c. Weights that are not uniform are 0 until speed_load(), which needs a transport.
+Box speed_probe(const Solver *solver, int number); // one global cell
 size_t speed_bytes(const Config *config, const Layout *layout);
 void speed_prepare(Solver *solver, const Config *config);
 bool speed_load(Solver *solver, const Config *config, Error *error);
@@ -69,8 +74,11 @@ bool field_restart(Solver *solver, const Config *config, int64_t *step, Error *e
 FieldAccess field_access(Solver *solver);
 void field_complete(Solver *solver);
 
-// An iterative solver's operator times `modes`. Overwrites the field.
-const void *field_of_modes_multiplied(Solver *solver);
+// `modes` after those steps, or times an iterative solver's operator. Overwrites the field.
+const void *field_of_modes_advanced(Solver *solver, int64_t steps);
+
+// Not collective. One global cell of the first variable.
+double field_cell(Solver *solver, Box cell);
 
 // Over all ranks: one variable of an array against a formula, and all of u against zero.
 FieldStats field_stats(Solver *solver, const void *array, const Formula *formula);

@@ -10,6 +10,15 @@
 // A uniform row has this many more weights at each end, for ghosts and for whole vectors.
 enum { ROW_MARGIN = 4 * LAYOUT_SLACK };
 
+Box speed_probe(const Solver *solver, int number) {
+    Box cell = solver->plan->box;
+    for (int axis = 0; axis < AXES; axis++) {
+        cell.low[axis] += (box_size(solver->plan->box, axis) - 1) * number / (PROBES - 1);
+        cell.high[axis] = cell.low[axis] + 1;
+    }
+    return cell;
+}
+
 size_t speed_bytes(const Config *config, const Layout *layout) {
     if (config_stepping(config) != SECOND_ORDER)
         return 0;
@@ -51,6 +60,8 @@ static void load_uniform(Solver *solver, const Config *config) {
 static void weigh_field(Solver *solver, const Config *config, const FieldAccess *field) {
     const Layout *layout = solver->plan->layout;
     const double fastest = field_stats_all(solver).difference;
+    for (int probe = 0; probe < PROBES; probe++)
+        solver->probed_speed[probe] = field_cell(solver, speed_probe(solver, probe)) / fastest;
     const int64_t most = smaller(STAGING_BYTES / layout->value_bytes, box_cells(field->owned));
     void *values = allocate((size_t)most, (size_t)layout->value_bytes);
     for (int64_t i = 0; i < box_chunk_count(field->owned, most); i++) {

@@ -4,13 +4,9 @@
 
 #include <math.h>
 
-// The check counts only while the exact field is well above the tolerance; else zeros would pass.
-static const double SIGNAL_OVER_TOLERANCE = 10;
-
-// Of the largest magnitude. A stable step overshoots, but only by a small factor.
-static const double MOST_GROWTH = 100;
-
-static bool add_check(Results *results, bool passed, bool counted, Phrase text) {
+bool verify_add(Results *results, bool passed, bool counted, Phrase text) {
+    if (results->check_count == MAX_CHECKS)
+        fatal("more than %d checks", MAX_CHECKS);
     Check *check = &results->checks[results->check_count++];
     *check = (Check){.passed = passed, .counted = counted};
     snprintf(check->text, sizeof check->text, "%s", text.text);
@@ -21,28 +17,71 @@ static bool add_check(Results *results, bool passed, bool counted, Phrase text) 
 
 static bool add_ghost_check(Results *results, const GhostCheck *ghosts, const char *when) {
     if (ghosts->wrong)
-        return add_check(results, false, true,
-                         text_format("%lld wrong ghosts %s; the first is %s",
-                                     (long long)ghosts->wrong, when, ghosts->first_wrong));
-    return add_check(
+        return verify_add(results, false, true,
+                          text_format("%lld wrong ghosts %s; the first is %s",
+                                      (long long)ghosts->wrong, when, ghosts->first_wrong));
+    return verify_add(
         results, true, true,
         text_format("all %lld ghosts equal their owners %s", (long long)ghosts->checked, when));
 }
 
-// The true residual comes from the same kernel as the solve, so it cannot show a wrong stencil.
+typedef struct {
+    double error, tolerance;
+} Miss;
+
+static Miss modes_everywhere(Solver *solver) {
+    const Problem *problem = &solver->kernels->problem;
+    const int steps = engine_info(solver->engine)->options.settings.fuse;
+    Formula exact = initial_formula(problem, INITIAL_MODES, solver->plan->box, 0);
+    const double tolerance = initial_modes_advance(&exact, problem, steps);
+    const double error =
+        field_stats(solver, field_of_modes_advanced(solver, steps), &exact).difference;
+    initial_formula_free(&exact);
+    return (Miss){error, tolerance};
+}
+
+// From the definition of `layers`, and not from the code that lays them.
+static double layer_speed(int64_t z, int64_t nz) {
+    const int64_t slab = 4 * z / nz;
+    return 1500 + 1000 * (double)slab;
+}
+
+// In one step from rest, a cell moves as if every cell had its speed.
+static Miss modes_at_probes(Solver *solver) {
+    const Problem *problem = &solver->kernels->problem;
+    const int64_t nz = problem->domain.grid[AXIS_Z];
+    Miss miss = {0};
+    field_of_modes_advanced(solver, 1);
+    engine_drain(solver->engine);
+    for (int probe = 0; probe < PROBES; probe++) {
+        const Box cell = speed_probe(solver, probe);
+        Problem uniform = *problem;
+        uniform.parameter *= problem->speed == SPEED_FILE
+                                 ? solver->probed_speed[probe]
+                                 : layer_speed(cell.low[AXIS_Z], nz) / layer_speed(nz - 1, nz);
+        Formula exact = initial_formula(&uniform, INITIAL_MODES, cell, 0);
+        miss.tolerance = fmax(miss.tolerance, initial_modes_advance(&exact, &uniform, 1));
+        const double error = fabs(field_cell(solver, cell) -
+                                  formula_value(&exact, (const int64_t[]){1, 1, 1}, 0, 0, 0));
+        miss.error = fmax(miss.error, isnan(error) ? INFINITY : error);
+        initial_formula_free(&exact);
+    }
+    return (Miss){comm_max(solver->comm, miss.error), comm_max(solver->comm, miss.tolerance)};
+}
+
+// A total, an energy or a residual holds just as well with the wrong stencil or the wrong speeds.
 static bool check_operator(Solver *solver, Results *results) {
     const Problem *problem = &solver->kernels->problem;
-    if (solver->stepping != ITERATIVE || !EQUATIONS[problem->scheme.equation].mode)
+    if (!EQUATIONS[problem->scheme.equation].mode)
         return true;
-    Formula exact = initial_formula(problem, INITIAL_MODES, solver->plan->box, 0);
-    const double tolerance = initial_modes_advance(&exact, problem, 1);
-    const double error = field_stats(solver, field_of_modes_multiplied(solver), &exact).difference;
-    initial_formula_free(&exact);
+    const Miss miss =
+        problem->speed == SPEED_UNIFORM ? modes_everywhere(solver) : modes_at_probes(solver);
+    const bool passed = miss.error <= miss.tolerance;
     solver->trial_checks++;
-    return add_check(results, error <= tolerance, true,
-                     text_format("the operator on three modes: largest error %.1e, %s %.1e", error,
-                                 error <= tolerance ? "within" : "above the tolerance of",
-                                 tolerance));
+    return verify_add(results, passed, true,
+                      text_format("the operator on three modes: largest error %.1e, %s %.1e",
+                                  miss.error, passed ? "within" : "above the tolerance of",
+                                  miss.tolerance));
 }
 
 bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
@@ -57,7 +96,7 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     solver->trial_checks = 1;
     results->summary.verification = VERIFICATION_SKIPPED;
     if (!permit_allows(permit))
-        return add_check(results, true, false, text_format("there was no time for trial steps"));
+        return verify_add(results, true, false, text_format("there was no time for trial steps"));
     field_load_trial(solver);
     for (size_t run = 0; run < COUNT_OF(runs) && !ghosts.wrong; run++) {
         if (run && !permit_allows(permit))
@@ -68,90 +107,8 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     }
     const Phrase when =
         text_format("in %lld trial step%s on random data", (long long)steps, steps == 1 ? "" : "s");
-    return add_ghost_check(results, &ghosts, when.text) && check_operator(solver, results);
-}
-
-static bool check_closed_form(Solver *solver, Results *results) {
-    Summary *summary = &results->summary;
-    double worst = -1;
-    bool counts = false;
-    for (int variable = 0; variable < solver->plan->layout->variables; variable++) {
-        Formula exact =
-            initial_formula(&solver->kernels->problem, INITIAL_MODES, solver->plan->box, variable);
-        const double tolerance =
-            initial_modes_advance(&exact, &solver->kernels->problem, summary->step);
-        const double error =
-            field_stats(solver, engine_array(solver->engine, 0, 0), &exact).difference;
-        if (error / tolerance > worst) {
-            worst = error / tolerance;
-            summary->closed_form_error = error;
-            summary->closed_form_tolerance = tolerance;
-        }
-        counts |= comm_max(solver->comm, initial_largest_term(&exact, solver->plan->box)) >
-                  SIGNAL_OVER_TOLERANCE * tolerance;
-        initial_formula_free(&exact);
-    }
-    if (worst <= 1 && !counts)
-        return add_check(
-            results, true, false,
-            text_format("closed form: by now the field is lost in what rounding may add"));
-    return add_check(results, worst <= 1, true,
-                     text_format("closed form: largest error %.1e, %s %.1e",
-                                 summary->closed_form_error,
-                                 worst <= 1 ? "within" : "above the tolerance of",
-                                 summary->closed_form_tolerance));
-}
-
-// An unfilled ghost spreads NaN to owners and ghosts alike, which the ghost check would not notice.
-// A first-order equation with no known limit may also have been unstable.
-static bool check_bounded(Solver *solver, Results *results) {
-    const double largest = field_stats_all(solver).difference;
-    if (!isfinite(largest))
-        return add_check(results, false, true, text_format("the field holds NaN or infinity"));
-    if (solver->stepping == FIRST_ORDER && largest > MOST_GROWTH * solver->first_largest)
-        return add_check(
-            results, false, true,
-            text_format("the field has grown from %.1e to %.1e, so the step is unstable",
-                        solver->first_largest, largest));
-    return add_check(results, true, true, text_format("every value is finite"));
-}
-
-// Each step's rounding moves the energy's root by a few epsilons of the root of `mass`. Near the
-// stability limit, a wave can be large and have little energy.
-static bool check_energy(Solver *solver, Results *results) {
-    const Problem *problem = &solver->kernels->problem;
-    const Equation *equation = &EQUATIONS[problem->scheme.equation];
-    const double first = solver->first_energy.sum[0], mass = solver->first_energy.sum[1];
-    const double margin =
-        equation->limit ? 1 - pow(problem->parameter / equation->limit(problem->scheme.stencil), 2)
-                        : 1;
-    const double epsilon = precision_epsilon(problem->precision) / margin;
-    const double misread = 64 * epsilon * mass,
-                 moved = 8 * epsilon * (double)results->summary.step * sqrt(mass);
-    const double tolerance = 2 * misread + moved * (2 * sqrt(fabs(first) + misread) + moved);
-    const double change = fabs(reduction_of(solver->reduction, PASS_ENERGY).sum[0] - first);
-    // Where values or their squares underflow, rounding is no longer in proportion to them.
-    const double least = problem->precision == PRECISION_DOUBLE ? 1e-100 : 1e-25;
-    if (!(tolerance < INFINITY) || solver->first_largest < least ||
-        (change <= tolerance && first <= SIGNAL_OVER_TOLERANCE * tolerance))
-        return add_check(results, true, false,
-                         text_format("energy: it is lost in what rounding may add"));
-    return add_check(results, change <= tolerance, true,
-                     text_format("energy: changed by %.1e of itself, %s %.1e", change / first,
-                                 change <= tolerance ? "within" : "above the tolerance of",
-                                 tolerance / first));
-}
-
-static bool check_residual(const Solver *solver, Results *results) {
-    const Drift drift = solver->cg.worst;
-    const bool passed = drift.gap <= drift.allowed;
-    if (passed && SIGNAL_OVER_TOLERANCE * drift.allowed >= 1)
-        return add_check(
-            results, true, false,
-            text_format("true residual: rounding may have taken the solver's own anywhere"));
-    return add_check(results, passed, true,
-                     text_format("true residual: %.1e from the solver's own, %s %.1e", drift.gap,
-                                 passed ? "within" : "above the tolerance of", drift.allowed));
+    return add_ghost_check(results, &ghosts, when.text) &&
+           (!permit_allows(permit) || check_operator(solver, results));
 }
 
 static bool check_maximum(Solver *solver, Results *results) {
@@ -159,9 +116,9 @@ static bool check_maximum(Solver *solver, Results *results) {
     if (isnan(maximum->latest) || maximum->step % maximum->epilogue.period)
         return true;
     const bool same = maximum->latest == field_stats_all(solver).difference;
-    return add_check(results, same, true,
-                     text_format("the last reduction %s the field's largest magnitude",
-                                 same ? "gave" : "did not give"));
+    return verify_add(results, same, true,
+                      text_format("the last reduction %s the field's largest magnitude",
+                                  same ? "gave" : "did not give"));
 }
 
 bool verify_field(Solver *solver, Results *results) {
@@ -170,14 +127,8 @@ bool verify_field(Solver *solver, Results *results) {
     const GhostCheck ghosts = engine_check_ghosts(solver->engine);
     const Phrase when = text_format("at step %lld", (long long)results->summary.step);
     bool right = add_ghost_check(results, &ghosts, when.text);
-    const Problem *problem = &solver->kernels->problem;
-    const bool closed_form = problem->initial == INITIAL_MODES && problem->speed == SPEED_UNIFORM &&
-                             solver->stepping != ITERATIVE &&
-                             EQUATIONS[problem->scheme.equation].mode;
-    right &= closed_form ? check_closed_form(solver, results) : check_bounded(solver, results);
-    if (solver->stepping == SECOND_ORDER)
-        right &= check_energy(solver, results);
-    right &= solver->stepping == ITERATIVE ? check_residual(solver, results)
-                                           : check_maximum(solver, results);
-    return right;
+    if (right && solver->cg.ghosts.wrong)
+        right = add_ghost_check(results, &solver->cg.ghosts, "of the solver's residual");
+    right &= verify_answer(solver, results);
+    return check_maximum(solver, results) && right;
 }

@@ -5,9 +5,14 @@
 #include "app/solver.h"
 #include "util/permit.h"
 
-// A few real steps on random data, with every ghost checked after each. Overwrites the field.
+// A few real steps on random data, with every ghost checked after each, and one on a field whose
+// next values are known. Overwrites the field.
 bool verify_exchange(Solver *solver, Results *results, Permit *permit);
 
 // The field as it stands at summary.step: every ghost, and what is known of the solution.
 // For an iterative solver, call cg_true_residual() first.
 bool verify_field(Solver *solver, Results *results);
+bool verify_answer(Solver *solver, Results *results); // its second half
+
+// Not collective. Returns `passed`. A check that could not have failed is not `counted`.
+bool verify_add(Results *results, bool passed, bool counted, Phrase text);

@@ -76,7 +76,9 @@ static bool store(Config *config, Key key, const char *value, int origin, Error 
         memset(other == KEY_GRID ? config->grid : config->grid_per_rank, 0, sizeof config->grid);
         config->origin[other] = ORIGIN_DEFAULT;
     }
-    // These two defaults follow other keys.
+    // These defaults follow other keys.
+    if (!config_is_set(config, KEY_STEPS))
+        config->steps = config_stepping(config) == ITERATIVE ? MAX_STEPS : 100;
     if (!config_is_set(config, KEY_INITIAL))
         config->initial = config_stepping(config) == ITERATIVE ? INITIAL_RANDOM : INITIAL_MODES;
     if (!config_is_set(config, KEY_TOLERANCE))

@@ -161,6 +161,7 @@ bool config_reduces(const Config *config);
 int config_most_fuse(const Config *config);
 
 // The fields that an output holds: the variables, and after them the state that a restart needs.
+// A solver that keeps an earlier u (CgState.kept) stores one more.
 int config_stored_fields(const Config *config);
 Phrase config_stored_path(const Config *config, int field);
 #define FIELD_PATH "/fields/u%d"
@@ -191,6 +192,11 @@ static inline double config_peer_timeout(const Config *config) {
 
 static inline Stepping config_stepping(const Config *config) {
     return equation_stepping(config->equation);
+}
+
+// Whether only the tolerance ends the run.
+static inline bool config_is_unlimited(const Config *config) {
+    return config_stepping(config) == ITERATIVE && config->steps == MAX_STEPS;
 }
 
 static inline bool config_emulates_link(const Config *config) {

@@ -46,6 +46,8 @@ Phrase config_stored_path(const Config *config, int field) {
         return text_format(FIELD_PATH, field);
     if (config_stepping(config) == SECOND_ORDER)
         return text_format(STATE_PATH "/previous%d", field - config->variables);
+    if (field == config_stored_fields(config))
+        return (Phrase){STATE_PATH "/other_u"};
     return text_format(
         STATE_PATH "/%s",
         vectors[field == VECTOR_NEW && config->solver == METHOD_CG ? VECTOR_P : field]);
@@ -56,8 +58,14 @@ int64_t config_field_bytes(const Config *config) {
            (int64_t)precision_bytes(config->precision);
 }
 
+// At the limit itself a wave grows with every step, and rounding can take it past the limit.
+static double usable_limit(EquationKind equation, Stencil stencil, Precision precision) {
+    const bool grows = equation_stepping(equation) == SECOND_ORDER;
+    return EQUATIONS[equation].limit(stencil) * (1 - grows * 16 * precision_epsilon(precision));
+}
+
 double config_typed_limit(EquationKind equation, Stencil stencil) {
-    return floor(EQUATIONS[equation].limit(stencil) * 1e4) / 1e4;
+    return floor(usable_limit(equation, stencil, PRECISION_SINGLE) * 1e4) / 1e4;
 }
 
 // In either precision, so that a stored config still serves with the other.
@@ -84,10 +92,12 @@ static bool check_parameter(const Config *config, Error *error) {
     const Equation *equation = &EQUATIONS[config->equation];
     const Key key = config_parameter_key(config);
     const Value value = config_value(config, key);
-    if (equation->limit && value.real > equation->limit(config->stencil))
+    if (equation->limit &&
+        value.real > usable_limit(config->equation, config->stencil, config->precision))
         return config_refuse(
-            config, key, error, "%s is above the stability limit of %s, %.9g; use at most %.4f",
-            value.text, STENCIL_NAMES[config->stencil], equation->limit(config->stencil),
+            config, key, error, "%s is %s the stability limit of %s, %.9g; use at most %.4f",
+            value.text, value.real > equation->limit(config->stencil) + 1e-12 ? "above" : "at",
+            STENCIL_NAMES[config->stencil], equation->limit(config->stencil),
             config_typed_limit(config->equation, config->stencil));
     return key != KEY_SHIFT || value.real > 0 || axes_with(config, BOUNDARY_DIRICHLET) ||
            config_refuse(config, key, error,

@@ -55,7 +55,9 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
                         WORDS("modes", "gaussian", "random"), .other = "FILE:/DATASET"),
     [KEY_SEED] =
         KEY(seed, FORM_COUNT, "1", "for initial=random and placement=shuffle", .high = INT64_MAX),
-    [KEY_STEPS] = KEY(steps, FORM_COUNT, "100", "the step to reach; 0 writes the initial field",
+    [KEY_STEPS] = KEY(steps, FORM_COUNT, "100",
+                      "the step to reach; 0 writes the initial field.\nFor poisson there is no "
+                      "limit unless one is given",
                       .high = MAX_STEPS),
     [KEY_WARMUP] = KEY(warmup, FORM_COUNT, "5", "extra untimed steps", .high = MAX_STEPS),
     [KEY_BACKEND] = KEY(backend, FORM_WORD, "auto", "auto is cuda where every rank has a GPU",

@@ -146,3 +146,4 @@ typedef struct {
 
 // Compares every ghost of the halo with its owner's cell, bit for bit.
 GhostCheck engine_check_ghosts(Engine *engine);
+GhostCheck engine_check_ghosts_of(Engine *engine, void *array); // in place of the first array

@@ -132,3 +132,11 @@ GhostCheck engine_check_ghosts(Engine *engine) {
     check.wrong = comm_sum_count(comm, check.wrong);
     return check;
 }
+
+GhostCheck engine_check_ghosts_of(Engine *engine, void *array) {
+    void **first = &engine->info.options.level[engine->current][0], *own = *first;
+    *first = array;
+    const GhostCheck check = engine_check_ghosts(engine);
+    *first = own;
+    return check;
+}

@@ -232,7 +232,8 @@ static void list_samples(Arrays *arrays, const char *path, const double *seconds
            (size_t)count * sizeof *seconds);
 }
 
-void contents_list(Arrays *arrays, const Config *config, const Results *results, Box owned) {
+void contents_list(Arrays *arrays, const Config *config, const Results *results,
+                   const SavedState *state, Box owned) {
     list_ranks(arrays, results);
     list_settings(arrays, results);
     list_findings(arrays, results);
@@ -247,6 +248,7 @@ void contents_list(Arrays *arrays, const Config *config, const Results *results,
     if (!config->write_fields)
         return;
     axes_list(arrays, config->grid);
-    for (int variable = 0; variable < config_stored_fields(config); variable++)
+    for (int variable = 0; variable < config_stored_fields(config) + (state->cg.kept > 0);
+         variable++)
         arrays_add_field(arrays, config, variable, owned);
 }

@@ -131,7 +131,8 @@ static bool load_fields(const Config *config, const FieldAccess *field, RestartF
     Header *header = &file->header;
     Error cause = {0};
     bool ok = true;
-    for (int variable = 0; ok && variable < config_stored_fields(config); variable++)
+    const int stored = config_stored_fields(config) + (header->state.cg.kept > 0);
+    for (int variable = 0; ok && variable < stored; variable++)
         ok = volume_load(file->path.text, config_stored_path(config, variable).text,
                          (Loader){config, field, store, variable, .verbatim = true}, &cause);
     if (ok && field->checksum(field) == header->checksum &&

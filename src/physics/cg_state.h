@@ -4,6 +4,8 @@
 
 #include "grid/box.h"
 
+#include <stddef.h>
+
 // clang-format off
 #define FOR_EACH_CG_NUMBER(NUMBER) \
     NUMBER(rr)      /* r . r */ \
@@ -11,12 +13,18 @@
     NUMBER(last_rr) /* r . r an iteration earlier; 0 after a refresh */ \
     NUMBER(alpha)   /* the last iteration's step length */ \
     NUMBER(best_rr) /* r . r at the last refresh; infinite before the first */ \
-    NUMBER(stalled) /* 1 once a refresh has found no gain */ \
-    /* Upper bounds on the norms of u and p, and of the rounding errors in r, s, w and z. */ \
-    NUMBER(u_bound) NUMBER(p_bound) NUMBER(r_gap) NUMBER(s_gap) NUMBER(w_gap) NUMBER(z_gap)
+    NUMBER(stalled) /* 1 once the solver has found that it can gain no more */ \
+    /* Estimates of the norms of u and p, and of the rounding errors in r, s, w and z. */ \
+    NUMBER(u_bound) NUMBER(p_bound) NUMBER(r_gap) NUMBER(s_gap) NUMBER(w_gap) NUMBER(z_gap) \
+    NUMBER(lowest)  /* the residual's lowest norm so far */ \
+    NUMBER(kept)    /* its norm for the earlier u that is kept; 0 if none is */ \
+    NUMBER(kept_answers) /* 1 if the output has that u as its field, and the latest as other_u */
 // clang-format on
 
 #define CG_MEMBER(name) double name;
 typedef struct {
     FOR_EACH_CG_NUMBER(CG_MEMBER)
 } CgState;
+
+// The state's checksum has the later numbers only where they are not 0, as in files that lack them.
+enum { CG_NUMBERS_IN_EVERY_FILE = offsetof(CgState, lowest) / sizeof(double) };

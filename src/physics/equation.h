@@ -18,7 +18,7 @@ typedef enum {
 // is its `Equation`. docs/extending.md walks through adding one.
 #define FOR_EACH_EQUATION(ROW)                                                                     \
     ROW(EQUATION_DIFFUSION, diffusion, FIRST_ORDER, .parameter = "alpha", .scale = stencil_scale,  \
-        .limit = diffusion_limit, .mode = diffusion_mode)                                          \
+        .limit = diffusion_limit, .mode = diffusion_mode, .conserves = true)                       \
     ROW(EQUATION_WAVE, wave, SECOND_ORDER, .parameter = "courant", .limit = wave_limit,            \
         .mode = wave_mode)                                                                         \
     ROW(EQUATION_POISSON, poisson, ITERATIVE, .parameter = "shift", .mode = poisson_mode)
@@ -51,12 +51,13 @@ typedef struct {
     double summed_size; // over all the steps so far, which bounds what rounding has added
 } ModeGrowth;
 
-// The three functions are optional.
+// All but the first are optional.
 typedef struct {
     const char *parameter;                              // the key whose value the update gets
     double (*scale)(Stencil stencil, double parameter); // what it gets in place of that
     double (*limit)(Stencil stencil);                   // the parameter up to which no mode grows
     ModeGrowth (*mode)(double parameter, double eigenvalue, double steps); // the closed form
+    bool conserves; // the sum of all cells, unless a wall is dirichlet
 } Equation;
 
 extern const Equation EQUATIONS[EQUATION_COUNT];

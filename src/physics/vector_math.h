@@ -43,12 +43,16 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *value
     switch (pass) {
     case PASS_LARGEST:
         return products(V(NEW), (real)1, none, none);
+    case PASS_MOMENTS:
+        return products(V(NEW), (real)1, V(NEW), V(NEW));
     case PASS_ENERGY:
         return energy_terms(job, values, i, ((const real *)job->weights.origin)[i + to_weight]);
     case PASS_TRUE_RESIDUAL: { // OLD is A u. The second sum is the distance from the updated r.
         const real r = V(F) - V(OLD), gap = r - V(R);
         return products(r, r, gap, gap);
     }
+    case PASS_NORM:
+        return products(V(U), V(U), none, none);
     case PASS_REFRESH: // OLD is A u
         V(NEW) = V(R) = V(F) - V(OLD);
         break;
@@ -66,6 +70,9 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *value
         return products(V(R), V(R), V(OLD), V(R));
     case PASS_PIPELINE:
         return pipeline_terms(values, alpha, beta);
+    case PASS_STEP_BACK:
+        V(KEPT) = fma(-alpha, V(P), V(U));
+        break;
     case PASS_COUNT:
         break;
     }

@@ -20,6 +20,7 @@ enum {
     VECTOR_S,
     VECTOR_Z,
     VECTOR_F,
+    VECTOR_KEPT, // an earlier u, while the residual is higher than it was
     VECTOR_OLD,
     VECTORS
 };
@@ -28,6 +29,8 @@ enum {
 enum {
     WITH_U = 1 << VECTOR_U,
     WITH_R = 1 << VECTOR_R,
+    WITH_P = 1 << VECTOR_P,
+    WITH_KEPT = 1 << VECTOR_KEPT,
     WITH_F = 1 << VECTOR_F,
     WITH_NEW = 1 << VECTOR_NEW,
     WITH_OLD = 1 << VECTOR_OLD,
@@ -38,13 +41,16 @@ enum {
 // rest.
 #define FOR_EACH_VECTOR_PASS(ROW)                                                                  \
     ROW(PASS_LARGEST, WITH_NEW, 0, 1)                                                              \
+    ROW(PASS_MOMENTS, WITH_NEW, 0, 2)                                                              \
     ROW(PASS_ENERGY, WITH_NEW | WITH_OLD, 0, 2)                                                    \
     ROW(PASS_TRUE_RESIDUAL, WITH_F | WITH_OLD | WITH_R, 0, 2)                                      \
+    ROW(PASS_NORM, WITH_U, 0, 1)                                                                   \
     ROW(PASS_REFRESH, WITH_F | WITH_OLD, WITH_NEW | WITH_R, 0)                                     \
     ROW(PASS_RESIDUAL, WITH_NEW | WITH_R, WITH_R, 1)                                               \
     ROW(PASS_DIRECTION, WITH_OLD | WITH_U | WITH_R, WITH_U | WITH_NEW, 0)                          \
     ROW(PASS_PIPELINE_START, WITH_OLD | WITH_R, WITH_NEW, 2)                                       \
-    ROW(PASS_PIPELINE, WITH_PIPELINE | WITH_OLD, WITH_PIPELINE, 2)
+    ROW(PASS_PIPELINE, WITH_PIPELINE | WITH_OLD, WITH_PIPELINE, 2)                                 \
+    ROW(PASS_STEP_BACK, WITH_U | WITH_P, WITH_KEPT, 0)
 
 #define PASS_ID(id, ...) id,
 typedef enum { FOR_EACH_VECTOR_PASS(PASS_ID) PASS_COUNT } VectorPass;

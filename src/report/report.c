@@ -120,9 +120,15 @@ static void print_findings(const Results *results) {
 }
 
 static void print_checks(const Results *results) {
-    static const char *const verdicts[] = {"skipped", "passed", "FAILED"};
-    print_entry("Checks", "verification %s; checksum %016" PRIx64,
-                verdicts[results->summary.verification], results->summary.checksum);
+    static const char *const verdicts[] = {"verification skipped", "verification passed",
+                                           "verification FAILED"};
+    const Summary *summary = &results->summary;
+    const bool halos_only =
+        summary->verification == VERIFICATION_PASSED && !summary->answer_checked;
+    print_entry("Checks", "%s; checksum %016" PRIx64,
+                halos_only ? "only the halos were checked, not the answer"
+                           : verdicts[summary->verification],
+                summary->checksum);
     for (int i = 0; i < results->check_count; i++) {
         const Check *check = &results->checks[i];
         const char *verdict = !check->passed ? "FAILED" : check->counted ? "ok" : "not counted";
@@ -137,9 +143,8 @@ static void print_solution(const Config *config, const Summary *summary) {
     print_entry("Solution", "%s after %s: relative residual %.2e, tolerance %g%s",
                 converged ? "converged" : "NOT converged",
                 prose_plural(summary->step, "iteration").text, summary->residual, config->tolerance,
-                converged || summary->stopped_by ? ""
-                : summary->step < config->steps
-                    ? "; rounding allows no better, so raise tolerance, shift or the precision"
+                converged || summary->stopped_by || summary->verification == VERIFICATION_FAILED
+                    ? ""
                     : "; raise steps to go on");
 }
 
@@ -148,8 +153,11 @@ static void print_restart_and_stop(const Config *config, const Summary *summary)
     if (summary->first_step)
         print_entry("Restart", "went on from step %s", text_count(summary->first_step).text);
     if (summary->stopped_by)
-        print_entry("Stopped", "by %s at step %s of %s%s", summary->stopped_by,
-                    text_count(summary->step).text, text_count(config->steps).text,
+        print_entry("Stopped", "by %s at step %s%s%s", summary->stopped_by,
+                    text_count(summary->step).text,
+                    config_is_unlimited(config)
+                        ? ""
+                        : text_format(" of %s", text_count(config->steps).text).text,
                     restartable ? "; restart=auto goes on from there" : "");
 }
 
@@ -159,7 +167,7 @@ static void print_output(const Config *config, const Results *results) {
     printf("%-*s", REPORT_INDENT, "Output");
     if (!config->output[0])
         printf("none\n");
-    else if (summary->verification == VERIFICATION_FAILED)
+    else if (!results->accepted)
         printf("not written, since the result is wrong\n");
     else if (results->output_kept)
         printf("%s (the earlier file, left as it was)\n", config->output);

@@ -32,6 +32,7 @@ typedef struct {
     int64_t swap_halos;           // =A: the faces of axis A (1 to 3) get each other's message
     int64_t drop_corner;          // the message from the high corner is never unpacked
 
+    int64_t zero_at; // =N: one message of exchange N is unpacked as zeros; no graph
     int64_t delay_pack, delay_unpack; // =M: the lane first copies M MiB; the host is not held up
     int64_t slow_rank;                // =F: every sweep runs F times
     int64_t slow_link;                // =US: messages arrive that long after their receive, or more
@@ -43,6 +44,8 @@ typedef struct {
     int64_t stall_at, die_at;         // =N: after exchange N the process stops, or is killed
     int64_t fail_mpi;                 // =N: the N-th MPI_Start returns an error
     int64_t wrong_stencil;            // the CPU computes star7, whatever `stencil` says
+    int64_t uniform_speed;            // `speed = layers` has one layer
+    int64_t any_config; // keys that contradict each other, as an unstable step, are not refused
 } Faults;
 
 const Faults *faults(void);

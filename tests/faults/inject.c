@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MEBIBYTE = 1 << 20, MOST_SCRATCH_MEBIBYTES = 64 };
+enum { MEBIBYTE = 1 << 20, MOST_SCRATCH_MEBIBYTES = 64, ZERO_MEBIBYTES = 4 };
 
 static int64_t exchange; // the number of the next one
 static char *scratch;
@@ -14,14 +14,16 @@ static int64_t scratch_mebibytes;
 
 void inject_start(void) {
     const Faults *fault = faults_here();
-    scratch_mebibytes =
-        smaller(larger(fault->delay_pack, fault->delay_unpack), MOST_SCRATCH_MEBIBYTES);
+    scratch_mebibytes = fault->zero_at ? ZERO_MEBIBYTES
+                                       : smaller(larger(fault->delay_pack, fault->delay_unpack),
+                                                 MOST_SCRATCH_MEBIBYTES);
     if (!scratch_mebibytes)
         return;
     scratch = tested.device->allocate(tested.device, MEMORY_DEVICE,
                                       (size_t)(2 * scratch_mebibytes * MEBIBYTE));
     if (!scratch)
         fatal("no memory for the copies that delay a lane");
+    tested.inner.set_bytes(tested.device, scratch, 0, (size_t)(2 * scratch_mebibytes * MEBIBYTE));
 }
 
 void inject_finish(void) {
@@ -99,6 +101,13 @@ static void swap_faces(const Op *op, Piece *pieces, int axis) {
     }
 }
 
+// Has an unpack read one of its messages, which must be small, from zeros.
+static void zero_message(Op *op, void *buffers[BUFFERS]) {
+    memcpy((void *)buffers, (const void *)op->buffers, BUFFERS * sizeof *buffers);
+    buffers[op->pieces[exchange % op->count].from_buffer] = scratch;
+    op->buffers = buffers;
+}
+
 // Spoils the pieces that fill ghosts from a message: an unpack's, and those of a pack that land.
 // `swap_halos` is an axis, from 1. The corner is the one at the high end of all three.
 static void deliver(const Op *op) {
@@ -110,6 +119,9 @@ static void deliver(const Op *op) {
     if (fault->swap_halos)
         swap_faces(op, pieces, (int)((fault->swap_halos - 1) % AXES));
     Op changed = *op;
+    void *buffers[BUFFERS];
+    if (op_unpacks(op) && among_next(fault->zero_at, 1))
+        zero_message(&changed, buffers);
     changed.pieces = pieces;
     changed.count = 0;
     for (int i = 0; i < op->count; i++) {
