@@ -320,13 +320,18 @@ def test_a_source_is_found_from_another_folder(haloapp):
 
 def test_data_that_is_not_there_never_becomes_a_number(haloapp):
     whole, chunks = by_h5py(KELVIN), {"chunks": (2, 5, 4)}
-    unlimited = np.s_[0 : h5py.h5s.UNLIMITED]
+    unlimited, unfilled = np.s_[0 : h5py.h5s.UNLIMITED], {"fill_value": False}
     cases = [
         ("never written at [0, 0, 0]", written_in_part(None)),
         ("never written at [0, 0, 0]", written_in_part(None, **chunks)),
         ("never written at [2, 0, 0]", written_in_part(np.s_[:2], **chunks)),
         ("never written at [0, 0, 4]", written_in_part(np.s_[..., :4], compression=1, **chunks)),
         ("fill value (9.96920997e+36) at [3, 0, 0]", by_netcdf4(KELVIN, "f8", np.s_[:3])),
+        ("never written at [0, 0, 0]", by_netcdf4(KELVIN, "u1", np.s_[:0], unfilled)),
+        (
+            "never written at [2, 0, 0]",
+            by_netcdf4(KELVIN, "f8", np.s_[:2], unfilled | {"chunksizes": (1, 5, 6)}),
+        ),
         ("source b.h5:t is in a file that is missing", virtual(None)),
         ("source b.h5:t is in a file that is missing", virtual(lambda path: path.write_text("?"))),
         ("source b.h5:u is not in that file", virtual(whole, name="u")),

@@ -11,6 +11,12 @@
 static struct stat *sources;
 static size_t source_count;
 
+static Prose reordered;
+
+const char *initial_file_reordered(void) {
+    return reordered.text;
+}
+
 bool initial_file_reads(const char *path) {
     struct stat file;
     for (size_t i = stat(path, &file) == 0 ? source_count : 0; i > 0; i--)
@@ -70,27 +76,39 @@ static bool adopt_size(const Config *config, Key key, const Volume *volume, Choi
     return true;
 }
 
-static bool inspect(const Config *config, Key key, const Dataset *dataset, Choices *choices,
-                    Error *error) {
+static bool inspect(const Config *config, Key key, const Dataset *dataset, Volume *volume,
+                    Choices *choices, Error *error) {
     if (!dataset->file[0])
         return true;
-    Volume volume;
     Packing packing;
     note_source(dataset->file);
-    const bool ok = volume_open(&volume, dataset->file, dataset->name, error) &&
-                            volume_inspect(&volume, &packing, note_source, error)
-                        ? adopt_size(config, key, &volume, choices, error)
-                        : refuse(config, key, "", error);
-    volume_close(&volume);
+    if (!volume_open(volume, dataset->file, dataset->name, error) ||
+        !volume_inspect(volume, &packing, note_source, error))
+        return refuse(config, key, "", error);
+    if (volume_is_reordered(volume))
+        prose_add(&reordered,
+                  ". %s:%s is read by its axes %s; earlier releases took them for (z, y, x), so "
+                  "their runs solved another problem",
+                  volume->path, volume->name, labels_text(&volume->labels).text);
+    return adopt_size(config, key, volume, choices, error);
+}
+
+static bool inspect_both(const Config *config, Choices *choices, Error *error) {
+    Volume initial = {.file = -1, .dataset = -1}, speed = initial;
+    reordered = (Prose){0};
+    bool ok = inspect(config, KEY_INITIAL, &config->initial_source, &initial, choices, error) &&
+              inspect(config, KEY_SPEED, &config->speed_source, &speed, choices, error);
+    if (ok && initial.path && speed.path)
+        ok = volume_lies_on(&speed, &initial, error) || refuse(config, KEY_SPEED, "", error);
+    volume_close(&initial);
+    volume_close(&speed);
     return ok;
 }
 
 bool initial_file_inspect(const Comm *comm, const Config *config, Choices *choices, Error *error) {
     if (config->initial != INITIAL_FILE && config->speed != SPEED_FILE)
         return true;
-    const bool ok =
-        comm->rank != 0 || (inspect(config, KEY_INITIAL, &config->initial_source, choices, error) &&
-                            inspect(config, KEY_SPEED, &config->speed_source, choices, error));
+    const bool ok = comm->rank != 0 || inspect_both(config, choices, error);
     if (!comm_agree(comm, ok, error))
         return false;
     comm_broadcast(comm, 0, choices, sizeof *choices);

@@ -13,6 +13,10 @@ bool speed_file_load(const Config *config, const FieldAccess *field, Error *erro
 // On rank 0, after initial_file_inspect(). Whether either dataset comes from that file.
 bool initial_file_reads(const char *path);
 
+// Likewise. Sentences to append where a restart is of another problem, one for each dataset whose
+// labels reorder it. Each begins with the full stop of the one before. Usually empty.
+const char *initial_file_reordered(void);
+
 // Reads only the files' headers, so that a bad restart is refused before the run is set up.
 bool restart_inspect(const Comm *comm, const Config *config, Error *error);
 

@@ -112,66 +112,100 @@ static bool open_dataset(Volume *volume, Error *error) {
     return ok;
 }
 
-static bool read_shape(Volume *volume, Error *error) {
-    hsize_t shape[H5S_MAX_RANK], tile[H5S_MAX_RANK];
-    const int dimensions = h5_shape(volume->dataset, shape);
-    bool fits = dimensions >= AXES;
-    Prose text = {0};
-    for (int axis = 0; axis < dimensions; axis++) {
-        fits = fits && (axis >= dimensions - AXES || shape[axis] == 1);
-        prose_add(&text, "%s%llu", axis ? ", " : "", (unsigned long long)shape[axis]);
-    }
-    if (!fits)
-        return error_set(error, STATUS_BAD_INPUT,
-                         "%s:%s has rank %d and the shape [%s]; it must be [nz, ny, nx], after any "
-                         "axes of length 1 such as one time record",
-                         volume->path, volume->name, dimensions, text.text);
+static bool read_shape(Volume *volume, bool labelled, Error *error) {
+    Labels *labels = &volume->labels;
+    *labels = labels_blank(volume->dataset);
+    Error cause;
+    if ((labelled && !labels_read(volume->dataset, labels, &cause)) ||
+        !labels_order(labels, volume->dimension, &cause))
+        return error_set(error, STATUS_BAD_INPUT, "%s:%s %s", volume->path, volume->name,
+                         cause.text);
 
+    hsize_t tile[H5S_MAX_RANK];
     const hid_t creation = H5_CHECK(H5Dget_create_plist(volume->dataset));
     const bool chunked = H5Pget_layout(creation) == H5D_CHUNKED;
     if (chunked)
-        H5_CHECK(H5Pget_chunk(creation, dimensions, tile));
+        H5_CHECK(H5Pget_chunk(creation, labels->count, tile));
     H5_CHECK(H5Pclose(creation));
     for (int axis = 0; axis < AXES; axis++) {
-        volume->size[axis] = (int64_t)shape[dimensions - 1 - axis];
-        volume->tile[axis] = chunked ? (int64_t)tile[dimensions - 1 - axis] : 1;
+        volume->size[axis] = (int64_t)labels->length[volume->dimension[axis]];
+        volume->tile[axis] = chunked ? (int64_t)tile[volume->dimension[axis]] : 1;
     }
     return true;
 }
 
 static bool check_type(const Volume *volume, Error *error) {
-    const hid_t type = H5_CHECK(H5Dget_type(volume->dataset));
-    const H5T_class_t kind = H5Tget_class(type);
-    H5_CHECK(H5Tclose(type));
-    // h5py stores booleans as an enumeration.
-    return kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM ||
+    return packing_has_numbers(volume->dataset) ||
            error_set(error, STATUS_BAD_INPUT, "%s:%s must hold integers or real numbers",
                      volume->path, volume->name);
 }
 
+static bool open_volume(Volume *volume, const char *path, const char *name, bool labelled,
+                        Error *error) {
+    *volume = (Volume){.path = path, .name = name, .file = -1, .dataset = -1};
+    return open_file(volume, error) && open_dataset(volume, error) &&
+           read_shape(volume, labelled, error) && check_type(volume, error);
+}
+
 bool volume_open(Volume *volume, const char *path, const char *name, Error *error) {
-    *volume = (Volume){.path = path, .name = name, .file = -1, .dataset = -1, .tile = {1, 1, 1}};
-    return open_file(volume, error) && open_dataset(volume, error) && read_shape(volume, error) &&
-           check_type(volume, error);
+    return open_volume(volume, path, name, true, error);
+}
+
+bool volume_open_verbatim(Volume *volume, const char *path, const char *name, Error *error) {
+    return open_volume(volume, path, name, false, error);
 }
 
 void volume_close(Volume *volume) {
+    labels_close(&volume->labels);
     if (volume->dataset >= 0)
         H5_CHECK(H5Dclose(volume->dataset));
     if (volume->file >= 0)
         H5_CHECK(H5Fclose(volume->file));
 }
 
+bool volume_is_reordered(const Volume *volume) {
+    const int *dimension = volume->dimension;
+    return dimension[AXIS_Z] > dimension[AXIS_Y] || dimension[AXIS_Y] > dimension[AXIS_X];
+}
+
 bool volume_has_size(const Volume *volume, const int64_t grid[AXES], Error *error) {
     const int64_t *size = volume->size;
+    const Phrase axes = text_format(", whose axes are %s,", labels_text(&volume->labels).text);
     return !memcmp(size, grid, sizeof volume->size) ||
            error_set(error, STATUS_BAD_INPUT,
-                     "%s:%s has the shape [nz, ny, nx] = [%lld, %lld, %lld], but grid=%lld,%lld,"
+                     "%s:%s%s has the shape [nz, ny, nx] = [%lld, %lld, %lld], but grid=%lld,%lld,"
                      "%lld needs [%lld, %lld, %lld]",
-                     volume->path, volume->name, (long long)size[AXIS_Z], (long long)size[AXIS_Y],
-                     (long long)size[AXIS_X], (long long)grid[AXIS_X], (long long)grid[AXIS_Y],
-                     (long long)grid[AXIS_Z], (long long)grid[AXIS_Z], (long long)grid[AXIS_Y],
-                     (long long)grid[AXIS_X]);
+                     volume->path, volume->name, volume_is_reordered(volume) ? axes.text : "",
+                     (long long)size[AXIS_Z], (long long)size[AXIS_Y], (long long)size[AXIS_X],
+                     (long long)grid[AXIS_X], (long long)grid[AXIS_Y], (long long)grid[AXIS_Z],
+                     (long long)grid[AXIS_Z], (long long)grid[AXIS_Y], (long long)grid[AXIS_X]);
+}
+
+// A name that means nothing here, such as "i", must still be the same axis in both.
+static bool names_agree(const Volume *volume, const Volume *other, int axis, Error *error) {
+    const Label *own = &volume->labels.of[volume->dimension[axis]];
+    for (int theirs = 0; theirs < AXES; theirs++)
+        if (theirs != axis && own->axis == LABEL_NONE && own->name[0] && volume->size[axis] > 1 &&
+            volume->labels.count == other->labels.count &&
+            strcmp(own->name, other->labels.of[other->dimension[axis]].name) != 0 &&
+            !strcmp(own->name, other->labels.of[other->dimension[theirs]].name))
+            return error_set(error, STATUS_BAD_INPUT, "their axes are %s and %s",
+                             labels_text(&volume->labels).text, labels_text(&other->labels).text);
+    return true;
+}
+
+bool volume_lies_on(const Volume *volume, const Volume *other, Error *error) {
+    Error cause;
+    for (int axis = 0; axis < AXES; axis++)
+        if (!names_agree(volume, other, axis, &cause) ||
+            !labels_agree(&volume->labels.of[volume->dimension[axis]],
+                          &other->labels.of[other->dimension[axis]], volume->size[axis], &cause))
+            return error_set(error, STATUS_BAD_INPUT,
+                             "the coordinates of %s:%s and %s:%s disagree along %c: %s; put both "
+                             "on one grid",
+                             volume->path, volume->name, other->path, other->name, "xyz"[axis],
+                             cause.text);
+    return true;
 }
 
 bool volume_inspect(const Volume *volume, Packing *packing, FileVisitor *visit, Error *error) {
@@ -195,11 +229,10 @@ size_t volume_plain_bytes(const Volume *volume) {
     const hid_t type = H5_CHECK(H5Dget_type(volume->dataset));
     const size_t bytes = H5Tget_class(type) == H5T_FLOAT ? H5Tget_size(type) : 0;
     H5_CHECK(H5Tclose(type));
-    hsize_t shape[H5S_MAX_RANK];
     Packing packing;
     Error error;
     const bool plain = (bytes == sizeof(float) || bytes == sizeof(double)) &&
-                       h5_shape(volume->dataset, shape) == AXES &&
+                       volume->labels.count == AXES && !volume_is_reordered(volume) &&
                        has_only_standard_filters(volume->dataset) &&
                        packing_read(volume->dataset, &packing, &error) && !packing.scaled;
     return plain ? bytes : 0;

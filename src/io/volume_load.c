@@ -16,9 +16,10 @@ typedef struct {
     const Loader *loader;
     const Comm *comm;
     Packing packing;
-    Box *owned; // by each rank
+    Box *owned;     // by each rank
+    int axis[AXES]; // the grid's axes in the file's order, the fastest first
 
-    Box tiles;                          // the whole volume, counted in tiles
+    Box tiles;                          // the whole volume, counted in tiles, in the file's order
     int64_t piece_tiles, pieces, turns; // at most, in a piece; in all; and for a rank
     void *piece, *part;
 
@@ -31,7 +32,11 @@ static void plan_pieces(Reader *reader) {
     const Volume *volume = reader->volume;
     int64_t tile_cells = 1;
     for (int axis = 0; axis < AXES; axis++) {
-        reader->tiles.high[axis] = divide_up(volume->size[axis], volume->tile[axis]);
+        int place = 0;
+        for (int other = 0; other < AXES; other++)
+            place += volume->dimension[other] > volume->dimension[axis];
+        reader->axis[place] = axis;
+        reader->tiles.high[place] = divide_up(volume->size[axis], volume->tile[axis]);
         tile_cells *= smaller(volume->tile[axis], volume->size[axis]);
     }
     const int64_t share = divide_up(box_cells(reader->tiles), reader->comm->ranks);
@@ -51,26 +56,34 @@ static Box piece_of(const Reader *reader, int rank, int64_t turn) {
     const int64_t ranks = reader->comm->ranks, index = reader->pieces * rank / ranks + turn;
     if (index >= reader->pieces * (rank + 1) / ranks)
         return (Box){0};
-    Box box = box_chunk(reader->tiles, reader->piece_tiles, index);
-    for (int axis = 0; axis < AXES; axis++) {
-        box.low[axis] *= reader->volume->tile[axis];
-        box.high[axis] *= reader->volume->tile[axis];
+    const Box tiles = box_chunk(reader->tiles, reader->piece_tiles, index);
+    Box box;
+    for (int place = 0; place < AXES; place++) {
+        const int axis = reader->axis[place];
+        box.low[axis] = tiles.low[place] * reader->volume->tile[axis];
+        box.high[axis] = tiles.high[place] * reader->volume->tile[axis];
     }
     return box_intersect(box, box_of_size(reader->volume->size));
 }
 
+// Cells are counted and named in the file's order, as its user would index them.
 static void note_bad_cell(Reader *reader, Box piece, int64_t i, const char *what) {
     const Volume *volume = reader->volume;
-    const int64_t width = box_size(piece, AXIS_X), height = box_size(piece, AXIS_Y);
-    const long long x = piece.low[AXIS_X] + i % width, y = piece.low[AXIS_Y] + i / width % height,
-                    z = piece.low[AXIS_Z] + i / width / height;
-    const int64_t index = (z * volume->size[AXIS_Y] + y) * volume->size[AXIS_X] + x;
+    long long cell[AXES];
+    int64_t index = 0, stride = 1;
+    for (int place = 0; place < AXES; place++) {
+        const int axis = reader->axis[place];
+        cell[place] = piece.low[axis] + i % box_size(piece, axis);
+        i /= box_size(piece, axis);
+        index += cell[place] * stride;
+        stride *= volume->size[axis];
+    }
     if (index >= reader->first_bad)
         return;
     reader->first_bad = index;
     error_set(&reader->why_bad, STATUS_BAD_INPUT,
               "%s:%s holds %s at [%lld, %lld, %lld]; every cell must have a %sfinite value",
-              volume->path, volume->name, what, z, y, x,
+              volume->path, volume->name, what, cell[2], cell[1], cell[0],
               reader->loader->positive ? "positive, " : "");
 }
 
@@ -103,11 +116,25 @@ static void unpack_piece(Reader *reader, Box piece) {
     }
 }
 
+// HDF5 reads chunks much faster into memory of the selection's own shape.
+static H5Selection select_piece(const Volume *volume, Box piece) {
+    hsize_t start[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
+    for (int i = 0; i < volume->labels.count; i++)
+        count[i] = 1;
+    for (int axis = 0; axis < AXES; axis++) {
+        start[volume->dimension[axis]] = (hsize_t)piece.low[axis];
+        count[volume->dimension[axis]] = (hsize_t)box_size(piece, axis);
+    }
+    const hid_t file = H5_CHECK(H5Dget_space(volume->dataset));
+    H5_CHECK(H5Sselect_hyperslab(file, H5S_SELECT_SET, start, NULL, count, NULL));
+    return (H5Selection){H5_CHECK(H5Screate_simple(volume->labels.count, count, NULL)), file};
+}
+
 static void read_piece(Reader *reader, Box piece) {
     const Volume *volume = reader->volume;
     const bool verbatim = reader->loader->verbatim;
     const hid_t type = verbatim ? field_type(reader->loader->config->precision) : H5T_NATIVE_DOUBLE;
-    const H5Selection at = h5_select(volume->dataset, &piece, 1);
+    const H5Selection at = select_piece(volume, piece);
     if (H5Dread(volume->dataset, type, at.memory, at.file, H5P_DEFAULT, reader->piece) < 0) {
         reader->first_bad = -1; // before any cell
         error_set(&reader->why_bad, STATUS_BAD_INPUT, "H5Dread of %s:%s failed: %s", volume->path,
@@ -118,6 +145,29 @@ static void read_piece(Reader *reader, Box piece) {
     h5_deselect(at);
 }
 
+// A piece lies in memory as in the file. The message's type picks a part of it as [z][y][x].
+static void send_part(const Reader *reader, Box piece, Box part, int rank, MPI_Request *request) {
+    const int bytes = (int)precision_bytes(reader->loader->config->precision);
+    MPI_Aint stride[AXES], next = bytes;
+    const char *first = reader->piece;
+    for (const int *axis = reader->axis; axis < reader->axis + AXES; axis++) {
+        stride[*axis] = next;
+        first += (part.low[*axis] - piece.low[*axis]) * next;
+        next *= box_size(piece, *axis);
+    }
+    MPI_Datatype type, inner;
+    MPI_CHECK(MPI_Type_contiguous(bytes, MPI_BYTE, &type));
+    for (int axis = 0; axis < AXES; axis++) {
+        inner = type;
+        MPI_CHECK(
+            MPI_Type_create_hvector((int)box_size(part, axis), 1, stride[axis], inner, &type));
+        MPI_CHECK(MPI_Type_free(&inner));
+    }
+    MPI_CHECK(MPI_Type_commit(&type));
+    MPI_CHECK(MPI_Isend(first, 1, type, rank, 0, reader->comm->mpi, request));
+    MPI_CHECK(MPI_Type_free(&type));
+}
+
 static void deliver_pieces(const Reader *reader, int64_t turn) {
     const Comm *comm = reader->comm;
     const Box piece = piece_of(reader, comm->rank, turn);
@@ -126,11 +176,8 @@ static void deliver_pieces(const Reader *reader, int64_t turn) {
     int count = 0;
     for (int rank = 0; rank < comm->ranks; rank++) {
         const Box part = box_intersect(piece, reader->owned[rank]);
-        if (!box_cells(part))
-            continue;
-        MPI_Datatype type = part_type(piece, part, bytes);
-        MPI_CHECK(MPI_Isend(reader->piece, 1, type, rank, 0, comm->mpi, &sends[count++]));
-        MPI_CHECK(MPI_Type_free(&type));
+        if (box_cells(part))
+            send_part(reader, piece, part, rank, &sends[count++]);
     }
     for (int i = 0; i < comm->ranks; i++) {
         const int rank = (comm->rank + i) % comm->ranks; // so that not all wait for one sender
@@ -175,7 +222,7 @@ bool volume_load(const char *path, const char *name, Loader loader, Error *error
     Comm comm = comm_duplicate(loader.field->comm->mpi);
     Volume volume;
     Reader reader = {&volume, &loader, &comm, .first_bad = INT64_MAX};
-    bool ok = volume_open(&volume, path, name, error) &&
+    bool ok = (loader.verbatim ? volume_open_verbatim : volume_open)(&volume, path, name, error) &&
               volume_has_size(&volume, loader.config->grid, error) &&
               (comm.rank != 0 || volume_inspect(&volume, &reader.packing, NULL, error));
     ok = comm_agree(&comm, ok, error);
