@@ -31,7 +31,7 @@ enum {
     // would cost every step a collective. halo_step with a NULL kernel still exchanges.
     HALO_BAD_ARGUMENT,
     HALO_WRONG_GHOSTS, // from halo_check
-    HALO_UNAVAILABLE,  // halo_bind could not allocate or map its buffers; the handle still works
+    HALO_UNAVAILABLE,  // halo_bind or halo_measure could not get memory; the handle still works
 };
 
 // The ghosts beyond the ends of an axis.
@@ -110,11 +110,12 @@ typedef struct {
     int64_t reserved[4]; // zeros
 } HaloArray;
 
-// Computes the cells of `box` in the set's arrays, from other arrays. The box is in local cells:
-// the first owned one is 0, 0, 0. With device memory it launches that work on the cudaStream_t
-// `stream` and does not wait for it. With host memory it runs on the calling thread, and may use
-// threads of its own. It then gets the interior in up to 32 slabs, and MPI is polled between them.
-// It must return normally, with no exception or longjmp, and must not use the handle.
+// Computes the cells of `box` in the set's arrays, from other arrays and from each cell's own
+// value. The box is in local cells: the first owned one is 0, 0, 0. With device memory it launches
+// that work on the cudaStream_t `stream` and does not wait for it. With host memory it runs on the
+// calling thread, and may use threads of its own. It then gets the interior in up to 32 slabs, and
+// MPI is polled between them. It must return normally, with no exception or longjmp, and must not
+// use the handle.
 typedef void HaloKernel(const HaloBox *box, void *stream, void *user);
 
 // Seconds are per step, on the slowest rank. What could not be measured is NaN. Later releases only
@@ -180,9 +181,11 @@ int halo_step(HaloSet *set, HaloKernel *kernel, void *user, void *stream);
 // number that differ on all ranks. If any do, halo_error() says where the first one is.
 int halo_check(HaloSet *set, void *stream, int64_t *wrong);
 
-// Repeats halo_step and its parts for about a second, or 50 to 200 times if they are slow. It
-// leaves the arrays as one halo_step would. Floating-point traps are off meanwhile, in your kernel
-// too. `times` is the same on every rank, and lasts until the set is measured again or unbound.
+// Repeats halo_step and its parts for about a second, or 50 to 200 times if they are slow. It then
+// restores the arrays of all the handle's sets from a copy on the host, and takes one halo_step.
+// Anything else that the kernel accumulates, such as a sum, counts every repeat. Floating-point
+// traps are off meanwhile, in your kernel too. `times` is the same on every rank, and lasts until
+// the set is measured again or unbound.
 int halo_measure(HaloSet *set, HaloKernel *kernel, void *user, void *stream,
                  const HaloTimes **times);
 

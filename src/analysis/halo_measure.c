@@ -80,16 +80,25 @@ static void time_whole_kernel(Engine *engine, Results *results) {
     results->summary.serial_seconds -= split - results->parts.compute.value;
 }
 
-static bool measure(Call *call, Error *error) {
+// Between the host and every array that the handle has bound, ghosts too. Returns the bytes, and
+// with no `copy` only counts them.
+static size_t copy_arrays(const Halo *halo, Way way, char *copy) {
+    size_t bytes = 0;
+    for (const HaloSet *set = halo->sets; set; set = set->next)
+        for (int array = 0; array < set->plan->arrays; array++) {
+            const Layout *layout = &set->plan->layout[array];
+            const Box cells = layout->store[STORE_MAIN].cells;
+            if (copy)
+                engine_transfer(set->engine, way, STORE_MAIN, array, cells, copy + bytes);
+            bytes += (size_t)(box_cells(cells) * layout->value_bytes);
+        }
+    return bytes;
+}
+
+static void take_times(const Call *call) {
     HaloSet *set = call->set;
     Engine *engine = set->engine;
     const EngineInfo *info = engine_info(engine);
-    const bool complete =
-        (call->kernel && call->out) ||
-        error_set(error, STATUS_BAD_INPUT, "the kernel, or the place for the times, is NULL");
-    if (!comm_agree(&info->comm, complete, error))
-        return false;
-
     time_steps(call, WARM_UP_STEPS);
     Results *results = analysis_start(engine);
     analysis_measure(engine, results, NULL);
@@ -115,8 +124,36 @@ static bool measure(Call *call, Error *error) {
         .transport = TRANSPORT_NAMES[info->transport],
         .findings = share_findings(&info->comm, results, describe_shell(results, split).text)};
     results_free(results);
-    *(const HaloTimes **)call->out = &set->times;
-    return true;
+}
+
+// The kernel runs many times, and may update arrays in place. So they wait on the host, where there
+// is more room than on a GPU, and then take the one step that counts.
+static bool measure(Call *call, Error *error) {
+    const Comm *comm = &engine_info(call->set->engine)->comm;
+    const bool complete =
+        (call->kernel && call->out) ||
+        error_set(error, STATUS_BAD_INPUT, "the kernel, or the place for the times, is NULL");
+    if (!comm_agree(comm, complete, error))
+        return false;
+    const size_t bytes = copy_arrays(call->halo, TO_HOST, NULL);
+    // NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): never 0, as this set is bound
+    char *before = calloc(bytes, 1);
+    const bool room =
+        before ||
+        error_set(error, STATUS_FAILURE, "the host has no room for a copy of the bound arrays (%s)",
+                  text_bytes((double)bytes).text);
+    const bool ok = comm_agree(comm, room, error);
+    if (ok) {
+        follow_caller(call, LANE_BULK);
+        copy_arrays(call->halo, TO_HOST, before);
+        take_times(call);
+        copy_arrays(call->halo, TO_DEVICE, before);
+        queue_step(call);
+        engine_drain(call->set->engine);
+        *(const HaloTimes **)call->out = &call->set->times;
+    }
+    free(before);
+    return ok;
 }
 
 int halo_measure(HaloSet *set, HaloKernel *kernel, void *user, void *stream,

@@ -11,13 +11,13 @@
 // The linker sends the library's allocations and communicators through these, to be counted.
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
 static int64_t alive, failing_start, allocations_left;
+static size_t failing_bytes;
 #define COUNTED(type, name, parameters, arguments, change)                                         \
     __typeof__(name) __real_##name, __wrap_##name;                                                 \
     type __wrap_##name parameters {                                                                \
         alive += (change);                                                                         \
         return __real_##name arguments;                                                            \
     }
-COUNTED(void *, calloc, (size_t count, size_t size), (count, size), 1)
 COUNTED(void *, realloc, (void *old, size_t size), (old, size), !old)
 COUNTED(void, free, (void *memory), (memory), -(memory != NULL))
 COUNTED(int, MPI_Comm_dup, (MPI_Comm comm, MPI_Comm *out), (comm, out), 1)
@@ -26,6 +26,14 @@ COUNTED(int, MPI_Comm_split, (MPI_Comm comm, int colour, int key, MPI_Comm *out)
 COUNTED(int, MPI_Comm_split_type, (MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *out),
         (comm, type, key, info, out), 1)
 COUNTED(int, MPI_Comm_free, (MPI_Comm * comm), (comm), -1)
+
+__typeof__(calloc) __real_calloc, __wrap_calloc;
+void *__wrap_calloc(size_t count, size_t size) {
+    if (failing_bytes && count * size == failing_bytes)
+        return NULL;
+    alive++;
+    return __real_calloc(count, size);
+}
 
 __typeof__(posix_memalign) __real_posix_memalign, __wrap_posix_memalign;
 int __wrap_posix_memalign(void **out, size_t alignment, size_t size) {
@@ -276,6 +284,34 @@ static void the_cost_of_the_shell_is_not_called_computing(Halo *halo) {
     OK(halo_unbind(set));
 }
 
+static void add_one(const HaloBox *box, void *stream, void *u) {
+    (void)stream;
+    for (int64_t z = box->low[2]; z < box->high[2]; z++)
+        for (int64_t y = box->low[1]; y < box->high[1]; y++)
+            for (int64_t x = box->low[0]; x < box->high[0]; x++)
+                ((double(*)[6][6])u)[z + 1][y + 1][x + 1]++;
+}
+
+static void measuring_in_place_takes_one_step_or_none(void) {
+    static double u[CELLS];
+    HaloOptions options = GOOD;
+    options.corners = 1;
+    Halo *halo = NULL;
+    HaloSet *set = NULL;
+    const HaloTimes *times = NULL;
+    for (int i = 0; i < CELLS; i++)
+        u[i] = 1;
+    OK(halo_create(MPI_COMM_WORLD, &options, &halo));
+    OK(halo_bind(halo, 1, &(HaloArray){u, .value_bytes = 8}, &set));
+    failing_bytes = rank == 1 ? sizeof u : 0;
+    EXPECT(halo_measure(set, add_one, u, NULL, &times) == HALO_UNAVAILABLE && !times);
+    failing_bytes = 0;
+    OK(halo_measure(set, add_one, u, NULL, &times));
+    for (int i = 0; i < CELLS; i++)
+        EXPECT(u[i] == 2);
+    OK(halo_free(halo));
+}
+
 static void buffers_that_cannot_be_had_leave_the_handle_whole(Halo *halo) {
     static double u[CELLS];
     HaloSet *set = NULL;
@@ -324,6 +360,7 @@ int main(int argc, char **argv) {
     OK(halo_free(halo));
     handles_and_the_callers_messages_stay_apart();
     waiting_for_one_set_moves_the_others();
+    measuring_in_place_takes_one_step_or_none();
     EXPECT(alive == 0);
     a_failed_mpi_call_is_a_status_that_stays();
     OK(halo_create(MPI_COMM_SELF, &GOOD, &halo));

@@ -10,6 +10,7 @@ typedef struct {
     HaloArray array;
     int64_t first, elements; // the element of `array.data` in the allocation, and its size
     char *memory, *source;   // on the device: the bound array, and what the kernel copies into it
+    char *blank;             // zeros, on the device too
     char *expected;
 } Array;
 
@@ -20,6 +21,7 @@ typedef struct {
     int count;
     Array arrays[MOST_ARRAYS];
     int64_t computed;
+    bool consumes; // the kernel clears what it has copied, so a second step would go wrong
 } Case;
 
 static uint64_t state;
@@ -128,23 +130,30 @@ static char *contents(const Case *test, int index, bool ghosts) {
     return values;
 }
 
+static void copy_box(const Case *test, const Array *array, Box box, void *stream, char *from,
+                     char *to) {
+    Device *device = test->halo->device;
+    const int64_t bytes = array->array.value_bytes;
+    const View view = view_of(test, array);
+    const Piece piece = piece_between(&(Layout){.variables = 1, .value_bytes = (int)bytes}, box,
+                                      BUFFER_ARRAY, view, BUFFER_ARRAY + 1, view);
+    void *buffers[BUFFERS] = {[BUFFER_ARRAY] = from, to};
+    if (test->options.memory == HALO_DEVICE)
+        device->move(device, lane_of(device, stream), &piece, 1, buffers);
+    for (int64_t i = 0; test->options.memory == HALO_HOST && i < box_cells(box); i++) {
+        const int64_t at = view_starting_at(view, box_chunk(box, 1, i)).origin * bytes;
+        memcpy(to + at, from + at, (size_t)bytes);
+    }
+}
+
 static void copy_cells(const HaloBox *cells, void *stream, void *user) {
     Case *test = user;
     const Box box = box_from(cells);
-    Device *device = test->halo->device;
     test->computed += box_cells(box);
     for (const Array *array = test->arrays; array < test->arrays + test->count; array++) {
-        const int64_t bytes = array->array.value_bytes;
-        const View view = view_of(test, array);
-        const Piece piece = piece_between(&(Layout){.variables = 1, .value_bytes = (int)bytes}, box,
-                                          BUFFER_ARRAY, view, BUFFER_ARRAY + 1, view);
-        void *buffers[BUFFERS] = {[BUFFER_ARRAY] = array->source, array->memory};
-        if (test->options.memory == HALO_DEVICE)
-            device->move(device, lane_of(device, stream), &piece, 1, buffers);
-        for (int64_t i = 0; test->options.memory == HALO_HOST && i < box_cells(box); i++) {
-            const int64_t at = view_starting_at(view, box_chunk(box, 1, i)).origin * bytes;
-            memcpy(array->memory + at, array->source + at, (size_t)bytes);
-        }
+        copy_box(test, array, box, stream, array->source, array->memory);
+        if (test->consumes)
+            copy_box(test, array, box, stream, array->blank, array->source);
     }
 }
 
@@ -163,6 +172,7 @@ static HaloSet *bind_arrays(Case *test) {
         *array = draw_array(test, value_bytes);
         array->memory = device->allocate(device, MEMORY_DEVICE, bytes_of(array));
         array->source = device->allocate(device, MEMORY_DEVICE, bytes_of(array));
+        array->blank = device->allocate(device, MEMORY_DEVICE, bytes_of(array));
         array->array.data = array->memory + array->first * value_bytes;
         array->expected = contents(test, i, true);
         char *owned = contents(test, i, false);
@@ -177,6 +187,22 @@ static HaloSet *bind_arrays(Case *test) {
     return set;
 }
 
+// The kernel also changes its sources, which are bound as another set.
+static void measure_in_place(Case *test, HaloSet *set) {
+    HaloArray sources[MOST_ARRAYS];
+    for (int i = 0; i < test->count; i++) {
+        sources[i] = test->arrays[i].array;
+        sources[i].data = test->arrays[i].source + test->arrays[i].first * sources[i].value_bytes;
+    }
+    HaloSet *other = NULL;
+    const HaloTimes *times = NULL;
+    test->consumes = true;
+    OK(halo_bind(test->halo, test->count, sources, &other));
+    OK(halo_measure(set, copy_cells, test, NULL, &times));
+    EXPECT(times->step_seconds > 0 && times->compute_seconds > 0 && times->findings);
+    OK(halo_unbind(other));
+}
+
 // One of four ways to fill the ghosts, from arrays that have none.
 static void run_way(Case *test, HaloSet *set, int way) {
     Device *device = test->halo->device;
@@ -188,7 +214,6 @@ static void run_way(Case *test, HaloSet *set, int way) {
     if (test->options.memory == HALO_HOST)
         wait_for_stream(device);
     test->computed = 0;
-    const HaloTimes *times = NULL;
     if (way == 0) {
         OK(halo_exchange(set, NULL));
     } else if (way == 1) {
@@ -200,8 +225,7 @@ static void run_way(Case *test, HaloSet *set, int way) {
         OK(halo_step(set, copy_cells, test, NULL));
         EXPECT(test->computed == box_cells(test->owned));
     } else {
-        OK(halo_measure(set, copy_cells, test, NULL, &times));
-        EXPECT(times->step_seconds > 0 && times->compute_seconds > 0 && times->findings);
+        measure_in_place(test, set);
     }
     for (const Array *array = test->arrays; array < test->arrays + test->count; array++) {
         char *found = allocate(bytes_of(array), 1);
@@ -237,6 +261,7 @@ static void run_case(const Comm *comm, int memory, const char *transport, int re
     for (const Array *array = test.arrays; array < test.arrays + test.count; array++) {
         test.halo->device->release(test.halo->device, MEMORY_DEVICE, array->memory);
         test.halo->device->release(test.halo->device, MEMORY_DEVICE, array->source);
+        test.halo->device->release(test.halo->device, MEMORY_DEVICE, array->blank);
         free(array->expected);
     }
     OK(halo_free(test.halo));
