@@ -63,8 +63,9 @@ module halo
     character(:), allocatable :: transport, findings
   end type
 
-  ! halo_array(u) describes a real array of rank 3. It takes a contiguous pointer, so the compiler
-  ! insists that `u` is a contiguous target, and never passes a copy.
+  ! halo_array(u) describes a real target of rank 3 whose rows have no gaps; halo_bind refuses any
+  ! other. It takes an asynchronous pointer, so the compiler rejects expressions and vector
+  ! subscripts, which would be copies. For a `contiguous` one, gfortran copies an associate name.
   interface halo_array
     module procedure whole_float, whole_double
   end interface
@@ -75,7 +76,7 @@ module halo
     module procedure section_float, section_double
   end interface
 
-  ! Takes one contiguous array, or a list of halo_array.
+  ! Takes one array as halo_array does, or a list of halo_array.
   interface halo_bind
     module procedure bind_float, bind_double, bind_arrays
   end interface
@@ -231,14 +232,14 @@ contains
 
   integer function bind_float(handle, u, set) result(status)
     type(halo_handle), intent(in) :: handle
-    real(c_float), pointer, contiguous, intent(in) :: u(:, :, :)
+    real(c_float), pointer, asynchronous, intent(in) :: u(:, :, :)
     type(halo_set), intent(out) :: set
     status = bind_arrays(handle, [whole_float(u)], set)
   end function
 
   integer function bind_double(handle, u, set) result(status)
     type(halo_handle), intent(in) :: handle
-    real(c_double), pointer, contiguous, intent(in) :: u(:, :, :)
+    real(c_double), pointer, asynchronous, intent(in) :: u(:, :, :)
     type(halo_set), intent(out) :: set
     status = bind_arrays(handle, [whole_double(u)], set)
   end function
@@ -313,17 +314,25 @@ contains
   end function
 
   type(halo_array) function whole_float(u) result(array)
-    real(c_float), pointer, contiguous, intent(in) :: u(:, :, :)
+    real(c_float), pointer, asynchronous, intent(in) :: u(:, :, :)
     real(c_float), pointer :: section(:, :, :)
     section => u
-    array = section_float(section)
+    array = unless_gapped(section_float(section))
   end function
 
   type(halo_array) function whole_double(u) result(array)
-    real(c_double), pointer, contiguous, intent(in) :: u(:, :, :)
+    real(c_double), pointer, asynchronous, intent(in) :: u(:, :, :)
     real(c_double), pointer :: section(:, :, :)
     section => u
-    array = section_double(section)
+    array = unless_gapped(section_double(section))
+  end function
+
+  ! An array in which no two cells adjoin may be a component such as cells%energy, for which
+  ! gfortran passes the address of the first component.
+  type(halo_array) function unless_gapped(given) result(array)
+    type(halo_array), intent(in) :: given
+    array = given
+    if (all(abs(array%stride) /= 1)) array%data = c_null_ptr
   end function
 
   ! An array without cells is left as NULL, which halo_bind refuses on every rank.

@@ -146,6 +146,7 @@ ARRAYS = {  # the whole field, then the depth, boundary and corners
     "interleaved": (field(GRID), *PLAIN),
     "packed": (field(GRID), *PLAIN),
     "component": (field(GRID), *PLAIN),
+    "padded": (field(GRID), *PLAIN),
     "level": (field(GRID), *PLAIN),
     "stepped": (2 * np.roll(field(GRID), 1, 2), *PLAIN),
     "measured": (3 * np.roll(field(GRID), 1, 2), *PLAIN),
@@ -181,6 +182,7 @@ def test_fortran_errors_reach_every_rank(fortran):
     lines = said(fortran)
     causes = {"short": "rank 1 is .* cells", "empty": "rank 1 is NULL", "null": "rank 1 is NULL"}
     causes |= {"unbound": "set is NULL", "freed": "handle is NULL", "transport": "'pigeon'"}
+    causes |= dict.fromkeys(["associated", "listed", "energy", "gaps"], "needs .* halo_section")
     options = "process_grid shell memory cuda_aware loopback link_latency_us link_bandwidth_gbs"
     causes |= {name: f": {name}" for name in [*options.split(), "peer_timeout", "exchange"]}
     for name, cause in causes.items():
@@ -197,9 +199,10 @@ def test_fortran_does_not_compile_what_could_bind_a_copy(tmp_path):
         real, target :: u(3, 3, 3)
         real :: no_target(3, 3, 3)
         print *, halo_bind(handle, u, set), halo_bind(handle, [halo_array(u)], set)""".splitlines()
-    arrays = ["no_target", "u + 1", "u(::2, :, :)", "u([1, 3, 2], :, :)", "cells%energy"]
+    arrays = ["no_target", "u + 1", "(u)", "u([1, 3, 2], :, :)"]
     forms = ["{}", "[halo_array({})]", "[halo_section({})]"]
     refused = [f"print *, halo_bind(handle, {f.format(a)}, set)" for a in arrays for f in forms]
+    refused.append("print *, halo_bind(handle, [halo_section(cells%energy)], set)")
     (tmp_path / "copy.f90").write_text("\n".join([*accepted, *refused, "end"]))
     result = compile_fortran(tmp_path, "copy.f90", status=1)
     lines = {int(line) for line in re.findall(r"copy.f90:(\d+)", result.stderr)}

@@ -37,7 +37,7 @@ class BadArgumentError(HaloError, ValueError):
 
 
 class UnavailableError(HaloError):
-    """bind() could not allocate or map its buffers, and the handle is as it was."""
+    """bind() or measure() could not get memory, and the handle is as it was."""
 
 
 class WrongGhostsError(HaloError):
@@ -168,6 +168,13 @@ class Halo:
         memory, module = ("device", "cupy") if self._on_gpu else ("host", "numpy")
         if module not in sys.modules or not isinstance(array, sys.modules[module].ndarray):
             raise TypeError(f"memory is '{memory}', so bind a {module}.ndarray, not {type(array)}")
+        # Only the buffer travels, so a subclass must keep no part of the value beside it.
+        plain = (sys.modules[module].ndarray, np.memmap, np.matrix)
+        if type(array) not in plain and getattr(array, "__dict__", None) != {}:
+            raise TypeError(
+                f"a {type(array).__name__} holds more than its values, such as a mask or a unit, "
+                f"and that would not travel; bind a plain {module}.ndarray, with NaN for a mask"
+            )
         if array.dtype not in (np.float32, np.float64):
             raise TypeError(f"an array holds {array.dtype}; use float32 or float64")
         if array.shape != self.shape:
@@ -222,7 +229,7 @@ class HaloSet:
             self.end(stream)
 
     def step(self, kernel: Kernel, stream: Any = None) -> None:
-        """Has kernel(cells) compute array[cells] from other arrays, and fills the ghosts.
+        """Has kernel(cells) compute array[cells], as halo.h says, and fills the ghosts.
 
         With CuPy, the kernel runs with the library's stream current. If it raises, the exception
         comes out of this call on its rank.
@@ -240,7 +247,7 @@ class HaloSet:
             raise
 
     def measure(self, kernel: Kernel, stream: Any = None) -> Times:
-        """Repeats step() and its parts for about a second, and leaves what one step() would."""
+        """Times step() and its parts, and leaves every bound array as one step() would."""
         found, address = POINTER(_Times)(), self._address(stream)
         with self._callback(kernel) as callback:
             _check(_library().halo_measure(self._handle, callback, None, address, byref(found)))

@@ -77,6 +77,7 @@ contains
       real(c_double) :: density, energy
     end type
     real(c_double), allocatable, target :: wide(:, :, :), levels(:, :, :, :), packed(:)
+    real(c_double), allocatable, target :: padded(:, :, :)
     type(cell), allocatable, target :: cells(:, :, :)
     real(c_float), allocatable, target :: mixed(:, :, :, :)
     real(c_double), pointer :: strided(:, :, :), component(:, :, :)
@@ -101,6 +102,20 @@ contains
     call say('unbound', halo_exchange(set))
     call ok(halo_bind(handle, [halo_section(interleaved)], set))
     call ok(halo_exchange(set))
+    call ok(halo_unbind(set))
+    associate (v => cells%energy)
+      call say('associated', halo_bind(handle, v, set))
+      call say('listed', halo_bind(handle, [halo_array(v)], set))
+    end associate
+    call say('energy', halo_bind(handle, cells%energy, set))
+    call say('gaps', halo_bind(handle, mixed(2, :, :, :), set))
+    allocate (padded(n(1) + 5, n(2), 2 * n(3)))
+    associate (v => padded(3:n(1) + 2, :, ::2))
+      v = field()
+      call ok(halo_bind(handle, v, set))
+      call ok(halo_exchange(set))
+      call keep('padded', v)
+    end associate
     call keep('strided', strided)
     call keep('component', cells%energy)
     call keep('interleaved', real(interleaved, c_double))

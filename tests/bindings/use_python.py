@@ -4,6 +4,7 @@ import contextlib
 import gc
 import importlib
 import sys
+import tempfile
 import weakref
 
 import numpy as np
@@ -95,6 +96,16 @@ def check_views_in_one_set():
             assert_holds(halo, array, whole, corners=True)
 
 
+def check_subclasses_that_are_only_their_values():
+    with create(memory="host") as halo, tempfile.TemporaryFile() as file:
+        mapped = np.memmap(file, np.float64, "w+", shape=halo.shape)
+        bare = np.empty(halo.shape).view(type("Bare", (np.ndarray,), {}))
+        mapped[...] = bare[...] = to_host(filled(halo, field(GRID)))
+        halo.bind(mapped, bare).exchange()
+    for array in (mapped, bare):
+        assert_holds(halo, xp.asarray(np.asarray(array)), field(GRID))
+
+
 def check_begin_and_end():
     with create() as halo:
         u = filled(halo, field(GRID))
@@ -115,18 +126,20 @@ def check_step_and_measure():
     result = np.roll(whole, 1, 0) - 3 * np.roll(whole, -2, 2)
     # The slow link makes sure of a finding.
     with create(depth=depth, transport="staged", shell=(0, 1, 3), link_latency_us=3000) as halo:
-        old, new = filled(halo, whole), filled(halo, whole)
+        old, new, count = filled(halo, whole), filled(halo, whole), filled(halo, whole)
         halo.bind(old).exchange()
-        bound = halo.bind(new)
+        bound = halo.bind(new, count)
 
         def kernel(cells):
             new[cells] = old[shift(cells, (-1, 0, 0))] - 3 * old[shift(cells, (0, 0, 2))]
+            count[cells] += 1
 
         bound.step(kernel)
         assert_holds(halo, new, result, depth)
         filled(halo, whole, new)
         times = bound.measure(kernel)
         assert_holds(halo, new, result, depth)
+        assert_holds(halo, count, whole + 2, depth)
     assert times.transport == "staged"
     assert min(times.step_seconds, times.compute_seconds, times.exchange_seconds) > 0
     assert times.findings and all(" " not in code and text for code, text in times.findings.items())
@@ -187,8 +200,13 @@ def check_a_bad_array_on_one_rank():
             cases += [("bind a cupy", [good.get()])]
         else:
             on_device = type("OnDevice", (), {"__cuda_array_interface__": good.__array_interface__})
+            with_unit = good.view(type("WithUnit", (np.ndarray,), {}))
+            with_unit.unit = "km"
             cases += [
                 ("bind a numpy", [on_device()]),
+                ("MaskedArray holds more", [np.ma.masked_equal(good, 0)]),
+                ("MaskedArray holds more", [np.ma.masked_array(good)]),
+                ("WithUnit holds more", [with_unit]),
                 ("read-only", [as_strided(good, writeable=False)]),
                 ("f8", [good.astype(good.dtype.newbyteorder())]),
                 ("strides", [np.zeros(halo.shape, "f8, f4")["f0"]]),

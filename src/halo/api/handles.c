@@ -122,8 +122,10 @@ static bool describe_array(const Halo *halo, const HaloArray *array, Layout *lay
     if (shaped && !fits)
         return REFUSE("is %s cells along x,y,z, but the box with its ghosts is %s",
                       text_triple(array->shape).text, text_triple(shape).text);
-    if (!array->data || (uintptr_t)array->data % (size_t)array->value_bytes)
-        return REFUSE("is NULL, or not aligned to its values");
+    if (!array->data)
+        return REFUSE("is NULL, or is a Fortran section that needs a pointer and halo_section");
+    if ((uintptr_t)array->data % (size_t)array->value_bytes)
+        return REFUSE("is not aligned to its values");
     if (!halo->device->can_access(halo->device, array->data))
         return REFUSE("is not in %s",
                       halo->machine.backend == BACKEND_CUDA
