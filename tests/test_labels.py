@@ -215,4 +215,5 @@ def test_a_run_that_ignored_the_labels_is_not_continued(haloapp, key, values):
     labelled("xyz", values=values)(haloapp.folder / "a.nc")
     haloapp(steps=2, **settings)
     labelled("xyz", "xyz", values=values)(haloapp.folder / "a.nc")
-    assert "is of another problem" in haloapp(steps=4, status=2, **settings).stderr
+    message = haloapp(steps=4, status=2, **settings).stderr
+    assert "is of another problem" in message and "read by its axes (x, y, z)" in message

@@ -215,6 +215,10 @@ def test_a_point_source_leaves_zeros_at_a_wall_that_pass_the_ghost_check(haloapp
 
 def test_a_right_hand_side_whose_squares_would_not_fit_is_refused(haloapp):
     cases = [{"initial": right_hand_side(haloapp.folder, value)} for value in (1e200, 1e-200)]
+    for value in (1e-40, 1e-50):  # the second would become 0
+        cases.append({"initial": right_hand_side(haloapp.folder, value), "precision": "single"})
+    cases.append(cases[-1] | {"equation": "diffusion"})
+    cases.append({"equation": "wave", "precision": "single", "speed": cases[2]["initial"]})
     for result in solve(haloapp, "cpu", [SOLVE | CG | case | {"status": 2} for case in cases]):
         (message,) = result.messages
         assert "use another unit" in message

@@ -299,7 +299,8 @@ static void refresh_if_needed(Cg *cg) {
     if (!cg->needs_refresh && !may_have_drifted(cg))
         return;
     const Truth truth = measure_drift(cg);
-    const double harmless = fmax(sqrt(cg->state.rr), NEAR_FLOOR * residual_floor(cg, cg->state.u_bound));
+    const double harmless =
+        fmax(sqrt(cg->state.rr), NEAR_FLOOR * residual_floor(cg, cg->state.u_bound));
     if (cg->needs_refresh || !(truth.gap <= harmless))
         refresh(cg, truth.rr);
 }

@@ -82,8 +82,8 @@ static bool skip(FileList *list, const RestartFile *file, Error *error) {
 static bool check_fits(const Config *config, const RestartFile *file, Error *error) {
     const Prose differences = header_differences(&file->header, config);
     if (differences.length)
-        return config_refuse(config, KEY_RESTART, error, "%s is of another problem: %s. %s",
-                             file->path.text, differences.text,
+        return config_refuse(config, KEY_RESTART, error, "%s is of another problem: %s%s. %s",
+                             file->path.text, differences.text, initial_file_reordered(),
                              config->restart == RESTART_AUTO
                                  ? "Match its settings, move it away, or choose another output name"
                                  : "Match its settings, or name another file");

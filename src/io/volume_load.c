@@ -4,6 +4,7 @@
 #include "io/arrays.h"
 #include "io/volume.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,7 @@ typedef struct {
     int64_t piece_tiles, pieces, turns; // at most, in a piece; in all; and for a rank
     void *piece, *part;
 
+    double largest;    // magnitude that this rank has read
     int64_t first_bad; // the lowest index of a cell that this rank could not take, or INT64_MAX
     Error why_bad;
 } Reader;
@@ -103,6 +105,8 @@ static void unpack_piece(Reader *reader, Box piece) {
     const int64_t cells = box_cells(piece);
     const int64_t unpacked = packing_unpack(&reader->packing, reader->piece, cells, &what);
     const bool single = reader->loader->config->precision == PRECISION_SINGLE;
+    for (int64_t i = 0; single && i < unpacked; i++)
+        reader->largest = fmax(reader->largest, fabs(((const double *)reader->piece)[i]));
     const int64_t narrowed = single ? narrow(reader->piece, unpacked) : unpacked;
     if (narrowed < cells)
         note_bad_cell(reader, piece, narrowed,
@@ -194,6 +198,18 @@ static void deliver_pieces(const Reader *reader, int64_t turn) {
     free(sends);
 }
 
+// Tails may underflow, but not a whole volume. Speeds count by their ratios, and so need all
+// digits.
+static bool check_not_lost(const Reader *reader, Error *error) {
+    const double largest = comm_max(reader->comm, reader->largest);
+    return largest == 0 ||
+           largest >= (reader->loader->positive ? FLT_MIN / FLT_EPSILON : FLT_TRUE_MIN) ||
+           error_set(error, STATUS_BAD_INPUT,
+                     "the largest magnitude of %s:%s is %.3g, too little for precision=single; "
+                     "use another unit",
+                     reader->volume->path, reader->volume->name, largest);
+}
+
 // After a bad cell the ranks read on, since a later piece may hold an earlier cell.
 static bool read_pieces(Reader *reader, Error *error) {
     const Comm *comm = reader->comm;
@@ -212,7 +228,7 @@ static bool read_pieces(Reader *reader, Error *error) {
     free(reader->piece);
     free(reader->part);
     if (first_bad == INT64_MAX)
-        return true;
+        return check_not_lost(reader, error);
     *error = reader->why_bad;
     return comm_agree(comm, reader->first_bad != first_bad, error);
 }
