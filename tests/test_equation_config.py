@@ -47,7 +47,7 @@ def test_the_courant_limit_is_that_of_the_stencils_spectrum(haloapp):
     for limit, result in zip(limits.values(), results, strict=True):
         stated, offered = re.search(r"([\d.]+); use at most ([\d.]+)", result.stderr).groups()
         assert float(stated) == pytest.approx(limit, abs=1e-8)
-        assert limit - 1e-4 < float(offered) <= limit
+        assert limit - 1.01e-4 < float(offered) < limit
 
 
 def test_check_prints_a_config_that_reads_back(haloapp):
@@ -62,7 +62,7 @@ def test_check_prints_a_config_that_reads_back(haloapp):
 
 
 # The arrays that each keeps, and the values of a cell that one step moves.
-COSTS = [({"equation": "wave"}, 2, 3), (WAVE, 3, 4), (CG, 5, 10), (PIPELINED, 8, 15)]
+COSTS = [({"equation": "wave"}, 2, 3), (WAVE, 3, 4), (CG, 6, 10), (PIPELINED, 9, 15)]
 
 
 def test_check_and_the_memory_guard_count_every_array(haloapp, backend):

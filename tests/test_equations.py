@@ -70,7 +70,7 @@ def test_a_snapshot_holds_the_state_and_xdmf_shows_only_the_field(unbroken):
 
 
 def test_a_solve_that_has_ended_goes_on_only_for_a_tolerance_that_it_can_reach(haloapp, unbroken):
-    beyond = PROBLEMS["pipelined"] | {"tolerance": 1e-30}
+    beyond = PROBLEMS["pipelined"] | {"tolerance": 1e-30, "status": 3}
     stalled = haloapp(**beyond, **ONE_CPU)
     assert stalled.json["step"] < beyond["steps"]
     converged = PROBLEMS["cg"] | {"restart": unbroken["cg"].folder / "haloapp.h5"}

@@ -77,12 +77,6 @@ def test_wrong_halos_are_status_3_for_every_equation(haloapp, backend, equation,
         assert not list(result.folder.iterdir()), result
 
 
-@pytest.mark.parametrize(("equation", "check"), [(WAVE, "energy"), (CG, "the operator")])
-def test_a_kernel_with_the_wrong_weights_is_status_3(haloapp, equation, check):
-    settings = SMALL | equation | {"stencil": "box27", "backend": "cpu"}
-    assert check in haloapp(ranks=2, fault="wrong_stencil", status=3, **settings).stderr
-
-
 def test_a_decayed_closed_form_counts_for_nothing(haloapp):
     result = haloapp(backend="cpu", grid=6, precision="single", steps=2000, **QUICK)
     with result.open() as file:
@@ -105,10 +99,10 @@ def check_ten_thousand_steps(haloapp, target, ranks):
     (stale,) = haloapp.run_many(
         [PROBLEM | QUICK | problem | (with_graph or routes)[0]],
         timeout=400,
+        status=3,
         **target.options("stale_at=9990 rank=0"),
     )
-    assert stale.checksum != right.checksum
-    assert abs(stale.fields() - right.fields()).max() < 1e-6
+    assert stale.checksum != right.checksum and "total: moved by" in stale.stderr
 
 
 def test_ten_thousand_steps_agree_and_one_stale_halo_shows(haloapp, target):

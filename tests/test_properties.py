@@ -7,6 +7,7 @@ is written spoils the result. HALOAPP_SEEDS=FIRST:END runs other seeds.
 import math
 import random
 
+import numpy as np
 import pytest
 
 from harness import SEEDS
@@ -33,10 +34,10 @@ def draw_problem(draw, target):
         "alpha": draw.choice([0.1, 0.01]),
         "steps": draw.choice([draw.randint(1, 9), draw.randint(10, 70)]),
     }
-    return [problem | way for way in draw_equation(draw, stencil, ways)]
+    return [problem | way for way in draw_equation(draw, stencil, ways, problem["precision"])]
 
 
-def draw_equation(draw, stencil, ways):
+def draw_equation(draw, stencil, ways, precision):
     """The ways, with the equation's keys and without what it rules out."""
     equation = draw.choice(["diffusion", "diffusion", "wave", "poisson"])
     keys = {"equation": equation}
@@ -46,10 +47,9 @@ def draw_equation(draw, stencil, ways):
         keys["speed"] = draw.choice(["uniform", "layers", "layers"])
     if equation == "poisson":
         keys |= {"alpha": 0.1, "variables": 1, "fuse": 1, "graph": False}
-        keys |= {
-            "shift": draw.choice([1e-6, 1e-3, 1, 100]),
-            "tolerance": draw.choice([1e-4, 1e-12]),
-        }
+        shift = draw.choice([1e-6 if precision == "double" else 0.1, 1e-3, 1, 100])
+        reachable = 10 * float(np.finfo(DTYPE[precision]).eps) * (1 + 20 / shift)
+        keys |= {"shift": shift, "tolerance": max(reachable, draw.choice([1e-4, 1e-12]))}
         keys["solver"] = draw.choice(["cg", "pipelined"])
     for way in ways:
         reduces = equation != "poisson" and not way["graph"] and draw.random() < 0.3

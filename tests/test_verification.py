@@ -172,6 +172,8 @@ def test_a_build_with_the_wrong_operator_is_status_3(haloapp):
         {"fault": "uniform_speed", "equation": "wave", "speed": "layers", "initial": "random"},
         {"fault": "uniform_speed", "equation": "wave", "speed": "layers", "precision": "single"},
         {"fault": "wrong_stencil", "stencil": "star13", "initial": "random"},
+        {"fault": "wrong_stencil", "stencil": "box27", "equation": "wave", "speed": "layers"},
+        {"fault": "wrong_stencil", "stencil": "box27", "equation": "poisson"},
     ]
     for result in haloapp.run_many(cases, backend="cpu", grid=16, status=3, **QUICK, **ALONE):
         assert failures(result)[0].startswith("the operator"), result

@@ -36,6 +36,17 @@ void results_free(Results *results) {
     free(results);
 }
 
+bool results_add_check(Results *results, bool passed, bool counted, Phrase text) {
+    if (results->check_count == MAX_CHECKS)
+        fatal("more than %d checks", MAX_CHECKS);
+    Check *check = &results->checks[results->check_count++];
+    *check = (Check){.passed = passed, .counted = counted};
+    snprintf(check->text, sizeof check->text, "%s", text.text);
+    if (results->summary.verification != VERIFICATION_FAILED)
+        results->summary.verification = passed ? VERIFICATION_PASSED : VERIFICATION_FAILED;
+    return passed;
+}
+
 void results_clear_findings(Results *results) {
     for (int i = 0; i < results->finding_count; i++) {
         free(results->findings[i].ranks);

@@ -149,10 +149,11 @@ static bool save(const Run *run, bool snapshot, Error *error) {
         return wrong_result(run, error);
     if (has_stalled(run)) {
         run->results->check_count *= run->config->verify; // or else it is a snapshot's
-        verify_add(run->results, false, true,
-                   text_format("the residual stays at %.1e, above tolerance = %g; raise tolerance, "
-                               "shift or the precision",
-                               summary->residual, run->config->tolerance));
+        results_add_check(
+            run->results, false, true,
+            text_format("the residual stays at %.1e, above tolerance = %g; raise tolerance, "
+                        "shift or the precision",
+                        summary->residual, run->config->tolerance));
     }
     run->results->accepted = true;
     if (!run->config->output[0])

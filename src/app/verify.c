@@ -4,23 +4,12 @@
 
 #include <math.h>
 
-bool verify_add(Results *results, bool passed, bool counted, Phrase text) {
-    if (results->check_count == MAX_CHECKS)
-        fatal("more than %d checks", MAX_CHECKS);
-    Check *check = &results->checks[results->check_count++];
-    *check = (Check){.passed = passed, .counted = counted};
-    snprintf(check->text, sizeof check->text, "%s", text.text);
-    if (results->summary.verification != VERIFICATION_FAILED)
-        results->summary.verification = passed ? VERIFICATION_PASSED : VERIFICATION_FAILED;
-    return passed;
-}
-
 static bool add_ghost_check(Results *results, const GhostCheck *ghosts, const char *when) {
     if (ghosts->wrong)
-        return verify_add(results, false, true,
-                          text_format("%lld wrong ghosts %s; the first is %s",
-                                      (long long)ghosts->wrong, when, ghosts->first_wrong));
-    return verify_add(
+        return results_add_check(results, false, true,
+                                 text_format("%lld wrong ghosts %s; the first is %s",
+                                             (long long)ghosts->wrong, when, ghosts->first_wrong));
+    return results_add_check(
         results, true, true,
         text_format("all %lld ghosts equal their owners %s", (long long)ghosts->checked, when));
 }
@@ -78,10 +67,10 @@ static bool check_operator(Solver *solver, Results *results) {
         problem->speed == SPEED_UNIFORM ? modes_everywhere(solver) : modes_at_probes(solver);
     const bool passed = miss.error <= miss.tolerance;
     solver->trial_checks++;
-    return verify_add(results, passed, true,
-                      text_format("the operator on three modes: largest error %.1e, %s %.1e",
-                                  miss.error, passed ? "within" : "above the tolerance of",
-                                  miss.tolerance));
+    return results_add_check(results, passed, true,
+                             text_format("the operator on three modes: largest error %.1e, %s %.1e",
+                                         miss.error, passed ? "within" : "above the tolerance of",
+                                         miss.tolerance));
 }
 
 bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
@@ -96,7 +85,8 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     solver->trial_checks = 1;
     results->summary.verification = VERIFICATION_SKIPPED;
     if (!permit_allows(permit))
-        return verify_add(results, true, false, text_format("there was no time for trial steps"));
+        return results_add_check(results, true, false,
+                                 text_format("there was no time for trial steps"));
     field_load_trial(solver);
     for (size_t run = 0; run < COUNT_OF(runs) && !ghosts.wrong; run++) {
         if (run && !permit_allows(permit))
@@ -116,9 +106,9 @@ static bool check_maximum(Solver *solver, Results *results) {
     if (isnan(maximum->latest) || maximum->step % maximum->epilogue.period)
         return true;
     const bool same = maximum->latest == field_stats_all(solver).difference;
-    return verify_add(results, same, true,
-                      text_format("the last reduction %s the field's largest magnitude",
-                                  same ? "gave" : "did not give"));
+    return results_add_check(results, same, true,
+                             text_format("the last reduction %s the field's largest magnitude",
+                                         same ? "gave" : "did not give"));
 }
 
 bool verify_field(Solver *solver, Results *results) {

@@ -13,6 +13,3 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit);
 // For an iterative solver, call cg_true_residual() first.
 bool verify_field(Solver *solver, Results *results);
 bool verify_answer(Solver *solver, Results *results); // its second half
-
-// Not collective. Returns `passed`. A check that could not have failed is not `counted`.
-bool verify_add(Results *results, bool passed, bool counted, Phrase text);

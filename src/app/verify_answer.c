@@ -55,13 +55,14 @@ static bool add_answer_check(Results *results, const char *what, double error, d
                              double signal, double unit) {
     const bool passed = error <= tolerance;
     if (passed && !(signal > SIGNAL_OVER_TOLERANCE * tolerance))
-        return verify_add(results, true, false,
-                          text_format("%.*s: by now it is lost in what rounding may add",
-                                      (int)strcspn(what, ":"), what));
+        return results_add_check(results, true, false,
+                                 text_format("%.*s: by now it is lost in what rounding may add",
+                                             (int)strcspn(what, ":"), what));
     results->summary.answer_checked = true;
-    return verify_add(results, passed, true,
-                      text_format("%s %.1e, %s %.1e", what, error / unit,
-                                  passed ? "within" : "above the tolerance of", tolerance / unit));
+    return results_add_check(results, passed, true,
+                             text_format("%s %.1e, %s %.1e", what, error / unit,
+                                         passed ? "within" : "above the tolerance of",
+                                         tolerance / unit));
 }
 
 // A wave's energy over its mass is the share of itself by which a step changes it.
@@ -96,10 +97,11 @@ static bool check_closed_form(Solver *solver, Results *results) {
 }
 
 static bool add_growth(Results *results, const char *what, double first, double now) {
-    return verify_add(results, false, true,
-                      text_format("%s has grown from %.1e to %.1e, so the step is unstable, or "
-                                  "rounding has swamped it",
-                                  what, first, now));
+    return results_add_check(
+        results, false, true,
+        text_format("%s has grown from %.1e to %.1e, so the step is unstable, or "
+                    "rounding has swamped it",
+                    what, first, now));
 }
 
 // An unfilled ghost spreads NaN to owners and ghosts alike, which the ghost check would not notice.
@@ -107,10 +109,11 @@ static bool add_growth(Results *results, const char *what, double first, double 
 static bool check_bounded(Solver *solver, Results *results) {
     const double largest = field_stats_all(solver).difference;
     if (!isfinite(largest))
-        return verify_add(results, false, true, text_format("the field holds NaN or infinity"));
+        return results_add_check(results, false, true,
+                                 text_format("the field holds NaN or infinity"));
     if (solver->stepping == FIRST_ORDER && largest > MOST_GROWTH * solver->first_largest)
         return add_growth(results, "the field", solver->first_largest, largest);
-    return verify_add(results, true, true, text_format("every value is finite"));
+    return results_add_check(results, true, true, text_format("every value is finite"));
 }
 
 static bool conserves_total(const Solver *solver) {
