@@ -3,8 +3,6 @@
 #include "io/input.h"
 #include "physics/initial.h"
 
-#include <string.h>
-
 // Where one of config_stored_fields() is.
 typedef struct {
     void *array;
@@ -72,12 +70,8 @@ static uint64_t state_checksum(Solver *solver, const CgState *cg) {
     const int variables = solver->plan->layout->variables;
     if (solver->stored_fields == variables)
         return 0;
-    uint64_t checksum = stats_of_fields(solver, variables, solver->stored_fields).checksum;
-    uint64_t bits[sizeof *cg / sizeof checksum];
-    memcpy(bits, cg, sizeof bits);
-    for (size_t i = 0; i < COUNT_OF(bits) && solver->stepping == ITERATIVE; i++)
-        checksum += formula_cell_hash(i, bits[i]);
-    return checksum;
+    return stats_of_fields(solver, variables, solver->stored_fields).checksum +
+           (solver->stepping == ITERATIVE ? cg_numbers_checksum(cg) : 0);
 }
 
 static SavedState save_state(const FieldAccess *access) {
