@@ -44,14 +44,16 @@ def test_ten_times_the_cells_take_ten_times_the_memory_and_work(tmp_path):
     assert large_seconds < 30 * small_seconds
 
 
-def test_ten_times_the_snapshots_take_ten_times_as_long(tmp_path):
-    seconds = []
-    for steps in (300, 3000):
+def test_ten_times_the_snapshots_take_ten_times_the_disk_and_time(tmp_path):
+    seconds, disk = [], []
+    for steps in (500, 5000):
         (folder := tmp_path / str(steps)).mkdir()
         start = time.monotonic()
-        cost(folder, grid=16, steps=steps, snapshot_every=1, backend="cpu")
+        cost(folder, grid=4, steps=steps, snapshot_every=1, backend="cpu")
         seconds.append(time.monotonic() - start)
         assert (folder / "haloapp.xmf").read_text().count("<Time ") == steps
+        disk.append(sum(path.stat().st_size for path in folder.iterdir()))
+    assert disk[1] == pytest.approx(10 * disk[0], rel=0.01)
     assert seconds[1] < 12 * seconds[0]
 
 

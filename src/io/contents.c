@@ -11,6 +11,13 @@
 
 static const char STEP_TIMES[] = "/timings/step";
 
+// A series would grow with the square of the steps if each snapshot repeated every sample.
+enum { MOST_SNAPSHOT_SAMPLES = 32 };
+
+static int samples_merged(const Results *results, bool snapshot) {
+    return snapshot ? (int)larger(1, divide_up(results->step_samples, MOST_SNAPSHOT_SAMPLES)) : 1;
+}
+
 static void put_config(hid_t file, const Config *config) {
     const hid_t group = h5_create_group(file, "config");
     for (Key key = 0; key < KEY_COUNT; key++) {
@@ -67,7 +74,8 @@ void contents_lay_out(const char *path, const Arrays *arrays, const Config *conf
         axes_attach(file, config->variables);
 
     const hid_t step_times = H5_CHECK(H5Dopen2(file, STEP_TIMES, H5P_DEFAULT));
-    h5_put_integer(step_times, "steps_per_sample", larger(1, results->steps_per_sample));
+    h5_put_integer(step_times, "steps_per_sample",
+                   larger(1, results->steps_per_sample) * samples_merged(results, snapshot));
     H5_CHECK(H5Dclose(step_times));
     H5_CHECK(H5Fclose(file));
 }
@@ -232,14 +240,28 @@ static void list_samples(Arrays *arrays, const char *path, const double *seconds
            (size_t)count * sizeof *seconds);
 }
 
-void contents_list(Arrays *arrays, const Config *config, const Results *results, Box owned) {
+static void list_step_times(Arrays *arrays, const Results *results, int merged) {
+    const int64_t steps = results->summary.step - results->summary.first_step,
+                  each = results->steps_per_sample;
+    double *means = arrays_add_rows(arrays, STEP_TIMES, H5_CHECK(H5Tcopy(H5T_NATIVE_DOUBLE)), 2, 1,
+                                    divide_up(results->step_samples, merged));
+    for (int i = 0; i < results->step_samples; i++) {
+        // The last sample and the last mean may each have fewer steps.
+        const int64_t in_sample = smaller(each, steps - i * each),
+                      in_mean = smaller(each * merged, steps - (i - i % merged) * each);
+        means[i / merged] += results->step_seconds[i] * ((double)in_sample / (double)in_mean);
+    }
+}
+
+void contents_list(Arrays *arrays, const Config *config, const Results *results, Box owned,
+                   bool snapshot) {
     list_ranks(arrays, results);
     list_settings(arrays, results);
     list_findings(arrays, results);
     list_checks(arrays, results);
     list_links(arrays, results);
     list_trace(arrays, results);
-    list_samples(arrays, STEP_TIMES, results->step_seconds, results->step_samples);
+    list_step_times(arrays, results, samples_merged(results, snapshot));
     for (Phase phase = 0; phase < PHASES; phase++)
         if (results->phase_seconds[phase])
             list_samples(arrays, text_format("/timings/phases/%s", PHASE_NAMES[phase]).text,

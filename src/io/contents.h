@@ -5,7 +5,8 @@
 #include "io/arrays.h"
 
 // Collective. Lists every dataset, with a copy of this rank's rows.
-void contents_list(Arrays *arrays, const Config *config, const Results *results, Box owned);
+void contents_list(Arrays *arrays, const Config *config, const Results *results, Box owned,
+                   bool snapshot);
 
 // On one process: creates the file with its groups, attributes and still empty datasets.
 void contents_lay_out(const char *path, const Arrays *arrays, const Config *config,

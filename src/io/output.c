@@ -135,7 +135,7 @@ bool output_write(const Config *config, Results *results, const FieldAccess *fie
     h5_start();
     PendingOutput output = {config, results, snapshot, path, index.text, .arrays.comm = comm};
     output.state = field->save_state(field);
-    contents_list(&output.arrays, config, results, field->owned);
+    contents_list(&output.arrays, config, results, field->owned, snapshot);
 
     const bool ok =
         create(&output, error) &&
