@@ -53,6 +53,17 @@ def wait_for(condition, job, pause=0.01):
     return result
 
 
+def preloaded(source, tmp_path_factory):
+    """The environment that preloads one of the C files in tests/."""
+    if not shutil.which("cc"):
+        pytest.skip("no C compiler")
+    library = tmp_path_factory.getbasetemp() / f"{source}.so"
+    if not library.exists():
+        flags = ["-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library]
+        harness.run_command(["cc", *flags, harness.ROOT / "tests" / source, "-ldl"], library.parent)
+    return {"LD_PRELOAD": library}
+
+
 def in_own_mounts(script, folder):
     """Runs a shell script that may mount things, which only it sees."""
     unshare = ["unshare", "--map-root-user", "--mount"]

@@ -4,7 +4,6 @@ import math
 import os
 import re
 import shlex
-import shutil
 import signal
 from contextlib import ExitStack
 
@@ -22,6 +21,7 @@ from output_files import (
     in_own_mounts,
     netcdf_libraries,
     on,
+    preloaded,
     snapshot,
     temporaries,
     wait_for,
@@ -174,7 +174,7 @@ def test_timings_only_leave_no_index_of_lost_fields(haloapp):
     with haloapp(ranks=2, steps=1, write_fields=False, **PROBLEM).open() as file:
         assert "fields" not in file
         assert file["timings/step"].shape == (2, 1)
-    assert list(contents(haloapp.folder)) == ["haloapp.h5"]
+    assert sorted(contents(haloapp.folder)) == ["haloapp.h5", "haloapp.h5.kept1"]
 
 
 def write_hdf5(path, **attributes):
@@ -241,6 +241,7 @@ def test_a_rerun_keeps_links_modes_and_readers(haloapp):
         second = haloapp(ranks=2, steps=3, **PROBLEM)
         assert np.array_equal(reader["fields/u0"], first[0])
     assert reference.checksum(second.fields()) == int(second.checksum, 16)
+    assert "is open for writing in another program; it is kept as" in second.stderr
     assert link.is_symlink()
     assert target.stat().st_mode & 0o777 == 0o640
 
@@ -262,16 +263,6 @@ def test_a_full_disk_keeps_the_earlier_output(tmp_path):
     assert after["x.h5"] == (tmp_path / "before.h5").read_bytes()
 
 
-@pytest.fixture(scope="module")
-def failing_disk(tmp_path_factory):
-    if not shutil.which("cc"):
-        pytest.skip("no C compiler")
-    folder, source = tmp_path_factory.mktemp("disk"), harness.ROOT / "tests/failing_disk.c"
-    flags = ["-D_GNU_SOURCE", "-shared", "-fPIC"]
-    harness.run_command(["cc", *flags, source, "-o", "disk.so", "-ldl"], folder)
-    return folder / "disk.so"
-
-
 @pytest.mark.parametrize(
     ("ranks", "least_bytes", "message"),
     [
@@ -281,11 +272,11 @@ def failing_disk(tmp_path_factory):
     ],
 )
 def test_a_failed_write_keeps_the_earlier_output(
-    haloapp, failing_disk, ranks, least_bytes, message
+    haloapp, tmp_path_factory, ranks, least_bytes, message
 ):
     haloapp(ranks=1, steps=0, **PROBLEM)
     before = contents(haloapp.folder)
-    env = {"LD_PRELOAD": failing_disk, "FAILING_DISK_BYTES": least_bytes}
+    env = preloaded("failing_disk.c", tmp_path_factory) | {"FAILING_DISK_BYTES": least_bytes}
     split = (2, 2, 1) if ranks == 4 else None
     settings = PROBLEM | {"grid": (256, 256, 4), "process_grid": split, "steps": 1}
     result = haloapp(ranks=ranks, status=1, env=env, **settings)
@@ -295,16 +286,21 @@ def test_a_failed_write_keeps_the_earlier_output(
     assert {name: after[name] for name in before} == before
 
 
-def test_two_jobs_with_one_name_leave_whole_files(haloapp):
+def test_two_jobs_with_one_name_both_keep_every_file(haloapp):
     with ExitStack() as stack:
         settings = [PROBLEM | {"grid": size, "steps": 12, "snapshot_every": 1} for size in (20, 24)]
         jobs = [stack.enter_context(haloapp.start(ranks=2, **each)) for each in settings]
         last = [job.wait() for job in jobs][-1]
-    for path in haloapp.folder.glob("*.h5"):
+    found = []
+    for path in haloapp.folder.glob("*.h5*"):
         with last.open(path.name) as file:
             assert reference.checksum(last.fields(path.name)) == file.attrs["field_checksum"]
+            found.append((len(file["x"]), file.attrs["step"]))
+    assert sorted(found) == [(size, step) for size in (20, 24) for step in [*range(1, 13), 12]]
     size = last.fields().shape[1]
-    assert f'Dimensions="{size} {size} {size}"' in (haloapp.folder / "haloapp.xmf").read_text()
+    index = (haloapp.folder / "haloapp.xmf").read_text()
+    assert f'Dimensions="{size} {size} {size}"' in index
+    assert {last.fields(name).shape[1] for name in re.findall(r">\./(.*):", index)} == {size}
     assert temporaries(haloapp.folder) == []
 
 

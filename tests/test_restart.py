@@ -10,7 +10,7 @@ import pytest
 
 import harness
 import reference
-from output_files import ENDLESS, PROBLEM, QUICK, contents, on, snapshot, wait_for
+from output_files import ALONE, ENDLESS, PROBLEM, QUICK, contents, on, snapshot, wait_for
 
 STEPS = 20
 
@@ -37,6 +37,17 @@ def test_each_snapshot_is_the_output_of_a_shorter_run(haloapp, unbroken):
         assert (file.attrs["step"], file.attrs["snapshot"]) == (14, 1)
         assert file["summary"].attrs["checksum"] == shorter.checksum
         assert file["timings/step"].shape == (3, 14)
+
+
+def test_snapshots_hold_the_timings_so_far_but_do_not_grow(haloapp):
+    result = haloapp(steps=5001, snapshot_every=1667, **PROBLEM | ALONE | {"grid": 4})
+    sizes = [(haloapp.folder / snapshot(step)).stat().st_size for step in (1667, 5001)]
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.01)
+    with result.open() as output, result.open(snapshot(5001)) as last:
+        seconds, means = output["timings/step"][0], last["timings/step"]
+        each = means.attrs["steps_per_sample"] // output["timings/step"].attrs["steps_per_sample"]
+        expected = [seconds[i : i + each].mean() for i in range(0, len(seconds), each)]
+        assert means[0] == pytest.approx(expected)
 
 
 def test_a_restart_elsewhere_ends_bit_identical(haloapp, unbroken, backend):
@@ -68,11 +79,12 @@ def test_one_job_too_many_keeps_the_finished_output(haloapp, unbroken, earlier):
     assert (extra.json["first_step"], extra.checksum) == (STEPS, unbroken.checksum)
     assert contents(earlier) == before
 
-    # A damaged output at that step is still replaced.
+    # A damaged output at that step gives way, and is kept.
     shutil.copy(earlier / "haloapp.h5", earlier / snapshot(STEPS))
     flip_a_value(earlier / "haloapp.h5")
     mended = haloapp(ranks=2, steps=STEPS, restart="auto", **PROBLEM)
     assert np.array_equal(mended.fields(), unbroken.fields())
+    assert "kept as haloapp.h5.kept1" in mended.stderr
 
 
 def test_another_problem_is_refused_by_name(haloapp, unbroken):

@@ -65,15 +65,41 @@ def test_axes_is_tried_only_where_it_differs_and_kept_where_it_was_set(haloapp):
     assert (tried(fixed, "exchange"), len(fixed.json["candidates"])) == ({"axes"}, 4)
 
 
-def test_it_replaces_an_earlier_config_but_never_an_output(haloapp, tmp_path):
-    path, settings = tmp_path / "haloapp.tuned.cfg", {"backend": "cpu", "fuse": 1}
-    haloapp(steps=1, output=path.name, **settings | PROBLEM)
+HURRIED = {"backend": "cpu", "ranks": None, "env": {"HALOAPP_TUNE_SECONDS": 1e-6}}
+
+
+def test_it_never_replaces_an_output(haloapp, tmp_path):
+    path = tmp_path / "haloapp.tuned.cfg"
+    haloapp(steps=1, output=path.name, backend="cpu", **PROBLEM)
     before = path.read_bytes()
-    assert "haloapp.tuned.cfg is an HDF5 file" in tune(haloapp, status=2, **settings).stderr
+    assert "haloapp.tuned.cfg is an HDF5 file" in tune(haloapp, status=2, **HURRIED).stderr
     assert path.read_bytes() == before
-    path.write_text("steps = 1\n")
-    tune(haloapp, **settings)
-    assert "fuse = 1\n" in path.read_text()
+
+
+def test_a_config_that_was_edited_or_is_for_something_else_is_kept(haloapp, tmp_path):
+    path, earlier = tmp_path / "haloapp.tuned.cfg", []
+
+    def kept():
+        return [file.read_text() for file in sorted(tmp_path.glob("*.kept*"))]
+
+    def edit(old, new):
+        path.write_text(path.read_text().replace(old, new))
+        earlier.append(path.read_text())
+
+    tune(haloapp, **HURRIED)
+    tune(haloapp, fuse=2, **HURRIED)
+    assert kept() == []
+    edit("fuse = 2", "fuse = 3")
+    assert "kept as haloapp.tuned.cfg.kept1" in haloapp(path.name, "--tune", **HURRIED).stderr
+    haloapp(path.name, "--tune", **HURRIED)
+    edit("fuse = 3", "fuse = 3 # mine")
+    for change in ({}, {"seed": 4}, {"seed": 4, "ranks": 2}):
+        tune(haloapp, **HURRIED | change)
+        assert kept() == earlier
+        earlier.append(path.read_text())
+    tune(haloapp, overwrite=True, **HURRIED)
+    assert kept() == earlier[:-1]
+    assert "overwrite = off" in path.read_text()
 
 
 def test_one_rank_tries_no_transport_and_skips_what_cannot_run(haloapp, backend):

@@ -6,24 +6,11 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 // The checksum's steps span a whole fused exchange and part of the next; where steps are cheap,
 // also several replays of a graph.
 enum { FEWEST_CHECK_STEPS = MAX_FUSE + 1, MOST_CHECK_STEPS = 131, TIMINGS = 5 };
 static const double CHECK_SECONDS = 0.1, TIMING_SECONDS = 0.03, BUDGET_SECONDS = 1;
-
-Config tune_apply(const Config *config, const Candidate *candidate) {
-    Config applied = *config;
-    memcpy(applied.process_grid, candidate->process_grid, sizeof applied.process_grid);
-    applied.transport = candidate->transport;
-    applied.schedule = candidate->schedule;
-    applied.graph = candidate->graph;
-    applied.fuse = candidate->fuse;
-    applied.exchange = candidate->exchange;
-    applied.reserve_sms = candidate->reserve_sms;
-    return applied;
-}
 
 static bool halos_are_right(Solver *solver, Error *why) {
     Results *results = results_create();

@@ -10,9 +10,6 @@ typedef struct {
     uint64_t checksum;
 } Reference;
 
-// `config` with the candidate's choices in it.
-Config tune_apply(const Config *config, const Candidate *candidate);
-
 // Collective. Fills in the candidate's outcome and figures, the same on every rank.
 void tune_trial(Candidate *candidate, const Config *config, const Machine *machine,
                 Reference *reference);

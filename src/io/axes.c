@@ -4,6 +4,7 @@
 
 #include "util/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char *const PATHS[AXES] = {"/x", "/y", "/z"};
@@ -19,6 +20,23 @@ void axes_list(Arrays *arrays, const int64_t grid[AXES]) {
         for (int64_t i = 0; i < count; i++)
             centres[i] = (double)(first + i) + 0.5;
     }
+}
+
+bool axes_are_intact(hid_t file, const int64_t grid[AXES]) {
+    bool intact = true;
+    for (int axis = 0; intact && axis < AXES; axis++) {
+        const hid_t scale = H5Dopen2(file, PATHS[axis], H5P_DEFAULT);
+        if (scale < 0)
+            continue;
+        double *centres = allocate((size_t)grid[axis], sizeof *centres);
+        intact = h5_has_size(scale, 1, &grid[axis]) &&
+                 H5Dread(scale, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, centres) >= 0;
+        for (int64_t i = 0; intact && i < grid[axis]; i++)
+            intact = centres[i] == (double)i + 0.5;
+        free(centres);
+        H5_CHECK(H5Dclose(scale));
+    }
+    return intact;
 }
 
 static hobj_ref_t reference_to(hid_t file, const char *path) {

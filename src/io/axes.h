@@ -9,3 +9,6 @@ void axes_list(Arrays *arrays, const int64_t grid[AXES]);
 
 // On one process, once the datasets exist.
 void axes_attach(hid_t file, int variables);
+
+// False if the file has coordinates other than those that haloapp writes.
+bool axes_are_intact(hid_t file, const int64_t grid[AXES]);

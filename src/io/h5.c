@@ -138,6 +138,14 @@ int h5_shape(hid_t dataset, hsize_t shape[H5S_MAX_RANK]) {
     return dimensions;
 }
 
+bool h5_has_size(hid_t dataset, int dimensions, const int64_t *size) {
+    hsize_t shape[H5S_MAX_RANK];
+    bool same = h5_shape(dataset, shape) == dimensions;
+    for (int axis = 0; same && axis < dimensions; axis++)
+        same = shape[dimensions - 1 - axis] == (hsize_t)size[axis];
+    return same;
+}
+
 H5Selection h5_select(hid_t dataset, const Box *boxes, int box_count) {
     const hid_t file = H5_CHECK(H5Dget_space(dataset));
     const int dimensions = (int)H5_CHECK(H5Sget_simple_extent_ndims(file));

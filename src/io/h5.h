@@ -46,6 +46,7 @@ void h5_pack_rows(const H5Column *columns, const void *rows, int64_t count, size
 
 // In HDF5's order, with x last. Returns the number of dimensions.
 int h5_shape(hid_t dataset, hsize_t shape[H5S_MAX_RANK]);
+bool h5_has_size(hid_t dataset, int dimensions, const int64_t *size);
 
 // Boxes of a dataset, and the packed memory that goes with them. There may be none, but none is
 // empty. On any axes before z, they are at index 0.

@@ -117,6 +117,15 @@ static SavedState read_state(hid_t file) {
     return state;
 }
 
+// Leaves `value` as it is if the file lacks it.
+static void read_optional(hid_t file, const char *path, const char *name, hid_t type, void *value) {
+    const hid_t group = H5Gopen2(file, path, H5P_DEFAULT);
+    if (group < 0)
+        return;
+    (void)h5_get(group, name, type, value);
+    H5_CHECK(H5Gclose(group));
+}
+
 PRINTF_LIKE(2, 3) static Header unusable(FileKind kind, const char *format, ...) {
     Header header = {.kind = kind};
     va_list arguments;
@@ -150,7 +159,7 @@ static Header read_attributes(hid_t file) {
                         "has format version %lld, and this haloapp reads only up to version %d; "
                         "it needs a newer haloapp",
                         (long long)version, FORMAT_VERSION);
-    Header header = {.kind = FILE_WHOLE};
+    Header header = {.kind = FILE_WHOLE, .residual = NAN, .tolerance = NAN};
     uint64_t seal = 0;
     if (version < 1 || !h5_get(file, "step", H5T_NATIVE_INT64, &header.step) ||
         !h5_get(file, "field_checksum", H5T_NATIVE_UINT64, &header.checksum) ||
@@ -163,6 +172,9 @@ static Header read_attributes(hid_t file) {
     if (has_fields < 0)
         return damaged(h5_reason());
     header.state = read_state(file);
+    read_optional(file, "summary", "first_step", H5T_NATIVE_INT64, &header.first_step);
+    read_optional(file, "summary", "residual", H5T_NATIVE_DOUBLE, &header.residual);
+    read_optional(file, "config", "tolerance", H5T_NATIVE_DOUBLE, &header.tolerance);
     int64_t snapshot = 0;
     header.snapshot = h5_get(file, "snapshot", H5T_NATIVE_INT64, &snapshot) && snapshot;
     if (!has_fields) {
@@ -208,8 +220,8 @@ Header header_read(const char *path) {
 
 Path header_output(const char *path) {
     Path output = {""};
-    const FileKind kind = header_read(path).kind;
-    if (kind != FILE_WHOLE && kind != FILE_NO_FIELDS)
+    const Header header = header_read(path);
+    if (!header_is_output(&header))
         return output;
     const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     if (file < 0)

@@ -24,7 +24,8 @@ typedef struct {
     FileKind kind;
     char why_unusable[384]; // follows the file's name, as in "is damaged (...)"
     bool snapshot;
-    int64_t step;
+    int64_t first_step, step;
+    double residual, tolerance; // NAN if the file has none
     uint64_t checksum;
     char problem[PROBLEM_BYTES];
     SavedState state; // unchecked until its fields are loaded; zero if the file has none
@@ -33,6 +34,10 @@ typedef struct {
 void header_write(hid_t file, const Config *config, const Summary *summary, bool snapshot);
 void header_write_state(hid_t file, const Config *config, const SavedState *state);
 Header header_read(const char *path);
+
+static inline bool header_is_output(const Header *header) {
+    return header->kind == FILE_WHOLE || header->kind == FILE_NO_FIELDS;
+}
 
 // The `output` of the run that wrote the file. Empty if it cannot be read.
 Path header_output(const char *path);

@@ -23,6 +23,3 @@ bool restart_load(const Config *config, const FieldAccess *field, int64_t *step,
 
 // Not collective. The file that restart_load took; empty if none.
 const char *restart_source(void);
-
-// On rank 0. Whether `restart = auto` passed over the output as damaged.
-bool restart_found_output_damaged(void);

@@ -3,8 +3,10 @@
 #include "io/output.h"
 
 #include "io/contents.h"
+#include "io/name_lock.h"
 #include "io/replace.h"
 #include "io/snapshots.h"
+#include "io/supersede.h"
 #include "io/xdmf.h"
 
 #include <unistd.h>
@@ -111,14 +113,39 @@ static bool lay_out(PendingOutput *output, Error *error) {
     return staged_file_reserve(output->file, error) && stage_index(output, error);
 }
 
-static bool commit(const PendingOutput *output, Error *error) {
-    const char *index = output->index_path;
-    if (!replace_make_way(&output->results->summary, output->file, output->index, error) ||
-        !staged_file_commit(output->file, output->index, error))
-        return false;
-    if (!output->config->write_fields && xdmf_is_ours(index))
-        (void)unlink(index); // it points at fields that are gone
+static bool flush(const PendingOutput *output, Error *error) {
+    return staged_file_flush(output->file, error) &&
+           (!output->index || staged_file_flush(output->index, error));
+}
+
+static bool commit_index(const PendingOutput *output, Error *error) {
+    const char *path = output->index_path;
+    if (!output->index && output->config->write_fields)
+        return true;
+    const FileStamp seen = path_stamp(path);
+    const bool superseded = xdmf_is_superseded(output->config, path);
+    if (output->index)
+        return replace_file(output->index, seen, superseded ? "" : "was written or edited by hand",
+                            error);
+    if (superseded)
+        (void)unlink(path); // it points at fields that are gone
     return true;
+}
+
+// Collective. One lock covers all of an output's files, so that two jobs cannot end up with one
+// file each.
+static bool commit(const PendingOutput *output, Error *error) {
+    const Comm *comm = output->arrays.comm;
+    const bool first = comm->rank == 0;
+    const NameLock lock = first ? name_lock(output->config->output) : (NameLock){.descriptor = -1};
+    const FileStamp seen = first ? path_stamp(output->path) : 0;
+    const Prose why_keep = why_not_superseded(
+        &(Succession){comm, output->mode.collective ? comm->ranks : 1, output->config,
+                      &output->results->summary, output->path, output->names.temporary});
+    const bool ok = !first || (replace_file(output->file, seen, why_keep.text, error) &&
+                               commit_index(output, error));
+    name_unlock(&lock);
+    return comm_agree(comm, ok, error);
 }
 
 bool output_write(const Config *config, Results *results, const FieldAccess *field, bool snapshot,
@@ -128,8 +155,7 @@ bool output_write(const Config *config, Results *results, const FieldAccess *fie
     const Path numbered = snapshot_path(config, (Snapshot){.step = summary->step}),
                index = xdmf_path(config);
     const char *path = snapshot ? numbered.text : config->output;
-    results->output_kept =
-        comm_any(comm, comm->rank == 0 && !replace_is_allowed(config, summary, path));
+    results->output_kept = comm_any(comm, comm->rank == 0 && replace_is_needless(summary, path));
     if (results->output_kept)
         return true;
     h5_start();
@@ -141,7 +167,7 @@ bool output_write(const Config *config, Results *results, const FieldAccess *fie
         create(&output, error) &&
         comm_agree(comm, comm->rank != 0 || lay_out(&output, error), error) &&
         arrays_write(&output.arrays, field, output.names.temporary, output.mode, error) &&
-        comm_agree(comm, comm->rank != 0 || commit(&output, error), error);
+        comm_agree(comm, comm->rank != 0 || flush(&output, error), error) && commit(&output, error);
     if (!ok)
         error->status = STATUS_FAILURE; // the input was good when the run began
     staged_file_free(output.file);

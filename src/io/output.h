@@ -13,7 +13,7 @@ bool output_inspect(const Config *config, Error *error);
 bool output_prepare(const Comm *comm, const Config *config, Error *error);
 
 // Writes the output, or the snapshot for summary.step, under a temporary name, renames it, and
-// brings the XDMF file up to date. On failure every earlier file is intact. Where replace.h says
-// that the earlier file stays, this only sets `output_kept`.
+// brings the XDMF file up to date. On failure every earlier file is intact. If the run has nothing
+// to add to the earlier file, this only sets `output_kept`.
 bool output_write(const Config *config, Results *results, const FieldAccess *field, bool snapshot,
                   Error *error);

@@ -3,6 +3,7 @@
 #include "io/header.h"
 #include "io/input.h"
 #include "io/snapshots.h"
+#include "io/supersede.h"
 #include "io/xdmf.h"
 
 #include <errno.h>
@@ -23,10 +24,6 @@ static bool same_file(const char *a, const char *b) {
            first.st_ino == second.st_ino;
 }
 
-static bool is_output(const Header *header) {
-    return header->kind == FILE_WHOLE || header->kind == FILE_NO_FIELDS;
-}
-
 static bool refuse(const Config *config, const char *path, const char *why, Error *error) {
     return config_refuse(config, KEY_OUTPUT, error,
                          "%s %s. It will not be replaced: move it, or choose another output name",
@@ -42,12 +39,10 @@ static bool is_anothers(const char *link, const Header *header, bool snapshot) {
                     : snapshot_is_of(path, header->step, header_output(path).text);
 }
 
-static bool would_lose_checkpoint(const Config *config, const Header *header) {
-    const bool restarts =
-        config->restart == RESTART_AUTO ||
-        (config->restart == RESTART_FILE && same_file(config->restart_file, config->output));
-    return restarts && !config->write_fields && header->kind == FILE_WHOLE &&
-           header->step < config->steps;
+static Path kept_name(const char *path, int number) {
+    Path name;
+    snprintf(name.text, sizeof name.text, "%.*s.kept%d", PATH_BYTES, path, number);
+    return name;
 }
 
 static bool check_file(const Config *config, const char *path, bool snapshot, Error *error) {
@@ -59,17 +54,16 @@ static bool check_file(const Config *config, const char *path, bool snapshot, Er
                                                   : "is this run's initial file",
                       error);
     const Header header = header_read(path);
-    if (!is_output(&header))
+    if (may_overwrite(config, &header))
+        return true;
+    if (access(kept_name(path_target(path).text, 99).text, F_OK) != 0 && errno == ENAMETOOLONG)
+        return refuse(config, path, "has too long a name to be kept as NAME.keptN", error);
+    if (!header_is_output(&header))
         return (header.kind == FILE_DAMAGED && config->restart == RESTART_AUTO) ||
                refuse(config, path, header.why_unusable, error);
-    if (is_anothers(path, &header, snapshot))
-        return refuse(config, path,
-                      snapshot ? "is another run's output" : "is another output's snapshot", error);
-    return !would_lose_checkpoint(config, &header) ||
-           config_refuse(config, KEY_WRITE_FIELDS, error,
-                         "timings alone would replace the checkpoint %s; turn write_fields on, or "
-                         "name it as restart=FILE and choose another output name",
-                         path);
+    return !is_anothers(path, &header, snapshot) ||
+           refuse(config, path,
+                  snapshot ? "is another run's output" : "is another output's snapshot", error);
 }
 
 static bool check_snapshots(const Config *config, Error *error) {
@@ -117,64 +111,43 @@ bool replace_check_text(const Config *config, const char *path, Error *error) {
     return refuse(config, path, "is an HDF5 file", error);
 }
 
-// NULL if the run has more to give than the earlier file holds.
-static const char *reason_to_keep(const Config *config, const Summary *summary, const char *path,
-                                  const Header *earlier) {
-    const bool adds_field = summary->step == earlier->step && earlier->kind == FILE_NO_FIELDS;
-    const bool further = config->write_fields && (summary->step > earlier->step || adds_field);
-    if (same_file(restart_source(), path))
-        return further ? NULL : "this run restarted from it, and adds no later field";
+bool replace_is_needless(const Summary *summary, const char *path) {
     if (summary->step > summary->first_step)
-        return NULL;
-    // A solve can be complete without an iteration, as when f is zero.
-    if (summary->converged == ANSWER_YES && summary->step == 0 && config->steps > 0)
-        return NULL;
-    // With no step made, a field may still have come from a snapshot.
-    if (further && !header_differences(earlier, config).length)
-        return NULL;
-    // A run that asks for step 0 replaces the like.
-    if (config->steps == 0 && earlier->step == 0 &&
-        (config->write_fields || earlier->kind == FILE_NO_FIELDS))
-        return NULL;
-    return "this run made no step";
-}
-
-bool replace_is_allowed(const Config *config, const Summary *summary, const char *path) {
+        return false;
     const Header earlier = header_read(path);
-    if (!is_output(&earlier) || (restart_found_output_damaged() && config->write_fields))
-        return true;
-    const char *reason = reason_to_keep(config, summary, path, &earlier);
-    if (reason)
-        fprintf(stderr, "haloapp: %s stays as it is, at step %lld: %s\n", path,
-                (long long)earlier.step, reason);
-    return !reason;
+    const bool needless =
+        header_is_output(&earlier) && (same_file(restart_source(), path) ||
+                                       (summary->stopped_by && earlier.step >= summary->step));
+    if (needless)
+        fprintf(stderr, "haloapp: %s stays as it is, at step %lld: this run made no step\n", path,
+                (long long)earlier.step);
+    return needless;
 }
 
-static bool set_aside(const char *path, const char *why_unusable, Error *error) {
-    char aside[FILE_PATH_BYTES + 32];
-    int number = 0;
-    do
-        snprintf(aside, sizeof aside, "%s.kept%d", path, ++number);
-    while (access(aside, F_OK) == 0);
-    if (rename(path, aside) != 0)
-        return error_set(error, STATUS_FAILURE, "cannot move %s aside: %s", path, strerror(errno));
-    fprintf(stderr, "haloapp: %s %s; it is kept as %s\n", path, why_unusable, aside);
+// A link leaves the file under its name too, so that a kill cannot leave that name empty. A folder
+// cannot be linked, and nor can anything on some file systems.
+static bool keep(const char *path, const char *why, Error *error) {
+    Path name;
+    struct stat status;
+    for (int number = 1;; number++) {
+        name = kept_name(path, number);
+        if (lstat(name.text, &status) == 0)
+            continue;
+        if (link(path, name.text) == 0 || (errno != EEXIST && rename(path, name.text) == 0))
+            break;
+        if (errno != EEXIST)
+            return error_set(error, STATUS_FAILURE, "cannot keep %s as %s: %s", path, name.text,
+                             strerror(errno));
+    }
+    fprintf(stderr, "haloapp: %s %s; it is kept as %s\n", path, why, name.text);
     return true;
 }
 
-// For a damaged file that `restart = auto` skipped, anything put here during the run, and timings
-// that give way to a snapshot's field.
-bool replace_make_way(const Summary *summary, const StagedFile *output, const StagedFile *index,
-                      Error *error) {
-    const char *path = staged_file_target(output);
-    if (holds_something(path)) {
-        const Header earlier = header_read(path);
-        const bool only_timings = earlier.kind == FILE_NO_FIELDS && earlier.step > 0 &&
-                                  summary->step == summary->first_step;
-        if ((!is_output(&earlier) || only_timings) && !set_aside(path, earlier.why_unusable, error))
-            return false;
-    }
-    path = index ? staged_file_target(index) : NULL;
-    return !path || !holds_something(path) || xdmf_is_ours(path) ||
-           set_aside(path, "was not written by haloapp", error);
+bool replace_file(const StagedFile *file, FileStamp seen, const char *why_keep, Error *error) {
+    const char *path = staged_file_target(file);
+    // Editors take no lock, and some file systems keep locks per host.
+    if (path_stamp(path) != seen)
+        why_keep = "changed while this run looked at it";
+    return (!*why_keep || !holds_something(path) || keep(path, why_keep, error)) &&
+           staged_file_rename(file, error);
 }

@@ -1,23 +1,20 @@
-// The rule for when a run may replace a file. Nothing here is collective.
-//
-// A run replaces only what haloapp wrote, and never another output's snapshot. It never replaces
-// its restart source with less, nor an earlier result when it made no step.
+// A file is replaced only by one that supersedes it. Anything else is kept as NAME.keptN.
+// Nothing here is collective.
 #pragma once
 
 #include "analysis/results.h"
 #include "config/config.h"
 #include "io/staged_file.h"
 
-// Before the first step: refuses a run that would have to break the rule.
+// Before the first step: refuses names that belong to an input, another program or another output.
 bool replace_check(const Config *config, Error *error);
 
-// Before a text file is written, such as a tuned config: it never replaces an HDF5 file.
+// The same for a text file, such as a tuned config.
 bool replace_check_text(const Config *config, const char *path, Error *error);
 
-// Before a write: false, with a note on standard error, if the file at `path` is to stay instead.
-bool replace_is_allowed(const Config *config, const Summary *summary, const char *path);
+// True, with a note on standard error, if the run made no step and adds nothing to that file.
+bool replace_is_needless(const Summary *summary, const char *path);
 
-// Just before the renames: moves aside whatever is in the way and must not be lost. `index` may be
-// NULL.
-bool replace_make_way(const Summary *summary, const StagedFile *output, const StagedFile *index,
-                      Error *error);
+// Gives a flushed file its name. `why_keep` says why it does not supersede the file that was `seen`
+// there, and is empty if it does. Hold the name's lock from that look until this returns.
+bool replace_file(const StagedFile *file, FileStamp seen, const char *why_keep, Error *error);

@@ -6,7 +6,6 @@
 #include "io/volume.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct {
     Path path;
@@ -24,14 +23,9 @@ typedef struct {
 } FileList;
 
 static Path source;
-static bool output_damaged;
 
 const char *restart_source(void) {
     return source.text;
-}
-
-bool restart_found_output_damaged(void) {
-    return output_damaged;
 }
 
 static FileList list_files(const Comm *comm, const Config *config, bool verbose) {
@@ -71,7 +65,6 @@ static bool skip(FileList *list, const RestartFile *file, Error *error) {
     const char *path = file->path.text, *why = file->header.why_unusable;
     if (list->config->restart == RESTART_FILE || kind == FILE_NEWER || kind == FILE_UNREADABLE)
         return config_refuse(list->config, KEY_RESTART, error, "%s %s", path, why);
-    output_damaged |= kind == FILE_DAMAGED && !strcmp(path, list->config->output);
     if (list->verbose)
         fprintf(stderr, "haloapp: restart=auto passes over %s, which %s\n", path, why);
     if (kind != FILE_NO_FIELDS && !list->first_damage.status)

@@ -1,5 +1,7 @@
 #include "io/staged_file.h"
 
+#include "util/integers.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +19,6 @@
 static const char LOCK_PATTERN[] = "haloapp-????????????????_??????.lock", LOCK_END[] = ".lock";
 
 enum {
-    LOCK_NAME_BYTES = 48,
     SHARED_LENGTH = sizeof LOCK_PATTERN - sizeof LOCK_END, // what a lock and its files begin with
     HOST_LENGTH = SHARED_LENGTH - 6,
     MAX_LINKS = 40,
@@ -68,16 +69,28 @@ bool path_flush(const char *path) {
            close_keeping_errno(descriptor, fsync(descriptor) == 0 || errno == EINVAL);
 }
 
-static void follow_links(char path[FILE_PATH_BYTES]) {
+Path path_target(const char *path) {
+    Path end;
+    snprintf(end.text, sizeof end.text, "%s", path);
     for (int links = 0; links < MAX_LINKS; links++) {
         char target[PATH_BYTES] = "";
-        if (readlink(path, target, sizeof target - 1) <= 0)
-            return;
-        const size_t keep = target[0] == '/' ? 0 : (size_t)(path_name(path) - path);
-        if (keep + strlen(target) >= FILE_PATH_BYTES)
-            return;
-        memcpy(path + keep, target, strlen(target) + 1);
+        if (readlink(end.text, target, sizeof target - 1) <= 0)
+            break;
+        const size_t keep = target[0] == '/' ? 0 : (size_t)(path_name(end.text) - end.text);
+        if (keep + strlen(target) >= sizeof end.text)
+            break;
+        memcpy(end.text + keep, target, strlen(target) + 1);
     }
+    return end;
+}
+
+FileStamp path_stamp(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return 0;
+    const uint64_t changed =
+        (uint64_t)status.st_ctim.tv_sec << 30 | (uint64_t)status.st_ctim.tv_nsec;
+    return splitmix64(splitmix64(splitmix64(status.st_ino) ^ (uint64_t)status.st_size) ^ changed);
 }
 
 static bool cannot_write(const StagedFile *file, Status status, Error *error) {
@@ -113,8 +126,7 @@ bool staged_file_touch(const StagedFile *file, Error *error) {
 
 // Sets the file's path and folder. False, with errno, if either may not be written.
 static bool locate(StagedFile *file, const char *path) {
-    snprintf(file->path, sizeof file->path, "%s", path);
-    follow_links(file->path);
+    snprintf(file->path, sizeof file->path, "%s", path_target(path).text);
     file->folder = path_folder(file->path);
     // A rename would get around the write protection of the file that it replaces.
     return (access(file->path, W_OK) == 0 || errno == ENOENT) &&
@@ -194,15 +206,15 @@ bool staged_file_reserve(const StagedFile *file, Error *error) {
     return true;
 }
 
-static bool is_stale(int folder, const char *lock, int descriptor, bool same_host) {
+static bool is_stale(int folder, const char *lock, int descriptor, bool trust_lock) {
     const bool unlocked = flock(descriptor, LOCK_EX | LOCK_NB) == 0;
     if (!unlocked && errno == EWOULDBLOCK)
         return false;
-    if (unlocked && same_host)
-        return true;
+    struct stat status;
+    if (unlocked && trust_lock) // if its holder has just removed it, the name may be in use again
+        return fstat(descriptor, &status) == 0 && status.st_nlink > 0;
     char temporary[LOCK_NAME_BYTES];
     snprintf(temporary, sizeof temporary, "%.*s.tmp", SHARED_LENGTH, lock);
-    struct stat status;
     return (fstatat(folder, temporary, &status, 0) == 0 || fstat(descriptor, &status) == 0) &&
            time(NULL) - status.st_mtime > STALE_SECONDS;
 }
@@ -232,45 +244,26 @@ void staged_file_clear_stale(const StagedFile *file) {
         const int descriptor = openat(dirfd(folder), lock, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
         if (descriptor < 0)
             continue;
-        if (is_stale(dirfd(folder), lock, descriptor, !strncmp(lock, own, HOST_LENGTH)))
+        if (is_stale(dirfd(folder), lock, descriptor,
+                     !strncmp(lock, own, HOST_LENGTH) || strstr(lock, NAME_LOCK_END)))
             remove_with_lock(file->folder.text, lock);
         close_keeping_errno(descriptor, true);
     }
     (void)closedir(folder);
 }
 
-// Waits two seconds at most: a user's own lock on the folder must not hang the run.
-static int lock_folder(const char *path) {
-    const int folder = open(path, O_RDONLY | O_CLOEXEC);
-    for (int tries = 0; folder >= 0 && tries < 200; tries++) {
-        if (flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
-            break;
-        (void)usleep(10000);
-    }
-    return folder;
-}
-
-static bool flush(const StagedFile *file, Error *error) {
+bool staged_file_flush(const StagedFile *file, Error *error) {
     struct stat earlier;
     if (stat(file->path, &earlier) == 0) // not every file system has modes to keep
         (void)chmod(file->temporary, earlier.st_mode & 0777);
     return path_flush(file->temporary) || cannot_write(file, STATUS_FAILURE, error);
 }
 
-static bool rename_into_place(const StagedFile *file, Error *error) {
-    return rename(file->temporary, file->path) == 0 || cannot_write(file, STATUS_FAILURE, error);
-}
-
-bool staged_file_commit(StagedFile *first, StagedFile *second, Error *error) {
-    if (!flush(first, error) || (second && !flush(second, error)))
-        return false;
-    const int folder = lock_folder(first->folder.text);
-    const bool ok =
-        rename_into_place(first, error) && (!second || rename_into_place(second, error));
-    if (folder >= 0)
-        close_keeping_errno(folder, true);
-    (void)path_flush(first->folder.text); // if this fails, a power cut brings back the earlier file
-    return ok;
+bool staged_file_rename(const StagedFile *file, Error *error) {
+    if (rename(file->temporary, file->path) != 0)
+        return cannot_write(file, STATUS_FAILURE, error);
+    (void)path_flush(file->folder.text); // if this fails, a power cut brings back the earlier file
+    return true;
 }
 
 static void discard(const StagedFile *file) {

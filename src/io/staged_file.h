@@ -6,7 +6,10 @@
 
 #include "config/config.h"
 
-enum { FILE_PATH_BYTES = sizeof(Path) };
+enum { FILE_PATH_BYTES = sizeof(Path), LOCK_NAME_BYTES = 48 };
+
+// Of the files of name_lock.h, which are cleared along with these.
+#define NAME_LOCK_END "_rename.lock"
 
 typedef struct StagedFile StagedFile;
 
@@ -30,9 +33,9 @@ bool staged_file_reserve(const StagedFile *file, Error *error);
 // Removes what killed runs left in this file's folder.
 void staged_file_clear_stale(const StagedFile *file);
 
-// Flushes and renames one or two files. The folder is locked meanwhile, so that two jobs cannot
-// end up with one file each. `second` may be NULL.
-bool staged_file_commit(StagedFile *first, StagedFile *second, Error *error);
+// The last two steps. The second replaces whatever has the final name.
+bool staged_file_flush(const StagedFile *file, Error *error);
+bool staged_file_rename(const StagedFile *file, Error *error);
 
 // Removes the temporary file, if it is still there. Accepts NULL.
 void staged_file_free(StagedFile *file);
@@ -46,6 +49,11 @@ bool path_flush(const char *path);
 
 const char *path_name(const char *path); // without its folder
 Path path_folder(const char *path);
+Path path_target(const char *path); // where its symbolic links lead, even if nothing is there
+
+// Changes whenever the file is written or replaced. 0 if there is none.
+typedef uint64_t FileStamp;
+FileStamp path_stamp(const char *path);
 
 // FNV-1a, continuing from `hash`. Do not change it: outputs store its results.
 uint64_t hash_text(uint64_t hash, const char *text);

@@ -2,33 +2,31 @@
 
 #include "io/arrays.h"
 #include "io/header.h"
+#include "io/sealed_text.h"
 #include "io/snapshots.h"
 #include "io/volume.h"
 #include "util/clock.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static const char OPENING[] = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-                              "<!-- Written by haloapp, which replaces it in every run. -->\n";
+#define OPENING "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!-- Written by haloapp"
 
 Path xdmf_path(const Config *config) {
     return output_stem(config->output, ".xmf");
 }
 
 bool xdmf_is_ours(const char *path) {
-    struct stat status;
-    FILE *stream = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "r") : NULL;
-    if (!stream)
-        return false;
-    char start[sizeof OPENING] = "";
-    const bool ours = fread(start, sizeof start - 1, 1, stream) == 1 && !strcmp(start, OPENING);
-    (void)fclose(stream);
-    return ours;
+    return file_starts_with(path, OPENING);
+}
+
+// An index holds nothing of its own until someone edits it. Those of release 1.0 have no seal.
+bool xdmf_is_superseded(const Config *config, const char *path) {
+    return sealed_text_is_intact(path, "") ||
+           file_starts_with(path, config->overwrite ? OPENING
+                                                    : OPENING ", which replaces it in every run.");
 }
 
 // The index grows with the series, so writing it for every snapshot would take quadratic time.
@@ -42,31 +40,40 @@ typedef struct {
     int64_t step;
 } Frame;
 
-// This run's, kept between calls so that no file is listed or opened twice.
+// A snapshot's name, and what was under it at the last look.
+typedef struct {
+    Snapshot snapshot;
+    FileStamp seen;
+    bool fits;
+} Member;
+
+// This run's, kept between calls so that the folder is listed once and no file is opened twice.
 static struct {
     bool started;
     Snapshots earlier; // what the folder held at the start
-    int earlier_seen;
-    Snapshots members;
+    int earlier_joined;
+    Member *members; // by ascending step
+    int count;
     Frame initial; // with no file if there is none to show
     double write_after;
 } series;
 
-// An earlier run's snapshot joins the series if it is of the same problem, since it then holds
-// exactly what this run would have written.
-static void join_earlier(const Config *config, int64_t before) {
-    const Snapshots *members = &series.members;
-    for (; series.earlier_seen < series.earlier.count; series.earlier_seen++) {
-        const Snapshot snapshot = series.earlier.files[series.earlier_seen];
-        if (snapshot.step >= before)
-            break;
-        if (members->count && members->files[members->count - 1].step == snapshot.step)
-            continue;
-        const Header header = header_read(snapshot_path(config, snapshot).text);
-        if (header.kind == FILE_WHOLE && header.step == snapshot.step &&
-            !header_differences(&header, config).length)
-            snapshots_append(&series.members, snapshot);
+static void join(Snapshot snapshot) {
+    series.members = grow(series.members, (size_t)series.count, sizeof(Member));
+    series.members[series.count++] = (Member){.snapshot = snapshot};
+}
+
+// Any run's snapshot fits if it is of the same problem, since it then holds exactly what this run
+// would have written. While a run goes on, users delete snapshots and other jobs replace them.
+static bool fits(Member *member, const Config *config, const char *path) {
+    const FileStamp stamp = path_stamp(path);
+    if (stamp != member->seen) {
+        const Header header = header_read(path);
+        member->seen = stamp;
+        member->fits = header.kind == FILE_WHOLE && header.step == member->snapshot.step &&
+                       !header_differences(&header, config).length;
     }
+    return member->fits;
 }
 
 // No file is written for step 0, but the user's own volume may already hold that field.
@@ -96,9 +103,12 @@ bool xdmf_add(const Config *config, int64_t step, bool snapshot) {
         series.initial = initial_frame(config);
     }
     series.started = true;
-    join_earlier(config, step);
+    const Snapshots *earlier = &series.earlier;
+    while (series.earlier_joined < earlier->count &&
+           earlier->files[series.earlier_joined].step < step)
+        join(earlier->files[series.earlier_joined++]);
     if (snapshot)
-        snapshots_append(&series.members, (Snapshot){.step = step});
+        join((Snapshot){.step = step});
     return !snapshot || clock_now() >= series.write_after;
 }
 
@@ -164,17 +174,22 @@ static void print_grid(FILE *out, const Config *config, Frame frame) {
     fputs("   </Grid>\n", out);
 }
 
+// An output with no snapshots stays one picture, so that viewers open on the result.
 static void print_series(FILE *out, const Config *config, const char *latest, int64_t step) {
     const size_t bytes = precision_bytes(config->precision);
-    const Snapshot *members = series.members.files;
-    // An output with no snapshots stays one picture, so that viewers open on the result.
-    if (series.initial.file && series.members.count && members[0].step > 0 &&
-        access(config->initial_source.file, F_OK) == 0)
-        print_grid(out, config, series.initial);
-    for (int i = 0; i < series.members.count && members[i].step < step; i++) {
-        const Path path = snapshot_path(config, members[i]);
-        if (access(path.text, F_OK) == 0) // users delete old snapshots while a long run goes on
-            print_grid(out, config, (Frame){path_name(path.text), NULL, bytes, members[i].step});
+    int64_t shown = -1;
+    for (int i = 0; i < series.count; i++) {
+        Member *member = &series.members[i];
+        const int64_t at = member->snapshot.step;
+        const Path path = snapshot_path(config, member->snapshot);
+        if (at == shown || (at < step && !fits(member, config, path.text)))
+            continue;
+        if (shown < 0 && at > 0 && series.initial.file &&
+            access(config->initial_source.file, F_OK) == 0)
+            print_grid(out, config, series.initial);
+        if (at < step)
+            print_grid(out, config, (Frame){path_name(path.text), NULL, bytes, at});
+        shown = at;
     }
     print_grid(out, config, (Frame){path_name(latest), NULL, bytes, step});
 }
@@ -182,18 +197,16 @@ static void print_series(FILE *out, const Config *config, const char *latest, in
 bool xdmf_write(const char *path, const Config *config, const char *latest, int64_t step,
                 Error *error) {
     const double start = clock_now();
-    FILE *out = fopen(path, "w");
-    if (!out)
-        return error_set(error, STATUS_FAILURE, "cannot write %s: %s", path, strerror(errno));
-    fprintf(out,
-            "%s<Xdmf Version=\"2.0\">\n <Domain>\n"
-            "  <Grid Name=\"steps\" GridType=\"Collection\" CollectionType=\"Temporal\">\n",
-            OPENING);
+    char *text = NULL;
+    FILE *out = text_stream_open(&text);
+    fputs(OPENING ", " BLANK_SEAL " -->\n<Xdmf Version=\"2.0\">\n <Domain>\n"
+                  "  <Grid Name=\"steps\" GridType=\"Collection\" CollectionType=\"Temporal\">\n",
+          out);
     print_series(out, config, latest, step);
     fputs("  </Grid>\n </Domain>\n</Xdmf>\n", out);
-
+    text_stream_close(out);
+    const bool ok = sealed_text_write(path, text, "", error);
+    free(text);
     series.write_after = start + (clock_now() - start) / MOST_SHARE_OF_TIME;
-    const bool written = !ferror(out);
-    return (fclose(out) == 0 && written) ||
-           error_set(error, STATUS_FAILURE, "cannot write %s: %s", path, strerror(errno));
+    return ok;
 }

@@ -5,8 +5,8 @@
 
 Path xdmf_path(const Config *config);
 
-// Whether haloapp wrote the file.
-bool xdmf_is_ours(const char *path);
+bool xdmf_is_ours(const char *path); // even if it was edited since
+bool xdmf_is_superseded(const Config *config, const char *path);
 
 // Adds the file about to be written to the series; successive calls must be for one run. Returns
 // whether the index is due: always for the output, and for a snapshot unless they come very fast.

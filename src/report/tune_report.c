@@ -1,13 +1,26 @@
 #include "report/tune_report.h"
 
+#include "io/name_lock.h"
 #include "io/replace.h"
-#include "io/staged_file.h"
+#include "io/sealed_text.h"
 #include "report/json.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+Config tune_apply(const Config *config, const Candidate *candidate) {
+    Config applied = *config;
+    memcpy(applied.process_grid, candidate->process_grid, sizeof applied.process_grid);
+    applied.transport = candidate->transport;
+    applied.schedule = candidate->schedule;
+    applied.graph = candidate->graph;
+    applied.fuse = candidate->fuse;
+    applied.exchange = candidate->exchange;
+    applied.reserve_sms = candidate->reserve_sms;
+    return applied;
+}
 
 bool tune_prepare_file(Ranking *ranking, const Config *config, Error *error) {
     ranking->path = output_stem(config->output[0] ? config->output : "haloapp.h5", ".tuned.cfg");
@@ -24,29 +37,56 @@ bool tune_prepare_file(Ranking *ranking, const Config *config, Error *error) {
     return false;
 }
 
-// Sets errno on failure.
-static bool write_config(const char *path, const Ranking *ranking, const Config *best) {
-    FILE *file = fopen(path, "w");
-    if (!file)
-        return false;
-    fprintf(file, "# Written by haloapp --tune for %d rank%s, where a step took %.3g s%s.\n",
+#define OPENING "# Written by haloapp --tune"
+
+// To be freed.
+static char *config_text(const Ranking *ranking, const Config *best) {
+    Config stored = *best;
+    // On the command line it is meant for this file, not for every run that reads the file.
+    stored.overwrite &= best->origin[KEY_OVERWRITE] != ORIGIN_COMMAND_LINE;
+    char *text = NULL;
+    FILE *out = text_stream_open(&text);
+    fprintf(out, OPENING " for %d rank%s, where a step took %.3g s%s.\n# " BLANK_SEAL "\n",
             ranking->ranks, ranking->ranks > 1 ? "s" : "", ranking->candidates[0].seconds_per_step,
             config_emulates_link(best) ? " on an emulated link" : "");
-    config_print(best, file);
-    const bool written = !ferror(file);
-    return fclose(file) == 0 && written;
+    config_print(&stored, out);
+    text_stream_close(out);
+    return text;
+}
+
+// To be freed. What a search was for: the ranks, and every setting that it does not choose.
+static char *subject_of(const Ranking *ranking, const Config *best) {
+    Config given = tune_apply(best, &(Candidate){.fuse = 1});
+    given.overwrite = false;
+    char *text = NULL;
+    FILE *out = text_stream_open(&text);
+    fprintf(out, "%d\n", ranking->ranks);
+    config_print(&given, out);
+    text_stream_close(out);
+    return text;
+}
+
+static bool commit(const StagedFile *file, const Config *best, const char *subject, Error *error) {
+    const char *path = staged_file_target(file);
+    const NameLock lock = name_lock(path);
+    const FileStamp seen = path_stamp(path);
+    const bool superseded = sealed_text_is_intact(path, subject) ||
+                            (best->overwrite && file_starts_with(path, OPENING));
+    const bool ok = replace_file(
+        file, seen, superseded ? "" : "was edited, or is for other settings or ranks", error);
+    name_unlock(&lock);
+    return ok;
 }
 
 bool tune_write_file(const Ranking *ranking, const Config *best, Error *error) {
-    if (!replace_check_text(best, ranking->path.text, error)) // one may have come meanwhile
-        return false;
     StagedFile *file = staged_file_create(ranking->path.text, error);
     if (!file)
         return false;
-    const bool ok = write_config(staged_file_temporary(file), ranking, best)
-                        ? staged_file_commit(file, NULL, error)
-                        : error_set(error, STATUS_FAILURE, "cannot write %s: %s",
-                                    ranking->path.text, strerror(errno));
+    char *text = config_text(ranking, best), *subject = subject_of(ranking, best);
+    const bool ok = sealed_text_write(staged_file_temporary(file), text, subject, error) &&
+                    staged_file_flush(file, error) && commit(file, best, subject, error);
+    free(text);
+    free(subject);
     staged_file_free(file);
     return ok;
 }

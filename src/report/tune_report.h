@@ -33,10 +33,13 @@ typedef struct {
     Path path;             // the tuned config; empty if none was written
 } Ranking;
 
+// `config` with the candidate's choices in it.
+Config tune_apply(const Config *config, const Candidate *candidate);
+
 // Sets ranking->path, and refuses one that cannot be written.
 bool tune_prepare_file(Ranking *ranking, const Config *config, Error *error);
 
-// On failure, an earlier file of that name is intact.
+// Keeps an earlier file of that name unless it is this search's own, unedited.
 bool tune_write_file(const Ranking *ranking, const Config *best, Error *error);
 
 void tune_print(const Ranking *ranking, const Config *best);
