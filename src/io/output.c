@@ -79,7 +79,7 @@ static bool stage_index(PendingOutput *output, Error *error) {
     const int64_t step = output->results->summary.step;
     if (!config->write_fields || !xdmf_add(config, step, output->snapshot))
         return true;
-    output->index = staged_file_create(output->index_path, error);
+    output->index = staged_file_name(output->index_path, error);
     return output->index &&
            xdmf_write(staged_file_temporary(output->index), config, output->path, step, error);
 }

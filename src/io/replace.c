@@ -148,6 +148,8 @@ bool replace_file(const StagedFile *file, FileStamp seen, const char *why_keep, 
     // Editors take no lock, and some file systems keep locks per host.
     if (path_stamp(path) != seen)
         why_keep = "changed while this run looked at it";
+    else if (!*why_keep && access(path, W_OK) != 0)
+        why_keep = "is write-protected";
     return (!*why_keep || !holds_something(path) || keep(path, why_keep, error)) &&
            staged_file_rename(file, error);
 }

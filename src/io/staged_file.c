@@ -124,24 +124,25 @@ bool staged_file_touch(const StagedFile *file, Error *error) {
            cannot_write(file, STATUS_BAD_INPUT, error);
 }
 
-// Sets the file's path and folder. False, with errno, if either may not be written.
-static bool locate(StagedFile *file, const char *path) {
+static void locate(StagedFile *file, const char *path) {
     snprintf(file->path, sizeof file->path, "%s", path_target(path).text);
     file->folder = path_folder(file->path);
-    // A rename would get around the write protection of the file that it replaces.
-    return (access(file->path, W_OK) == 0 || errno == ENOENT) &&
-           access(file->folder.text, W_OK) == 0;
 }
 
+// A rename would get around the write protection of the file that it replaces.
 bool path_seems_writable(const char *path, Error *error) {
     StagedFile file;
-    return locate(&file, path) || cannot_write(&file, STATUS_BAD_INPUT, error);
+    locate(&file, path);
+    return ((access(file.path, W_OK) == 0 || errno == ENOENT) &&
+            access(file.folder.text, W_OK) == 0) ||
+           cannot_write(&file, STATUS_BAD_INPUT, error);
 }
 
 StagedFile *staged_file_name(const char *path, Error *error) {
     StagedFile *file = allocate(1, sizeof *file);
     (void)signal(SIGXFSZ, SIG_IGN); // a file size limit should fail the write, not kill the run
-    if (!locate(file, path) || !take_lock(file)) {
+    locate(file, path);
+    if (!take_lock(file)) {
         cannot_write(file, STATUS_BAD_INPUT, error);
         free(file);
         return NULL;
@@ -155,7 +156,7 @@ StagedFile *staged_file_name(const char *path, Error *error) {
 }
 
 StagedFile *staged_file_create(const char *path, Error *error) {
-    StagedFile *file = staged_file_name(path, error);
+    StagedFile *file = path_seems_writable(path, error) ? staged_file_name(path, error) : NULL;
     if (!file || staged_file_touch(file, error))
         return file;
     staged_file_free(file);
@@ -255,7 +256,7 @@ void staged_file_clear_stale(const StagedFile *file) {
 bool staged_file_flush(const StagedFile *file, Error *error) {
     struct stat earlier;
     if (stat(file->path, &earlier) == 0) // not every file system has modes to keep
-        (void)chmod(file->temporary, earlier.st_mode & 0777);
+        (void)chmod(file->temporary, (earlier.st_mode & 0777) | S_IWUSR);
     return path_flush(file->temporary) || cannot_write(file, STATUS_FAILURE, error);
 }
 

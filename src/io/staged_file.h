@@ -21,6 +21,7 @@ const char *staged_file_temporary(const StagedFile *file);
 const char *staged_file_lock(const StagedFile *file);
 
 // The two halves of staged_file_create(), for a caller that may make the temporary file itself.
+// They accept a write-protected `path`, which replace_file() keeps.
 StagedFile *staged_file_name(const char *path, Error *error);
 bool staged_file_touch(const StagedFile *file, Error *error);
 

@@ -79,7 +79,7 @@ static bool commit(const StagedFile *file, const Config *best, const char *subje
 }
 
 bool tune_write_file(const Ranking *ranking, const Config *best, Error *error) {
-    StagedFile *file = staged_file_create(ranking->path.text, error);
+    StagedFile *file = staged_file_name(ranking->path.text, error);
     if (!file)
         return false;
     char *text = config_text(ranking, best), *subject = subject_of(ranking, best);
