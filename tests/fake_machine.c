@@ -3,6 +3,7 @@
 //     machine_fake BACKEND SEAT...
 //
 // A rank's SEAT is its host's letter, then a character for each GPU that it sees: "a01".
+// A GPU called "!" cannot be used.
 #include "app/job.h"
 #include "app/setup.h"
 
@@ -49,8 +50,8 @@ Device *cuda_device_create(const DeviceOptions *options) {
     fatal("a made-up GPU runs nothing");
 }
 
-void cuda_gpu_prefer(int index) {
-    (void)index;
+const char *cuda_gpu_try(int index) {
+    return own_seat()[1 + index] == '!' ? "it is busy" : NULL;
 }
 
 Gpu cuda_gpu_select(int index) {

@@ -184,10 +184,19 @@ def test_a_converged_solve_gives_way_only_to_a_better_one(haloapp):
     step = next(step for step in range(1, 20) if residuals[step + 1] > residuals[step])
     loose = {"tolerance": 1.001 * residuals[step]}
     assert haloapp(**solve | loose).json["step"] == step
-    assert "converged with a smaller residual" in haloapp(**solve | {"steps": step + 1}).stderr
+    assert "with a smaller residual" in haloapp(**solve | {"steps": step + 1}).stderr
     haloapp(**solve | loose)
     assert haloapp(**solve).messages == []
     assert "past this run's" in haloapp(**solve | loose).stderr
+
+
+def test_a_solves_other_u_is_state_that_a_later_step_supersedes(haloapp):
+    solve = SOLVE | {"grid": 8, "ranks": 2}
+    with haloapp(**solve | {"steps": 10}).open() as file:
+        assert "other_u" in file["state"]
+    with haloapp(**solve).open() as file:
+        assert "other_u" not in file["state"]
+    assert kept(haloapp.folder) == {}
 
 
 def test_an_index_is_kept_once_it_is_edited(haloapp):

@@ -103,7 +103,7 @@ typedef struct {
     bool loopback;
     double link_latency_us, link_bandwidth_gbs;
     int ipc_ranks;       // ipc joins only ranks with equal rank / ipc_ranks; 0: the whole host
-    double peer_timeout; // seconds without progress until the silent rank is named
+    double peer_timeout; // seconds without progress until the job ends; 0: never
     Choice graph;
     int fuse;
     int halo_depth; // 0: fuse x radius
@@ -161,6 +161,7 @@ bool config_reduces(const Config *config);
 int config_most_fuse(const Config *config);
 
 // The fields that an output holds: the variables, and after them the state that a restart needs.
+// A solver that keeps an earlier u (CgState.kept) stores one more.
 int config_stored_fields(const Config *config);
 Phrase config_stored_path(const Config *config, int field);
 #define FIELD_PATH "/fields/u%d"
@@ -184,8 +185,18 @@ static inline int config_halo_depth(const Config *config) {
     return config->halo_depth ? config->halo_depth : config->fuse * stencil_radius(config->stencil);
 }
 
+// "For ever" is 30 years, which a GPU's clock can still count to.
+static inline double config_peer_timeout(const Config *config) {
+    return config->peer_timeout > 0 ? config->peer_timeout : 1e9;
+}
+
 static inline Stepping config_stepping(const Config *config) {
     return equation_stepping(config->equation);
+}
+
+// Whether only the tolerance ends the run.
+static inline bool config_is_unlimited(const Config *config) {
+    return config_stepping(config) == ITERATIVE && config->steps == MAX_STEPS;
 }
 
 static inline bool config_emulates_link(const Config *config) {

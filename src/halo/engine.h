@@ -120,8 +120,7 @@ void engine_drain(Engine *engine);
 void engine_idle(Engine *engine, double *since);
 
 // Not collective. A device must not be left waiting for a neighbour: call engine_abandon() before
-// the process gives up. Only the host can wait for ever.
-bool engine_can_wait_for_ever(const Engine *engine);
+// the process gives up.
 void engine_abandon(Engine *engine);
 
 // Drains the lanes, and meets the other ranks.
@@ -147,3 +146,4 @@ typedef struct {
 
 // Compares every ghost of the halo with its owner's cell, bit for bit.
 GhostCheck engine_check_ghosts(Engine *engine);
+GhostCheck engine_check_ghosts_of(Engine *engine, void *array); // in place of the first array

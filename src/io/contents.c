@@ -253,8 +253,8 @@ static void list_step_times(Arrays *arrays, const Results *results, int merged) 
     }
 }
 
-void contents_list(Arrays *arrays, const Config *config, const Results *results, Box owned,
-                   bool snapshot) {
+void contents_list(Arrays *arrays, const Config *config, const Results *results,
+                   const SavedState *state, Box owned, bool snapshot) {
     list_ranks(arrays, results);
     list_settings(arrays, results);
     list_findings(arrays, results);
@@ -269,6 +269,6 @@ void contents_list(Arrays *arrays, const Config *config, const Results *results,
     if (!config->write_fields)
         return;
     axes_list(arrays, config->grid);
-    for (int variable = 0; variable < config_stored_fields(config); variable++)
+    for (int variable = 0; variable < fields_in_file(config, state); variable++)
         arrays_add_field(arrays, config, variable, owned);
 }

@@ -21,7 +21,8 @@ static inline uint64_t cg_numbers_checksum(const CgState *cg) {
     uint64_t bits[sizeof *cg / sizeof(uint64_t)], checksum = 0;
     memcpy(bits, cg, sizeof bits);
     for (size_t i = 0; i < COUNT_OF(bits); i++)
-        checksum += formula_cell_hash(i, bits[i]);
+        if (bits[i] || i < CG_NUMBERS_IN_EVERY_FILE)
+            checksum += formula_cell_hash(i, bits[i]);
     return checksum;
 }
 

@@ -35,6 +35,11 @@ void header_write(hid_t file, const Config *config, const Summary *summary, bool
 void header_write_state(hid_t file, const Config *config, const SavedState *state);
 Header header_read(const char *path);
 
+// config_stored_fields(), and the other u that a solve sometimes has.
+static inline int fields_in_file(const Config *config, const SavedState *state) {
+    return config_stored_fields(config) + (state->cg.kept > 0);
+}
+
 static inline bool header_is_output(const Header *header) {
     return header->kind == FILE_WHOLE || header->kind == FILE_NO_FIELDS;
 }

@@ -13,7 +13,9 @@
 // A walk through the earlier file, which stops at the first name that the later one lacks.
 typedef struct {
     hid_t later;
-    const char *path; // of the object in hand
+    bool has_other_u;
+    const char *path;  // of the object in hand
+    hid_t counterpart; // in the later file
     Prose *why;
 } Walk;
 
@@ -26,9 +28,7 @@ static herr_t lacks(const Walk *walk, const char *part, const char *name) {
 static herr_t find_attribute(hid_t object, const char *name, const H5A_info_t *info, void *data) {
     (void)object, (void)info;
     const Walk *walk = data;
-    return H5_CHECK(H5Aexists_by_name(walk->later, walk->path, name, H5P_DEFAULT))
-               ? 0
-               : lacks(walk, "the attribute ", name);
+    return H5_CHECK(H5Aexists(walk->counterpart, name)) ? 0 : lacks(walk, "the attribute ", name);
 }
 
 static herr_t find_columns(const Walk *walk, hid_t table, hid_t later_table) {
@@ -46,31 +46,33 @@ static herr_t find_columns(const Walk *walk, hid_t table, hid_t later_table) {
     return result;
 }
 
-// haloapp writes only hard links.
+// haloapp writes only hard links. A solve's other u comes and goes, and is laid out like its r.
 static herr_t find_object(hid_t file, const char *path, const H5L_info_t *link, void *data) {
     Walk *walk = data;
+    const char *like = walk->has_other_u && !strcmp(path, "state/other_u") ? "state/r" : path;
     walk->path = path;
-    const hid_t later =
-        link->type == H5L_TYPE_HARD ? H5Oopen(walk->later, path, H5P_DEFAULT) : H5I_INVALID_HID;
+    const hid_t later = walk->counterpart =
+        link->type == H5L_TYPE_HARD ? H5Oopen(walk->later, like, H5P_DEFAULT) : H5I_INVALID_HID;
     if (later < 0)
         return lacks(walk, "", "");
     const hid_t object = H5Oopen(file, path, H5P_DEFAULT);
-    herr_t result =
-        object < 0 ? -1
-        : H5Iget_type(object) != H5Iget_type(later)
-            ? lacks(walk, "", "")
-            : H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, NULL, find_attribute, walk);
-    if (!result && H5Iget_type(object) == H5I_DATASET)
-        result = find_columns(walk, object, later);
-    if (object >= 0)
+    herr_t result = -1;
+    if (object >= 0) {
+        result = H5Iget_type(object) == H5Iget_type(later)
+                     ? H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, NULL, find_attribute, walk)
+                     : lacks(walk, "", "");
+        if (!result && H5Iget_type(object) == H5I_DATASET)
+            result = find_columns(walk, object, later);
         H5_CHECK(H5Oclose(object));
+    }
     H5_CHECK(H5Oclose(later));
     return result;
 }
 
-static void compare_names(const Succession *files, Prose *why) {
+static void compare_names(const Succession *files, const Header *earlier, Prose *why) {
     const hid_t file = H5Fopen(files->earlier, H5F_ACC_RDONLY, H5P_DEFAULT);
-    Walk walk = {H5_CHECK(H5Fopen(files->later, H5F_ACC_RDONLY, H5P_DEFAULT)), ".", why};
+    Walk walk = {H5_CHECK(H5Fopen(files->later, H5F_ACC_RDONLY, H5P_DEFAULT)),
+                 earlier->state.cg.kept > 0, .why = why};
     herr_t result = find_object(file, ".", &(H5L_info_t){.type = H5L_TYPE_HARD}, &walk);
     if (!result)
         result = H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, find_object, &walk);
@@ -98,6 +100,7 @@ static Prose compare_on_rank_0(const Succession *files, const Header *earlier) {
     const Summary *summary = files->summary;
     const Prose differences = header_differences(earlier, files->config);
     const bool same_step = earlier->step == summary->step;
+    const bool solved = earlier->residual <= earlier->tolerance || earlier->state.cg.stalled;
     Prose why = {0};
     if (!header_is_output(earlier))
         prose_add(&why, "%s", earlier->why_unusable);
@@ -112,12 +115,12 @@ static Prose compare_on_rank_0(const Succession *files, const Header *earlier) {
              summary->first_step == summary->step)
         prose_add(&why, "has timings, and this run made no step");
     // A solve's residual does not fall in every iteration.
-    else if (earlier->residual <= earlier->tolerance && summary->residual > earlier->residual)
-        prose_add(&why, "converged with a smaller residual");
+    else if (!same_step && solved && summary->residual > earlier->residual)
+        prose_add(&why, "is a finished solve with a smaller residual");
     else if (has_writer(files->earlier))
         prose_add(&why, "is open for writing in another program");
     else
-        compare_names(files, &why);
+        compare_names(files, earlier, &why);
     return why;
 }
 
@@ -156,7 +159,7 @@ static bool values_are_intact(const Succession *files, const Header *earlier) {
     bool ok = true;
     if (comm->rank < files->readers) {
         const hid_t file = H5Fopen(files->earlier, H5F_ACC_RDONLY, H5P_DEFAULT);
-        for (int i = 0; ok && i < config_stored_fields(config); i++) {
+        for (int i = 0; ok && i < fields_in_file(config, &earlier->state); i++) {
             const hid_t dataset = H5Dopen2(file, config_stored_path(config, i).text, H5P_DEFAULT);
             ok = dataset >= 0 && add_checksum(files, dataset, i % config->variables,
                                               i < config->variables ? &fields : &state);
@@ -183,7 +186,10 @@ Prose why_not_superseded(const Succession *files) {
         why = compare_on_rank_0(files, &earlier);
         values_decide = !why.length && earlier.kind == FILE_WHOLE;
     }
-    if (comm_any(files->comm, values_decide) && !values_are_intact(files, &earlier))
+    if (!comm_any(files->comm, values_decide))
+        return why;
+    comm_broadcast(files->comm, 0, &earlier, sizeof earlier);
+    if (!values_are_intact(files, &earlier))
         prose_add(&why, "has values that were edited or damaged");
     return why;
 }
