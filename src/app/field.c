@@ -3,8 +3,6 @@
 #include "io/input.h"
 #include "physics/initial.h"
 
-#include <string.h>
-
 // Where one of config_stored_fields() is.
 typedef struct {
     void *array;
@@ -76,14 +74,8 @@ static uint64_t state_checksum(Solver *solver, const CgState *cg) {
     const int variables = solver->plan->layout->variables;
     if (solver->stored_fields == variables)
         return 0;
-    uint64_t checksum =
-        stats_of_fields(solver, variables, solver->stored_fields + (cg->kept > 0)).checksum;
-    uint64_t bits[sizeof *cg / sizeof checksum];
-    memcpy(bits, cg, sizeof bits);
-    for (size_t i = 0; i < COUNT_OF(bits) && solver->stepping == ITERATIVE; i++)
-        if (bits[i] || i < CG_NUMBERS_IN_EVERY_FILE)
-            checksum += formula_cell_hash(i, bits[i]);
-    return checksum;
+    return stats_of_fields(solver, variables, solver->stored_fields + (cg->kept > 0)).checksum +
+           (solver->stepping == ITERATIVE ? cg_numbers_checksum(cg) : 0);
 }
 
 static SavedState save_state(const FieldAccess *access) {
