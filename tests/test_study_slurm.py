@@ -1,11 +1,13 @@
 """halostudy slurm: the scripts, submission to a mock, and (slow) a real Slurm and ReFrame."""
 
+import shlex
 import shutil
 
 import pytest
 
 import harness
 from halotools.errors import UserError
+from halotools.study.cli import main
 from halotools.study.folder import Study
 from halotools.study.slurm import directive, expand_hosts
 from private_slurm import private_slurm, why_no_slurm
@@ -58,9 +60,57 @@ def test_srun_gets_a_cpu_count_only_if_the_job_has_one(tmp_path, from_sbatch, fo
     assert (tmp_path / "cpus").read_text().strip() == for_srun
 
 
+def written(folder, *words):
+    """The status of a call that submits nothing."""
+    haloapp = str(harness.program("haloapp"))
+    return main(["slurm", "--no-check", "--haloapp", haloapp, "-o", str(folder), *words])
+
+
+@pytest.mark.parametrize(
+    ("words", "backend"),
+    [
+        ("--gpus-per-node h100:4", "cuda"),
+        ("--gpus-per-node 4 backend=auto", "cuda"),
+        ("--gpus-per-node 4 backend=cpu", "cpu"),
+        ("--sbatch gres=gpu:4", "cuda"),
+        ("--sbatch gpus-per-task=1", "cuda"),
+        ("--launcher 'srun -G 4'", "cuda"),
+        ("--sbatch gres=gpu:0", None),
+        ("--partition gpu", None),
+    ],
+)
+def test_asking_for_gpus_implies_cuda(tmp_path, words, backend):
+    for _ in range(2):  # the same call also resumes
+        assert written(tmp_path, "grid=8", "--ranks-per-node=4", *shlex.split(words)) == 0
+        assert Study.load(tmp_path).settings.get("backend") == backend
+
+
+def test_a_study_on_gpus_stays_on_them(tmp_path):
+    assert written(tmp_path, "grid=8", "--ranks-per-node=4") == 0
+    assert written(tmp_path, "grid=8", "--gpus-per-node=4") == 0
+    assert written(tmp_path, "grid=8", "--repeats=4") == 0
+    assert "backend=cuda" in Study.load(tmp_path).words({})
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--repeats 100000000",
+        "--nodelist n[1-999999]x[1-999999]",
+        "--nodelist a[1-60000],b[1-60000]",
+        "--nodes 999999999",
+        pytest.param(" ".join(f"--vary k{n} 1 2 3 4 5 6 7 8 9" for n in range(12)), id="vary"),
+    ],
+)
+def test_a_study_beyond_a_limit_is_refused_with_that_limit(tmp_path, capsys, words):
+    assert written(tmp_path, "--gpus-per-node=4", *words.split()) == 2
+    assert "the limit is 10" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 def test_node_lists():
     assert expand_hosts("r[1-2]n[8,10],fat") == ["r1n8", "r1n10", "r2n8", "r2n10", "fat"]
-    for text in ("n[1-", "n[a]", "n;x"):
+    for text in ("n[1-", "n[a]", "n;x", "n[5-1]", "n{}"):
         with pytest.raises(UserError, match="--nodelist"):
             expand_hosts(text)
 

@@ -32,7 +32,7 @@ class Parser(argparse.ArgumentParser):
 
 def count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 999,999,999")
     return int(text)
 
 
@@ -104,7 +104,8 @@ def _run_arguments(parser: Parser) -> None:
 def _slurm_arguments(parser: Parser) -> None:
     _study_arguments(parser, "srun")
     add = parser.add_argument
-    add("--gpus-per-node", metavar="[TYPE:]N", help="also the default of --ranks-per-node")
+    add("--gpus-per-node", metavar="[TYPE:]N",
+        help="implies backend=cuda, and is the default of --ranks-per-node")  # fmt: skip
     add("--cpus-per-rank", type=count, metavar="N")
     for name in SBATCH_OPTIONS:
         add(f"--{name}", help="as for sbatch")

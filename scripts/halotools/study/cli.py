@@ -61,17 +61,20 @@ def _run(args: Namespace) -> int:
     return status
 
 
-def _allocation(args: Namespace, study: Study) -> slurm.Allocation:
+def _sbatch_options(args: Namespace) -> list[str]:
     named = {name: getattr(args, name) for name in SBATCH_OPTIONS if name != "nodelist"}
     named["gpus-per-node"] = args.gpus_per_node
     options = [f"--{name}={value}" for name, value in named.items() if value is not None]
-    options += ["--exclusive"] * args.exclusive + [f"--{x.lstrip('-')}" for x in args.sbatch]
+    return options + ["--exclusive"] * args.exclusive + [f"--{x.lstrip('-')}" for x in args.sbatch]
+
+
+def _allocation(args: Namespace, study: Study) -> slurm.Allocation:
     preamble = [
         Path(code).read_text(errors="surrogateescape") if os.path.isfile(code) else code
         for code in args.preamble
     ]
     return slurm.Allocation(
-        options,
+        _sbatch_options(args),
         preamble,
         study.ranks_per_node or 1,
         args.cpus_per_rank,
@@ -99,11 +102,12 @@ def _slurm(args: Namespace) -> int:
     if args.submit and not shutil.which("sbatch"):
         raise UserError("cannot find sbatch; without --submit, the jobs are only written")
     _slurm_defaults(args)
-    study, config_file = define_study(args)
+    study, config_file = define_study(args, _sbatch_options(args))
+    allocation = _allocation(args, study)
     refused = {} if args.no_check else refused_points(study, config_file, every_point=True)
     pending = [launch for launch in study.launches() if launch.pending()]
     valid = [launch for launch in pending if launch.point not in refused]
-    jobs = slurm.plan_jobs(study, _allocation(args, study), valid)
+    jobs = slurm.plan_jobs(study, allocation, valid)
     study.save()
     for point, reason in refused.items():
         print(f"halostudy: no job for {point}: {reason}", file=sys.stderr)

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from argparse import ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,10 @@ from halotools.study.process import launcher_words
 
 DEFAULT_RANKS = [1, 2, 4, 8]
 CONFIG_MAX_BYTES = 1 << 20
+# Slurm's ways to ask for at least one GPU.
+ASKS_FOR_GPUS = re.compile(
+    r"(--gpus[a-z-]*[= ]|(?<!\S)-G ?)(\S+:)?0*[1-9]|--gres[= ]\S*gpu(?!\S*:0\b)"
+)
 
 
 def _counts(flag: str, values: list[str] | None, words: list[str]) -> list[int]:
@@ -104,7 +109,13 @@ def _choose_ranks(
     return sorted({*asked, *(earlier.ranks if earlier else [])}) or DEFAULT_RANKS
 
 
-def define_study(args: Namespace) -> tuple[Study, Path | None]:
+def _require_gpus(study: Study) -> None:
+    """With backend=auto, a node that has lost its GPUs would go on to measure its CPUs."""
+    if "backend" not in study.vary and study.settings.get("backend", "auto").lower() == "auto":
+        study.settings = study.settings | {"backend": "cuda"}
+
+
+def define_study(args: Namespace, sbatch: Sequence[str] = ()) -> tuple[Study, Path | None]:
     """The study, and the config file as the user named it. Writes nothing."""
     words = list(args.words)
     ranks, nodes = _counts("--ranks", args.ranks, words), _counts("--nodes", args.nodes, words)
@@ -128,6 +139,11 @@ def define_study(args: Namespace) -> tuple[Study, Path | None]:
     study.ranks = _choose_ranks(study, ranks, nodes, earlier)
     launcher_words(study.launcher, 1, study.ranks_per_node)
     _refuse_contradictions(study, args)
+    study.launches()  # refuses too many
+    had_gpus = earlier and earlier.settings.get("backend") == "cuda"
+    if had_gpus or ASKS_FOR_GPUS.search(" ".join([study.launcher, *sbatch])):
+        for each in filter(None, (study, earlier)):
+            _require_gpus(each)
 
     config_file = paths[0] if paths else None
     size_key = "grid_per_rank" if args.weak else "grid"

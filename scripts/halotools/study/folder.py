@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import math
 import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,6 +16,8 @@ from halotools.units import plural
 DEFINITION, CONFIG_COPY = "study.json", "input.cfg"
 STUDY_VERSION = 1
 DEFAULT_LAUNCHER = "mpirun -np {ranks}"
+MOST_RUNS = 10_000
+MOST_RANKS = 10_000_000  # as in haloapp
 
 Settings = dict[str, str]
 
@@ -117,9 +120,14 @@ class Study:
 
         The largest run goes first, because it chooses the curve's transport.
         """
+        runs = self.repeats * len(self.ranks) * math.prod(map(len, self.vary.values()))
+        if runs > MOST_RUNS:
+            raise UserError(f"{self.folder} would have {runs:,} runs; the limit is {MOST_RUNS:,}")
+        if (most := max(self.ranks, default=0)) > MOST_RANKS:
+            raise UserError(f"a run would have {most:,} ranks; the limit is {MOST_RANKS:,}")
         return [
             Launch(self.folder / "runs" / folder_name(varied), varied, ranks, repeat)
-            for repeat in range(1, self.repeats + 1)
+            for repeat in range(1, self.repeats + 1 if runs else 0)
             for ranks in sorted(self.ranks, reverse=True)
             for varied in self.curves()
         ]
@@ -148,7 +156,8 @@ class Study:
                 raise UserError(f"{path} is from a newer halostudy; update these tools")
             stored["config"] = (folder / CONFIG_COPY).read_bytes() if stored["config"] else None
             study = Study(folder, **stored)
-            study.launches()
+            if not study.launches():
+                raise ValueError
             texts = itertools.chain(study.settings.values(), *study.vary.values())
             if not _all(int, *study.ranks) or not _all(str, study.launcher, study.haloapp, *texts):
                 raise TypeError

@@ -4,6 +4,8 @@ Each job calls `halostudy run` on its own share, so time-outs, records and resum
 they do without Slurm.
 """
 
+import itertools
+import math
 import re
 import shlex
 import shutil
@@ -20,6 +22,7 @@ from halotools.study.runner import curve_transport
 
 SRUN = "srun --nodes={nodes} --ntasks={ranks} --ntasks-per-node={ranks_per_node} --kill-on-bad-exit"
 PACKAGE_PARENT = Path(__file__).resolve().parents[2]
+MOST_HOSTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -39,20 +42,27 @@ class Job:
     largest: Launch
 
 
+def _numbers(spans: str) -> list[tuple[range, int]]:
+    """08-10,12 as ranges, each with its width in digits."""
+    ends = (span.partition("-") for span in spans.split(","))
+    return [(range(int(first), int(last or first) + 1), len(first)) for first, _, last in ends]
+
+
 def expand_hosts(nodelist: str) -> list[str]:
     """gpu[08-10,12],fat1 as single names."""
-    hosts = []
+    hosts: list[str] = []
+    span = r"\d{1,9}(?:-\d{1,9})?"
     for name in re.findall(r"(?:[^,\s\[]|\[[^\]]*\]?)+", nodelist):
-        if re.fullmatch(r"[\w.-]+", name):
-            hosts.append(name)
-            continue
-        span = r"\d{1,6}(?:-\d{1,6})?"
-        ranges = re.fullmatch(rf"([\w.-]*)\[({span}(?:,{span})*)\](.*)", name)
-        if not ranges:
+        parts = re.split(rf"\[({span}(?:,{span})*)\]", name)
+        texts, brackets = parts[::2], list(map(_numbers, parts[1::2]))
+        backwards = any(not numbers for spans in brackets for numbers, _ in spans)
+        if backwards or not re.fullmatch(r"[\w.-]*", "".join(texts)):
             raise UserError(f"--nodelist: cannot read {name!r}; write it as in gpu[01-04,07],fat1")
-        for first, _, last in (part.partition("-") for part in ranges[2].split(",")):
-            for number in range(int(first), max(int(first), int(last or 0)) + 1):
-                hosts += expand_hosts(f"{ranges[1]}{number:0{len(first)}d}{ranges[3]}")
+        count = math.prod(sum(len(numbers) for numbers, _ in spans) for spans in brackets)
+        if len(hosts) + count > MOST_HOSTS:
+            raise UserError(f"--nodelist names too many hosts; the limit is {MOST_HOSTS:,}")
+        choices = ([f"{n:0{width}d}" for some, width in spans for n in some] for spans in brackets)
+        hosts += ("{}".join(texts).format(*chosen) for chosen in itertools.product(*choices))
     return hosts
 
 
