@@ -10,7 +10,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from halotools.files import write_file
-from halotools.style import figure_bytes
+from halotools.style import FIGURE_MARK, figure_bytes
 from halotools.text import printable
 
 STYLE = """
@@ -35,6 +35,7 @@ th { border-bottom-color: #888; }
 .tile { background: #f3f6f9; padding: .6rem 1rem; border-radius: 6px; }
 .tile b { display: block; font-size: 1.3rem; }
 """
+PAGE_MARK = b".tile b { display: block;"  # which the pages of every release hold
 
 
 def _legible(text: str) -> str:
@@ -122,7 +123,7 @@ class Page:
 
     def write(self, path: Path, picture_format: str | None = None) -> None:
         """With a format, the figures also go beside the page, as STEM-NAME.FORMAT."""
-        write_file(path, self.html())
+        write_file(path, self.html(), PAGE_MARK)
         if picture_format:
             for name in self._figures:
                 self._write_figure(name, path, picture_format)
@@ -130,4 +131,4 @@ class Page:
     def _write_figure(self, name: str, page: Path, picture_format: str) -> None:
         figure, png = self._figures[name]
         picture = png if picture_format == "png" else figure_bytes(figure, picture_format)
-        write_file(page.with_name(f"{page.stem}-{name}.{picture_format}"), picture)
+        write_file(page.with_name(f"{page.stem}-{name}.{picture_format}"), picture, FIGURE_MARK)

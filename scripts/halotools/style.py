@@ -47,6 +47,7 @@ PHASE_LABELS = {
     "vectors": "vector passes",
     "reduction": "reduction",
 }
+FIGURE_MARK = b"drawn by halotools"
 PICTURE_FORMATS = ("png", "svg", "pdf")
 
 matplotlib.rcParams.update(
@@ -110,7 +111,7 @@ def figure_bytes(figure: Figure, picture_format: str) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script the font lacks
-        figure.savefig(buffer, format=picture_format)
+        figure.savefig(buffer, format=picture_format, metadata={"Creator": FIGURE_MARK.decode()})
     return buffer.getvalue()
 
 
@@ -119,4 +120,4 @@ def save_figure(figure: Figure, path: Path) -> None:
     picture_format = path.suffix.lower().lstrip(".")
     if picture_format not in PICTURE_FORMATS:
         raise UserError(f"{path}: a picture's name must end in .png, .svg or .pdf")
-    write_file(path, figure_bytes(figure, picture_format))
+    write_file(path, figure_bytes(figure, picture_format), FIGURE_MARK)

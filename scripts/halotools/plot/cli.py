@@ -100,7 +100,8 @@ def _timeline(arguments: argparse.Namespace) -> int:
         raise UserError(f"give --title once for each of the {len(files)} files, or not at all")
     choice = Choice(arguments.ranks, arguments.steps)
     if arguments.output and arguments.output.suffix.lower() == ".json":
-        write_file(arguments.output, chrome_trace([Run(path) for path in files], choice, titles))
+        trace = chrome_trace([Run(path) for path in files], choice, titles)
+        write_file(arguments.output, trace, b'"held_up_us"')
         _announce(arguments.output)
         return 0
     drawn = _spread(len(files), MOST_RUNS)
