@@ -16,7 +16,7 @@ from typing import Any
 
 HALOSTUDY = [sys.executable, str(Path(__file__).resolve().parent.parent / "scripts/halostudy")]
 STUDY = ["backend=cpu", "transport=mpi", "loopback=on", "grid=16", "steps=40", "warmup=2"]
-SLOW_DOWN, REGRESSION = 1.15, 4
+SLOW_DOWN, UNCLEAR, REGRESSION = 1.15, 1, 4
 
 
 def study(folder: Path, latency_us: float, args: argparse.Namespace) -> Path:
@@ -46,19 +46,21 @@ def main() -> int:
     args = parser.parse_args()
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-    alarms = caught = laid = 0
+    alarms = unclear = caught = laid = 0
     baseline = study(args.folder / "same0", args.latency_us, args)
     for trial in range(1, args.trials + 1):
         slowed = study(args.folder / f"slow{trial}", SLOW_DOWN * args.latency_us, args)
         repeat = study(args.folder / f"same{trial}", args.latency_us, args)
         same, slow = compare(baseline, repeat), compare(baseline, slowed)
         alarms += same["status"] != 0
+        unclear += same["status"] == UNCLEAR
         caught += slow["status"] == REGRESSION
         causes = {tuple(p["causes"]) for p in slow["points"] if p["verdict"] == "slower"}
         laid += causes == {("exchange",)}
         print(f"{trial:2}  repeat: {described(same)}; slowed: {described(slow)}", flush=True)
         baseline = repeat
-    print(f"Of {args.trials}: {alarms} false alarms, {caught} caught, {laid} laid to the exchange.")
+    print(f"Of {args.trials} repeats, {alarms} did not pass; {unclear} of those were inconclusive.")
+    print(f"Of {args.trials} slow-downs, {caught} were caught, and {laid} laid to the exchange.")
     return int(alarms > args.trials / 20 or laid < args.trials)
 
 

@@ -131,14 +131,20 @@ def blame_links(file, host):
     """Adds the verdict that haloapp would give on the links that leave a host."""
     hosts, links = file["machine/ranks"]["host"], file["timings/links"][()]
     slow = links[(hosts[links["source"]] == host) & (hosts[links["destination"]] != host)]
+    report_slow_links(file, slow, np.unique(slow["source"]), 4)
+
+
+def report_slow_links(file, slow, ranks, ratio):
+    """Lists these links, and adds a finding that names these ranks."""
+    hosts, row = file["machine/ranks"]["host"], len(file["summary/findings"])
     file["summary/slow_links"] = table(
         source=slow["source"],
         destination=slow["destination"],
         seconds=slow["seconds"],
-        usual_seconds=slow["seconds"] / 4,
+        usual_seconds=slow["seconds"] / ratio,
     )
-    ranks, row = np.unique(slow["source"]), len(file["summary/findings"])
-    finding = {"code": [b"slow_links"], "text": [b"Check " + host], "rank_count": [len(ranks)]}
+    text = b"Check " + hosts[ranks[0]]
+    finding = {"code": [b"slow_links"], "text": [text], "rank_count": [len(ranks)]}
     append_rows(file, "summary/findings", finding)
     named = {"finding": [row] * len(ranks), "rank": ranks, "host": hosts[ranks]}
     append_rows(file, "summary/finding_ranks", named)

@@ -234,6 +234,13 @@ def test_another_velocity_model_is_another_problem(tmp_path):
     assert "speed=v.h5:/v held other values" in text
 
 
+def test_a_stored_study_of_two_volumes_makes_two_curves(tmp_path):
+    for launch in write_study(tmp_path, [1, 2], grid=32, config={"speed": "v.h5:/v"}).launches():
+        with h5py.File(launch.file(".h5"), "a") as file:
+            file.attrs["problem"] += f"speed_checksum={launch.ranks}\n"
+    assert [len(curve.runs) for curve in collect([tmp_path]).curves] == [1, 1]
+
+
 def test_a_file_with_no_equation_is_of_diffusion(tmp_path):
     configs = {1: {}, 2: {"equation": "diffusion", "reduce_every": 0}, 4: CG}
     for ranks, config in configs.items():

@@ -5,15 +5,19 @@ import shutil
 import signal
 import sys
 import time
+from pathlib import Path
 
 import h5py
+import numpy as np
 import pytest
 
 import harness
 from halotools.study.cli import main
+from halotools.study.curves import gather
 from halotools.study.folder import Study, folder_name
 from halotools.study.process import complaint, launcher_words
 from study_tools import AWKWARD, HALOSTUDY, TINY, halostudy, read_csv, real_haloapp, script
+from synthetic_study import write_point, write_study
 
 ONCE = ["--repeats", "1", "--no-report"]
 
@@ -140,7 +144,64 @@ def test_failures_are_recorded_and_tried_again(tmp_path):
     assert rows["3"]["reason"] == "status 7: node <down>"
     assert "node &lt;down&gt;" in (tmp_path / "study/report.html").read_text()
     (tmp_path / "mended").touch()
-    assert "2 made, 0 failed, 1 finished" in halostudy(tmp_path, *words, "--no-report").stdout
+    assert "2 made, 0 failed, 1 finished" in halostudy(tmp_path, *words).stdout
+    rows = [row for row in read_csv(tmp_path / "study/report-runs.csv") if row["ranks"] == "3"]
+    assert [row["status"] for row in rows] == ["ok", "failed"]
+    assert "node <down>" in Path(rows[1]["file"]).read_text()
+
+
+def faked(tmp_path, body, *words):
+    """The status of a study of one run, whose launcher is this script."""
+    launcher = f"{script(tmp_path / 'launch', body)} {{ranks}}"
+    words = ["--launcher", launcher, "--haloapp", "true", "--no-check", "--ranks", "1", *words]
+    return main(["run", *ONCE, *words, "-o", str(tmp_path / "study")])
+
+
+def test_every_earlier_attempt_is_kept_and_counted(tmp_path):
+    assert faked(tmp_path, "echo first; exit 7") == 1
+    assert faked(tmp_path, "echo second; kill -KILL $$") == 1
+    script(tmp_path / "launch", "echo third; kill -KILL $PPID")  # its own halostudy
+    halostudy(tmp_path, "run", "--no-check", status=-signal.SIGKILL)
+    assert faked(tmp_path, "echo fourth; exit 1") == 1
+    failed = gather([tmp_path / "study"]).failed
+    logs = [launch.file(".log").read_text().split()[0] for launch, _ in failed]
+    assert logs == ["first", "second", "third", "fourth"]
+    assert [record.exit_status for _, record in failed] == [7, -9, None, 1]
+
+
+def test_answers_that_differ_are_status_3(tmp_path):
+    launch, _ = write_study(tmp_path / "study", [1], repeats=2, grid=8).launches()
+    assert faked(tmp_path, "exit 1") == 0
+    write_point(launch.file(".h5"), 1, grid=8, summary={"checksum": "other"})
+    assert faked(tmp_path, "exit 1") == 3
+
+
+@pytest.mark.parametrize(
+    ("key", "shape", "more"),
+    [
+        ("speed", (4, 4, 6), "--repeats 2"),
+        ("speed", (4, 4, 6), "--repeats 2 --no-check"),
+        ("speed", (4, 4, 4), "--repeats 2"),
+        ("initial", (4, 4, 4), "--vary schedule serial"),
+    ],
+)
+def test_a_study_does_not_resume_on_another_volume(tmp_path, capsys, key, shape, more):
+    def run(values, flags):
+        with h5py.File(tmp_path / "v.h5", "w") as file:
+            file["v"] = values
+        return main(["run", *words, *flags.split()])
+
+    alone = script(tmp_path / "alone", 'exec "${@:2}"')
+    words = ["equation=wave", f"{key}={tmp_path}/v.h5:/v", *TINY, *ONCE, "--ranks", "1"]
+    words += ["--haloapp", str(harness.program("haloapp")), "--launcher", f"{alone} {{ranks}}"]
+    words += ["-o", str(tmp_path / "study"), "--vary", "schedule", "overlap"]
+    first = np.linspace(0.5, 1, 64).reshape(4, 4, 4)
+    assert run(first, "") == 0
+    assert run(np.ones(shape), more) == 2
+    assert "holds runs of another problem" in capsys.readouterr().err
+    assert len(gather([tmp_path / "study"]).runs) == 1
+    assert run(first, more) == 0
+    assert gather([tmp_path / "study"]).status == 0
 
 
 def hanging_study(tmp_path, *flags):

@@ -75,6 +75,12 @@ def tuning_names(runs: Sequence[Recorded]) -> set[str]:
     return {variable.name for run in runs for variable in run.tuning or []}
 
 
+def dates(runs: Sequence[Recorded]) -> str:
+    """When the first and the last of them ended."""
+    created = sorted(run.machine["created"] for run in runs if run.machine.get("created"))
+    return listing(created[:1] + created[-1:], 2, " to ") or UNKNOWN
+
+
 def machine_rows(runs: Sequence[Recorded]) -> list[tuple[str, str]]:
     """For a page: each fact that is known, with the values that it took on any host."""
     hosts = sorted({host for run in runs for host in run.seats["host"]})
@@ -86,6 +92,4 @@ def machine_rows(runs: Sequence[Recorded]) -> list[tuple[str, str]]:
         read = [x for run in runs for x in run.seats.get(column, np.empty(0)).tolist() if x > 0]
         if read:
             rows.append((column, listing(map(format_number, (min(read), max(read))), 2, " to ")))
-    if created := sorted(run.machine["created"] for run in runs if run.machine.get("created")):
-        rows.append(("measured", listing((created[0], created[-1]), 2, " to ")))
-    return rows
+    return [*rows, ("measured", dates(runs))]

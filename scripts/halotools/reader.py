@@ -232,6 +232,7 @@ class Run(ResultFile):
             "/timings/links",
             source=self._rank,
             destination=self._rank,
+            direction=below(27),
             bytes=whole,
             seconds=number,
             path=text,

@@ -136,7 +136,7 @@ def _report_arguments(parser: Parser) -> None:
     add("--min-gcells", type=amount, default=0.0, metavar="RATE",
         help="status 4 if a host has a rank that computes fewer GCell/s")  # fmt: skip
     add("--min-link-gbs", type=amount, default=0.0, metavar="RATE",
-        help="status 4 if a host's fastest link in or out carries fewer GB/s")  # fmt: skip
+        help="status 4 if a host's slowest link carries fewer GB/s")  # fmt: skip
     _page_arguments(parser, REPORT_TITLE)
 
 
@@ -147,7 +147,7 @@ def _compare_arguments(parser: Parser) -> None:
         help="the same; of several, the last is judged and the page shows the trend")  # fmt: skip
     add("--threshold", type=percent, default=5.0, metavar="PERCENT",
         help="status 4 if a point is slower by this and by its noise (default: 5)")  # fmt: skip
-    add("--strict", action="store_true", help="status 1 if some point could not be judged")
+    add("--strict", action="store_true", help="status 1 also if the baseline lacks a point")
     add("--json", action="store_true", help="print the JSON instead of the table")
     add("-o", "--output", type=Path, metavar="PAGE | FOLDER",
         help="default: compare.html in the last study")  # fmt: skip

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from halotools.facts import tuning_names
 from halotools.reader import INPUT_KEYS, setting_text
 from halotools.study.curves import Collection, Curve, group_by
+from halotools.study.masking import masked_launcher
 from halotools.study.measurement import Measurement
 from halotools.text import listing as listing
 from halotools.units import plural
@@ -55,7 +57,7 @@ def emulation(runs: list[Measurement]) -> Iterator[str]:
         )
 
 
-def _checksums(runs: list[Measurement]) -> Iterator[str]:
+def checksums(runs: list[Measurement]) -> Iterator[str]:
     for same in group_by((run for run in runs if run.problem), lambda run: run.question).values():
         sums = group_by(same, lambda run: run.summary.get("checksum"))
         if len(sums) > 1:
@@ -71,7 +73,7 @@ def _checksums(runs: list[Measurement]) -> Iterator[str]:
 
 def _changed_inputs(runs: list[Measurement], key: str) -> Iterator[str]:
     def source(run: Measurement) -> tuple[object, ...]:
-        return run.config.get(key), run.grid, run.config["precision"]
+        return run.config.get(key), run.config["variables"], run.config["precision"]
 
     for (name, *_), alike in group_by(runs, source).items():
         contents = group_by(alike, lambda run: run.problem.get(f"{key}_checksum"))
@@ -106,7 +108,8 @@ def _along_curve(curve: Curve) -> Iterator[str]:
             fix = " Set OMP_NUM_THREADS to keep it equal." if key == "threads per rank" else ""
             yield f"Not comparable along {curve.label}: {key} is {sides}.{fix}"
     if len(curve.launchers) > 1:
-        yield f"Not comparable along {curve.label}: it was started by {listing(curve.launchers)}."
+        shown = (masked_launcher(each, tuning_names(curve.runs)) for each in curve.launchers)
+        yield f"Not comparable along {curve.label}: it was started by {' and by '.join(shown)}."
     if curve.baseline is None:
         yield f"{curve.label} has no run at the baseline, and so no speed-up or efficiency."
 
@@ -167,7 +170,7 @@ def cautions(collection: Collection) -> list[str]:
     """The gravest first."""
     runs = collection.runs
     return [
-        *_checksums(runs),
+        *checksums(runs),
         *_gaps(collection),
         *(text for key in INPUT_KEYS for text in _changed_inputs(runs, key)),
         *sharing(runs),

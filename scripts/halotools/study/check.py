@@ -7,6 +7,7 @@ from pathlib import Path
 
 from halotools.errors import STATUS_BAD_INPUT, UserError
 from halotools.study.folder import Settings, Study
+from halotools.study.geometry import Triple
 from halotools.study.process import complaint, run_process
 
 CHECK_SECONDS = 60
@@ -35,12 +36,15 @@ def _check(study: Study, varied: Settings, ranks: int, config_file: Path | None)
     return ask_haloapp(study.haloapp, study.words(varied, config_file), ranks, study.directory)
 
 
+def checked_grid(study: Study, varied: Settings, ranks: int, config_file: Path | None) -> Triple:
+    return tuple(json.loads(_check(study, varied, ranks, config_file))["config"]["grid"])
+
+
 def single_rank_grid(study: Study, config_file: Path | None) -> str:
     """The size that the config file gives, under either key, or else haloapp's default."""
     lenient = {"process_grid": "auto", "loopback": "on"}
     try:
-        printed = _check(study, study.curves()[0] | lenient, 1, config_file)
-        return ",".join(map(str, json.loads(printed)["config"]["grid"]))
+        return ",".join(map(str, checked_grid(study, study.curves()[0] | lenient, 1, config_file)))
     except (CheckFailed, ValueError, KeyError) as error:
         raise UserError("cannot ask haloapp for the size; give grid= or grid_per_rank=") from error
 

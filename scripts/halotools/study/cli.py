@@ -9,15 +9,19 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from halotools.errors import STATUS_FAILURE, UserError, run_command
+from halotools.errors import STATUS_FAILURE, STATUS_WRONG_RESULT, UserError, run_command
 from halotools.files import write_file
-from halotools.study import slurm
+from halotools.study import cautions, slurm
 from halotools.study.arguments import SBATCH_OPTIONS, parse, split_words
 from halotools.study.check import refused_points
+from halotools.study.curves import gather
 from halotools.study.define import define_study
 from halotools.study.folder import DEFAULT_LAUNCHER, Launch, Record, Study
+from halotools.study.masking import masked_launcher
+from halotools.study.problems import refuse_other_grid
 from halotools.study.process import launcher_words
 from halotools.study.runner import run_launches
+from halotools.text import printable
 
 # The modules that draw are imported on use: Matplotlib is slow to load, and a batch job has no
 # need of it.
@@ -39,6 +43,7 @@ def _run(args: Namespace) -> int:
     study, config_file = define_study(args)
     program = launcher_words(study.launcher, 1, study.ranks_per_node)[0]
     if not shutil.which(str(Path(study.directory, program)) if "/" in program else program):
+        program = masked_launcher(shlex.quote(program))
         raise UserError(f"cannot find {program}; load your MPI, or give another --launcher")
     if args.only:  # batch jobs run side by side, and leave the definition alone
         if not Study.load(study.folder):
@@ -48,10 +53,16 @@ def _run(args: Namespace) -> int:
         launches = study.launches()
         if not args.no_check and not any(launch.finished() for launch in launches):
             refused_points(study, config_file, every_point=False)
+        if not args.no_check:
+            refuse_other_grid(study)
         study.save()
     if study.launcher == DEFAULT_LAUNCHER:
         os.environ.update(OVERSUBSCRIBE | dict(os.environ))
     status = run_launches(study, launches, args.quiet)
+    if not args.only:
+        for text in cautions.checksums(gather([study.folder]).runs):
+            print(f"halostudy: {printable(text)}", file=sys.stderr)
+            status = STATUS_WRONG_RESULT
     if not args.no_report and any(launch.finished() for launch in study.launches()):
         from halotools.study.report import write_report
 
@@ -104,7 +115,10 @@ def _slurm(args: Namespace) -> int:
     _slurm_defaults(args)
     study, config_file = define_study(args, _sbatch_options(args))
     allocation = _allocation(args, study)
-    refused = {} if args.no_check else refused_points(study, config_file, every_point=True)
+    refused = {}
+    if not args.no_check:
+        refuse_other_grid(study)
+        refused = refused_points(study, config_file, every_point=True)
     pending = [launch for launch in study.launches() if launch.pending()]
     valid = [launch for launch in pending if launch.point not in refused]
     jobs = slurm.plan_jobs(study, allocation, valid)
@@ -112,10 +126,11 @@ def _slurm(args: Namespace) -> int:
     for point, reason in refused.items():
         print(f"halostudy: no job for {point}: {reason}", file=sys.stderr)
     for launch in pending:
-        if why := refused.get(launch.point):
+        if (why := refused.get(launch.point)) and not launch.record():
             launch.save(Record("failed", f"refused by haloapp --check: {why}", None, 0.0, []))
     for job in jobs:
-        write_file(job.script, os.fsencode(job.text))
+        text = os.fsencode(job.text)
+        write_file(job.script, text, mark=text)  # a script that differs may have been edited
     status = slurm.submit_jobs(study, jobs) if args.submit else 0
     if not jobs:
         print("No run is left to make.")

@@ -4,12 +4,15 @@ import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from halotools.errors import UserError
+from halotools.errors import STATUS_BAD_INPUT, STATUS_FAILURE, STATUS_WRONG_RESULT, UserError
+from halotools.facts import tuning_names
 from halotools.reader import Run, setting_text
+from halotools.study import masking
 from halotools.study.folder import Launch, Record, Settings, Study, setting_words
 from halotools.study.measurement import Measurement, read_measurement
 
@@ -144,6 +147,27 @@ class Collection:
     def runs(self) -> list[Measurement]:
         return [run for curve in self.curves for run in curve.runs]
 
+    @property
+    def status(self) -> int:
+        """0 if every run was made, at the first attempt, and can be used."""
+        if self.wrong or any(launch.wrong() for launch, _ in self.failed):
+            return STATUS_WRONG_RESULT
+        return STATUS_FAILURE if self.failed or self.waiting or self.left_out else 0
+
+    def masked(self, output: str) -> str:
+        """What a launch printed, fit to be shown."""
+        return masking.masked_output(output, *self._secrets)
+
+    @cached_property
+    def _secrets(self) -> tuple[list[str], set[str]]:
+        known, secrets = tuning_names(self.runs), []
+        launchers = {record.launcher for _, record in self.failed}
+        for launcher in launchers | {study.launcher for study in self.studies}:
+            secrets += masking.launcher_secrets(launcher, known)
+        for script in (path for s in self.studies for path in s.folder.glob("slurm/*.sbatch*")):
+            secrets += masking.script_secrets(script.read_text(errors="replace"), known)
+        return list(set(secrets)), known
+
     def set_baseline(self, ranks: int) -> None:
         for curve in self.curves:
             curve.baseline = next((p for p in curve.points if p.ranks == ranks), None)
@@ -182,16 +206,18 @@ def _add_study(study: Study, name: str, collection: Collection) -> None:
             if record and launch.finished():
                 launchers.add(record.launcher)
                 runs += _try_reading(launch.file(".h5"), collection)
-            elif record and record.status != "ok":
-                collection.failed.append((launch, record))
-            else:
+            elif not record or not record.failed:
                 collection.waiting.append(launch)
-        if runs:
-            varied = launches[0].varied
-            grows = len({run.grid for run in runs}) > 1
+            for attempt in (*launch.earlier_attempts(), launch):
+                if (ending := attempt.record()) and ending.failed:
+                    collection.failed.append((attempt, ending))
+        varied, problems = launches[0].varied, group_by(runs, lambda run: run.volumes)
+        for number, alike in enumerate(problems.values(), 1):
+            grows = len({run.grid for run in alike}) > 1
             scaling = "weak" if grows or "grid_per_rank" in study.settings | varied else "strong"
             label = " ".join([name, *setting_words(varied)]).strip() or study.folder.name
-            collection.curves.append(Curve(label, scaling, runs, sorted(launchers), varied))
+            label += f", problem {number}" * (len(problems) > 1)
+            collection.curves.append(Curve(label, scaling, alike, sorted(launchers), varied))
 
 
 def group_alike(
@@ -262,7 +288,14 @@ def gather(sources: list[Path]) -> Collection:
         else:
             for path in filter(_is_output, sorted(source.rglob("*"))):
                 loose += _try_reading(path, collection)
+            for path in sorted(source.rglob("*.json")):  # of studies further down
+                if path.is_file() and (record := Record.read(path)) and record.failed:
+                    collection.left_out.append(f"{path} records a failed run")
     _add_loose_runs(loose, collection)
+    collection.failed = [
+        (launch, replace(record, reason=collection.masked(record.reason)))
+        for launch, record in collection.failed
+    ]
     return collection
 
 
@@ -272,5 +305,6 @@ def collect(sources: list[Path]) -> Collection:
     if not collection.curves:
         why = [*collection.left_out, *(record.reason for _, record in collection.failed)]
         detail = f" ({why[0]})" if why else ""
-        raise UserError(f"no finished run in {', '.join(map(str, sources))}{detail}")
+        status = collection.status if collection.failed or collection.wrong else STATUS_BAD_INPUT
+        raise UserError(f"no finished run in {', '.join(map(str, sources))}{detail}", status)
     return collection

@@ -1,12 +1,16 @@
 """Each host's own rates, held against a site's floors."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from halotools.errors import UserError
 from halotools.study.curves import Collection, median
 from halotools.study.measurement import Measurement
+from halotools.study.outliers import SLOW_LINKS
+from halotools.text import listing
+
+Ends = tuple[str, str]  # of a link
 
 FAIL, NOT_JUDGED, PASS = "fail", "not judged", "pass"
 GRAVEST_FIRST = (FAIL, NOT_JUDGED, PASS, "")  # empty: no floor was set
@@ -22,7 +26,7 @@ class Floors:
 class HostRates:
     host: str
     gcells: float  # of its slowest rank, computing alone
-    link_gbs: float
+    link_gbs: float  # of its slowest link, less those that the other end is blamed for
     verdict: str
     reason: str
 
@@ -32,25 +36,45 @@ def _gcells(run: Measurement) -> dict[str, float]:
     return {host: updates / s for host, s in run.host_cell_seconds.items() if s > 0}
 
 
-def _link_gbs(run: Measurement) -> dict[str, float]:
-    """The slower of its fastest link in and out, so that one bad neighbour cannot fail a host."""
-    alone = len(run.hosts) == 1  # then the links within the host are all there is
-    sent: dict[str, float] = defaultdict(float)
-    received: dict[str, float] = defaultdict(float)
-    for (source, destination), rate in run.link_gbs.items():
-        if alone or source != destination:
-            sent[source] = max(sent[source], rate)
-            received[destination] = max(received[destination], rate)
-    return {host: min(rate, received[host]) for host, rate in sent.items() if host in received}
+def _links(collection: Collection, floor: float) -> tuple[dict[Ends, float], dict[Ends, set[str]]]:
+    """Each link's median rate in the job where that is lowest, and whom a slow one is laid to."""
+    rates: dict[Ends, float] = {}
+    named: dict[Ends, set[str]] = {}
+    points = (point for curve in collection.curves for point in curve.points)
+    for point in sorted(points, key=lambda point: point.ranks):  # a larger job knows better
+        found = {h for run in point.runs for h in run.seats["host"][run.named_ranks(SLOW_LINKS)]}
+        for ends in {ends for run in point.runs for ends in run.link_gbs}:
+            rate = median(run.link_gbs.get(ends, math.nan) for run in point.runs)
+            if rate < rates.get(ends, math.inf):
+                rates[ends] = rate
+            if rate < floor:
+                named[ends] = found.intersection(ends) or named.get(ends, set())
+    # Where the findings name neither end, their rule applies: the one with more slow partners.
+    partners = Counter(host for pair in set(map(frozenset, named)) for host in pair)
+    return rates, {
+        ends: hosts or {host for host in ends if partners[host] == max(partners[h] for h in ends)}
+        for ends, hosts in named.items()
+    }
 
 
-def _behind(run: Measurement) -> dict[str, str]:
-    """The hosts whose only neighbour has others too, each with that neighbour."""
-    peers: dict[str, list[str]] = defaultdict(list)
-    for source, destination in run.link_gbs:
-        peers[source] += [destination] * (source != destination)
-    return {
-        host: own[0] for host, own in peers.items() if len(own) == 1 < len(peers.get(own[0], []))
+def _host_links(collection: Collection, floor: float) -> tuple[dict[str, float], dict[str, str]]:
+    """Each host's worst rate, and the reason for each that only reaches hosts which are blamed."""
+    rates, blamed = _links(collection, floor)
+    worst: dict[str, float] = {}
+    judged = set()
+    behind: dict[str, set[str]] = defaultdict(set)
+    for ends, rate in rates.items():
+        for host in ends:
+            if host not in blamed.get(ends, ends):
+                behind[host] |= blamed[ends]
+                continue
+            worst[host] = min(rate, worst.get(host, math.inf))
+            if ends[0] != ends[1] or rate < floor:
+                judged.add(host)
+    return worst, {
+        host: f"its only links are to {listing(sorted(peers))}, which is below the floor"
+        for host, peers in behind.items()
+        if host not in judged
     }
 
 
@@ -69,10 +93,11 @@ def _largest_jobs(collection: Collection) -> list[dict[str, list[Measurement]]]:
     return found
 
 
-def _worst_medians(
-    jobs: list[dict[str, list[Measurement]]], rates: dict[Measurement, dict[str, float]]
-) -> dict[str, float]:
+def _worst_gcells(jobs: list[dict[str, list[Measurement]]]) -> dict[str, float]:
     """The median over repeats, on the curve where that is lowest."""
+    rates = {
+        run: _gcells(run) for run in {r for own in jobs for some in own.values() for r in some}
+    }
     found: dict[str, float] = {}
     for host, runs in (item for curve in jobs for item in curve.items()):
         rate = median(rates[run].get(host, math.nan) for run in runs)
@@ -92,22 +117,19 @@ def _held(what: str, rate: float, floor: float) -> tuple[str, str]:
 def host_rates(collection: Collection, floors: Floors) -> list[HostRates]:
     """The gravest first, and then the slowest."""
     jobs = _largest_jobs(collection)
-    runs = {run for curve in jobs for some in curve.values() for run in some}
-    gcells = _worst_medians(jobs, {run: _gcells(run) for run in runs})
-    links = _worst_medians(jobs, {run: _link_gbs(run) for run in runs})
+    runs, gcells = collection.runs, _worst_gcells(jobs)
+    links, behind = _host_links(collection, floors.link_gbs)
     if floors.gcells and not gcells:
         raise UserError("--min-gcells needs runs with analyze=on")
     if floors.link_gbs and not links:
         raise UserError("--min-link-gbs needs runs on several ranks, with analyze=on")
-    behind = {run: _behind(run) for run in runs}
     busy = {host for run in runs for host in run.seats["host"][run.named_ranks("other_work")]}
     found = []
     for host in sorted({host for curve in jobs for host in curve}):
         rates = gcells.get(host, math.nan), links.get(host, math.nan)
         link = _held("link GB/s", rates[1], floors.link_gbs)
-        peers = {behind[run].get(host, "") for curve in jobs for run in curve.get(host, [])}
-        if link[0] == FAIL and all(links.get(peer, math.inf) < floors.link_gbs for peer in peers):
-            link = NOT_JUDGED, f"its only links are to {min(peers)}, which is below the floor"
+        if host in behind:
+            link = NOT_JUDGED, behind[host]
         verdicts, reasons = zip(_held("GCell/s", rates[0], floors.gcells), link, strict=True)
         verdict = min(verdicts, key=GRAVEST_FIRST.index)
         excuse = ", but other work ran on it" * (verdict == FAIL and host in busy)

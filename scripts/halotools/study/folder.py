@@ -5,7 +5,8 @@ import itertools
 import json
 import math
 import re
-from dataclasses import asdict, dataclass, field
+import shutil
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,12 +46,24 @@ def folder_name(varied: Settings) -> str:
 class Record:
     """How one launch ended."""
 
-    status: str  # ok, failed or timeout
+    status: str  # ok, failed, timeout or running
     reason: str
     exit_status: int | None
     wall_seconds: float
     command: list[str]
     launcher: str = ""  # the template
+
+    @property
+    def failed(self) -> bool:
+        return self.status not in ("ok", "running")
+
+    @staticmethod
+    def read(path: Path) -> "Record | None":
+        try:
+            record = Record(**json.loads(path.read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+        return record if _all(str, record.status, record.reason, record.launcher) else None
 
 
 @dataclass(frozen=True)
@@ -61,21 +74,43 @@ class Launch:
     varied: Settings
     ranks: int
     repeat: int
+    attempt: int = 0  # from 1 for an earlier one, which was set aside
 
     @property
     def point(self) -> str:
         """What its repeats have in common, as --only takes it."""
         return f"{self.curve_folder.name}/{self.ranks}"
 
+    @property
+    def _stem(self) -> Path:
+        return self.curve_folder / f"ranks{self.ranks:06d}-repeat{self.repeat}"
+
     def file(self, extension: str) -> Path:
-        return self.curve_folder / f"ranks{self.ranks:06d}-repeat{self.repeat}{extension}"
+        return Path(f"{self._stem}{f'.kept/{self.attempt}' * bool(self.attempt)}{extension}")
+
+    def earlier_attempts(self) -> list["Launch"]:
+        names = {path.stem for path in Path(f"{self._stem}.kept").glob("*")}
+        return [replace(self, attempt=n) for n in sorted(map(int, filter(str.isdecimal, names)))]
+
+    def set_aside(self) -> None:
+        """Makes room for another attempt. Call it with the log locked."""
+        log, record = self.file(".log"), self.record()
+        if record and record.status == "running":  # but the lock was free
+            reason = "halostudy was killed during the run, or its host went down"
+            self.save(replace(record, status="failed", reason=reason))
+        moved = [extension for extension in (".json", ".h5") if self.file(extension).exists()]
+        if not moved and not log.stat().st_size:
+            return
+        last = max((launch.attempt for launch in self.earlier_attempts()), default=0)
+        kept = replace(self, attempt=last + 1)
+        kept.file(".log").parent.mkdir(exist_ok=True)
+        shutil.copyfile(log, kept.file(".log"))  # the lock would move with the file
+        for extension in moved:
+            self.file(extension).rename(kept.file(extension))
+        log.write_bytes(b"")
 
     def record(self) -> Record | None:
-        try:
-            record = Record(**json.loads(self.file(".json").read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
-            return None
-        return record if _all(str, record.status, record.reason, record.launcher) else None
+        return Record.read(self.file(".json"))
 
     def save(self, record: Record) -> None:
         write_file(self.file(".json"), json.dumps(asdict(record), indent=1) + "\n")
@@ -94,7 +129,8 @@ class Launch:
 
     def __str__(self) -> str:
         ranks = plural(self.ranks, "rank")
-        return ", ".join([*setting_words(self.varied), ranks, f"repeat {self.repeat}"])
+        attempt = [f"attempt {self.attempt}"] * bool(self.attempt)
+        return ", ".join([*setting_words(self.varied), ranks, f"repeat {self.repeat}", *attempt])
 
 
 @dataclass

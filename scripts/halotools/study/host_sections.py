@@ -36,9 +36,9 @@ def add_rates(page: Document, hosts: list[HostRates], floors: Floors) -> None:
     page.heading("Hosts")
     more = f" These are the worst {MOST_HOSTS} of {len(hosts):,}; the CSV table has all."
     page.paragraph(
-        "GCell/s is the host's slowest rank, computing alone. Link GB/s is the slower of its "
-        "fastest message in and out, latency included. Each is the median over the repeats of its "
-        f"largest job, on the curve where that is lowest.{more * (len(hosts) > MOST_HOSTS)}"
+        "GCell/s is the host's slowest rank, computing alone, in its largest job. Link GB/s is its "
+        "slowest link, latency included, unless the other end is blamed for that. Each is the "
+        f"median over repeats, where that is lowest.{more * (len(hosts) > MOST_HOSTS)}"
     )
     rates = (("GCell/s", floors.gcells), ("link GB/s", floors.link_gbs))
     header = ["host", *(f"{name} (floor {floor:g})" if floor else name for name, floor in rates)]

@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 
 from halotools.hdf5 import Table
 from halotools.kinds import amount, count, optional, text, triple, whole
-from halotools.reader import Finding, Run, SlowLink, TuningVariable, ranks_named, setting_text
+from halotools.reader import (
+    INPUT_KEYS,
+    Finding,
+    Run,
+    SlowLink,
+    TuningVariable,
+    ranks_named,
+    setting_text,
+)
 from halotools.released import PROBLEM_KEYS as PROBLEM_KEYS
 from halotools.released import SEAT_COLUMNS as SEAT_COLUMNS
 from halotools.released import LinkRatios as LinkRatios
@@ -37,6 +45,7 @@ SEAT_KINDS = {
     "driver_version": whole,
     **dict.fromkeys(("box_low", "box_high"), triple(whole)),
 }
+FACES = (4, 10, 12, 14, 16, 22)  # among a link's 27 directions
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +63,7 @@ class Measurement:
     slow_links: list[SlowLink] = field(default_factory=list)
     # Through the timed loop.
     step_seconds: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    # The fastest link from one host to another, or itself.
+    # The slowest link from one host to another, or itself.
     link_gbs: dict[tuple[str, str], float] = field(default_factory=dict)
     tuning: list[TuningVariable] | None = None
 
@@ -111,6 +120,22 @@ class Measurement:
         end = self.config.get("steps") if ran_out else self.summary["step"]
         return (end, self.config.get("tolerance"), frozenset(self.problem.items()))
 
+    @property
+    def volumes(self) -> tuple[object, ...]:
+        """What the files of `initial` and `speed` held; empty if it read none."""
+        held = [self.problem.get(f"{key}_checksum") for key in INPUT_KEYS]
+        return (self.grid, *held) if any(held) else ()
+
+    @property
+    def created(self) -> str:
+        """In UTC; empty if that is not recorded."""
+        return self.machine.get("created") or ""
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Shared only with copies of its file."""
+        return self.created, self.config.get("output"), self.summary.get("seconds_per_step")
+
     @cached_property
     def hosts(self) -> frozenset[str]:
         return frozenset(self.seats["host"])
@@ -152,12 +177,24 @@ class Measurement:
 
 
 def _link_gbs(run: Run) -> dict[tuple[str, str], float]:
-    links = run.links
-    timed = (links["seconds"] > 0) & (links["source"] != links["destination"])
+    """The message of an edge or a corner is too small to have a rate of its own.
+
+    So it counts only if haloapp found it slow, as that many times slower than the usual face.
+    """
+    links, hosts = run.links, run.seats["host"]
+    faces = np.isin(links["direction"], FACES) & (links["source"] != links["destination"])
+    timed = faces & (links["seconds"] > 0)
     rates = links["bytes"][timed] / links["seconds"][timed] / 1e9
-    order = np.argsort(rates)  # the last one stays
-    ends = (run.seats["host"][links[end][timed][order]] for end in ("source", "destination"))
-    return dict(zip(zip(*ends, strict=True), rates[order].tolist(), strict=True))
+    order = np.argsort(-rates)  # the last one stays
+    ends = (hosts[links[end][timed][order]] for end in ("source", "destination"))
+    found = dict(zip(zip(*ends, strict=True), rates[order].tolist(), strict=True))
+    usual = float(np.median(rates)) if found else math.nan
+    small = {
+        (hosts[link.source], hosts[link.destination]): usual * link.usual_seconds / link.seconds
+        for link in sorted(run.slow_links, key=lambda link: link.seconds)
+        if link.seconds > 0
+    }
+    return small | found
 
 
 def read_measurement(path: Path) -> Measurement:

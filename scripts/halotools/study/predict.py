@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from halotools.errors import STATUS_FAILURE, UserError
+from halotools.facts import dates
 from halotools.study.cautions import listing
 from halotools.study.curves import Collection, collect
 from halotools.study.define import find_haloapp
@@ -276,7 +277,7 @@ def _comparison_rows(fit: Fit) -> list[Row]:
 def _add_fit(page: Document, name: str, fit: Fit, machine: Machine, args: Namespace) -> None:
     page.heading("The fit", 3)
     page.table(["term", "value", "from"], _terms(fit, machine, args))
-    page.paragraph(" ".join(_agreement(fit)))
+    page.paragraph(" ".join([f"Measured: {dates(fit.runs + fit.held_out)}.", *_agreement(fit)]))
     runs = {"fitted runs": fit.runs} | ({"left out": fit.held_out} if fit.held_out else {})
     page.saved_figure(
         f"{name}agreement",
@@ -308,11 +309,11 @@ def _fuses(fit: Fit, settings: Settings, splitter: Splitter) -> dict[int, int]:
 
 def predict(sources: list[Path], validate: list[Path], settings: Settings, args: Namespace) -> int:
     collection = collect(sources)
-    held_out = {run.path.resolve(): run for run in collect(validate).runs} if validate else {}
-    runs = {run.path.resolve(): run for run in collection.runs if run.figure("compute_seconds") > 0}
+    held_out = {run.identity: run for run in collect(validate).runs} if validate else {}
+    runs = {run.identity: run for run in collection.runs if run.figure("compute_seconds") > 0}
     if not runs:
         raise UserError("the runs had analyze=off, and the model needs their analysis")
-    fitted = select_runs([run for path, run in runs.items() if path not in held_out], settings)
+    fitted = select_runs([run for key, run in runs.items() if key not in held_out], settings)
     if not fitted:
         raise UserError("--validate names every run, which leaves none to fit")
     fits = fit_groups(fitted, select_runs(list(held_out.values()), settings) if held_out else [])

@@ -6,6 +6,7 @@ import os
 import shlex
 import signal
 import subprocess
+import textwrap
 from pathlib import Path
 from typing import IO
 
@@ -13,6 +14,7 @@ from halotools.errors import UserError
 
 TAKE_RANKS_AS_N = ("mpirun", "mpiexec", "srun", "aprun")
 GRACE_SECONDS = 10  # for a launcher to take its ranks down
+COMMAND_WAS = "\nThe command was: "  # ends a log
 
 
 def nodes_for(ranks: int, ranks_per_node: int) -> int:
@@ -74,10 +76,12 @@ def run_process(
 
 
 def log_tail(path: Path, size: int = 16384) -> str:
+    """In whole lines, since half a secret would not be recognised."""
     try:
         with path.open("rb") as log:
-            log.seek(max(0, path.stat().st_size - size))
-            return log.read().decode("utf-8", "replace")
+            if log.seek(max(0, path.stat().st_size - size)):
+                log.readline()
+            return log.read().decode("utf-8", "replace").partition(COMMAND_WAS)[0]
     except FileNotFoundError:
         return ""
 
@@ -89,4 +93,4 @@ def complaint(log: str) -> str:
     lines = [line.strip() for line in log.splitlines() if line.strip("-= \t")]
     lines = [line for line in lines if not line.startswith("haloapp: step ")]  # progress
     own = [line.removeprefix("haloapp: ") for line in lines if line.startswith("haloapp: ")]
-    return own[-1] if own else lines[0][:300] if lines else "it printed nothing"
+    return own[-1] if own else textwrap.shorten(lines[0], 300) if lines else "it printed nothing"

@@ -7,18 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from halotools.errors import STATUS_FAILURE, STATUS_TOO_SLOW, STATUS_WRONG_RESULT, UserError
-from halotools.facts import machine_rows
+from halotools.errors import STATUS_TOO_SLOW, STATUS_WRONG_RESULT, UserError
+from halotools.facts import dates, machine_rows, tuning_names
 from halotools.reader import PHASES, setting_text
 from halotools.study import figures, host_sections
 from halotools.study.arguments import GOOD_EFFICIENCY, REPORT_TITLE
-from halotools.study.cautions import cautions, rank_counts
+from halotools.study.cautions import cautions, checksums, rank_counts
 from halotools.study.curves import Collection, Curve, Point, collect, group_by
 from halotools.study.document import Document
 from halotools.study.floors import PASS, Floors, HostRates, host_rates
 from halotools.study.headline import NEARLY_IDEAL as NEARLY_IDEAL
 from halotools.study.headline import verdict
 from halotools.study.host_sections import MOST_ROWS as MOST_ROWS
+from halotools.study.masking import masked_launcher
 from halotools.study.outliers import found_slow_hosts, found_slow_links, suspects
 from halotools.study.process import log_tail
 from halotools.study.tables import write_csv, write_run_tables
@@ -187,7 +188,7 @@ def _add_failures(page: Document, collection: Collection) -> None:
     page.heading("Failed runs")
     page.table(["run", "why"], ([str(x), record.reason] for x, record in collection.failed))
     for launch, _ in collection.failed[:MOST_LOGS]:
-        if log := log_tail(launch.file(".log"), LOG_BYTES):
+        if log := collection.masked(log_tail(launch.file(".log")))[-LOG_BYTES:]:
             with page.folded(f"End of the log: {launch}"):
                 page.preformatted(log)
 
@@ -197,7 +198,8 @@ def _add_configs(page: Document, collection: Collection) -> None:
     for study in collection.studies:
         page.paragraph(f"{study.folder.name}: the command, less the varied keys and the output, is")
         words = study.words({}, Path("input.cfg"))
-        page.preformatted(f"{study.launcher} {shlex.join([study.haloapp, *words])}")
+        launcher = masked_launcher(study.launcher, tuning_names(collection.runs))
+        page.preformatted(f"{launcher} {shlex.join([study.haloapp, *words])}")
     for curve in collection.curves:
         runs = [run for point in curve.points for run in point.runs]
         with page.folded(f"Every key of {curve.label}, as the runs resolved it"):
@@ -234,13 +236,13 @@ def _tiles(collection: Collection) -> list[tuple[str, str]]:
     ]
 
 
-def _floor_status(collection: Collection, hosts: list[HostRates]) -> int:
-    """A dead host is in no finished run, so an incomplete study does not pass either."""
-    if collection.wrong or any(launch.wrong() for launch, _ in collection.failed):
+def _status(collection: Collection, hosts: list[HostRates], floors: Floors) -> int:
+    """A dead host is in no finished run, so an incomplete study does not pass a floor either."""
+    if collection.status == STATUS_WRONG_RESULT or any(checksums(collection.runs)):
         return STATUS_WRONG_RESULT
-    if any(host.verdict != PASS for host in hosts):
-        return STATUS_TOO_SLOW
-    return STATUS_FAILURE if collection.failed or collection.waiting or collection.left_out else 0
+    if floors == Floors():
+        return 0
+    return STATUS_TOO_SLOW if any(host.verdict != PASS for host in hosts) else collection.status
 
 
 def report(sources: list[Path], args: Options) -> tuple[str, int]:
@@ -254,7 +256,7 @@ def report(sources: list[Path], args: Options) -> tuple[str, int]:
     floors = Floors(args.min_gcells, args.min_link_gbs)
     named, hosts, warnings = suspects(runs), host_rates(collection, floors), cautions(collection)
     verdicts = [verdict(curve, least) for curve in collection.curves]
-    verdicts += host_sections.headlines(named, hosts)
+    verdicts += [*host_sections.headlines(named, hosts), f"Measured: {dates(runs)}."]
 
     page = Document(
         args.title, "report", sources[0], args.output, args.format, args.system, deferred=True
@@ -279,8 +281,7 @@ def report(sources: list[Path], args: Options) -> tuple[str, int]:
     write_run_tables(page.stem, collection, found_slow_hosts(runs), found_slow_links(runs))
     lines = [*verdicts, *(f"Warning. {text}" for text in warnings)]
     lines.append(f"Wrote {page.path}, with CSV tables and figures beside it.")
-    status = _floor_status(collection, hosts) if floors.gcells or floors.link_gbs else 0
-    return "\n".join(map(printable, lines)), status
+    return "\n".join(map(printable, lines)), _status(collection, hosts, floors)
 
 
 def write_report(
@@ -289,5 +290,5 @@ def write_report(
     baseline: int | None = None,
     picture_format: str = "png",
 ) -> str:
-    """A report with no floors, which therefore has no status."""
+    """The headline and the warnings of a report with no floors."""
     return report(sources, Options(output, baseline, picture_format))[0]

@@ -5,12 +5,14 @@ import shlex
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 from typing import IO
 
 from halotools.errors import STATUS_FAILURE, STATUS_WRONG_RESULT, UserError
 from halotools.reader import Run
+from halotools.study import masking, problems
 from halotools.study.folder import Launch, Record, Study
-from halotools.study.process import complaint, launcher_words, log_tail, run_process
+from halotools.study.process import COMMAND_WAS, complaint, launcher_words, log_tail, run_process
 from halotools.study.progress import Progress
 from halotools.units import format_seconds
 
@@ -58,6 +60,14 @@ def _fault_in_output(launch: Launch) -> str:
     return "" if summary.get("seconds_per_step") else "no step was timed"
 
 
+def _mask_environment(log: Path) -> None:
+    """Now, because a report may be made where these values are not known."""
+    text = os.fsdecode(log.read_bytes())
+    masked = masking.without(masking.environment_secrets(), text)
+    if masked != text:
+        log.write_bytes(os.fsencode(masked))
+
+
 def _attempt(study: Study, launch: Launch, log: IO[bytes]) -> Record:
     transport = curve_transport(launch)
     own = {"output": str(launch.file(".h5"))} | ({"transport": transport} if transport else {})
@@ -66,12 +76,18 @@ def _attempt(study: Study, launch: Launch, log: IO[bytes]) -> Record:
         study.haloapp,
         *study.words(launch.varied | own),
     ]
-    for leftover in (".json", ".h5"):
-        launch.file(leftover).unlink(missing_ok=True)
-    log.truncate(0)
-    start = time.monotonic()
-    status = run_process(command, study.directory, study.timeout, log, log)
-    record = Record("ok", "", status, round(time.monotonic() - start, 3), command, study.launcher)
+    launch.set_aside()
+    record, start = Record("running", "", None, 0.0, command, study.launcher), time.monotonic()
+    launch.save(record)  # which shows the next halostudy if this one is killed
+    try:
+        status = run_process(command, study.directory, study.timeout, log, log)
+    except (KeyboardInterrupt, OSError):  # these say nothing of the machine
+        launch.file(".json").unlink()
+        raise
+    finally:
+        _mask_environment(launch.file(".log"))
+    seconds = round(time.monotonic() - start, 3)
+    record = replace(record, status="ok", exit_status=status, wall_seconds=seconds)
     if status is None:
         record = replace(record, status="timeout", reason=f"no end after {study.timeout:g} s")
     elif status != 0:
@@ -79,7 +95,8 @@ def _attempt(study: Study, launch: Launch, log: IO[bytes]) -> Record:
         record = replace(record, status="failed", reason=reason)
     elif fault := _fault_in_output(launch):
         record = replace(record, status="failed", reason=fault)
-    log.write(os.fsencode(f"\nThe command was: {shlex.join(command)}\n"))
+    log.write(os.fsencode(f"{COMMAND_WAS}{shlex.join(command)}\n"))
+    launch.save(record)
     return record
 
 
@@ -93,12 +110,15 @@ def _measure(study: Study, launch: Launch, log: IO[bytes]) -> Record:
             _claim_transport(launch, chosen)
         if curve_transport(launch) not in (None, chosen):
             record = _attempt(study, launch, log)
+    if record.status == "ok":
+        problems.refuse_other_problem(study, launch)
     return record
 
 
 def _outcome(launch: Launch, record: Record) -> str:
     if record.status != "ok":
-        return f"{launch}: FAILED, {record.reason} (see {launch.file('.log')})"
+        reason = masking.masked_output(record.reason, masking.launcher_secrets(record.launcher))
+        return f"{launch}: FAILED, {reason} (see {launch.file('.log')})"
     with Run(launch.file(".h5")) as run:
         return f"{launch}: {format_seconds(run.summary['seconds_per_step'])} a step"
 
@@ -115,7 +135,6 @@ def run_launches(study: Study, launches: list[Launch], quiet: bool) -> int:
                 continue
             progress.begin(str(launch))
             record = _measure(study, launch, log)
-            launch.save(record)
         progress.end(_outcome(launch, record), failed=record.status != "ok")
         if record.status == "ok":
             made += 1

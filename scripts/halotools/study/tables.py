@@ -27,6 +27,7 @@ POINT_FIGURES = (
     "message_bytes",
 )
 TAILS = ("step_p50_seconds", "step_p99_seconds", "step_max_seconds")
+MARK_COLUMNS = 5  # the first of a header, by which an earlier table is known
 
 
 def cell(value: object) -> str:
@@ -47,7 +48,7 @@ def write_csv(path: Path, rows: Iterable[Row], columns: Iterable[str] = ()) -> N
     writer = csv.writer(text)
     writer.writerow(map(cell, header))
     writer.writerows([cell(row.get(column)) for column in header] for row in rows)
-    write_file(path, text.getvalue())
+    write_file(path, text.getvalue(), ",".join(header[:MARK_COLUMNS]).encode())
 
 
 def _point_row(curve: Curve, point: Point) -> Row:
@@ -77,7 +78,8 @@ def _point_row(curve: Curve, point: Point) -> Row:
     row |= {key: point.median(key) for key in ("reduction_seconds", "residual", "converged")}
     row |= {"iterations": point.iterations, "solve_seconds": point.solve_seconds}
     row |= {key: point.median(key) for key in (*TAILS, "joules_per_step")}
-    return row | {"solution_joules": point.solution_joules}
+    measured = max(run.created for run in point.runs)
+    return row | {"solution_joules": point.solution_joules, "measured": measured}
 
 
 def _run_rows(collection: Collection) -> Iterable[Row]:
@@ -90,6 +92,7 @@ def _run_rows(collection: Collection) -> Iterable[Row]:
                 **run.summary,
                 "findings": " ".join(finding.code for finding in run.findings),
                 **{f"config_{key}": value for key, value in run.config.items()},
+                "measured": run.created,
             }
     for launch, record in collection.failed:
         yield {

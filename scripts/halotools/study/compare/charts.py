@@ -33,7 +33,7 @@ def changes_figure(comparison: Comparison) -> Figure:
     threshold = 100 * comparison.threshold
     reach, dots = [0.0, 1.5 * threshold], {}
     for row, outcome in enumerate(shown):
-        change, colour = outcome.changes[0], VERDICT_COLOURS[outcome.verdict]
+        change, colour = outcome.changes[0], VERDICT_COLOURS.get(outcome.verdict, style.GREY)
         ends = np.array([change.after.low, change.after.median, change.after.high])
         low, middle, high = 100 * (ends / change.before.median - 1)
         band = 100 * (np.array([1 / outcome.noise, outcome.noise]) - 1)

@@ -38,8 +38,9 @@ def compare(args: Namespace) -> int:
     print(summary.rstrip() if args.json else formats.as_text(last))
 
     write_page(page, comparisons)
-    write_file(json_path, summary)
-    write_file(Path(f"{page.stem}.xml"), formats.as_junit(last, page.title, status))
+    write_file(json_path, summary, b'\n "headline": ')
+    junit = formats.as_junit(last, page.title, status)
+    write_file(Path(f"{page.stem}.xml"), junit, formats.JUNIT_CLASS.encode())
     if not args.json:
         print(printable(f"Wrote {page.path}, with JSON, JUnit XML and figures beside it."))
     if status == STATUS_BAD_INPUT:

@@ -7,6 +7,7 @@ from halotools.facts import CLOCKS, facts_of, tuning_names
 from halotools.reader import setting_text
 from halotools.study.compare.pairs import Entry
 from halotools.study.curves import median
+from halotools.study.masking import masked_launcher
 from halotools.study.measurement import Measurement
 from halotools.text import listing
 from halotools.units import format_number
@@ -32,7 +33,7 @@ def _spelled(values: set[str]) -> str:
 
 
 def _config(entry: Entry) -> dict[str, set[str]]:
-    found = defaultdict(set, launcher=set(entry.launchers))
+    found = defaultdict(set)
     for run in entry.runs:
         for key, value in run.config.items():
             found[key].add(setting_text(value))
@@ -91,6 +92,10 @@ def differences(pairs: list[tuple[Entry, Entry]]) -> list[Difference]:
         for key in sorted(before.keys() & after.keys()):
             if before[key] != after[key] and before[key] and after[key]:
                 points["config", key, _spelled(before[key]), _spelled(after[key])].append(new.name)
+        if old.launchers != new.launchers and old.launchers and new.launchers:
+            known = tuning_names(old.runs + new.runs)
+            shown = [{masked_launcher(x, known) for x in side.launchers} for side in (old, new)]
+            points["config", "launcher", _spelled(shown[0]), _spelled(shown[1])].append(new.name)
         for change, where in _machine_changes(old, new).items():
             hosts[change] |= where
             points[change].append(new.name)

@@ -17,11 +17,12 @@ POINT_COLUMNS = (
     "point", "runs", "figure", "baseline", "new", "change", "noise", "verdict", "cause",
 )  # fmt: skip
 DIFFERENCE_COLUMNS = ("what differs", "baseline", "new", "where")
+JUNIT_CLASS = "halostudy.compare"
 JUNIT_TAGS = {
-    **dict.fromkeys(verdicts.GRAVEST_FIRST, "skipped"),
+    **dict.fromkeys(verdicts.FAULTS, "error"),
     **dict.fromkeys((verdicts.WRONG, verdicts.SLOWER), "failure"),
     **dict.fromkeys(verdicts.PASSED, ""),
-    verdicts.FAILED: "error",
+    verdicts.NEW: "skipped",
 }
 MOST_DIFFERENCES = 30  # in a table; the JSON holds all
 
@@ -70,7 +71,7 @@ def as_text(comparison: Comparison) -> str:
         for name, was, now, where in difference_rows(comparison)
     ]
     paragraphs = [
-        [f"Baseline: {comparison.baseline.source}", f"New: {comparison.new.source}"],
+        [f"Baseline: {comparison.baseline}", f"New: {comparison.new}"],
         aligned([POINT_COLUMNS, *map(point_row, comparison.outcomes)]),
         table_notes(comparison),
         reasons(comparison),
@@ -91,6 +92,7 @@ def _entry_json(entry: Entry | None) -> dict[str, object] | None:
     seconds = Spread.of(run.figure("seconds_per_step") for run in entry.runs)
     return {
         "runs": len(entry.runs),
+        "measured": max(run.created for run in entry.runs) or None,
         "seconds_per_step": seconds.median,
         "seconds_per_step_min": seconds.low,
         "seconds_per_step_max": seconds.high,
@@ -147,7 +149,7 @@ def as_junit(comparison: Comparison, name: str, status: int) -> bytes:
     cases = [
         (o.entry.name, JUNIT_TAGS[o.verdict], o.verdict, o.reason) for o in comparison.outcomes
     ]
-    if status and not comparison.having(verdicts.WRONG, verdicts.SLOWER, verdicts.FAILED):
+    if status and not comparison.having(*verdicts.FAULTS):
         cases.append(("the comparison", "error", f"status {status}", comparison.headline))
     root, tags = ElementTree.Element("testsuites"), [tag for _, tag, _, _ in cases]
     suite = ElementTree.SubElement(
@@ -159,8 +161,10 @@ def as_junit(comparison: Comparison, name: str, status: int) -> bytes:
         errors=str(tags.count("error")),
         skipped=str(tags.count("skipped")),
     )
+    if comparison.new.measured:
+        suite.set("timestamp", printable(comparison.new.measured.removesuffix("Z")))
     for point, tag, kind, reason in cases:
-        case = ElementTree.SubElement(suite, "testcase", classname="halostudy.compare")
+        case = ElementTree.SubElement(suite, "testcase", classname=JUNIT_CLASS)
         case.set("name", printable(point))
         if tag:
             ElementTree.SubElement(case, tag, message=printable(f"{kind}: {reason}"))

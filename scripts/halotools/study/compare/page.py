@@ -21,7 +21,7 @@ def _add_points(page: Document, comparison: Comparison) -> None:
             "is slower if it lies beyond both the threshold and its noise.",
         )
     rows = list(map(formats.point_row, comparison.outcomes))
-    grave = comparison.having(verdicts.WRONG, verdicts.SLOWER, verdicts.FAILED)
+    grave = comparison.having(*verdicts.FAULTS)
     page.table(formats.POINT_COLUMNS, rows, set(map(comparison.outcomes.index, grave)))
     for note in formats.table_notes(comparison):
         page.paragraph(note)
@@ -90,7 +90,7 @@ def _add_trend(page: Document, comparisons: list[Comparison]) -> None:
 
 def write_page(page: Document, comparisons: list[Comparison]) -> None:
     last = comparisons[-1]
-    page.paragraph(f"Baseline: {last.baseline.source}. New: {last.new.source}.")
+    page.paragraph(f"Baseline: {last.baseline}. New: {last.new}.")
     (page.warning if last.status(strict=True) else page.paragraph)(last.headline)
     worst = max((outcome.changes[0].ratio for outcome in last.compared), default=None)
     tiles = [

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from halotools.facts import dates
 from halotools.reader import setting_text
 from halotools.study.curves import Collection, gather, group_by
 from halotools.study.folder import Settings, setting_words
@@ -20,7 +21,7 @@ class Entry:
     runs: list[Measurement] = field(default_factory=list)
     wrong: list[str] = field(default_factory=list)  # the runs that failed verification
     failed: list[str] = field(default_factory=list)  # why, for each that crashed or timed out
-    lost: list[str] = field(default_factory=list)  # the files that are gone or cannot be used
+    lost: list[str] = field(default_factory=list)  # the files that are absent or cannot be used
     launchers: list[str] = field(default_factory=list)
 
     @property
@@ -45,7 +46,15 @@ class Side:
     @property
     def measured(self) -> str:
         """When its last run ended; empty if that is not recorded."""
-        return max((run.machine.get("created") or "" for run in self.collection.runs), default="")
+        return max((run.created for run in self.collection.runs), default="")
+
+    @property
+    def loose(self) -> bool:
+        """A folder of outputs, which does not say how many runs were meant to be there."""
+        return self.source.is_dir() and not self.collection.studies
+
+    def __str__(self) -> str:
+        return f"{self.source}, measured {dates(self.collection.runs)}"
 
 
 def read_side(source: Path) -> Side:
@@ -58,15 +67,20 @@ def read_side(source: Path) -> Side:
     for curve in collection.curves:
         for point in curve.points:
             own = entry(curve.varied, point.ranks)
-            own.runs, own.launchers = point.runs, curve.launchers
-    usable, wrong = {run.path for run in collection.runs}, {r.path: r for r in collection.wrong}
-    for launch in (launch for study in collection.studies for launch in study.launches()):
-        own, record, path = entry(launch.varied, launch.ranks), launch.record(), launch.file(".h5")
-        if wrong.pop(path, None) or launch.wrong():
-            own.wrong.append(path.name)
-        elif record and record.status != "ok":
+            own.runs, own.launchers = own.runs + point.runs, curve.launchers
+    wrong = {run.path: run for run in collection.wrong}
+    for launch, record in collection.failed:
+        own = entry(launch.varied, launch.ranks)
+        if launch.wrong():
+            own.wrong.append(str(launch.file(".h5").relative_to(launch.curve_folder)))
+        else:
             own.failed.append(record.reason)
-        elif record and path not in usable:
+    failed = {launch.file(".h5") for launch, _ in collection.failed}
+    for launch in (launch for study in collection.studies for launch in study.launches()):
+        own, path = entry(launch.varied, launch.ranks), launch.file(".h5")
+        if wrong.pop(path, None):
+            own.wrong.append(path.name)
+        elif path not in failed and all(run.path != path for run in own.runs):
             own.lost.append(path.name)
     for path, run in wrong.items():  # of no study
         entry({}, run.ranks).wrong.append(path.name)

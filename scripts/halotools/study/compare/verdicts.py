@@ -1,6 +1,7 @@
 """Holds a new study against its baseline, point by point."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -16,8 +17,21 @@ from halotools.units import format_change, format_seconds, plural
 
 WRONG, SLOWER, INCONCLUSIVE, SAME, FASTER = "wrong", "slower", "inconclusive", "same", "faster"
 FAILED, MISSING, NEW, NOT_COMPARABLE = "failed", "missing", "new", "not comparable"
-GRAVEST_FIRST = (WRONG, SLOWER, FAILED, MISSING, NOT_COMPARABLE, INCONCLUSIVE, NEW, SAME, FASTER)
+NOT_NEW = "not new"
 PASSED = (SAME, FASTER)
+# Each verdict that fails a comparison, with its status and its headline. The gravest comes first.
+FAULTS = {
+    WRONG: (STATUS_WRONG_RESULT, "The answers differ"),
+    NOT_NEW: (STATUS_BAD_INPUT, "Runs of the baseline were given as new"),
+    SLOWER: (STATUS_TOO_SLOW, "Regression"),
+    FAILED: (STATUS_FAILURE, "Runs failed"),
+    **dict.fromkeys(
+        (MISSING, NOT_COMPARABLE, INCONCLUSIVE),
+        (STATUS_FAILURE, "No pass: not every point could be judged"),
+    ),
+}
+GRAVEST_FIRST = (*FAULTS, NEW, *PASSED)
+UNSEEN = 1.5  # a pass must rule out this much slowing, beyond the threshold
 CAUSE_WORDS = {
     causes.COMPUTE: "slower computing adds",
     causes.EXCHANGE: "a slower exchange adds",
@@ -48,23 +62,33 @@ class Outcome:
         return (old, new) if old and new and old.runs and new.runs else None
 
 
-def _absence(entry: Entry | None, side: str) -> str:
-    if entry is None:
-        return f"{side} has no such point"
-    if entry.wrong:
-        return f"{side} failed verification"
-    if entry.lost and not entry.failed:
-        return f"{side}'s {listing(entry.lost)} is gone or cannot be used"
-    return f"{side} failed: {entry.failed[0]}" if entry.failed else f"{side} has not run it yet"
+def _shortfall(old: Entry | None, new: Entry, loose: bool) -> tuple[str, str]:
+    """The verdict and the reason, unless each of the new runs was made, and to its end."""
+    # A time limit cuts nothing short where it ended the baseline's runs too.
+    planned = not old or any(run.summary.get("stopped_by") == "time_limit" for run in old.runs)
+    failures = new.failed + [
+        f"stopped early by {cause}"
+        for run in new.runs
+        if (cause := run.summary.get("stopped_by")) and not (planned and cause == "time_limit")
+    ]
+    if failures:
+        return FAILED, f"{plural(len(failures), 'new run')} failed: {listing(failures, 3, '; ')}"
+    if new.lost:
+        return MISSING, f"the new {listing(new.lost)} was not made, is gone or cannot be used"
+    made = len({run.identity for run in new.runs})
+    if made < (due := max(len(new.runs), len(old.runs) if old and loose else 0)):
+        return MISSING, f"it has {plural(made, 'distinct new run')}, not {due}"
+    return "", ""
 
 
 def _obstacle(old: Entry | None, new: Entry | None) -> tuple[str, str]:
     """The verdict and the reason, if the times cannot be compared."""
     if new is None or not new.runs:
-        broke = new and new.failed and old and old.runs
-        return FAILED if broke else MISSING, _absence(new, "the new study")
-    if old is None or not old.runs:
-        return NOT_COMPARABLE if old else NEW, _absence(old, "the baseline")
+        return MISSING, "the new study has no such point"
+    if old is None:
+        return NEW, "the baseline has no such point"
+    if not old.runs:
+        return NOT_COMPARABLE, "the baseline has no usable run of it"
     problems = [
         [{"equation": run.config["equation"]} | run.problem for run in side.runs]
         for side in (old, new)
@@ -109,7 +133,11 @@ def _judge(outcome: Outcome, old: Entry, new: Entry, threshold: float, chance: f
     change = outcome.changes[0]
     outcome.verdict, outcome.noise = verdict(change), change.noise(chance)
     text = f"the {change.figure} takes {change.ratio - 1:.1%} longer"
-    if outcome.verdict == INCONCLUSIVE and change.disturbance > 1 + threshold:
+    unseen = min(each.ratio * each.noise(chance) for each in outcome.changes)
+    if outcome.verdict in PASSED and unseen > UNSEEN * (1 + threshold):
+        outcome.verdict = INCONCLUSIVE
+        outcome.reason = f"the noise could hide {format_change(unseen)}; add repeats or steps"
+    elif outcome.verdict == INCONCLUSIVE and change.disturbance > 1 + threshold:
         outcome.reason = f"{text}, but other work may account for that; run again on idle hosts"
     elif outcome.verdict == INCONCLUSIVE:
         outcome.reason = f"{text}, but the noise is {outcome.noise - 1:.1%}; add repeats or steps"
@@ -124,6 +152,7 @@ class Comparison:
         """`threshold` is a share of the baseline's time."""
         self.baseline, self.new, self.threshold = baseline, new, threshold
         self._answers = group_by(baseline.collection.runs, lambda run: run.question)
+        self._identities = {run.identity for run in baseline.collection.runs}
         self.outcomes = [
             Outcome(entry, old, now, *_obstacle(old, now))
             for old, now in pair_up(baseline, new)
@@ -137,8 +166,23 @@ class Comparison:
             outcome.changes = own
             _judge(outcome, *sides, threshold, chance)
         for outcome in self.outcomes:
-            if outcome.new and (fault := self._wrong_answer(outcome.new)):
-                outcome.verdict, outcome.reason = WRONG, fault
+            for verdict, reason in self._faults(outcome.baseline, outcome.new):
+                if reason and GRAVEST_FIRST.index(verdict) <= GRAVEST_FIRST.index(outcome.verdict):
+                    outcome.verdict, outcome.reason = verdict, reason
+
+    def _faults(self, old: Entry | None, new: Entry | None) -> Iterator[tuple[str, str]]:
+        """What no time can make up for. Each verdict applies only if it has a reason."""
+        if not new:
+            return
+        yield WRONG, self._wrong_answer(new)
+        if copies := [run.path.name for run in new.runs if run.identity in self._identities]:
+            yield NOT_NEW, f"the baseline has {listing(copies)} too; measure into a new folder"
+        yield _shortfall(old, new, self.new.loose)
+        if old and any(
+            run.summary.get("verification") == "skipped" and run.question not in self._answers
+            for run in new.runs
+        ):
+            yield INCONCLUSIVE, "with verify=off and another last step, nothing checked the answer"
 
     def _wrong_answer(self, entry: Entry) -> str:
         """A problem has one checksum on any rank count, so this needs no counterpart."""
@@ -160,30 +204,26 @@ class Comparison:
     def having(self, *verdicts: str) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.verdict in verdicts]
 
+    @property
+    def _conclusion(self) -> tuple[int, str]:
+        fault = next((verdict for verdict in FAULTS if self.having(verdict)), None)
+        lacking = self.new.collection.status
+        if not self.compared and not lacking and fault not in (WRONG, NOT_NEW, FAILED):
+            return STATUS_BAD_INPUT, "Nothing is comparable"
+        if fault:
+            return FAULTS[fault]
+        return (
+            (lacking, "No pass: some new files cannot be used") if lacking else (0, "No regression")
+        )
+
     def status(self, strict: bool) -> int:
-        if self.having(WRONG):
-            return STATUS_WRONG_RESULT
-        if self.having(SLOWER):
-            return STATUS_TOO_SLOW
-        if not self.compared:
-            return STATUS_BAD_INPUT
-        unjudged = self.having(*PASSED) != self.outcomes
-        return STATUS_FAILURE if self.having(FAILED) or (strict and unjudged) else 0
+        return self._conclusion[0] or (STATUS_FAILURE if strict and self.having(NEW) else 0)
 
     @property
     def headline(self) -> str:
         counts = (f"{len(some)} {v}" for v in GRAVEST_FIRST if (some := self.having(v)))
-        words = {
-            STATUS_WRONG_RESULT: "The answers differ",
-            STATUS_TOO_SLOW: "Regression",
-            STATUS_BAD_INPUT: "Nothing is comparable",
-            STATUS_FAILURE: "Runs that worked in the baseline now fail"
-            if self.having(FAILED)
-            else "No regression found, but not every point could be judged",
-            0: "No regression",
-        }
         return (
-            f"{words[self.status(strict=True)]}. Of {plural(len(self.outcomes), 'point')}: "
+            f"{self._conclusion[1]}. Of {plural(len(self.outcomes), 'point')}: "
             f"{', '.join(counts) or 'none ran'}. The threshold is {100 * self.threshold:g}%."
         )
 
@@ -205,8 +245,8 @@ class Comparison:
                 "Other work took the cores or the GPU, which can mimic or hide a regression": (
                     any(run.found("other_work") for run in old.runs + new.runs)
                 ),
-                "Some repeats failed or are lost, and are left out": any(
-                    side.failed or side.wrong or side.lost for side in (old, new)
+                "Some of the baseline's repeats failed or are lost, and are left out": bool(
+                    old.failed or old.wrong or old.lost
                 ),
             }
             for text in (text for text, holds in doubts.items() if holds):
