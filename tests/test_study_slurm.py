@@ -185,18 +185,24 @@ def test_real_slurm(tmp_path):
         ("min_gcells=1e9", "GCell/s is below 1e+09"),
         ("min_link_gbs=1e9", "link GB/s is below 1e+09"),
         ("min_gcells=1 halostudy=false", "halostudy judged no host"),
+        ("haloapp={folder}/stopped 'settings=grid=32 steps=1e9'", "stopped early by SIGUSR1"),
+        ("'settings=grid=32 analyze=off'", "without analyze=on"),
+        ("haloapp={folder}/fails-last", "exit statuses [1]"),
     ],
 )
 def test_reframe_check(tmp_path, floors, complaint):
     if not shutil.which("reframe"):
         pytest.skip("no reframe: pip install reframe-hpc")
+    haloapp = f'{harness.program("haloapp")} "$@"'
+    script(tmp_path / "fails-last", f"{haloapp}; sleep 1; exit 1")
+    script(tmp_path / "stopped", f"timeout --preserve-status -s USR1 8 {haloapp}")
     files = harness.ROOT / "scripts/reframe"
     command = ["reframe", "-C", files / "one_host.py", "-c", files / "haloapp_check.py", "--run"]
     for setting in (
         f"haloapp={harness.program('haloapp')}",
         "backend=cpu",
         "settings=grid_per_rank=32 steps=20",
-        *floors.split(),
+        *shlex.split(floors.format(folder=tmp_path)),
         "forbidden_findings=none",  # a loaded machine has slow ranks
     ):
         command += ["-S", setting]

@@ -20,6 +20,7 @@ from reframe.core.builtins import (
 import reframe as rfm
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+SAY_STATUS = 'echo "exit status $?"'  # ReFrame itself ignores it
 
 
 @rfm.simple_test
@@ -45,10 +46,12 @@ class HaloappCheck(rfm.RunOnlyRegressionTest):
     @run_after("init")
     def set_command(self):
         words = [f"backend={self.backend}", f"transport={self.transport}", "--json"]
+        self.postrun_cmds = [SAY_STATUS]
         if self.min_gcells or self.min_link_gbs:
             words += ["output=run.h5", "write_fields=off"]
             floors = [f"--min-gcells={self.min_gcells}", f"--min-link-gbs={self.min_link_gbs}"]
-            self.postrun_cmds = [shlex.join([self.halostudy, "report", "run.h5", *floors])]
+            report = shlex.join([self.halostudy, "report", "run.h5", *floors])
+            self.postrun_cmds += [report, SAY_STATUS]
             self.keep_files = ["run.h5", "report*"]
         else:
             words.append("output=none")
@@ -82,12 +85,18 @@ class HaloappCheck(rfm.RunOnlyRegressionTest):
             for finding in self.summary("findings").evaluate()
             if finding["code"] in self.forbidden_findings.split()
         ]
+        statuses = sn.extractall(r"exit status (\d+)$", self.stdout, 1, int)
+        expected = [0] * self.postrun_cmds.count(SAY_STATUS)
+        analysed = self.summary("compute_seconds").evaluate() is not None
         return sn.all(
             [
                 sn.assert_eq(self.summary("verification"), "passed", "verification: {0}"),
                 sn.assert_eq(self.summary("ranks"), self.job.num_tasks, "{0} ranks ran, not {1}"),
+                sn.assert_eq(self.summary("stopped_by"), None, "stopped early by {0}"),
+                sn.assert_true(analysed, "nothing is found slow without analyze=on"),
                 sn.assert_eq(forbidden, [], "findings: {0}"),
                 sn.assert_eq(self.hosts_below_floors(), [], "floors: {0}"),
+                sn.assert_eq(statuses, expected, "exit statuses {0}: see stderr"),
             ]
         )
 
