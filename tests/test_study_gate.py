@@ -84,6 +84,7 @@ FAULTS = {
     "no output": (lambda x: x.file(".h5").unlink(), 1, "missing"),
     "damaged output": (lambda x: x.file(".h5").write_text("?"), 1, "missing"),
     "unchecked": (lambda x: edit(x, verification="skipped", step=7), 1, "inconclusive"),
+    "halos only": (lambda x: edit(x, answer_checked=0, step=7), 1, "inconclusive"),
     "status 3": (lambda x: x.save(Record("failed", "", 3, 1.0, [])), 3, "wrong"),
     "unverified": (lambda x: edit(x, verification="failed"), 3, "wrong"),
 }

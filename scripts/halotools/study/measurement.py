@@ -127,6 +127,13 @@ class Measurement:
         return (self.grid, *held) if any(held) else ()
 
     @property
+    def answer_checked(self) -> bool:
+        """By haloapp itself. Older files say only whether it verified at all."""
+        return bool(
+            self.summary.get("answer_checked", self.summary.get("verification") == "passed")
+        )
+
+    @property
     def created(self) -> str:
         """In UTC; empty if that is not recorded."""
         return self.machine.get("created") or ""

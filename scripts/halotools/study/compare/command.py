@@ -44,5 +44,5 @@ def compare(args: Namespace) -> int:
     if not args.json:
         print(printable(f"Wrote {page.path}, with JSON, JUnit XML and figures beside it."))
     if status == STATUS_BAD_INPUT:
-        raise UserError(f"nothing is comparable: {formats.reasons(last)[0].rstrip('.')}")
+        raise UserError(f"cannot compare: {formats.reasons(last)[0].rstrip('.')}")
     return status

@@ -178,11 +178,8 @@ class Comparison:
         if copies := [run.path.name for run in new.runs if run.identity in self._identities]:
             yield NOT_NEW, f"the baseline has {listing(copies)} too; measure into a new folder"
         yield _shortfall(old, new, self.new.loose)
-        if old and any(
-            run.summary.get("verification") == "skipped" and run.question not in self._answers
-            for run in new.runs
-        ):
-            yield INCONCLUSIVE, "with verify=off and another last step, nothing checked the answer"
+        if old and not all(run.answer_checked or run.question in self._answers for run in new.runs):
+            yield INCONCLUSIVE, "nothing checked the answer, and the baseline ended at another step"
 
     def _wrong_answer(self, entry: Entry) -> str:
         """A problem has one checksum on any rank count, so this needs no counterpart."""
