@@ -32,7 +32,7 @@ class Parser(argparse.ArgumentParser):
 
 def count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 999,999,999")
     return int(text)
 
 
@@ -104,7 +104,8 @@ def _run_arguments(parser: Parser) -> None:
 def _slurm_arguments(parser: Parser) -> None:
     _study_arguments(parser, "srun")
     add = parser.add_argument
-    add("--gpus-per-node", metavar="[TYPE:]N", help="also the default of --ranks-per-node")
+    add("--gpus-per-node", metavar="[TYPE:]N",
+        help="implies backend=cuda, and is the default of --ranks-per-node")  # fmt: skip
     add("--cpus-per-rank", type=count, metavar="N")
     for name in SBATCH_OPTIONS:
         add(f"--{name}", help="as for sbatch")
@@ -135,7 +136,7 @@ def _report_arguments(parser: Parser) -> None:
     add("--min-gcells", type=amount, default=0.0, metavar="RATE",
         help="status 4 if a host has a rank that computes fewer GCell/s")  # fmt: skip
     add("--min-link-gbs", type=amount, default=0.0, metavar="RATE",
-        help="status 4 if a host's fastest link in or out carries fewer GB/s")  # fmt: skip
+        help="status 4 if a host's slowest link carries fewer GB/s")  # fmt: skip
     _page_arguments(parser, REPORT_TITLE)
 
 
@@ -146,7 +147,7 @@ def _compare_arguments(parser: Parser) -> None:
         help="the same; of several, the last is judged and the page shows the trend")  # fmt: skip
     add("--threshold", type=percent, default=5.0, metavar="PERCENT",
         help="status 4 if a point is slower by this and by its noise (default: 5)")  # fmt: skip
-    add("--strict", action="store_true", help="status 1 if some point could not be judged")
+    add("--strict", action="store_true", help="status 1 also if the baseline lacks a point")
     add("--json", action="store_true", help="print the JSON instead of the table")
     add("-o", "--output", type=Path, metavar="PAGE | FOLDER",
         help="default: compare.html in the last study")  # fmt: skip

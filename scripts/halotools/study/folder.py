@@ -3,8 +3,10 @@
 import hashlib
 import itertools
 import json
+import math
 import re
-from dataclasses import asdict, dataclass, field
+import shutil
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ from halotools.units import plural
 DEFINITION, CONFIG_COPY = "study.json", "input.cfg"
 STUDY_VERSION = 1
 DEFAULT_LAUNCHER = "mpirun -np {ranks}"
+MOST_RUNS = 10_000
+MOST_RANKS = 10_000_000  # as in haloapp
 
 Settings = dict[str, str]
 
@@ -42,12 +46,24 @@ def folder_name(varied: Settings) -> str:
 class Record:
     """How one launch ended."""
 
-    status: str  # ok, failed or timeout
+    status: str  # ok, failed, timeout or running
     reason: str
     exit_status: int | None
     wall_seconds: float
     command: list[str]
     launcher: str = ""  # the template
+
+    @property
+    def failed(self) -> bool:
+        return self.status not in ("ok", "running")
+
+    @staticmethod
+    def read(path: Path) -> "Record | None":
+        try:
+            record = Record(**json.loads(path.read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+        return record if _all(str, record.status, record.reason, record.launcher) else None
 
 
 @dataclass(frozen=True)
@@ -58,21 +74,43 @@ class Launch:
     varied: Settings
     ranks: int
     repeat: int
+    attempt: int = 0  # from 1 for an earlier one, which was set aside
 
     @property
     def point(self) -> str:
         """What its repeats have in common, as --only takes it."""
         return f"{self.curve_folder.name}/{self.ranks}"
 
+    @property
+    def _stem(self) -> Path:
+        return self.curve_folder / f"ranks{self.ranks:06d}-repeat{self.repeat}"
+
     def file(self, extension: str) -> Path:
-        return self.curve_folder / f"ranks{self.ranks:06d}-repeat{self.repeat}{extension}"
+        return Path(f"{self._stem}{f'.kept/{self.attempt}' * bool(self.attempt)}{extension}")
+
+    def earlier_attempts(self) -> list["Launch"]:
+        names = {path.stem for path in Path(f"{self._stem}.kept").glob("*")}
+        return [replace(self, attempt=n) for n in sorted(map(int, filter(str.isdecimal, names)))]
+
+    def set_aside(self) -> None:
+        """Makes room for another attempt. Call it with the log locked."""
+        log, record = self.file(".log"), self.record()
+        if record and record.status == "running":  # but the lock was free
+            reason = "halostudy was killed during the run, or its host went down"
+            self.save(replace(record, status="failed", reason=reason))
+        moved = [extension for extension in (".json", ".h5") if self.file(extension).exists()]
+        if not moved and not log.stat().st_size:
+            return
+        last = max((launch.attempt for launch in self.earlier_attempts()), default=0)
+        kept = replace(self, attempt=last + 1)
+        kept.file(".log").parent.mkdir(exist_ok=True)
+        shutil.copyfile(log, kept.file(".log"))  # the lock would move with the file
+        for extension in moved:
+            self.file(extension).rename(kept.file(extension))
+        log.write_bytes(b"")
 
     def record(self) -> Record | None:
-        try:
-            record = Record(**json.loads(self.file(".json").read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
-            return None
-        return record if _all(str, record.status, record.reason, record.launcher) else None
+        return Record.read(self.file(".json"))
 
     def save(self, record: Record) -> None:
         write_file(self.file(".json"), json.dumps(asdict(record), indent=1) + "\n")
@@ -91,7 +129,8 @@ class Launch:
 
     def __str__(self) -> str:
         ranks = plural(self.ranks, "rank")
-        return ", ".join([*setting_words(self.varied), ranks, f"repeat {self.repeat}"])
+        attempt = [f"attempt {self.attempt}"] * bool(self.attempt)
+        return ", ".join([*setting_words(self.varied), ranks, f"repeat {self.repeat}", *attempt])
 
 
 @dataclass
@@ -117,9 +156,14 @@ class Study:
 
         The largest run goes first, because it chooses the curve's transport.
         """
+        runs = self.repeats * len(self.ranks) * math.prod(map(len, self.vary.values()))
+        if runs > MOST_RUNS:
+            raise UserError(f"{self.folder} would have {runs:,} runs; the limit is {MOST_RUNS:,}")
+        if (most := max(self.ranks, default=0)) > MOST_RANKS:
+            raise UserError(f"a run would have {most:,} ranks; the limit is {MOST_RANKS:,}")
         return [
             Launch(self.folder / "runs" / folder_name(varied), varied, ranks, repeat)
-            for repeat in range(1, self.repeats + 1)
+            for repeat in range(1, self.repeats + 1 if runs else 0)
             for ranks in sorted(self.ranks, reverse=True)
             for varied in self.curves()
         ]
@@ -148,7 +192,8 @@ class Study:
                 raise UserError(f"{path} is from a newer halostudy; update these tools")
             stored["config"] = (folder / CONFIG_COPY).read_bytes() if stored["config"] else None
             study = Study(folder, **stored)
-            study.launches()
+            if not study.launches():
+                raise ValueError
             texts = itertools.chain(study.settings.values(), *study.vary.values())
             if not _all(int, *study.ranks) or not _all(str, study.launcher, study.haloapp, *texts):
                 raise TypeError
