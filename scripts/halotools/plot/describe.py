@@ -86,7 +86,7 @@ def caveats(run: Run) -> list[str]:
     """What a reader must know before trusting the run's timings."""
     summary, notes = run.summary, []
     if summary.get("verification") == "failed":
-        notes.append("Verification failed: the field is wrong, so the timings mean nothing.")
+        notes.append("Verification failed: the field is wrong, or short of its tolerance.")
     if summary.get("emulated"):
         link = settings(
             run, [k for k in ("link_latency_us", "link_bandwidth_gbs") if run.config.get(k)]

@@ -65,7 +65,9 @@ def _add_overview(page: Page, run: Run) -> None:
     if effective and copy and config.get("fuse", 1) == config.get("work", 1) == 1:
         tiles.append(("of copy bandwidth", format_percent(effective / copy)))
     tiles.append(("relative residual", format_residual(summary.get("residual"))))
-    tiles.append(("verification", str(summary.get("verification"))))
+    verdict = str(summary.get("verification"))
+    halos_only = verdict == "passed" and not summary.get("answer_checked", True)
+    tiles.append(("verification", "halos only" if halos_only else verdict))
     page.tiles(tile for tile in tiles if tile[1] != NOT_MEASURED)
     if summary.get("seconds_per_step") and summary.get("compute_seconds"):
         page.saved_figure(
