@@ -1,6 +1,6 @@
 # libhalo: the objects that halo.h's calls need, as one object that shows no other symbol.
 
-LIBRARY_CALLS := $(call objects,$(wildcard src/halo/api/*.c) src/analysis/halo_measure.c)
+LIBRARY_CALLS := $(call objects,$(wildcard src/api/*.c))
 LIBRARIES := $(BUILD)/libhalo.a $(BUILD)/libhalo.so $(BUILD)/halo.pc
 # Raised only if a release cannot run the programs that were linked against the last one.
 SONAME := libhalo.so.1

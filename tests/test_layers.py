@@ -7,8 +7,10 @@ import harness
 
 ROWS = [
     "src/haloapp src/halolab src/app/ src/lab/ kernels/lab/",
+    "src/solve/",
     "src/report/ src/io/",
     "src/config/",
+    "src/api/",
     "src/physics/ src/analysis/ kernels/cpu/sweeps/ kernels/cuda/sweeps/",
     "src/halo.h src/halo/",
     "src/device/ kernels/cpu/runtime/ kernels/cuda/runtime/",
@@ -70,7 +72,7 @@ def mentions(sources, pattern):
 
 
 def test_the_engine_knows_neither_the_app_nor_the_equation():
-    engine = under(*" ".join(ROWS[4:]).split(), "src/analysis/")
+    engine = under(*" ".join(ROWS[6:]).split(), "src/analysis/", "src/api/")
     assert not mentions(engine, r'\bConfig\b|\bMPI_COMM_WORLD|"(physics|c\w+/sweeps)/')
 
 

@@ -1,7 +1,7 @@
 // The memory that a run needs, known before any is allocated.
 #pragma once
 
-#include "app/solver.h"
+#include "solve/solver.h"
 
 // One rank's bytes. On the CPU backend both kinds are host memory.
 typedef struct {

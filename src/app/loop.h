@@ -2,9 +2,9 @@
 #pragma once
 
 #include "analysis/results.h"
-#include "app/solver.h"
 #include "app/stop.h"
 #include "device/gpu_meter.h"
+#include "solve/solver.h"
 
 typedef struct Loop Loop;
 

@@ -3,11 +3,11 @@
 #include "app/commands.h"
 #include "app/loop.h"
 #include "app/setup.h"
-#include "app/verify.h"
 #include "app/watchdog.h"
 #include "io/input.h"
 #include "io/output.h"
 #include "report/report.h"
+#include "solve/verify.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -235,7 +235,7 @@ bool run_command(const Comm *world, const Command *command, Error *error) {
         else if (!command->quiet)
             report_print(run.config, &run.split, &run.machine, run.results);
     }
-    solver_free(run.solver);
+    setup_free_solver(run.solver);
     gpu_meter_free(run.meter);
     stop_free(run.stop);
     if (run.results)

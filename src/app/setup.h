@@ -1,7 +1,7 @@
 // Makes the choices that a request leaves open, and refuses those that cannot be honoured.
 #pragma once
 
-#include "app/solver.h"
+#include "solve/solver.h"
 #include "util/permit.h"
 
 // Call before MPI starts: a CUDA-aware library may bind itself to the current GPU.
@@ -17,3 +17,5 @@ Solver *setup_solver(const Config *request, const Machine *machine, const Decomp
 // Collective. The key=value words for running this request with schedule = resident, or nothing if
 // its boxes or the GPUs would not allow that.
 Phrase setup_resident_advice(const Config *request, const Solver *solver);
+
+void setup_free_solver(Solver *solver); // may be NULL

@@ -196,6 +196,11 @@ static bool load_speed(Solver *solver, const Config *config, Error *error) {
     return ok;
 }
 
+void setup_free_solver(Solver *solver) {
+    watchdog_guard(NULL);
+    solver_free(solver);
+}
+
 Solver *setup_solver(const Config *request, const Machine *machine, const Decomposition *split,
                      Permit *permit, Choices *choices, Error *error) {
     if (machine->backend == BACKEND_CUDA && request->cuda_aware == CHOICE_AUTO)
@@ -212,6 +217,6 @@ Solver *setup_solver(const Config *request, const Machine *machine, const Decomp
                    choose_graph(solver, &config, choices, error)) &&
         (config.speed == SPEED_UNIFORM || load_speed(solver, &config, error)))
         return solver;
-    solver_free(solver);
+    setup_free_solver(solver);
     return NULL;
 }

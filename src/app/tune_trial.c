@@ -2,7 +2,7 @@
 
 #include "analysis/statistics.h"
 #include "app/setup.h"
-#include "app/verify.h"
+#include "solve/verify.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -78,7 +78,7 @@ void tune_trial(Candidate *candidate, const Config *config, const Machine *machi
         if (right)
             measure(solver, candidate, rough_seconds);
         candidate->outcome = right ? OUTCOME_PASSED : OUTCOME_FAILED;
-        solver_free(solver);
+        setup_free_solver(solver);
     }
     decomposition_free(&split);
 }

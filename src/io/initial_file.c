@@ -1,7 +1,7 @@
 // Reads the user's own datasets: `initial` and `speed`.
 #include "io/header.h"
 #include "io/input.h"
-#include "io/volume.h"
+#include "io/volume/volume.h"
 
 #include <stdlib.h>
 #include <string.h>

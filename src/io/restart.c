@@ -3,7 +3,7 @@
 #include "io/header.h"
 #include "io/input.h"
 #include "io/snapshots.h"
-#include "io/volume.h"
+#include "io/volume/volume.h"
 
 #include <stdlib.h>
 

@@ -4,7 +4,7 @@
 #include "io/header.h"
 #include "io/sealed_text.h"
 #include "io/snapshots.h"
-#include "io/volume.h"
+#include "io/volume/volume.h"
 #include "util/clock.h"
 
 #include <limits.h>

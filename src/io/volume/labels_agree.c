@@ -1,6 +1,6 @@
 // Whether two volumes lie on the same grid, as far as their coordinates say.
-#include "io/labels.h"
-#include "io/storage.h"
+#include "io/volume/labels.h"
+#include "io/volume/storage.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 // A labelled dimension is the axis that it names. The others take what is left, as [z, y, x].
-#include "io/labels.h"
+#include "io/volume/labels.h"
 
 #include "util/prose.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/results.h"
-#include "app/solver.h"
+#include "solve/solver.h"
 #include "util/permit.h"
 
 // A few real steps on random data, with every ghost checked after each, and one on a field whose

@@ -1,5 +1,5 @@
 // The values are xarray's, to the bit. A cell is missing if xarray or netCDF4 would mask it.
-#include "io/packing.h"
+#include "io/volume/packing.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // Puts values into the solver's fields and takes them out.
-#include "app/solver.h"
 #include "io/input.h"
 #include "physics/initial.h"
+#include "solve/solver.h"
 
 // Where one of config_stored_fields() is.
 typedef struct {

@@ -4,8 +4,8 @@
 
 #include "config/config.h"
 #include "io/field_access.h"
-#include "io/labels.h"
-#include "io/storage.h"
+#include "io/volume/labels.h"
+#include "io/volume/storage.h"
 
 typedef struct {
     const char *path, *name;

@@ -1,4 +1,4 @@
-#include "io/volume.h"
+#include "io/volume/volume.h"
 
 #include "io/staged_file.h"
 #include "util/prose.h"

@@ -1,4 +1,4 @@
-#include "io/labels.h"
+#include "io/volume/labels.h"
 
 #include "io/staged_file.h"
 #include "util/prose.h"

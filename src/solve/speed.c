@@ -1,7 +1,7 @@
 // Turns `speed` into the weights of a second-order equation.
-#include "app/solver.h"
 #include "io/input.h"
 #include "physics/initial.h"
+#include "solve/solver.h"
 
 #include <float.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 // Turns every failure inside the library into a status and a message.
-#include "halo/api/handles.h"
+#include "api/handles.h"
 
 #include <fenv.h>
 

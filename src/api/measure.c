@@ -1,7 +1,7 @@
 // The library's one call that needs the analysis.
 #include "analysis/benchmark.h"
 #include "analysis/statistics.h"
-#include "halo/api/handles.h"
+#include "api/handles.h"
 #include "util/prose.h"
 
 #include <math.h>

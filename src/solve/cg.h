@@ -2,9 +2,9 @@
 // that step and an epilogue. All is collective.
 #pragma once
 
-#include "app/reduction.h"
 #include "config/config.h"
 #include "physics/cg_state.h"
+#include "solve/reduction.h"
 
 // How far the updated residual was from the true one, and how far rounding can have taken it. Both
 // are relative to the norm of f.

@@ -1,4 +1,4 @@
-#include "app/cg.h"
+#include "solve/cg.h"
 
 // Times the lowest residual: above the first an earlier u is kept, and above the second it answers.
 static const double WORSE = 2, FAR_WORSE = 10;

@@ -2,7 +2,7 @@
 // read by one rank and sent to the ranks that own its cells. So every byte is read once, in long
 // runs, and every chunk is decompressed once, whatever the split.
 #include "io/arrays.h"
-#include "io/volume.h"
+#include "io/volume/volume.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 // From the caller's options to a split, a transport and a device, or the reason why not.
+#include "api/handles.h"
 #include "grid/process_grid.h"
-#include "halo/api/handles.h"
 #include "halo/transport/cuda_aware.h"
 #include "util/prose.h"
 

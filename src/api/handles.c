@@ -1,5 +1,5 @@
 // Creating and freeing handles, and binding arrays to them.
-#include "halo/api/handles.h"
+#include "api/handles.h"
 
 #include "util/text.h"
 

@@ -1,5 +1,5 @@
 // The calls that move halos, on the caller's stream and with the caller's kernel.
-#include "halo/api/handles.h"
+#include "api/handles.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "app/maximum.h"
+#include "solve/maximum.h"
 
 static bool reduce_if_due(Epilogue *epilogue, StepMode mode, int steps) {
     Maximum *maximum = (Maximum *)epilogue;

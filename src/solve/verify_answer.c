@@ -1,6 +1,6 @@
 // What is known of each equation's answer, and how far rounding may take a run from it.
-#include "app/verify.h"
 #include "physics/initial.h"
+#include "solve/verify.h"
 
 #include <math.h>
 #include <string.h>

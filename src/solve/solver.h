@@ -1,10 +1,10 @@
 // One rank's field, with the device, kernels and engine that advance it. All is collective.
 #pragma once
 
-#include "app/cg.h"
-#include "app/maximum.h"
 #include "config/options.h"
 #include "io/field_access.h"
+#include "solve/cg.h"
+#include "solve/maximum.h"
 
 // Fields travel to and from the host through a buffer of at most this size.
 enum { STAGING_BYTES = 16 << 20 };

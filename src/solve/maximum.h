@@ -2,7 +2,7 @@
 // would.
 #pragma once
 
-#include "app/reduction.h"
+#include "solve/reduction.h"
 
 typedef struct {
     Epilogue epilogue;

@@ -1,6 +1,4 @@
-#include "app/solver.h"
-
-#include "app/watchdog.h"
+#include "solve/solver.h"
 
 #include <stdlib.h>
 
@@ -110,7 +108,6 @@ void solver_free(Solver *solver) {
     if (!solver)
         return;
     reduction_free(solver->reduction);
-    watchdog_guard(NULL);
     engine_free(solver->engine);
     for (int level = 0; level < 2; level++)
         solver->device->release(solver->device, MEMORY_DEVICE, solver->field[level]);

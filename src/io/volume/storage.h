@@ -2,7 +2,7 @@
 // no error. Nothing here is collective. An error's text follows the dataset's name.
 #pragma once
 
-#include "io/packing.h"
+#include "io/volume/packing.h"
 
 // Told of each HDF5 file that holds some of the cells.
 typedef void FileVisitor(const char *path);

@@ -1,4 +1,4 @@
-#include "app/reduction.h"
+#include "solve/reduction.h"
 
 #include "util/wait.h"
 

@@ -1,4 +1,4 @@
-#include "app/verify.h"
+#include "solve/verify.h"
 
 #include "physics/initial.h"
 

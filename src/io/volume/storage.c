@@ -1,4 +1,4 @@
-#include "io/storage.h"
+#include "io/volume/storage.h"
 
 #include "io/records.h"
 #include "io/staged_file.h"
