@@ -113,37 +113,33 @@ static bool check_boxes(const Decomposition *split, const HaloOptions *options, 
             return REFUSE("process_grid[%d] is %d, but there are %d boxes along %c", axis,
                           options->process_grid[axis], parts, "xyz"[axis]);
         for (const int64_t *cut = split->cuts[axis]; cut < split->cuts[axis] + parts; cut++) {
-            if (cut[1] == cut[0])
+            const long long cells = cut[1] - cut[0];
+            if (!cells)
                 return REFUSE("%d ranks along %c are more than its %lld cells; use fewer ranks",
-                              parts, "xyz"[axis], (long long)options -> grid[axis]);
-            if (cut[1] - cut[0] < options->depth[axis])
+                              parts, "xyz"[axis], (long long)split -> domain.grid[axis]);
+            if (!box_is_thick_enough(&split->domain, axis, cells))
                 return REFUSE("the halo is deeper than a rank's box: depth %d, but a box is %lld "
-                              "thick along %c; "
-                              "use fewer ranks along it, or a larger grid",
-                              options->depth[axis], (long long)(cut[1] - cut[0]), "xyz"[axis]);
+                              "thick along %c; use fewer ranks along it, or a larger grid",
+                              options->depth[axis], cells, "xyz"[axis]);
         }
     }
     return true;
 }
 
-// The cheapest split that fits or, so that check_boxes() can say why none does, the cheapest.
+// Even a split that does not fit is made, so that check_boxes() can say why.
 static bool split_evenly(Halo *halo, const Domain *domain, const HaloOptions *options,
                          Error *error) {
     const int32_t *asked = options->process_grid;
     const int64_t wanted[AXES] = {asked[AXIS_X], asked[AXIS_Y], asked[AXIS_Z]};
     int count = 0;
-    ProcessGrid *list =
+    ProcessGrid *best =
         process_grids_rated(domain, false, wanted, halo->machine.comm.ranks, &count);
-    const ProcessGrid *best = NULL;
-    for (const ProcessGrid *grid = list; grid < list + count; grid++)
-        if (grid->asked && (!best || grid->fits > best->fits))
-            best = grid;
-    const bool found = best != NULL;
+    const bool found = best->asked;
     if (found) {
         halo->split = decomposition_even(domain, best->parts);
         place_in_blocks(&halo->split, halo->machine.host_of_rank);
     }
-    free(list);
+    free(best);
     return found || REFUSE("process_grid %s does not fit %d ranks", text_triple(wanted).text,
                            halo->machine.comm.ranks);
 }

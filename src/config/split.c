@@ -10,18 +10,6 @@ static bool weak_scaling(const Config *config) {
     return config->grid_per_rank[AXIS_X] > 0;
 }
 
-static int64_t thinnest_box(const Config *config, const int64_t parts[AXES], int axis) {
-    return weak_scaling(config) ? config->grid_per_rank[axis] : config->grid[axis] / parts[axis];
-}
-
-static int thinnest_axis(const Config *config, const int64_t parts[AXES]) {
-    int thinnest = AXIS_X;
-    for (int axis = AXIS_Y; axis < AXES; axis++)
-        if (thinnest_box(config, parts, axis) < thinnest_box(config, parts, thinnest))
-            thinnest = axis;
-    return thinnest;
-}
-
 static void refuse_rank_count(const Config *config, int ranks, const int64_t *workable,
                               Error *error) {
     double product = 1;
@@ -46,12 +34,12 @@ static void refuse_rank_count(const Config *config, int ranks, const int64_t *wo
                   product == 1 ? "" : "s", ranks, workable ? text_triple(workable).text : "auto");
 }
 
-static void refuse_thin_box(const Config *config, const int64_t parts[AXES],
-                            const int64_t *workable, Error *error) {
-    const int axis = thinnest_axis(config, parts), depth = config_halo_depth(config);
+static void refuse_thin_box(const Config *config, const ProcessGrid *grid, const int64_t *workable,
+                            Error *error) {
+    const int axis = grid->thinnest_axis, depth = config_halo_depth(config);
     const int radius = stencil_radius(config->stencil);
     const bool cut = !weak_scaling(config) && config->grid[axis] >= depth;
-    const int64_t enough = weak_scaling(config) ? depth : depth * parts[axis];
+    const int64_t enough = weak_scaling(config) ? depth : depth * grid->parts[axis];
     Phrase other = {""};
     if (workable)
         other = text_format("process_grid = %s, ", text_triple(workable).text);
@@ -62,7 +50,7 @@ static void refuse_thin_box(const Config *config, const int64_t parts[AXES],
         error,
         "the halo is deeper than a rank's box: depth %d, but split %s leaves a box %" PRId64
         " thick along %c; use %s%s%s%s of at least %" PRId64 " along %c",
-        depth, text_triple(parts).text, thinnest_box(config, parts, axis), "xyz"[axis], other.text,
+        depth, text_triple(grid->parts).text, grid->thinnest, "xyz"[axis], other.text,
         depth > config->fuse * radius ? "a smaller halo_depth, "
         : config->fuse > 1            ? "a smaller fuse, "
                                       : "",
@@ -79,19 +67,17 @@ int config_process_grids(const Config *config, int ranks, int64_t (*found)[AXES]
     ProcessGrid *list =
         process_grids_rated(&domain, weak_scaling(config), config->process_grid, ranks, &count);
 
-    const int64_t *asked = NULL, *workable = NULL; // the cheapest of each
+    const int64_t *workable = NULL; // the best that fits, even if another was asked for
     for (const ProcessGrid *grid = list; grid < list + count && chosen < most; grid++) {
         if (grid->fits && !workable)
             workable = grid->parts;
-        if (grid->asked && !asked)
-            asked = grid->parts;
         if (grid->asked && grid->fits)
             memcpy(found[chosen++], grid->parts, sizeof *found);
     }
-    if (!asked)
+    if (!list->asked)
         refuse_rank_count(config, ranks, workable, error);
-    else if (!chosen)
-        refuse_thin_box(config, asked, workable, error);
+    else if (!list->fits)
+        refuse_thin_box(config, list, workable, error);
     free(list);
     return chosen;
 }

@@ -43,8 +43,12 @@ static double exchange_cost(const Domain *domain, const int64_t parts[AXES]) {
 }
 
 // Among equals, cut z before y before x: rows stay long, and boxes contiguous in the output.
-static int cheaper_first(const void *first, const void *second) {
+static int best_first(const void *first, const void *second) {
     const ProcessGrid *a = first, *b = second;
+    if (a->asked != b->asked)
+        return b->asked - a->asked;
+    if (a->fits != b->fits)
+        return b->fits - a->fits;
     if (fabs(a->cost - b->cost) > 1e-12 * a->cost)
         return a->cost < b->cost ? -1 : 1;
     const int axis = a->parts[AXIS_X] != b->parts[AXIS_X] ? AXIS_X : AXIS_Y;
@@ -63,9 +67,13 @@ ProcessGrid *process_grids_rated(const Domain *domain, bool per_rank, const int6
         for (int axis = 0; axis < AXES; axis++) {
             const int64_t thinnest = domain->grid[axis] / (per_rank ? 1 : parts[axis]);
             grid->asked &= !wanted[axis] || wanted[axis] == parts[axis];
-            grid->fits &= thinnest >= larger(domain->depth[axis], 1);
+            grid->fits &= box_is_thick_enough(domain, axis, thinnest);
+            if (axis == AXIS_X || thinnest < grid->thinnest) {
+                grid->thinnest_axis = axis;
+                grid->thinnest = thinnest;
+            }
         }
     }
-    qsort(list, (size_t)*count, sizeof *list, cheaper_first);
+    qsort(list, (size_t)*count, sizeof *list, best_first);
     return list;
 }

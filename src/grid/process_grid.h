@@ -7,11 +7,19 @@ typedef struct {
     int64_t parts[AXES];
     double cost;
     bool asked; // agrees with every count in `wanted` that is not 0
-    bool fits;  // no box is empty, or thinner than the halo is deep
+    bool fits;  // every box is thick enough
+    int thinnest_axis;
+    int64_t thinnest; // the cells of the thinnest box along it
 } ProcessGrid;
 
-// Every way to arrange the ranks, to be freed. process_grids_rated() puts the cheapest exchange
-// first. With `per_rank`, the domain's grid is one rank's box, and the most cubic comes first.
+// No box may be empty, or thinner than the halo is deep.
+static inline bool box_is_thick_enough(const Domain *domain, int axis, int64_t cells) {
+    return cells >= larger(domain->depth[axis], 1);
+}
+
+// Every way to arrange the ranks, to be freed. process_grids_rated() puts the best first: it is
+// asked for if any is, fits if any of those does, and has the cheapest exchange. With `per_rank`,
+// the domain's grid is one rank's box, and the most cubic counts as the cheapest.
 ProcessGrid *process_grids(int ranks, int *count);
 ProcessGrid *process_grids_rated(const Domain *domain, bool per_rank, const int64_t wanted[AXES],
                                  int ranks, int *count);
