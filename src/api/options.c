@@ -13,6 +13,7 @@ _Static_assert(HALO_DIRICHLET == (int)BOUNDARY_DIRICHLET && HALO_NEUMANN == (int
                    HALO_OPEN == (int)BOUNDARY_OPEN,
                "a boundary is passed on as it is");
 _Static_assert(HALO_AXES == (int)ROUTING_AXES, "so is the exchange");
+_Static_assert(HALO_YES == (int)CHOICE_ON && HALO_NO == (int)CHOICE_OFF, "and cuda_aware");
 
 // The first release's options end here, and no later release's are shorter.
 enum { FIRST_SIZE = offsetof(HaloOptions, peer_timeout) + sizeof(double), LARGEST_SIZE = 4096 };
@@ -179,34 +180,41 @@ static bool use_gpu(Machine *machine, Error *error) {
     return true;
 }
 
-static bool choose_transport(Halo *halo, const HaloOptions *options, Error *error) {
-    const bool on_gpu = options->memory == HALO_DEVICE;
-    const bool mpi_reads =
-        !on_gpu || options->cuda_aware == HALO_YES ||
-        (options->cuda_aware == HALO_AUTO && cuda_aware_claimed(&halo->machine.comm));
-    TransportKind kind = (TransportKind)text_find(options->transport, TRANSPORT_NAMES);
-    if (kind == TRANSPORT_AUTO)
-        kind = mpi_reads ? TRANSPORT_MPI : TRANSPORT_STAGED;
-    const char *name = TRANSPORT_NAMES[kind];
-    if (transport_has(kind, TRANSPORT_IS_DIRECT) && !on_gpu)
+static bool check_request(Request request, const HaloOptions *options, Error *error) {
+    const char *name = TRANSPORT_NAMES[request.transport];
+    switch (request_obstacle(request)) {
+    case TRANSPORT_LACKS_GPU:
         return REFUSE("transport %s needs memory = HALO_DEVICE", name);
-    if (transport_has(kind, TRANSPORT_IS_DIRECT) &&
-        (options->link_latency_us > 0 || options->link_bandwidth_gbs > 0))
+    case RESERVE_LACKS_GPU:
+        return REFUSE("reserve_sms: only a GPU has multiprocessors to reserve");
+    case LINK_LACKS_HOST:
         return REFUSE("a link is emulated on the host, which transport %s leaves out", name);
-    if (transport_has(kind, TRANSPORT_NEEDS_CUDA_AWARE) && !mpi_reads)
+    case MPI_LACKS_CUDA:
         return REFUSE("transport %s hands device pointers to MPI, but %s is not CUDA-aware%s; use "
                       "transport staged",
                       name, mpi_version(),
                       options->cuda_aware == HALO_NO
                           ? " according to cuda_aware"
                           : " by its own account (cuda_aware = HALO_YES overrides that)");
-    halo->transport = kind;
+    case NO_OBSTACLE:
+        break;
+    }
+    return true;
+}
+
+static bool choose_transport(Halo *halo, const HaloOptions *options, Error *error) {
+    const Request request = {
+        halo->machine.backend, (TransportKind)text_find(options->transport, TRANSPORT_NAMES),
+        cuda_aware_choose(&halo->machine, (Choice)options->cuda_aware),
+        options->link_latency_us > 0 || options->link_bandwidth_gbs > 0, (int)options->reserve_sms};
+    halo->transport =
+        request.transport == TRANSPORT_AUTO ? request_usual_transport(request) : request.transport;
     halo->settings = (EngineSettings){.fuse = 1,
                                       .work = 1,
-                                      .mpi_reads_device = mpi_reads,
+                                      .mpi_reads_device = request_mpi_reads_device(request),
                                       .link_latency_us = options->link_latency_us,
                                       .link_bandwidth_gbs = options->link_bandwidth_gbs};
-    return true;
+    return check_request(request, options, error);
 }
 
 bool options_apply(Halo *halo, const HaloOptions *given, Error *error) {

@@ -82,25 +82,6 @@ static bool find_gpus(const Config *request, Machine *machine, Error *error) {
                      machine->why_cpu);
 }
 
-static bool check_cpu_request(const Config *request, const Machine *machine, Error *error) {
-    const char *why = *machine->why_cpu ? machine->why_cpu : "backend = cpu";
-    if (transport_has(request->transport, TRANSPORT_IS_DIRECT))
-        return config_refuse(request, KEY_TRANSPORT, error,
-                             "%s needs GPUs, and this run is on the CPU (%s); use mpi, staged or "
-                             "auto",
-                             TRANSPORT_NAMES[request->transport], why);
-    if (request->graph == CHOICE_ON)
-        return config_refuse(request, KEY_GRAPH, error,
-                             "a CUDA graph needs a GPU, and this run is on the CPU (%s); use auto "
-                             "or off",
-                             why);
-    if (request->reserve_sms)
-        return config_refuse(
-            request, KEY_RESERVE_SMS, error,
-            "only a GPU has multiprocessors, and this run is on the CPU (%s); use 0", why);
-    return comm_agree(&machine->comm, simd_check(error), error);
-}
-
 static CoreClaim openmp_claim(void) {
     // The runtime ignores a value that it cannot read, and would then take every core.
     const char *text = getenv("OMP_NUM_THREADS");
@@ -122,7 +103,10 @@ bool setup_backend(const Config *request, Machine *machine, Choices *choices, Er
     if (request->backend != BACKEND_CPU && !find_gpus(request, machine, error))
         return false;
     choices->backend = machine->backend;
-    if (machine->backend == BACKEND_CPU && !check_cpu_request(request, machine, error))
+    const Config config = config_as_run(request, choices);
+    const Phrase why = text_format("and this run is on the CPU (%s)", machine->why_cpu);
+    if (machine->backend == BACKEND_CPU && (!config_check_cpu(&config, why.text, error) ||
+                                            !comm_agree(&machine->comm, simd_check(error), error)))
         return false;
     CoreClaim claim = openmp_claim();
     if (machine->backend == BACKEND_CUDA)

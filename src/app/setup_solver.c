@@ -93,7 +93,6 @@ static bool try_transport(Solver *solver, const Config *config, TransportKind ki
 static bool run_trials(Solver *solver, const Config *config, Permit *permit, TransportKind *choice,
                        Error *error) {
     double *mpi = &solver->trial_mpi_seconds, *staged = &solver->trial_staged_seconds;
-    *choice = TRANSPORT_MPI;
     // Its first exchange shows `permit` how long a trial would be.
     if (!use_transport(solver, config, TRANSPORT_MPI, error))
         return false;
@@ -116,8 +115,7 @@ static bool run_trials(Solver *solver, const Config *config, Permit *permit, Tra
 static bool choose_transport(Solver *solver, const Config *config, Permit *permit, Choices *choices,
                              Error *error) {
     const EngineOptions *options = &engine_info(solver->engine)->options;
-    const bool mpi_reads_device = options->settings.mpi_reads_device;
-    if (transport_has(config->transport, TRANSPORT_NEEDS_CUDA_AWARE) && !mpi_reads_device)
+    if (request_obstacle(config_request(config)) == MPI_LACKS_CUDA)
         return config_refuse(config, KEY_TRANSPORT, error,
                              "%s hands device pointers to MPI, but %s is not CUDA-aware%s. %s",
                              TRANSPORT_NAMES[config->transport], mpi_version(),
@@ -130,8 +128,9 @@ static bool choose_transport(Solver *solver, const Config *config, Permit *permi
     if (!decomposition_sends(options->split)) // nothing to choose, so `auto` stays open
         return use_transport(solver, config, TRANSPORT_MPI, error);
 
-    choices->transport = TRANSPORT_STAGED;
-    if (mpi_reads_device && !run_trials(solver, config, permit, &choices->transport, error))
+    choices->transport = request_usual_transport(config_request(config));
+    if (options->settings.mpi_reads_device &&
+        !run_trials(solver, config, permit, &choices->transport, error))
         return false;
     return use_transport(solver, config, choices->transport, error);
 }
@@ -203,8 +202,7 @@ void setup_free_solver(Solver *solver) {
 
 Solver *setup_solver(const Config *request, const Machine *machine, const Decomposition *split,
                      Permit *permit, Choices *choices, Error *error) {
-    if (machine->backend == BACKEND_CUDA && request->cuda_aware == CHOICE_AUTO)
-        choices->cuda_aware = cuda_aware_claimed(&machine->comm) ? CHOICE_ON : CHOICE_OFF;
+    choices->cuda_aware = cuda_aware_choose(machine, request->cuda_aware);
     const Config config = config_as_run(request, choices);
     Solver *solver = footprint_fits(&config, machine, split, error)
                          ? solver_create(&config, machine, split, error)

@@ -1,7 +1,7 @@
 // The settings of a run. One table of keys drives parsing, ranges, --help, JSON and HDF5.
 #pragma once
 
-#include "device/device.h"
+#include "halo/request.h"
 #include "halo/settings.h"
 #include "physics/vectors.h"
 #include "util/text.h"
@@ -10,7 +10,6 @@
 enum { PATH_BYTES = 4096, CONFIG_MAX_BYTES = 1 << 20, CONFIG_MAX_LINE_BYTES = 4096 };
 enum { MAX_STEPS = 1000000000, MAX_RANKS = 10000000, MAX_DEPTH = 16, MAX_VARIABLES = 64 };
 
-typedef enum { CHOICE_AUTO, CHOICE_ON, CHOICE_OFF } Choice;
 typedef enum { RESTART_NONE, RESTART_AUTO, RESTART_FILE } Restart;
 
 typedef enum {
@@ -146,6 +145,9 @@ bool config_read_bytes(Config *config, const char *bytes, size_t size, Error *er
 // Refuses keys that contradict each other.
 bool config_validate(const Config *config, Error *error);
 
+// Refuses what needs a GPU, if `backend` is cpu. `why` goes into the message, after a comma.
+bool config_check_cpu(const Config *config, const char *why, Error *error);
+
 // Sets schedule = resident, and the default of each key that does not go with it. Returns those
 // changes as key=value words, or nothing if the same problem cannot run that way.
 Phrase config_make_resident(Config *config);
@@ -201,6 +203,11 @@ static inline bool config_is_unlimited(const Config *config) {
 
 static inline bool config_emulates_link(const Config *config) {
     return config->link_latency_us > 0 || config->link_bandwidth_gbs > 0;
+}
+
+static inline Request config_request(const Config *config) {
+    return (Request){config->backend, config->transport, config->cuda_aware,
+                     config_emulates_link(config), config->reserve_sms};
 }
 
 // The key to blame for the problem's size, and for the emulated link.

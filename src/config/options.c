@@ -55,8 +55,7 @@ EngineSettings config_engine_settings(const Config *config) {
                             .most_fuse = config_most_fuse(config),
                             .radius = stencil_radius(config->stencil),
                             .work = config->work,
-                            .mpi_reads_device =
-                                config->backend == BACKEND_CPU || config->cuda_aware == CHOICE_ON,
+                            .mpi_reads_device = request_mpi_reads_device(config_request(config)),
                             .link_latency_us = config->link_latency_us,
                             .link_bandwidth_gbs = config->link_bandwidth_gbs,
                             .ipc_ranks = config->ipc_ranks,

@@ -25,19 +25,23 @@ static bool check_problem(const Config *config, Error *error) {
                              error);
 }
 
+bool config_check_cpu(const Config *config, const char *why, Error *error) {
+    const Obstacle obstacle = request_obstacle(config_request(config));
+    if (obstacle == TRANSPORT_LACKS_GPU)
+        return config_refuse(config, KEY_TRANSPORT, error, "%s needs a GPU, %s; use mpi or staged",
+                             TRANSPORT_NAMES[config->transport], why);
+    if (config->backend == BACKEND_CPU && config->graph == CHOICE_ON)
+        return config_refuse(config, KEY_GRAPH, error,
+                             "a CUDA graph needs a GPU, %s; use auto or off", why);
+    return obstacle != RESERVE_LACKS_GPU ||
+           config_refuse(config, KEY_RESERVE_SMS, error,
+                         "only a GPU has multiprocessors, %s; use 0", why);
+}
+
 static bool check_transport(const Config *config, Error *error) {
     const char *transport = config_word(KEY_TRANSPORT, config->transport);
     const bool direct = transport_has(config->transport, TRANSPORT_IS_DIRECT);
     const bool graph = config->graph == CHOICE_ON;
-    if (config->backend == BACKEND_CPU && direct)
-        return config_refuse(config, KEY_TRANSPORT, error,
-                             "%s needs a GPU, but backend is cpu; use mpi or staged", transport);
-    if (config->backend == BACKEND_CPU && graph)
-        return config_refuse(config, KEY_GRAPH, error,
-                             "a CUDA graph needs a GPU, but backend is cpu; use auto or off");
-    if (config->backend == BACKEND_CPU && config->reserve_sms)
-        return config_refuse(config, KEY_RESERVE_SMS, error,
-                             "only a GPU has multiprocessors, but backend is cpu; use 0");
     if (graph && config_reduces(config))
         return config_refuse(config, KEY_GRAPH, error,
                              "global reductions need the host, so no graph can hold the step; use "
@@ -47,7 +51,8 @@ static bool check_transport(const Config *config, Error *error) {
                              "transport = %s needs the host in every step, so no graph can hold "
                              "it; use transport = ipc, nccl or nvshmem, or graph = auto",
                              transport);
-    if (config_emulates_link(config) && (direct || graph))
+    if (request_obstacle(config_request(config)) == LINK_LACKS_HOST ||
+        (graph && config_emulates_link(config)))
         return config_refuse(config, config_link_key(config), error,
                              "a link is emulated on the host, which %s%s leaves out; use "
                              "transport = mpi or staged with no graph, or remove this key",
@@ -127,6 +132,6 @@ static bool check_output(const Config *config, Error *error) {
 
 bool config_validate(const Config *config, Error *error) {
     return config_check_equation(config, error) && check_problem(config, error) &&
-           check_resident(config, error) && check_transport(config, error) &&
-           check_output(config, error);
+           check_resident(config, error) && config_check_cpu(config, "but backend is cpu", error) &&
+           check_transport(config, error) && check_output(config, error);
 }

@@ -130,8 +130,6 @@ double mps_thread_percentage(const RankInfo *own) {
 }
 
 static bool reserve_sms(const Machine *machine, Device *device, int count, Error *error) {
-    if (!device->reserve_sms)
-        return error_set(error, STATUS_BAD_INPUT, "only a GPU has multiprocessors to reserve");
     if (mps_thread_percentage(&machine->own) < 100)
         return error_set(error, STATUS_BAD_INPUT,
                          "with CUDA_MPS_ACTIVE_THREAD_PERCENTAGE set, MPS may run the bulk kernel "

@@ -44,7 +44,7 @@ double machine_busy_seconds(const Machine *machine, double begin, double end);
 Device *machine_create_device(const Machine *machine, Priority priority, bool sends_messages,
                               double peer_timeout);
 
-// Collective. Keeps a new device's bulk lane off `count` multiprocessors, which may be 0.
+// Collective. Keeps a new device's bulk lane off `count` multiprocessors: 0 unless it is a GPU.
 bool machine_reserve_sms(const Machine *machine, Device *device, int count, Error *error);
 
 // The share of its GPU's threads that MPS lets this rank use, as far as its environment tells.

@@ -20,6 +20,8 @@ static bool claimed_here(void) {
 #endif
 }
 
-bool cuda_aware_claimed(const Comm *comm) {
-    return !comm_any(comm, !claimed_here());
+Choice cuda_aware_choose(const Machine *machine, Choice asked) {
+    if (machine->backend != BACKEND_CUDA || asked != CHOICE_AUTO)
+        return asked;
+    return comm_any(&machine->comm, !claimed_here()) ? CHOICE_OFF : CHOICE_ON;
 }
