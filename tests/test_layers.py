@@ -60,10 +60,18 @@ def test_calls():
     table = harness.run_command(["nm", "-gAP", *objects], harness.ROOT).stdout
     entries = [(objects[path], *rest) for path, *rest in re.findall(r"(.*): (\S+) (\S)", table)]
     home = {symbol: name for name, symbol, kind in entries if kind in "TDRB"}
+    owners = {
+        symbol: {name.removesuffix(".h") + ".c"}
+        for name in SOURCES
+        if name.endswith(".h") and name not in ("src/config/config.h", "src/solve/solver.h")
+        for symbol in re.findall(r"^\w.*?(\w+)\(", SOURCES[name], re.MULTILINE)
+    }
     uses = {name: set() for name in objects.values()}
     for name, symbol, kind in entries:
         if kind == "U" and symbol in home:
             uses[name].add(home[symbol])
+            # To call what X.h declares is to use X.c, wherever the function lies.
+            uses[name] |= owners.get(symbol, set()) & set(uses) - {name}
     assert_points_down(uses)
 
 

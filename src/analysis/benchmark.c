@@ -9,15 +9,48 @@ static double within(double value, double least, double most) {
     return fmax(least, fmin(value, most));
 }
 
+// The clock runs from when all ranks are ready until this rank's lanes are idle.
+static Interval run(const Benchmark *benchmark) {
+    const double begin = engine_start_timing(benchmark->engine, benchmark->mode.parts);
+    benchmark->queue(benchmark);
+    engine_drain(benchmark->engine);
+    return (Interval){begin, clock_now()};
+}
+
+static void queue_steps(const Benchmark *benchmark) {
+    engine_advance_as(benchmark->engine, benchmark->mode, benchmark->repeats);
+}
+
+Benchmark benchmark_of_steps(Engine *engine, StepMode mode) {
+    return (Benchmark){engine, queue_steps, mode, .least = 1, .most = INT64_MAX};
+}
+
+double benchmark_once(Benchmark benchmark, int64_t repeats) {
+    benchmark.repeats = repeats;
+    const Interval time = run(&benchmark);
+    return comm_max(&engine_info(benchmark.engine)->comm, time.end - time.begin) / (double)repeats;
+}
+
+int benchmark_series(Benchmark benchmark, Series series, double guess, double seconds[]) {
+    int done = 0;
+    for (double spent = 0;
+         done < series.timings && spent < series.budget && permit_allows(benchmark.permit);) {
+        const double wanted =
+            within(series.seconds / guess, (double)benchmark.least, (double)benchmark.most);
+        const int64_t repeats =
+            series.multiple * (int64_t)series.round(wanted / (double)series.multiple);
+        guess = seconds[done++] = benchmark_once(benchmark, repeats);
+        spent += guess * (double)repeats;
+    }
+    return done;
+}
+
 Timing benchmark_time(Benchmark *benchmark) {
     if (!permit_allows(benchmark->permit))
         return (Timing){NAN, NAN, NAN};
-    const double start = engine_start_timing(benchmark->engine, benchmark->mode.parts);
-    benchmark->queue(benchmark);
-    engine_drain(benchmark->engine);
-    const double end = clock_now(), own = end - start, repeats = (double)benchmark->repeats;
-    const double all =
-        machine_busy_seconds(engine_info(benchmark->engine)->options.machine, start, end);
+    const Interval time = run(benchmark);
+    const double own = time.end - time.begin, repeats = (double)benchmark->repeats;
+    const double all = machine_busy_seconds(engine_info(benchmark->engine)->options.machine, time);
     if (all < TIMING_SECONDS / 2 || all > TIMING_SECONDS * 2)
         // An even count, since two neighbours may take turns at being early.
         benchmark->repeats = (int64_t)within(2 * ceil(repeats * TIMING_SECONDS / all / 2),

@@ -1,4 +1,5 @@
-// The short measurements behind analysis.h. Collective: every rank takes the same decisions.
+// Every short timing: of the analysis, the trials, --tune and halo_measure. Collective: every rank
+// takes the same decisions.
 #pragma once
 
 #include "analysis/analysis.h"
@@ -10,7 +11,8 @@ struct Benchmark {
     void (*queue)(const Benchmark *benchmark); // queues `repeats` of it
     StepMode mode;                             // for steps
     int64_t least, most, repeats;
-    Permit *permit; // once it refuses, timings are NAN
+    Permit *permit;      // once it refuses, timings are NAN
+    const void *context; // for `queue`
 };
 
 typedef struct {
@@ -23,6 +25,23 @@ typedef struct {
 static inline Lane benchmark_baseline_lane(const Device *device) {
     return device->reserved_sms ? LANE_BOUNDARY : LANE_BULK;
 }
+
+// Each repeat is one step.
+Benchmark benchmark_of_steps(Engine *engine, StepMode mode);
+
+// One timing of that many repeats. Seconds per repeat on the slowest rank.
+double benchmark_once(Benchmark benchmark, int64_t repeats);
+
+// Timings in a row, as benchmark_once() takes them. The time of each sets the length of the next.
+typedef struct {
+    int timings;             // at most
+    double seconds, budget;  // of each; after which none begins
+    int64_t multiple;        // of the repeats,
+    double (*round)(double); // which `floor` or `ceil` takes them to
+} Series;
+
+// `guess` is the seconds of a repeat, for the first timing. Returns how many it took.
+int benchmark_series(Benchmark benchmark, Series series, double guess, double seconds[]);
 
 // Warms the work up, and sets `repeats` so that a timing lasts about 10 ms.
 Benchmark benchmark_calibrated(Benchmark benchmark);

@@ -19,8 +19,8 @@ enum { CLOCK_READINGS = 8 };
 static Timeline trace_steps(Engine *engine, StepMode mode, int steps) {
     engine_drain(engine);
     trace_start(mode.trace);
-    engine_time(engine, mode,
-                (int64_t)(SKIPPED_STEPS + steps) * engine_info(engine)->options.settings.fuse);
+    benchmark_once(benchmark_of_steps(engine, mode),
+                   (int64_t)(SKIPPED_STEPS + steps) * engine_info(engine)->options.settings.fuse);
     Timeline timeline = {0};
     timeline.spans = trace_collect(mode.trace, &timeline.count);
     timeline_keep(&timeline, SKIPPED_STEPS, steps);

@@ -36,11 +36,6 @@ Interval timeline_extent(const Timeline *timeline, int step) {
     return extent_of(timeline, step, PHASES);
 }
 
-static int earlier_first(const void *left, const void *right) {
-    const double a = ((const Interval *)left)->begin, b = ((const Interval *)right)->begin;
-    return (a > b) - (a < b);
-}
-
 double timeline_phase_seconds(const Timeline *timeline, int step, Phase phase) {
     Interval *open = allocate((size_t)timeline->count, sizeof *open);
     size_t count = 0;
@@ -48,12 +43,7 @@ double timeline_phase_seconds(const Timeline *timeline, int step, Phase phase) {
         if (span->phase == phase)
             open[count++] = (Interval){span->begin, span->end};
     }
-    qsort(open, count, sizeof *open, earlier_first);
-    double seconds = 0, covered_to = -INFINITY;
-    for (size_t i = 0; i < count; i++) {
-        seconds += fmax(0, open[i].end - fmax(open[i].begin, covered_to));
-        covered_to = fmax(covered_to, open[i].end);
-    }
+    const double seconds = intervals_cover(open, count);
     free(open);
     return seconds;
 }

@@ -15,10 +15,6 @@ enum { MAX_TRACED_STEPS = 8 };
 void timeline_keep(Timeline *timeline, int first, int steps);
 
 // From the first begin to the last end in one exchange; NAN if it has no span.
-typedef struct {
-    double begin, end;
-} Interval;
-
 Interval timeline_extent(const Timeline *timeline, int step);
 
 // For how long any span of the phase is open in that exchange.

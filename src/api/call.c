@@ -1,5 +1,5 @@
 // Turns every failure inside the library into a status and a message.
-#include "api/handles.h"
+#include "api/api_private.h"
 
 #include <fenv.h>
 

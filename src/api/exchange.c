@@ -1,5 +1,5 @@
 // The calls that move halos, on the caller's stream and with the caller's kernel.
-#include "api/handles.h"
+#include "api/api_private.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,12 +1,10 @@
 // Creating and freeing handles, and binding arrays to them.
-#include "api/handles.h"
+#include "api/api_private.h"
 
 #include "util/text.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-#define REFUSE(...) error_set(error, STATUS_BAD_INPUT, __VA_ARGS__)
 
 enum { STAGING_BYTES = 1 << 20 }; // for halo_check
 

@@ -1,7 +1,7 @@
 // The library's one call that needs the analysis.
 #include "analysis/benchmark.h"
 #include "analysis/statistics.h"
-#include "api/handles.h"
+#include "api/api_private.h"
 #include "util/prose.h"
 
 #include <math.h>
@@ -50,13 +50,9 @@ static char *share_findings(const Comm *comm, const Results *results, const char
 }
 
 // As the caller would run them, so with the hand-over to and from its stream.
-static double time_steps(const Call *call, int steps) {
-    Engine *engine = call->set->engine;
-    const double start = engine_start_timing(engine, PARTS_ALL);
-    for (int step = 0; step < steps; step++)
-        queue_step(call);
-    engine_drain(engine);
-    return comm_max(&engine_info(engine)->comm, (clock_now() - start) / steps);
+static void queue_steps(const Benchmark *benchmark) {
+    for (int64_t step = 0; step < benchmark->repeats; step++)
+        queue_step(benchmark->context);
 }
 
 static void queue_whole_box(const Benchmark *benchmark) {
@@ -99,15 +95,16 @@ static void take_times(const Call *call) {
     HaloSet *set = call->set;
     Engine *engine = set->engine;
     const EngineInfo *info = engine_info(engine);
-    time_steps(call, WARM_UP_STEPS);
+    const Benchmark steps = {engine,      queue_steps, engine_mode(engine),
+                             LEAST_STEPS, MOST_STEPS,  .context = call};
+    benchmark_once(steps, WARM_UP_STEPS);
     Results *results = analysis_start(engine);
     analysis_measure(engine, results, NULL);
     const Estimate split = results->parts.compute;
     time_whole_kernel(engine, results);
-    const double steps =
-        fmax(LEAST_STEPS, fmin(LOOP_SECONDS / results->parts.step.value, MOST_STEPS));
     Summary *summary = &results->summary;
-    summary->seconds_per_step = time_steps(call, (int)steps);
+    benchmark_series(steps, (Series){1, LOOP_SECONDS, INFINITY, 1, floor},
+                     results->parts.step.value, &summary->seconds_per_step);
     analysis_conclude(engine, results, true, "");
 
     free((void *)set->times.findings);

@@ -1,13 +1,11 @@
 // From the caller's options to a split, a transport and a device, or the reason why not.
-#include "api/handles.h"
+#include "api/api_private.h"
 #include "grid/process_grid.h"
 #include "halo/transport/cuda_aware.h"
 #include "util/prose.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define REFUSE(...) error_set(error, STATUS_BAD_INPUT, __VA_ARGS__)
 
 _Static_assert(HALO_DIRICHLET == (int)BOUNDARY_DIRICHLET && HALO_NEUMANN == (int)BOUNDARY_NEUMANN &&
                    HALO_OPEN == (int)BOUNDARY_OPEN,

@@ -1,4 +1,5 @@
 // Gives a solver its transport, by trial where the request says `auto`.
+#include "analysis/benchmark.h"
 #include "app/footprint.h"
 #include "app/setup.h"
 #include "app/watchdog.h"
@@ -72,14 +73,16 @@ static bool try_transport(Solver *solver, const Config *config, TransportKind ki
     if (!use_transport(solver, config, kind, error))
         return false;
     field_load_trial(solver);
-    double latest = solver_time(solver, config->fuse), best = NAN;
-    for (int timing = 0; timing < TIMINGS_PER_TRIAL && permit_allows(permit); timing++) {
-        const double pairs = fmin(TRIAL_SECONDS / (config->fuse * latest), MAX_TRIAL_EXCHANGES) / 2;
-        latest =
-            solver_time(solver, larger(MIN_TRIAL_EXCHANGES, 2 * (int64_t)pairs) * config->fuse);
-        best = fmin(best, latest);
-    }
-    *seconds = fmin(*seconds, isnan(best) ? latest : best);
+    Benchmark steps = benchmark_of_steps(solver->engine, engine_mode(solver->engine));
+    steps.least = (int64_t)MIN_TRIAL_EXCHANGES * config->fuse;
+    steps.most = (int64_t)MAX_TRIAL_EXCHANGES * config->fuse;
+    steps.permit = permit;
+    const Series pairs = {TIMINGS_PER_TRIAL, TRIAL_SECONDS, INFINITY, steps.least, floor};
+    // The first exchange is only a guess, and counts only if there is no time for more.
+    double times[TIMINGS_PER_TRIAL] = {benchmark_once(steps, config->fuse)};
+    const int timings = benchmark_series(steps, pairs, times[0], times);
+    for (int i = 0; i < larger(timings, 1); i++)
+        *seconds = fmin(*seconds, times[i]);
     if (config->verify && engine_check_ghosts(solver->engine).wrong) {
         *seconds = NAN;
         if (solver->comm->rank == 0)

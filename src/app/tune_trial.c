@@ -1,5 +1,6 @@
 #include "app/tune_trial.h"
 
+#include "analysis/benchmark.h"
 #include "analysis/statistics.h"
 #include "app/setup.h"
 #include "solve/verify.h"
@@ -21,12 +22,17 @@ static bool halos_are_right(Solver *solver, Error *why) {
     return right;
 }
 
+static Benchmark steps_of(const Solver *solver) {
+    return benchmark_of_steps(solver->engine, engine_mode(solver->engine));
+}
+
 // Doubles as the warm-up, and gives a first idea of the time per step.
 static bool field_is_right(Solver *solver, Candidate *candidate, Reference *reference,
                            double *rough_seconds) {
     const bool first = !reference->steps;
     field_load_trial(solver);
-    *rough_seconds = solver_time(solver, first ? FEWEST_CHECK_STEPS : reference->steps);
+    *rough_seconds =
+        benchmark_once(steps_of(solver), first ? FEWEST_CHECK_STEPS : reference->steps);
     if (first) {
         const int64_t more =
             (int64_t)fmin(CHECK_SECONDS / *rough_seconds, MOST_CHECK_STEPS - FEWEST_CHECK_STEPS);
@@ -44,14 +50,10 @@ static bool field_is_right(Solver *solver, Candidate *candidate, Reference *refe
 }
 
 static void measure(Solver *solver, Candidate *candidate, double rough_seconds) {
-    double seconds[TIMINGS], spent = 0;
-    int timings = 0;
-    while (timings < TIMINGS && spent < BUDGET_SECONDS) {
-        const int64_t steps = round_up((int64_t)ceil(TIMING_SECONDS / rough_seconds),
-                                       engine_info(solver->engine)->batch_steps);
-        rough_seconds = seconds[timings++] = solver_time(solver, steps);
-        spent += rough_seconds * (double)steps;
-    }
+    const Series batches = {TIMINGS, TIMING_SECONDS, BUDGET_SECONDS,
+                            engine_info(solver->engine)->batch_steps, ceil};
+    double seconds[TIMINGS];
+    const int timings = benchmark_series(steps_of(solver), batches, rough_seconds, seconds);
     candidate->seconds_per_step = statistics_median(seconds, timings); // sorts them
     if (timings > 1)
         candidate->spread = (seconds[timings - 1] - seconds[0]) / candidate->seconds_per_step;

@@ -4,7 +4,6 @@
 #include "util/text.h"
 
 #include <errno.h>
-#include <math.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,33 +79,20 @@ void machine_free(Machine *machine) {
     comm_free(&machine->comm);
 }
 
-typedef struct {
-    double begin, end;
-    bool shares_cores;
-    Gpu gpu;
-} Interval;
-
-static int by_begin(const void *left, const void *right) {
-    const Interval *a = left, *b = right;
-    return (a->begin > b->begin) - (a->begin < b->begin);
-}
-
-static bool share_processor(const Interval *a, const Interval *b) {
-    return a->gpu.uuid[0] ? !strcmp(a->gpu.uuid, b->gpu.uuid) : a->shares_cores && b->shares_cores;
-}
-
-double machine_busy_seconds(const Machine *machine, double begin, double end) {
-    const Interval own = {begin, end, machine->own.shares_cores, machine->own.gpu};
+// Those that share a GPU have one `first_on_gpu`. On the CPU that is 0 for all.
+double machine_busy_seconds(const Machine *machine, Interval own) {
+    const bool shares = machine->backend == BACKEND_CUDA || machine->own.shares_cores;
+    const int processor = shares ? machine->first_on_gpu : -1 - machine->own.local_rank;
+    int *processors = comm_gather(&machine->host_comm, &processor, sizeof processor);
     Interval *on_host = comm_gather(&machine->host_comm, &own, sizeof own);
-    qsort(on_host, (size_t)machine->host_comm.ranks, sizeof own, by_begin);
-    double busy = 0, counted_until = -INFINITY;
-    for (const Interval *other = on_host; other < on_host + machine->host_comm.ranks; other++)
-        if (share_processor(&own, other) && other->end > counted_until) {
-            busy += other->end - fmax(other->begin, counted_until);
-            counted_until = other->end;
-        }
+    size_t count = 0;
+    for (int rank = 0; rank < machine->host_comm.ranks; rank++)
+        if (processors[rank] == processor)
+            on_host[count++] = on_host[rank];
+    const double busy = intervals_cover(on_host, count);
+    free(processors);
     free(on_host);
-    return comm_max(&machine->comm, fmax(busy, end - begin));
+    return comm_max(&machine->comm, busy);
 }
 
 Device *machine_create_device(const Machine *machine, Priority priority, bool sends_messages,

@@ -4,6 +4,7 @@
 #include "device/affinity.h"
 #include "device/device.h"
 #include "util/comm.h"
+#include "util/interval.h"
 
 // What one rank runs on.
 typedef struct {
@@ -39,7 +40,7 @@ void machine_free(Machine *machine);
 
 // Collective. The longest that any GPU or core worked, given when this rank's work began and ended.
 // Ranks that share one may overlap or take turns, so the union of their intervals counts.
-double machine_busy_seconds(const Machine *machine, double begin, double end);
+double machine_busy_seconds(const Machine *machine, Interval own);
 
 Device *machine_create_device(const Machine *machine, Priority priority, bool sends_messages,
                               double peer_timeout);

@@ -1,6 +1,5 @@
-// Sets an engine up, and queues its steps in batches.
+// An engine's set-up and state. It takes no step, so whatever a step calls may use it.
 #include "halo/engine_private.h"
-#include "util/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +9,6 @@ enum {
     GROUP_BYTES = 4 << 20,
     // A batch is about this many cell updates, a tenth of a millisecond on a current GPU.
     BATCH_CELLS = 1 << 24,
-    // A pass is up to a dozen launches, and a stream takes about a thousand before the host blocks.
-    MAX_BATCH_PASSES = 16,
 };
 
 static Event *add_event(Engine *engine) {
@@ -129,11 +126,18 @@ bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
     return true;
 }
 
+static void free_graphs(Engine *engine) {
+    const Recording *all = &engine->recording[0][0][0][0];
+    for (size_t i = 0; i < sizeof engine->recording / sizeof *all; i++)
+        if (all[i].graph)
+            engine->device->graph->free(engine->device, all[i].graph);
+}
+
 void engine_free(Engine *engine) {
     if (!engine)
         return;
     engine_barrier(engine);
-    graphs_free(engine);
+    free_graphs(engine);
     resident_free(engine);
     transport_free(engine->transport);
     for (int i = 0; i < engine->event_count; i++)
@@ -153,45 +157,6 @@ void *engine_array(const Engine *engine, int array, int age) {
 
 StepMode engine_mode(const Engine *engine) {
     return (StepMode){PARTS_ALL, engine->info.options.settings.schedule, NULL};
-}
-
-static void advance_batch(Engine *engine, StepMode mode, int64_t steps) {
-    if (mode.schedule == SCHEDULE_RESIDENT) {
-        resident_advance(engine, mode.parts, (int)steps);
-        return;
-    }
-    if (engine->info.graphs && steps == engine->info.batch_steps && !mode.trace) {
-        graphs_replay(engine, mode);
-        return;
-    }
-    for (const int fuse = engine->info.options.settings.fuse; steps > 0; steps -= fuse)
-        step_advance(engine, mode, (int)smaller(steps, fuse));
-}
-
-void engine_advance_as(Engine *engine, StepMode mode, int64_t steps) {
-    const bool runs_ahead = !engine->transport->needs_host || mode.parts == PARTS_BULK;
-    // A resident engine's batch would be too many launches for any other schedule.
-    const bool foreign = engine->resident.tiles && mode.schedule != SCHEDULE_RESIDENT;
-    const int64_t batch = foreign ? MAX_BATCH_PASSES : engine->info.batch_steps;
-    for (; steps > 0; steps -= batch) {
-        Event *oldest = engine->batch_done[engine->batches_queued++ % BATCHES_AHEAD];
-        if (runs_ahead)
-            engine_wait(engine, oldest);
-        advance_batch(engine, mode, smaller(steps, batch));
-        if (runs_ahead)
-            engine->device->record(engine->device, LANE_BULK, oldest);
-    }
-}
-
-void engine_advance(Engine *engine, int64_t steps) {
-    engine_advance_as(engine, engine_mode(engine), steps);
-}
-
-double engine_time(Engine *engine, StepMode mode, int64_t steps) {
-    const double start = engine_start_timing(engine, mode.parts);
-    engine_advance_as(engine, mode, steps);
-    engine_drain(engine);
-    return (clock_now() - start) / (double)steps;
 }
 
 void engine_queue_tiny_kernel(Engine *engine) {

@@ -90,9 +90,6 @@ StepMode engine_mode(const Engine *engine);                   // the whole step,
 void engine_advance(Engine *engine, int64_t steps);
 void engine_advance_as(Engine *engine, StepMode mode, int64_t steps);
 
-// Seconds per step on this rank, from engine_start_timing() until its lanes are idle.
-double engine_time(Engine *engine, StepMode mode, int64_t steps);
-
 // An exchange with no computing, on the boundary lane. engine_exchange_poll() never waits, and is
 // true once the host's part is done; engine_exchange_end() waits for that.
 void engine_exchange_begin(Engine *engine);

@@ -4,6 +4,9 @@
 #include "halo/engine.h"
 #include "halo/transport/transport.h"
 
+// A pass is up to a dozen launches, and a stream takes about a thousand before the host blocks.
+enum { MAX_BATCH_PASSES = 16 };
+
 // Messages that one launch packs.
 typedef struct {
     Directions directions;
@@ -62,7 +65,3 @@ void step_advance(Engine *engine, StepMode mode, int steps);
 void resident_advance(Engine *engine, Parts parts, int steps);
 void resident_abandon(Engine *engine);
 void resident_free(Engine *engine);
-
-// graphs.c
-void graphs_replay(Engine *engine, StepMode mode);
-void graphs_free(Engine *engine);

@@ -121,10 +121,6 @@ void solver_free(Solver *solver) {
     free(solver);
 }
 
-double solver_time(Solver *solver, int64_t steps) {
-    return comm_max(solver->comm, engine_time(solver->engine, engine_mode(solver->engine), steps));
-}
-
 int64_t solver_advance(Solver *solver, int64_t steps) {
     if (solver->stepping == ITERATIVE)
         return cg_advance(&solver->cg, steps);

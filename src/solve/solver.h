@@ -43,8 +43,6 @@ void solver_free(Solver *solver);
 // Not collective. Of all its arrays, on the device.
 size_t solver_bytes(const Config *config, const Layout *layout);
 
-double solver_time(Solver *solver, int64_t steps); // seconds per step on the slowest rank
-
 // The real steps. Returns how many it took, which is fewer only once an iterative solver has
 // finished.
 int64_t solver_advance(Solver *solver, int64_t steps);

@@ -1,6 +1,6 @@
 #include "device.h"
 
-#include "cpu/runtime/cpu_device.h"
+#include "cpu/runtime/lanes.h"
 #include "emulator.h"
 #include "record.h"
 

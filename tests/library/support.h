@@ -2,7 +2,7 @@
 // handle's device for memory and copies, so that they also run on the emulated GPU.
 #pragma once
 
-#include "api/handles.h"
+#include "api/api_private.h"
 
 #include <fenv.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 // The kernel tests for one precision. Includers define the type `real` first.
 #pragma once
 
-#include "cpu/runtime/cpu_device.h"
+#include "cpu/runtime/lanes.h"
 #include "cpu/sweeps/kernels.h"
 #include "physics/formula.h"
 #include "physics/update.h"

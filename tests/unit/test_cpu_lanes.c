@@ -1,5 +1,5 @@
 // The CPU backend's lanes must behave as streams do. Tiny copies show what ran, and in what order.
-#include "cpu/runtime/cpu_device.h"
+#include "cpu/runtime/lanes.h"
 #include "physics/kernels.h"
 #include "util/clock.h"
 

@@ -1,5 +1,5 @@
 // The device interface on the host's cores: copies and calls here, the rest in the files beside.
-#include "cpu/runtime/cpu_device.h"
+#include "cpu/runtime/lanes.h"
 
 #include "cpu/runtime/stream.h"
 

@@ -1,7 +1,7 @@
 // Streams, emulated: queues of work that run a slice at a time, in the order that a GPU would take.
 // Queuing runs nothing. Whenever the host would wait, it runs one slice and polls MPI again, so
 // messages move during the bulk and the boundary lane can cut in. Staged copies go first.
-#include "cpu/runtime/cpu_device.h"
+#include "cpu/runtime/lanes.h"
 #include "cpu/runtime/stream.h"
 
 #include <sched.h>

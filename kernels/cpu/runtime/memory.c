@@ -1,5 +1,5 @@
 // Arrays in host memory, placed for the threads that will work on them.
-#include "cpu/runtime/cpu_device.h"
+#include "cpu/runtime/lanes.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 // Packing, unpacking and walls: runs a list of pieces.
-#include "cpu/runtime/cpu_device.h"
+#include "cpu/runtime/lanes.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // The CPU's kernels for a problem. Each does a small amount of work on the calling thread.
 #pragma once
 
-#include "cpu/runtime/cpu_device.h"
+#include "cpu/runtime/lanes.h"
 #include "cpu/runtime/simd.h"
 #include "cpu/runtime/team.h"
 #include "physics/kernels.h"

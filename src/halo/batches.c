@@ -1,4 +1,5 @@
-// Batches of steps, recorded once as graphs and then launched with one call each.
+// Queues steps in batches. A batch may be recorded once as a graph, and then launched with one
+// call.
 #include "halo/engine_private.h"
 
 // A graph starts and ends on the bulk lane alone.
@@ -40,7 +41,7 @@ void engine_use_graphs(Engine *engine, bool every_mode) {
         }
 }
 
-void graphs_replay(Engine *engine, StepMode mode) {
+static void replay(Engine *engine, StepMode mode) {
     const Recording *recording =
         &engine->recording[mode.schedule][mode.parts][engine->current][engine->slot];
     if (!recording->graph)
@@ -51,9 +52,34 @@ void graphs_replay(Engine *engine, StepMode mode) {
     engine->slot = recording->slot;
 }
 
-void graphs_free(Engine *engine) {
-    const Recording *all = &engine->recording[0][0][0][0];
-    for (size_t i = 0; i < sizeof engine->recording / sizeof *all; i++)
-        if (all[i].graph)
-            engine->device->graph->free(engine->device, all[i].graph);
+static void advance_batch(Engine *engine, StepMode mode, int64_t steps) {
+    if (mode.schedule == SCHEDULE_RESIDENT) {
+        resident_advance(engine, mode.parts, (int)steps);
+        return;
+    }
+    if (engine->info.graphs && steps == engine->info.batch_steps && !mode.trace) {
+        replay(engine, mode);
+        return;
+    }
+    for (const int fuse = engine->info.options.settings.fuse; steps > 0; steps -= fuse)
+        step_advance(engine, mode, (int)smaller(steps, fuse));
+}
+
+void engine_advance_as(Engine *engine, StepMode mode, int64_t steps) {
+    const bool runs_ahead = !engine->transport->needs_host || mode.parts == PARTS_BULK;
+    // A resident engine's batch would be too many launches for any other schedule.
+    const bool foreign = engine->resident.tiles && mode.schedule != SCHEDULE_RESIDENT;
+    const int64_t batch = foreign ? MAX_BATCH_PASSES : engine->info.batch_steps;
+    for (; steps > 0; steps -= batch) {
+        Event *oldest = engine->batch_done[engine->batches_queued++ % BATCHES_AHEAD];
+        if (runs_ahead)
+            engine_wait(engine, oldest);
+        advance_batch(engine, mode, smaller(steps, batch));
+        if (runs_ahead)
+            engine->device->record(engine->device, LANE_BULK, oldest);
+    }
+}
+
+void engine_advance(Engine *engine, int64_t steps) {
+    engine_advance_as(engine, engine_mode(engine), steps);
 }

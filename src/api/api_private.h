@@ -4,6 +4,8 @@
 #include "halo.h"
 #include "halo/engine.h"
 
+#define REFUSE(...) error_set(error, STATUS_BAD_INPUT, __VA_ARGS__)
+
 struct Halo {
     Machine machine;
     Decomposition split;
