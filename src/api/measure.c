@@ -62,8 +62,8 @@ static void queue_whole_box(const Benchmark *benchmark) {
         queue_callers_kernel(set, lane, box_of_size(set->plan->layout->size));
 }
 
-// The analysis timed the kernel as shell and interior. Without overlap the caller would run it in
-// one piece, so that is its computing, and what the split adds is a cost of the exchange.
+// The analysis timed the kernel as shell and interior. Without overlap the caller would run it
+// whole, so that is its computing, and what the split adds is a cost of the exchange.
 static void time_whole_kernel(Engine *engine, Results *results) {
     Benchmark whole = benchmark_calibrated(
         (Benchmark){engine, queue_whole_box, .least = 1, .most = MOST_REPEATS});

@@ -62,7 +62,7 @@ struct Stop {
     Reason reason;
 
     const char *phase; // NULL in the timed loop
-    double phase_ends_at, asked_at, longest_piece;
+    double phase_ends_at, asked_at, longest_work;
     Prose shortened;
 
     // While steps are taken.
@@ -110,17 +110,17 @@ static void vote_now(Stop *stop, double seconds) {
         adopt(stop, (Reason)comm_max_count(&stop->comm, own_reason(stop, seconds)));
 }
 
-static void end_piece(Stop *stop) {
+static void end_work(Stop *stop) {
     const double now = clock_now();
-    stop->longest_piece = fmax(stop->longest_piece, now - stop->asked_at);
+    stop->longest_work = fmax(stop->longest_work, now - stop->asked_at);
     stop->asked_at = now;
 }
 
-// The next piece of work is taken to be as long as the longest so far.
+// The work that is asked for is taken to be as long as the longest so far.
 static bool allows(Permit *permit) {
     Stop *stop = (Stop *)permit;
-    end_piece(stop);
-    vote_now(stop, stop->longest_piece);
+    end_work(stop);
+    vote_now(stop, stop->longest_work);
     stop->asked_at = clock_now();
     return !stop->reason;
 }
@@ -133,7 +133,7 @@ static void enter(Stop *stop, const char *phase) {
 
 Permit *stop_begin_phase(Stop *stop, const char *name) {
     enter(stop, name);
-    end_piece(stop);
+    end_work(stop);
     stop->phase_ends_at = stop->asked_at + PHASE_SHARE * (last_step_ends_at(stop) - stop->asked_at);
     return &stop->permit;
 }
@@ -211,7 +211,7 @@ void stop_end_steps(Stop *stop) {
     for (double since = NAN; !stop->settled;)
         wait_turn(&since);
     wait_remove_watcher(&stop->watcher);
-    stop->asked_at = clock_now(); // these steps were no single piece
+    stop->asked_at = clock_now(); // these steps do not count towards `longest_work`
 }
 
 Stop *stop_create(const Comm *comm, double time_limit, double reserve) {

@@ -1,6 +1,6 @@
-// An array is cut into pieces that follow the file, not the ranks' boxes. In each turn every writer
-// gathers one piece from the ranks that own its cells, and writes it. So a collective write covers
-// one unbroken, aligned stretch of the file, whatever the split.
+// An array is cut into stretches that follow the file, not the ranks' boxes. In each turn every
+// writer gathers one stretch from the ranks that own its cells, and writes it. So a collective
+// write covers one unbroken, aligned range of the file, whatever the split.
 #include "io/arrays.h"
 
 #include "io/staged_file.h"
@@ -16,18 +16,18 @@ typedef struct {
     const Arrays *arrays;
     const FieldAccess *field;
     const char *path;
-    int writers;        // the lowest ranks
-    void *piece, *part; // TRANSFER_BYTES each
+    int writers;          // the lowest ranks
+    void *stretch, *part; // TRANSFER_BYTES each
 } Writer;
 
-enum { PIECE_BOXES = 2 * AXES - 1 }; // part of a row, rows, planes, rows, part of a row
+enum { STRETCH_BOXES = 2 * AXES - 1 }; // part of a row, rows, planes, rows, part of a row
 
 // Cells that follow each other in the file.
 typedef struct {
     int64_t first, cells;
     int box_count;
-    Box boxes[PIECE_BOXES];
-} FilePiece;
+    Box boxes[STRETCH_BOXES];
+} Stretch;
 
 static int64_t index_of(const Array *array, const int64_t cell[AXES]) {
     return (cell[AXIS_Z] * array->size[AXIS_Y] + cell[AXIS_Y]) * array->size[AXIS_X] + cell[AXIS_X];
@@ -47,28 +47,28 @@ static Box leading_box(const Array *array, int64_t first, int64_t cells) {
     return box;
 }
 
-static int64_t piece_cells(const Writer *writer, const Array *array) {
+static int64_t stretch_cells(const Writer *writer, const Array *array) {
     const int64_t bytes = (int64_t)array_value_bytes(array);
     const int64_t share = divide_up(array_cells(array), writer->writers) * bytes;
     return smaller(round_up(larger(1, share), ALIGNMENT_BYTES), TRANSFER_BYTES) / bytes;
 }
 
 static int64_t turns_of(const Writer *writer, const Array *array) {
-    return divide_up(array_cells(array), piece_cells(writer, array) * writer->writers);
+    return divide_up(array_cells(array), stretch_cells(writer, array) * writer->writers);
 }
 
 // Empty past the array's end, and for a rank that does not write.
-static FilePiece piece_of(const Writer *writer, const Array *array, int rank, int64_t turn) {
-    const int64_t most = piece_cells(writer, array);
-    FilePiece piece = {.first = (turn * writer->writers + rank) * most};
+static Stretch stretch_of(const Writer *writer, const Array *array, int rank, int64_t turn) {
+    const int64_t most = stretch_cells(writer, array);
+    Stretch stretch = {.first = (turn * writer->writers + rank) * most};
     const int64_t cells =
-        rank < writer->writers ? smaller(most, array_cells(array) - piece.first) : 0;
-    while (piece.cells < cells) {
-        const Box box = leading_box(array, piece.first + piece.cells, cells - piece.cells);
-        piece.boxes[piece.box_count++] = box;
-        piece.cells += box_cells(box);
+        rank < writer->writers ? smaller(most, array_cells(array) - stretch.first) : 0;
+    while (stretch.cells < cells) {
+        const Box box = leading_box(array, stretch.first + stretch.cells, cells - stretch.cells);
+        stretch.boxes[stretch.box_count++] = box;
+        stretch.cells += box_cells(box);
     }
-    return piece;
+    return stretch;
 }
 
 static void send_part(const Writer *writer, const Array *array, Box part, int to) {
@@ -85,16 +85,16 @@ static void send_part(const Writer *writer, const Array *array, Box part, int to
 }
 
 // `owned` has each rank's box of the array.
-static FilePiece gather_piece(const Writer *writer, const Array *array, const Box *owned,
+static Stretch gather_stretch(const Writer *writer, const Array *array, const Box *owned,
                               int64_t turn) {
     const Comm *comm = writer->comm;
     const size_t bytes = array_value_bytes(array);
-    const FilePiece own = piece_of(writer, array, comm->rank, turn);
-    MPI_Request *receives = allocate((size_t)comm->ranks * PIECE_BOXES, sizeof(MPI_Request));
+    const Stretch own = stretch_of(writer, array, comm->rank, turn);
+    MPI_Request *receives = allocate((size_t)comm->ranks * STRETCH_BOXES, sizeof(MPI_Request));
     int count = 0;
     for (const Box *box = own.boxes; box < own.boxes + own.box_count; box++) {
         char *values =
-            (char *)writer->piece + (size_t)(index_of(array, box->low) - own.first) * bytes;
+            (char *)writer->stretch + (size_t)(index_of(array, box->low) - own.first) * bytes;
         for (int rank = 0; rank < comm->ranks; rank++) {
             const Box part = box_intersect(*box, owned[rank]);
             if (!box_cells(part))
@@ -106,8 +106,8 @@ static FilePiece gather_piece(const Writer *writer, const Array *array, const Bo
     }
     for (int i = 0; i < writer->writers; i++) {
         const int rank = (comm->rank + i) % writer->writers; // so that not all wait for one writer
-        const FilePiece piece = piece_of(writer, array, rank, turn);
-        for (const Box *box = piece.boxes; box < piece.boxes + piece.box_count; box++) {
+        const Stretch stretch = stretch_of(writer, array, rank, turn);
+        for (const Box *box = stretch.boxes; box < stretch.boxes + stretch.box_count; box++) {
             const Box part = box_intersect(*box, array->own);
             if (box_cells(part))
                 send_part(writer, array, part, rank);
@@ -119,17 +119,17 @@ static FilePiece gather_piece(const Writer *writer, const Array *array, const Bo
     return own;
 }
 
-static uint64_t hash_piece(const Writer *writer, const Array *array, const FilePiece *piece) {
-    const size_t bytes = (size_t)piece->cells * array_value_bytes(array);
-    const uint64_t start = splitmix64((uint64_t)piece->first);
+static uint64_t hash_stretch(const Writer *writer, const Array *array, const Stretch *stretch) {
+    const size_t bytes = (size_t)stretch->cells * array_value_bytes(array);
+    const uint64_t start = splitmix64((uint64_t)stretch->first);
     uint64_t sum = 0, word = 0;
     size_t done = 0;
     for (; done + sizeof word <= bytes; done += sizeof word) {
-        memcpy(&word, (const char *)writer->piece + done, sizeof word);
+        memcpy(&word, (const char *)writer->stretch + done, sizeof word);
         sum += splitmix64(word ^ (start + done));
     }
     word = 0;
-    memcpy(&word, (const char *)writer->piece + done, bytes - done);
+    memcpy(&word, (const char *)writer->stretch + done, bytes - done);
     return sum + splitmix64(word ^ (start + done));
 }
 
@@ -139,13 +139,13 @@ static void write_array(const Writer *writer, const Array *array, hid_t file, hi
     Box *owned = comm_gather(writer->comm, &array->own, sizeof(Box));
     const hid_t dataset = file < 0 ? -1 : H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
     for (int64_t turn = 0; turn < turns_of(writer, array); turn++) {
-        const FilePiece piece = gather_piece(writer, array, owned, turn);
+        const Stretch stretch = gather_stretch(writer, array, owned, turn);
         if (dataset < 0)
             continue;
         if (hash)
-            *hash += hash_piece(writer, array, &piece);
-        const H5Selection at = h5_select(dataset, piece.boxes, piece.box_count);
-        H5_CHECK(H5Dwrite(dataset, array->type, at.memory, at.file, mode, writer->piece));
+            *hash += hash_stretch(writer, array, &stretch);
+        const H5Selection at = h5_select(dataset, stretch.boxes, stretch.box_count);
+        H5_CHECK(H5Dwrite(dataset, array->type, at.memory, at.file, mode, writer->stretch));
         h5_deselect(at);
     }
     if (dataset >= 0)
@@ -173,22 +173,22 @@ bool mpi_io_can_write(const Comm *comm, const char *path) {
 
 static uint64_t hash_stored(const Writer *writer) {
     const Arrays *arrays = writer->arrays;
-    hid_t file = -1; // most ranks have no piece of a small file
+    hid_t file = -1; // most ranks have no stretch of a small file
     uint64_t hash = 0;
     for (const Array *array = arrays->array; array < arrays->array + arrays->count; array++) {
         for (int64_t turn = 0; turn < turns_of(writer, array); turn++) {
-            const FilePiece piece = piece_of(writer, array, writer->comm->rank, turn);
-            if (piece.cells) {
+            const Stretch stretch = stretch_of(writer, array, writer->comm->rank, turn);
+            if (stretch.cells) {
                 if (file < 0)
                     file = H5_CHECK(H5Fopen(writer->path, H5F_ACC_RDONLY, H5P_DEFAULT));
                 const hid_t dataset = H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
-                const H5Selection at = h5_select(dataset, piece.boxes, piece.box_count);
-                H5_CHECK(
-                    H5Dread(dataset, array->type, at.memory, at.file, H5P_DEFAULT, writer->piece));
+                const H5Selection at = h5_select(dataset, stretch.boxes, stretch.box_count);
+                H5_CHECK(H5Dread(dataset, array->type, at.memory, at.file, H5P_DEFAULT,
+                                 writer->stretch));
                 h5_deselect(at);
                 H5_CHECK(H5Dclose(dataset));
             }
-            hash += hash_piece(writer, array, &piece);
+            hash += hash_stretch(writer, array, &stretch);
         }
     }
     if (file >= 0)
@@ -259,7 +259,7 @@ bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *pa
         ok = write_collectively(&writer, mode.read_back, error);
     else
         write_file(&writer, H5P_DEFAULT, H5P_DEFAULT, NULL);
-    free(writer.piece);
+    free(writer.stretch);
     free(writer.part);
     return ok;
 }

@@ -8,7 +8,7 @@ struct Permit {
     bool (*allows)(Permit *permit);
 };
 
-// Collective. Ask before each piece of work: all ranks get one answer. NULL allows everything.
+// Collective. Ask before each part of the work: all ranks get one answer. NULL allows everything.
 static inline bool permit_allows(Permit *permit) {
     return !permit || permit->allows(permit);
 }

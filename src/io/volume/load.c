@@ -1,5 +1,5 @@
-// The volume is cut into pieces that follow the file's layout, not the ranks' boxes. Each piece is
-// read by one rank and sent to the ranks that own its cells. So every byte is read once, in long
+// The volume is cut into hyperslabs that follow the file's layout, not the ranks' boxes. Each slab
+// is read by one rank and sent to the ranks that own its cells. So every byte is read once, in long
 // runs, and every chunk is decompressed once, whatever the split.
 #include "io/arrays.h"
 #include "io/volume/volume.h"
@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Three buffers of this size are in use at once: a piece, a part of one, and the loader's own.
-enum { PIECE_BYTES = TRANSFER_BYTES / 2 };
+// Three buffers of this size are in use at once: a slab, a part of one, and the loader's own.
+enum { SLAB_BYTES = TRANSFER_BYTES / 2 };
 
 typedef struct {
     const Volume *volume;
@@ -20,17 +20,17 @@ typedef struct {
     Box *owned;     // by each rank
     int axis[AXES]; // the grid's axes in the file's order, the fastest first
 
-    Box tiles;                          // the whole volume, counted in tiles, in the file's order
-    int64_t piece_tiles, pieces, turns; // at most, in a piece; in all; and for a rank
-    void *piece, *part;
+    Box tiles;                        // the whole volume, counted in tiles, in the file's order
+    int64_t slab_tiles, slabs, turns; // at most, in a slab; in all; and for a rank
+    void *slab, *part;
 
     double largest;    // magnitude that this rank has read
     int64_t first_bad; // the lowest index of a cell that this rank could not take, or INT64_MAX
     Error why_bad;
 } Reader;
 
-// A piece is whole tiles, and small enough that every rank gets one.
-static void plan_pieces(Reader *reader) {
+// A slab is whole tiles, and small enough that every rank gets one.
+static void plan_slabs(Reader *reader) {
     const Volume *volume = reader->volume;
     int64_t tile_cells = 1;
     for (int axis = 0; axis < AXES; axis++) {
@@ -42,23 +42,23 @@ static void plan_pieces(Reader *reader) {
         tile_cells *= smaller(volume->tile[axis], volume->size[axis]);
     }
     const int64_t share = divide_up(box_cells(reader->tiles), reader->comm->ranks);
-    const int64_t room = PIECE_BYTES / (int64_t)sizeof(double) / tile_cells;
-    reader->piece_tiles = larger(1, smaller(share, room));
-    reader->pieces = box_chunk_count(reader->tiles, reader->piece_tiles);
-    reader->turns = divide_up(reader->pieces, reader->comm->ranks);
+    const int64_t room = SLAB_BYTES / (int64_t)sizeof(double) / tile_cells;
+    reader->slab_tiles = larger(1, smaller(share, room));
+    reader->slabs = box_chunk_count(reader->tiles, reader->slab_tiles);
+    reader->turns = divide_up(reader->slabs, reader->comm->ranks);
 
-    const int64_t cells = reader->piece_tiles * tile_cells;
-    reader->piece = allocate((size_t)cells, sizeof(double));
+    const int64_t cells = reader->slab_tiles * tile_cells;
+    reader->slab = allocate((size_t)cells, sizeof(double));
     reader->part = allocate((size_t)smaller(cells, box_cells(reader->loader->field->owned)),
                             precision_bytes(reader->loader->config->precision));
 }
 
-// A rank's pieces follow each other in the file. In the last turn it may have none.
-static Box piece_of(const Reader *reader, int rank, int64_t turn) {
-    const int64_t ranks = reader->comm->ranks, index = reader->pieces * rank / ranks + turn;
-    if (index >= reader->pieces * (rank + 1) / ranks)
+// A rank's slabs follow each other in the file. In the last turn it may have none.
+static Box slab_of(const Reader *reader, int rank, int64_t turn) {
+    const int64_t ranks = reader->comm->ranks, index = reader->slabs * rank / ranks + turn;
+    if (index >= reader->slabs * (rank + 1) / ranks)
         return (Box){0};
-    const Box tiles = box_chunk(reader->tiles, reader->piece_tiles, index);
+    const Box tiles = box_chunk(reader->tiles, reader->slab_tiles, index);
     Box box;
     for (int place = 0; place < AXES; place++) {
         const int axis = reader->axis[place];
@@ -69,14 +69,14 @@ static Box piece_of(const Reader *reader, int rank, int64_t turn) {
 }
 
 // Cells are counted and named in the file's order, as its user would index them.
-static void note_bad_cell(Reader *reader, Box piece, int64_t i, const char *what) {
+static void note_bad_cell(Reader *reader, Box slab, int64_t i, const char *what) {
     const Volume *volume = reader->volume;
     long long cell[AXES];
     int64_t index = 0, stride = 1;
     for (int place = 0; place < AXES; place++) {
         const int axis = reader->axis[place];
-        cell[place] = piece.low[axis] + i % box_size(piece, axis);
-        i /= box_size(piece, axis);
+        cell[place] = slab.low[axis] + i % box_size(slab, axis);
+        i /= box_size(slab, axis);
         index += cell[place] * stride;
         stride *= volume->size[axis];
     }
@@ -100,64 +100,64 @@ static int64_t narrow(void *values, int64_t count) {
     return count;
 }
 
-static void unpack_piece(Reader *reader, Box piece) {
+static void unpack_slab(Reader *reader, Box slab) {
     Phrase what;
-    const int64_t cells = box_cells(piece);
-    const int64_t unpacked = packing_unpack(&reader->packing, reader->piece, cells, &what);
+    const int64_t cells = box_cells(slab);
+    const int64_t unpacked = packing_unpack(&reader->packing, reader->slab, cells, &what);
     const bool single = reader->loader->config->precision == PRECISION_SINGLE;
     for (int64_t i = 0; single && i < unpacked; i++)
-        reader->largest = fmax(reader->largest, fabs(((const double *)reader->piece)[i]));
-    const int64_t narrowed = single ? narrow(reader->piece, unpacked) : unpacked;
+        reader->largest = fmax(reader->largest, fabs(((const double *)reader->slab)[i]));
+    const int64_t narrowed = single ? narrow(reader->slab, unpacked) : unpacked;
     if (narrowed < cells)
-        note_bad_cell(reader, piece, narrowed,
+        note_bad_cell(reader, slab, narrowed,
                       narrowed < unpacked ? "too much for precision=single" : what.text);
     for (int64_t i = 0; reader->loader->positive && i < narrowed; i++) {
-        const double value = single ? ((float *)reader->piece)[i] : ((double *)reader->piece)[i];
+        const double value = single ? ((float *)reader->slab)[i] : ((double *)reader->slab)[i];
         if (value <= 0) {
-            note_bad_cell(reader, piece, i, text_real(value).text);
+            note_bad_cell(reader, slab, i, text_real(value).text);
             return;
         }
     }
 }
 
 // HDF5 reads chunks much faster into memory of the selection's own shape.
-static H5Selection select_piece(const Volume *volume, Box piece) {
+static H5Selection select_slab(const Volume *volume, Box slab) {
     hsize_t start[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
     for (int i = 0; i < volume->labels.count; i++)
         count[i] = 1;
     for (int axis = 0; axis < AXES; axis++) {
-        start[volume->dimension[axis]] = (hsize_t)piece.low[axis];
-        count[volume->dimension[axis]] = (hsize_t)box_size(piece, axis);
+        start[volume->dimension[axis]] = (hsize_t)slab.low[axis];
+        count[volume->dimension[axis]] = (hsize_t)box_size(slab, axis);
     }
     const hid_t file = H5_CHECK(H5Dget_space(volume->dataset));
     H5_CHECK(H5Sselect_hyperslab(file, H5S_SELECT_SET, start, NULL, count, NULL));
     return (H5Selection){H5_CHECK(H5Screate_simple(volume->labels.count, count, NULL)), file};
 }
 
-static void read_piece(Reader *reader, Box piece) {
+static void read_slab(Reader *reader, Box slab) {
     const Volume *volume = reader->volume;
     const bool verbatim = reader->loader->verbatim;
     const hid_t type = verbatim ? field_type(reader->loader->config->precision) : H5T_NATIVE_DOUBLE;
-    const H5Selection at = select_piece(volume, piece);
-    if (H5Dread(volume->dataset, type, at.memory, at.file, H5P_DEFAULT, reader->piece) < 0) {
+    const H5Selection at = select_slab(volume, slab);
+    if (H5Dread(volume->dataset, type, at.memory, at.file, H5P_DEFAULT, reader->slab) < 0) {
         reader->first_bad = -1; // before any cell
         error_set(&reader->why_bad, STATUS_BAD_INPUT, "H5Dread of %s:%s failed: %s", volume->path,
                   volume->name, h5_reason());
     } else if (!verbatim) {
-        unpack_piece(reader, piece);
+        unpack_slab(reader, slab);
     }
     h5_deselect(at);
 }
 
-// A piece lies in memory as in the file. The message's type picks a part of it as [z][y][x].
-static void send_part(const Reader *reader, Box piece, Box part, int rank, MPI_Request *request) {
+// A slab lies in memory as in the file. The message's type picks a part of it as [z][y][x].
+static void send_part(const Reader *reader, Box slab, Box part, int rank, MPI_Request *request) {
     const int bytes = (int)precision_bytes(reader->loader->config->precision);
     MPI_Aint stride[AXES], next = bytes;
-    const char *first = reader->piece;
+    const char *first = reader->slab;
     for (const int *axis = reader->axis; axis < reader->axis + AXES; axis++) {
         stride[*axis] = next;
-        first += (part.low[*axis] - piece.low[*axis]) * next;
-        next *= box_size(piece, *axis);
+        first += (part.low[*axis] - slab.low[*axis]) * next;
+        next *= box_size(slab, *axis);
     }
     MPI_Datatype type, inner;
     MPI_CHECK(MPI_Type_contiguous(bytes, MPI_BYTE, &type));
@@ -172,20 +172,20 @@ static void send_part(const Reader *reader, Box piece, Box part, int rank, MPI_R
     MPI_CHECK(MPI_Type_free(&type));
 }
 
-static void deliver_pieces(const Reader *reader, int64_t turn) {
+static void deliver_slabs(const Reader *reader, int64_t turn) {
     const Comm *comm = reader->comm;
-    const Box piece = piece_of(reader, comm->rank, turn);
+    const Box slab = slab_of(reader, comm->rank, turn);
     const size_t bytes = precision_bytes(reader->loader->config->precision);
     MPI_Request *sends = allocate((size_t)comm->ranks, sizeof(MPI_Request));
     int count = 0;
     for (int rank = 0; rank < comm->ranks; rank++) {
-        const Box part = box_intersect(piece, reader->owned[rank]);
+        const Box part = box_intersect(slab, reader->owned[rank]);
         if (box_cells(part))
-            send_part(reader, piece, part, rank, &sends[count++]);
+            send_part(reader, slab, part, rank, &sends[count++]);
     }
     for (int i = 0; i < comm->ranks; i++) {
         const int rank = (comm->rank + i) % comm->ranks; // so that not all wait for one sender
-        const Box part = box_intersect(piece_of(reader, rank, turn), reader->owned[comm->rank]);
+        const Box part = box_intersect(slab_of(reader, rank, turn), reader->owned[comm->rank]);
         if (!box_cells(part))
             continue;
         MPI_Datatype type = part_type(part, part, bytes);
@@ -210,22 +210,22 @@ static bool check_not_lost(const Reader *reader, Error *error) {
                      reader->volume->path, reader->volume->name, largest);
 }
 
-// After a bad cell the ranks read on, since a later piece may hold an earlier cell.
-static bool read_pieces(Reader *reader, Error *error) {
+// After a bad cell the ranks read on, since a later slab may hold an earlier cell.
+static bool read_slabs(Reader *reader, Error *error) {
     const Comm *comm = reader->comm;
     reader->owned = comm_gather(comm, &reader->loader->field->owned, sizeof(Box));
-    plan_pieces(reader);
+    plan_slabs(reader);
     int64_t first_bad = INT64_MAX;
     for (int64_t turn = 0; turn < reader->turns; turn++) {
-        const Box piece = piece_of(reader, comm->rank, turn);
-        if (box_cells(piece))
-            read_piece(reader, piece);
+        const Box slab = slab_of(reader, comm->rank, turn);
+        if (box_cells(slab))
+            read_slab(reader, slab);
         first_bad = comm_min_count(comm, reader->first_bad);
         if (first_bad == INT64_MAX)
-            deliver_pieces(reader, turn);
+            deliver_slabs(reader, turn);
     }
     free(reader->owned);
-    free(reader->piece);
+    free(reader->slab);
     free(reader->part);
     if (first_bad == INT64_MAX)
         return check_not_lost(reader, error);
@@ -244,7 +244,7 @@ bool volume_load(const char *path, const char *name, Loader loader, Error *error
     ok = comm_agree(&comm, ok, error);
     if (ok) {
         comm_broadcast(&comm, 0, &reader.packing, sizeof reader.packing);
-        ok = read_pieces(&reader, error);
+        ok = read_slabs(&reader, error);
     }
     volume_close(&volume);
     comm_free(&comm);

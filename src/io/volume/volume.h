@@ -51,5 +51,5 @@ struct Loader {
 };
 
 // Reads a dataset of the grid's size. Refuses one with a cell that is missing or not finite, and
-// names the first. In volume_load.c.
+// names the first. In load.c.
 bool volume_load(const char *path, const char *name, Loader loader, Error *error);
