@@ -4,12 +4,12 @@
 #include "app/setup.h"
 #include "app/watchdog.h"
 #include "halo/transport/cuda_aware.h"
+#include "halo/transport/peers.h"
 #include "util/prose.h"
 
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -146,18 +146,6 @@ static bool make_resident(Solver *solver, const Config *config, Choices *choices
            refuse_as(config, KEY_SCHEDULE, error);
 }
 
-static bool reaches_neighbours(const Solver *solver, const Gpu *own) {
-    Device *device = solver->device;
-    Gpu *gpus = comm_gather(solver->comm, own, sizeof *gpus);
-    bool reaches = true;
-    FOR_EACH_DIRECTION(direction, solver->plan->messages) {
-        const char *uuid = gpus[solver->plan->neighbour[direction].peer].uuid;
-        reaches &= device->peer->reaches(device, uuid) != PEER_UNREACHABLE;
-    }
-    free(gpus);
-    return reaches;
-}
-
 Phrase setup_resident_advice(const Config *request, const Solver *solver) {
     const EngineInfo *info = engine_info(solver->engine);
     const Machine *machine = info->options.machine;
@@ -165,7 +153,9 @@ Phrase setup_resident_advice(const Config *request, const Solver *solver) {
         return (Phrase){""};
     const Phrase advice =
         config_resident_advice(request, info->options.split, info->options.kernels->tile_limits);
-    const bool possible = reaches_neighbours(solver, &machine->own.gpu) && !info->failed &&
+    const PeerAccess access =
+        peers_least_access(solver->comm, &machine->own.gpu, solver->plan, solver->device);
+    const bool possible = access != PEER_UNREACHABLE && !info->failed &&
                           mps_thread_percentage(&machine->own) == 100 && advice.text[0];
     return comm_any(solver->comm, !possible) ? (Phrase){""} : advice;
 }

@@ -30,21 +30,11 @@ typedef struct {
     Directions direct;
     bool without_atomics;
     Mapping mailbox, field[2];
-    Header *seen; // pinned; the host's copy
-    Event *copied;
     Transport *through_mpi; // NULL if every neighbour is direct
 } Ipc;
 
 static uint32_t *flag_in(void *mailbox, int flag, int direction) {
     return &((Header *)mailbox)->flag[flag][direction];
-}
-
-// Copies this rank's header to the host, if that can be done within so many seconds.
-static bool read_header(const Transport *transport, Lane lane, double seconds) {
-    const Ipc *ipc = transport->state;
-    Device *device = transport->setup.device;
-    device->copy(device, lane, ipc->seen, transport->in.memory, sizeof(Header));
-    return device_reaches(device, lane, ipc->copied, seconds);
 }
 
 static void handshake(Transport *transport, const Exchange *exchange, int flag, Directions with) {
@@ -91,21 +81,9 @@ static ExchangeState progress(Transport *transport, const Exchange *exchange) {
     return state;
 }
 
-// Flags are cleared only once all are set, so a neighbour with no flag set has sent nothing.
 static Directions abandon(Transport *transport) {
     const Ipc *ipc = transport->state;
-    Device *device = transport->setup.device;
-    Directions silent = 0;
-    const Directions known =
-        ipc->direct && read_header(transport, LANE_COPY_IN, 1) ? ipc->direct : 0;
-    FOR_EACH_DIRECTION(direction, known) {
-        uint32_t set = 0;
-        for (int flag = 0; flag < FLAGS; flag++)
-            set |= ipc->seen->flag[flag][direction];
-        silent |= (Directions)!set << direction;
-    }
-    device->peer->abandon(device);
-    return silent;
+    return peers_abandon(transport, ipc->direct, transport->in.memory, FLAGS, sizeof(uint32_t));
 }
 
 static void close_ipc(Transport *transport) {
@@ -115,8 +93,6 @@ static void close_ipc(Transport *transport) {
     for (int level = 0; level < 2; level++)
         mapping_close(&ipc->field[level], device);
     comm_barrier(transport->setup.comm); // memory must outlive every mapping of it
-    device->release(device, MEMORY_PINNED, ipc->seen);
-    device->event_free(device, ipc->copied);
     transport_free(ipc->through_mpi);
 }
 
@@ -168,20 +144,21 @@ static Directions test_mappings(const Transport *transport) {
     static const TestWord word = {"halo test word"};
     const Ipc *ipc = transport->state;
     Device *device = transport->setup.device;
-    Header *own = (Header *)transport->in.memory;
-    ipc->seen->word_out = word;
-    device->copy(device, LANE_BULK, &own->word_out, &ipc->seen->word_out, sizeof word);
+    Header *own = (Header *)transport->in.memory, *seen = transport->seen;
+    seen->word_out = word;
+    device->copy(device, LANE_BULK, &own->word_out, &seen->word_out, sizeof word);
     FOR_EACH_DIRECTION(direction, ipc->direct) {
         Header *theirs = (Header *)ipc->mailbox.at[direction];
         device->copy_kernel(device, LANE_BULK, &theirs->word_in[direction_opposite(direction)],
                             &own->word_out, sizeof word);
     }
-    device_reaches(device, LANE_BULK, ipc->copied, INFINITY);
+    device_reaches(device, LANE_BULK, transport->copied, INFINITY);
     comm_barrier(transport->setup.comm);
-    read_header(transport, LANE_BULK, INFINITY);
+    device->copy(device, LANE_BULK, seen, own, sizeof *own);
+    device_reaches(device, LANE_BULK, transport->copied, INFINITY);
     bool arrived[DIRECTIONS] = {0};
     FOR_EACH_DIRECTION(direction, ipc->direct) {
-        arrived[direction] = !memcmp(&ipc->seen->word_in[direction], &word, sizeof word);
+        arrived[direction] = !memcmp(&seen->word_in[direction], &word, sizeof word);
     }
     return peers_agreed(&transport->setup, ipc->direct, arrived);
 }
@@ -207,7 +184,6 @@ static bool fall_back(Transport *transport, Directions remote, Error *error) {
 
 bool transport_ipc_open(Transport *transport, Error *error) {
     Ipc *ipc = transport->state = allocate(1, sizeof *ipc);
-    Device *device = transport->setup.device;
     const Comm *comm = transport->setup.comm;
     transport->start = start;
     transport->make_way = make_way;
@@ -215,14 +191,11 @@ bool transport_ipc_open(Transport *transport, Error *error) {
     transport->abandon = abandon;
     transport->close = close_ipc;
     ipc->direct = peers_within_reach(&transport->setup, &ipc->without_atomics);
-    ipc->seen = device->allocate(device, MEMORY_PINNED, sizeof(Header));
-    ipc->copied = device->event_create(device, false);
 
     const MailboxKind kind = {MEMORY_DEVICE, .incoming = true, SLOTS,
                               sizeof(Header) + transport->setup.window_bytes};
-    const bool ready =
-        (ipc->seen || error_set(error, STATUS_FAILURE, "cannot allocate pinned host memory")) &&
-        mailbox_create(&transport->in, transport, ipc->direct, kind, error);
+    const bool ready = peers_prepare(transport, sizeof(Header), error) &&
+                       mailbox_create(&transport->in, transport, ipc->direct, kind, error);
     if (!comm_agree(comm, ready, error) ||
         !mapping_open(&ipc->mailbox, &transport->setup, ipc->direct, transport->in.memory, error))
         return false;

@@ -1,7 +1,7 @@
 // transport = nvshmem: each message is put into the neighbour's symmetric memory with a signal
 // behind it, and the boundary lane then waits for its own signals.
 #include "halo/transport/heap.h"
-#include "halo/transport/transport.h"
+#include "halo/transport/peers.h"
 #include "util/text.h"
 
 #include <stdlib.h>
@@ -15,8 +15,6 @@ typedef struct {
 typedef struct {
     bool joined, without_atomics;
     Signals *signals; // symmetric; the messages follow
-    Signals *seen;    // pinned; the host's copy
-    Event *copied;
 } Nvshmem;
 
 // NVSHMEM runs once in a process, on one GPU and one group of ranks. Open transports share it.
@@ -53,19 +51,9 @@ static void start(Transport *transport, const Exchange *exchange) {
     trace_end(exchange->trace, exchange->lane, PHASE_MESSAGE_WAIT);
 }
 
-// Signals are cleared only once all are set, so a neighbour with none set has sent nothing.
 static Directions abandon(Transport *transport) {
     const Nvshmem *state = transport->state;
-    Device *device = transport->setup.device;
-    device->copy(device, LANE_COPY_IN, state->seen, state->signals, sizeof(Signals));
-    const bool known = device_reaches(device, LANE_COPY_IN, state->copied, 1);
-    Directions silent = 0;
-    FOR_EACH_DIRECTION(direction, known ? transport->directions : 0) {
-        if (!state->seen->signal[0][direction] && !state->seen->signal[1][direction])
-            silent |= 1U << direction;
-    }
-    device->peer->abandon(device);
-    return silent;
+    return peers_abandon(transport, transport->directions, state->signals, SLOTS, sizeof(uint64_t));
 }
 
 static void close_nvshmem(Transport *transport) {
@@ -73,8 +61,6 @@ static void close_nvshmem(Transport *transport) {
     Device *device = transport->setup.device;
     if (state->signals)
         device->nvshmem->release(device, state->signals);
-    device->release(device, MEMORY_PINNED, state->seen);
-    device->event_free(device, state->copied);
     if (state->joined && --session.users == 0) {
         device->nvshmem->leave(device);
         MPI_CHECK(MPI_Group_free(&session.ranks));
@@ -149,19 +135,6 @@ static bool start_session(const TransportSetup *setup, Error *error) {
     return true;
 }
 
-// Whether some signal comes over PCIe or a network.
-static bool lacks_atomics(const Transport *transport) {
-    const TransportSetup *setup = &transport->setup;
-    Gpu *gpus = comm_gather(setup->comm, &setup->own->gpu, sizeof *gpus);
-    bool lacks = false;
-    FOR_EACH_DIRECTION(direction, transport->directions) {
-        const char *uuid = gpus[setup->plan->neighbour[direction].peer].uuid;
-        lacks |= setup->device->peer->reaches(setup->device, uuid) != PEER_ATOMICS;
-    }
-    free(gpus);
-    return lacks;
-}
-
 // Every rank must allocate the same size, so each direction gets room for its largest message on
 // any rank: an outbox, since a put over a network reads only symmetric memory, and the inboxes.
 static bool create_mailboxes(Transport *transport, Error *error) {
@@ -212,15 +185,14 @@ bool transport_nvshmem_open(Transport *transport, Error *error) {
     transport->start = start;
     transport->abandon = abandon;
     transport->close = close_nvshmem;
-    state->copied = device->event_create(device, false);
-    state->seen = device->allocate(device, MEMORY_PINNED, sizeof(Signals));
-    const bool ready =
-        (state->seen || error_set(error, STATUS_FAILURE, "cannot allocate pinned host memory")) &&
-        check_sharing(setup->own, error) && check_session(setup, error);
+    const bool ready = peers_prepare(transport, sizeof(Signals), error) &&
+                       check_sharing(setup->own, error) && check_session(setup, error);
     if (!comm_agree(setup->comm, ready, error) || (!session.users && !start_session(setup, error)))
         return false;
     session.users++;
     state->joined = true;
-    state->without_atomics = lacks_atomics(transport);
+    // Some signal may come over PCIe or a network.
+    state->without_atomics =
+        peers_least_access(setup->comm, &setup->own->gpu, setup->plan, device) != PEER_ATOMICS;
     return create_mailboxes(transport, error);
 }

@@ -1,5 +1,6 @@
 #include "halo/transport/peers.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 void peers_swap(const TransportSetup *setup, Directions directions, const void *mine, void *theirs,
@@ -45,6 +46,40 @@ Directions peers_within_reach(const TransportSetup *setup, bool *without_atomics
         *without_atomics |= access == PEER_STORES;
     }
     return peers_agreed(setup, plan->messages, reaches);
+}
+
+PeerAccess peers_least_access(const Comm *comm, const Gpu *own, const HaloPlan *plan,
+                              Device *device) {
+    Gpu *gpus = comm_gather(comm, own, sizeof *gpus);
+    PeerAccess least = PEER_ATOMICS;
+    FOR_EACH_DIRECTION(direction, plan->messages) {
+        const char *uuid = gpus[plan->neighbour[direction].peer].uuid;
+        least = (PeerAccess)smaller(least, device->peer->reaches(device, uuid));
+    }
+    free(gpus);
+    return least;
+}
+
+bool peers_prepare(Transport *transport, size_t bytes, Error *error) {
+    Device *device = transport->setup.device;
+    transport->copied = device->event_create(device, false);
+    transport->seen = device->allocate(device, MEMORY_PINNED, bytes);
+    return transport->seen ||
+           error_set(error, STATUS_FAILURE, "cannot allocate pinned host memory");
+}
+
+// Flags are cleared only once all are set, so a neighbour with no flag set has sent nothing.
+Directions peers_abandon(Transport *transport, Directions directions, const void *flags, int rows,
+                         size_t flag_bytes) {
+    Device *device = transport->setup.device;
+    const size_t bytes = (size_t)rows * DIRECTIONS * flag_bytes;
+    device->copy(device, LANE_COPY_IN, transport->seen, flags, bytes);
+    Directions silent = device_reaches(device, LANE_COPY_IN, transport->copied, 1) ? directions : 0;
+    for (size_t byte = 0; silent && byte < bytes; byte++)
+        if (((const char *)transport->seen)[byte])
+            silent &= ~(1U << byte / flag_bytes % DIRECTIONS);
+    device->peer->abandon(device);
+    return silent;
 }
 
 // A process can map another's allocation only once, and its own not at all.

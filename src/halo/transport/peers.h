@@ -1,4 +1,5 @@
-// Which neighbours' device memory is within reach, and mapping it. All of these are collective.
+// Which neighbours' device memory is within reach, mapping it, and the flags that they set.
+// Functions are collective unless they say not.
 #pragma once
 
 #include "halo/transport/transport.h"
@@ -13,6 +14,16 @@ Directions peers_agreed(const TransportSetup *setup, Directions directions,
 
 // Sets `without_atomics` if stores reach some of them, but atomics do not.
 Directions peers_within_reach(const TransportSetup *setup, bool *without_atomics);
+
+// The least that this rank's GPU can do to any neighbour's.
+PeerAccess peers_least_access(const Comm *comm, const Gpu *own, const HaloPlan *plan,
+                              Device *device);
+
+// Not collective. The first makes room on the host for flags. The second is a transport's
+// `abandon`, where the device holds `rows` of flags, each with one for every direction.
+bool peers_prepare(Transport *transport, size_t bytes, Error *error);
+Directions peers_abandon(Transport *transport, Directions directions, const void *flags, int rows,
+                         size_t flag_bytes);
 
 // The neighbours' counterparts of one allocation.
 typedef struct {

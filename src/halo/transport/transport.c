@@ -79,6 +79,9 @@ void transport_free(Transport *transport) {
         transport->close(transport);
     device->release(device, MEMORY_DEVICE, transport->out.memory);
     device->release(device, MEMORY_DEVICE, transport->in.memory);
+    device->release(device, MEMORY_PINNED, transport->seen);
+    if (transport->copied)
+        device->event_free(device, transport->copied);
     copies_free(&transport->copies);
     free(transport->state);
     free(transport);

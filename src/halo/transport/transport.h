@@ -68,6 +68,8 @@ struct Transport {
     void *state;           // its own; freed with it
     Mailbox out, in;       // on the device; freed with it
     size_t device_bytes;
+    void *seen;    // from peers_prepare(): the host's copy of the flags; freed with it,
+    Event *copied; // as is this
 
     bool needs_host;
     int mpi_sends; // in a whole exchange
