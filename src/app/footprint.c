@@ -4,8 +4,6 @@
 #include "halo/transport/heap.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 // Left to each rank for what MPI, HDF5 and CUDA allocate as they go, and for a thread's stack.
 enum { RESERVE_BYTES = 32 << 20, STACK_BYTES = 8 << 20 };
@@ -41,15 +39,9 @@ typedef struct {
     double free, need;
 } Pool;
 
-// Joins the ranks of a host that give the same name.
-static Pool pool_create(const Comm *host, const char *name, double free_bytes) {
-    const Phrase own = text_format("%s", name);
-    Phrase *names = comm_gather(host, &own, sizeof own);
-    int first = 0;
-    while (strcmp(names[first].text, own.text) != 0)
-        first++;
-    free(names);
-    const Comm sharers = comm_split(host, first);
+// Joins the ranks of a host that give the same colour.
+static Pool pool_create(const Comm *host, int colour, double free_bytes) {
+    const Comm sharers = comm_split(host, colour);
     return (Pool){sharers, .free = -comm_max(&sharers, -free_bytes)};
 }
 
@@ -58,10 +50,10 @@ static void pools_create(const Machine *machine, Pool pools[POOLS]) {
     const double on_gpu = machine->backend == BACKEND_CUDA ? (double)cuda_free_bytes() : INFINITY;
     uint64_t group = 0;
     const double in_group = limit_cgroup_memory("", &group);
-    pools[POOL_GPU] = pool_create(host, machine->own.gpu.uuid, on_gpu);
-    pools[POOL_HOST] = pool_create(host, "", limit_host_memory(""));
-    pools[POOL_CGROUP] = pool_create(host, text_count((int64_t)group).text, in_group);
-    pools[POOL_PROCESS] = pool_create(host, text_count(host->rank).text, limit_process_memory(""));
+    pools[POOL_GPU] = pool_create(host, machine->first_on_gpu, on_gpu);
+    pools[POOL_HOST] = pool_create(host, 0, limit_host_memory(""));
+    pools[POOL_CGROUP] = pool_create(host, (int)(group % INT32_MAX), in_group);
+    pools[POOL_PROCESS] = pool_create(host, host->rank, limit_process_memory(""));
 }
 
 // Sets each pool's need. Of the pools that need more than `share` of their free bytes, returns the

@@ -17,27 +17,23 @@ int affinity_gpu(int local_rank, int visible_gpus) {
     return local_rank % visible_gpus;
 }
 
+// The C library ignores a number that lies outside the set.
 bool cpu_set_has(const CpuSet *set, int cpu) {
-    return cpu >= 0 && cpu < MAX_CPUS && set->bits[cpu / 64] >> cpu % 64 & 1;
+    return CPU_ISSET_S((size_t)cpu, sizeof *set, set->mask);
 }
 
 void cpu_set_add(CpuSet *set, int cpu) {
-    if (cpu >= 0 && cpu < MAX_CPUS)
-        set->bits[cpu / 64] |= (uint64_t)1 << cpu % 64;
+    CPU_SET_S((size_t)cpu, sizeof *set, set->mask);
 }
 
 int cpu_set_count(const CpuSet *set) {
-    int count = 0;
-    for (int word = 0; word < MAX_CPUS / 64; word++)
-        count += __builtin_popcountll(set->bits[word]);
-    return count;
+    return CPU_COUNT_S(sizeof *set, set->mask);
 }
 
-bool cpu_sets_overlap(const CpuSet *a, const CpuSet *b) {
-    for (int word = 0; word < MAX_CPUS / 64; word++)
-        if (a->bits[word] & b->bits[word])
-            return true;
-    return false;
+int cpu_sets_overlap(const CpuSet *a, const CpuSet *b) {
+    CpuSet both;
+    CPU_AND_S(sizeof both, both.mask, a->mask, b->mask);
+    return cpu_set_count(&both);
 }
 
 CpuSet cpu_set_parse(const char *text) {
@@ -94,10 +90,7 @@ static int choose_threads(const CoreClaim *claims, int ranks, const CoreClaim *o
 }
 
 static bool cpu_set_within(const CpuSet *part, const CpuSet *whole) {
-    for (int word = 0; word < MAX_CPUS / 64; word++)
-        if (part->bits[word] & ~whole->bits[word])
-            return false;
-    return true;
+    return cpu_sets_overlap(part, whole) == cpu_set_count(part);
 }
 
 // Whether more threads are confined to these cores than there are cores.
@@ -119,9 +112,8 @@ static bool shares_cores(const CoreClaim *claims, const int *threads, int ranks,
         const CpuSet *cpus = &claims[rank].cpus;
         if (cpu_set_within(&own->cpus, cpus) && crowded(claims, threads, ranks, cpus))
             return true;
-        const bool overlaps = cpu_sets_overlap(cpus, &own->cpus);
-        for (int word = 0; overlaps && word < MAX_CPUS / 64; word++)
-            all.bits[word] |= cpus->bits[word];
+        if (cpu_sets_overlap(cpus, &own->cpus))
+            CPU_OR_S(sizeof all, all.mask, all.mask, cpus->mask);
         drawing += same_quota(own, &claims[rank]) ? threads[rank] : 0;
     }
     return drawing > own->quota + rounding || crowded(claims, threads, ranks, &all);

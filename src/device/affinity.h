@@ -1,6 +1,7 @@
 // How the ranks of one host share its GPUs and its cores.
 #pragma once
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,14 +13,14 @@ int affinity_gpu(int local_rank, int visible_gpus);
 enum { MAX_CPUS = 8192 };
 
 typedef struct {
-    uint64_t bits[MAX_CPUS / 64];
+    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
 } CpuSet;
 
 void cpu_set_add(CpuSet *set, int cpu);
 bool cpu_set_has(const CpuSet *set, int cpu);
 int cpu_set_count(const CpuSet *set);
-bool cpu_sets_overlap(const CpuSet *a, const CpuSet *b);
-CpuSet cpu_set_parse(const char *text); // such as "0-3,8", as far as it is one
+int cpu_sets_overlap(const CpuSet *a, const CpuSet *b); // how many are in both
+CpuSet cpu_set_parse(const char *text);                 // such as "0-3,8", as far as it is one
 // As "0-3,8", ending in "..." where it does not fit.
 void cpu_set_print(const CpuSet *set, char *text, size_t size);
 

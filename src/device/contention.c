@@ -1,26 +1,12 @@
 #include "device/contention.h"
 
+#include "device/sysfs.h"
 #include "util/error.h"
 
 #include <errno.h>
 #include <glob.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-
-// A thread may have ended since it was listed, and then adds nothing.
-static void add_thread(Contention *sum, const char *path) {
-    char line[128], *rest = NULL;
-    FILE *file = fopen(path, "r");
-    if (!file)
-        return;
-    if (fgets(line, sizeof line, file)) {
-        sum->running += 1e-9 * strtod(line, &rest);
-        sum->queued += 1e-9 * strtod(rest, NULL);
-    }
-    fclose(file);
-}
 
 Contention contention_now(void) {
     struct rusage usage;
@@ -28,9 +14,12 @@ Contention contention_now(void) {
         fatal("getrusage failed: %s", strerror(errno));
     Contention sum = {.switches = (double)usage.ru_nivcsw};
     glob_t threads;
-    if (glob("/proc/self/task/*/schedstat", GLOB_NOSORT, NULL, &threads) == 0)
-        for (size_t i = 0; i < threads.gl_pathc; i++)
-            add_thread(&sum, threads.gl_pathv[i]);
+    const bool listed = glob("/proc/self/task/*", GLOB_NOSORT, NULL, &threads) == 0;
+    // A thread may have ended since it was listed, and then adds nothing.
+    for (size_t i = 0; listed && i < threads.gl_pathc; i++) {
+        sum.running += 1e-9 * sysfs_number(threads.gl_pathv[i], "schedstat", "%lf", 0);
+        sum.queued += 1e-9 * sysfs_number(threads.gl_pathv[i], "schedstat", "%*s %lf", 0);
+    }
     globfree(&threads);
     return sum;
 }

@@ -72,15 +72,6 @@ typedef struct {
     int64_t of[VARIABLES];
 } Hashes;
 
-static int64_t hash_value(const char *value) {
-    if (!value)
-        return 0;
-    uint64_t hash = splitmix64(0);
-    for (; *value; value++)
-        hash = splitmix64(hash ^ (unsigned char)*value);
-    return (int64_t)hash;
-}
-
 static Hashes reduced(const Comm *comm, Hashes hashes, MPI_Op operation) {
     MPI_WAIT(MPI_Iallreduce, MPI_IN_PLACE, hashes.of, VARIABLES, MPI_INT64_T, operation, comm->mpi);
     return hashes;
@@ -89,8 +80,10 @@ static Hashes reduced(const Comm *comm, Hashes hashes, MPI_Op operation) {
 Setting *environment_settings(const Machine *machine, int *count) {
     const Comm *comm = &machine->comm;
     Hashes own;
-    for (int i = 0; i < VARIABLES; i++)
-        own.of[i] = hash_value(getenv(NAMES[i]));
+    for (int i = 0; i < VARIABLES; i++) {
+        const char *value = getenv(NAMES[i]);
+        own.of[i] = value ? (int64_t)hash_text(1, value) : 0;
+    }
     const Hashes least = reduced(comm, own, MPI_MIN), most = reduced(comm, own, MPI_MAX);
     Hashes *on_host = comm_gather(&machine->host_comm, &own, sizeof own);
 

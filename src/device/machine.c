@@ -53,12 +53,10 @@ void machine_use_gpu(Machine *machine, int index) {
 }
 
 void machine_share_cores(Machine *machine, CoreClaim claim) {
-    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
-    if (sched_getaffinity(0, sizeof mask, mask))
+    CpuSet allowed;
+    if (sched_getaffinity(0, sizeof allowed, allowed.mask))
         fatal("sched_getaffinity failed: %s", strerror(errno));
-    for (int cpu = 0; cpu < MAX_CPUS; cpu++)
-        if (CPU_ISSET_S(cpu, sizeof mask, mask))
-            cpu_set_add(&claim.cpus, cpu);
+    CPU_OR_S(sizeof allowed, claim.cpus.mask, claim.cpus.mask, allowed.mask);
     claim.quota = limit_cpu_quota("", &claim.quota_group);
 
     RankInfo *own = &machine->own;

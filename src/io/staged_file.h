@@ -55,6 +55,3 @@ Path path_target(const char *path); // where its symbolic links lead, even if no
 // Changes whenever the file is written or replaced. 0 if there is none.
 typedef uint64_t FileStamp;
 FileStamp path_stamp(const char *path);
-
-// FNV-1a, continuing from `hash`. Do not change it: outputs store its results.
-uint64_t hash_text(uint64_t hash, const char *text);

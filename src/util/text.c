@@ -97,6 +97,12 @@ int text_find(const char *name, const char *const *names) {
     return -1;
 }
 
+uint64_t hash_text(uint64_t hash, const char *text) {
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 0x100000001B3U;
+    return hash;
+}
+
 enum { LONGEST_NAME = 32 };
 
 // Insertions, deletions, replacements and swaps of neighbours.

@@ -29,6 +29,9 @@ bool text_same_name(const char *a, const char *b);
 int text_find(const char *name, const char *const *names);
 int text_nearest(const char *name, const char *const *names);
 
+// FNV-1a, continuing from `hash`. Do not change it: outputs store its results.
+uint64_t hash_text(uint64_t hash, const char *text);
+
 // Copies text as valid UTF-8 on one line: other bytes become \xNN, and "..." ends what is cut
 // short.
 void text_show(char *shown, size_t size, const char *text);
