@@ -153,8 +153,8 @@ H5Selection h5_select(hid_t dataset, const Box *boxes, int box_count) {
     H5_CHECK(H5Sselect_none(file));
     for (const Box *box = boxes; box < boxes + box_count; box++) {
         for (int axis = 0; axis < dimensions; axis++) {
-            start[dimensions - 1 - axis] = axis < AXES ? (hsize_t)box->low[axis] : 0;
-            count[dimensions - 1 - axis] = axis < AXES ? (hsize_t)box_size(*box, axis) : 1;
+            start[dimensions - 1 - axis] = (hsize_t)box->low[axis];
+            count[dimensions - 1 - axis] = (hsize_t)box_size(*box, axis);
         }
         H5_CHECK(H5Sselect_hyperslab(file, H5S_SELECT_OR, start, NULL, count, NULL));
         cells += (hsize_t)box_cells(*box);

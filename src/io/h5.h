@@ -49,7 +49,7 @@ int h5_shape(hid_t dataset, hsize_t shape[H5S_MAX_RANK]);
 bool h5_has_size(hid_t dataset, int dimensions, const int64_t *size);
 
 // Boxes of a dataset, and the packed memory that goes with them. There may be none, but none is
-// empty. On any axes before z, they are at index 0.
+// empty.
 typedef struct {
     hid_t memory, file;
 } H5Selection;

@@ -82,7 +82,7 @@ static bool inspect(const Config *config, Key key, const Dataset *dataset, Volum
         return true;
     Packing packing;
     note_source(dataset->file);
-    if (!volume_open(volume, dataset->file, dataset->name, error) ||
+    if (!volume_open(volume, dataset->file, dataset->name, true, error) ||
         !volume_inspect(volume, &packing, note_source, error))
         return refuse(config, key, "", error);
     if (volume_is_reordered(volume))

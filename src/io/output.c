@@ -67,9 +67,7 @@ typedef struct {
     const char *path, *index_path;
     Arrays arrays;
     StagedFile *file, *index;
-    struct {
-        char temporary[2 * FILE_PATH_BYTES], lock[2 * FILE_PATH_BYTES];
-    } names;
+    StagedFile names; // a copy of `file` on every rank
     WriteMode mode;
     SavedState state;
 } PendingOutput;
@@ -80,17 +78,14 @@ static bool stage_index(PendingOutput *output, Error *error) {
     if (!config->write_fields || !xdmf_add(config, step, output->snapshot))
         return true;
     output->index = staged_file_name(output->index_path, error);
-    return output->index &&
-           xdmf_write(staged_file_temporary(output->index), config, output->path, step, error);
+    return output->index && xdmf_write(output->index->temporary, config, output->path, step, error);
 }
 
 static bool choose_names(PendingOutput *output, Error *error) {
     const StagedFile *file = output->file = staged_file_name(output->path, error);
     if (!file)
         return false;
-    snprintf(output->names.temporary, sizeof output->names.temporary, "%s",
-             staged_file_temporary(file));
-    snprintf(output->names.lock, sizeof output->names.lock, "%s", staged_file_lock(file));
+    output->names = *file;
     return staged_file_has_room(file, arrays_bytes(&output->arrays) + METADATA_BYTES, error);
 }
 

@@ -144,7 +144,7 @@ static bool keep(const char *path, const char *why, Error *error) {
 }
 
 bool replace_file(const StagedFile *file, FileStamp seen, const char *why_keep, Error *error) {
-    const char *path = staged_file_target(file);
+    const char *path = file->path;
     // Editors take no lock, and some file systems keep locks per host.
     if (path_stamp(path) != seen)
         why_keep = "changed while this run looked at it";

@@ -31,11 +31,6 @@ bool snapshot_is_of(const char *path, int64_t step, const char *output) {
     return !strcmp(path_name(path), path_name(output_stem(output, ending(step).text).text));
 }
 
-void snapshots_append(Snapshots *snapshots, Snapshot snapshot) {
-    snapshots->files = grow(snapshots->files, (size_t)snapshots->count, sizeof snapshot);
-    snapshots->files[snapshots->count++] = snapshot;
-}
-
 static int compare(const void *a, const void *b) {
     const Snapshot *first = a, *second = b;
     if (first->step == second->step)
@@ -59,8 +54,10 @@ static void add_matches(Snapshots *found, const Config *config, DIR *folder, boo
         const Snapshot snapshot = {strtoll(entry->d_name + length + 1, NULL, 10), former_name};
         const Path path = snapshot_path(config, snapshot);
         if (snapshot.step >= 0 && !strcmp(path_name(path.text), entry->d_name) &&
-            (!former_name || is_own(config, path.text)))
-            snapshots_append(found, snapshot);
+            (!former_name || is_own(config, path.text))) {
+            found->files = grow(found->files, (size_t)found->count, sizeof snapshot);
+            found->files[found->count++] = snapshot;
+        }
     }
 }
 

@@ -19,4 +19,3 @@ Path snapshot_path(const Config *config, Snapshot snapshot);
 bool snapshot_is_of(const char *path, int64_t step, const char *output);
 
 Snapshots snapshots_find(const Config *config);
-void snapshots_append(Snapshots *snapshots, Snapshot snapshot);

@@ -26,14 +26,6 @@ enum {
     STALE_SECONDS = 3600,
 };
 
-struct StagedFile {
-    char path[FILE_PATH_BYTES];
-    Path folder;
-    char temporary[FILE_PATH_BYTES + LOCK_NAME_BYTES], lock[FILE_PATH_BYTES + LOCK_NAME_BYTES];
-    int lock_descriptor;
-    StagedFile *next;
-};
-
 static StagedFile *unfinished;
 
 const char *path_name(const char *path) {
@@ -155,18 +147,6 @@ StagedFile *staged_file_create(const char *path, Error *error) {
         return file;
     staged_file_free(file);
     return NULL;
-}
-
-const char *staged_file_target(const StagedFile *file) {
-    return file->path;
-}
-
-const char *staged_file_lock(const StagedFile *file) {
-    return file->lock;
-}
-
-const char *staged_file_temporary(const StagedFile *file) {
-    return file->temporary;
 }
 
 bool staged_file_has_room(const StagedFile *file, double bytes, Error *error) {

@@ -12,13 +12,17 @@ enum { FILE_PATH_BYTES = sizeof(Path), LOCK_NAME_BYTES = 48 };
 #define NAME_LOCK_END "_rename.lock"
 
 typedef struct StagedFile StagedFile;
+struct StagedFile {
+    char path[FILE_PATH_BYTES]; // the final name, with links followed
+    Path folder;
+    char temporary[FILE_PATH_BYTES + LOCK_NAME_BYTES], lock[FILE_PATH_BYTES + LOCK_NAME_BYTES];
+    int lock_descriptor;
+    StagedFile *next;
+};
 
 // NULL, with bad input as the status unless the disk is full, if `path` cannot be written.
 // A symbolic link at `path` stays, and its target is replaced.
 StagedFile *staged_file_create(const char *path, Error *error);
-const char *staged_file_target(const StagedFile *file);
-const char *staged_file_temporary(const StagedFile *file);
-const char *staged_file_lock(const StagedFile *file);
 
 // The two halves of staged_file_create(), for a caller that may make the temporary file itself.
 // They accept a write-protected `path`, which replace_file() keeps.

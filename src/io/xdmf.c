@@ -87,7 +87,7 @@ static Frame initial_frame(const Config *config) {
         strchr(config->initial_source.name, ':'))
         return (Frame){0};
     Error error;
-    const size_t bytes = volume_open(&volume, file, config->initial_source.name, &error)
+    const size_t bytes = volume_open(&volume, file, config->initial_source.name, true, &error)
                              ? volume_plain_bytes(&volume)
                              : 0;
     volume_close(&volume);

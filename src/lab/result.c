@@ -146,7 +146,7 @@ bool lab_save(const char *path, const char *gpu, const LabResult *results, int c
     staged_file_clear_stale(file);
     bool ok = staged_file_has_room(file, USUAL_FILE_BYTES, error);
     if (ok) {
-        write_file(staged_file_temporary(file), gpu, results, count);
+        write_file(file->temporary, gpu, results, count);
         ok = !count || (staged_file_flush(file, error) && staged_file_rename(file, error));
     }
     staged_file_free(file);

@@ -67,7 +67,7 @@ static char *subject_of(const Ranking *ranking, const Config *best) {
 }
 
 static bool commit(const StagedFile *file, const Config *best, const char *subject, Error *error) {
-    const char *path = staged_file_target(file);
+    const char *path = file->path;
     const NameLock lock = name_lock(path);
     const FileStamp seen = path_stamp(path);
     const bool superseded = sealed_text_is_intact(path, subject) ||
@@ -83,7 +83,7 @@ bool tune_write_file(const Ranking *ranking, const Config *best, Error *error) {
     if (!file)
         return false;
     char *text = config_text(ranking, best), *subject = subject_of(ranking, best);
-    const bool ok = sealed_text_write(staged_file_temporary(file), text, subject, error) &&
+    const bool ok = sealed_text_write(file->temporary, text, subject, error) &&
                     staged_file_flush(file, error) && commit(file, best, subject, error);
     free(text);
     free(subject);

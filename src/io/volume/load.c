@@ -238,7 +238,7 @@ bool volume_load(const char *path, const char *name, Loader loader, Error *error
     Comm comm = comm_duplicate(loader.field->comm->mpi);
     Volume volume;
     Reader reader = {&volume, &loader, &comm, .first_bad = INT64_MAX};
-    bool ok = (loader.verbatim ? volume_open_verbatim : volume_open)(&volume, path, name, error) &&
+    bool ok = volume_open(&volume, path, name, !loader.verbatim, error) &&
               volume_has_size(&volume, loader.config->grid, error) &&
               (comm.rank != 0 || volume_inspect(&volume, &reader.packing, NULL, error));
     ok = comm_agree(&comm, ok, error);

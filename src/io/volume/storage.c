@@ -1,7 +1,7 @@
 #include "io/volume/storage.h"
 
-#include "io/records.h"
 #include "io/staged_file.h"
+#include "io/volume/records.h"
 #include "util/prose.h"
 
 #include <errno.h>

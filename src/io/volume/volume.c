@@ -140,19 +140,10 @@ static bool check_type(const Volume *volume, Error *error) {
                      volume->path, volume->name);
 }
 
-static bool open_volume(Volume *volume, const char *path, const char *name, bool labelled,
-                        Error *error) {
+bool volume_open(Volume *volume, const char *path, const char *name, bool labelled, Error *error) {
     *volume = (Volume){.path = path, .name = name, .file = -1, .dataset = -1};
     return open_file(volume, error) && open_dataset(volume, error) &&
            read_shape(volume, labelled, error) && check_type(volume, error);
-}
-
-bool volume_open(Volume *volume, const char *path, const char *name, Error *error) {
-    return open_volume(volume, path, name, true, error);
-}
-
-bool volume_open_verbatim(Volume *volume, const char *path, const char *name, Error *error) {
-    return open_volume(volume, path, name, false, error);
 }
 
 void volume_close(Volume *volume) {

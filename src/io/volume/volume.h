@@ -17,10 +17,9 @@ typedef struct {
     int64_t tile[AXES]; // the size of the dataset's HDF5 chunks
 } Volume;
 
-// Close it whether or not these succeed. The second is for haloapp's own fields, and reads no
-// labels: HDF5 keeps them without a checksum, and can loop for ever on damaged ones.
-bool volume_open(Volume *volume, const char *path, const char *name, Error *error);
-bool volume_open_verbatim(Volume *volume, const char *path, const char *name, Error *error);
+// Close it whether or not this succeeds. haloapp's own fields are not opened as `labelled`: HDF5
+// keeps labels without a checksum, and can loop for ever on damaged ones.
+bool volume_open(Volume *volume, const char *path, const char *name, bool labelled, Error *error);
 void volume_close(Volume *volume);
 
 // Whether its labels put it in another order than [z, y, x].

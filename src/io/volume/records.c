@@ -1,4 +1,4 @@
-#include "io/records.h"
+#include "io/volume/records.h"
 
 #include "util/error.h"
 
