@@ -9,6 +9,10 @@
 #define IN_MS 1e3
 #define IN_US 1e6
 
+static inline double percent_of_bulk(PriorityTimes times) {
+    return 100 * times.pack_end / times.bulk_end;
+}
+
 bool priority_run(const LabGpu *gpu, LabResult *result, Error *error);
 bool reserve_run(const LabGpu *gpu, LabResult *result, Error *error);
 bool first_start_run(const LabGpu *gpu, LabResult *result, Error *error);

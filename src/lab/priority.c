@@ -62,10 +62,6 @@ static void measure(void *data) {
     plan_free(plan);
 }
 
-static double percent_of_bulk(PriorityTimes times) {
-    return 100 * times.pack_end / times.bulk_end;
-}
-
 static bool waited(PriorityTimes times) {
     return percent_of_bulk(times) > 50;
 }

@@ -30,10 +30,6 @@ static void measure(void *data) {
     lab_reserve(&measured->reservation, measured->cases, measured->times, CASES);
 }
 
-static double percent_of_bulk(PriorityTimes times) {
-    return 100 * times.pack_end / times.bulk_end;
-}
-
 static void tabulate(const Measured *measured, LabResult *result) {
     static const char *const remedies[REMEDIES] = {"none", "priority", "reserve"};
     const Reservation *reservation = &measured->reservation;
