@@ -9,7 +9,8 @@ enum { LEAST_COPIES = 2, MOST_COPIES = 1000, LEAST_ROUNDS = 3, MOST_ROUNDS = 5 }
 enum { LEAST_LAUNCHES = 10, MOST_LAUNCHES = 200, LAUNCH_ROUNDS = 3 };
 
 // Back and forth like the step, so that a cache helps both alike.
-static void queue_copies(const Benchmark *benchmark, bool by_kernel) {
+static void queue_copies(const Benchmark *benchmark) {
+    const bool by_kernel = *(const bool *)benchmark->context;
     const EngineOptions *options = &engine_info(benchmark->engine)->options;
     Device *device = options->device;
     const Lane lane = benchmark_baseline_lane(device);
@@ -19,21 +20,14 @@ static void queue_copies(const Benchmark *benchmark, bool by_kernel) {
             engine_array(benchmark->engine, 0, i % 2), layout_bytes(options->plan->layout));
 }
 
-static void queue_memcpy(const Benchmark *benchmark) {
-    queue_copies(benchmark, false);
-}
-
-static void queue_copy_kernel(const Benchmark *benchmark) {
-    queue_copies(benchmark, true);
-}
-
 // Noise only ever slows a copy down, so the best round is the one that counts.
 void analysis_measure_copy(Engine *engine, Results *results, Permit *permit) {
-    Benchmark methods[] = {
-        {engine, queue_memcpy, .least = LEAST_COPIES, .most = MOST_COPIES, .permit = permit},
-        {engine, queue_copy_kernel, .least = LEAST_COPIES, .most = MOST_COPIES, .permit = permit}};
+    static const bool by_kernel[] = {false, true};
+    Benchmark methods[COUNT_OF(by_kernel)];
     for (size_t i = 0; i < COUNT_OF(methods); i++)
-        methods[i] = benchmark_calibrated(methods[i]);
+        methods[i] = benchmark_calibrated((Benchmark){engine, queue_copies, .least = LEAST_COPIES,
+                                                      .most = MOST_COPIES, .permit = permit,
+                                                      .context = &by_kernel[i]});
 
     Timing best = {NAN, INFINITY, 0};
     double spent = 0;

@@ -2,8 +2,6 @@
 #include "analysis/draft.h"
 #include "analysis/statistics.h"
 
-#include <math.h>
-
 static const double STALL_SECONDS = 0.5, STALL_TIMES_MEDIAN = 10;
 static const double JITTER_P99 = 2, JITTER_MEAN = 1.1;
 enum { JITTER_LEAST_STEPS = 100 };

@@ -56,7 +56,7 @@ static void queue_steps(const Benchmark *benchmark) {
 }
 
 static void queue_whole_box(const Benchmark *benchmark) {
-    HaloSet *set = (HaloSet *)engine_info(benchmark->engine)->options.kernels;
+    HaloSet *set = ((const Call *)benchmark->context)->set;
     const Lane lane = benchmark_baseline_lane(set->halo->device);
     for (int i = 0; i < benchmark->repeats; i++)
         queue_callers_kernel(set, lane, box_of_size(set->plan->layout->size));
@@ -64,9 +64,9 @@ static void queue_whole_box(const Benchmark *benchmark) {
 
 // The analysis timed the kernel as shell and interior. Without overlap the caller would run it
 // whole, so that is its computing, and what the split adds is a cost of the exchange.
-static void time_whole_kernel(Engine *engine, Results *results) {
-    Benchmark whole = benchmark_calibrated(
-        (Benchmark){engine, queue_whole_box, .least = 1, .most = MOST_REPEATS});
+static void time_whole_kernel(const Call *call, Results *results) {
+    Benchmark whole = benchmark_calibrated((Benchmark){
+        call->set->engine, queue_whole_box, .least = 1, .most = MOST_REPEATS, .context = call});
     double seconds[WHOLE_ROUNDS];
     for (int round = 0; round < WHOLE_ROUNDS; round++)
         seconds[round] = benchmark_time(&whole).all;
@@ -101,7 +101,7 @@ static void take_times(const Call *call) {
     Results *results = analysis_start(engine);
     analysis_measure(engine, results, NULL);
     const Estimate split = results->parts.compute;
-    time_whole_kernel(engine, results);
+    time_whole_kernel(call, results);
     Summary *summary = &results->summary;
     benchmark_series(steps, (Series){1, LOOP_SECONDS, INFINITY, 1, floor},
                      results->parts.step.value, &summary->seconds_per_step);

@@ -77,7 +77,8 @@ void machine_free(Machine *machine) {
     comm_free(&machine->comm);
 }
 
-// Those that share a GPU have one `first_on_gpu`. On the CPU that is 0 for all.
+// Ranks that share a GPU have the same `first_on_gpu`. On the CPU it is 0, so it joins all that
+// share cores.
 double machine_busy_seconds(const Machine *machine, Interval own) {
     const bool shares = machine->backend == BACKEND_CUDA || machine->own.shares_cores;
     const int processor = shares ? machine->first_on_gpu : -1 - machine->own.local_rank;

@@ -2,7 +2,6 @@
 #include "halo/engine_private.h"
 #include "util/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 // A launch loads and stores the field, which costs about three steps.

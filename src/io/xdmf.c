@@ -1,6 +1,5 @@
 #include "io/xdmf.h"
 
-#include "io/arrays.h"
 #include "io/header.h"
 #include "io/sealed_text.h"
 #include "io/snapshots.h"
