@@ -60,6 +60,7 @@ def test_calls():
     table = harness.run_command(["nm", "-gAP", *objects], harness.ROOT).stdout
     entries = [(objects[path], *rest) for path, *rest in re.findall(r"(.*): (\S+) (\S)", table)]
     home = {symbol: name for name, symbol, kind in entries if kind in "TDRB"}
+    # These two headers still declare what several files define, in a circle.
     owners = {
         symbol: {name.removesuffix(".h") + ".c"}
         for name in SOURCES

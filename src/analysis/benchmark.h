@@ -35,9 +35,10 @@ double benchmark_once(Benchmark benchmark, int64_t repeats);
 // Timings in a row, as benchmark_once() takes them. The time of each sets the length of the next.
 typedef struct {
     int timings;             // at most
-    double seconds, budget;  // of each; after which none begins
-    int64_t multiple;        // of the repeats,
-    double (*round)(double); // which `floor` or `ceil` takes them to
+    double seconds;          // that each should last
+    double budget;           // none begins once they have taken this long together
+    int64_t multiple;        // the repeats are rounded to one of this
+    double (*round)(double); // floor or ceil
 } Series;
 
 // `guess` is the seconds of a repeat, for the first timing. Returns how many it took.

@@ -178,9 +178,9 @@ static bool use_gpu(Machine *machine, Error *error) {
     return true;
 }
 
-static bool check_request(Request request, const HaloOptions *options, Error *error) {
-    const char *name = TRANSPORT_NAMES[request.transport];
-    switch (request_obstacle(request)) {
+static bool check_needs(Needs needs, const HaloOptions *options, Error *error) {
+    const char *name = TRANSPORT_NAMES[needs.transport];
+    switch (obstacle_to(needs)) {
     case TRANSPORT_LACKS_GPU:
         return REFUSE("transport %s needs memory = HALO_DEVICE", name);
     case RESERVE_LACKS_GPU:
@@ -201,18 +201,17 @@ static bool check_request(Request request, const HaloOptions *options, Error *er
 }
 
 static bool choose_transport(Halo *halo, const HaloOptions *options, Error *error) {
-    const Request request = {
+    const Needs needs = {
         halo->machine.backend, (TransportKind)text_find(options->transport, TRANSPORT_NAMES),
         cuda_aware_choose(&halo->machine, (Choice)options->cuda_aware),
         options->link_latency_us > 0 || options->link_bandwidth_gbs > 0, (int)options->reserve_sms};
-    halo->transport =
-        request.transport == TRANSPORT_AUTO ? request_usual_transport(request) : request.transport;
+    halo->transport = needs.transport == TRANSPORT_AUTO ? usual_transport(needs) : needs.transport;
     halo->settings = (EngineSettings){.fuse = 1,
                                       .work = 1,
-                                      .mpi_reads_device = request_mpi_reads_device(request),
+                                      .mpi_reads_device = mpi_reads_device(needs),
                                       .link_latency_us = options->link_latency_us,
                                       .link_bandwidth_gbs = options->link_bandwidth_gbs};
-    return check_request(request, options, error);
+    return check_needs(needs, options, error);
 }
 
 bool options_apply(Halo *halo, const HaloOptions *given, Error *error) {

@@ -118,7 +118,7 @@ static bool run_trials(Solver *solver, const Config *config, Permit *permit, Tra
 static bool choose_transport(Solver *solver, const Config *config, Permit *permit, Choices *choices,
                              Error *error) {
     const EngineOptions *options = &engine_info(solver->engine)->options;
-    if (request_obstacle(config_request(config)) == MPI_LACKS_CUDA)
+    if (obstacle_to(config_needs(config)) == MPI_LACKS_CUDA)
         return config_refuse(config, KEY_TRANSPORT, error,
                              "%s hands device pointers to MPI, but %s is not CUDA-aware%s. %s",
                              TRANSPORT_NAMES[config->transport], mpi_version(),
@@ -131,7 +131,7 @@ static bool choose_transport(Solver *solver, const Config *config, Permit *permi
     if (!decomposition_sends(options->split)) // nothing to choose, so `auto` stays open
         return use_transport(solver, config, TRANSPORT_MPI, error);
 
-    choices->transport = request_usual_transport(config_request(config));
+    choices->transport = usual_transport(config_needs(config));
     if (options->settings.mpi_reads_device &&
         !run_trials(solver, config, permit, &choices->transport, error))
         return false;

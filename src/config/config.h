@@ -1,7 +1,7 @@
 // The settings of a run. One table of keys drives parsing, ranges, --help, JSON and HDF5.
 #pragma once
 
-#include "halo/request.h"
+#include "halo/needs.h"
 #include "halo/settings.h"
 #include "physics/vectors.h"
 #include "util/text.h"
@@ -205,9 +205,9 @@ static inline bool config_emulates_link(const Config *config) {
     return config->link_latency_us > 0 || config->link_bandwidth_gbs > 0;
 }
 
-static inline Request config_request(const Config *config) {
-    return (Request){config->backend, config->transport, config->cuda_aware,
-                     config_emulates_link(config), config->reserve_sms};
+static inline Needs config_needs(const Config *config) {
+    return (Needs){config->backend, config->transport, config->cuda_aware,
+                   config_emulates_link(config), config->reserve_sms};
 }
 
 // The key to blame for the problem's size, and for the emulated link.

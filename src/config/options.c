@@ -55,7 +55,7 @@ EngineSettings config_engine_settings(const Config *config) {
                             .most_fuse = config_most_fuse(config),
                             .radius = stencil_radius(config->stencil),
                             .work = config->work,
-                            .mpi_reads_device = request_mpi_reads_device(config_request(config)),
+                            .mpi_reads_device = mpi_reads_device(config_needs(config)),
                             .link_latency_us = config->link_latency_us,
                             .link_bandwidth_gbs = config->link_bandwidth_gbs,
                             .ipc_ranks = config->ipc_ranks,

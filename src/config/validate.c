@@ -26,7 +26,7 @@ static bool check_problem(const Config *config, Error *error) {
 }
 
 bool config_check_cpu(const Config *config, const char *why, Error *error) {
-    const Obstacle obstacle = request_obstacle(config_request(config));
+    const Obstacle obstacle = obstacle_to(config_needs(config));
     if (obstacle == TRANSPORT_LACKS_GPU)
         return config_refuse(config, KEY_TRANSPORT, error, "%s needs a GPU, %s; use mpi or staged",
                              TRANSPORT_NAMES[config->transport], why);
@@ -51,7 +51,7 @@ static bool check_transport(const Config *config, Error *error) {
                              "transport = %s needs the host in every step, so no graph can hold "
                              "it; use transport = ipc, nccl or nvshmem, or graph = auto",
                              transport);
-    if (request_obstacle(config_request(config)) == LINK_LACKS_HOST ||
+    if (obstacle_to(config_needs(config)) == LINK_LACKS_HOST ||
         (graph && config_emulates_link(config)))
         return config_refuse(config, config_link_key(config), error,
                              "a link is emulated on the host, which %s%s leaves out; use "

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "device/machine.h"
-#include "halo/request.h"
+#include "halo/needs.h"
 
 #define CUDA_AWARE_ADVICE                                                                          \
     "Use transport = staged, which works with any MPI, or build against a CUDA-aware one: "        \

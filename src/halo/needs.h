@@ -14,7 +14,7 @@ typedef struct {
     Choice cuda_aware;
     bool emulates_link;
     int reserve_sms;
-} Request;
+} Needs;
 
 typedef enum {
     NO_OBSTACLE,
@@ -24,21 +24,21 @@ typedef enum {
     MPI_LACKS_CUDA,
 } Obstacle;
 
-static inline Obstacle request_obstacle(Request request) {
-    const bool direct = transport_has(request.transport, TRANSPORT_IS_DIRECT);
-    if (request.backend == BACKEND_CPU)
-        return direct ? TRANSPORT_LACKS_GPU : request.reserve_sms ? RESERVE_LACKS_GPU : NO_OBSTACLE;
-    if (direct && request.emulates_link)
+static inline Obstacle obstacle_to(Needs needs) {
+    const bool direct = transport_has(needs.transport, TRANSPORT_IS_DIRECT);
+    if (needs.backend == BACKEND_CPU)
+        return direct ? TRANSPORT_LACKS_GPU : needs.reserve_sms ? RESERVE_LACKS_GPU : NO_OBSTACLE;
+    if (direct && needs.emulates_link)
         return LINK_LACKS_HOST;
-    const bool needs_cuda = transport_has(request.transport, TRANSPORT_NEEDS_CUDA_AWARE);
-    return needs_cuda && request.cuda_aware == CHOICE_OFF ? MPI_LACKS_CUDA : NO_OBSTACLE;
+    const bool passes_pointers = transport_has(needs.transport, TRANSPORT_NEEDS_CUDA_AWARE);
+    return passes_pointers && needs.cuda_aware == CHOICE_OFF ? MPI_LACKS_CUDA : NO_OBSTACLE;
 }
 
-static inline bool request_mpi_reads_device(Request request) {
-    return request.backend == BACKEND_CPU || request.cuda_aware == CHOICE_ON;
+static inline bool mpi_reads_device(Needs needs) {
+    return needs.backend == BACKEND_CPU || needs.cuda_aware == CHOICE_ON;
 }
 
 // What `auto` becomes, unless a trial finds a better one.
-static inline TransportKind request_usual_transport(Request request) {
-    return request_mpi_reads_device(request) ? TRANSPORT_MPI : TRANSPORT_STAGED;
+static inline TransportKind usual_transport(Needs needs) {
+    return mpi_reads_device(needs) ? TRANSPORT_MPI : TRANSPORT_STAGED;
 }
