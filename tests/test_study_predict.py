@@ -52,10 +52,10 @@ def test_no_term_is_negative_or_guessed():
 
 def test_overlap_and_fuse():
     model, load = Model({1: (0, 1.0)}, (1.0, 0), unhidden=0.5), Load(10, 2, 0)
-    assert model.step_seconds(load, 1, False, networks=[Network(5)]) == 17
-    assert model.step_seconds(load, 1, True, networks=[Network(5)]) == 11
-    assert model.step_seconds(load, 1, True, networks=[Network(30)]) == 32
-    assert model.step_seconds(load, 2, True, networks=[Network(30)]) == 16
+    assert model.step_seconds(load, 1, False, [Network(5)]) == 17
+    assert model.step_seconds(load, 1, True, [Network(5)]) == 11
+    assert model.step_seconds(load, 1, True, [Network(30)]) == 32
+    assert model.step_seconds(load, 2, True, [Network(30)]) == 16
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_overlap_and_fuse():
 def test_only_a_pipelined_reduction_is_hidden(config, hop, seconds):
     load = Load(10, 2, 0, reductions=Reductions.of(config, ranks=5))
     model = Model({1: (0, 1.0)}, (0, 0), vectors=0.6)
-    assert model.step_seconds(load, 1, True, networks=[Network(hop=hop)]) == pytest.approx(seconds)
+    assert model.step_seconds(load, 1, True, [Network(hop=hop)]) == pytest.approx(seconds)
 
 
 @pytest.mark.parametrize("solver", [made_up.CG, made_up.PIPELINED])

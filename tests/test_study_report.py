@@ -44,7 +44,7 @@ def test_weak_efficiency_and_why_it_falls(tmp_path):
     assert curve.scaling == "weak"
     assert curve.speedup(curve.points[-1]).median == pytest.approx(4)
     for part in ("50% efficient against 1 rank", "80% at 8 ranks", "90% is exposed exchange"):
-        assert part in verdict(curve)
+        assert part in verdict(curve, 0.8)
 
 
 @pytest.mark.parametrize(("size", "work"), [({"grid": 64}, 1), ({"per_rank": 32}, 8)])
@@ -53,7 +53,7 @@ def test_ranks_on_one_gpu_are_held_against_that_gpu(tmp_path, size, work):
         times = {"seconds_per_step": step, "compute_seconds": compute}
         summary = times | {"gpus": 1, "ranks_per_gpu": ranks}
         write_point(tmp_path / f"{ranks}.h5", ranks, summary=summary, **size)
-    text = verdict(collect([tmp_path]).curves[0])
+    text = verdict(collect([tmp_path]).curves[0], 0.8)
     assert "on one shared GPU, which keeps 80% of its rate with 1 rank" in text
     assert "80% is exposed exchange" in text
 
@@ -221,7 +221,7 @@ def test_a_solver_must_end_alike_on_any_ranks(tmp_path, config, summary, warning
     write_point(larger.file(".h5"), 2, grid=32, config=CG | config, summary=summary)
     collection = collect([tmp_path])
     assert [" ".join(text.split()[:2]).strip(":") for text in cautions(collection)] == warnings
-    assert ("The solve takes" in verdict(collection.curves[0])) == ("converged" not in summary)
+    assert ("The solve takes" in verdict(collection.curves[0], 0.8)) == ("converged" not in summary)
 
 
 def test_another_velocity_model_is_another_problem(tmp_path):

@@ -52,10 +52,21 @@ def _row(cell: str, values: Iterable[object], bad: bool = False) -> str:
     return f"<tr>{''.join(_tag(cell, value, 'bad' * bad) for value in values)}</tr>"
 
 
+def page_path(name: str, source: Path, output: Path | None) -> Path:
+    """`output` is a page or a folder. By default NAME.html goes in the source's folder."""
+    place = output or (source if source.is_dir() else Path())
+    is_page = place.suffix.lower() in (".html", ".htm") and not place.is_dir()
+    return place if is_page else place / f"{name}.html"
+
+
+def beside(page: Path, ending: str) -> Path:
+    return page.with_name(page.stem + ending)
+
+
 class Page:
-    def __init__(self, title: str) -> None:
-        self.title = title
-        self._parts = [_tag("h1", title)]
+    def __init__(self, title: str, system: str = "") -> None:
+        self.title = f"{system}: {title}" if system else title
+        self._parts = [_tag("h1", self.title)]
         self._figures: dict[str, tuple[Figure, bytes]] = {}  # each with its PNG
 
     def heading(self, text: str, level: int = 2) -> None:
@@ -88,16 +99,10 @@ class Page:
         lines = [_row("th", header), *(_row("td", row, i in bad) for i, row in enumerate(rows))]
         self._parts += ['<div class="scroll"><table>', *lines, "</table></div>"]
 
-    def saved_figure(self, name: str, figure: Figure, caption: str) -> None:
-        """As figure(), and kept so that write() can also save it under this name."""
+    def figure(self, name: str, figure: Figure, caption: str) -> None:
+        """Kept, so that write() can also save it under this name."""
         png = figure_bytes(figure, "png")
         self._figures[name] = figure, png
-        self.picture(png, caption)
-
-    def figure(self, figure: Figure, caption: str) -> None:
-        self.picture(figure_bytes(figure, "png"), caption)
-
-    def picture(self, png: bytes, caption: str) -> None:
         data = base64.b64encode(png).decode("ascii")
         self._parts.append(
             f'<figure><img alt="{escape(caption)}" src="data:image/png;base64,{data}">'
@@ -111,24 +116,16 @@ class Page:
         yield
         self._parts.append("</details>")
 
-    def html(self) -> str:
+    def write(self, path: Path, picture_format: str | None) -> None:
+        """With a format, the figures also go beside the page, as STEM-NAME.FORMAT."""
         head = (
             '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
             f"{_tag('title', self.title)}<style>{STYLE}</style>"
         )
         body = "\n".join(self._parts)
-        return (
-            f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
-        )
-
-    def write(self, path: Path, picture_format: str | None = None) -> None:
-        """With a format, the figures also go beside the page, as STEM-NAME.FORMAT."""
-        write_file(path, self.html(), PAGE_MARK)
+        html = f'<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>'
+        write_file(path, f"<!DOCTYPE html>\n{html}\n", PAGE_MARK)
         if picture_format:
-            for name in self._figures:
-                self._write_figure(name, path, picture_format)
-
-    def _write_figure(self, name: str, page: Path, picture_format: str) -> None:
-        figure, png = self._figures[name]
-        picture = png if picture_format == "png" else figure_bytes(figure, picture_format)
-        write_file(page.with_name(f"{page.stem}-{name}.{picture_format}"), picture, FIGURE_MARK)
+            for name, (figure, png) in self._figures.items():
+                picture = png if picture_format == "png" else figure_bytes(figure, picture_format)
+                write_file(beside(path, f"-{name}.{picture_format}"), picture, FIGURE_MARK)

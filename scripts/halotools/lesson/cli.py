@@ -16,9 +16,9 @@ from halotools.lesson import picture
 from halotools.lesson.check import Result, check
 from halotools.lesson.clock import RECORDED, Durations
 from halotools.lesson.program import build_stand_in
-from halotools.plot.describe import printable
 from halotools.plot.timeline import MOST_RUNS
 from halotools.style import PICTURE_FORMATS, save_figure
+from halotools.text import printable
 from halotools.units import format_seconds, plural
 
 VERDICTS = ("passed", "failed", "not compiled")

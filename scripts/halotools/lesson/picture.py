@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from halotools.lesson.check import Result
 from halotools.lesson.clock import Durations
-from halotools.plot.describe import printable
 from halotools.plot.timeline import Panel, draw_panels
+from halotools.text import printable
 from halotools.units import format_seconds
 
 HOST = "host, in MPI"

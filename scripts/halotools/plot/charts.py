@@ -5,7 +5,6 @@ from matplotlib.figure import Figure
 
 from halotools import style
 from halotools.reader import Run, ranks_named
-from halotools.released import FAR_FROM_MEDIAN as FAR_FROM_MEDIAN
 from halotools.units import format_seconds, time_unit
 
 MOST_BARS = 64

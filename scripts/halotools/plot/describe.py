@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from halotools.reader import Run, setting_text
-from halotools.text import printable as printable
+from halotools.text import printable
 from halotools.units import format_exposed, format_hidden, format_residual, format_seconds, plural
 
 

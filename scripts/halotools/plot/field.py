@@ -83,9 +83,7 @@ def _draw_slice(axes: Axes, part: Slice, colours: Colormap, scale: Normalize) ->
     return image
 
 
-def draw_field(
-    runs: Sequence[Run], variable: str = "u0", planes: Sequence[Plane] = MIDDLE_PLANES
-) -> Figure:
+def draw_field(runs: Sequence[Run], variable: str, planes: Sequence[Plane]) -> Figure:
     """A row for each run and a column for each plane."""
     rows = [[read_slice(run, variable, plane) for plane in planes] for run in runs]
     colours, scale = colour_scale([part for row in rows for part in row])

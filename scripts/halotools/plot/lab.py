@@ -226,7 +226,7 @@ def lab_page(file: ResultFile) -> Page:
         texts = file.attributes(name, question=text, conclusion=text, setup=text)
         page.heading(f"{name}: {texts['question']}")
         page.paragraph(texts["conclusion"])
-        page.saved_figure(name, draw_lab(file, name), texts["setup"])
+        page.figure(name, draw_lab(file, name), texts["setup"])
         with page.folded("The numbers"):
             for table in map(_tables(file, name), file.members(name)):
                 rows = zip(*table.values(), strict=True)

@@ -7,7 +7,7 @@ import numpy as np
 from halotools.facts import machine_rows
 from halotools.page import Page
 from halotools.plot import charts, describe
-from halotools.plot.field import draw_field
+from halotools.plot.field import MIDDLE_PLANES, draw_field
 from halotools.plot.timeline import Choice, draw_timeline
 from halotools.reader import Run, setting_text
 from halotools.style import PHASE_LABELS
@@ -70,7 +70,7 @@ def _add_overview(page: Page, run: Run) -> None:
     tiles.append(("verification", "halos only" if halos_only else verdict))
     page.tiles(tile for tile in tiles if tile[1] != NOT_MEASURED)
     if summary.get("seconds_per_step") and summary.get("compute_seconds"):
-        page.saved_figure(
+        page.figure(
             "parts",
             charts.draw_parts(run),
             "Each part is timed without the others. Overlap can bring the step below their sum.",
@@ -111,7 +111,7 @@ def _add_timeline(page: Page, run: Run) -> None:
     )
     if run.config.get("backend") == "cpu":
         caption += " On the CPU backend the lanes emulate streams."
-    page.saved_figure("timeline", draw_timeline([run], Choice()), caption)
+    page.figure("timeline", draw_timeline([run], Choice()), caption)
 
 
 def _add_phases(page: Page, run: Run) -> None:
@@ -138,10 +138,10 @@ def _add_times(page: Page, run: Run) -> None:
         caption = "The timed loop."
         if run.steps_per_sample > 1:
             caption += f" Each point is the mean of {run.steps_per_sample:,} steps."
-        page.saved_figure("steps", charts.draw_steps(run), caption)
+        page.figure("steps", charts.draw_steps(run), caption)
     if run.summary["ranks"] > 1 and (figure := charts.draw_ranks(run)):
         page.heading("Ranks")
-        page.saved_figure(
+        page.figure(
             "ranks",
             figure,
             "Each rank uncoupled from its neighbours. The dashes are the median, and ranks that "
@@ -179,9 +179,8 @@ def _add_links(page: Page, run: Run) -> None:
 def _add_field(page: Page, run: Run) -> None:
     if run.variables:
         page.heading("Field")
-        page.saved_figure(
-            "field", draw_field([run], run.variables[0]), "The middle plane along each axis."
-        )
+        figure = draw_field([run], run.variables[0], MIDDLE_PLANES)
+        page.figure("field", figure, "The middle plane along each axis.")
 
 
 def _add_checks(page: Page, run: Run) -> None:

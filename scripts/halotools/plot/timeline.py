@@ -16,6 +16,7 @@ from halotools.errors import UserError
 from halotools.hdf5 import Table
 from halotools.plot import describe
 from halotools.reader import PHASES, Run
+from halotools.text import printable
 from halotools.units import time_unit
 
 LANE_LABELS = {
@@ -208,7 +209,7 @@ def _titles(runs: Sequence[Run]) -> list[str]:
     titles = []
     for run, name in zip(runs, names, strict=True):
         label = f"{name}  {describe.settings(run, keys)}" if keys else name
-        titles.append(textwrap.shorten(describe.printable(label), 100, placeholder=" ..."))
+        titles.append(textwrap.shorten(printable(label), 100, placeholder=" ..."))
     return titles
 
 
@@ -252,9 +253,9 @@ def draw_panels(panels: Sequence[Panel], step: str = "step") -> Figure:
 
 def _panel(run: Run, choice: Choice, title: str) -> Panel:
     spans = chosen_spans(run, choice)
-    subtitle = describe.printable(f"{describe.headline(run)}; {describe.hardware(run)}")
+    subtitle = printable(f"{describe.headline(run)}; {describe.hardware(run)}")
     labels = {
-        rank: f"rank {rank}\n{describe.printable(run.seats['host'][rank].split('.')[0][:24])}"
+        rank: f"rank {rank}\n{printable(run.seats['host'][rank].split('.')[0][:24])}"
         for rank in np.unique(spans["rank"]).tolist()
         if run.summary["ranks"] > 1
     }

@@ -12,8 +12,6 @@ from halotools.errors import UserError
 from halotools.study.folder import DEFAULT_LAUNCHER, Settings
 
 SETTING = re.compile(r"([A-Za-z][\w-]*)=(.*)", re.DOTALL)
-GOOD_EFFICIENCY = 0.8
-REPORT_TITLE = "haloapp scaling study"
 SBATCH_OPTIONS = ("account", "partition", "qos", "time", "nodelist", "exclude", "constraint")
 
 EXAMPLES = """examples:
@@ -131,13 +129,13 @@ def _report_arguments(parser: Parser) -> None:
     add("-o", "--output", type=Path, metavar="PAGE | FOLDER",
         help="default: report.html in the first study")  # fmt: skip
     add("--baseline", type=count, metavar="RANKS", help="default: each curve's fewest ranks")
-    add("--efficiency", type=percent, default=100 * GOOD_EFFICIENCY, metavar="PERCENT",
+    add("--efficiency", type=percent, default=80.0, metavar="PERCENT",
         help="name the largest job that keeps this (default: %(default)g)")  # fmt: skip
     add("--min-gcells", type=amount, default=0.0, metavar="RATE",
         help="status 4 if a host has a rank that computes fewer GCell/s")  # fmt: skip
     add("--min-link-gbs", type=amount, default=0.0, metavar="RATE",
         help="status 4 if a host's slowest link carries fewer GB/s")  # fmt: skip
-    _page_arguments(parser, REPORT_TITLE)
+    _page_arguments(parser, "haloapp scaling study")
 
 
 def _compare_arguments(parser: Parser) -> None:

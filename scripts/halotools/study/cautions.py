@@ -7,7 +7,7 @@ from halotools.reader import INPUT_KEYS, setting_text
 from halotools.study.curves import Collection, Curve, group_by
 from halotools.study.masking import masked_launcher
 from halotools.study.measurement import Measurement
-from halotools.text import listing as listing
+from halotools.text import listing
 from halotools.units import plural
 
 NOISY_SPREAD = 0.2  # slowest less fastest repeat, over the median

@@ -64,9 +64,9 @@ def _run(args: Namespace) -> int:
             print(f"halostudy: {printable(text)}", file=sys.stderr)
             status = STATUS_WRONG_RESULT
     if not args.no_report and any(launch.finished() for launch in study.launches()):
-        from halotools.study.report import write_report
+        from halotools.study.report import report
 
-        summary = write_report([args.output])
+        summary, _ = report(parse(["report", os.path.join(".", args.output)])[1])
         if not args.quiet:
             print(summary)
     return status
@@ -142,11 +142,9 @@ def _slurm(args: Namespace) -> int:
 
 
 def _report(args: Namespace) -> int:
-    from halotools.study.report import Options, report
+    from halotools.study.report import report
 
-    flags = vars(args)
-    sources = [Path(word) for word in flags.pop("words") or ["study"]]
-    summary, status = report(sources, Options(**flags))
+    summary, status = report(args)
     print(summary)
     return status
 

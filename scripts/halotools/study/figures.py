@@ -12,8 +12,6 @@ from matplotlib.lines import Line2D
 
 from halotools import style
 from halotools.reader import PHASES
-from halotools.released import MOST_NAMED_HOSTS as MOST_NAMED_HOSTS
-from halotools.study.arguments import GOOD_EFFICIENCY
 from halotools.study.curves import Curve, Point, Spread
 from halotools.study.measurement import Measurement
 from halotools.study.outliers import SLOW_RANKS, Suspect, over_median_rank
@@ -108,7 +106,7 @@ def _draw(
     return handles
 
 
-def scaling_figure(curves: list[Curve], least_efficiency: float = GOOD_EFFICIENCY) -> Figure:
+def scaling_figure(curves: list[Curve], least_efficiency: float) -> Figure:
     figure = style.new_figure(10.5, 3.8)
     time, speedup, efficiency = figure.subplots(1, 3)
     weak = curves[0].scaling == "weak"
@@ -258,13 +256,11 @@ def _draw_suspects(axes: Axes, suspects: Sequence[Suspect]) -> None:
     axes.set_title("Hosts found slow")
 
 
-def ranks_figure(
-    run: Measurement, runs: Sequence[Measurement] = (), suspects: Sequence[Suspect] = ()
-) -> Figure:
+def ranks_figure(run: Measurement, runs: list[Measurement], suspects: list[Suspect]) -> Figure:
     """The ranks of `run`, with those that any of `runs` found slow, and the hosts named."""
     figure = style.new_figure(10.5, max(2.8, 0.9 + 0.22 * len(suspects)))
     panels = figure.subplots(1, 2 if suspects else 1, squeeze=False)[0]
-    _draw_ranks(panels[0], run, runs or [run])
+    _draw_ranks(panels[0], run, runs)
     if suspects:
         _draw_suspects(panels[1], suspects)
     return figure

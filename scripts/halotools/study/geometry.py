@@ -5,9 +5,6 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from halotools.released import cheapest_split as cheapest_split
-from halotools.released import most_cubic_split as most_cubic_split
-
 RADIUS = {"star7": 1, "star13": 2, "star19": 3, "star25": 4, "box27": 1}
 
 Triple = tuple[int, ...]

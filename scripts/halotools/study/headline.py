@@ -3,7 +3,6 @@
 import math
 from itertools import pairwise
 
-from halotools.study.arguments import GOOD_EFFICIENCY
 from halotools.study.cautions import rank_counts
 from halotools.study.curves import Curve, Point
 from halotools.units import format_percent, format_seconds, plural
@@ -71,7 +70,7 @@ def _bend(curve: Curve, base: Point, least: float) -> str:
     return f" Every job keeps {share}, up to the largest: {_job(curve.points[-1])}."
 
 
-def verdict(curve: Curve, least_efficiency: float = GOOD_EFFICIENCY) -> str:
+def verdict(curve: Curve, least_efficiency: float) -> str:
     """Where the curve ends, where it bends, and why."""
     base, last = curve.baseline, curve.points[-1]
     kind = "" if curve.scaling in curve.label else f"{curve.scaling}, "

@@ -2,9 +2,9 @@
 
 import math
 
+from halotools.page import Page
 from halotools.study import figures
 from halotools.study.curves import group_by
-from halotools.study.document import Document
 from halotools.study.floors import FAIL, NOT_JUDGED, PASS, Floors, HostRates
 from halotools.study.measurement import Measurement
 from halotools.study.outliers import Suspect, analysed_runs, found_slow_links
@@ -30,7 +30,7 @@ def tiles(hosts: list[HostRates]) -> list[tuple[str, str]]:
     return [("hosts pass the floors", f"{passed:,} of {len(hosts):,}")] if hosts[0].verdict else []
 
 
-def add_rates(page: Document, hosts: list[HostRates], floors: Floors) -> None:
+def add_rates(page: Page, hosts: list[HostRates], floors: Floors) -> None:
     if all(math.isnan(host.gcells) for host in hosts):
         return
     page.heading("Hosts")
@@ -55,14 +55,14 @@ def _times(ratio: float) -> str:
     return NOT_MEASURED if math.isnan(ratio) else f"{ratio:.2f}×"
 
 
-def _add_slow(page: Document, what: str, header: list[str], rows: list[list[object]]) -> None:
+def _add_slow(page: Page, what: str, header: list[str], rows: list[list[object]]) -> None:
     more = f"; the first {MOST_ROWS} follow" if len(rows) > MOST_ROWS else ""
     page.paragraph(f"{what}: {len(rows):,}{more}.")
     if rows:
         page.table(header, rows[:MOST_ROWS])
 
 
-def add_outliers(page: Document, runs: list[Measurement], named: list[Suspect]) -> None:
+def add_outliers(page: Page, runs: list[Measurement], named: list[Suspect]) -> None:
     page.heading("Slow hosts and links")
     judged = analysed_runs(runs)
     if not judged:
@@ -74,7 +74,7 @@ def add_outliers(page: Document, runs: list[Measurement], named: list[Suspect]) 
         "A ratio is the median over the runs that name the host or link."
     )
     largest = max(judged, key=lambda run: run.ranks)
-    page.saved_figure(
+    page.figure(
         "ranks",
         figures.ranks_figure(largest, judged, named[:MOST_ROWS]),
         f"The blue dots are from {largest.path.name}. Red ones are ranks that any run found slow.",

@@ -1,7 +1,7 @@
 """What a report or a model needs of one output file, read once so that the file can close."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,11 +20,6 @@ from halotools.reader import (
     ranks_named,
     setting_text,
 )
-from halotools.released import PROBLEM_KEYS as PROBLEM_KEYS
-from halotools.released import SEAT_COLUMNS as SEAT_COLUMNS
-from halotools.released import LinkRatios as LinkRatios
-from halotools.released import link_ratios
-from halotools.released import lower_median as lower_median
 from halotools.study.geometry import exchanged_arrays
 
 # Config keys that follow from the rank count, or have no bearing on the time of a step.
@@ -58,14 +53,11 @@ class Measurement:
     seats: Table
     phases: dict[str, NDArray[np.float64]]  # seconds a step, by rank
     cell_seconds: NDArray[np.float64]  # compute time per cell, by rank
-    links: LinkRatios
-    problem: dict[str, str] = field(default_factory=dict)
-    slow_links: list[SlowLink] = field(default_factory=list)
-    # Through the timed loop.
-    step_seconds: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    # The slowest link from one host to another, or itself.
-    link_gbs: dict[tuple[str, str], float] = field(default_factory=dict)
-    tuning: list[TuningVariable] | None = None
+    problem: dict[str, str]
+    slow_links: list[SlowLink]
+    step_seconds: NDArray[np.float64]  # through the timed loop
+    link_gbs: dict[tuple[str, str], float]  # the slowest link from one host to another, or itself
+    tuning: list[TuningVariable] | None
 
     @property
     def ranks(self) -> int:
@@ -220,7 +212,6 @@ def read_measurement(path: Path) -> Measurement:
             seats=seats,
             phases={name: np.median(times, axis=1) for name, times in phases.items()},
             cell_seconds=run.rank_timings["compute_seconds"] / np.prod(sides, axis=1, dtype=float),
-            links=link_ratios(run.links, seats["host"]),
             problem=run.problem,
             slow_links=run.slow_links,
             step_seconds=run.mean_step_seconds(),

@@ -13,7 +13,6 @@ With `fuse` steps to an exchange, and all times per exchange:
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -77,18 +76,11 @@ class Model:
         own = load.reductions.count * (start + per_hop * load.reductions.hops)
         return own + sum(network.reduction_seconds(load) for network in networks)
 
-    def step_seconds(
-        self,
-        load: Load,
-        fuse: int,
-        overlap: bool,
-        wire: float = 0.0,
-        networks: Sequence[Network] = (),
-    ) -> float:
-        """Every message and every hop crosses each of `networks`; an exchange adds `wire` too."""
+    def step_seconds(self, load: Load, fuse: int, overlap: bool, networks: list[Network]) -> float:
+        """Every message and every hop crosses each of `networks`."""
         compute, handling = self.compute_seconds(load, fuse), self.handling_seconds(load) / fuse
         vectors, stencil = self.vectors * compute, (1 - self.vectors) * compute
-        exchange = handling + (wire + sum(network.seconds(load) for network in networks)) / fuse
+        exchange = handling + sum(network.seconds(load) for network in networks) / fuse
         sweep = max(stencil + self.unhidden * handling, exchange) if overlap else stencil + exchange
         reduce = self.reduction_seconds(load, *networks)
         return vectors + (max(sweep, reduce) if load.reductions.overlapped else sweep + reduce)
@@ -101,7 +93,7 @@ class Model:
         # Ranks that share a GPU still send side by side.
         networks = [replace(n, per_byte=n.per_byte / run.ranks_per_gpu) for n in networks]
         overlap = run.config.get("schedule") != "serial"
-        return self.step_seconds(device_load(run), run.config["fuse"], overlap, networks=networks)
+        return self.step_seconds(device_load(run), run.config["fuse"], overlap, networks)
 
     def error(self, run: Measurement) -> float:
         return self.run_seconds(run) / run.figure("seconds_per_step") - 1

@@ -6,12 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from halotools.released import SLOW_HOST as SLOW_HOST
-from halotools.released import SLOW_LINK as SLOW_LINK
-from halotools.released import host_standings as host_standings
-from halotools.released import judged_runs as judged_runs
-from halotools.released import link_standings as link_standings
-from halotools.released import rank_ratios as rank_ratios
 from halotools.study.curves import group_by, median
 from halotools.study.measurement import Measurement
 

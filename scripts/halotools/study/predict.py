@@ -10,10 +10,9 @@ from pathlib import Path
 
 from halotools.errors import STATUS_FAILURE, UserError
 from halotools.facts import dates
-from halotools.study.cautions import listing
+from halotools.page import Page, beside, page_path
 from halotools.study.curves import Collection, collect
 from halotools.study.define import find_haloapp
-from halotools.study.document import Document
 from halotools.study.fits import SIZE_KEYS, Fit, fit_groups, select_runs
 from halotools.study.folder import Settings
 from halotools.study.geometry import Triple
@@ -28,6 +27,7 @@ from halotools.study.projection import (
 )
 from halotools.study.splits import Splitter
 from halotools.study.tables import Row, write_csv
+from halotools.text import listing
 from halotools.units import NOT_MEASURED, format_number, format_percent, format_seconds, plural
 
 TOLERANCE = 0.15  # of the median error on runs left out of the fit
@@ -205,7 +205,7 @@ def _estimate_table(lines: dict[Variant, list[Estimate]]) -> list[list[str]]:
 
 
 def _add_projection(
-    page: Document,
+    page: Page,
     name: str,
     fit: Fit,
     machine: Machine,
@@ -236,7 +236,7 @@ def _add_projection(
     if guessed := [fuse for fuse in fuses if fuse not in fit.model.compute]:
         note += f"; kernel speed not measured for fuse={listing(guessed)}"
     page.heading(f"Modelled {scaling} scaling, {cells}", 3)
-    page.saved_figure(
+    page.figure(
         f"{name}{scaling}",
         projection_figure(scaling, lines, measured, note),
         f"A rank to a {'GPU' if config['backend'] == 'cuda' else 'share of the cores'}, "
@@ -274,12 +274,12 @@ def _comparison_rows(fit: Fit) -> list[Row]:
     ]
 
 
-def _add_fit(page: Document, name: str, fit: Fit, machine: Machine, args: Namespace) -> None:
+def _add_fit(page: Page, name: str, fit: Fit, machine: Machine, args: Namespace) -> None:
     page.heading("The fit", 3)
     page.table(["term", "value", "from"], _terms(fit, machine, args))
     page.paragraph(" ".join([f"Measured: {dates(fit.runs + fit.held_out)}.", *_agreement(fit)]))
     runs = {"fitted runs": fit.runs} | ({"left out": fit.held_out} if fit.held_out else {})
-    page.saved_figure(
+    page.figure(
         f"{name}agreement",
         agreement_figure(fit.model, runs, TOLERANCE),
         "Each run's step as the model gives it from the run's settings, against the measured one.",
@@ -318,12 +318,10 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
         raise UserError("--validate names every run, which leaves none to fit")
     fits = fit_groups(fitted, select_runs(list(held_out.values()), settings) if held_out else [])
 
-    splitter = _splitter(getattr(args, "haloapp", None))  # a caller of 1.0.0 gives none
+    splitter = _splitter(args.haloapp)
     drawn = [_fuses(fit, settings, splitter) for fit in fits]  # may refuse, so before any output
 
-    page = Document(
-        "haloapp scaling model", "predict", sources[0], args.output, args.format, deferred=True
-    )
+    page, path = Page("haloapp scaling model"), page_path("predict", sources[0], args.output)
     page.warning(
         "This is a model, not a measurement. It knows only nearest neighbours and a tree for "
         "reductions: congestion, the network's topology, noise and slow nodes, which all grow "
@@ -359,8 +357,8 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
             *(f"Warning. {n}" for n in notes),
             sep="\n",
         )
-    page.write(page.path)
-    write_csv(Path(f"{page.stem}-model.csv"), estimates)
-    write_csv(Path(f"{page.stem}-runs.csv"), (row for fit in fits for row in _comparison_rows(fit)))
-    print(f"Wrote {page.path}, with CSV tables and figures beside it.")
+    page.write(path, args.format)
+    write_csv(beside(path, "-model.csv"), estimates)
+    write_csv(beside(path, "-runs.csv"), (row for fit in fits for row in _comparison_rows(fit)))
+    print(f"Wrote {path}, with CSV tables and figures beside it.")
     return STATUS_FAILURE if any(fit.median_error(fit.held_out) > TOLERANCE for fit in fits) else 0

@@ -1,12 +1,11 @@
 """Carries a fitted model to rank counts that were not run, and draws it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from halotools import style
-from halotools.released import SearchingSplitter
 from halotools.study.figures import legend_below, log_y, ranks_axis
 from halotools.study.fits import SIZE_KEYS
 from halotools.study.geometry import Triple, rank_load
@@ -21,7 +20,7 @@ class Machine:
     network: Network
     ranks_per_node: int
     max_ranks: int
-    splitter: Splitter | SearchingSplitter = field(default_factory=SearchingSplitter)
+    splitter: Splitter
 
     def rank_counts(self) -> list[int]:
         powers = {2**n for n in range(self.max_ranks.bit_length())}
@@ -46,7 +45,7 @@ class Estimate:
     compute_seconds: float
     efficiency: float  # against one rank with the same fuse
     message_bytes: int
-    reduction_seconds: float | None = None
+    reduction_seconds: float | None
 
 
 def project(
@@ -69,7 +68,7 @@ def project(
         load = rank_load(config, grid, parts, arrays)
         network = machine.network if ranks > machine.ranks_per_node else Network()
         overlap = variant.schedule == "overlap"
-        seconds = model.step_seconds(load, variant.fuse, overlap, networks=[network])
+        seconds = model.step_seconds(load, variant.fuse, overlap, [network])
         reduce = model.reduction_seconds(load, network) if load.reductions.count else None
         compute = model.compute_seconds(load, variant.fuse)
         efficiency = alone / seconds / (1 if weak else ranks)

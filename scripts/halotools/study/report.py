@@ -1,26 +1,23 @@
 """halostudy report: the page, from the headline down to the machine and the configs."""
 
 import shlex
+from argparse import Namespace
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from halotools.errors import STATUS_TOO_SLOW, STATUS_WRONG_RESULT, UserError
 from halotools.facts import dates, machine_rows, tuning_names
+from halotools.page import Page, beside, page_path
 from halotools.reader import PHASES, setting_text
 from halotools.study import figures, host_sections
-from halotools.study.arguments import GOOD_EFFICIENCY, REPORT_TITLE
 from halotools.study.cautions import cautions, checksums, rank_counts
 from halotools.study.curves import Collection, Curve, Point, collect, group_by
-from halotools.study.document import Document
 from halotools.study.floors import PASS, Floors, HostRates, host_rates
-from halotools.study.headline import NEARLY_IDEAL as NEARLY_IDEAL
 from halotools.study.headline import verdict
-from halotools.study.host_sections import MOST_ROWS as MOST_ROWS
 from halotools.study.masking import masked_launcher
-from halotools.study.outliers import found_slow_hosts, found_slow_links, suspects
+from halotools.study.outliers import suspects
 from halotools.study.process import log_tail
 from halotools.study.tables import write_csv, write_run_tables
 from halotools.style import PHASE_LABELS
@@ -45,20 +42,6 @@ POINT_COLUMNS = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Options:
-    """The flags of halostudy report."""
-
-    output: Path | None = None
-    baseline: int | None = None
-    format: str = "png"
-    title: str = REPORT_TITLE
-    system: str = ""
-    efficiency: float = 100 * GOOD_EFFICIENCY
-    min_gcells: float = 0.0
-    min_link_gbs: float = 0.0
-
-
 def _point_row(curve: Curve, point: Point) -> list[str]:
     seconds = point.spread("seconds_per_step")
     cells = [
@@ -78,7 +61,7 @@ def _point_row(curve: Curve, point: Point) -> list[str]:
     return [text.replace(" ", "\N{NO-BREAK SPACE}") for text in cells]
 
 
-def _add_by_ranks(page: Document, curve: Curve, columns: dict[str, list[str]]) -> None:
+def _add_by_ranks(page: Page, curve: Curve, columns: dict[str, list[str]]) -> None:
     """A row for each point. Leaves out the columns that none of them measured."""
     kept = {name: texts for name, texts in columns.items() if set(texts) != {NOT_MEASURED}}
     if kept:
@@ -103,9 +86,9 @@ def _phase_columns(points: list[Point]) -> dict[str, list[str]]:
     return {PHASE_LABELS[name]: [both(point, name) for point in points] for name in PHASES}
 
 
-def _add_scaling(page: Document, scaling: str, curves: list[Curve], least: float) -> None:
+def _add_scaling(page: Page, scaling: str, curves: list[Curve], least: float) -> None:
     page.heading(f"{scaling.capitalize()} scaling")
-    page.saved_figure(
+    page.figure(
         scaling,
         figures.scaling_figure(curves, least),
         "Medians over repeats, with bars from the fastest to the slowest. Efficiency is cells per "
@@ -122,13 +105,13 @@ def _add_scaling(page: Document, scaling: str, curves: list[Curve], least: float
         page.paragraph("The runs had analyze=off, so there is no exposed time and no phase.")
         return
     page.heading("Where the time goes", 3)
-    page.saved_figure(
+    page.figure(
         f"{scaling}-exposed",
         figures.exposed_figure(analysed),
         "The step less its computing alone: what communication still costs after overlap. "
         "Below zero is noise.",
     )
-    page.saved_figure(
+    page.figure(
         f"{scaling}-phases",
         figures.phases_figure(analysed),
         "Each phase's mean over ranks. Phases overlap, so they do not add up to the step.",
@@ -149,7 +132,7 @@ def _tail_and_energy_columns(points: list[Point]) -> dict[str, list[str]]:
     }
 
 
-def _add_tails_and_energy(page: Document, scaling: str, curves: list[Curve]) -> None:
+def _add_tails_and_energy(page: Page, scaling: str, curves: list[Curve]) -> None:
     if not (figure := figures.tails_and_energy_figure(curves)):
         return
     metered = any(point.cell_joules > 0 for curve in curves for point in curve.points)
@@ -159,14 +142,14 @@ def _add_tails_and_energy(page: Document, scaling: str, curves: list[Curve]) -> 
         if metered
         else "No run measured energy."
     )
-    page.saved_figure(f"{scaling}-tails", figure, f"Over all ranks' steps. {energy}")
+    page.figure(f"{scaling}-tails", figure, f"Over all ranks' steps. {energy}")
     for curve in curves:
         if len(curves) > 1:
             page.paragraph(f"{curve.label}:")
         _add_by_ranks(page, curve, _tail_and_energy_columns(curve.points))
 
 
-def _add_findings(page: Document, curves: list[Curve]) -> None:
+def _add_findings(page: Page, curves: list[Curve]) -> None:
     page.heading("Findings")
     found = [(curve, run, f) for curve in curves for run in curve.runs for f in run.findings]
     if not found:
@@ -184,7 +167,7 @@ def _add_findings(page: Document, curves: list[Curve]) -> None:
         page.paragraph(f"At {rank_counts([run])}: {finding.text}")
 
 
-def _add_failures(page: Document, collection: Collection) -> None:
+def _add_failures(page: Page, collection: Collection) -> None:
     page.heading("Failed runs")
     page.table(["run", "why"], ([str(x), record.reason] for x, record in collection.failed))
     for launch, _ in collection.failed[:MOST_LOGS]:
@@ -193,7 +176,7 @@ def _add_failures(page: Document, collection: Collection) -> None:
                 page.preformatted(log)
 
 
-def _add_configs(page: Document, collection: Collection) -> None:
+def _add_configs(page: Page, collection: Collection) -> None:
     page.heading("Configuration")
     for study in collection.studies:
         page.paragraph(f"{study.folder.name}: the command, less the varied keys and the output, is")
@@ -245,10 +228,11 @@ def _status(collection: Collection, hosts: list[HostRates], floors: Floors) -> i
     return STATUS_TOO_SLOW if any(host.verdict != PASS for host in hosts) else collection.status
 
 
-def report(sources: list[Path], args: Options) -> tuple[str, int]:
+def report(args: Namespace) -> tuple[str, int]:
     """Returns the headline and the warnings, for a terminal, and the exit status."""
     if args.efficiency > 100:
         raise UserError(f"--efficiency {args.efficiency:g}: give a percentage up to 100")
+    sources = [Path(word) for word in args.words or ["study"]]
     collection = collect(sources)
     if args.baseline:
         collection.set_baseline(args.baseline)
@@ -258,9 +242,7 @@ def report(sources: list[Path], args: Options) -> tuple[str, int]:
     verdicts = [verdict(curve, least) for curve in collection.curves]
     verdicts += [*host_sections.headlines(named, hosts), f"Measured: {dates(runs)}."]
 
-    page = Document(
-        args.title, "report", sources[0], args.output, args.format, args.system, deferred=True
-    )
+    page, path = Page(args.title, args.system), page_path("report", sources[0], args.output)
     page.tiles(_tiles(collection) + host_sections.tiles(hosts))
     page.bullets(verdicts)
     for text in warnings:
@@ -276,19 +258,9 @@ def report(sources: list[Path], args: Options) -> tuple[str, int]:
     page.heading("Machine")
     page.table(["what", "value"], machine_rows(runs))
     _add_configs(page, collection)
-    page.write(page.path)
-    write_csv(Path(f"{page.stem}-hosts.csv"), map(vars, hosts))
-    write_run_tables(page.stem, collection, found_slow_hosts(runs), found_slow_links(runs))
+    page.write(path, args.format)
+    write_csv(beside(path, "-hosts.csv"), map(vars, hosts))
+    write_run_tables(path, collection)
     lines = [*verdicts, *(f"Warning. {text}" for text in warnings)]
-    lines.append(f"Wrote {page.path}, with CSV tables and figures beside it.")
+    lines.append(f"Wrote {path}, with CSV tables and figures beside it.")
     return "\n".join(map(printable, lines)), _status(collection, hosts, floors)
-
-
-def write_report(
-    sources: list[Path],
-    output: Path | None = None,
-    baseline: int | None = None,
-    picture_format: str = "png",
-) -> str:
-    """The headline and the warnings of a report with no floors."""
-    return report(sources, Options(output, baseline, picture_format))[0]

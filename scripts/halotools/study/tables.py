@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from halotools.files import write_file
+from halotools.page import beside
 from halotools.reader import PHASES, setting_text
-from halotools.released import write_tables as write_tables
 from halotools.study.curves import Collection, Curve, Point
 from halotools.study.folder import setting_words
-from halotools.study.outliers import Standing
+from halotools.study.outliers import found_slow_hosts, found_slow_links
 
 Row = dict[str, object]
 
@@ -104,17 +104,15 @@ def _run_rows(collection: Collection) -> Iterable[Row]:
         }
 
 
-def write_run_tables(
-    stem: Path, collection: Collection, slow_hosts: list[Standing], slow_links: list[Standing]
-) -> None:
+def write_run_tables(page: Path, collection: Collection) -> None:
     """STEM-points.csv, STEM-runs.csv and STEM-slow.csv."""
     points = (_point_row(curve, point) for curve in collection.curves for point in curve.points)
-    write_csv(Path(f"{stem}-points.csv"), points)
+    write_csv(beside(page, "-points.csv"), points)
     first = ("curve", "ranks", "status", "reason", "file")
-    write_csv(Path(f"{stem}-runs.csv"), _run_rows(collection), first)
+    write_csv(beside(page, "-runs.csv"), _run_rows(collection), first)
     slow: list[Row] = [
         {"kind": kind, **vars(standing)}
-        for kind, standings in (("host", slow_hosts), ("link", slow_links))
-        for standing in standings
+        for kind, found in (("host", found_slow_hosts), ("link", found_slow_links))
+        for standing in found(collection.runs)
     ]
-    write_csv(Path(f"{stem}-slow.csv"), slow, ("kind", "host", "peer", "ratio", "runs", "blamed"))
+    write_csv(beside(page, "-slow.csv"), slow, ("kind", "host", "peer", "ratio", "runs", "blamed"))

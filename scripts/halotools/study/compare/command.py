@@ -5,11 +5,11 @@ from pathlib import Path
 
 from halotools.errors import STATUS_BAD_INPUT, UserError
 from halotools.files import write_file
+from halotools.page import Page, beside, page_path
 from halotools.study.compare import formats
-from halotools.study.compare.page import write_page
+from halotools.study.compare.page import fill_page
 from halotools.study.compare.pairs import Side, read_side
 from halotools.study.compare.verdicts import Comparison
-from halotools.study.document import Document
 from halotools.study.folder import DEFINITION
 from halotools.text import printable
 
@@ -24,10 +24,8 @@ def _read(source: Path) -> Side:
 
 def compare(args: Namespace) -> int:
     """The last study decides the status. Those between it and the baseline make the trend."""
-    page = Document(
-        args.title, "compare", args.new[-1], args.output, args.format, args.system, deferred=True
-    )
-    json_path = Path(f"{page.stem}.json")
+    page, path = Page(args.title, args.system), page_path("compare", args.new[-1], args.output)
+    json_path = beside(path, ".json")
     if json_path.name == DEFINITION and (json_path.parent / "runs").is_dir():
         raise UserError(f"{json_path} defines a study and would be replaced; give another --output")
     baseline = _read(args.baseline)
@@ -37,12 +35,13 @@ def compare(args: Namespace) -> int:
     summary = formats.as_json(comparisons, status)
     print(summary.rstrip() if args.json else formats.as_text(last))
 
-    write_page(page, comparisons)
+    fill_page(page, comparisons)
+    page.write(path, args.format)
     write_file(json_path, summary, b'\n "headline": ')
     junit = formats.as_junit(last, page.title, status)
-    write_file(Path(f"{page.stem}.xml"), junit, formats.JUNIT_CLASS.encode())
+    write_file(beside(path, ".xml"), junit, formats.JUNIT_CLASS.encode())
     if not args.json:
-        print(printable(f"Wrote {page.path}, with JSON, JUnit XML and figures beside it."))
+        print(printable(f"Wrote {path}, with JSON, JUnit XML and figures beside it."))
     if status == STATUS_BAD_INPUT:
         raise UserError(f"cannot compare: {formats.reasons(last)[0].rstrip('.')}")
     return status

@@ -1,20 +1,20 @@
 """A comparison as one page."""
 
+from halotools.page import Page
 from halotools.plot.describe import short_names
 from halotools.study.compare import causes, charts, formats, verdicts
 from halotools.study.compare.pairs import Side
 from halotools.study.compare.verdicts import Comparison
-from halotools.study.document import Document
 from halotools.text import listing
 from halotools.units import NOT_MEASURED, format_change, format_seconds
 
 MOST_HOSTS = 30  # the JSON holds all
 
 
-def _add_points(page: Document, comparison: Comparison) -> None:
+def _add_points(page: Page, comparison: Comparison) -> None:
     page.heading("Points")
     if comparison.compared:
-        page.saved_figure(
+        page.figure(
             "changes",
             charts.changes_figure(comparison),
             "The median over the new repeats, with a line from the fastest to the slowest. A point "
@@ -27,7 +27,7 @@ def _add_points(page: Document, comparison: Comparison) -> None:
         page.paragraph(note)
 
 
-def _add_parts(page: Document, comparison: Comparison) -> None:
+def _add_parts(page: Page, comparison: Comparison) -> None:
     rows = []
     for old, new in (sides for outcome in comparison.compared if (sides := outcome.sides)):
         before, after = causes.part_seconds(old.runs), causes.part_seconds(new.runs)
@@ -44,7 +44,7 @@ def _add_parts(page: Document, comparison: Comparison) -> None:
             page.table(["point", *causes.PARTS], rows)
 
 
-def _add_hosts(page: Document, comparison: Comparison) -> None:
+def _add_hosts(page: Page, comparison: Comparison) -> None:
     named: dict[str, list[str]] = {}
     for outcome in comparison.outcomes:
         for host, evidence in outcome.hosts.items():
@@ -57,7 +57,7 @@ def _add_hosts(page: Document, comparison: Comparison) -> None:
         page.table(["host", "evidence"], ([host, "; ".join(named[host])] for host in hosts))
 
 
-def _add_differences(page: Document, comparison: Comparison) -> None:
+def _add_differences(page: Page, comparison: Comparison) -> None:
     if any(outcome.sides for outcome in comparison.outcomes):
         page.heading("Configs and machines")
         if rows := formats.difference_rows(comparison):
@@ -70,13 +70,13 @@ def _day(side: Side) -> str:
     return side.measured.partition("T")[0].replace("-", "\N{NON-BREAKING HYPHEN}") or NOT_MEASURED
 
 
-def _add_trend(page: Document, comparisons: list[Comparison]) -> None:
+def _add_trend(page: Page, comparisons: list[Comparison]) -> None:
     baseline = comparisons[0].baseline
     names = short_names([side.source for side in (baseline, *(c.new for c in comparisons))])
     page.heading("Trend")
     if lines := charts.trend(comparisons):
         figure = charts.trend_figure(lines, names, comparisons[0].threshold)
-        page.saved_figure(
+        page.figure(
             "trend", figure, "Medians over repeats. A gap is a point that was not compared."
         )
     rows = [[names[0], _day(baseline), "The baseline.", ""]]
@@ -88,7 +88,7 @@ def _add_trend(page: Document, comparisons: list[Comparison]) -> None:
     page.table(["study", "measured", "against the baseline", "newly different"], rows)
 
 
-def write_page(page: Document, comparisons: list[Comparison]) -> None:
+def fill_page(page: Page, comparisons: list[Comparison]) -> None:
     last = comparisons[-1]
     page.paragraph(f"Baseline: {last.baseline}. New: {last.new}.")
     (page.warning if last.status(strict=True) else page.paragraph)(last.headline)
@@ -108,4 +108,3 @@ def write_page(page: Document, comparisons: list[Comparison]) -> None:
     _add_parts(page, last)
     _add_hosts(page, last)
     _add_differences(page, last)
-    page.write(page.path)
