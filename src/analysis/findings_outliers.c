@@ -80,6 +80,8 @@ void find_slow_ranks(Draft *draft) {
     const double usual = usual_seconds(&processors, false),
                  per_cell = usual_seconds(&processors, true);
     double worst_ratio = 0, worst_seconds = 0;
+    Slowness *slowness = draft->results->slowness =
+        allocate((size_t)draft->ranks, sizeof(Slowness));
     for (int rank = 0; rank < draft->ranks; rank++) {
         const Processor *processor = &processors.processor[processors.of_rank[rank]];
         const double expected = fmax(usual, per_cell * processor->cells);
@@ -88,8 +90,9 @@ void find_slow_ranks(Draft *draft) {
                                ? SLOW_RANK_SHARING_CORES / (1 - queued)
                                : SLOW_RANK;
         draft->named[rank] = processor->best_seconds > bar * expected + SLOW_RANK_SECONDS;
-        if (draft->named[rank] && processor->seconds / expected > worst_ratio) {
-            worst_ratio = processor->seconds / expected;
+        slowness[rank] = (Slowness){rank, processor->seconds / expected};
+        if (draft->named[rank] && slowness[rank].ratio > worst_ratio) {
+            worst_ratio = slowness[rank].ratio;
             worst_seconds = processor->seconds;
         }
     }

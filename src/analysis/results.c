@@ -54,8 +54,10 @@ void results_clear_findings(Results *results) {
     }
     free(results->findings);
     free(results->slow_links);
+    free(results->slowness);
     results->findings = NULL;
     results->slow_links = NULL;
+    results->slowness = NULL;
     results->finding_count = results->slow_link_count = 0;
 }
 

@@ -36,7 +36,9 @@ typedef enum { ANSWER_NO, ANSWER_YES, ANSWER_UNKNOWN } Answer;
     KEY(double, output_seconds) KEY(double, output_gbs) KEY(int64_t, mpi_sends) \
     KEY(int, reserved_sms) KEY(int, bytes_per_cell) KEY(double, reduction_seconds) \
     KEY(double, residual) KEY(Answer, converged) KEY(double, joules_per_step) \
-    KEY(bool, answer_checked)
+    KEY(bool, answer_checked) \
+    KEY(int, stencil_radius) KEY(bool, corners) KEY(int, exchanged_arrays) \
+    KEY(double, reductions_per_step) KEY(bool, reductions_overlap)
 // clang-format on
 
 // The same on every rank.
@@ -73,6 +75,12 @@ typedef struct {
     int source, destination;
     double seconds, usual_seconds;
 } SlowLink;
+
+// A rank's compute time over the usual one, by the rule of the finding `slow_ranks`.
+typedef struct {
+    int rank;
+    double ratio;
+} Slowness;
 
 // One phase's seconds per step, over the ranks that have it. NAN and -1 if none has.
 typedef struct {
@@ -158,6 +166,7 @@ typedef struct {
     int finding_count, slow_link_count; // on rank 0 alone
     Finding *findings;
     SlowLink *slow_links;
+    Slowness *slowness; // of every rank
 
     // The rest is this rank's own. Sample counts are the same on every rank.
     RankEvidence own;

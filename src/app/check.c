@@ -131,6 +131,15 @@ static void print_process_grids(Json *json, const Config *config) {
     json_end_array(json);
 }
 
+static void print_pattern(Json *json, const Config *config) {
+    static const char *const KEYS[] = {"stencil_radius", "corners", "exchanged_arrays",
+                                       "reductions_per_step", "reductions_overlap"};
+    Summary summary = {0};
+    config_record_pattern(config, &summary);
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++)
+        json_value(json, KEYS[i], summary_value(&summary, KEYS[i]));
+}
+
 static void print_json(const Config *config, const Sizes *sizes) {
     Json json = {.out = stdout};
     json_begin_object(&json, NULL);
@@ -149,6 +158,7 @@ static void print_json(const Config *config, const Sizes *sizes) {
     json_value(&json, "snapshots",
                sizes->snapshots == UNKNOWN ? value_of_text(NULL)
                                            : (Value){VALUE_INTEGER, .integer = {sizes->snapshots}});
+    print_pattern(&json, config);
     print_process_grids(&json, config);
     json_config(&json, config);
     json_end_object(&json);

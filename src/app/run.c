@@ -85,6 +85,7 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
         solver_bytes(as_run, solver->plan->layout) + engine_info(solver->engine)->device_bytes;
     summary->memory_bytes = comm_max_count(comm, (int64_t)bytes);
     summary->bytes_per_cell = config_bytes_per_cell(as_run);
+    config_record_pattern(as_run, summary);
     summary->trial_mpi_seconds = solver->trial_mpi_seconds;
     summary->trial_staged_seconds = solver->trial_staged_seconds;
     watchdog_pause(0);

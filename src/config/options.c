@@ -72,6 +72,22 @@ int config_bytes_per_cell(const Config *config) {
     return values[config_stepping(config)] * (int)precision_bytes(config->precision);
 }
 
+// Fused second-order steps read the ghosts of the step before too, so that is a second array.
+static int exchanged_arrays(const Config *config) {
+    return config->fuse > 1 && config_stepping(config) == SECOND_ORDER ? 2 : 1;
+}
+
+void config_record_pattern(const Config *config, Summary *summary) {
+    const bool solves = config_stepping(config) == ITERATIVE;
+    summary->stencil_radius = stencil_radius(config->stencil);
+    summary->corners = config_domain(config).corners;
+    summary->exchanged_arrays = exchanged_arrays(config);
+    summary->reductions_overlap = solves && config->solver != METHOD_CG;
+    summary->reductions_per_step = config->reduce_every ? 1.0 / (double)config->reduce_every : 0;
+    if (solves)
+        summary->reductions_per_step = config->solver == METHOD_CG ? 2 : 1;
+}
+
 // Fused halos are deep enough to fill a memory transaction, and resident ones stay on the chip, so
 // they need no edge stores. To compute its outermost `depth` columns, the boundary kernel reads one
 // radius further in.
@@ -86,9 +102,7 @@ HaloPlan *config_plan(const Config *config, const Decomposition *split, int rank
     const Layout layout =
         layout_create(size, depth, edge_stores ? depth + reach : 0, config->variables,
                       (int)precision_bytes(config->precision), config->backend == BACKEND_CUDA);
-    // Fused second-order steps read the ghosts of the step before too, so that is a second array.
-    const bool both_levels = config->fuse > 1 && config_stepping(config) == SECOND_ORDER;
-    return plan_create(split, rank, (const Layout[]){layout, layout}, 1 + both_levels);
+    return plan_create(split, rank, (const Layout[]){layout, layout}, exchanged_arrays(config));
 }
 
 Phrase config_resident_advice(const Config *request, const Decomposition *split,

@@ -2,6 +2,7 @@
 // The request itself is never changed.
 #pragma once
 
+#include "analysis/results.h"
 #include "config/config.h"
 #include "halo/plan.h"
 #include "halo/tiles.h"
@@ -38,6 +39,9 @@ Problem config_problem(const Config *config);
 EngineSettings config_engine_settings(const Config *config);
 int config_bytes_per_cell(const Config *config); // the least memory traffic of an unfused step
 HaloPlan *config_plan(const Config *config, const Decomposition *split, int rank);
+
+// Sets the keys that say what a step sends and reduces, so that no tool has to know these rules.
+void config_record_pattern(const Config *config, Summary *summary);
 
 // The key=value words that would make this request resident, if its boxes then fit these limits
 // and ipc may join all its ranks. Otherwise empty.

@@ -184,6 +184,10 @@ static void list_findings(Arrays *arrays, const Results *results) {
         }
     list_table(arrays, "/summary/finding_ranks", RANKS, rows, used, sizeof *rows);
     free(rows);
+
+    static const H5Column SLOWNESS[] = {COLUMN(Slowness, rank), COLUMN(Slowness, ratio), {0}};
+    list_table(arrays, "/summary/slowness", SLOWNESS, results->slowness,
+               results->slowness ? results->summary.ranks : 0, sizeof(Slowness));
 }
 
 static void list_checks(Arrays *arrays, const Results *results) {
