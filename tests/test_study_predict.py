@@ -1,23 +1,29 @@
 """halostudy predict. How well it matches real timings is for scripts/validate-model."""
 
 import json
+from dataclasses import asdict
 
 import h5py
 import pytest
 
 import harness
 import synthetic_study as made_up
+from halotools import older
 from halotools.errors import UserError
-from halotools.reader import Run
+from halotools.reader import Pattern, Run
 from halotools.study.cli import main
 from halotools.study.curves import collect
-from halotools.study.geometry import Load, Reductions, rank_load
+from halotools.study.geometry import Load, rank_load
+from halotools.study.measurement import read_measurement
 from halotools.study.model import Model, Network, device_load, fit_model, fit_pair
 from halotools.study.splits import Splitter
 from study_tools import ParsedPage, read_csv
 from synthetic_output import table
 
 STAR7 = made_up.CONFIG | {"stencil": "star7", "precision": "double", "fuse": 1}
+
+# The figures are rendered only in test_projection_takes_the_given_network.
+undrawn = pytest.mark.usefixtures("undrawn")
 
 
 @pytest.fixture(autouse=True)
@@ -59,17 +65,17 @@ def test_overlap_and_fuse():
 
 
 @pytest.mark.parametrize(
-    ("config", "hop", "seconds"),
+    ("reductions", "overlap", "hop", "seconds"),
     [
-        (made_up.CG, 1, 10 + 2 * 3),
-        (made_up.PIPELINED, 1, 10),
-        (made_up.PIPELINED, 2, 6 + 2 * 3),  # longer than the stencil, which alone can hide it
-        ({"reduce_every": 4}, 8, 10 + 8 * 3 / 4),
-        ({"reduce_every": 0}, 8, 10),
+        (2, False, 1, 10 + 2 * 3),
+        (1, True, 1, 10),
+        (1, True, 2, 6 + 2 * 3),  # longer than the stencil, which alone can hide it
+        (1 / 4, False, 8, 10 + 8 * 3 / 4),
+        (0, False, 8, 10),
     ],
 )
-def test_only_a_pipelined_reduction_is_hidden(config, hop, seconds):
-    load = Load(10, 2, 0, reductions=Reductions.of(config, ranks=5))
+def test_only_a_pipelined_reduction_is_hidden(reductions, overlap, hop, seconds):
+    load = Load(10, 2, 0, reductions=reductions, hops=3, reductions_overlap=overlap)
     model = Model({1: (0, 1.0)}, (0, 0), vectors=0.6)
     assert model.step_seconds(load, 1, True, [Network(hop=hop)]) == pytest.approx(seconds)
 
@@ -93,6 +99,7 @@ def test_an_unknown_solver_is_not_modelled_as_if_it_had_no_reductions(tmp_path):
         fit_model(collect([tmp_path]).runs)
 
 
+@undrawn
 def test_a_solver_is_projected_unfused_and_slows_with_log2_of_the_ranks(tmp_path, capsys):
     for ranks in (2, 4):
         made_up.write_point(tmp_path / f"{ranks}.h5", ranks, grid=64, config=made_up.CG)
@@ -122,16 +129,18 @@ def test_reductions_and_a_fused_waves_messages_are_haloapps(haloapp):
         (run,) = collect([result.folder / "haloapp.h5"]).runs
         load = device_load(run)
         assert load.bytes == run.summary["message_bytes"]
+        assert older.pattern(run.config).items() <= run.summary.items()
         with Run(run.path) as file:
             trace = file.trace
         last = (trace["rank"] == 0) & (trace["step"] == trace["step"].max())
         begin, end = (trace[e][last & (trace["phase"] == "reduction")] for e in ("begin", "end"))
         bulk_begins = trace["begin"][last & (trace["phase"] == "bulk")].min()
-        assert len(begin) == load.reductions.count * run.config["fuse"]
-        assert (end - begin).min() > 0.999 * load.reductions.hops * latency
-        assert (begin[0] < bulk_begins) == load.reductions.overlapped
+        assert len(begin) == load.reductions * run.config["fuse"]
+        assert (end - begin).min() > 0.999 * load.hops * latency
+        assert (begin[0] < bulk_begins) == load.reductions_overlap
 
 
+@undrawn
 def test_haloapp_is_asked_what_fuse_does_to_an_equation(tmp_path):
     wave = {"equation": "wave", "reduce_every": 6}  # which rules out fuse=4
     made_up.write_point(tmp_path / "a.h5", 2, grid=64, config=wave)
@@ -141,13 +150,13 @@ def test_haloapp_is_asked_what_fuse_does_to_an_equation(tmp_path):
     sent = {row["fuse"]: int(row["message_bytes"]) for row in rows if row["scaling"] == "strong"}
     assert sent == {"1": 2 * 64 * 64 * 8, "3": 2 * 3 * (2 * 64 * 64 * 8)}
     with pytest.raises(UserError, match="no haloapp"):
-        Splitter().arrays(STAR7 | wave, fuse=2)
+        Splitter().pattern(read_measurement(tmp_path / "a.h5"), fuse=2)
 
 
 def test_an_exchange_by_axes_has_fewer_messages_and_a_latency_for_each_round():
     config = STAR7 | {"fuse": 2, "halo_depth": 2, "boundary": "periodic"}
     direct, axes, flat, star = (
-        rank_load(config | change, (64, 64, 64), parts)
+        rank_load(config | change, Pattern.of(config | change, {}), (64, 64, 64), parts)
         for change, parts in [
             ({}, (4, 4, 4)),
             ({"exchange": "axes"}, (4, 4, 4)),
@@ -170,19 +179,46 @@ def test_message_sizes_are_haloapps(haloapp):
         {"ranks": 4, "process_grid": (2, 1, 2), "boundary": ("neumann", "dirichlet", "periodic")},
     ]
     for result in haloapp.run_many(cases, grid=(16, 12, 8), steps=2, analyze=False, backend="cpu"):
-        with Run(result.folder / "haloapp.h5") as run:
-            load = rank_load(run.config, run.config["grid"], run.config["process_grid"])
-            assert load.bytes == run.summary["message_bytes"]
-            assert load.messages * run.summary["ranks"] == run.summary["mpi_messages"]
+        run = read_measurement(result.folder / "haloapp.h5")
+        load = device_load(run)
+        assert load.bytes == run.summary["message_bytes"]
+        assert load.messages * run.ranks == run.summary["mpi_messages"]
+        assert older.pattern(run.config).items() <= run.summary.items()
+
+
+def test_check_gives_the_pattern(haloapp):
+    keys = {"equation": "wave", "stencil": "star13", "fuse": 2, "reduce_every": 4}
+    printed = haloapp("--check", ranks=None, **keys).json
+    assert asdict(Pattern(2, True, 2, 0.25, False)).items() <= printed.items()
+
+
+@undrawn
+def test_a_stencil_that_the_tools_do_not_know_is_projected(tmp_path):
+    config, recorded = {"stencil": "box125", "halo_depth": 3}, {"stencil_radius": 2, "corners": 1}
+    made_up.write_point(tmp_path / "a.h5", 2, grid=64, config=config, summary=recorded)
+    assert main(["predict", str(tmp_path), "fuse=1", "--max-ranks", "8"]) == 0
+    rows = [row for row in read_csv(tmp_path / "predict-model.csv") if row["ranks"] == "8"]
+    sent = {int(row["message_bytes"]) for row in rows if row["scaling"] == "strong"}
+    assert sent == {8 * ((32 + 2 * 3) ** 3 - 32**3)}
+
+
+def test_loads_that_differ_only_in_reductions_are_not_equal():
+    config = STAR7 | made_up.CG
+    solving, plain = (
+        rank_load(each, Pattern.of(each, {}), (8, 8, 8), (2, 1, 1)) for each in (config, STAR7)
+    )
+    assert solving.bytes == plain.bytes
+    assert solving != plain
 
 
 @pytest.mark.parametrize("asked", [True, False])
 def test_no_box_is_thinner_than_its_halo(asked):
     splitter = Splitter(str(harness.program("haloapp")) if asked else None)
-    config = STAR7 | {"halo_depth": splitter.halo_depth(STAR7, fuse=4)}
+    config = STAR7 | {"halo_depth": 4}
     assert splitter.process_grids(config, "grid", (16, 16, 16), [64, 128]) == {64: (4, 4, 4)}
 
 
+@undrawn
 def test_splits_are_haloapps(measured, tmp_path):
     program = harness.program("haloapp")
     words = [measured, "grid=1024", "fuse=1", "--max-ranks", 6, "--haloapp", program]
@@ -198,6 +234,7 @@ def test_splits_are_haloapps(measured, tmp_path):
 
 @pytest.mark.parametrize("within_a_host", [True, False])
 @pytest.mark.parametrize("grids", [(64, 64, 68, 72), (64, 96, 128, 256)])
+@undrawn
 def test_a_network_that_the_runs_cannot_resolve(tmp_path, capsys, within_a_host, grids):
     for number, grid in enumerate(grids):
         stuck = {"exchange_seconds": 0.065, "seconds_per_step": 0.065}
@@ -230,6 +267,7 @@ def test_projection_takes_the_given_network(measured, tmp_path):
     assert "fuse=4 was not measured" in warnings[1]
 
 
+@undrawn
 def test_assumptions_that_flatter_are_warned_of(tmp_path):
     with h5py.File(made_up.write_point(tmp_path / "a.h5", 2, grid=64), "a") as file:
         del file["summary/findings"]
@@ -242,6 +280,7 @@ def test_assumptions_that_flatter_are_warned_of(tmp_path):
 
 
 @pytest.mark.parametrize(("delay", "status"), [(1.0, 0), (1.3, 1)])
+@undrawn
 def test_validation_on_runs_left_out(measured, tmp_path, delay, status):
     slow_link = {"link_latency_us": 500.0}
     left_out = made_up.write_point(tmp_path / "x.h5", 2, grid=96, config=slow_link, delay=delay)

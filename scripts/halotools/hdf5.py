@@ -149,7 +149,7 @@ class ResultFile:
         with self.reading(name, h5py.Dataset) as dataset:
             return np.asarray(dataset[selection])
 
-    def table(self, name: str, **kinds: Kind) -> Table:
+    def table(self, name: str, /, **kinds: Kind) -> Table:
         """All columns, with the named ones checked."""
         rows = self.array(name)
         self.require(rows.ndim == 1 and rows.dtype.names, f"{name} is not a table")

@@ -1,7 +1,7 @@
 """One output file of haloapp, as docs/output.md describes it. Each part is read on first use."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from halotools import older
 from halotools.hdf5 import ResultFile, Table, measured
 from halotools.kinds import (
     Kind,
@@ -34,10 +35,6 @@ PHASES = (
     "vectors",
     "reduction",
 )
-# What a run did before the key existed.
-LATER_KEYS = {"exchange": "direct", "reserve_sms": 0, "read_back": "on", "overwrite": "off"}
-BEFORE_EQUATIONS = {"equation": "diffusion", "reduce_every": 0}
-LATER_KEYS |= BEFORE_EQUATIONS
 # Keys of some equations only, each with the line of `problem` which shows that it was used.
 EQUATION_KEYS = {key: key for key in ("alpha", "courant", "speed", "shift", "solver")}
 EQUATION_KEYS["tolerance"] = "solver"
@@ -53,8 +50,9 @@ SUMMARY_KINDS = {
     **dict.fromkeys(("exposed_seconds", "exposed_uncertainty"), number),
     **dict.fromkeys(("hidden", "hidden_uncertainty"), number),
     **dict.fromkeys(("reduction_seconds", "residual"), amount),
-    "joules_per_step": amount,
-    "converged": whole,
+    **dict.fromkeys(("joules_per_step", "reductions_per_step"), amount),
+    **dict.fromkeys(("converged", "corners", "reductions_overlap"), whole),
+    **dict.fromkeys(("stencil_radius", "exchanged_arrays"), count),
 }
 # Columns of /machine/ranks that describe a host. Older files lack most.
 HOST_KINDS = {
@@ -93,6 +91,23 @@ class TuningVariable:
     host: str | None  # None: all
 
 
+@dataclass(frozen=True)
+class Pattern:
+    """What a step sends and reduces, by haloapp's own account."""
+
+    stencil_radius: int
+    corners: bool
+    exchanged_arrays: int  # of each variable
+    reductions_per_step: float
+    reductions_overlap: bool  # with the stencil and its exchange, but not with the vector passes
+
+    @staticmethod
+    def of(config: dict[str, Any], recorded: dict[str, Any]) -> "Pattern":
+        """`recorded` is a summary, or what --check printed."""
+        found = older.pattern(config) | {k: v for k, v in recorded.items() if v is not None}
+        return Pattern(*(found[each.name] for each in fields(Pattern)))
+
+
 def ranks_named(findings: list[Finding], code: str) -> list[int]:
     return [rank for finding in findings if finding.code == code for rank in finding.ranks]
 
@@ -116,7 +131,7 @@ class Run(ResultFile):
         kinds = {"equation": optional(text), "solver": optional(text)}
         kinds |= {"reduce_every": optional(whole), "tolerance": optional(amount)}
         found = self.attributes("/config", grid=triple(count), fuse=count, **kinds)
-        found |= {key: value for key, value in LATER_KEYS.items() if key not in found}
+        found |= {key: value for key, value in older.LATER_KEYS.items() if key not in found}
         unused = [
             k for k, line in EQUATION_KEYS.items() if self.problem.get(line, "none") == "none"
         ]
@@ -165,10 +180,9 @@ class Run(ResultFile):
         """/machine/settings. None for an older file, which does not say what was set."""
         if "settings" not in self.members("/machine"):
             return None
-        kinds: dict[str, Kind] = {"value": text}
+        kinds: dict[str, Kind] = {"name": text, "value": text}
         kinds["rank"] = lambda ranks: number(ranks) and self._rank(ranks[ranks != -1])
         table, hosts = self.table("/machine/settings", **kinds), self.seats["host"]
-        self._check("/machine/settings", table, {"name": text})  # table() has its own `name`
         return [
             TuningVariable(name, value, hosts[rank] if rank >= 0 else None)
             for name, value, rank in zip(table["name"], table["value"], table["rank"], strict=True)
@@ -222,9 +236,28 @@ class Run(ResultFile):
             name: self._samples(f"/timings/phases/{name}") for name in PHASES if name in present
         }
 
+    def phase_medians(self) -> dict[str, NDArray[np.float64]]:
+        """[ranks] for each phase that has samples."""
+        return {name: np.median(times, axis=1) for name, times in self.phases.items() if times.size}
+
     @cached_property
     def rank_timings(self) -> Table:
         return self._by_rank("/timings/ranks", compute_seconds=amount, copy_bandwidth_gbs=amount)
+
+    @cached_property
+    def cell_seconds(self) -> NDArray[np.float64]:
+        """Compute time per cell, by rank."""
+        boxes = self._by_rank("/machine/ranks", box_low=triple(whole), box_high=triple(whole))
+        sides = boxes["box_high"] - boxes["box_low"]
+        self.require((sides > 0).all(), "/machine/ranks has an empty box")
+        return np.asarray(self.rank_timings["compute_seconds"] / sides.prod(axis=1, dtype=float))
+
+    @cached_property
+    def slowness(self) -> NDArray[np.float64]:
+        """Compute time over the usual one, by rank; NaN without analysis."""
+        if "slowness" not in self.members("/summary"):
+            return older.slowness(self.cell_seconds)
+        return self._by_rank("/summary/slowness", ratio=amount)["ratio"]
 
     @cached_property
     def links(self) -> Table:

@@ -116,10 +116,7 @@ def _add_timeline(page: Page, run: Run) -> None:
 
 def _add_phases(page: Page, run: Run) -> None:
     rows = []
-    for name, samples in run.phases.items():
-        if samples.size == 0:
-            continue
-        seconds = np.median(samples, axis=1)
+    for name, seconds in run.phase_medians().items():
         present = seconds[seconds > 0]  # the ranks that have this phase
         if present.size == 0:
             continue

@@ -14,7 +14,7 @@ from halotools import style
 from halotools.reader import PHASES
 from halotools.study.curves import Curve, Point, Spread
 from halotools.study.measurement import Measurement
-from halotools.study.outliers import SLOW_RANKS, Suspect, over_median_rank
+from halotools.study.outliers import SLOW_RANKS, Suspect
 from halotools.text import printable
 from halotools.units import plural, time_unit
 
@@ -232,14 +232,14 @@ def phases_figure(curves: list[Curve]) -> Figure:
 
 
 def _draw_ranks(axes: Axes, largest: Measurement, runs: Sequence[Measurement]) -> None:
-    axes.plot(over_median_rank(largest), ".", color=style.BLUE, ms=3 if largest.ranks > 256 else 9)
+    axes.plot(largest.slowness, ".", color=style.BLUE, ms=3 if largest.ranks > 256 else 9)
     for run in runs:
         slow = run.named_ranks(SLOW_RANKS)
-        axes.plot(slow, over_median_rank(run)[slow], ".", color=style.RED, ms=9)
+        axes.plot(slow, run.slowness[slow], ".", color=style.RED, ms=9)
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     style.whole_ticks(axes.xaxis)
     axes.set_xlabel("rank")
-    axes.set_title("Compute time per cell over the median rank's")
+    axes.set_title("Compute time over the usual time")
 
 
 def _draw_suspects(axes: Axes, suspects: Sequence[Suspect]) -> None:

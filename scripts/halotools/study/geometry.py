@@ -2,28 +2,12 @@
 
 import itertools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-RADIUS = {"star7": 1, "star13": 2, "star19": 3, "star25": 4, "box27": 1}
+from halotools.reader import Pattern
 
 Triple = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Reductions:
-    """The global reductions of a step."""
-
-    count: float = 0.0
-    overlapped: bool = False  # with the stencil and its exchange, but not with the vector passes
-    hops: int = 1  # the levels of a tree of ranks
-
-    @staticmethod
-    def of(config: dict[str, Any], ranks: int) -> "Reductions":
-        """Neither a file nor --check gives these rules, so a test holds them to haloapp's trace."""
-        solver, every = config.get("solver"), config.get("reduce_every")
-        count = {"cg": 2, "pipelined": 1}.get(str(solver), 1 / every if every else 0)
-        return Reductions(count, solver == "pipelined", max(1, (ranks - 1).bit_length()))
 
 
 @dataclass(frozen=True)
@@ -34,14 +18,9 @@ class Load:
     messages: int  # per exchange
     bytes: int
     rounds: int = 1  # each waits for the one before
-    # Not compared, so that a load still equals Load(cells, messages, bytes) on any rank count.
-    reductions: Reductions = field(default=Reductions(), compare=False)
-
-
-def halo_depth(config: dict[str, Any]) -> int:
-    """haloapp's configs state it, so RADIUS serves those made by hand and may lack a stencil."""
-    least = RADIUS.get(config["stencil"], 1) * int(config["fuse"])
-    return max(int(config.get("halo_depth") or 0), least)
+    reductions: float = 0.0  # per step
+    hops: int = 1  # of each: the levels of a tree of ranks
+    reductions_overlap: bool = False
 
 
 def _neighbours(config: dict[str, Any], parts: Triple) -> list[int]:
@@ -54,29 +33,24 @@ def _neighbours(config: dict[str, Any], parts: Triple) -> list[int]:
     ]
 
 
-def rank_load(config: dict[str, Any], grid: Triple, parts: Triple, arrays: int = 1) -> Load:
-    """`arrays` of each variable are exchanged."""
+def rank_load(config: dict[str, Any], pattern: Pattern, grid: Triple, parts: Triple) -> Load:
     box = [math.ceil(cells / count) for cells, count in zip(grid, parts, strict=True)]
-    depth, sides = halo_depth(config), _neighbours(config, parts)
-    corners = config["stencil"] == "box27" or config["fuse"] > 1
+    depth, sides = config["halo_depth"], _neighbours(config, parts)
     messages = sent = 0
     for across in itertools.product((False, True), repeat=3):
-        if sum(across) == 1 or (corners and any(across)):
+        if sum(across) == 1 or (pattern.corners and any(across)):
             directions = math.prod(itertools.compress(sides, across))
             messages += directions
             sent += directions * math.prod(
                 depth if x else n for x, n in zip(across, box, strict=True)
             )
     rounds = 1
-    if corners and config.get("exchange") == "axes":  # the same bytes, in the faces' messages
+    if (
+        pattern.corners and config.get("exchange") == "axes"
+    ):  # the same bytes, in the faces' messages
         messages, rounds = sum(sides), max(1, sum(map(bool, sides)))
     variables, value_bytes = config["variables"], 8 if config["precision"] == "double" else 4
-    sent *= arrays * variables * value_bytes
-    reductions = Reductions.of(config, math.prod(parts))
-    return Load(math.prod(box) * variables, messages, sent, rounds, reductions)
-
-
-def exchanged_arrays(config: dict[str, Any], message_bytes: int) -> int:
-    """How many make up the bytes that haloapp gives for this config: a fused wave has two."""
-    one = rank_load(config, config["grid"], config["process_grid"]).bytes
-    return max(1, round(message_bytes / one)) if one else 1
+    sent *= pattern.exchanged_arrays * variables * value_bytes
+    hops = max(1, (math.prod(parts) - 1).bit_length())
+    reductions = pattern.reductions_per_step, hops, pattern.reductions_overlap
+    return Load(math.prod(box) * variables, messages, sent, rounds, *reductions)

@@ -14,13 +14,13 @@ from halotools.kinds import amount, count, optional, text, triple, whole
 from halotools.reader import (
     INPUT_KEYS,
     Finding,
+    Pattern,
     Run,
     SlowLink,
     TuningVariable,
     ranks_named,
     setting_text,
 )
-from halotools.study.geometry import exchanged_arrays
 
 # Config keys that follow from the rank count, or have no bearing on the time of a step.
 INCIDENTAL_KEYS = (
@@ -35,11 +35,6 @@ CONFIG_KINDS = {
     "process_grid": triple(count),
     "steps": optional(whole),
 }
-SEAT_KINDS = {
-    "local_ranks": count,
-    "driver_version": whole,
-    **dict.fromkeys(("box_low", "box_high"), triple(whole)),
-}
 FACES = (4, 10, 12, 14, 16, 22)  # among a link's 27 directions
 
 
@@ -53,6 +48,8 @@ class Measurement:
     seats: Table
     phases: dict[str, NDArray[np.float64]]  # seconds a step, by rank
     cell_seconds: NDArray[np.float64]  # compute time per cell, by rank
+    slowness: NDArray[np.float64]  # compute time over the usual one, by rank
+    pattern: Pattern
     problem: dict[str, str]
     slow_links: list[SlowLink]
     step_seconds: NDArray[np.float64]  # through the timed loop
@@ -74,10 +71,6 @@ class Measurement:
     @property
     def sends(self) -> bool:
         return bool(self.summary.get("message_bytes"))
-
-    @property
-    def arrays(self) -> int:
-        return exchanged_arrays(self.config, self.summary.get("message_bytes") or 0)
 
     @property
     def solves(self) -> bool:
@@ -198,20 +191,20 @@ def _link_gbs(run: Run) -> dict[tuple[str, str], float]:
 
 def read_measurement(path: Path) -> Measurement:
     with Run(path) as run:
-        seats = run.seats | run.table("/machine/ranks", **SEAT_KINDS)
-        sides = seats["box_high"] - seats["box_low"]
-        run.require((sides > 0).all(), "/machine/ranks has an empty box")
-        phases = {name: times for name, times in run.phases.items() if times.size}
-        checked = run.attributes("/config", **CONFIG_KINDS)
+        # Only checks what a study needs beyond the reader's own checks.
+        run.table("/machine/ranks", local_ranks=count)
+        run.attributes("/config", **CONFIG_KINDS)
         return Measurement(
             path=run.path,
-            config={key: checked.get(key, value) for key, value in run.config.items()},
+            config=run.config,
             summary=run.summary,
             machine=run.machine,
             findings=run.findings,
-            seats=seats,
-            phases={name: np.median(times, axis=1) for name, times in phases.items()},
-            cell_seconds=run.rank_timings["compute_seconds"] / np.prod(sides, axis=1, dtype=float),
+            seats=run.seats,
+            phases=run.phase_medians(),
+            cell_seconds=run.cell_seconds,
+            slowness=run.slowness,
+            pattern=Pattern.of(run.config, run.summary),
             problem=run.problem,
             slow_links=run.slow_links,
             step_seconds=run.mean_step_seconds(),

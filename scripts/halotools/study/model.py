@@ -46,7 +46,7 @@ class Network:
         return load.rounds * self.latency + self.per_byte * load.bytes if load.messages else 0.0
 
     def reduction_seconds(self, load: Load) -> float:
-        return load.reductions.count * load.reductions.hops * self.hop
+        return load.reductions * load.hops * self.hop
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Model:
     def reduction_seconds(self, load: Load, *networks: Network) -> float:
         """Per step. A rank that sends nothing is alone, and has nobody to wait for."""
         start, per_hop = self.reduction if load.messages else (0.0, 0.0)
-        own = load.reductions.count * (start + per_hop * load.reductions.hops)
+        own = load.reductions * (start + per_hop * load.hops)
         return own + sum(network.reduction_seconds(load) for network in networks)
 
     def step_seconds(self, load: Load, fuse: int, overlap: bool, networks: list[Network]) -> float:
@@ -83,7 +83,7 @@ class Model:
         exchange = handling + sum(network.seconds(load) for network in networks) / fuse
         sweep = max(stencil + self.unhidden * handling, exchange) if overlap else stencil + exchange
         reduce = self.reduction_seconds(load, *networks)
-        return vectors + (max(sweep, reduce) if load.reductions.overlapped else sweep + reduce)
+        return vectors + (max(sweep, reduce) if load.reductions_overlap else sweep + reduce)
 
     def run_seconds(self, run: Measurement) -> float:
         """The step of a run, from its settings alone."""
@@ -100,7 +100,7 @@ class Model:
 
 
 def _own_load(run: Measurement) -> Load:
-    return rank_load(run.config, run.grid, run.config["process_grid"], run.arrays)
+    return rank_load(run.config, run.pattern, run.grid, run.config["process_grid"])
 
 
 def device_load(run: Measurement) -> Load:
@@ -142,8 +142,8 @@ def fit_pair(rows: ArrayLike, seconds: ArrayLike, totals: ArrayLike) -> Pair:
 def _medians(runs: list[Measurement], seconds: list[float]) -> tuple[list[Load], list[float]]:
     """One time for each distinct load, so that a disturbed repeat does not pull the fit."""
     timed = zip(map(device_load, runs), seconds, strict=True)
-    groups = group_by(timed, lambda pair: (pair[0], pair[0].reductions))
-    return [load for load, _ in groups], [median(t for _, t in pairs) for pairs in groups.values()]
+    groups = group_by(timed, lambda pair: pair[0])
+    return list(groups), [median(t for _, t in pairs) for pairs in groups.values()]
 
 
 def _fit_compute(runs: list[Measurement]) -> Pair:
@@ -168,20 +168,20 @@ def _unexplained_reduction(model: Model, run: Measurement) -> float:
 def _fit_reduction(model: Model, runs: list[Measurement]) -> Pair:
     if not (runs := [run for run in runs if run.figure("reduction_seconds") > 0]):
         return 0.0, 0.0
-    if not _own_load(runs[0]).reductions.count:
+    if not runs[0].pattern.reductions_per_step:
         raise UserError(f"{runs[0].path} has reductions of a solver that the model does not know")
     loads, seconds = _medians(runs, [_unexplained_reduction(model, run) for run in runs])
     totals = _medians(runs, [run.figure("reduction_seconds") for run in runs])[1]
-    rows = [(r.count, r.count * r.hops) for r in (load.reductions for load in loads)]
+    rows = [(load.reductions, load.reductions * load.hops) for load in loads]
     return fit_pair(rows, seconds, totals)
 
 
 def _fit_hop(model: Model, runs: list[Measurement]) -> float:
     """Apart from the exchange's latency, which may include a wait for the receiver."""
     each = (
-        _unexplained_reduction(model, run) / (reductions.count * reductions.hops)
+        _unexplained_reduction(model, run) / (load.reductions * load.hops)
         for run in runs
-        if (reductions := _own_load(run).reductions).count
+        if (load := _own_load(run)).reductions
     )
     return float(np.fmax(0.0, median(each)))
 

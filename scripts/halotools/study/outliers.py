@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from halotools.study.curves import group_by, median
 from halotools.study.measurement import Measurement
@@ -36,13 +35,8 @@ def analysed_runs(runs: list[Measurement]) -> list[Measurement]:
     return [run for run in runs if run.ranks > 1 and np.isfinite(run.cell_seconds).all()]
 
 
-def over_median_rank(run: Measurement) -> NDArray[np.float64]:
-    """Each rank's compute time per cell over the run's median; NaN without analysis."""
-    return run.cell_seconds / (float(np.median(run.cell_seconds)) or np.nan)
-
-
 def _slow_hosts(run: Measurement) -> list[Standing]:
-    hosts, ratios = run.seats["host"], over_median_rank(run)
+    hosts, ratios = run.seats["host"], run.slowness
     ranks = run.named_ranks(SLOW_RANKS)
     return [Standing(hosts[rank], "", float(ratios[rank]), 1, (hosts[rank],)) for rank in ranks]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from halotools.errors import STATUS_FAILURE, UserError
 from halotools.facts import dates
 from halotools.page import Page, beside, page_path
+from halotools.reader import Pattern
 from halotools.study.curves import Collection, collect
 from halotools.study.define import find_haloapp
 from halotools.study.fits import SIZE_KEYS, Fit, fit_groups, select_runs
@@ -103,8 +104,7 @@ def _limits(fit: Fit, args: Namespace, fuses: Iterable[int]) -> Iterator[str]:
             "All fitted runs have about one size per rank, so fixed costs are poorly known and "
             "strong scaling will look too good. Add a strong study."
         )
-    reductions = {device_load(run).reductions for run in sending}
-    if len(reductions) == 1 and reductions.pop().count:
+    if sending[0].pattern.reductions_per_step and len({device_load(r).hops for r in sending}) == 1:
         yield (
             "All fitted reductions have one number of hops, so their growth with log2 of the ranks "
             "is assumed, not fitted. Add runs on more ranks."
@@ -175,7 +175,7 @@ def _terms(fit: Fit, machine: Machine, args: Namespace) -> list[tuple[str, str, 
         ("handling that overlap cannot hide", format_percent(model.unhidden), "fitted"),
         ("network latency", format_seconds(network.latency), origin(args.latency_us)),
         ("network bandwidth per rank", _bandwidth(network.per_byte), origin(args.bandwidth_gbs)),
-        *(reductions if device_load(fit.runs[0]).reductions.count else []),
+        *(reductions if fit.runs[0].pattern.reductions_per_step else []),
     ]
 
 
@@ -211,7 +211,7 @@ def _add_projection(
     machine: Machine,
     scaling: str,
     size: Triple,
-    fuses: dict[int, int],
+    fuses: dict[int, Pattern],
 ) -> list[Row]:
     config = fit.runs[0].config
     variants = [Variant(schedule, fuse) for fuse in fuses for schedule in ("serial", "overlap")]
@@ -286,25 +286,25 @@ def _add_fit(page: Page, name: str, fit: Fit, machine: Machine, args: Namespace)
     )
 
 
-def _fuses(fit: Fit, settings: Settings, splitter: Splitter) -> dict[int, int]:
-    """Each fuse to draw, with the arrays that it exchanges."""
+def _fuses(fit: Fit, settings: Settings, splitter: Splitter) -> dict[int, Pattern]:
+    """Each fuse to draw, with what its step sends."""
+    seen = {run.config["fuse"]: run.pattern for run in fit.runs}
 
-    def arrays(fuse: int) -> int:
-        seen = [run.arrays for run in fit.runs if run.sends and run.config["fuse"] == fuse]
-        return max(seen) if seen else 1 if fuse == 1 else splitter.arrays(fit.runs[0].config, fuse)
+    def with_unfused(fuse: int) -> dict[int, Pattern]:
+        return {n: seen.get(n) or splitter.pattern(fit.runs[0], n) for n in (1, fuse)}
 
     if "fuse" in settings:
         if settings["fuse"] not in map(str, range(1, MAX_FUSE + 1)):
             raise UserError(f"fuse={settings['fuse']}: give 1 to {MAX_FUSE}")
         try:
-            return {fuse: arrays(fuse) for fuse in (1, int(settings["fuse"]))}
+            return with_unfused(int(settings["fuse"]))
         except UserError as error:
             raise UserError(f"cannot model fuse={settings['fuse']}: {error}") from error
     measured = max(fit.model.compute)
     for fuse in range(measured if measured > 1 else MAX_FUSE, 1, -1):
         with contextlib.suppress(UserError):  # the equation or its reductions rule it out
-            return {1: arrays(1), fuse: arrays(fuse)}
-    return {1: arrays(1)}
+            return with_unfused(fuse)
+    return with_unfused(1)
 
 
 def predict(sources: list[Path], validate: list[Path], settings: Settings, args: Namespace) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from halotools import style
+from halotools.reader import Pattern
 from halotools.study.figures import legend_below, log_y, ranks_axis
 from halotools.study.fits import SIZE_KEYS
 from halotools.study.geometry import Triple, rank_load
@@ -55,21 +56,22 @@ def project(
     scaling: str,
     size: Triple,
     variant: Variant,
-    arrays: int = 1,
+    pattern: Pattern,
 ) -> list[Estimate]:
     """`size` is per rank in a weak study. Leaves out boxes thinner than their halo."""
-    depth = machine.splitter.halo_depth(config, variant.fuse)
+    deepened = config["halo_depth"] > pattern.stencil_radius * config["fuse"]
+    depth = max(pattern.stencil_radius * variant.fuse, config["halo_depth"] if deepened else 0)
     config = config | {"fuse": variant.fuse, "halo_depth": depth, "loopback": "off"}
-    alone = model.compute_seconds(rank_load(config, size, (1, 1, 1)), variant.fuse)
+    alone = model.compute_seconds(rank_load(config, pattern, size, (1, 1, 1)), variant.fuse)
     splits = machine.splitter.process_grids(config, SIZE_KEYS[scaling], size, machine.rank_counts())
     estimates, weak = [], scaling == "weak"
     for ranks, parts in sorted(splits.items()):
         grid = tuple(n * p for n, p in zip(size, parts, strict=True)) if weak else size
-        load = rank_load(config, grid, parts, arrays)
+        load = rank_load(config, pattern, grid, parts)
         network = machine.network if ranks > machine.ranks_per_node else Network()
         overlap = variant.schedule == "overlap"
         seconds = model.step_seconds(load, variant.fuse, overlap, [network])
-        reduce = model.reduction_seconds(load, network) if load.reductions.count else None
+        reduce = model.reduction_seconds(load, network) if load.reductions else None
         compute = model.compute_seconds(load, variant.fuse)
         efficiency = alone / seconds / (1 if weak else ranks)
         estimates.append(

@@ -1,4 +1,4 @@
-"""The splits and halos of runs that were never made, from haloapp where there is one."""
+"""The splits and patterns of runs that were never made, from haloapp where there is one."""
 
 import contextlib
 import functools
@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from halotools.errors import UserError
-from halotools.reader import BEFORE_EQUATIONS, setting_text
+from halotools.older import BEFORE_EQUATIONS
+from halotools.reader import Pattern, setting_text
 from halotools.study.check import CheckFailed, ask_haloapp
 from halotools.study.folder import setting_words
-from halotools.study.geometry import Triple, exchanged_arrays
+from halotools.study.geometry import Triple
+from halotools.study.measurement import Measurement
 
 
 @functools.cache
@@ -47,29 +49,22 @@ class Splitter:
         except (CheckFailed, UserError, ValueError) as error:
             return Splitter(caveat=f"{haloapp} --check failed ({error})")
 
-    def halo_depth(self, config: dict[str, Any], fuse: int) -> int:
-        """For the run with this config, had it had another `fuse`."""
-        depth = int(config["halo_depth"])
-        if not self.haloapp:
-            return math.ceil(depth / int(config["fuse"])) * fuse
-        radius = _check(self.haloapp, 1, f"stencil={config['stencil']}")["config"]["halo_depth"]
-        deepened = depth > radius * config["fuse"]
-        return max(int(radius) * fuse, depth if deepened else 0)
-
-    def arrays(self, config: dict[str, Any], fuse: int) -> int:
-        """How many that run would exchange. Raises UserError if it is refused, or not known."""
-        later = {key: config[key] for key in BEFORE_EQUATIONS if key in config}
-        later = dict(later.items() - BEFORE_EQUATIONS.items())  # an older haloapp lacks the keys
-        if not self.haloapp:
-            if later:
+    def pattern(self, run: Measurement, fuse: int) -> Pattern:
+        """Of that run, had it had another `fuse`. Raises UserError if refused, or not known."""
+        config = run.config
+        # An older haloapp lacks these keys, so they are given only where they matter.
+        later = {key: config[key] for key, was in BEFORE_EQUATIONS.items() if config[key] != was}
+        settings = later | {key: config[key] for key in ("stencil", "boundary")} | {"fuse": fuse}
+        known = {"stencil_radius": run.pattern.stencil_radius}
+        try:
+            if self.haloapp:
+                known |= _check(self.haloapp, 2, *sorted(setting_words(settings)))
+            elif later:
                 raise UserError("there is no haloapp to say what it would send")
-            return 1
-        settings = (
-            later | {key: config[key] for key in ("stencil", "boundary")} | {"fuse": str(fuse)}
-        )
-        answer = _check(self.haloapp, 2, *sorted(setting_words(settings)))
-        checked = answer["config"] | {"boundary": config["boundary"]}
-        return exchanged_arrays(checked, answer["message_bytes"])
+        except UserError:
+            if fuse > 1:  # what could run fused can also run unfused
+                raise
+        return Pattern.of(config | {"fuse": fuse}, known)
 
     def process_grids(
         self, config: dict[str, Any], size_key: str, size: Triple, counts: list[int]
