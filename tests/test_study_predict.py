@@ -196,10 +196,10 @@ def test_check_gives_the_pattern(haloapp):
 def test_a_stencil_that_the_tools_do_not_know_is_projected(tmp_path):
     config, recorded = {"stencil": "box125", "halo_depth": 3}, {"stencil_radius": 2, "corners": 1}
     made_up.write_point(tmp_path / "a.h5", 2, grid=64, config=config, summary=recorded)
-    assert main(["predict", str(tmp_path), "fuse=1", "--max-ranks", "8"]) == 0
-    rows = [row for row in read_csv(tmp_path / "predict-model.csv") if row["ranks"] == "8"]
+    assert main(["predict", str(tmp_path), "fuse=1", "--max-ranks", "4"]) == 0
+    rows = [row for row in read_csv(tmp_path / "predict-model.csv") if row["ranks"] == "4"]
     sent = {int(row["message_bytes"]) for row in rows if row["scaling"] == "strong"}
-    assert sent == {8 * ((32 + 2 * 3) ** 3 - 32**3)}
+    assert sent == {8 * 64 * ((32 + 2 * 3) ** 2 - 32**2)}
 
 
 def test_loads_that_differ_only_in_reductions_are_not_equal():

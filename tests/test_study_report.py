@@ -293,7 +293,7 @@ def test_the_page_names_the_system_its_nodes_its_tails_and_its_energy(tmp_path):
 def test_an_unfinished_solve_has_no_energy_to_solution(tmp_path):
     summary = {"joules_per_step": 2.0, "converged": 0}
     (run,) = collect([write_point(tmp_path / "a.h5", 1, grid=8, config=CG, summary=summary)]).runs
-    assert np.isnan(run.solution_joules)
+    assert np.isnan(run.figure("solution_joules"))
 
 
 @pytest.mark.usefixtures("undrawn")

@@ -38,6 +38,7 @@ PHASES = (
 # Keys of some equations only, each with the line of `problem` which shows that it was used.
 EQUATION_KEYS = {key: key for key in ("alpha", "courant", "speed", "shift", "solver")}
 EQUATION_KEYS["tolerance"] = "solver"
+LINK_KEYS = ("link_latency_us", "link_bandwidth_gbs")
 INPUT_KEYS = ("initial", "speed")  # may name a dataset, whose checksum is then in the problem
 # The summary's keys that the tools compute with.
 SUMMARY_KINDS = {
@@ -117,6 +118,11 @@ def setting_text(value: object) -> str:
     if isinstance(value, tuple):
         return ",".join(map(setting_text, value))
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def emulated_link(config: dict[str, Any]) -> str:
+    """Its settings, as the command line spells them."""
+    return " ".join(f"{key}={setting_text(config[key])}" for key in LINK_KEYS if config.get(key))
 
 
 class Run(ResultFile):

@@ -46,18 +46,14 @@ def format_change(ratio: float) -> str:
     return f"{round(100 * (ratio - 1), 1) + 0:+.1f}%"
 
 
-def format_bytes(count: float | None) -> str:
-    if count is None:
-        return NOT_MEASURED
+def format_bytes(count: float) -> str:
     units = ("B", "KiB", "MiB", "GiB", "TiB")
     power = min(int(math.log2(count) / 10), len(units) - 1) if count >= 1 else 0
     return format_number(count / 1024**power, units[power])
 
 
-def format_percent(share: float | None) -> str:
-    return (
-        NOT_MEASURED if share is None or math.isnan(share) else f"{round(100 * share, 0) + 0:.0f}%"
-    )
+def format_percent(share: float) -> str:
+    return NOT_MEASURED if math.isnan(share) else f"{round(100 * share, 0) + 0:.0f}%"
 
 
 def format_residual(residual: float | None) -> str:

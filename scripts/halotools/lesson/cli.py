@@ -12,6 +12,7 @@ from typing import Any
 
 from halotools import __version__
 from halotools.errors import UserError, run_command
+from halotools.groups import group_by
 from halotools.lesson import picture
 from halotools.lesson.check import Result, check
 from halotools.lesson.clock import RECORDED, Durations
@@ -91,11 +92,8 @@ def _check(arguments: argparse.Namespace) -> int:
             results.append(check(path, stand_in, durations))
             if not arguments.json:
                 _print(results[-1])
-    pictures: dict[Path, list[Result]] = {}
-    for result in results:
-        if result.seconds_per_step and not arguments.no_picture:
-            path = output or result.path.with_suffix(".timeline.png")
-            pictures.setdefault(path, []).append(result)
+    timed = (result for result in results if result.seconds_per_step and not arguments.no_picture)
+    pictures = group_by(timed, lambda result: output or result.path.with_suffix(".timeline.png"))
     drawn: dict[Path, Path] = {}
     for path, group in pictures.items():
         if _draw(group, durations, path):

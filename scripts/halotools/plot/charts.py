@@ -1,5 +1,7 @@
 """The charts of one run's timings. They stay readable at thousands of ranks."""
 
+import functools
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -42,26 +44,12 @@ def draw_steps(run: Run) -> Figure:
     steps = np.minimum(steps, run.summary["step"])
     figure = style.new_figure(10, 3)
     axes = figure.subplots()
-    marker = "." if len(steps) <= 50 else ""
+    line = functools.partial(axes.plot, steps, marker="." if len(steps) <= 50 else "")
     if len(seconds) == 1:
-        axes.plot(steps, scale * typical, marker=marker, linewidth=1)
+        line(scale * typical, linewidth=1)
     else:
-        axes.plot(
-            steps,
-            scale * slowest,
-            color=style.RED,
-            marker=marker,
-            linewidth=0.8,
-            label="slowest rank",
-        )
-        axes.plot(
-            steps,
-            scale * typical,
-            color=style.BLUE,
-            marker=marker,
-            linewidth=1.2,
-            label="median rank",
-        )
+        line(scale * slowest, color=style.RED, linewidth=0.8, label="slowest rank")
+        line(scale * typical, color=style.BLUE, linewidth=1.2, label="median rank")
         style.legend_below(figure, *axes.get_legend_handles_labels(), columns=2)
     highest = 1.08 * scale * np.nan_to_num(slowest).max()
     axes.set(xlabel="step", ylabel=f"time per step ({unit})", ylim=(0, highest or 1))

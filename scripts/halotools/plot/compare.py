@@ -89,15 +89,13 @@ def _print_speed(first: Run, second: Run) -> None:
             "gcells_per_s": format_number(run.summary.get("gcells_per_s")),
             "exposed_seconds": describe.exposed_text(run),
             "hidden": describe.hidden_text(run),
+            "reduction_seconds": format_seconds(run.summary.get("reduction_seconds")),
         }
 
     a, b = texts(first), texts(second)
     rows = [(key, a[key], b[key]) for key in a]
-    reductions = [run.summary.get("reduction_seconds") for run in (first, second)]
-    if reductions != [None, None]:
-        rows.append(
-            ("reduction_seconds", format_seconds(reductions[0]), format_seconds(reductions[1]))
-        )
+    if rows[-1] == ("reduction_seconds", NOT_MEASURED, NOT_MEASURED):
+        rows.pop()
     _print_table("Speed", rows)
     rates = [run.summary.get("gcells_per_s") for run in (first, second)]
     if rates[0] and rates[1]:

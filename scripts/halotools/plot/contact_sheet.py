@@ -5,12 +5,11 @@ import textwrap
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from halotools import style
 from halotools.plot import describe
-from halotools.plot.field import FILE_AXES, Plane, Slice, colour_scale, read_slice
+from halotools.plot.field import FILE_AXES, Plane, Slice, colouring, read_slice
 from halotools.reader import Run
 
 MOST_TILES = 120
@@ -48,7 +47,7 @@ def draw_contact_sheet(runs: Sequence[Run], variable: str, planes: Sequence[Plan
     """Every file's first plane, then every file's second. With no plane given, the widest."""
     planes = planes or [_widest_plane(runs[0], variable)]
     slices = [read_slice(run, variable, plane, TILE_PIXELS) for plane in planes for run in runs]
-    colours, scale = colour_scale(slices)
+    look = colouring(slices)
     columns = min(math.ceil(math.sqrt(1.6 * len(slices))), MOST_COLUMNS)
     pitch = WIDTH / columns  # inches
     labels = _labels(runs, int(14 * pitch)) * len(planes)
@@ -66,14 +65,7 @@ def draw_contact_sheet(runs: Sequence[Run], variable: str, planes: Sequence[Plan
     for place, (part, label) in enumerate(zip(slices, labels, strict=True)):
         left, top = place % columns, place // columns * row_height + label_height
         across, down = _tile_size(part)
-        axes.imshow(
-            part.values,
-            cmap=colours,
-            norm=scale,
-            origin="lower",
-            extent=(left, left + across, top + down, top),
-            interpolation="nearest",
-        )
+        image = axes.imshow(part.values, extent=(left, left + across, top + down, top), **look)
         axes.text(left, top - 0.01, label, va="bottom", fontsize=LABEL_POINTS)
     axes.set(xlim=(0, columns), ylim=(height, 0))
     axes.set_axis_off()
@@ -84,5 +76,5 @@ def draw_contact_sheet(runs: Sequence[Run], variable: str, planes: Sequence[Plan
     names = describe.short_names([run.path for run in runs])
     files = " to ".join(dict.fromkeys([names[0], names[-1]]))
     axes.set_title(f"{files}: {variable}{where} ({directions})", fontweight="bold", fontsize=10)
-    figure.colorbar(ScalarMappable(scale, colours), ax=axes, fraction=0.03, pad=0.01, aspect=40)
+    figure.colorbar(image, ax=axes, fraction=0.03, pad=0.01, aspect=40)
     return figure

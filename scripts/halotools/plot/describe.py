@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from halotools.reader import Run, setting_text
+from halotools.reader import Run, emulated_link, setting_text
 from halotools.text import printable
 from halotools.units import format_exposed, format_hidden, format_residual, format_seconds, plural
 
@@ -88,10 +88,7 @@ def caveats(run: Run) -> list[str]:
     if summary.get("verification") == "failed":
         notes.append("Verification failed: the field is wrong, or short of its tolerance.")
     if summary.get("emulated"):
-        link = settings(
-            run, [k for k in ("link_latency_us", "link_bandwidth_gbs") if run.config.get(k)]
-        )
-        notes.append(f"The network was emulated ({link}).")
+        notes.append(f"The network was emulated ({emulated_link(run.config)}).")
     if (sharing := summary.get("ranks_per_gpu") or 0) > 1:
         how = {
             True: ", under MPS",

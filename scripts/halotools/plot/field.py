@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import Colormap, Normalize
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from numpy.typing import NDArray
@@ -53,27 +53,24 @@ def read_slice(run: Run, variable: str, plane: Plane, most_pixels: int = MOST_PI
     return Slice(f"{normal} = {index}", axes, cells, tuple(stride.values()), values)
 
 
-def colour_scale(slices: Sequence[Slice]) -> tuple[Colormap, Normalize]:
-    """One scale for all, centred on zero if the values lie well to both sides of it."""
+def colouring(slices: Sequence[Slice]) -> dict[str, Any]:
+    """For imshow. One scale for all, centred on zero if values lie well to both sides of it."""
     finite = np.concatenate([part.values[np.isfinite(part.values)] for part in slices])
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
     reach = max(-low, high)
     if min(-low, high) > 0.2 * reach:
-        return colormaps["RdBu_r"].with_extremes(bad=NOT_FINITE), Normalize(-reach, reach)
-    return colormaps["magma"].with_extremes(bad=NOT_FINITE), Normalize(low, high)
+        name, scale = "RdBu_r", Normalize(-reach, reach)
+    else:
+        name, scale = "magma", Normalize(low, high)
+    colours = colormaps[name].with_extremes(bad=NOT_FINITE)
+    return {"cmap": colours, "norm": scale, "origin": "lower", "interpolation": "nearest"}
 
 
-def _draw_slice(axes: Axes, part: Slice, colours: Colormap, scale: Normalize) -> AxesImage:
+def _draw_slice(axes: Axes, part: Slice, look: dict[str, Any]) -> AxesImage:
     height, width = part.cells
-    image = axes.imshow(
-        part.values,
-        cmap=colours,
-        norm=scale,
-        origin="lower",
-        extent=(-0.5, width - 0.5, -0.5, height - 0.5),
-        interpolation="nearest",
-        aspect="equal" if max(part.cells) <= 5 * min(part.cells) else "auto",
-    )
+    extent = (-0.5, width - 0.5, -0.5, height - 0.5)
+    image = axes.imshow(part.values, extent=extent, **look)
+    axes.set_aspect("equal" if max(part.cells) <= 5 * min(part.cells) else "auto")
     for axis, name, stride in zip((axes.yaxis, axes.xaxis), part.axes, part.strides, strict=True):
         axis.set_label_text(name if stride == 1 else f"{name} (one cell in {stride})")
         style.whole_ticks(axis)
@@ -86,7 +83,7 @@ def _draw_slice(axes: Axes, part: Slice, colours: Colormap, scale: Normalize) ->
 def draw_field(runs: Sequence[Run], variable: str, planes: Sequence[Plane]) -> Figure:
     """A row for each run and a column for each plane."""
     rows = [[read_slice(run, variable, plane) for plane in planes] for run in runs]
-    colours, scale = colour_scale([part for row in rows for part in row])
+    look = colouring([part for row in rows for part in row])
     figure = style.new_figure(1.6 + 3.0 * len(planes), 3.3 * len(runs))
     strips = figure.subfigures(len(runs), squeeze=False)[:, 0]
     names = describe.short_names([run.path for run in runs])
@@ -95,6 +92,6 @@ def draw_field(runs: Sequence[Run], variable: str, planes: Sequence[Plane]) -> F
             f"{name}: {variable} at step {run.summary['step']:,}", fontweight="bold", fontsize=10
         )
         panels = strip.subplots(1, len(planes), squeeze=False)[0]
-        images = [_draw_slice(a, part, colours, scale) for a, part in zip(panels, row, strict=True)]
+        images = [_draw_slice(a, part, look) for a, part in zip(panels, row, strict=True)]
         strip.colorbar(images[0], ax=panels, shrink=0.85)
     return figure

@@ -54,10 +54,6 @@ def _bars(axes: Axes, title: str, labels: Sequence[str], series: Sequence[Series
     axes.grid(visible=False, axis="y")
 
 
-def _legend(figure: FigureBase, axes: Axes) -> None:
-    style.legend_below(figure, *axes.get_legend_handles_labels(), columns=3)
-
-
 def _draw_priority(figure: FigureBase, tables: Tables) -> None:
     panels = figure.subplot_mosaic(
         [["streams", "blocks"], ["streams", "copies"]], height_ratios=(5, 2)
@@ -80,7 +76,6 @@ def _draw_priority(figure: FigureBase, tables: Tables) -> None:
         _bars(panels[name], title, _labels(table, pattern), series)
     for name in ("streams", "copies"):
         panels[name].set_xlabel("time until it has ended (ms)")
-    _legend(figure, panels["streams"])
 
 
 def _draw_reserve(figure: FigureBase, tables: Tables) -> None:
@@ -96,7 +91,6 @@ def _draw_reserve(figure: FigureBase, tables: Tables) -> None:
         labels = _labels(own, "{blocks} blocks\nremedy: {remedy}")
         _bars(axes, f"A {printable(bound)}-bound bulk kernel", labels, series)
         axes.set_xlabel("time until it has ended (ms)")
-    _legend(figure, panels[0])
 
 
 def _draw_first_start(figure: FigureBase, tables: Tables) -> None:
@@ -112,7 +106,6 @@ def _draw_first_start(figure: FigureBase, tables: Tables) -> None:
         ]
         _bars(axes, title, labels, series)
         axes.set_xlabel("time (ms)")
-    _legend(figure, panels[0])
 
 
 def _draw_launch_order(figure: FigureBase, tables: Tables) -> None:
@@ -131,7 +124,6 @@ def _draw_launch_order(figure: FigureBase, tables: Tables) -> None:
         ]
         _bars(axes, title, labels, series)
         axes.set_xlabel("time until all have ended (ms)")
-    _legend(figure, panels[0])
 
 
 def _draw_threads(figure: FigureBase, tables: Tables) -> None:
@@ -155,7 +147,6 @@ def _draw_threads(figure: FigureBase, tables: Tables) -> None:
         axes.set(xlabel="streams", xticks=np.unique(table["streams"]), ylabel="\N{MICRO SIGN}s")
         axes.set_ylim(0, 1.08 * table[column].max())
         axes.set_title(title, fontsize=10)
-    _legend(figure, panels[0])
 
 
 def _draw_queue_depth(figure: FigureBase, tables: Tables) -> None:
@@ -216,6 +207,9 @@ def draw_lab(file: ResultFile, experiment: str | None = None) -> Figure:
     for strip, name in zip(strips, names, strict=True):
         strip.suptitle(f"halolab {name} on {gpu}", fontweight="bold", fontsize=11)
         DRAWINGS[name][0](strip, _tables(file, name))
+        handles, labels = strip.axes[0].get_legend_handles_labels()
+        if labels:
+            style.legend_below(strip, handles, labels, columns=3)
     return figure
 
 

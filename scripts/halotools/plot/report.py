@@ -1,10 +1,9 @@
 """One page for one run."""
 
-from collections import defaultdict
-
 import numpy as np
 
 from halotools.facts import machine_rows
+from halotools.groups import grouped
 from halotools.page import Page
 from halotools.plot import charts, describe
 from halotools.plot.field import MIDDLE_PLANES, draw_field
@@ -87,18 +86,11 @@ def _add_findings(page: Page, run: Run) -> None:
         (finding.code, host, describe.ranges(ranks))
         for finding in run.findings
         if len(finding.ranks) < run.summary["ranks"]
-        for host, ranks in _by_host(finding.ranks, finding.hosts).items()
+        for host, ranks in grouped(zip(finding.hosts, finding.ranks, strict=True)).items()
     ]
     if named:
         with page.folded("The hosts and ranks that the findings name"):
             page.table(("finding", "host", "ranks"), named)
-
-
-def _by_host(ranks: tuple[int, ...], hosts: tuple[str, ...]) -> dict[str, list[int]]:
-    groups = defaultdict(list)
-    for rank, host in zip(ranks, hosts, strict=True):
-        groups[host].append(rank)
-    return groups
 
 
 def _add_timeline(page: Page, run: Run) -> None:
@@ -202,7 +194,7 @@ def _add_reference(page: Page, run: Run) -> None:
     with page.folded("Machine"):
         page.table(("key", "value"), machine_rows([run]))
         seats = run.seats
-        hosts = _by_host(tuple(seats["rank"].tolist()), tuple(seats["host"]))
+        hosts = grouped(zip(seats["host"], seats["rank"].tolist(), strict=True))
         page.table(
             ("host", "ranks", "threads", "GPUs"),
             (

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from halotools.facts import tuning_names
-from halotools.reader import INPUT_KEYS, setting_text
-from halotools.study.curves import Collection, Curve, group_by
+from halotools.groups import group_by
+from halotools.reader import INPUT_KEYS, emulated_link
+from halotools.study.curves import Collection, Curve
 from halotools.study.masking import masked_launcher
 from halotools.study.measurement import Measurement
 from halotools.text import listing
@@ -43,14 +44,7 @@ def sharing(runs: list[Measurement]) -> Iterator[str]:
 
 def emulation(runs: list[Measurement]) -> Iterator[str]:
     if emulated := [run for run in runs if run.summary.get("emulated")]:
-        links = (
-            " ".join(
-                f"{key}={setting_text(run.config[key])}"
-                for key in ("link_latency_us", "link_bandwidth_gbs")
-                if run.config.get(key)
-            )
-            for run in emulated
-        )
+        links = (emulated_link(run.config) for run in emulated)
         yield (
             f"Emulated link: in {len(emulated)} of {len(runs)} runs the messages were held back "
             f"to mimic a network ({listing(links)}). These are not this machine's times."

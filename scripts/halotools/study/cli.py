@@ -1,5 +1,6 @@
 """halostudy run, slurm, report, compare and predict."""
 
+import importlib
 import io
 import os
 import shlex
@@ -12,7 +13,7 @@ from pathlib import Path
 from halotools.errors import STATUS_FAILURE, STATUS_WRONG_RESULT, UserError, run_command
 from halotools.files import write_file
 from halotools.study import cautions, slurm
-from halotools.study.arguments import SBATCH_OPTIONS, parse, split_words
+from halotools.study.arguments import SBATCH_OPTIONS, parse
 from halotools.study.check import refused_points
 from halotools.study.curves import gather
 from halotools.study.define import define_study
@@ -24,7 +25,12 @@ from halotools.study.runner import run_launches
 from halotools.text import printable
 
 # The modules that draw are imported on use: Matplotlib is slow to load, and a batch job has no
-# need of it.
+# need of it. Each has a function of its command's name.
+DRAWING = {
+    "report": "halotools.study.report",
+    "compare": "halotools.study.compare.command",
+    "predict": "halotools.study.predict",
+}
 
 # More ranks than cores are worth a warning in the report, not a refusal by Open MPI 4 or 5.
 OVERSUBSCRIBE = {
@@ -66,9 +72,8 @@ def _run(args: Namespace) -> int:
     if not args.no_report and any(launch.finished() for launch in study.launches()):
         from halotools.study.report import report
 
-        summary, _ = report(parse(["report", os.path.join(".", args.output)])[1])
-        if not args.quiet:
-            print(summary)
+        _, defaults = parse(["report", os.path.join(".", args.output)])
+        report(defaults, args.quiet)
     return status
 
 
@@ -141,38 +146,11 @@ def _slurm(args: Namespace) -> int:
     return STATUS_FAILURE if refused else status
 
 
-def _report(args: Namespace) -> int:
-    from halotools.study.report import report
-
-    summary, status = report(args)
-    print(summary)
-    return status
-
-
-def _compare(args: Namespace) -> int:
-    from halotools.study.compare.command import compare
-
-    return compare(args)
-
-
-def _predict(args: Namespace) -> int:
-    from halotools.study.predict import predict
-
-    sources, settings = split_words(args.words)
-    held_out, later_settings = split_words(args.validate)
-    return predict(sources or [Path("study")], held_out, settings | later_settings, args)
-
-
 def _dispatch(argv: list[str]) -> int:
     command, args = parse(argv)
-    commands = {
-        "run": _run,
-        "slurm": _slurm,
-        "report": _report,
-        "compare": _compare,
-        "predict": _predict,
-    }
-    return commands[command](args)
+    if command in DRAWING:
+        return int(getattr(importlib.import_module(DRAWING[command]), command)(args))
+    return _run(args) if command == "run" else _slurm(args)
 
 
 def main(argv: list[str] | None = None) -> int:

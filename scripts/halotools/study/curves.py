@@ -2,35 +2,30 @@
 
 import math
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from halotools.errors import STATUS_BAD_INPUT, STATUS_FAILURE, STATUS_WRONG_RESULT, UserError
 from halotools.facts import tuning_names
+from halotools.groups import group_by
 from halotools.reader import Run, setting_text
 from halotools.study import masking
 from halotools.study.folder import Launch, Record, Settings, Study, setting_words
-from halotools.study.measurement import Measurement, read_measurement
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
-
-
-def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
+from halotools.study.measurement import SIZE_KEYS, Measurement, read_measurement
 
 
 def median(values: Iterable[float]) -> float:
     """Of those that were measured."""
     measured = [value for value in values if not math.isnan(value)]
     return statistics.median(measured) if measured else math.nan
+
+
+def size_text(scaling: str, cells: Iterable[float]) -> str:
+    sides = " \N{MULTIPLICATION SIGN} ".join(f"{n:.10g}" for n in cells)
+    return f"{sides} cells {'per rank' if scaling == 'weak' else 'in all'}"
 
 
 @dataclass(frozen=True)
@@ -63,22 +58,6 @@ class Point:
     def median(self, key: str) -> float:
         return self.spread(key).median
 
-    @property
-    def iterations(self) -> float:
-        return median(run.figure("step") for run in self.runs if run.solves)
-
-    @property
-    def solve_seconds(self) -> float:
-        return median(run.solve_seconds for run in self.runs)
-
-    @property
-    def solution_joules(self) -> float:
-        return median(run.solution_joules for run in self.runs)
-
-    @property
-    def cell_joules(self) -> float:
-        return median(run.cell_joules for run in self.runs)
-
     def phase(self, name: str, over_ranks: Callable[..., float]) -> float:
         return median(
             float(over_ranks(run.phases[name])) for run in self.runs if name in run.phases
@@ -102,10 +81,7 @@ class Curve:
 
     @property
     def size(self) -> str:
-        run = self.runs[0]
-        cells = run.cells_per_rank if self.scaling == "weak" else run.grid
-        sides = " \N{MULTIPLICATION SIGN} ".join(f"{n:.10g}" for n in cells)
-        return f"{sides} cells {'per rank' if self.scaling == 'weak' else 'in all'}"
+        return size_text(self.scaling, self.runs[0].size(self.scaling))
 
     @property
     def on_one_gpu(self) -> bool:
@@ -255,9 +231,8 @@ def _add_loose_runs(runs: list[Measurement], collection: Collection) -> None:
             curve, words = Curve("", scaling, members, varied=distinct), setting_words(distinct)
             if len(sizes) > 1:
                 words.append(curve.size)
-                key = "grid_per_rank" if scaling == "weak" else "grid"
-                cells = members[0].cells_per_rank if scaling == "weak" else members[0].grid
-                curve.varied = distinct | {key: setting_text(cells)}
+                size = setting_text(members[0].size(scaling))
+                curve.varied = distinct | {SIZE_KEYS[scaling]: size}
             curve.label = " ".join(words) or "runs"
             collection.curves.append(curve)
 

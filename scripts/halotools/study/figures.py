@@ -20,6 +20,11 @@ from halotools.units import plural, time_unit
 
 MARKERS = "osD^v"
 MOST_PHASE_PANELS = 12
+TAILS_AND_ENERGY = {  # each figure's title and scale
+    "p99_over_median": ("99th percentile over the median step", 1),
+    "max_over_median": ("Longest step over the median", 1),
+    "cell_joules": ("GPU energy per cell update (nJ)", 1e9),
+}
 
 
 def shortened(text: str, most: int) -> str:
@@ -86,6 +91,10 @@ def _conditions(curves: list[Curve], where: str = " at the hollow markers") -> s
     return f"Caution: {text}" if text else ""
 
 
+def _figure(key: str) -> Callable[[Curve, Point], Spread]:
+    return lambda _, point: point.spread(key)
+
+
 def _draw(
     axes: Axes, curves: list[Curve], value: Callable[[Curve, Point], Spread], scale: float
 ) -> list[Line2D]:
@@ -112,7 +121,7 @@ def scaling_figure(curves: list[Curve], least_efficiency: float) -> Figure:
     weak = curves[0].scaling == "weak"
     slowest = max(p.median("seconds_per_step") for curve in curves for p in curve.points)
     unit, scale = time_unit(slowest)
-    handles = _draw(time, curves, lambda _, point: point.spread("seconds_per_step"), scale)
+    handles = _draw(time, curves, _figure("seconds_per_step"), scale)
     _draw(speedup, curves, Curve.speedup, 1)
     _draw(efficiency, curves, Curve.efficiency, 100)
 
@@ -144,17 +153,12 @@ def scaling_figure(curves: list[Curve], least_efficiency: float) -> Figure:
 
 
 def exposed_figure(curves: list[Curve]) -> Figure:
-    def share(_: Curve, point: Point) -> Spread:
-        return Spread.of(
-            r.figure("exposed_seconds") / r.figure("seconds_per_step") for r in point.runs
-        )
-
     figure = style.new_figure(10.5, 3.4)
     exposed, part = figure.subplots(1, 2)
     times = [abs(p.median("exposed_seconds")) for curve in curves for p in curve.points]
     unit, scale = time_unit(float(np.nan_to_num(times).max()))
-    handles = _draw(exposed, curves, lambda _, point: point.spread("exposed_seconds"), scale)
-    _draw(part, curves, share, 100)
+    handles = _draw(exposed, curves, _figure("exposed_seconds"), scale)
+    _draw(part, curves, _figure("exposed_share"), 100)
     for axes in (exposed, part):
         axes.axhline(0, color=style.GREY, linewidth=1, zorder=1)
     what = "exchange and reductions" if any(c.reduces for c in curves) else "exchange time"
@@ -166,31 +170,15 @@ def exposed_figure(curves: list[Curve]) -> Figure:
 
 def tails_and_energy_figure(curves: list[Curve]) -> Figure | None:
     """A panel for each that was measured."""
-
-    def over_median(key: str) -> Callable[[Curve, Point], Spread]:
-        return lambda _, point: Spread.of(
-            run.figure(key) / (run.figure("step_p50_seconds") or math.nan) for run in point.runs
-        )
-
-    values: dict[str, Callable[[Curve, Point], Spread]] = {
-        "99th percentile over the median step": over_median("step_p99_seconds"),
-        "Longest step over the median": over_median("step_max_seconds"),
-        "GPU energy per cell update (nJ)": lambda _, point: Spread.of(
-            1e9 * run.cell_joules for run in point.runs
-        ),
-    }
-    measured = {
-        title: value
-        for title, value in values.items()
-        if any(value(curve, point).median > 0 for curve in curves for point in curve.points)
-    }
+    points = [point for curve in curves for point in curve.points]
+    measured = [key for key in TAILS_AND_ENERGY if any(p.median(key) > 0 for p in points)]
     if not measured:
         return None
     figure = style.new_figure(10.5, 3.4)
-    for axes, title in zip(
-        figure.subplots(1, len(measured), squeeze=False)[0], measured, strict=True
-    ):
-        handles = _draw(axes, curves, measured[title], 1)
+    panels = figure.subplots(1, len(measured), squeeze=False)[0]
+    for axes, key in zip(panels, measured, strict=True):
+        title, scale = TAILS_AND_ENERGY[key]
+        handles = _draw(axes, curves, _figure(key), scale)
         axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
         axes.set_title(title)
     legend_below(figure, handles, [curve.label for curve in curves], _conditions(curves))

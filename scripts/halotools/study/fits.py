@@ -6,11 +6,10 @@ from halotools.errors import UserError
 from halotools.study.cautions import rank_counts
 from halotools.study.curves import group_alike, median
 from halotools.study.folder import Settings, setting_words
-from halotools.study.measurement import Measurement
+from halotools.study.measurement import SIZE_KEYS, Measurement
 from halotools.study.model import Model, fit_model
 from halotools.text import listing
 
-SIZE_KEYS = {"weak": "grid_per_rank", "strong": "grid"}
 # One model covers every value of these: they are its inputs, or have no bearing on it.
 MODELLED_KEYS = (
     "fuse", "halo_depth", "schedule", "loopback", "link_latency_us", "link_bandwidth_gbs",

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from halotools.errors import UserError
+from halotools.groups import grouped
 from halotools.study.curves import Collection, median
 from halotools.study.measurement import Measurement
 from halotools.study.outliers import SLOW_LINKS
@@ -84,11 +85,7 @@ def _largest_jobs(collection: Collection) -> list[dict[str, list[Measurement]]]:
     for curve in collection.curves:
         jobs: dict[str, list[Measurement]] = {}
         for point in curve.points:
-            own = defaultdict(list)
-            for run in point.runs:
-                for host in run.hosts:
-                    own[host].append(run)
-            jobs |= own
+            jobs |= grouped((host, run) for run in point.runs for host in run.hosts)
         found.append(jobs)
     return found
 

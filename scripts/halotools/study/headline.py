@@ -40,15 +40,15 @@ def _cause(curve: Curve, base: Point, last: Point) -> str:
 
 def _solve_text(base: Point, last: Point) -> str:
     """A larger grid may take more iterations, which an efficiency per iteration does not show."""
-    if math.isnan(last.solve_seconds):
+    before, iterations = (point.median("iterations") for point in (base, last))
+    base_seconds, seconds = (point.median("solve_seconds") for point in (base, last))
+    if math.isnan(seconds):
         return ""
-    text = (
-        f" The solve takes {plural(round(last.iterations), 'iteration')} and "
-        f"{format_seconds(last.solve_seconds)}"
-    )
-    if base.solve_seconds > 0 and base.iterations != last.iterations:
+    took = f"{plural(round(iterations), 'iteration')} and {format_seconds(seconds)}"
+    text = f" The solve takes {took}"
+    if base_seconds > 0 and before != iterations:
         text += (
-            f", against {base.iterations:,.0f} and {format_seconds(base.solve_seconds)} at "
+            f", against {before:,.0f} and {format_seconds(base_seconds)} at "
             f"{rank_counts(base.runs)}; efficiency is per iteration, and leaves that change out"
         )
     return f"{text}."

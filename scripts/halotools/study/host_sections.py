@@ -2,9 +2,9 @@
 
 import math
 
+from halotools.groups import group_by
 from halotools.page import Page
 from halotools.study import figures
-from halotools.study.curves import group_by
 from halotools.study.floors import FAIL, NOT_JUDGED, PASS, Floors, HostRates
 from halotools.study.measurement import Measurement
 from halotools.study.outliers import Suspect, analysed_runs, found_slow_links

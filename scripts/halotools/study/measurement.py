@@ -35,6 +35,7 @@ CONFIG_KINDS = {
     "process_grid": triple(count),
     "steps": optional(whole),
 }
+SIZE_KEYS = {"weak": "grid_per_rank", "strong": "grid"}
 FACES = (4, 10, 12, 14, 16, 22)  # among a link's 27 directions
 
 
@@ -68,6 +69,10 @@ class Measurement:
     def cells_per_rank(self) -> tuple[float, ...]:
         return tuple(n / p for n, p in zip(self.grid, self.config["process_grid"], strict=True))
 
+    def size(self, scaling: str) -> tuple[float, ...]:
+        """The cells that a study of this kind keeps fixed."""
+        return self.cells_per_rank if scaling == "weak" else self.grid
+
     @property
     def sends(self) -> bool:
         return bool(self.summary.get("message_bytes"))
@@ -77,25 +82,23 @@ class Measurement:
         """A step is an iteration, and the run ends when it has converged."""
         return self.summary.get("converged") is not None
 
-    @property
-    def solve_seconds(self) -> float:
-        """NaN unless this run went all the way from the first iteration to the tolerance."""
-        whole_solve = self.summary.get("converged") and not self.summary.get("first_step")
-        return self.figure("step") * self.figure("seconds_per_step") if whole_solve else math.nan
-
-    @property
-    def solution_joules(self) -> float:
-        """Of the whole timed loop; for a solver, only if that is the whole solve."""
-        if self.solves:
-            steps = self.solve_seconds / self.figure("seconds_per_step")
-        else:
-            steps = self.summary["step"] - (self.summary.get("first_step") or 0)
-        return steps * self.figure("joules_per_step")
-
-    @property
-    def cell_joules(self) -> float:
-        """For one update of one variable."""
-        return self.figure("joules_per_step") / math.prod(self.grid) / int(self.config["variables"])
+    @cached_property
+    def derived(self) -> dict[str, float]:
+        """Figures that follow from the summary's."""
+        step, joules = self._stored("seconds_per_step"), self._stored("joules_per_step")
+        steps = self.summary["step"] - (self.summary.get("first_step") or 0)
+        # Only a run that went all the way from the first iteration to the tolerance has a solution.
+        solved = self.summary.get("converged") and not self.summary.get("first_step")
+        usual = self._stored("step_p50_seconds") or math.nan
+        return {
+            "iterations": self.summary["step"] if self.solves else math.nan,
+            "solve_seconds": steps * step if solved else math.nan,
+            "solution_joules": steps * joules if solved or not self.solves else math.nan,
+            "cell_joules": joules / math.prod(self.grid) / self.config["variables"],  # per update
+            "exposed_share": self._stored("exposed_seconds") / (step or math.nan),
+            "p99_over_median": self._stored("step_p99_seconds") / usual,
+            "max_over_median": self._stored("step_max_seconds") / usual,
+        }
 
     @property
     def question(self) -> tuple[object, ...]:
@@ -155,7 +158,10 @@ class Measurement:
         return any(finding.code == code for finding in self.findings)
 
     def figure(self, key: str) -> float:
-        """NaN if it was not measured."""
+        """Of the summary, or derived from it. NaN if it was not measured."""
+        return float(self.derived[key]) if key in self.derived else self._stored(key)
+
+    def _stored(self, key: str) -> float:
         value = self.summary.get(key)
         return math.nan if value is None else float(value)
 

@@ -19,7 +19,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halotools.errors import UserError
-from halotools.study.curves import group_by, median
+from halotools.groups import group_by
+from halotools.reader import LINK_KEYS
+from halotools.study.curves import median
 from halotools.study.geometry import Load, rank_load
 from halotools.study.measurement import Measurement
 
@@ -111,8 +113,7 @@ def device_load(run: Measurement) -> Load:
 
 
 def _emulated(run: Measurement) -> Network:
-    keys = ("link_latency_us", "link_bandwidth_gbs")
-    return Network.of(*(run.config.get(key, 0) for key in keys))
+    return Network.of(*(run.config.get(key, 0) for key in LINK_KEYS))
 
 
 def _emulated_wire(run: Measurement) -> float:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halotools.study.curves import group_by, median
+from halotools.groups import grouped
+from halotools.study.curves import median
 from halotools.study.measurement import Measurement
 
 SLOW_RANKS, SLOW_LINKS = "slow_ranks", "slow_links"  # the findings' codes
@@ -56,11 +57,10 @@ def _slow_links(run: Measurement) -> list[Standing]:
 
 def _gathered(by_run: list[list[Standing]]) -> list[Standing]:
     """The slowest first. Within a run, the worst case counts."""
-    cases = [(run, standing) for run, found in enumerate(by_run) for standing in found]
+    cases = grouped(((s.host, s.peer), (run, s)) for run, found in enumerate(by_run) for s in found)
     gathered = []
-    for ends, alike in group_by(cases, lambda case: (case[1].host, case[1].peer)).items():
-        runs = group_by(alike, lambda case: case[0]).values()
-        worst = [max(standing.ratio for _, standing in some) for some in runs]
+    for ends, alike in cases.items():
+        worst = list(map(max, grouped((run, s.ratio) for run, s in alike).values()))
         blamed = sorted({host for _, standing in alike for host in standing.blamed})
         gathered.append(Standing(*ends, median(worst), len(worst), tuple(blamed)))
     return sorted(gathered, key=lambda s: (-np.nan_to_num(s.ratio), s.host, s.peer))

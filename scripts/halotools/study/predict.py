@@ -12,14 +12,16 @@ from halotools.errors import STATUS_FAILURE, UserError
 from halotools.facts import dates
 from halotools.page import Page, beside, page_path
 from halotools.reader import Pattern
-from halotools.study.curves import Collection, collect
+from halotools.study.arguments import split_words
+from halotools.study.curves import Collection, collect, size_text
 from halotools.study.define import find_haloapp
-from halotools.study.fits import SIZE_KEYS, Fit, fit_groups, select_runs
+from halotools.study.fits import Fit, fit_groups, select_runs
 from halotools.study.folder import Settings
 from halotools.study.geometry import Triple
+from halotools.study.measurement import SIZE_KEYS
 from halotools.study.model import Network, device_load
 from halotools.study.projection import (
-    Estimate,
+    Line,
     Machine,
     Variant,
     agreement_figure,
@@ -52,7 +54,28 @@ def _splitter(given: str | None) -> Splitter:
         return Splitter(caveat="There is no haloapp to ask")
 
 
-def _machine(fit: Fit, args: Namespace, splitter: Splitter) -> Machine:
+def _fuses(fit: Fit, settings: Settings, splitter: Splitter) -> dict[int, Pattern]:
+    """Each fuse to draw, with what its step sends."""
+    seen = {run.config["fuse"]: run.pattern for run in fit.runs}
+
+    def with_unfused(fuse: int) -> dict[int, Pattern]:
+        return {n: seen.get(n) or splitter.pattern(fit.runs[0], n) for n in (1, fuse)}
+
+    if "fuse" in settings:
+        if settings["fuse"] not in map(str, range(1, MAX_FUSE + 1)):
+            raise UserError(f"fuse={settings['fuse']}: give 1 to {MAX_FUSE}")
+        try:
+            return with_unfused(int(settings["fuse"]))
+        except UserError as error:
+            raise UserError(f"cannot model fuse={settings['fuse']}: {error}") from error
+    measured = max(fit.model.compute)
+    for fuse in range(measured if measured > 1 else MAX_FUSE, 1, -1):
+        with contextlib.suppress(UserError):  # the equation or its reductions rule it out
+            return with_unfused(fuse)
+    return with_unfused(1)
+
+
+def _machine(fit: Fit, args: Namespace, settings: Settings, splitter: Splitter) -> Machine:
     network = fit.model.network or Network()
     given = Network.of(args.latency_us or 0, args.bandwidth_gbs or 0)
     if args.latency_us is not None:
@@ -60,7 +83,8 @@ def _machine(fit: Fit, args: Namespace, splitter: Splitter) -> Machine:
     if args.bandwidth_gbs is not None:
         network = replace(network, per_byte=given.per_byte)
     seen = max(math.ceil(run.seats["local_ranks"].max() / run.ranks_per_gpu) for run in fit.runs)
-    return Machine(network, args.ranks_per_node or seen, args.max_ranks, splitter)
+    fuses = _fuses(fit, settings, splitter)
+    return Machine(network, args.ranks_per_node or seen, args.max_ranks, splitter, fuses)
 
 
 def _limits(fit: Fit, args: Namespace, fuses: Iterable[int]) -> Iterator[str]:
@@ -83,7 +107,7 @@ def _limits(fit: Fit, args: Namespace, fuses: Iterable[int]) -> Iterator[str]:
             "holds only for messages of the measured size. Add runs across hosts with larger and "
             "smaller grids."
         )
-    if any(finding.code == "messages_late" for run in fit.runs for finding in run.findings):
+    if any(run.found("messages_late") for run in fit.runs):
         yield (
             "Fitted runs reported messages_late, but the overlap lines assume that messages travel "
             "during the bulk kernel. If they do not on your network either, read the serial lines."
@@ -191,7 +215,7 @@ def _agreement(fit: Fit) -> list[str]:
     return lines
 
 
-def _estimate_table(lines: dict[Variant, list[Estimate]]) -> list[list[str]]:
+def _estimate_table(lines: dict[Variant, Line]) -> list[list[str]]:
     texts = [
         {
             e.ranks: f"{format_seconds(e.seconds_per_step)} ({format_percent(e.efficiency)})"
@@ -205,35 +229,21 @@ def _estimate_table(lines: dict[Variant, list[Estimate]]) -> list[list[str]]:
 
 
 def _add_projection(
-    page: Page,
-    name: str,
-    fit: Fit,
-    machine: Machine,
-    scaling: str,
-    size: Triple,
-    fuses: dict[int, Pattern],
+    page: Page, name: str, fit: Fit, machine: Machine, scaling: str, size: Triple
 ) -> list[Row]:
-    config = fit.runs[0].config
-    variants = [Variant(schedule, fuse) for fuse in fuses for schedule in ("serial", "overlap")]
-    lines = {
-        variant: line
-        for variant in variants
-        if (
-            line := project(fit.model, config, machine, scaling, size, variant, fuses[variant.fuse])
-        )
-    }
+    config, lines = fit.runs[0].config, project(fit, machine, scaling, size)
     if not lines:
         raise UserError(f"{SIZE_KEYS[scaling]} is thinner than the halo, or too large for haloapp")
     measured = [
         run
         for run in fit.runs
-        if (run.cells_per_rank if scaling == "weak" else run.grid) == size
+        if run.size(scaling) == size
         and not (run.contended or run.summary.get("emulated") or run.config.get("loopback") == "on")
     ]
-    cells = f"{' × '.join(map(str, size))} cells {'per rank' if scaling == 'weak' else 'in all'}"
+    cells = size_text(scaling, size)
     network = f"{format_seconds(machine.network.latency)}, {_bandwidth(machine.network.per_byte)}"
     note = f"{cells}; network {network}"
-    if guessed := [fuse for fuse in fuses if fuse not in fit.model.compute]:
+    if guessed := [fuse for fuse in machine.fuses if fuse not in fit.model.compute]:
         note += f"; kernel speed not measured for fuse={listing(guessed)}"
     page.heading(f"Modelled {scaling} scaling, {cells}", 3)
     page.figure(
@@ -244,17 +254,8 @@ def _add_projection(
         "A line ends where boxes get thinner than the halo. Memory size is not checked.",
     )
     page.table(["ranks", *map(str, lines)], _estimate_table(lines))
-    return [
-        {
-            "source": "model",
-            "label": fit.label,
-            "scaling": scaling,
-            **vars(variant),
-            **vars(estimate),
-        }
-        for variant, line in lines.items()
-        for estimate in line
-    ]
+    first: Row = {"source": "model", "label": fit.label, "scaling": scaling}
+    return [first | vars(variant) | vars(each) for variant, line in lines.items() for each in line]
 
 
 def _comparison_rows(fit: Fit) -> list[Row]:
@@ -274,9 +275,9 @@ def _comparison_rows(fit: Fit) -> list[Row]:
     ]
 
 
-def _add_fit(page: Page, name: str, fit: Fit, machine: Machine, args: Namespace) -> None:
+def _add_fit(page: Page, name: str, fit: Fit, terms: list[tuple[str, str, str]]) -> None:
     page.heading("The fit", 3)
-    page.table(["term", "value", "from"], _terms(fit, machine, args))
+    page.table(["term", "value", "from"], terms)
     page.paragraph(" ".join([f"Measured: {dates(fit.runs + fit.held_out)}.", *_agreement(fit)]))
     runs = {"fitted runs": fit.runs} | ({"left out": fit.held_out} if fit.held_out else {})
     page.figure(
@@ -286,28 +287,9 @@ def _add_fit(page: Page, name: str, fit: Fit, machine: Machine, args: Namespace)
     )
 
 
-def _fuses(fit: Fit, settings: Settings, splitter: Splitter) -> dict[int, Pattern]:
-    """Each fuse to draw, with what its step sends."""
-    seen = {run.config["fuse"]: run.pattern for run in fit.runs}
-
-    def with_unfused(fuse: int) -> dict[int, Pattern]:
-        return {n: seen.get(n) or splitter.pattern(fit.runs[0], n) for n in (1, fuse)}
-
-    if "fuse" in settings:
-        if settings["fuse"] not in map(str, range(1, MAX_FUSE + 1)):
-            raise UserError(f"fuse={settings['fuse']}: give 1 to {MAX_FUSE}")
-        try:
-            return with_unfused(int(settings["fuse"]))
-        except UserError as error:
-            raise UserError(f"cannot model fuse={settings['fuse']}: {error}") from error
-    measured = max(fit.model.compute)
-    for fuse in range(measured if measured > 1 else MAX_FUSE, 1, -1):
-        with contextlib.suppress(UserError):  # the equation or its reductions rule it out
-            return with_unfused(fuse)
-    return with_unfused(1)
-
-
-def predict(sources: list[Path], validate: list[Path], settings: Settings, args: Namespace) -> int:
+def predict(args: Namespace) -> int:
+    (sources, settings), (validate, later_settings) = map(split_words, (args.words, args.validate))
+    sources, settings = sources or [Path("study")], settings | later_settings
     collection = collect(sources)
     held_out = {run.identity: run for run in collect(validate).runs} if validate else {}
     runs = {run.identity: run for run in collection.runs if run.figure("compute_seconds") > 0}
@@ -319,7 +301,8 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
     fits = fit_groups(fitted, select_runs(list(held_out.values()), settings) if held_out else [])
 
     splitter = _splitter(args.haloapp)
-    drawn = [_fuses(fit, settings, splitter) for fit in fits]  # may refuse, so before any output
+    # Each may be refused, so this comes before any output.
+    machines = [_machine(fit, args, settings, splitter) for fit in fits]
 
     page, path = Page("haloapp scaling model"), page_path("predict", sources[0], args.output)
     page.warning(
@@ -328,14 +311,13 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
         "with a machine, are left out."
     )
     estimates: list[Row] = []
-    for number, (fit, fuses) in enumerate(zip(fits, drawn, strict=True), 1):
+    for number, (fit, machine) in enumerate(zip(fits, machines, strict=True), 1):
         name = f"{number}-" if len(fits) > 1 else ""
-        machine = _machine(fit, args, splitter)
         config, gpu = fit.runs[0].config, fit.runs[0].seats["gpu_name"][0]
         title = f"{config['equation']}, {config['stencil']}, {config['precision']}"
         title += f", on {gpu or 'the CPU'}"
         title += f": {fit.label}" if fit.label else ""
-        notes = [*fit.notes, *_limits(fit, args, fuses)]
+        notes = [*fit.notes, *_limits(fit, args, machine.fuses)]
         if splitter.caveat:
             notes.append(
                 f"{splitter.caveat}, so the projection keeps each box near a cube. haloapp may "
@@ -345,18 +327,13 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
         for note in notes:
             page.warning(note)
         for scaling, size in _sizes(collection, fit, settings).items():
-            estimates += _add_projection(page, name, fit, machine, scaling, size, fuses)
-        _add_fit(page, name, fit, machine, args)
-        terms = (
-            f"  {term}: {value} ({origin})" for term, value, origin in _terms(fit, machine, args)
-        )
-        print(
-            f"Model of {title}",
-            *terms,
-            *_agreement(fit),
-            *(f"Warning. {n}" for n in notes),
-            sep="\n",
-        )
+            estimates += _add_projection(page, name, fit, machine, scaling, size)
+        terms = _terms(fit, machine, args)
+        _add_fit(page, name, fit, terms)
+        print(f"Model of {title}")
+        for term, value, origin in terms:
+            print(f"  {term}: {value} ({origin})")
+        print(*_agreement(fit), *(f"Warning. {note}" for note in notes), sep="\n")
     page.write(path, args.format)
     write_csv(beside(path, "-model.csv"), estimates)
     write_csv(beside(path, "-runs.csv"), (row for fit in fits for row in _comparison_rows(fit)))

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator
 
 from halotools.errors import UserError
+from halotools.groups import group_by
 from halotools.reader import INPUT_KEYS, setting_text
 from halotools.study.check import CheckFailed, checked_grid
-from halotools.study.curves import group_by
 from halotools.study.folder import Launch, Study
 from halotools.study.measurement import Measurement, read_measurement
 

@@ -1,16 +1,15 @@
 """Carries a fitted model to rank counts that were not run, and draws it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from matplotlib.figure import Figure
 
 from halotools import style
 from halotools.reader import Pattern
 from halotools.study.figures import legend_below, log_y, ranks_axis
-from halotools.study.fits import SIZE_KEYS
+from halotools.study.fits import Fit
 from halotools.study.geometry import Triple, rank_load
-from halotools.study.measurement import Measurement
+from halotools.study.measurement import SIZE_KEYS, Measurement
 from halotools.study.model import Model, Network
 from halotools.study.splits import Splitter
 from halotools.units import time_unit
@@ -22,6 +21,7 @@ class Machine:
     ranks_per_node: int
     max_ranks: int
     splitter: Splitter
+    fuses: dict[int, Pattern]  # each to draw, with what its step sends
 
     def rank_counts(self) -> list[int]:
         powers = {2**n for n in range(self.max_ranks.bit_length())}
@@ -49,16 +49,11 @@ class Estimate:
     reduction_seconds: float | None
 
 
-def project(
-    model: Model,
-    config: dict[str, Any],
-    machine: Machine,
-    scaling: str,
-    size: Triple,
-    variant: Variant,
-    pattern: Pattern,
-) -> list[Estimate]:
-    """`size` is per rank in a weak study. Leaves out boxes thinner than their halo."""
+Line = list[Estimate]
+
+
+def _line(fit: Fit, machine: Machine, scaling: str, size: Triple, variant: Variant) -> Line:
+    model, config, pattern = fit.model, fit.runs[0].config, machine.fuses[variant.fuse]
     deepened = config["halo_depth"] > pattern.stencil_radius * config["fuse"]
     depth = max(pattern.stencil_radius * variant.fuse, config["halo_depth"] if deepened else 0)
     config = config | {"fuse": variant.fuse, "halo_depth": depth, "loopback": "off"}
@@ -80,8 +75,14 @@ def project(
     return estimates
 
 
+def project(fit: Fit, machine: Machine, scaling: str, size: Triple) -> dict[Variant, Line]:
+    """`size` is per rank in a weak study. Leaves out boxes thinner than their halo."""
+    variants = (Variant(how, fuse) for fuse in machine.fuses for how in ("serial", "overlap"))
+    return {v: line for v in variants if (line := _line(fit, machine, scaling, size, v))}
+
+
 def projection_figure(
-    scaling: str, lines: dict[Variant, list[Estimate]], measured: list[Measurement], note: str
+    scaling: str, lines: dict[Variant, Line], measured: list[Measurement], note: str
 ) -> Figure:
     """Lines without markers are the model; only measurements get markers."""
     figure = style.new_figure(10.5, 3.9)

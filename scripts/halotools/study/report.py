@@ -9,11 +9,12 @@ import numpy as np
 
 from halotools.errors import STATUS_TOO_SLOW, STATUS_WRONG_RESULT, UserError
 from halotools.facts import dates, machine_rows, tuning_names
+from halotools.groups import group_by
 from halotools.page import Page, beside, page_path
 from halotools.reader import PHASES, setting_text
 from halotools.study import figures, host_sections
 from halotools.study.cautions import cautions, checksums, rank_counts
-from halotools.study.curves import Collection, Curve, Point, collect, group_by
+from halotools.study.curves import Collection, Curve, Point, collect
 from halotools.study.floors import PASS, Floors, HostRates, host_rates
 from halotools.study.headline import verdict
 from halotools.study.masking import masked_launcher
@@ -72,9 +73,9 @@ def _add_by_ranks(page: Page, curve: Curve, columns: dict[str, list[str]]) -> No
 def _solver_columns(points: list[Point]) -> dict[str, list[str]]:
     return {
         "reductions alone, a step": [format_seconds(p.median("reduction_seconds")) for p in points],
-        "iterations": [format_number(p.iterations) for p in points],
+        "iterations": [format_number(p.median("iterations")) for p in points],
         "residual": [format_residual(p.median("residual")) for p in points],
-        "time to solution": [format_seconds(p.solve_seconds) for p in points],
+        "time to solution": [format_seconds(p.median("solve_seconds")) for p in points],
     }
 
 
@@ -127,15 +128,15 @@ def _tail_and_energy_columns(points: list[Point]) -> dict[str, list[str]]:
         "99th percentile": [format_seconds(p.median("step_p99_seconds")) for p in points],
         "longest in any run": [format_seconds(p.spread("step_max_seconds").high) for p in points],
         "energy a step": [format_joules(p.median("joules_per_step")) for p in points],
-        "a cell update": [format_joules(p.cell_joules) for p in points],
-        "to solution": [format_joules(p.solution_joules) for p in points],
+        "a cell update": [format_joules(p.median("cell_joules")) for p in points],
+        "to solution": [format_joules(p.median("solution_joules")) for p in points],
     }
 
 
 def _add_tails_and_energy(page: Page, scaling: str, curves: list[Curve]) -> None:
     if not (figure := figures.tails_and_energy_figure(curves)):
         return
-    metered = any(point.cell_joules > 0 for curve in curves for point in curve.points)
+    metered = any(point.median("cell_joules") > 0 for curve in curves for point in curve.points)
     page.heading(f"Step-time tails{' and energy' * metered}", 3)
     energy = (
         "Energy is the GPUs' alone, and to solution it covers a run's timed steps or a whole solve."
@@ -228,8 +229,8 @@ def _status(collection: Collection, hosts: list[HostRates], floors: Floors) -> i
     return STATUS_TOO_SLOW if any(host.verdict != PASS for host in hosts) else collection.status
 
 
-def report(args: Namespace) -> tuple[str, int]:
-    """Returns the headline and the warnings, for a terminal, and the exit status."""
+def report(args: Namespace, quiet: bool = False) -> int:
+    """Writes the page and its tables, and prints the headline and the warnings."""
     if args.efficiency > 100:
         raise UserError(f"--efficiency {args.efficiency:g}: give a percentage up to 100")
     sources = [Path(word) for word in args.words or ["study"]]
@@ -263,4 +264,6 @@ def report(args: Namespace) -> tuple[str, int]:
     write_run_tables(path, collection)
     lines = [*verdicts, *(f"Warning. {text}" for text in warnings)]
     lines.append(f"Wrote {path}, with CSV tables and figures beside it.")
-    return "\n".join(map(printable, lines)), _status(collection, hosts, floors)
+    if not quiet:
+        print(*map(printable, lines), sep="\n")
+    return _status(collection, hosts, floors)

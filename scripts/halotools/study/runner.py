@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -27,11 +28,8 @@ def curve_transport(launch: Launch) -> str | None:
 
 def _claim_transport(launch: Launch, transport: str) -> None:
     """The first claim stands: batch jobs may finish together."""
-    try:
-        with (launch.curve_folder / "transport").open("x") as file:
-            file.write(transport + "\n")
-    except FileExistsError:
-        pass
+    with suppress(FileExistsError), (launch.curve_folder / "transport").open("x") as file:
+        file.write(transport + "\n")
 
 
 def _lock(log: IO[bytes]) -> bool:
@@ -135,11 +133,9 @@ def run_launches(study: Study, launches: list[Launch], quiet: bool) -> int:
                 continue
             progress.begin(str(launch))
             record = _measure(study, launch, log)
-        progress.end(_outcome(launch, record), failed=record.status != "ok")
-        if record.status == "ok":
-            made += 1
-        else:
-            failed += 1
+        progress.end(_outcome(launch, record), record.failed)
+        made += not record.failed
+        failed += record.failed
     if not quiet:
         earlier = len(launches) - len(pending)
         print(f"Runs: {made} made, {failed} failed, {earlier} finished earlier.")

@@ -54,11 +54,11 @@ class Splitter:
         config = run.config
         # An older haloapp lacks these keys, so they are given only where they matter.
         later = {key: config[key] for key, was in BEFORE_EQUATIONS.items() if config[key] != was}
-        settings = later | {key: config[key] for key in ("stencil", "boundary")} | {"fuse": fuse}
+        settings = later | {key: config[key] for key in ("stencil", "boundary")}
         known = {"stencil_radius": run.pattern.stencil_radius}
         try:
             if self.haloapp:
-                known |= _check(self.haloapp, 2, *sorted(setting_words(settings)))
+                known |= _check(self.haloapp, 2, f"fuse={fuse}", *sorted(setting_words(settings)))
             elif later:
                 raise UserError("there is no haloapp to say what it would send")
         except UserError:

@@ -26,6 +26,8 @@ POINT_FIGURES = (
     "hidden",
     "message_bytes",
 )
+SOLVER_FIGURES = ("reduction_seconds", "residual", "converged", "iterations", "solve_seconds")
+ENERGIES = ("joules_per_step", "solution_joules")
 TAILS = ("step_p50_seconds", "step_p99_seconds", "step_max_seconds")
 MARK_COLUMNS = 5  # the first of a header, by which an earlier table is known
 
@@ -75,11 +77,8 @@ def _point_row(curve: Curve, point: Point) -> Row:
     row["ranks_per_gpu"] = max(run.figure("ranks_per_gpu") for run in point.runs)
     for flag in ("shares_cores", "emulated"):
         row[flag] = any(run.summary.get(flag) for run in point.runs)
-    row |= {key: point.median(key) for key in ("reduction_seconds", "residual", "converged")}
-    row |= {"iterations": point.iterations, "solve_seconds": point.solve_seconds}
-    row |= {key: point.median(key) for key in (*TAILS, "joules_per_step")}
-    measured = max(run.created for run in point.runs)
-    return row | {"solution_joules": point.solution_joules, "measured": measured}
+    row |= {key: point.median(key) for key in (*SOLVER_FIGURES, *TAILS, *ENERGIES)}
+    return row | {"measured": max(run.created for run in point.runs)}
 
 
 def _run_rows(collection: Collection) -> Iterable[Row]:

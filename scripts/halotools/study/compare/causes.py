@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from halotools.groups import grouped
 from halotools.study.compare.noise import ASSUMED_SCATTER, FALSE_ALARMS, Change
 from halotools.study.curves import Spread, median
 from halotools.study.measurement import Measurement
@@ -76,12 +77,8 @@ def _usually_named(runs: Runs, code: str) -> set[str]:
 
 
 def _log_times(runs: Runs) -> dict[str, list[float]]:
-    times = defaultdict(list)
-    for run in runs:
-        for host, seconds in run.host_cell_seconds.items():
-            if seconds > 0:
-                times[host].append(math.log(seconds))
-    return times
+    times = (item for run in runs for item in run.host_cell_seconds.items())
+    return grouped((host, math.log(seconds)) for host, seconds in times if seconds > 0)
 
 
 def _slower_hosts(before: Runs, after: Runs, threshold: float) -> dict[str, float]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from halotools.facts import CLOCKS, facts_of, tuning_names
+from halotools.groups import grouped
 from halotools.reader import setting_text
 from halotools.study.compare.pairs import Entry
 from halotools.study.curves import median
@@ -33,21 +34,15 @@ def _spelled(values: set[str]) -> str:
 
 
 def _config(entry: Entry) -> dict[str, set[str]]:
-    found = defaultdict(set)
-    for run in entry.runs:
-        for key, value in run.config.items():
-            found[key].add(setting_text(value))
-    found.pop("output", None)
-    return found
+    values = grouped(item for run in entry.runs for item in run.config.items())
+    return {key: set(map(setting_text, own)) for key, own in values.items() if key != "output"}
 
 
 def _clocks(runs: list[Measurement], column: str) -> dict[str, float]:
     """Each host's lowest."""
-    by_host = defaultdict(list)
-    for run in (run for run in runs if column in run.seats):
-        for host, clock in zip(run.seats["host"], run.seats[column].tolist(), strict=True):
-            if clock > 0:
-                by_host[host].append(clock)
+    tables = (run.seats for run in runs if column in run.seats)
+    read = (x for seats in tables for x in zip(seats["host"], seats[column].tolist(), strict=True))
+    by_host = grouped((host, clock) for host, clock in read if clock > 0)
     return {host: min(clocks) for host, clocks in by_host.items()}
 
 
@@ -90,7 +85,7 @@ def differences(pairs: list[tuple[Entry, Entry]]) -> list[Difference]:
     for old, new in pairs:
         before, after = _config(old), _config(new)
         for key in sorted(before.keys() & after.keys()):
-            if before[key] != after[key] and before[key] and after[key]:
+            if before[key] != after[key]:
                 points["config", key, _spelled(before[key]), _spelled(after[key])].append(new.name)
         if old.launchers != new.launchers and old.launchers and new.launchers:
             known = tuning_names(old.runs + new.runs)

@@ -1,5 +1,6 @@
 """A comparison as one page."""
 
+from halotools.groups import grouped
 from halotools.page import Page
 from halotools.plot.describe import short_names
 from halotools.study.compare import causes, charts, formats, verdicts
@@ -45,10 +46,8 @@ def _add_parts(page: Page, comparison: Comparison) -> None:
 
 
 def _add_hosts(page: Page, comparison: Comparison) -> None:
-    named: dict[str, list[str]] = {}
-    for outcome in comparison.outcomes:
-        for host, evidence in outcome.hosts.items():
-            named.setdefault(host, []).append(f"{outcome.entry.name}: {evidence}")
+    found = ((outcome, *item) for outcome in comparison.outcomes for item in outcome.hosts.items())
+    named = grouped((host, f"{outcome.entry.name}: {why}") for outcome, host, why in found)
     if named:
         page.heading("Hosts that slowed")
         if len(named) > MOST_HOSTS:

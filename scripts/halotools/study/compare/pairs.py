@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from halotools.facts import dates
+from halotools.groups import group_by
 from halotools.reader import setting_text
-from halotools.study.curves import Collection, gather, group_by
+from halotools.study.curves import Collection, gather
 from halotools.study.folder import Settings, setting_words
 from halotools.study.measurement import Measurement
 from halotools.units import plural

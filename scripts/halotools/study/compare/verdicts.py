@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from halotools.errors import STATUS_BAD_INPUT, STATUS_FAILURE, STATUS_TOO_SLOW, STATUS_WRONG_RESULT
+from halotools.groups import group_by
 from halotools.study import cautions
 from halotools.study.compare import causes, noise
 from halotools.study.compare.differences import Difference, differences
 from halotools.study.compare.noise import Change
 from halotools.study.compare.pairs import Entry, Side, pair_up
-from halotools.study.curves import group_by
 from halotools.text import listing
 from halotools.units import format_change, format_seconds, plural
 
