@@ -2,13 +2,13 @@
 
 import math
 import re
-import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import harness
+import manual
 from halotools.hdf5 import ResultFile
 from halotools.lesson.cli import main as halolesson
 from halotools.plot.cli import main as haloplot
@@ -17,30 +17,15 @@ from lesson_cases import LESSON
 
 TUTORIAL = harness.ROOT / "docs/tutorial.md"
 RECORDED = harness.ROOT / "docs/h100"
-SMALL = {"grid": 16, "steps": 4, "work": 8, "link_latency_us": 200}
 
 
-def tutorial_commands():
-    blocks = re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text(), re.DOTALL)
-    return [shlex.split(line, comments=True) for block in blocks for line in block.splitlines()]
-
-
-def copy_small_configs(folder, backend):
-    (folder / "input").mkdir()
-    for config in (harness.ROOT / "input").glob("*.cfg"):
-        text = config.read_text()
-        for key, value in SMALL.items():
-            text = re.sub(rf"(?m)^{key} = \S+", f"{key} = {value}", text)
-        text += "" if re.search(r"(?m)^backend", text) else f"backend = {backend}\n"
-        (folder / "input" / config.name).write_text(text)
-
-
+@pytest.mark.usefixtures("roughly_drawn")
 def test_every_command_works(tmp_path, monkeypatch, backend):
-    copy_small_configs(tmp_path, backend)
+    manual.copy_small_configs(tmp_path, backend)
     (tmp_path / "docs").symlink_to(harness.ROOT / "docs")
     shutil.copytree(LESSON, tmp_path / "examples/lesson")
     monkeypatch.chdir(tmp_path)
-    commands = tutorial_commands()
+    commands = manual.commands(TUTORIAL)
     plots = [words[1:] for words in commands if words[0] == "scripts/haloplot"]
     checks = [words[1:] for words in commands if words[0] == "scripts/halolesson"]
     runs = [
