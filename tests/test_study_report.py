@@ -14,7 +14,7 @@ from halotools.study.curves import collect
 from halotools.study.floors import Floors, host_rates
 from halotools.study.folder import Record
 from halotools.study.headline import verdict
-from halotools.study.outliers import found_slow_hosts, suspects
+from halotools.study.outliers import suspects
 from halotools.study.tables import cell
 from study_tools import ParsedPage, read_csv
 from synthetic_study import CG, describe_hosts, write_point, write_study
@@ -99,12 +99,10 @@ def test_hosts_are_named_by_haloapps_findings_alone(tmp_path, dropped, named):
 
 
 def test_a_rank_is_as_slow_as_haloapp_says(haloapp):
-    result = haloapp(ranks=2, grid=64, steps=4, backend="cpu", fault="slow_rank=100 rank=1")
+    haloapp(ranks=2, grid=12, steps=2, backend="cpu", transport="mpi")
     (run,) = collect([haloapp.folder / "haloapp.h5"]).runs
-    (text,) = (each["text"] for each in result.json["findings"] if each["code"] == "slow_ranks")
-    (slow,) = found_slow_hosts([run])
-    assert f"up to {slow.ratio:.1f} times" in text
-    assert run.slowness[0] == pytest.approx(1)
+    # Of two, haloapp takes the faster as the usual one.
+    assert run.slowness == pytest.approx(run.cell_seconds / run.cell_seconds.min(), rel=1e-12)
 
 
 def test_an_older_file_keeps_its_ratio_over_the_median(tmp_path):

@@ -22,6 +22,20 @@ from synthetic_study import write_point, write_study
 ONCE = ["--repeats", "1", "--no-report"]
 
 
+@pytest.fixture
+def printed(tmp_path, monkeypatch, capsys, undrawn):
+    """Runs halostudy in this process, which saves loading Matplotlib and drawing."""
+    monkeypatch.chdir(tmp_path)
+    for name, value in harness.environment(harness.QUICK_EXIT).items():
+        monkeypatch.setenv(name, value)
+
+    def call(*words, status=0):
+        assert main(list(map(str, words))) == status, capsys.readouterr()
+        return capsys.readouterr().out
+
+    return call
+
+
 def outputs(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*.h5")}
 
@@ -61,8 +75,7 @@ def test_weak_study_reports_and_resumes(tmp_path):
     assert not list(tmp_path.rglob("pwned"))
 
 
-@pytest.mark.parametrize("findable", [True, False])
-def test_a_study_resumes_after_its_checkout_was_moved(tmp_path, findable):
+def test_a_study_resumes_after_its_checkout_was_moved(tmp_path):
     before, after = tmp_path / "before", tmp_path / "after"
     shutil.copytree(harness.ROOT / "scripts", before / "scripts")
     (before / "haloapp").symlink_to(harness.program("haloapp"))
@@ -70,15 +83,15 @@ def test_a_study_resumes_after_its_checkout_was_moved(tmp_path, findable):
     first = ["grid=8", *TINY, *ONCE, *real_haloapp()[2:], "--ranks", "1"]
     harness.run_command([*command, *first], before)
     before.rename(after)
-    command += ["--repeats", "2", "--no-report"]
-    if not findable:
-        (after / "haloapp").rename(after / "renamed")
-        assert "--haloapp" in harness.run_command(command, after, status=2).stderr
-        command += ["--haloapp", "renamed"]
-    assert "1 made, 0 failed, 1 finished" in harness.run_command(command, after).stdout
+    command += ["--no-report", "--repeats"]
+    assert "1 made, 0 failed, 1 finished" in harness.run_command([*command, "2"], after).stdout
+    (after / "haloapp").rename(after / "renamed")
+    assert "--haloapp" in harness.run_command([*command, "3"], after, status=2).stderr
+    command += ["3", "--haloapp", "renamed"]
+    assert "1 made, 0 failed, 2 finished" in harness.run_command(command, after).stdout
 
 
-def test_a_study_of_version_1_resumes(tmp_path):
+def test_a_study_of_version_1_resumes(tmp_path, printed):
     """Its files are spelled out here, so that they do not change with the code."""
     definition = {
         "study_version": 1,
@@ -101,23 +114,22 @@ def test_a_study_of_version_1_resumes(tmp_path):
     (runs / "ranks000002-repeat1.json").write_text(json.dumps(record))
     (runs / "transport").write_text("staged\n")
     shutil.copy(harness.ROOT / "tests/data/format1.h5", runs / "ranks000002-repeat1.h5")
-    result = halostudy(tmp_path, "run", "--repeats", "2", *real_haloapp())
-    assert "1 made, 0 failed, 1 finished" in result.stdout
+    assert "1 made, 0 failed, 1 finished" in printed("run", "--repeats", "2", *real_haloapp())
     old, new = read_csv(tmp_path / "study/report-runs.csv")
     assert old["checksum"] == new["checksum"] != ""
 
 
-def test_a_study_of_other_equations_reports_and_resumes(tmp_path):
+def test_a_study_of_other_equations_reports_and_resumes(tmp_path, printed):
     words = ["run", "grid=8", "steps=500", "backend=cpu", "analyze=off", "--repeats", "1"]
     words += ["--vary", "equation", "wave", "poisson", *real_haloapp()]
-    halostudy(tmp_path, *words, "--ranks", "1", "--no-report")
-    result = halostudy(tmp_path, "run", "--ranks", "2")
-    assert "2 made, 0 failed, 2 finished" in result.stdout
-    assert "Checksums differ" not in result.stdout
+    printed(*words, "--ranks", "1", "--no-report")
+    text = printed("run", "--ranks", "2")
+    assert "2 made, 0 failed, 2 finished" in text
+    assert "Checksums differ" not in text
     wave, _, one, two = read_csv(tmp_path / "study/report-points.csv")
     assert wave["iterations"] == wave["solve_seconds"] == ""
     assert 0 < int(one["iterations"]) == int(two["iterations"]) < 500
-    assert f"The solve takes {two['iterations']} iterations" in result.stdout
+    assert f"The solve takes {two['iterations']} iterations" in text
 
 
 def test_one_transport_along_a_curve(tmp_path):
@@ -130,21 +142,21 @@ def test_one_transport_along_a_curve(tmp_path):
     assert [config(launch, "grid") for launch in launches] == [[12] * 3] * 3
 
 
-def test_failures_are_recorded_and_tried_again(tmp_path):
+def test_failures_are_recorded_and_tried_again(tmp_path, printed):
     trouble = """[[ -e mended ]] || case $* in
       *"-np 3"*) echo 'node <down>' >&2; exit 7 ;;
       *"-np 2"*) exec "${@: -8}" ;;
     esac; exec "$@" """
     flags = real_haloapp([script(tmp_path / "trouble", trouble)])
     words = ["run", "grid=12", *TINY, "--repeats", "1", *flags, "--ranks", "1", "2", "3"]
-    halostudy(tmp_path, *words, status=1)
+    printed(*words, status=1)
     rows = {row["ranks"]: row for row in read_csv(tmp_path / "study/report-runs.csv")}
     assert [rows[ranks]["status"] for ranks in "123"] == ["ok", "failed", "failed"]
     assert "another MPI library" in rows["2"]["reason"]
     assert rows["3"]["reason"] == "status 7: node <down>"
     assert "node &lt;down&gt;" in (tmp_path / "study/report.html").read_text()
     (tmp_path / "mended").touch()
-    assert "2 made, 0 failed, 1 finished" in halostudy(tmp_path, *words).stdout
+    assert "2 made, 0 failed, 1 finished" in printed(*words)
     rows = [row for row in read_csv(tmp_path / "study/report-runs.csv") if row["ranks"] == "3"]
     assert [row["status"] for row in rows] == ["ok", "failed"]
     assert "node <down>" in Path(rows[1]["file"]).read_text()
