@@ -44,7 +44,7 @@ def test_weak_efficiency_and_why_it_falls(tmp_path):
     assert curve.scaling == "weak"
     assert curve.speedup(curve.points[-1]).median == pytest.approx(4)
     for part in ("50% efficient against 1 rank", "80% at 8 ranks", "90% is exposed exchange"):
-        assert part in verdict(curve)
+        assert part in verdict(curve, 0.8)
 
 
 @pytest.mark.parametrize(("size", "work"), [({"grid": 64}, 1), ({"per_rank": 32}, 8)])
@@ -53,7 +53,7 @@ def test_ranks_on_one_gpu_are_held_against_that_gpu(tmp_path, size, work):
         times = {"seconds_per_step": step, "compute_seconds": compute}
         summary = times | {"gpus": 1, "ranks_per_gpu": ranks}
         write_point(tmp_path / f"{ranks}.h5", ranks, summary=summary, **size)
-    text = verdict(collect([tmp_path]).curves[0])
+    text = verdict(collect([tmp_path]).curves[0], 0.8)
     assert "on one shared GPU, which keeps 80% of its rate with 1 rank" in text
     assert "80% is exposed exchange" in text
 
@@ -96,6 +96,18 @@ def test_hosts_are_named_by_haloapps_findings_alone(tmp_path, dropped, named):
         if not named:  # older files have no table of slow links, but all have this one
             file[f"summary/{dropped}"] = rows[:0]
     assert [suspect.host for suspect in suspects(collect([path]).runs)] == named
+
+
+def test_a_rank_is_as_slow_as_haloapp_says(haloapp):
+    haloapp(ranks=2, grid=12, steps=2, backend="cpu", transport="mpi")
+    (run,) = collect([haloapp.folder / "haloapp.h5"]).runs
+    # Of two, haloapp takes the faster as the usual one.
+    assert run.slowness == pytest.approx(run.cell_seconds / run.cell_seconds.min(), rel=1e-12)
+
+
+def test_an_older_file_keeps_its_ratio_over_the_median(tmp_path):
+    (run,) = collect([write_point(tmp_path / "a.h5", 2, grid=64, slow=1)]).runs
+    assert run.slowness == pytest.approx([1 / 1.25, 1.5 / 1.25], rel=0.03)
 
 
 def test_one_path_with_other_values_is_another_problem(haloapp, tmp_path):
@@ -221,7 +233,7 @@ def test_a_solver_must_end_alike_on_any_ranks(tmp_path, config, summary, warning
     write_point(larger.file(".h5"), 2, grid=32, config=CG | config, summary=summary)
     collection = collect([tmp_path])
     assert [" ".join(text.split()[:2]).strip(":") for text in cautions(collection)] == warnings
-    assert ("The solve takes" in verdict(collection.curves[0])) == ("converged" not in summary)
+    assert ("The solve takes" in verdict(collection.curves[0], 0.8)) == ("converged" not in summary)
 
 
 def test_another_velocity_model_is_another_problem(tmp_path):
@@ -279,7 +291,7 @@ def test_the_page_names_the_system_its_nodes_its_tails_and_its_energy(tmp_path):
 def test_an_unfinished_solve_has_no_energy_to_solution(tmp_path):
     summary = {"joules_per_step": 2.0, "converged": 0}
     (run,) = collect([write_point(tmp_path / "a.h5", 1, grid=8, config=CG, summary=summary)]).runs
-    assert np.isnan(run.solution_joules)
+    assert np.isnan(run.figure("solution_joules"))
 
 
 @pytest.mark.usefixtures("undrawn")

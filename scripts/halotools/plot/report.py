@@ -1,13 +1,12 @@
 """One page for one run."""
 
-from collections import defaultdict
-
 import numpy as np
 
 from halotools.facts import machine_rows
+from halotools.groups import grouped
 from halotools.page import Page
 from halotools.plot import charts, describe
-from halotools.plot.field import draw_field
+from halotools.plot.field import MIDDLE_PLANES, draw_field
 from halotools.plot.timeline import Choice, draw_timeline
 from halotools.reader import Run, setting_text
 from halotools.style import PHASE_LABELS
@@ -70,7 +69,7 @@ def _add_overview(page: Page, run: Run) -> None:
     tiles.append(("verification", "halos only" if halos_only else verdict))
     page.tiles(tile for tile in tiles if tile[1] != NOT_MEASURED)
     if summary.get("seconds_per_step") and summary.get("compute_seconds"):
-        page.saved_figure(
+        page.figure(
             "parts",
             charts.draw_parts(run),
             "Each part is timed without the others. Overlap can bring the step below their sum.",
@@ -87,18 +86,11 @@ def _add_findings(page: Page, run: Run) -> None:
         (finding.code, host, describe.ranges(ranks))
         for finding in run.findings
         if len(finding.ranks) < run.summary["ranks"]
-        for host, ranks in _by_host(finding.ranks, finding.hosts).items()
+        for host, ranks in grouped(zip(finding.hosts, finding.ranks, strict=True)).items()
     ]
     if named:
         with page.folded("The hosts and ranks that the findings name"):
             page.table(("finding", "host", "ranks"), named)
-
-
-def _by_host(ranks: tuple[int, ...], hosts: tuple[str, ...]) -> dict[str, list[int]]:
-    groups = defaultdict(list)
-    for rank, host in zip(ranks, hosts, strict=True):
-        groups[host].append(rank)
-    return groups
 
 
 def _add_timeline(page: Page, run: Run) -> None:
@@ -111,15 +103,12 @@ def _add_timeline(page: Page, run: Run) -> None:
     )
     if run.config.get("backend") == "cpu":
         caption += " On the CPU backend the lanes emulate streams."
-    page.saved_figure("timeline", draw_timeline([run], Choice()), caption)
+    page.figure("timeline", draw_timeline([run], Choice()), caption)
 
 
 def _add_phases(page: Page, run: Run) -> None:
     rows = []
-    for name, samples in run.phases.items():
-        if samples.size == 0:
-            continue
-        seconds = np.median(samples, axis=1)
+    for name, seconds in run.phase_medians().items():
         present = seconds[seconds > 0]  # the ranks that have this phase
         if present.size == 0:
             continue
@@ -138,10 +127,10 @@ def _add_times(page: Page, run: Run) -> None:
         caption = "The timed loop."
         if run.steps_per_sample > 1:
             caption += f" Each point is the mean of {run.steps_per_sample:,} steps."
-        page.saved_figure("steps", charts.draw_steps(run), caption)
+        page.figure("steps", charts.draw_steps(run), caption)
     if run.summary["ranks"] > 1 and (figure := charts.draw_ranks(run)):
         page.heading("Ranks")
-        page.saved_figure(
+        page.figure(
             "ranks",
             figure,
             "Each rank uncoupled from its neighbours. The dashes are the median, and ranks that "
@@ -179,9 +168,8 @@ def _add_links(page: Page, run: Run) -> None:
 def _add_field(page: Page, run: Run) -> None:
     if run.variables:
         page.heading("Field")
-        page.saved_figure(
-            "field", draw_field([run], run.variables[0]), "The middle plane along each axis."
-        )
+        figure = draw_field([run], run.variables[0], MIDDLE_PLANES)
+        page.figure("field", figure, "The middle plane along each axis.")
 
 
 def _add_checks(page: Page, run: Run) -> None:
@@ -206,7 +194,7 @@ def _add_reference(page: Page, run: Run) -> None:
     with page.folded("Machine"):
         page.table(("key", "value"), machine_rows([run]))
         seats = run.seats
-        hosts = _by_host(tuple(seats["rank"].tolist()), tuple(seats["host"]))
+        hosts = grouped(zip(seats["host"], seats["rank"].tolist(), strict=True))
         page.table(
             ("host", "ranks", "threads", "GPUs"),
             (

@@ -1,7 +1,7 @@
 """What a report or a model needs of one output file, read once so that the file can close."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,13 @@ from halotools.kinds import amount, count, optional, text, triple, whole
 from halotools.reader import (
     INPUT_KEYS,
     Finding,
+    Pattern,
     Run,
     SlowLink,
     TuningVariable,
     ranks_named,
     setting_text,
 )
-from halotools.released import PROBLEM_KEYS as PROBLEM_KEYS
-from halotools.released import SEAT_COLUMNS as SEAT_COLUMNS
-from halotools.released import LinkRatios as LinkRatios
-from halotools.released import link_ratios
-from halotools.released import lower_median as lower_median
-from halotools.study.geometry import exchanged_arrays
 
 # Config keys that follow from the rank count, or have no bearing on the time of a step.
 INCIDENTAL_KEYS = (
@@ -40,11 +35,7 @@ CONFIG_KINDS = {
     "process_grid": triple(count),
     "steps": optional(whole),
 }
-SEAT_KINDS = {
-    "local_ranks": count,
-    "driver_version": whole,
-    **dict.fromkeys(("box_low", "box_high"), triple(whole)),
-}
+SIZE_KEYS = {"weak": "grid_per_rank", "strong": "grid"}
 FACES = (4, 10, 12, 14, 16, 22)  # among a link's 27 directions
 
 
@@ -58,14 +49,13 @@ class Measurement:
     seats: Table
     phases: dict[str, NDArray[np.float64]]  # seconds a step, by rank
     cell_seconds: NDArray[np.float64]  # compute time per cell, by rank
-    links: LinkRatios
-    problem: dict[str, str] = field(default_factory=dict)
-    slow_links: list[SlowLink] = field(default_factory=list)
-    # Through the timed loop.
-    step_seconds: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    # The slowest link from one host to another, or itself.
-    link_gbs: dict[tuple[str, str], float] = field(default_factory=dict)
-    tuning: list[TuningVariable] | None = None
+    slowness: NDArray[np.float64]  # compute time over the usual one, by rank
+    pattern: Pattern
+    problem: dict[str, str]
+    slow_links: list[SlowLink]
+    step_seconds: NDArray[np.float64]  # through the timed loop
+    link_gbs: dict[tuple[str, str], float]  # the slowest link from one host to another, or itself
+    tuning: list[TuningVariable] | None
 
     @property
     def ranks(self) -> int:
@@ -79,38 +69,36 @@ class Measurement:
     def cells_per_rank(self) -> tuple[float, ...]:
         return tuple(n / p for n, p in zip(self.grid, self.config["process_grid"], strict=True))
 
+    def size(self, scaling: str) -> tuple[float, ...]:
+        """The cells that a study of this kind keeps fixed."""
+        return self.cells_per_rank if scaling == "weak" else self.grid
+
     @property
     def sends(self) -> bool:
         return bool(self.summary.get("message_bytes"))
-
-    @property
-    def arrays(self) -> int:
-        return exchanged_arrays(self.config, self.summary.get("message_bytes") or 0)
 
     @property
     def solves(self) -> bool:
         """A step is an iteration, and the run ends when it has converged."""
         return self.summary.get("converged") is not None
 
-    @property
-    def solve_seconds(self) -> float:
-        """NaN unless this run went all the way from the first iteration to the tolerance."""
-        whole_solve = self.summary.get("converged") and not self.summary.get("first_step")
-        return self.figure("step") * self.figure("seconds_per_step") if whole_solve else math.nan
-
-    @property
-    def solution_joules(self) -> float:
-        """Of the whole timed loop; for a solver, only if that is the whole solve."""
-        if self.solves:
-            steps = self.solve_seconds / self.figure("seconds_per_step")
-        else:
-            steps = self.summary["step"] - (self.summary.get("first_step") or 0)
-        return steps * self.figure("joules_per_step")
-
-    @property
-    def cell_joules(self) -> float:
-        """For one update of one variable."""
-        return self.figure("joules_per_step") / math.prod(self.grid) / int(self.config["variables"])
+    @cached_property
+    def derived(self) -> dict[str, float]:
+        """Figures that follow from the summary's."""
+        step, joules = self._stored("seconds_per_step"), self._stored("joules_per_step")
+        steps = self.summary["step"] - (self.summary.get("first_step") or 0)
+        # Only a run that went all the way from the first iteration to the tolerance has a solution.
+        solved = self.summary.get("converged") and not self.summary.get("first_step")
+        usual = self._stored("step_p50_seconds") or math.nan
+        return {
+            "iterations": self.summary["step"] if self.solves else math.nan,
+            "solve_seconds": steps * step if solved else math.nan,
+            "solution_joules": steps * joules if solved or not self.solves else math.nan,
+            "cell_joules": joules / math.prod(self.grid) / self.config["variables"],  # per update
+            "exposed_share": self._stored("exposed_seconds") / (step or math.nan),
+            "p99_over_median": self._stored("step_p99_seconds") / usual,
+            "max_over_median": self._stored("step_max_seconds") / usual,
+        }
 
     @property
     def question(self) -> tuple[object, ...]:
@@ -170,7 +158,10 @@ class Measurement:
         return any(finding.code == code for finding in self.findings)
 
     def figure(self, key: str) -> float:
-        """NaN if it was not measured."""
+        """Of the summary, or derived from it. NaN if it was not measured."""
+        return float(self.derived[key]) if key in self.derived else self._stored(key)
+
+    def _stored(self, key: str) -> float:
         value = self.summary.get(key)
         return math.nan if value is None else float(value)
 
@@ -206,21 +197,20 @@ def _link_gbs(run: Run) -> dict[tuple[str, str], float]:
 
 def read_measurement(path: Path) -> Measurement:
     with Run(path) as run:
-        seats = run.seats | run.table("/machine/ranks", **SEAT_KINDS)
-        sides = seats["box_high"] - seats["box_low"]
-        run.require((sides > 0).all(), "/machine/ranks has an empty box")
-        phases = {name: times for name, times in run.phases.items() if times.size}
-        checked = run.attributes("/config", **CONFIG_KINDS)
+        # Only checks what a study needs beyond the reader's own checks.
+        run.table("/machine/ranks", local_ranks=count)
+        run.attributes("/config", **CONFIG_KINDS)
         return Measurement(
             path=run.path,
-            config={key: checked.get(key, value) for key, value in run.config.items()},
+            config=run.config,
             summary=run.summary,
             machine=run.machine,
             findings=run.findings,
-            seats=seats,
-            phases={name: np.median(times, axis=1) for name, times in phases.items()},
-            cell_seconds=run.rank_timings["compute_seconds"] / np.prod(sides, axis=1, dtype=float),
-            links=link_ratios(run.links, seats["host"]),
+            seats=run.seats,
+            phases=run.phase_medians(),
+            cell_seconds=run.cell_seconds,
+            slowness=run.slowness,
+            pattern=Pattern.of(run.config, run.summary),
             problem=run.problem,
             slow_links=run.slow_links,
             step_seconds=run.mean_step_seconds(),

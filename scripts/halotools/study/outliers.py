@@ -4,15 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from halotools.released import SLOW_HOST as SLOW_HOST
-from halotools.released import SLOW_LINK as SLOW_LINK
-from halotools.released import host_standings as host_standings
-from halotools.released import judged_runs as judged_runs
-from halotools.released import link_standings as link_standings
-from halotools.released import rank_ratios as rank_ratios
-from halotools.study.curves import group_by, median
+from halotools.groups import grouped
+from halotools.study.curves import median
 from halotools.study.measurement import Measurement
 
 SLOW_RANKS, SLOW_LINKS = "slow_ranks", "slow_links"  # the findings' codes
@@ -42,13 +36,8 @@ def analysed_runs(runs: list[Measurement]) -> list[Measurement]:
     return [run for run in runs if run.ranks > 1 and np.isfinite(run.cell_seconds).all()]
 
 
-def over_median_rank(run: Measurement) -> NDArray[np.float64]:
-    """Each rank's compute time per cell over the run's median; NaN without analysis."""
-    return run.cell_seconds / (float(np.median(run.cell_seconds)) or np.nan)
-
-
 def _slow_hosts(run: Measurement) -> list[Standing]:
-    hosts, ratios = run.seats["host"], over_median_rank(run)
+    hosts, ratios = run.seats["host"], run.slowness
     ranks = run.named_ranks(SLOW_RANKS)
     return [Standing(hosts[rank], "", float(ratios[rank]), 1, (hosts[rank],)) for rank in ranks]
 
@@ -68,11 +57,10 @@ def _slow_links(run: Measurement) -> list[Standing]:
 
 def _gathered(by_run: list[list[Standing]]) -> list[Standing]:
     """The slowest first. Within a run, the worst case counts."""
-    cases = [(run, standing) for run, found in enumerate(by_run) for standing in found]
+    cases = grouped(((s.host, s.peer), (run, s)) for run, found in enumerate(by_run) for s in found)
     gathered = []
-    for ends, alike in group_by(cases, lambda case: (case[1].host, case[1].peer)).items():
-        runs = group_by(alike, lambda case: case[0]).values()
-        worst = [max(standing.ratio for _, standing in some) for some in runs]
+    for ends, alike in cases.items():
+        worst = list(map(max, grouped((run, s.ratio) for run, s in alike).values()))
         blamed = sorted({host for _, standing in alike for host in standing.blamed})
         gathered.append(Standing(*ends, median(worst), len(worst), tuple(blamed)))
     return sorted(gathered, key=lambda s: (-np.nan_to_num(s.ratio), s.host, s.peer))

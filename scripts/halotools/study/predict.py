@@ -10,16 +10,18 @@ from pathlib import Path
 
 from halotools.errors import STATUS_FAILURE, UserError
 from halotools.facts import dates
-from halotools.study.cautions import listing
-from halotools.study.curves import Collection, collect
+from halotools.page import Page, beside, page_path
+from halotools.reader import Pattern
+from halotools.study.arguments import split_words
+from halotools.study.curves import Collection, collect, size_text
 from halotools.study.define import find_haloapp
-from halotools.study.document import Document
-from halotools.study.fits import SIZE_KEYS, Fit, fit_groups, select_runs
+from halotools.study.fits import Fit, fit_groups, select_runs
 from halotools.study.folder import Settings
 from halotools.study.geometry import Triple
+from halotools.study.measurement import SIZE_KEYS
 from halotools.study.model import Network, device_load
 from halotools.study.projection import (
-    Estimate,
+    Line,
     Machine,
     Variant,
     agreement_figure,
@@ -28,6 +30,7 @@ from halotools.study.projection import (
 )
 from halotools.study.splits import Splitter
 from halotools.study.tables import Row, write_csv
+from halotools.text import listing
 from halotools.units import NOT_MEASURED, format_number, format_percent, format_seconds, plural
 
 TOLERANCE = 0.15  # of the median error on runs left out of the fit
@@ -51,7 +54,28 @@ def _splitter(given: str | None) -> Splitter:
         return Splitter(caveat="There is no haloapp to ask")
 
 
-def _machine(fit: Fit, args: Namespace, splitter: Splitter) -> Machine:
+def _fuses(fit: Fit, settings: Settings, splitter: Splitter) -> dict[int, Pattern]:
+    """Each fuse to draw, with what its step sends."""
+    seen = {run.config["fuse"]: run.pattern for run in fit.runs}
+
+    def with_unfused(fuse: int) -> dict[int, Pattern]:
+        return {n: seen.get(n) or splitter.pattern(fit.runs[0], n) for n in (1, fuse)}
+
+    if "fuse" in settings:
+        if settings["fuse"] not in map(str, range(1, MAX_FUSE + 1)):
+            raise UserError(f"fuse={settings['fuse']}: give 1 to {MAX_FUSE}")
+        try:
+            return with_unfused(int(settings["fuse"]))
+        except UserError as error:
+            raise UserError(f"cannot model fuse={settings['fuse']}: {error}") from error
+    measured = max(fit.model.compute)
+    for fuse in range(measured if measured > 1 else MAX_FUSE, 1, -1):
+        with contextlib.suppress(UserError):  # the equation or its reductions rule it out
+            return with_unfused(fuse)
+    return with_unfused(1)
+
+
+def _machine(fit: Fit, args: Namespace, settings: Settings, splitter: Splitter) -> Machine:
     network = fit.model.network or Network()
     given = Network.of(args.latency_us or 0, args.bandwidth_gbs or 0)
     if args.latency_us is not None:
@@ -59,7 +83,8 @@ def _machine(fit: Fit, args: Namespace, splitter: Splitter) -> Machine:
     if args.bandwidth_gbs is not None:
         network = replace(network, per_byte=given.per_byte)
     seen = max(math.ceil(run.seats["local_ranks"].max() / run.ranks_per_gpu) for run in fit.runs)
-    return Machine(network, args.ranks_per_node or seen, args.max_ranks, splitter)
+    fuses = _fuses(fit, settings, splitter)
+    return Machine(network, args.ranks_per_node or seen, args.max_ranks, splitter, fuses)
 
 
 def _limits(fit: Fit, args: Namespace, fuses: Iterable[int]) -> Iterator[str]:
@@ -82,7 +107,7 @@ def _limits(fit: Fit, args: Namespace, fuses: Iterable[int]) -> Iterator[str]:
             "holds only for messages of the measured size. Add runs across hosts with larger and "
             "smaller grids."
         )
-    if any(finding.code == "messages_late" for run in fit.runs for finding in run.findings):
+    if any(run.found("messages_late") for run in fit.runs):
         yield (
             "Fitted runs reported messages_late, but the overlap lines assume that messages travel "
             "during the bulk kernel. If they do not on your network either, read the serial lines."
@@ -103,8 +128,7 @@ def _limits(fit: Fit, args: Namespace, fuses: Iterable[int]) -> Iterator[str]:
             "All fitted runs have about one size per rank, so fixed costs are poorly known and "
             "strong scaling will look too good. Add a strong study."
         )
-    reductions = {device_load(run).reductions for run in sending}
-    if len(reductions) == 1 and reductions.pop().count:
+    if sending[0].pattern.reductions_per_step and len({device_load(r).hops for r in sending}) == 1:
         yield (
             "All fitted reductions have one number of hops, so their growth with log2 of the ranks "
             "is assumed, not fitted. Add runs on more ranks."
@@ -175,7 +199,7 @@ def _terms(fit: Fit, machine: Machine, args: Namespace) -> list[tuple[str, str, 
         ("handling that overlap cannot hide", format_percent(model.unhidden), "fitted"),
         ("network latency", format_seconds(network.latency), origin(args.latency_us)),
         ("network bandwidth per rank", _bandwidth(network.per_byte), origin(args.bandwidth_gbs)),
-        *(reductions if device_load(fit.runs[0]).reductions.count else []),
+        *(reductions if fit.runs[0].pattern.reductions_per_step else []),
     ]
 
 
@@ -191,7 +215,7 @@ def _agreement(fit: Fit) -> list[str]:
     return lines
 
 
-def _estimate_table(lines: dict[Variant, list[Estimate]]) -> list[list[str]]:
+def _estimate_table(lines: dict[Variant, Line]) -> list[list[str]]:
     texts = [
         {
             e.ranks: f"{format_seconds(e.seconds_per_step)} ({format_percent(e.efficiency)})"
@@ -205,38 +229,24 @@ def _estimate_table(lines: dict[Variant, list[Estimate]]) -> list[list[str]]:
 
 
 def _add_projection(
-    page: Document,
-    name: str,
-    fit: Fit,
-    machine: Machine,
-    scaling: str,
-    size: Triple,
-    fuses: dict[int, int],
+    page: Page, name: str, fit: Fit, machine: Machine, scaling: str, size: Triple
 ) -> list[Row]:
-    config = fit.runs[0].config
-    variants = [Variant(schedule, fuse) for fuse in fuses for schedule in ("serial", "overlap")]
-    lines = {
-        variant: line
-        for variant in variants
-        if (
-            line := project(fit.model, config, machine, scaling, size, variant, fuses[variant.fuse])
-        )
-    }
+    config, lines = fit.runs[0].config, project(fit, machine, scaling, size)
     if not lines:
         raise UserError(f"{SIZE_KEYS[scaling]} is thinner than the halo, or too large for haloapp")
     measured = [
         run
         for run in fit.runs
-        if (run.cells_per_rank if scaling == "weak" else run.grid) == size
+        if run.size(scaling) == size
         and not (run.contended or run.summary.get("emulated") or run.config.get("loopback") == "on")
     ]
-    cells = f"{' × '.join(map(str, size))} cells {'per rank' if scaling == 'weak' else 'in all'}"
+    cells = size_text(scaling, size)
     network = f"{format_seconds(machine.network.latency)}, {_bandwidth(machine.network.per_byte)}"
     note = f"{cells}; network {network}"
-    if guessed := [fuse for fuse in fuses if fuse not in fit.model.compute]:
+    if guessed := [fuse for fuse in machine.fuses if fuse not in fit.model.compute]:
         note += f"; kernel speed not measured for fuse={listing(guessed)}"
     page.heading(f"Modelled {scaling} scaling, {cells}", 3)
-    page.saved_figure(
+    page.figure(
         f"{name}{scaling}",
         projection_figure(scaling, lines, measured, note),
         f"A rank to a {'GPU' if config['backend'] == 'cuda' else 'share of the cores'}, "
@@ -244,17 +254,8 @@ def _add_projection(
         "A line ends where boxes get thinner than the halo. Memory size is not checked.",
     )
     page.table(["ranks", *map(str, lines)], _estimate_table(lines))
-    return [
-        {
-            "source": "model",
-            "label": fit.label,
-            "scaling": scaling,
-            **vars(variant),
-            **vars(estimate),
-        }
-        for variant, line in lines.items()
-        for estimate in line
-    ]
+    first: Row = {"source": "model", "label": fit.label, "scaling": scaling}
+    return [first | vars(variant) | vars(each) for variant, line in lines.items() for each in line]
 
 
 def _comparison_rows(fit: Fit) -> list[Row]:
@@ -274,40 +275,21 @@ def _comparison_rows(fit: Fit) -> list[Row]:
     ]
 
 
-def _add_fit(page: Document, name: str, fit: Fit, machine: Machine, args: Namespace) -> None:
+def _add_fit(page: Page, name: str, fit: Fit, terms: list[tuple[str, str, str]]) -> None:
     page.heading("The fit", 3)
-    page.table(["term", "value", "from"], _terms(fit, machine, args))
+    page.table(["term", "value", "from"], terms)
     page.paragraph(" ".join([f"Measured: {dates(fit.runs + fit.held_out)}.", *_agreement(fit)]))
     runs = {"fitted runs": fit.runs} | ({"left out": fit.held_out} if fit.held_out else {})
-    page.saved_figure(
+    page.figure(
         f"{name}agreement",
         agreement_figure(fit.model, runs, TOLERANCE),
         "Each run's step as the model gives it from the run's settings, against the measured one.",
     )
 
 
-def _fuses(fit: Fit, settings: Settings, splitter: Splitter) -> dict[int, int]:
-    """Each fuse to draw, with the arrays that it exchanges."""
-
-    def arrays(fuse: int) -> int:
-        seen = [run.arrays for run in fit.runs if run.sends and run.config["fuse"] == fuse]
-        return max(seen) if seen else 1 if fuse == 1 else splitter.arrays(fit.runs[0].config, fuse)
-
-    if "fuse" in settings:
-        if settings["fuse"] not in map(str, range(1, MAX_FUSE + 1)):
-            raise UserError(f"fuse={settings['fuse']}: give 1 to {MAX_FUSE}")
-        try:
-            return {fuse: arrays(fuse) for fuse in (1, int(settings["fuse"]))}
-        except UserError as error:
-            raise UserError(f"cannot model fuse={settings['fuse']}: {error}") from error
-    measured = max(fit.model.compute)
-    for fuse in range(measured if measured > 1 else MAX_FUSE, 1, -1):
-        with contextlib.suppress(UserError):  # the equation or its reductions rule it out
-            return {1: arrays(1), fuse: arrays(fuse)}
-    return {1: arrays(1)}
-
-
-def predict(sources: list[Path], validate: list[Path], settings: Settings, args: Namespace) -> int:
+def predict(args: Namespace) -> int:
+    (sources, settings), (validate, later_settings) = map(split_words, (args.words, args.validate))
+    sources, settings = sources or [Path("study")], settings | later_settings
     collection = collect(sources)
     held_out = {run.identity: run for run in collect(validate).runs} if validate else {}
     runs = {run.identity: run for run in collection.runs if run.figure("compute_seconds") > 0}
@@ -318,26 +300,24 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
         raise UserError("--validate names every run, which leaves none to fit")
     fits = fit_groups(fitted, select_runs(list(held_out.values()), settings) if held_out else [])
 
-    splitter = _splitter(getattr(args, "haloapp", None))  # a caller of 1.0.0 gives none
-    drawn = [_fuses(fit, settings, splitter) for fit in fits]  # may refuse, so before any output
+    splitter = _splitter(args.haloapp)
+    # Each may be refused, so this comes before any output.
+    machines = [_machine(fit, args, settings, splitter) for fit in fits]
 
-    page = Document(
-        "haloapp scaling model", "predict", sources[0], args.output, args.format, deferred=True
-    )
+    page, path = Page("haloapp scaling model"), page_path("predict", sources[0], args.output)
     page.warning(
         "This is a model, not a measurement. It knows only nearest neighbours and a tree for "
         "reductions: congestion, the network's topology, noise and slow nodes, which all grow "
         "with a machine, are left out."
     )
     estimates: list[Row] = []
-    for number, (fit, fuses) in enumerate(zip(fits, drawn, strict=True), 1):
+    for number, (fit, machine) in enumerate(zip(fits, machines, strict=True), 1):
         name = f"{number}-" if len(fits) > 1 else ""
-        machine = _machine(fit, args, splitter)
         config, gpu = fit.runs[0].config, fit.runs[0].seats["gpu_name"][0]
         title = f"{config['equation']}, {config['stencil']}, {config['precision']}"
         title += f", on {gpu or 'the CPU'}"
         title += f": {fit.label}" if fit.label else ""
-        notes = [*fit.notes, *_limits(fit, args, fuses)]
+        notes = [*fit.notes, *_limits(fit, args, machine.fuses)]
         if splitter.caveat:
             notes.append(
                 f"{splitter.caveat}, so the projection keeps each box near a cube. haloapp may "
@@ -347,20 +327,15 @@ def predict(sources: list[Path], validate: list[Path], settings: Settings, args:
         for note in notes:
             page.warning(note)
         for scaling, size in _sizes(collection, fit, settings).items():
-            estimates += _add_projection(page, name, fit, machine, scaling, size, fuses)
-        _add_fit(page, name, fit, machine, args)
-        terms = (
-            f"  {term}: {value} ({origin})" for term, value, origin in _terms(fit, machine, args)
-        )
-        print(
-            f"Model of {title}",
-            *terms,
-            *_agreement(fit),
-            *(f"Warning. {n}" for n in notes),
-            sep="\n",
-        )
-    page.write(page.path)
-    write_csv(Path(f"{page.stem}-model.csv"), estimates)
-    write_csv(Path(f"{page.stem}-runs.csv"), (row for fit in fits for row in _comparison_rows(fit)))
-    print(f"Wrote {page.path}, with CSV tables and figures beside it.")
+            estimates += _add_projection(page, name, fit, machine, scaling, size)
+        terms = _terms(fit, machine, args)
+        _add_fit(page, name, fit, terms)
+        print(f"Model of {title}")
+        for term, value, origin in terms:
+            print(f"  {term}: {value} ({origin})")
+        print(*_agreement(fit), *(f"Warning. {note}" for note in notes), sep="\n")
+    page.write(path, args.format)
+    write_csv(beside(path, "-model.csv"), estimates)
+    write_csv(beside(path, "-runs.csv"), (row for fit in fits for row in _comparison_rows(fit)))
+    print(f"Wrote {path}, with CSV tables and figures beside it.")
     return STATUS_FAILURE if any(fit.median_error(fit.held_out) > TOLERANCE for fit in fits) else 0

@@ -1,16 +1,15 @@
 """Carries a fitted model to rank counts that were not run, and draws it."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
 from halotools import style
-from halotools.released import SearchingSplitter
+from halotools.reader import Pattern
 from halotools.study.figures import legend_below, log_y, ranks_axis
-from halotools.study.fits import SIZE_KEYS
+from halotools.study.fits import Fit
 from halotools.study.geometry import Triple, rank_load
-from halotools.study.measurement import Measurement
+from halotools.study.measurement import SIZE_KEYS, Measurement
 from halotools.study.model import Model, Network
 from halotools.study.splits import Splitter
 from halotools.units import time_unit
@@ -21,7 +20,8 @@ class Machine:
     network: Network
     ranks_per_node: int
     max_ranks: int
-    splitter: Splitter | SearchingSplitter = field(default_factory=SearchingSplitter)
+    splitter: Splitter
+    fuses: dict[int, Pattern]  # each to draw, with what its step sends
 
     def rank_counts(self) -> list[int]:
         powers = {2**n for n in range(self.max_ranks.bit_length())}
@@ -46,31 +46,27 @@ class Estimate:
     compute_seconds: float
     efficiency: float  # against one rank with the same fuse
     message_bytes: int
-    reduction_seconds: float | None = None
+    reduction_seconds: float | None
 
 
-def project(
-    model: Model,
-    config: dict[str, Any],
-    machine: Machine,
-    scaling: str,
-    size: Triple,
-    variant: Variant,
-    arrays: int = 1,
-) -> list[Estimate]:
-    """`size` is per rank in a weak study. Leaves out boxes thinner than their halo."""
-    depth = machine.splitter.halo_depth(config, variant.fuse)
+Line = list[Estimate]
+
+
+def _line(fit: Fit, machine: Machine, scaling: str, size: Triple, variant: Variant) -> Line:
+    model, config, pattern = fit.model, fit.runs[0].config, machine.fuses[variant.fuse]
+    deepened = config["halo_depth"] > pattern.stencil_radius * config["fuse"]
+    depth = max(pattern.stencil_radius * variant.fuse, config["halo_depth"] if deepened else 0)
     config = config | {"fuse": variant.fuse, "halo_depth": depth, "loopback": "off"}
-    alone = model.compute_seconds(rank_load(config, size, (1, 1, 1)), variant.fuse)
+    alone = model.compute_seconds(rank_load(config, pattern, size, (1, 1, 1)), variant.fuse)
     splits = machine.splitter.process_grids(config, SIZE_KEYS[scaling], size, machine.rank_counts())
     estimates, weak = [], scaling == "weak"
     for ranks, parts in sorted(splits.items()):
         grid = tuple(n * p for n, p in zip(size, parts, strict=True)) if weak else size
-        load = rank_load(config, grid, parts, arrays)
+        load = rank_load(config, pattern, grid, parts)
         network = machine.network if ranks > machine.ranks_per_node else Network()
         overlap = variant.schedule == "overlap"
-        seconds = model.step_seconds(load, variant.fuse, overlap, networks=[network])
-        reduce = model.reduction_seconds(load, network) if load.reductions.count else None
+        seconds = model.step_seconds(load, variant.fuse, overlap, [network])
+        reduce = model.reduction_seconds(load, network) if load.reductions else None
         compute = model.compute_seconds(load, variant.fuse)
         efficiency = alone / seconds / (1 if weak else ranks)
         estimates.append(
@@ -79,8 +75,14 @@ def project(
     return estimates
 
 
+def project(fit: Fit, machine: Machine, scaling: str, size: Triple) -> dict[Variant, Line]:
+    """`size` is per rank in a weak study. Leaves out boxes thinner than their halo."""
+    variants = (Variant(how, fuse) for fuse in machine.fuses for how in ("serial", "overlap"))
+    return {v: line for v in variants if (line := _line(fit, machine, scaling, size, v))}
+
+
 def projection_figure(
-    scaling: str, lines: dict[Variant, list[Estimate]], measured: list[Measurement], note: str
+    scaling: str, lines: dict[Variant, Line], measured: list[Measurement], note: str
 ) -> Figure:
     """Lines without markers are the model; only measurements get markers."""
     figure = style.new_figure(10.5, 3.9)

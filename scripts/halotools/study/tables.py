@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from halotools.files import write_file
+from halotools.page import beside
 from halotools.reader import PHASES, setting_text
-from halotools.released import write_tables as write_tables
 from halotools.study.curves import Collection, Curve, Point
 from halotools.study.folder import setting_words
-from halotools.study.outliers import Standing
+from halotools.study.outliers import found_slow_hosts, found_slow_links
 
 Row = dict[str, object]
 
@@ -26,6 +26,8 @@ POINT_FIGURES = (
     "hidden",
     "message_bytes",
 )
+SOLVER_FIGURES = ("reduction_seconds", "residual", "converged", "iterations", "solve_seconds")
+ENERGIES = ("joules_per_step", "solution_joules")
 TAILS = ("step_p50_seconds", "step_p99_seconds", "step_max_seconds")
 MARK_COLUMNS = 5  # the first of a header, by which an earlier table is known
 
@@ -75,11 +77,8 @@ def _point_row(curve: Curve, point: Point) -> Row:
     row["ranks_per_gpu"] = max(run.figure("ranks_per_gpu") for run in point.runs)
     for flag in ("shares_cores", "emulated"):
         row[flag] = any(run.summary.get(flag) for run in point.runs)
-    row |= {key: point.median(key) for key in ("reduction_seconds", "residual", "converged")}
-    row |= {"iterations": point.iterations, "solve_seconds": point.solve_seconds}
-    row |= {key: point.median(key) for key in (*TAILS, "joules_per_step")}
-    measured = max(run.created for run in point.runs)
-    return row | {"solution_joules": point.solution_joules, "measured": measured}
+    row |= {key: point.median(key) for key in (*SOLVER_FIGURES, *TAILS, *ENERGIES)}
+    return row | {"measured": max(run.created for run in point.runs)}
 
 
 def _run_rows(collection: Collection) -> Iterable[Row]:
@@ -104,17 +103,15 @@ def _run_rows(collection: Collection) -> Iterable[Row]:
         }
 
 
-def write_run_tables(
-    stem: Path, collection: Collection, slow_hosts: list[Standing], slow_links: list[Standing]
-) -> None:
+def write_run_tables(page: Path, collection: Collection) -> None:
     """STEM-points.csv, STEM-runs.csv and STEM-slow.csv."""
     points = (_point_row(curve, point) for curve in collection.curves for point in curve.points)
-    write_csv(Path(f"{stem}-points.csv"), points)
+    write_csv(beside(page, "-points.csv"), points)
     first = ("curve", "ranks", "status", "reason", "file")
-    write_csv(Path(f"{stem}-runs.csv"), _run_rows(collection), first)
+    write_csv(beside(page, "-runs.csv"), _run_rows(collection), first)
     slow: list[Row] = [
         {"kind": kind, **vars(standing)}
-        for kind, standings in (("host", slow_hosts), ("link", slow_links))
-        for standing in standings
+        for kind, found in (("host", found_slow_hosts), ("link", found_slow_links))
+        for standing in found(collection.runs)
     ]
-    write_csv(Path(f"{stem}-slow.csv"), slow, ("kind", "host", "peer", "ratio", "runs", "blamed"))
+    write_csv(beside(page, "-slow.csv"), slow, ("kind", "host", "peer", "ratio", "runs", "blamed"))
