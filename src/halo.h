@@ -181,11 +181,11 @@ int halo_step(HaloSet *set, HaloKernel *kernel, void *user, void *stream);
 // number that differ on all ranks. If any do, halo_error() says where the first one is.
 int halo_check(HaloSet *set, void *stream, int64_t *wrong);
 
-// Repeats halo_step and its parts for about a second, or 50 to 200 times if they are slow. It then
-// restores the arrays of all the handle's sets from a copy on the host, and takes one halo_step.
-// Anything else that the kernel accumulates, such as a sum, counts every repeat. Floating-point
-// traps are off meanwhile, in your kernel too. `times` is the same on every rank, and lasts until
-// the set is measured again or unbound.
+// Takes one halo_step, and copies the arrays of all the handle's sets to the host. It then repeats
+// halo_step and its parts for about a second, or 50 to 200 times if they are slow, and puts the
+// copies back. Anything else that the kernel accumulates, such as a sum, counts every repeat.
+// Floating-point traps are off meanwhile, in your kernel too. `times` is the same on every rank,
+// and lasts until the set is measured again or unbound.
 int halo_measure(HaloSet *set, HaloKernel *kernel, void *user, void *stream,
                  const HaloTimes **times);
 

@@ -191,8 +191,9 @@ def test_a_floor_applies_to_the_worst_link_and_fails_the_end_that_is_blamed(
     }
 
 
-def test_a_slow_link_of_a_smaller_job_is_status_4(tmp_path, capsys):
-    _, smaller = write_study(tmp_path, [16, 32], grid=64).launches()
+def test_a_slow_link_in_one_repeat_of_a_smaller_job_is_status_4(tmp_path, capsys):
+    launches = write_study(tmp_path, [16, 32], grid=64, repeats=3).launches()
+    smaller = next(launch for launch in launches if launch.ranks == 16)
     write_point(smaller.file(".h5"), 16, grid=64, edit=slowed((0, 1), named=(0, 1)))
     assert main(["report", str(tmp_path), "--min-link-gbs", "5"]) == 4
     assert "Every host" not in capsys.readouterr().out

@@ -33,6 +33,7 @@ def in_own_folder(tmp_path, monkeypatch):
         "mpiexec -genv A hush=too",
         "mpiexec -env A --hush",
         "srun --export=ALL,UCX_TLS=rc,A=hush",
+        "wrap -H X-Api-Key:hush --host me:hush@h --password -hush-hush mpirun",
         "A=hush mpirun",
         "sh -c 'A=hush mpirun'",
         "wrap --password hush== -phush hush https://me:hush@host",
@@ -43,9 +44,15 @@ def test_a_launcher_keeps_its_secrets(launcher):
     assert "hush" not in masked_output(f"+ {launcher}", launcher_secrets(launcher, KNOWN), KNOWN)
 
 
+def test_a_variable_that_is_passed_on_by_name_is_secret(monkeypatch):
+    monkeypatch.setenv("MINE", "hush")
+    assert masked_output("bad login hush", launcher_secrets("mpirun -x MINE")) == "bad login ***"
+
+
 @pytest.mark.parametrize(
     "launcher",
     [
+        "mpirun -H a:4,b.c:4 -np 8",
         "mpirun -np {ranks} -x UCX_TLS=rc -x HOME --mca btl tcp --map-by ppr:4:node:PE=8",
         "srun -N{nodes} --ntasks={ranks} --cpu-bind=cores --kill-on-bad-exit",
         "env mpiexec -ppn 4 -bind-to core:8 -genv UCX_TLS rc",

@@ -85,6 +85,12 @@ def test_asking_for_gpus_implies_cuda(tmp_path, words, backend):
         assert Study.load(tmp_path).settings.get("backend") == backend
 
 
+def test_a_config_file_that_asks_for_cpus_keeps_them(tmp_path):
+    (tmp_path / "a.cfg").write_text("backend = cpu\n")
+    assert written(tmp_path / "s", str(tmp_path / "a.cfg"), "--gpus-per-node=4") == 0
+    assert "backend" not in Study.load(tmp_path / "s").settings
+
+
 def test_a_study_on_gpus_stays_on_them(tmp_path):
     assert written(tmp_path, "grid=8", "--ranks-per-node=4") == 0
     assert written(tmp_path, "grid=8", "--gpus-per-node=4") == 0

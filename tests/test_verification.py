@@ -11,7 +11,7 @@ import harness
 import reference
 from output_files import ALONE
 from reference import DTYPE, RADIUS
-from same import QUICK, Target
+from same import QUICK, WAVE, Target
 
 WALLS = ("periodic", "dirichlet", "neumann")
 CONFIGS = sorted(path.stem for path in (harness.ROOT / "input").glob("*.cfg"))
@@ -46,6 +46,9 @@ def made_up_volume(rng, grid):
         rng.uniform(1, 2) * (-1.0) ** (x + y + z),
         np.sin(np.pi * z / 2 + 1) + rng.choice([0, 3]),
         1.0 * (x + y + z == 0),
+        np.exp(-((x - 3.3) ** 2 + (y - 4) ** 2 + z**2) / rng.uniform(5, 200)),
+        1 + x / 64 + y / 1024 + z / 32768 + rng.choice([0, 0.01]) * np.sin(x),
+        np.cos(x / 5) + 1e-7 * noise,
         np.where(x < grid[0] / 2, 1.1, 0.3 + noise * (y == 0)),
     ]
     return rng.choice(kinds) * 10 ** rng.uniform(-6, 6)
@@ -146,8 +149,11 @@ OTHER_PROBLEMS = [
 
 
 def test_one_zeroed_message_is_status_3(haloapp, backend):
+    with h5py.File(haloapp.folder / "own.h5", "w") as file:
+        file["u"] = np.random.default_rng(1).standard_normal((32, 32, 32))
+    own = {"initial": f"{haloapp.folder}/own.h5:/u", "precision": "single", "steps": 200}
     configs = [{"words": config(name), "ranks": 2} for name in CONFIGS]
-    check_zeroed_messages(haloapp, backend, configs + OTHER_PROBLEMS, 1)
+    check_zeroed_messages(haloapp, backend, [*configs, *OTHER_PROBLEMS, own, own | WAVE], 1)
 
 
 @pytest.mark.slow

@@ -126,8 +126,8 @@ static void take_times(const Call *call) {
     results_free(results);
 }
 
-// The kernel runs many times, and may update arrays in place. So they wait on the host, where there
-// is more room than on a GPU, and then take the one step that counts.
+// The kernel runs many times, and may update arrays in place. So they take the one step that counts
+// first, and then wait on the host, where there is more room than on a GPU.
 static bool measure(Call *call, Error *error) {
     const Comm *comm = &engine_info(call->set->engine)->comm;
     const bool complete =
@@ -137,22 +137,20 @@ static bool measure(Call *call, Error *error) {
         return false;
     const size_t bytes = copy_arrays(call->halo, TO_HOST, NULL);
     // NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): never 0, as this set is bound
-    char *before = calloc(bytes, 1);
-    const bool room =
-        before ||
-        error_set(error, STATUS_FAILURE, "the host has no room for a copy of the bound arrays (%s)",
-                  text_bytes((double)bytes).text);
+    char *saved = calloc(bytes, 1);
+    const bool room = saved || error_set(error, STATUS_FAILURE,
+                                         "the host has no room for a copy of the bound arrays (%s)",
+                                         text_bytes((double)bytes).text);
     const bool ok = comm_agree(comm, room, error);
     if (ok) {
-        follow_caller(call, LANE_BULK);
-        copy_arrays(call->halo, TO_HOST, before);
-        take_times(call);
-        copy_arrays(call->halo, TO_DEVICE, before);
         queue_step(call);
-        engine_drain(call->set->engine);
+        engine_barrier(call->set->engine);
+        copy_arrays(call->halo, TO_HOST, saved);
+        take_times(call);
+        copy_arrays(call->halo, TO_DEVICE, saved);
         *(const HaloTimes **)call->out = &call->set->times;
     }
-    free(before);
+    free(saved);
     return ok;
 }
 

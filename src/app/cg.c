@@ -270,13 +270,14 @@ static void take_true_residual(Cg *cg) {
 
 // Rounding takes the updated residual away from the true one, so only the true one can end the
 // solve. Short of the tolerance, the method starts again from u for as long as that gains. A try
-// that drift cut short, far above the floor and with the tolerance in reach, is not judged yet.
+// that drift cut short, far above the floor, is not judged yet.
 static void refresh(Cg *cg, double rr) {
     const CgState was = cg->state;
     const double u = norm_of_u(cg), residual = residual_of(cg, rr, u);
     const double floor = residual_floor(cg, u);
     const bool judged = seems_done(cg) || cg->iterations % cg->patience == 0 || !was.last_rr ||
-                        residual < NEAR_FLOOR * floor || relative(cg, floor) > cg->tolerance;
+                        residual < NEAR_FLOOR * floor;
+    cg->out_of_reach = relative(cg, floor) > cg->tolerance;
     const bool stalled = cg->hopeless || (judged && !(residual * residual < was.best_rr / 2));
     const double kept = was.kept < residual ? was.kept : 0;
     check_ghosts(cg);
@@ -316,7 +317,7 @@ void cg_start(Cg *cg, bool solving) {
     copy_vector(cg, cg->vector[VECTOR_F], engine_array(cg->engine, 0, 0));
     cg->solving = solving;
     cg->iterations = 0;
-    cg->hopeless = false;
+    cg->hopeless = cg->out_of_reach = false;
     cg->worst = (Drift){0};
     cg->ghosts = (GhostCheck){0};
     cg->ff = reduction_of(cg->reduction, PASS_TRUE_RESIDUAL).sum[0];

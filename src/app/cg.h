@@ -28,6 +28,7 @@ typedef struct {
     double ff; // f . f
     int64_t iterations;
     bool needs_refresh, hopeless, finished;
+    bool out_of_reach; // a refresh has found that rounding rules the tolerance out
 
     // Since the last start, for verification.
     Drift worst;

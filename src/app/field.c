@@ -187,9 +187,6 @@ bool field_load_initial(Solver *solver, const Config *config, Error *error) {
     if (solver->stepping == ITERATIVE && !check_scale(config, solver->first_largest, error))
         return false;
     start(solver, true);
-    if (solver->stepping != ITERATIVE && config->verify)
-        solver->first_sums = reduction_of(
-            solver->reduction, solver->stepping == SECOND_ORDER ? PASS_ENERGY : PASS_MOMENTS);
     return true;
 }
 

@@ -112,8 +112,11 @@ static void warm_up_and_analyse(const Run *run) {
 
 static bool load_field(const Run *run, Error *error) {
     int64_t *step = &run->results->summary.step;
-    if (!field_load_initial(run->solver, run->config, error) ||
-        !field_restart(run->solver, run->config, step, error))
+    if (!field_load_initial(run->solver, run->config, error))
+        return false;
+    if (run->config->verify)
+        verify_note_start(run->solver);
+    if (!field_restart(run->solver, run->config, step, error))
         return false;
     if (*restart_source() && run->machine.comm.rank == 0 && !run->command->quiet)
         fprintf(stderr, "haloapp: restarting from %s at step %lld\n", restart_source(),
@@ -129,7 +132,10 @@ static bool wrong_result(const Run *run, Error *error) {
 }
 
 static bool has_stalled(const Run *run) {
-    return run->solver->cg.state.stalled && run->results->summary.converged == ANSWER_NO;
+    const Cg *cg = &run->solver->cg;
+    const Summary *summary = &run->results->summary;
+    return summary->converged == ANSWER_NO &&
+           (cg->state.stalled || (cg->out_of_reach && summary->step == run->config->steps));
 }
 
 // Checks the field as it stands and writes it. A wrong one is not written: it must neither replace

@@ -31,6 +31,7 @@ typedef struct {
     // Of the field at step 0, for verification: its largest magnitude, and its moments or energy.
     double first_largest;
     Reduced first_sums;
+    double distinct_values;      // as many as would round independently
     double probed_speed[PROBES]; // of a `speed` file, over the fastest
     int trial_checks;            // those that verify_exchange() made
 } Solver;

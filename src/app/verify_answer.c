@@ -27,21 +27,37 @@ static double values_of(const Solver *solver) {
 // Rounding errors are mostly independent, and then their sum grows as the root of their number. So
 // a healthy run shows a small share of the worst case. This is that share, with a wide margin.
 static double share_by_chance(double errors) {
-    return fmin(1, 4 / sqrt(errors));
+    return fmin(1, 2 / sqrt(errors));
 }
 
-// But where a step changes values by only a few epsilons of themselves, they all round alike.
+// But where a step changes values by only a few epsilons of themselves, their errors lean one way.
 static double share_in_step(const Solver *solver, double relative_change) {
-    return fmin(1, 100 * epsilon_of(solver) / fmax(relative_change, 0));
+    return fmin(0.125, epsilon_of(solver) / fmax(relative_change, 0));
 }
 
-// Cells of equal value round alike too. A cube has 48 symmetries, and a user's volume may be one
-// pattern over and over.
-static double distinct_values(const Solver *solver) {
-    const Initial initial = solver->kernels->problem.initial;
-    return initial == INITIAL_FILE     ? 1
-           : initial == INITIAL_RANDOM ? values_of(solver)
-                                       : fmax(1, values_of(solver) / 48);
+// Cells of equal value round alike, and small ones hardly count. So a pattern that repeats, or a
+// point source, has only a few independent errors. Double precision can afford to assume one.
+static double count_distinct(Solver *solver) {
+    enum { SKETCHES = 4 };
+    if (solver->kernels->problem.precision == PRECISION_DOUBLE)
+        return 1;
+    const double squares = reduction_of(solver->reduction, PASS_MOMENTS).sum[1];
+    double alike = 0; // the chance that two cells, drawn by their squares, have one magnitude
+    for (int seed = 0; seed < SKETCHES; seed++) {
+        const Reduced sketch =
+            reduction_run(solver->reduction, engine_mode(solver->engine), PASS_SKETCH, seed);
+        for (int n = 0; n < MAX_SUMS; n++)
+            alike += 3 * pow(sketch.sum[n] / squares, 2) / (MAX_SUMS * SKETCHES);
+    }
+    return fmin(values_of(solver), 1 / alike);
+}
+
+void verify_note_start(Solver *solver) {
+    if (solver->stepping == ITERATIVE)
+        return;
+    solver->first_sums = reduction_of(
+        solver->reduction, solver->stepping == SECOND_ORDER ? PASS_ENERGY : PASS_MOMENTS);
+    solver->distinct_values = fmax(1, count_distinct(solver));
 }
 
 // Where values or their squares underflow, rounding is no longer in proportion to them.
@@ -131,7 +147,7 @@ static bool check_total(Solver *solver, Results *results) {
     // The field changes as fast as its norm has fallen, but only its departure from the mean does.
     const double uneven = sqrt(fmax(0, 1 - pow(now.sum[0], 2) / values / squares));
     const double change = uneven * log(first.sum[1] / squares) / 2 / steps;
-    const double adds_up = size * share_by_chance(steps * distinct_values(solver)) +
+    const double adds_up = size * share_by_chance(steps * solver->distinct_values) +
                            sqrt(values * squares) * share_in_step(solver, change);
     const double tolerance =
         4 * epsilon_of(solver) * steps * adds_up + 4 * DBL_EPSILON * values * first.largest;
@@ -151,11 +167,10 @@ static bool check_energy(Solver *solver, Results *results) {
     const double steps = (double)results->summary.step, epsilon = epsilon_of(solver);
     const double limit = equation->limit ? equation->limit(problem->scheme.stencil) : INFINITY;
     const double margin = fmax(1 - pow(problem->parameter / limit, 2), 16 * epsilon);
-    const double misread = 16 * epsilon * wave_share(solver, distinct_values(solver));
-    const double energy = fabs(first.sum[0]) + misread * first.sum[1];
+    const double misread = 64 * DBL_EPSILON, energy = fabs(first.sum[0]) + misread * first.sum[1];
     const double mass = first.sum[1] + energy / (4 * margin); // the most that it can reach
     const double moved =
-        2 * epsilon * steps * sqrt(mass) * wave_share(solver, steps * distinct_values(solver));
+        2 * epsilon * steps * sqrt(mass) * wave_share(solver, steps * solver->distinct_values);
     const double tolerance = 2 * misread * mass + moved * (2 * sqrt(energy / margin) + moved) +
                              16 * epsilon * epsilon * steps * mass; // errors have energy themselves
     if (!is_measurable(solver, tolerance))

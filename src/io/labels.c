@@ -12,36 +12,51 @@ static const char *const AXIS_NAMES[] = {"x", "y", "z", "time"};
 
 // Names of dimensions, and the values of CF's attributes.
 static const struct {
-    const char *words[10];
+    const char *words[20];
     int axis, upward;
 } MEANINGS[] = {
-    {{"x", "nx", "lon", "longitude", "easting", "grid_longitude", "projection_x_coordinate",
-      "degrees_east"},
+    {{"x", "nx", "xc", "xt", "xu", "lon", "lons", "nlon", "rlon", "longitude", "longitudes",
+      "easting", "west_east", "degrees_east", "degree_east", "degrees_e", "degree_e", "degreese",
+      "degreee"},
      AXIS_X,
      0},
-    {{"y", "ny", "lat", "latitude", "northing", "grid_latitude", "projection_y_coordinate",
-      "degrees_north"},
+    {{"y", "ny", "yc", "yt", "yu", "lat", "lats", "nlat", "rlat", "latitude", "latitudes",
+      "northing", "south_north", "degrees_north", "degree_north", "degrees_n", "degree_n",
+      "degreesn", "degreen"},
      AXIS_Y,
      0},
-    {{"z", "nz", "lev", "level", "levels", "plev", "air_pressure"}, AXIS_Z, 0},
-    {{"height", "alt", "altitude", "elevation", "up"}, AXIS_Z, 1},
-    {{"depth", "down"}, AXIS_Z, -1},
-    {{"t", "time", "times"}, LABEL_TIME, 0},
+    {{"z", "nz", "zc", "zt", "zu", "lev", "levs", "nlev", "level", "levels", "plev", "air_pressure",
+      "bottom_top"},
+     AXIS_Z,
+     0},
+    {{"height", "heights", "alt", "altitude", "elevation", "up"}, AXIS_Z, 1},
+    {{"depth", "depths", "down"}, AXIS_Z, -1},
+    {{"t", "nt", "time", "times"}, LABEL_TIME, 0},
 };
 
-// Adds what a text says. Its first word is enough, as in "lat_0" or "X (km)".
+// The row of the whole text, or else of its first word that has one, as in "lat_0", "X (km)" or
+// "valid_time". Negative if there is none.
+static int meaning_of(const char *text) {
+    Phrase words = text_format("%s", text);
+    char *next = words.text, *rest = NULL;
+    for (const char *word = text; word;
+         word = strtok_r(next, " _-()[]0123456789", &rest), next = NULL)
+        for (int i = 0; i < (int)COUNT_OF(MEANINGS); i++)
+            if (text_find(word, MEANINGS[i].words) >= 0)
+                return i;
+    return -1;
+}
+
 static bool hear(Label *label, const char *text, Error *error) {
-    const Phrase word = text_format("%.*s", (int)strcspn(text, " _-(["), text);
-    for (size_t i = 0; i < COUNT_OF(MEANINGS); i++) {
-        if (text_find(text, MEANINGS[i].words) < 0 && text_find(word.text, MEANINGS[i].words) < 0)
-            continue;
-        if (label->axis != LABEL_NONE && label->axis != MEANINGS[i].axis)
-            return REFUSE("has an axis %s that is labelled both as %s and as %s",
-                          text_shown(label->name).text, AXIS_NAMES[label->axis],
-                          AXIS_NAMES[MEANINGS[i].axis]);
-        label->axis = MEANINGS[i].axis;
-        label->upward = MEANINGS[i].upward ? MEANINGS[i].upward : label->upward;
-    }
+    const int i = meaning_of(text);
+    if (i < 0)
+        return true;
+    if (label->axis != LABEL_NONE && label->axis != MEANINGS[i].axis)
+        return REFUSE("has an axis %s that is labelled both as %s and as %s",
+                      text_shown(label->name).text, AXIS_NAMES[label->axis],
+                      AXIS_NAMES[MEANINGS[i].axis]);
+    label->axis = MEANINGS[i].axis;
+    label->upward = MEANINGS[i].upward ? MEANINGS[i].upward : label->upward;
     return true;
 }
 
@@ -64,7 +79,7 @@ static bool hear_scale(Label *label, hid_t scale, Error *error) {
     if (ok && h5_get_text(scale, "units", value.text, sizeof value.text))
         ok = strstr(value.text, " since ")
                  ? hear(label, "time", error)
-                 : !strstr(value.text, "degrees") || hear(label, value.text, error);
+                 : !strstr(value.text, "degree") || hear(label, value.text, error);
     if (label->scale < 0)
         label->scale = scale;
     else

@@ -5,6 +5,8 @@
 #include "physics/update.h"
 #include "physics/vectors.h"
 
+#include <string.h>
+
 #define V(name) values[VECTOR_##name]
 
 typedef struct {
@@ -17,14 +19,42 @@ POINTWISE Terms products(real a, real b, real c, real d) {
     return terms;
 }
 
+// In double: a smooth field's sum is far smaller than its terms, and single precision would lose
+// it.
+POINTWISE double wide_stencil_sum(Stencil stencil, const real *cell, const int64_t stride[AXES]) {
+    const StencilSpec spec = stencil_spec(stencil);
+    double sum = 0;
+    for (int i = 0; spec.shape == SHAPE_BOX && i < DIRECTIONS; i++) {
+        const int x = i % 3 - 1, y = i / 3 % 3 - 1, z = i / 9 - 1;
+        sum += spec.weight[x * x + y * y + z * z] *
+               ((double)cell[x + y * stride[AXIS_Y] + z * stride[AXIS_Z]] - *cell);
+    }
+    for (int k = 1; spec.shape == SHAPE_STAR && k <= spec.radius; k++)
+        for (int axis = 0; axis < AXES; axis++)
+            sum += spec.weight[k] *
+                   ((double)cell[-k * stride[axis]] + cell[k * stride[axis]] - 2.0 * *cell);
+    return sum;
+}
+
 // The leapfrog step conserves the first sum. The second bounds what rounding does to it.
 POINTWISE Terms energy_terms(const VectorJob *job, const real *values, int64_t i, real weight) {
     const real *cell = (const real *)job->vector[VECTOR_NEW] + i;
     const int64_t *stride = job->layout.store[STORE_MAIN].view.stride;
     const double u = V(NEW), previous = V(OLD),
-                 force = stencil_sum_at(job->stencil, cell, 1, stride[AXIS_Y], stride[AXIS_Z]);
+                 force = wide_stencil_sum(job->stencil, cell, stride);
     const Terms terms = {(u - previous) * (u - previous) / weight - previous * force,
                          u * u / weight};
+    return terms;
+}
+
+// A square times two random numbers in [-1, 1) that depend only on it and the seed. Equal
+// squares add up in step, and others cancel (Alon, Matias and Szegedy).
+HOST_AND_DEVICE Terms sketch_terms(double square, double seed) {
+    uint64_t bits = 0;
+    memcpy(&bits, &square, sizeof bits);
+    bits = splitmix64(bits ^ (uint64_t)seed << 56);
+    const Terms terms = {square * (int32_t)bits * 0x1p-31,
+                         square * (int32_t)(bits >> 32) * 0x1p-31};
     return terms;
 }
 
@@ -45,6 +75,8 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *value
         return products(V(NEW), (real)1, none, none);
     case PASS_MOMENTS:
         return products(V(NEW), (real)1, V(NEW), V(NEW));
+    case PASS_SKETCH:
+        return sketch_terms((double)V(NEW) * V(NEW), job->alpha);
     case PASS_ENERGY:
         return energy_terms(job, values, i, ((const real *)job->weights.origin)[i + to_weight]);
     case PASS_TRUE_RESIDUAL: { // OLD is A u. The second sum is the distance from the updated r.

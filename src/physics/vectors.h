@@ -42,6 +42,7 @@ enum {
 #define FOR_EACH_VECTOR_PASS(ROW)                                                                  \
     ROW(PASS_LARGEST, WITH_NEW, 0, 1)                                                              \
     ROW(PASS_MOMENTS, WITH_NEW, 0, 2)                                                              \
+    ROW(PASS_SKETCH, WITH_NEW, 0, 2)                                                               \
     ROW(PASS_ENERGY, WITH_NEW | WITH_OLD, 0, 2)                                                    \
     ROW(PASS_TRUE_RESIDUAL, WITH_F | WITH_OLD | WITH_R, 0, 2)                                      \
     ROW(PASS_NORM, WITH_U, 0, 1)                                                                   \

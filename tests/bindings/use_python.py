@@ -128,18 +128,19 @@ def check_step_and_measure():
     with create(depth=depth, transport="staged", shell=(0, 1, 3), link_latency_us=3000) as halo:
         old, new, count = filled(halo, whole), filled(halo, whole), filled(halo, whole)
         halo.bind(old).exchange()
-        bound = halo.bind(new, count)
+        bound, unbound = halo.bind(new, count), filled(halo, 0 * whole)
 
         def kernel(cells):
             new[cells] = old[shift(cells, (-1, 0, 0))] - 3 * old[shift(cells, (0, 0, 2))]
-            count[cells] += 1
+            unbound[cells] += 1
+            count[cells] += unbound[cells]
 
         bound.step(kernel)
         assert_holds(halo, new, result, depth)
         filled(halo, whole, new)
         times = bound.measure(kernel)
         assert_holds(halo, new, result, depth)
-        assert_holds(halo, count, whole + 2, depth)
+        assert_holds(halo, count, whole + 3, depth)
     assert times.transport == "staged"
     assert min(times.step_seconds, times.compute_seconds, times.exchange_seconds) > 0
     assert times.findings and all(" " not in code and text for code, text in times.findings.items())

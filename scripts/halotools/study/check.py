@@ -49,6 +49,17 @@ def single_rank_grid(study: Study, config_file: Path | None) -> str:
         raise UserError("cannot ask haloapp for the size; give grid= or grid_per_rank=") from error
 
 
+def asks_for_cpus(study: Study, config_file: Path | None) -> bool:
+    """Whether the config file has backend = cpu. False where haloapp cannot tell."""
+    if study.config is None:
+        return False
+    try:
+        printed = _check(study, study.curves()[0], study.ranks[-1], config_file)
+        return bool(json.loads(printed)["config"]["backend"] == "cpu")
+    except (CheckFailed, UserError, ValueError, KeyError):
+        return False
+
+
 def refused_points(study: Study, config_file: Path | None, every_point: bool) -> dict[str, str]:
     """Why, by point. A study with no valid point at all is bad input.
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from halotools.errors import UserError
 from halotools.study.arguments import SETTING, count, key_name, split_words, take_list
-from halotools.study.check import single_rank_grid
+from halotools.study.check import asks_for_cpus, single_rank_grid
 from halotools.study.folder import CONFIG_COPY, Study
 from halotools.study.process import launcher_words
 
@@ -140,12 +140,13 @@ def define_study(args: Namespace, sbatch: Sequence[str] = ()) -> tuple[Study, Pa
     launcher_words(study.launcher, 1, study.ranks_per_node)
     _refuse_contradictions(study, args)
     study.launches()  # refuses too many
+    config_file = paths[0] if paths else None
     had_gpus = earlier and earlier.settings.get("backend") == "cuda"
-    if had_gpus or ASKS_FOR_GPUS.search(" ".join([study.launcher, *sbatch])):
+    has_gpus = had_gpus or ASKS_FOR_GPUS.search(" ".join([study.launcher, *sbatch]))
+    if has_gpus and not asks_for_cpus(study, config_file):
         for each in filter(None, (study, earlier)):
             _require_gpus(each)
 
-    config_file = paths[0] if paths else None
     size_key = "grid_per_rank" if args.weak else "grid"
     if (args.weak or args.strong) and size_key not in study.settings | study.vary:
         study.settings = study.settings | {size_key: single_rank_grid(study, config_file)}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from halotools.errors import UserError
 from halotools.study.curves import Collection, median
 from halotools.study.measurement import Measurement
-from halotools.study.outliers import SLOW_LINKS
+from halotools.study.outliers import SLOW_LINKS, found_slow_links
 from halotools.text import listing
 
 Ends = tuple[str, str]  # of a link
@@ -37,14 +37,21 @@ def _gcells(run: Measurement) -> dict[str, float]:
 
 
 def _links(collection: Collection, floor: float) -> tuple[dict[Ends, float], dict[Ends, set[str]]]:
-    """Each link's median rate in the job where that is lowest, and whom a slow one is laid to."""
+    """Each link's rate in the job where that is lowest, and whom a slow one is laid to."""
     rates: dict[Ends, float] = {}
     named: dict[Ends, set[str]] = {}
     points = (point for curve in collection.curves for point in curve.points)
     for point in sorted(points, key=lambda point: point.ranks):  # a larger job knows better
         found = {h for run in point.runs for h in run.seats["host"][run.named_ranks(SLOW_LINKS)]}
+        confirmed = defaultdict(list)
+        for run in point.runs:
+            for slow in found_slow_links([run]):
+                ends = slow.host, slow.peer
+                confirmed[ends].append(run.link_gbs.get(ends, math.inf))
         for ends in {ends for run in point.runs for ends in run.link_gbs}:
             rate = median(run.link_gbs.get(ends, math.nan) for run in point.runs)
+            # Good repeats do not outvote one in which haloapp timed it again, and found it slow.
+            rate = min([rate, *confirmed.get(ends, [])])
             if rate < rates.get(ends, math.inf):
                 rates[ends] = rate
             if rate < floor:

@@ -16,7 +16,8 @@ SHORTEST = 3  # a shorter value would be found all over a log
 # The launchers' options that only say where ranks run, each with its value.
 PLACEMENT = re.compile(
     r"(-[nNcG]|--?(np|ppn|npernode))[ =]?(\d+|\{\w+\})"
-    r"|--?(H|w|hosts?|hostfile|nodelist|nodes|(ntasks|cpus|gpus)[a-z-]*|gres|mpi|partition|hint"
+    r"|--?(H|w|hosts?|nodelist)[ =]([\w.\[\],-]|:\d+(?![^,]))+"
+    r"|--?(hostfile|nodes|(ntasks|cpus|gpus)[a-z-]*|gres|mpi|partition|hint"
     r"|(cpu|gpu|mem)-bind|bind-to|map-by|rank-by|distribution)[ =]\S+"
 )
 SETS_VARIABLE = re.compile(r"--?(g?env|[a-z]*mca)")  # as in -genv NAME VALUE
@@ -34,6 +35,8 @@ def _words(template: str) -> list[str]:
 
 def _harmless_start(word: str, before: str, known: Container[str]) -> str:
     name, _, value = word.partition("=")
+    if before.startswith("-") and "=" not in before and SECRET_NAME.search(before):
+        return ""
     if name in known or PLACEMENT.fullmatch(word) or PLACEMENT.fullmatch(f"{before} {word}"):
         return word
     if re.fullmatch(r"[\w-]+", name) and value.strip("="):
@@ -62,7 +65,10 @@ def masked_launcher(template: str, known: Container[str] = ()) -> str:
 
 
 def launcher_secrets(template: str, known: Container[str] = ()) -> list[str]:
-    return [rest for _, rest in _split(template, known)]
+    """With the values of the variables that it passes on by name."""
+    names = set(re.findall(r"\w+", template)).difference(known)
+    passed_on = [os.environ[name] for name in names.intersection(os.environ)]
+    return [rest for _, rest in _split(template, known)] + passed_on
 
 
 def script_secrets(script: str, known: Container[str]) -> list[str]:

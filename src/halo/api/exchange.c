@@ -70,7 +70,8 @@ Kernels callers_kernels(void) {
     return (Kernels){.sweep = sweep, .tiles = tiles};
 }
 
-void follow_caller(const Call *call, Lane lane) {
+// Work queued on the lane after this follows the caller's stream.
+static void follow_caller(const Call *call, Lane lane) {
     call->halo->device->caller_stream = call->stream;
     device_order(call->halo->device, LANE_CALLER, lane, call->halo->handover);
 }

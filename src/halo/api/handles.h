@@ -59,5 +59,4 @@ bool options_apply(Halo *halo, const HaloOptions *given, Error *error);
 // exchange.c
 Kernels callers_kernels(void);
 void queue_callers_kernel(HaloSet *set, Lane lane, Box box);
-void follow_caller(const Call *call, Lane lane); // the lane's later work follows the call's stream
-void queue_step(const Call *call);               // what halo_step does
+void queue_step(const Call *call); // what halo_step does
