@@ -60,11 +60,10 @@ def test_calls():
     table = harness.run_command(["nm", "-gAP", *objects], harness.ROOT).stdout
     entries = [(objects[path], *rest) for path, *rest in re.findall(r"(.*): (\S+) (\S)", table)]
     home = {symbol: name for name, symbol, kind in entries if kind in "TDRB"}
-    # These two headers still declare what several files define, in a circle.
     owners = {
         symbol: {name.removesuffix(".h") + ".c"}
         for name in SOURCES
-        if name.endswith(".h") and name not in ("src/config/config.h", "src/solve/solver.h")
+        if name.endswith(".h")
         for symbol in re.findall(r"^\w.*?(\w+)\(", SOURCES[name], re.MULTILINE)
     }
     uses = {name: set() for name in objects.values()}
@@ -93,3 +92,11 @@ def test_cuda_stays_in_the_kernels_and_mpi_out_of_them():
 def test_only_the_tables_tell_transports_and_stencils_apart():
     names = r"(TRANSPORT_(MPI|STAGED|IPC|NCCL|NVSHMEM)|STENCIL_(STAR|BOX)\d+)\b"
     assert not mentions(SOURCES, rf"([=!]= *|case ){names}|{names} *[=!]=")
+
+
+def test_only_the_numerics_tell_the_kinds_of_stepping_apart():
+    names = (
+        r"FIRST_ORDER|SECOND_ORDER|ITERATIVE|METHOD_|CgState|EQUATION_(WAVE|POISSON)|_stepping\("
+    )
+    numerics = under("src/physics/", "src/solve/", "kernels/")
+    assert mentions(numerics, names) and set(mentions(SOURCES, names)) <= set(numerics)

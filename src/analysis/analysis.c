@@ -52,7 +52,7 @@ Results *analysis_start(const Engine *engine) {
 }
 
 static void queue_batches(const Benchmark *benchmark) {
-    engine_advance_as(benchmark->engine, benchmark->mode,
+    benchmark_advance(benchmark->engine, benchmark->mode,
                       benchmark->repeats * engine_info(benchmark->engine)->batch_steps);
 }
 
@@ -76,7 +76,7 @@ static bool time_parts(Engine *engine, Results *results, Permit *permit) {
                                    {PARTS_ALL, own, NULL},
                                    {PARTS_BULK | PARTS_REDUCTIONS, own, NULL},
                                    {PARTS_REDUCTIONS, own, NULL}};
-    const int count = info->options.epilogue ? MODES : REDUCING;
+    const int count = info->options.stepper ? MODES : REDUCING;
     Benchmark benchmarks[MODES];
     for (int i = 0; i < count; i++)
         benchmarks[i] = steps_benchmark(engine, modes[i], permit);
@@ -101,7 +101,7 @@ static bool time_parts(Engine *engine, Results *results, Permit *permit) {
     if (reduced)
         results->summary.reduction_seconds = statistics_estimate(seconds[REDUCTIONS], done).value *
                                              info->options.settings.fuse /
-                                             (double)info->options.epilogue->period;
+                                             (double)info->options.stepper->period;
     results->parts = (PartTimes){statistics_estimate(seconds[COMPUTE], done),
                                  statistics_estimate(seconds[EXCHANGE], done),
                                  statistics_estimate(seconds[STEP], done),
@@ -171,7 +171,7 @@ static void draw_findings(const Engine *engine, Results *results, bool for_libra
                             info->graphs,
                             for_library,
                             resident,
-                            info->options.epilogue ? info->options.epilogue->advice : NULL};
+                            info->options.stepper ? info->options.stepper->advice : NULL};
     if (ranks)
         findings_draw(&(Evidence){&setup, &results->summary, ranks, results->parts.compute,
                                   results->parts.exchange, results->parts.step,
@@ -201,12 +201,12 @@ static bool confirm_suspects(Engine *engine, Results *results, LinkTimes *links,
 }
 
 // The vector passes wait for the exchange, so they hide none of it.
-static void find_cover(const Epilogue *epilogue, Results *results) {
+static void find_cover(const Stepper *stepper, Results *results) {
     const double bulk = results->phases[PHASE_BULK].mean,
                  vectors = fmax(0, results->phases[PHASE_VECTORS].mean);
     const double stencil = results->parts.compute.value * bulk / (bulk + vectors);
     results->parts.cover =
-        epilogue->pipelined ? fmax(stencil, results->summary.reduction_seconds) : stencil;
+        stepper->pipelined ? fmax(stencil, results->summary.reduction_seconds) : stencil;
 }
 
 void analysis_measure(Engine *engine, Results *results, Permit *permit) {
@@ -217,8 +217,8 @@ void analysis_measure(Engine *engine, Results *results, Permit *permit) {
     watch_gpu(engine, &results->own);
     if (engine_mode(engine).schedule != SCHEDULE_RESIDENT) // one kernel has no phases to trace
         analysis_trace(engine, results, permit);
-    if (engine_info(engine)->options.epilogue)
-        find_cover(engine_info(engine)->options.epilogue, results);
+    if (engine_info(engine)->options.stepper)
+        find_cover(engine_info(engine)->options.stepper, results);
     analysis_time_launch(engine, results, permit);
     LinkTimes links;
     for (int direction = 0; direction < DIRECTIONS; direction++)

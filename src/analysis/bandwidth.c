@@ -16,8 +16,8 @@ static void queue_copies(const Benchmark *benchmark) {
     const Lane lane = benchmark_baseline_lane(device);
     for (int i = 0; i < benchmark->repeats; i++)
         (by_kernel ? device->copy_kernel : device->copy)(
-            device, lane, engine_array(benchmark->engine, 0, 1 - i % 2),
-            engine_array(benchmark->engine, 0, i % 2), layout_bytes(options->plan->layout));
+            device, lane, *engine_arrays(benchmark->engine, 1 - i % 2),
+            *engine_arrays(benchmark->engine, i % 2), layout_bytes(options->plan->layout));
 }
 
 // Noise only ever slows a copy down, so the best round is the one that counts.

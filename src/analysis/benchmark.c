@@ -17,8 +17,16 @@ static Interval run(const Benchmark *benchmark) {
     return (Interval){begin, clock_now()};
 }
 
+void benchmark_advance(Engine *engine, StepMode mode, int64_t steps) {
+    Stepper *stepper = engine_info(engine)->options.stepper;
+    if (stepper)
+        stepper->advance(stepper, mode, steps);
+    else
+        engine_advance(engine, mode, steps);
+}
+
 static void queue_steps(const Benchmark *benchmark) {
-    engine_advance_as(benchmark->engine, benchmark->mode, benchmark->repeats);
+    benchmark_advance(benchmark->engine, benchmark->mode, benchmark->repeats);
 }
 
 Benchmark benchmark_of_steps(Engine *engine, StepMode mode) {

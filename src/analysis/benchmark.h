@@ -26,7 +26,8 @@ static inline Lane benchmark_baseline_lane(const Device *device) {
     return device->reserved_sms ? LANE_BOUNDARY : LANE_BULK;
 }
 
-// Each repeat is one step.
+// Whole steps, with any reductions. In the benchmark, each repeat is one.
+void benchmark_advance(Engine *engine, StepMode mode, int64_t steps);
 Benchmark benchmark_of_steps(Engine *engine, StepMode mode);
 
 // One timing of that many repeats. Seconds per repeat on the slowest rank.

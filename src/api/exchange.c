@@ -128,7 +128,7 @@ void queue_step(const Call *call) {
     call->set->user = call->user;
     follow_caller(call, LANE_BULK);
     device->wait(device, LANE_BOUNDARY, call->halo->handover);
-    engine_advance(call->set->engine, 1);
+    engine_advance(call->set->engine, engine_mode(call->set->engine), 1);
     hand_back(call, LANE_BULK);
 }
 
@@ -140,7 +140,7 @@ static bool step(Call *call, Error *error) {
 
 static bool check(Call *call, Error *error) {
     follow_caller(call, LANE_BULK);
-    const GhostCheck ghosts = engine_check_ghosts(call->set->engine);
+    const GhostCheck ghosts = engine_check_ghosts(call->set->engine, NULL);
     if (call->out)
         *(int64_t *)call->out = ghosts.wrong;
     return !ghosts.wrong ||

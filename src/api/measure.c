@@ -85,7 +85,7 @@ static size_t copy_arrays(const Halo *halo, Way way, char *copy) {
             const Layout *layout = &set->plan->layout[array];
             const Box cells = layout->store[STORE_MAIN].cells;
             if (copy)
-                engine_transfer(set->engine, way, STORE_MAIN, array, cells, copy + bytes);
+                engine_transfer(set->engine, NULL, way, STORE_MAIN, array, cells, copy + bytes);
             bytes += (size_t)(box_cells(cells) * layout->value_bytes);
         }
     return bytes;

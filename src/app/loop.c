@@ -99,7 +99,7 @@ Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, const Confi
     for (int i = 0; i < EVENTS; i++)
         loop->event[i] = loop->device->event_create(loop->device, true);
     results->summary.first_step = first;
-    const int64_t foreseen = solver->stepping == ITERATIVE ? 0 : last - first;
+    const int64_t foreseen = config_traits(config)->converges ? 0 : last - first;
     results->steps_per_sample =
         round_up(larger(1, divide_up(foreseen, MAX_SAMPLES)), info->batch_steps);
     return loop;
@@ -111,7 +111,8 @@ void loop_free(Loop *loop) {
     free(loop);
 }
 
-void loop_warm_up(Engine *engine, int64_t steps, bool quiet, Stop *stop) {
+void loop_warm_up(Solver *solver, int64_t steps, bool quiet, Stop *stop) {
+    Engine *engine = solver->engine;
     const EngineInfo *info = engine_info(engine);
     const int64_t batch = info->batch_steps;
     Progress progress = progress_create("warm-up step", 0, steps, quiet || info->comm.rank != 0);
@@ -119,7 +120,7 @@ void loop_warm_up(Engine *engine, int64_t steps, bool quiet, Stop *stop) {
     for (int64_t done = 0;
          done < steps && stop_may_reach(stop, engine, smaller(done + batch, steps));
          done += batch) {
-        engine_advance(engine, smaller(batch, steps - done));
+        solver_advance(solver, smaller(batch, steps - done));
         progress_update(&progress, done + batch);
     }
     engine_drain(engine);

@@ -9,7 +9,7 @@
 typedef struct Loop Loop;
 
 // Collective. Runs that many untimed steps, or until a stop.
-void loop_warm_up(Engine *engine, int64_t steps, bool quiet, Stop *stop);
+void loop_warm_up(Solver *solver, int64_t steps, bool quiet, Stop *stop);
 
 // Times the steps from summary.step to `last`.
 Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, const Config *config,

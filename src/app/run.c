@@ -81,8 +81,8 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     run->results = analysis_start(solver->engine);
     record_machine(run);
     Summary *summary = &run->results->summary;
-    const size_t bytes =
-        solver_bytes(as_run, solver->plan->layout) + engine_info(solver->engine)->device_bytes;
+    const size_t bytes = solver_bytes(as_run, solver->level.plan->layout) +
+                         engine_info(solver->engine)->device_bytes;
     summary->memory_bytes = comm_max_count(comm, (int64_t)bytes);
     summary->bytes_per_cell = config_bytes_per_cell(as_run);
     config_record_pattern(as_run, summary);
@@ -99,12 +99,12 @@ static void warm_up_and_analyse(const Run *run) {
     const bool warms_up =
         run->config->warmup && permit_allows(stop_begin_phase(run->stop, "the warm-up"));
     if (warms_up) {
-        field_load_trial(run->solver);
-        loop_warm_up(engine, run->config->warmup, run->command->quiet, run->stop);
+        solver_load_trial(run->solver);
+        loop_warm_up(run->solver, run->config->warmup, run->command->quiet, run->stop);
     }
     Permit *permit = stop_begin_phase(run->stop, "the analysis");
     if (!warms_up && permit_allows(permit))
-        field_load_trial(run->solver);
+        solver_load_trial(run->solver);
     analysis_measure_copy(engine, run->results, permit);
     if (run->config->analyze)
         analysis_measure(engine, run->results, permit);
@@ -113,11 +113,7 @@ static void warm_up_and_analyse(const Run *run) {
 
 static bool load_field(const Run *run, Error *error) {
     int64_t *step = &run->results->summary.step;
-    if (!field_load_initial(run->solver, run->config, error))
-        return false;
-    if (run->config->verify)
-        verify_note_start(run->solver);
-    if (!field_restart(run->solver, run->config, step, error))
+    if (!solver_load(run->solver, run->config, step, error))
         return false;
     if (*restart_source() && run->machine.comm.rank == 0 && !run->command->quiet)
         fprintf(stderr, "haloapp: restarting from %s at step %lld\n", restart_source(),
@@ -132,29 +128,18 @@ static bool wrong_result(const Run *run, Error *error) {
     return error_set(error, STATUS_WRONG_RESULT, "verification failed: %s", check->text);
 }
 
-static bool has_stalled(const Run *run) {
-    const Cg *cg = &run->solver->cg;
-    const Summary *summary = &run->results->summary;
-    return summary->converged == ANSWER_NO &&
-           (cg->state.stalled || (cg->out_of_reach && summary->step == run->config->steps));
-}
-
 // Checks the field as it stands and writes it. A wrong one is not written: it must neither replace
 // a right one nor be restarted from. A solve that has stalled is not wrong, only short of its goal.
 static bool save(const Run *run, bool snapshot, Error *error) {
     Summary *summary = &run->results->summary;
     summary->gcells_per_s = global_values(run->config) / summary->seconds_per_step / 1e9;
     summary->effective_bandwidth_gbs = summary->gcells_per_s * summary->bytes_per_cell;
-    if (run->solver->stepping == ITERATIVE) {
-        summary->residual = cg_true_residual(&run->solver->cg);
-        summary->converged = summary->residual <= run->config->tolerance ? ANSWER_YES : ANSWER_NO;
-    }
+    const bool can_converge = solver_summarise(run->solver, run->config, summary);
     run->results->accepted = false;
-    summary->checksum = field_stats_all(run->solver).checksum;
     analysis_conclude(run->solver->engine, run->results, false, run->resident_advice.text);
     if (run->config->verify && !verify_field(run->solver, run->results))
         return wrong_result(run, error);
-    if (has_stalled(run)) {
+    if (!can_converge) {
         run->results->check_count *= run->config->verify; // or else it is a snapshot's
         results_add_check(
             run->results, false, true,
@@ -215,7 +200,8 @@ static bool step_and_save(const Run *run, Error *error) {
         summary->stopped_by = stop_reason(stop);
     if (summary->stopped_by && summary->step == summary->first_step)
         explain_no_step(run);
-    return ok && save(run, false, error) && (!has_stalled(run) || wrong_result(run, error));
+    return ok && save(run, false, error) &&
+           (summary->verification != VERIFICATION_FAILED || wrong_result(run, error));
 }
 
 static bool solve(const Run *run, Error *error) {

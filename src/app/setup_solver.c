@@ -39,7 +39,7 @@ static void fill_ghosts_guarded(Solver *solver) {
     struct sigaction guard = {.sa_handler = explain_crash}, segv, bus;
     if (sigaction(SIGSEGV, &guard, &segv) || sigaction(SIGBUS, &guard, &bus))
         fatal("sigaction failed: %s", strerror(errno));
-    engine_fill_ghosts(solver->engine);
+    engine_fill_ghosts(solver->engine, NULL);
     if (sigaction(SIGSEGV, &segv, NULL) || sigaction(SIGBUS, &bus, NULL))
         fatal("sigaction failed: %s", strerror(errno));
 }
@@ -63,7 +63,7 @@ static bool use_transport(Solver *solver, const Config *config, TransportKind ki
         transport_has(kind, TRANSPORT_NEEDS_CUDA_AWARE | TRANSPORT_FALLS_BACK))
         fill_ghosts_guarded(solver);
     else
-        engine_fill_ghosts(solver->engine);
+        engine_fill_ghosts(solver->engine, NULL);
     return true;
 }
 
@@ -72,7 +72,7 @@ static bool try_transport(Solver *solver, const Config *config, TransportKind ki
                           double *seconds, Error *error) {
     if (!use_transport(solver, config, kind, error))
         return false;
-    field_load_trial(solver);
+    solver_load_trial(solver);
     Benchmark steps = benchmark_of_steps(solver->engine, engine_mode(solver->engine));
     steps.least = (int64_t)MIN_TRIAL_EXCHANGES * config->fuse;
     steps.most = (int64_t)MAX_TRIAL_EXCHANGES * config->fuse;
@@ -83,7 +83,7 @@ static bool try_transport(Solver *solver, const Config *config, TransportKind ki
     const int timings = benchmark_series(steps, pairs, times[0], times);
     for (int i = 0; i < larger(timings, 1); i++)
         *seconds = fmin(*seconds, times[i]);
-    if (config->verify && engine_check_ghosts(solver->engine).wrong) {
+    if (config->verify && engine_check_ghosts(solver->engine, NULL).wrong) {
         *seconds = NAN;
         if (solver->comm->rank == 0)
             fprintf(stderr, "haloapp: transport = %s gave wrong halos in its trial\n",
@@ -153,8 +153,8 @@ Phrase setup_resident_advice(const Config *request, const Solver *solver) {
         return (Phrase){""};
     const Phrase advice =
         config_resident_advice(request, info->options.split, info->options.kernels->tile_limits);
-    const PeerAccess access =
-        peers_least_access(solver->comm, &machine->own.gpu, solver->plan, solver->device);
+    const PeerAccess access = peers_least_access(solver->comm, &machine->own.gpu,
+                                                 solver->level.plan, solver->level.device);
     const bool possible = access != PEER_UNREACHABLE && !info->failed &&
                           mps_thread_percentage(&machine->own) == 100 && advice.text[0];
     return comm_any(solver->comm, !possible) ? (Phrase){""} : advice;
@@ -172,7 +172,7 @@ static bool choose_graph(Solver *solver, const Config *config, Choices *choices,
                              "transport = nccl or nvshmem");
     // On a time-sliced GPU, a graph that waits for a neighbour would waste its whole time slice.
     if (config->graph == CHOICE_AUTO)
-        choices->graph = solver->device->graph && !needs_host && !config_reduces(config) &&
+        choices->graph = solver->level.device->graph && !needs_host && !config_reduces(config) &&
                                  !info->options.machine->time_sliced
                              ? CHOICE_ON
                              : CHOICE_OFF;
@@ -181,9 +181,9 @@ static bool choose_graph(Solver *solver, const Config *config, Choices *choices,
     return true;
 }
 
-static bool load_speed(Solver *solver, const Config *config, Error *error) {
+static bool load_weights(Solver *solver, const Config *config, Error *error) {
     watchdog_pause(config_field_bytes(config));
-    const bool ok = speed_load(solver, config, error);
+    const bool ok = solver_load_weights(solver, config, error);
     watchdog_resume();
     return ok;
 }
@@ -206,7 +206,7 @@ Solver *setup_solver(const Config *request, const Machine *machine, const Decomp
              ? make_resident(solver, &config, choices, error)
              : choose_transport(solver, &config, permit, choices, error) &&
                    choose_graph(solver, &config, choices, error)) &&
-        (config.speed == SPEED_UNIFORM || load_speed(solver, &config, error)))
+        load_weights(solver, &config, error))
         return solver;
     setup_free_solver(solver);
     return NULL;

@@ -30,13 +30,13 @@ static Benchmark steps_of(const Solver *solver) {
 static bool field_is_right(Solver *solver, Candidate *candidate, Reference *reference,
                            double *rough_seconds) {
     const bool first = !reference->steps;
-    field_load_trial(solver);
+    solver_load_trial(solver);
     *rough_seconds =
         benchmark_once(steps_of(solver), first ? FEWEST_CHECK_STEPS : reference->steps);
     if (first) {
         const int64_t more =
             (int64_t)fmin(CHECK_SECONDS / *rough_seconds, MOST_CHECK_STEPS - FEWEST_CHECK_STEPS);
-        engine_advance(solver->engine, more);
+        solver_advance(solver, more);
         reference->steps = FEWEST_CHECK_STEPS + more;
     }
     candidate->checksum = field_stats_all(solver).checksum;

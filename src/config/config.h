@@ -3,7 +3,7 @@
 
 #include "halo/needs.h"
 #include "halo/settings.h"
-#include "physics/vectors.h"
+#include "physics/stepping.h"
 #include "util/text.h"
 #include "util/value.h"
 
@@ -163,7 +163,7 @@ bool config_reduces(const Config *config);
 int config_most_fuse(const Config *config);
 
 // The fields that an output holds: the variables, and after them the state that a restart needs.
-// A solver that keeps an earlier u (CgState.kept) stores one more.
+// A solver that keeps an earlier u stores one more.
 int config_stored_fields(const Config *config);
 Phrase config_stored_path(const Config *config, int field);
 #define FIELD_PATH "/fields/u%d"
@@ -192,13 +192,13 @@ static inline double config_peer_timeout(const Config *config) {
     return config->peer_timeout > 0 ? config->peer_timeout : 1e9;
 }
 
-static inline Stepping config_stepping(const Config *config) {
-    return equation_stepping(config->equation);
+static inline const Traits *config_traits(const Config *config) {
+    return stepping_traits(config->equation, config->solver);
 }
 
 // Whether only the tolerance ends the run.
 static inline bool config_is_unlimited(const Config *config) {
-    return config_stepping(config) == ITERATIVE && config->steps == MAX_STEPS;
+    return config_traits(config)->converges && config->steps == MAX_STEPS;
 }
 
 static inline bool config_emulates_link(const Config *config) {

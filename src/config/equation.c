@@ -5,7 +5,7 @@
 #include <string.h>
 
 bool config_reduces(const Config *config) {
-    return config_stepping(config) == ITERATIVE || config->reduce_every;
+    return config_traits(config)->reductions || config->reduce_every;
 }
 
 static int axes_with(const Config *config, Boundary boundary) {
@@ -17,8 +17,8 @@ static int axes_with(const Config *config, Boundary boundary) {
 static const char *why_not_fused(const Config *config, int fuse) {
     if (fuse == 1)
         return NULL;
-    if (config_stepping(config) == ITERATIVE)
-        return "each iteration needs the reductions of the one before";
+    if (config_traits(config)->no_fuse)
+        return config_traits(config)->no_fuse;
     if (config->reduce_every % fuse)
         return "a reduction can only follow an exchange, and reduce_every is no multiple of it";
     if (axes_with(config, BOUNDARY_PERIODIC) < AXES && !equation_is_symmetric(config->equation))
@@ -34,23 +34,20 @@ int config_most_fuse(const Config *config) {
 }
 
 int config_stored_fields(const Config *config) {
-    if (config_stepping(config) == ITERATIVE)
-        return config->solver == METHOD_PIPELINED ? VECTOR_Z + 1 : VECTOR_NEW + 1;
-    return config->variables * (config_stepping(config) == SECOND_ORDER ? 2 : 1);
+    int arrays = 1;
+    while (config_traits(config)->state[arrays - 1])
+        arrays++;
+    return arrays * config->variables;
 }
 
 Phrase config_stored_path(const Config *config, int field) {
-    static const char *const vectors[] = {
-        [VECTOR_R] = "r", [VECTOR_NEW] = "w", [VECTOR_P] = "p", [VECTOR_S] = "s", [VECTOR_Z] = "z"};
-    if (field < config->variables)
-        return text_format(FIELD_PATH, field);
-    if (config_stepping(config) == SECOND_ORDER)
-        return text_format(STATE_PATH "/previous%d", field - config->variables);
-    if (field == config_stored_fields(config))
-        return (Phrase){STATE_PATH "/other_u"};
-    return text_format(
-        STATE_PATH "/%s",
-        vectors[field == VECTOR_NEW && config->solver == METHOD_CG ? VECTOR_P : field]);
+    const Traits *traits = config_traits(config);
+    const int array = field / config->variables, variable = field % config->variables;
+    if (!array)
+        return text_format(FIELD_PATH, variable);
+    const char *name = traits->state[array - 1] ? traits->state[array - 1] : "other_u";
+    return text_format(STATE_PATH "/%s%s", name,
+                       traits->no_variables ? "" : text_format("%d", variable).text);
 }
 
 int64_t config_field_bytes(const Config *config) {
@@ -60,7 +57,7 @@ int64_t config_field_bytes(const Config *config) {
 
 // At the limit itself a wave grows with every step, and rounding can take it past the limit.
 static double usable_limit(EquationKind equation, Stencil stencil, Precision precision) {
-    const bool grows = equation_stepping(equation) == SECOND_ORDER;
+    const bool grows = stepping_traits(equation, 0)->grows_at_limit;
     return EQUATIONS[equation].limit(stencil) * (1 - grows * 16 * precision_epsilon(precision));
 }
 
@@ -105,19 +102,17 @@ static bool check_parameter(const Config *config, Error *error) {
                          "above 0, or a dirichlet boundary on some axis");
 }
 
-static bool refuse_beside_equation(const Config *config, Key key, const char *why, Error *error) {
-    return config_refuse(config, key, error, "%s does not go with equation = %s here: %s; use 1",
-                         config_value(config, key).text, EQUATION_NAMES[config->equation], why);
+// `why` is NULL if the key may be above 1.
+static bool check_is_one(const Config *config, Key key, const char *why, Error *error) {
+    const Value value = config_value(config, key);
+    return !why || value.integer[0] == 1 ||
+           config_refuse(config, key, error, "%s does not go with equation = %s here: %s; use 1",
+                         value.text, EQUATION_NAMES[config->equation], why);
 }
 
 bool config_check_equation(const Config *config, Error *error) {
-    if (!check_unused_keys(config, error) || !check_parameter(config, error))
-        return false;
-    if (why_not_fused(config, config->fuse))
-        return refuse_beside_equation(config, KEY_FUSE, why_not_fused(config, config->fuse), error);
-    if (config->work > 1 && config_stepping(config) == SECOND_ORDER)
-        return refuse_beside_equation(
-            config, KEY_WORK, "a step overwrites the one before, so it cannot be repeated", error);
-    return config->variables == 1 || config_stepping(config) != ITERATIVE ||
-           refuse_beside_equation(config, KEY_VARIABLES, "it solves one system", error);
+    return check_unused_keys(config, error) && check_parameter(config, error) &&
+           check_is_one(config, KEY_FUSE, why_not_fused(config, config->fuse), error) &&
+           check_is_one(config, KEY_WORK, config_traits(config)->no_work, error) &&
+           check_is_one(config, KEY_VARIABLES, config_traits(config)->no_variables, error);
 }

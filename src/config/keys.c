@@ -214,9 +214,7 @@ Key config_parameter_key(const Config *config) {
 bool config_uses(const Config *config, Key key) {
     if (key == KEY_ALPHA || key == KEY_COURANT || key == KEY_SHIFT)
         return key == config_parameter_key(config);
-    if (key == KEY_SPEED)
-        return config_stepping(config) == SECOND_ORDER;
-    if (key == KEY_TOLERANCE || key == KEY_SOLVER)
-        return config_stepping(config) == ITERATIVE;
-    return key != KEY_REDUCE_EVERY || config_stepping(config) != ITERATIVE;
+    const bool general =
+        key != KEY_SPEED && key != KEY_TOLERANCE && key != KEY_SOLVER && key != KEY_REDUCE_EVERY;
+    return general || text_find(config_key_name(key), config_traits(config)->keys) >= 0;
 }

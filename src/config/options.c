@@ -62,29 +62,24 @@ EngineSettings config_engine_settings(const Config *config) {
                             .grace_seconds = 3};
 }
 
-// A step reads and writes each field once. Conjugate gradients pass over p and A p, then r and A p,
-// then u, p and r. Pipelined, one pass after the stencil reads seven vectors and writes six.
+// A speed that varies is one more value to read.
 int config_bytes_per_cell(const Config *config) {
-    const int values[] = {[FIRST_ORDER] = 2,
-                          [SECOND_ORDER] = config->speed == SPEED_UNIFORM ? 3 : 4,
-                          [ITERATIVE] = config->solver == METHOD_CG ? 10 : 15};
-    return values[config_stepping(config)] * (int)precision_bytes(config->precision);
+    const int values = config_traits(config)->values_moved + (config->speed != SPEED_UNIFORM);
+    return values * (int)precision_bytes(config->precision);
 }
 
-// Fused second-order steps read the ghosts of the step before too, so that is a second array.
+// Fused steps read the ghosts of every time level.
 static int exchanged_arrays(const Config *config) {
-    return config->fuse > 1 && config_stepping(config) == SECOND_ORDER ? 2 : 1;
+    return config->fuse > 1 ? config_traits(config)->levels : 1;
 }
 
 void config_record_pattern(const Config *config, Summary *summary) {
-    const bool solves = config_stepping(config) == ITERATIVE;
     summary->stencil_radius = stencil_radius(config->stencil);
     summary->corners = config_domain(config).corners;
     summary->exchanged_arrays = exchanged_arrays(config);
-    summary->reductions_overlap = solves && config->solver != METHOD_CG;
-    summary->reductions_per_step = config->reduce_every ? 1.0 / (double)config->reduce_every : 0;
-    if (solves)
-        summary->reductions_per_step = config->solver == METHOD_CG ? 2 : 1;
+    summary->reductions_overlap = config_traits(config)->pipelined;
+    summary->reductions_per_step = config->reduce_every ? 1.0 / (double)config->reduce_every
+                                                        : config_traits(config)->reductions;
 }
 
 // Fused halos are deep enough to fill a memory transaction, and resident ones stay on the chip, so

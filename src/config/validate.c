@@ -66,7 +66,7 @@ static Key resident_conflict(const Config *config) {
         Key key;
         bool conflicts;
     } keys[] = {
-        {KEY_EQUATION, config_stepping(config) == ITERATIVE},
+        {KEY_EQUATION, config_traits(config)->converges},
         {KEY_REDUCE_EVERY, config->reduce_every > 0},
         {KEY_BACKEND, config->backend == BACKEND_CPU},
         {KEY_TRANSPORT, config->transport != TRANSPORT_AUTO &&

@@ -2,8 +2,7 @@
 // call.
 #include "halo/engine_private.h"
 
-// A graph starts and ends on the bulk lane alone.
-static void follow_bulk_lane(Engine *engine, StepMode mode) {
+void engine_follow_bulk(Engine *engine, StepMode mode) {
     if (overlaps(engine, mode))
         device_order(engine->device, LANE_BULK, LANE_BOUNDARY, engine->bulk_done);
 }
@@ -18,7 +17,7 @@ static void record_mode(Engine *engine, StepMode mode) {
         Recording *recording =
             &engine->recording[mode.schedule][mode.parts][engine->current][engine->slot];
         device->graph->begin(device);
-        follow_bulk_lane(engine, mode);
+        engine_follow_bulk(engine, mode); // a graph starts and ends on the bulk lane alone
         for (int64_t done = 0; done < engine->info.batch_steps; done += fuse)
             step_advance(engine, mode, fuse);
         *recording = (Recording){device->graph->end(device), engine->current, engine->slot};
@@ -47,7 +46,7 @@ static void replay(Engine *engine, StepMode mode) {
     if (!recording->graph)
         record_mode(engine, mode);
     engine->device->graph->launch(engine->device, recording->graph);
-    follow_bulk_lane(engine, mode);
+    engine_follow_bulk(engine, mode);
     engine->current = recording->current;
     engine->slot = recording->slot;
 }
@@ -65,7 +64,7 @@ static void advance_batch(Engine *engine, StepMode mode, int64_t steps) {
         step_advance(engine, mode, (int)smaller(steps, fuse));
 }
 
-void engine_advance_as(Engine *engine, StepMode mode, int64_t steps) {
+void engine_advance(Engine *engine, StepMode mode, int64_t steps) {
     const bool runs_ahead = !engine->transport->needs_host || mode.parts == PARTS_BULK;
     // A resident engine's batch would be too many launches for any other schedule.
     const bool foreign = engine->resident.tiles && mode.schedule != SCHEDULE_RESIDENT;
@@ -78,8 +77,4 @@ void engine_advance_as(Engine *engine, StepMode mode, int64_t steps) {
         if (runs_ahead)
             engine->device->record(engine->device, LANE_BULK, oldest);
     }
-}
-
-void engine_advance(Engine *engine, int64_t steps) {
-    engine_advance_as(engine, engine_mode(engine), steps);
 }

@@ -83,7 +83,7 @@ static void group_messages(Engine *engine, bool one_launch) {
 static int64_t batch_exchanges(const Engine *engine) {
     const EngineSettings *settings = &engine->info.options.settings;
     if (engine->device->options.backend == BACKEND_CPU || engine->info.needs_host ||
-        engine->info.options.epilogue)
+        engine->info.options.stepper)
         return 1;
     const int64_t cells = comm_max_count(&engine->info.comm, box_cells(engine->plan->box));
     const int64_t exchanges =
@@ -151,8 +151,8 @@ const EngineInfo *engine_info(const Engine *engine) {
     return &engine->info;
 }
 
-void *engine_array(const Engine *engine, int array, int age) {
-    return engine->info.options.level[engine->current ^ age][array];
+void *const *engine_arrays(const Engine *engine, int age) {
+    return engine->info.options.level[engine->current ^ age];
 }
 
 StepMode engine_mode(const Engine *engine) {

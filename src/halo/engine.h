@@ -8,7 +8,7 @@
 #include "halo/trace.h"
 
 typedef struct Engine Engine;
-typedef struct Epilogue Epilogue;
+typedef struct Stepper Stepper;
 
 // All that these point to must outlive the engine.
 typedef struct {
@@ -18,8 +18,8 @@ typedef struct {
     const HaloPlan *plan;
     Device *device;
     Kernels *kernels;
-    Epilogue *epilogue; // may be NULL
-    void *dot;          // for the sweeps of its steps; may be NULL
+    Stepper *stepper; // may be NULL
+    void *dot;        // for the sweeps of its steps; may be NULL
     // Each array's two time levels, which may be the same memory. With edge stores they are whole
     // allocations, which a neighbour can map.
     void *level[2][MAX_ARRAYS];
@@ -54,12 +54,10 @@ typedef struct {
     Trace *trace; // may be NULL; traced steps are not replayed from a graph
 } StepMode;
 
-// What follows each exchange in a step that has global reductions. Such a step needs the host, so
-// it has no graph.
-struct Epilogue {
-    // Works on the bulk lane, where the latest level is by now complete with its ghosts. Returns
-    // whether it queued anything.
-    bool (*run)(Epilogue *epilogue, StepMode mode, int steps);
+// A step with global reductions, of which the engine's is only a part. It needs the host, so it has
+// no graph. The engine never calls it: it is for those who time the whole step.
+struct Stepper {
+    int64_t (*advance)(Stepper *stepper, StepMode mode, int64_t steps); // returns how many it took
     int64_t period;     // steps between reductions; as the only part, they follow every exchange
     bool pipelined;     // a reduction is under way during the next step
     const char *advice; // a sentence, for when the reductions bound the step
@@ -83,12 +81,14 @@ void engine_use_graphs(Engine *engine, bool every_mode);
 
 // Not collective.
 const EngineInfo *engine_info(const Engine *engine);
-void *engine_array(const Engine *engine, int array, int age); // 0: the latest step; 1: the other
-StepMode engine_mode(const Engine *engine);                   // the whole step, as it was set up
+void *const *engine_arrays(const Engine *engine, int age); // 0: the latest step; 1: the other
+StepMode engine_mode(const Engine *engine);                // the whole step, as it was set up
 
 // Queues steps, never far ahead of the device. A multiple of `batch_steps` runs at full speed.
-void engine_advance(Engine *engine, int64_t steps);
-void engine_advance_as(Engine *engine, StepMode mode, int64_t steps);
+void engine_advance(Engine *engine, StepMode mode, int64_t steps);
+
+// Not collective. The next step's boundary kernel waits for what is now queued on the bulk lane.
+void engine_follow_bulk(Engine *engine, StepMode mode);
 
 // An exchange with no computing, on the boundary lane. engine_exchange_poll() never waits, and is
 // true once the host's part is done; engine_exchange_end() waits for that.
@@ -96,9 +96,9 @@ void engine_exchange_begin(Engine *engine);
 bool engine_exchange_poll(Engine *engine);
 void engine_exchange_end(Engine *engine);
 
-// Derives the edge stores and the ghosts from the owned cells, and waits for that.
-void engine_fill_ghosts(Engine *engine);
-void engine_fill_ghosts_of(Engine *engine, void *array); // in place of the first array
+// Derives the edge stores and the ghosts from the owned cells, and waits for that. Here and below,
+// `arrays` are laid out as the plan's, and NULL means those of the latest step.
+void engine_fill_ghosts(Engine *engine, void *const arrays[]);
 
 // Every rank sends one message in `direction`, and times the link that ends here. All trips begin
 // with an empty MPI message to the sender, who answers with another, with an empty message on the
@@ -129,9 +129,8 @@ double engine_start_timing(Engine *engine, Parts parts);
 // Not collective. Copies local cells, ghosts too, between one store and [z][y][x] host memory.
 // Variables are numbered through all arrays.
 typedef enum { TO_HOST, TO_DEVICE } Way;
-void engine_transfer(Engine *engine, Way way, int store, int variable, Box box, void *values);
-// The same for the main store of any memory that is laid out as the first array.
-void engine_transfer_of(Engine *engine, void *array, Way way, int variable, Box box, void *values);
+void engine_transfer(Engine *engine, void *const arrays[], Way way, int store, int variable,
+                     Box box, void *values);
 
 // Not collective. Queues a kernel that does next to nothing.
 void engine_queue_tiny_kernel(Engine *engine);
@@ -142,5 +141,4 @@ typedef struct {
 } GhostCheck;
 
 // Compares every ghost of the halo with its owner's cell, bit for bit.
-GhostCheck engine_check_ghosts(Engine *engine);
-GhostCheck engine_check_ghosts_of(Engine *engine, void *array); // in place of the first array
+GhostCheck engine_check_ghosts(Engine *engine, void *const arrays[]);

@@ -51,12 +51,13 @@ static inline Lane boundary_lane(const Engine *engine, StepMode mode) {
     return overlaps(engine, mode) ? LANE_BOUNDARY : LANE_BULK;
 }
 
-// exchange.c. All of these work on the latest time level.
+// exchange.c. An exchange starts out with the arrays of the latest time level.
 Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace);
 void exchange_pack(Engine *engine, const Exchange *exchange, bool compute_faces);
 void exchange_wait(Engine *engine, const Exchange *exchange); // for the host's part
 void exchange_and_unpack(Engine *engine, const Exchange *exchange);
-void exchange_local_ghosts(Engine *engine, Lane lane, Trace *trace, const Pieces *pieces);
+void exchange_local_ghosts(Engine *engine, const Exchange *exchange, Lane lane,
+                           const Pieces *pieces);
 
 // step.c. Queues 1 to `fuse` steps and their one exchange.
 void step_advance(Engine *engine, StepMode mode, int steps);

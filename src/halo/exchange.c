@@ -9,27 +9,28 @@ typedef struct {
 } Buffers;
 
 // `messages` may be NULL.
-static Buffers buffers_of(const Engine *engine, int level, void *const messages[DIRECTIONS]) {
+static Buffers buffers_of(const Engine *engine, void *const arrays[],
+                          void *const messages[DIRECTIONS]) {
     Buffers buffers = {0};
     if (messages)
         memcpy(&buffers.buffer[BUFFER_MESSAGE], messages, DIRECTIONS * sizeof *messages);
-    memcpy(&buffers.buffer[BUFFER_ARRAY], engine->info.options.level[level],
-           (size_t)engine->plan->arrays * sizeof(void *));
+    memcpy(&buffers.buffer[BUFFER_ARRAY], arrays, (size_t)engine->plan->arrays * sizeof(void *));
     return buffers;
 }
 
-static void fill(Engine *engine, Lane lane, Trace *trace, const Pieces *pieces,
+static void fill(Engine *engine, const Exchange *exchange, Lane lane, const Pieces *pieces,
                  void *const messages[DIRECTIONS]) {
     if (!pieces->count)
         return;
-    const Buffers buffers = buffers_of(engine, engine->current, messages);
-    trace_begin(trace, lane, PHASE_UNPACK);
+    const Buffers buffers = buffers_of(engine, exchange->arrays, messages);
+    trace_begin(exchange->trace, lane, PHASE_UNPACK);
     engine->device->move(engine->device, lane, pieces->piece, pieces->count, buffers.buffer);
-    trace_end(trace, lane, PHASE_UNPACK);
+    trace_end(exchange->trace, lane, PHASE_UNPACK);
 }
 
-void exchange_local_ghosts(Engine *engine, Lane lane, Trace *trace, const Pieces *pieces) {
-    fill(engine, lane, trace, pieces, NULL);
+void exchange_local_ghosts(Engine *engine, const Exchange *exchange, Lane lane,
+                           const Pieces *pieces) {
+    fill(engine, exchange, lane, pieces, NULL);
 }
 
 static const Copies *copies_of(const Engine *engine, const Exchange *exchange) {
@@ -38,7 +39,8 @@ static const Copies *copies_of(const Engine *engine, const Exchange *exchange) {
 
 Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace) {
     const Directions all = engine->plan->messages;
-    return (Exchange){lane, engine->slot, all, all, engine->packed, trace, .empty = false};
+    return (Exchange){
+        lane, engine->slot, all, all, engine->packed, trace, .arrays = engine_arrays(engine, 0)};
 }
 
 // With `compute_faces`, the messages are computed from the time level before the latest.
@@ -47,7 +49,8 @@ void exchange_pack(Engine *engine, const Exchange *exchange, bool compute_faces)
     Kernels *kernels = engine->info.options.kernels;
     Transport *transport = engine->transport;
     Buffers buffers =
-        buffers_of(engine, engine->current ^ compute_faces, transport->outbox[exchange->slot]);
+        buffers_of(engine, compute_faces ? engine_arrays(engine, 1) : exchange->arrays,
+                   transport->outbox[exchange->slot]);
     if (exchange->lands) { // every rank has taken as many steps, so `current` is theirs too
         memcpy(&buffers.buffer[BUFFER_NEIGHBOUR], transport->field[engine->current],
                sizeof *transport->field);
@@ -94,7 +97,7 @@ static void relay(Engine *engine, const Exchange *exchange, const Round *round) 
         messages[direction] = round->messages >> direction & 1
                                   ? transport->outbox[exchange->slot][direction]
                                   : transport->inbox[exchange->slot][direction];
-    fill(engine, exchange->lane, exchange->trace, &round->relay, messages);
+    fill(engine, exchange, exchange->lane, &round->relay, messages);
     for (int i = 0; transport->needs_host && i < engine->group_count; i++)
         if (engine->group[i].directions & round->messages)
             engine->device->record(engine->device, exchange->lane, engine->group[i].packed);
@@ -111,7 +114,7 @@ static void start_round(Engine *engine, Exchange *exchange, int number) {
 }
 
 static void unpack(Engine *engine, const Exchange *exchange) {
-    fill(engine, exchange->lane, exchange->trace, &copies_of(engine, exchange)->unpack,
+    fill(engine, exchange, exchange->lane, &copies_of(engine, exchange)->unpack,
          engine->transport->inbox[exchange->slot]);
     engine->slot = (exchange->slot + 1) % SLOTS;
 }
@@ -129,10 +132,10 @@ void exchange_and_unpack(Engine *engine, const Exchange *exchange) {
     unpack(engine, exchange);
 }
 
-void engine_exchange_begin(Engine *engine) {
-    engine->pending = exchange_of_all(engine, LANE_BOUNDARY, NULL);
+static void begin(Engine *engine, Exchange exchange) {
+    engine->pending = exchange;
     exchange_pack(engine, &engine->pending, false);
-    exchange_local_ghosts(engine, LANE_BOUNDARY, NULL, &engine->plan->local_ghosts);
+    exchange_local_ghosts(engine, &exchange, LANE_BOUNDARY, &engine->plan->local_ghosts);
     if (!engine->pending.sends)
         return;
     start_round(engine, &engine->pending, 0);
@@ -143,6 +146,10 @@ void engine_exchange_begin(Engine *engine) {
             exchange_wait(engine, &engine->pending);
             start_round(engine, &engine->pending, round);
         }
+}
+
+void engine_exchange_begin(Engine *engine) {
+    begin(engine, exchange_of_all(engine, LANE_BOUNDARY, NULL));
 }
 
 bool engine_exchange_poll(Engine *engine) {
@@ -165,17 +172,12 @@ void engine_exchange_end(Engine *engine) {
         engine_idle(engine, &since);
 }
 
-void engine_fill_ghosts(Engine *engine) {
-    fill(engine, LANE_BULK, NULL, &engine->plan->edge_copies, NULL);
+void engine_fill_ghosts(Engine *engine, void *const arrays[]) {
+    Exchange exchange = exchange_of_all(engine, LANE_BOUNDARY, NULL);
+    exchange.arrays = arrays ? arrays : exchange.arrays;
+    fill(engine, &exchange, LANE_BULK, &engine->plan->edge_copies, NULL);
     engine_drain(engine);
-    engine_exchange_begin(engine);
+    begin(engine, exchange);
     engine_exchange_end(engine);
     engine_drain(engine);
-}
-
-void engine_fill_ghosts_of(Engine *engine, void *array) {
-    void **first = &engine->info.options.level[engine->current][0], *own = *first;
-    *first = array;
-    engine_fill_ghosts(engine);
-    *first = own;
 }

@@ -12,6 +12,7 @@ typedef struct {
     int direction, axis, step;
     int owner, reader; // whose cells these ghosts copy, and whose ghosts copy this rank's cells
     char *expected, *held;
+    void *const *arrays;
 } Region;
 
 static Box layer_inside(const HaloPlan *plan, const Region *region, int step) {
@@ -25,13 +26,13 @@ static Box layer_inside(const HaloPlan *plan, const Region *region, int step) {
 static void fetch_expected(Engine *engine, Region *region, int variable) {
     const HaloPlan *plan = engine->plan;
     if (region->reader != NO_RANK)
-        engine_transfer(engine, TO_HOST, STORE_MAIN, variable,
+        engine_transfer(engine, region->arrays, TO_HOST, STORE_MAIN, variable,
                         layer_inside(plan, region, -region->step), region->held);
     comm_swap(&engine->info.comm, region->held, region->reader, region->expected, region->owner,
               (size_t)(box_cells(region->ghosts) * plan->layout->value_bytes),
               SWAP_TAG + region->direction);
     if (region->owner == NO_RANK)
-        engine_transfer(engine, TO_HOST, STORE_MAIN, variable,
+        engine_transfer(engine, region->arrays, TO_HOST, STORE_MAIN, variable,
                         layer_inside(plan, region, region->step), region->expected);
 }
 
@@ -52,7 +53,7 @@ static void compare_store(Engine *engine, const Region *region, int variable, in
     const Box box = box_intersect(region->ghosts, plan->layout->store[store].cells);
     if (!box_cells(box))
         return;
-    engine_transfer(engine, TO_HOST, store, variable, box, region->held);
+    engine_transfer(engine, region->arrays, TO_HOST, store, variable, box, region->held);
 
     View expected = view_packed(region->ghosts, false);
     uint64_t sign = 0;
@@ -94,7 +95,7 @@ static bool beyond_open_wall(const Engine *engine, int direction) {
     return beyond;
 }
 
-static void check_region(Engine *engine, int direction, GhostCheck *check) {
+static void check_region(Engine *engine, void *const arrays[], int direction, GhostCheck *check) {
     const HaloPlan *plan = engine->plan;
     // Taking x first leaves only owned columns to compare with, which the main store always has.
     const int axis = direction_first_axis(direction), step = direction_step(direction, axis);
@@ -107,7 +108,8 @@ static void check_region(Engine *engine, int direction, GhostCheck *check) {
                      across(engine, axis, step),
                      across(engine, axis, -step),
                      allocate((size_t)box_cells(ghosts), (size_t)plan->layout->value_bytes),
-                     allocate((size_t)box_cells(ghosts), (size_t)plan->layout->value_bytes)};
+                     allocate((size_t)box_cells(ghosts), (size_t)plan->layout->value_bytes),
+                     arrays};
     for (int variable = 0; variable < plan->variables; variable++) {
         fetch_expected(engine, &region, variable);
         if (beyond_open_wall(engine, direction))
@@ -120,23 +122,15 @@ static void check_region(Engine *engine, int direction, GhostCheck *check) {
     free(region.held);
 }
 
-GhostCheck engine_check_ghosts(Engine *engine) {
+GhostCheck engine_check_ghosts(Engine *engine, void *const arrays[]) {
     const Comm *comm = &engine->info.comm;
     GhostCheck check = {0};
     for (int direction = 0; direction < DIRECTIONS; direction++)
         if (domain_has_ghosts(&engine->plan->domain, direction))
-            check_region(engine, direction, &check);
+            check_region(engine, arrays, direction, &check);
     comm_broadcast(comm, comm_first(comm, check.wrong) % comm->ranks, check.first_wrong,
                    sizeof check.first_wrong);
     check.checked = comm_sum_count(comm, check.checked);
     check.wrong = comm_sum_count(comm, check.wrong);
-    return check;
-}
-
-GhostCheck engine_check_ghosts_of(Engine *engine, void *array) {
-    void **first = &engine->info.options.level[engine->current][0], *own = *first;
-    *first = array;
-    const GhostCheck check = engine_check_ghosts(engine);
-    *first = own;
     return check;
 }

@@ -56,7 +56,7 @@ static void complete_bulk(const Step *step) {
     for (int pass = 1; pass < step->passes->count; pass++)
         sweep(step, LANE_BULK, PHASE_BULK, step->passes->bulk, pass);
     if (step->mode.parts & PARTS_EXCHANGE)
-        exchange_local_ghosts(engine, LANE_BULK, step->mode.trace, ghosts);
+        exchange_local_ghosts(engine, &step->exchange, LANE_BULK, ghosts);
 }
 
 // Holds each of the two lanes until the other has done all that is queued on it.
@@ -77,24 +77,15 @@ static void join_lanes(const Step *step, LaunchFirst first) {
     }
 }
 
-static void run_epilogue(const Step *step, int steps) {
-    Epilogue *epilogue = step->engine->info.options.epilogue;
-    if (epilogue && epilogue->run(epilogue, step->mode, steps) &&
-        overlaps(step->engine, step->mode))
-        device_order(step->device, LANE_BULK, LANE_BOUNDARY, step->engine->bulk_done);
-}
-
 static Step begin_step(Engine *engine, StepMode mode, int steps) {
-    Step step = {engine,
-                 engine->device,
-                 mode,
-                 &engine->passes[steps],
-                 engine->current,
-                 exchange_of_all(engine, boundary_lane(engine, mode), mode.trace)};
+    Step step = {engine, engine->device, mode, &engine->passes[steps],
+                 .first_level = engine->current};
+    engine->current = (engine->current + step.passes->count) % 2;
+    step.exchange = exchange_of_all(engine, boundary_lane(engine, mode), mode.trace);
     step.exchange.lands = engine->transport->landing;
     if (!(mode.parts & PARTS_EXCHANGE))
         step.exchange.sends = step.exchange.receives = 0;
-    engine->current = (engine->current + step.passes->count) % 2;
+    trace_next_step(mode.trace);
     engine->device->annotate("step");
     return step;
 }
@@ -123,8 +114,5 @@ void step_advance(Engine *engine, StepMode mode, int steps) {
         exchange_and_unpack(engine, &step.exchange);
         join_lanes(&step, first);
     }
-    run_epilogue(&step, steps);
-
-    trace_next_step(mode.trace);
     engine->device->annotate(NULL);
 }

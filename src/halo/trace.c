@@ -79,7 +79,8 @@ void trace_start(Trace *trace) {
             trace->anchor_time = before + gap / 2;
         }
     }
-    trace->count = trace->step = 0;
+    trace->count = 0;
+    trace->step = -1;
 }
 
 static TimedSpan *add_span(Trace *trace, Phase phase, const char *lane, bool on_host) {

@@ -11,7 +11,7 @@ typedef enum {
     PHASE_COPY_IN,
     PHASE_UNPACK, // also relays between rounds, and the ghosts that need no message
     PHASE_BULK,
-    PHASE_VECTORS, // the epilogue's passes over whole arrays
+    PHASE_VECTORS, // a solver's passes over whole arrays
     PHASE_REDUCTION,
     PHASES
 } Phase;

@@ -1,11 +1,15 @@
 // Copies between the arrays and the host, through a small buffer on the device.
 #include "halo/engine_private.h"
 
-static void transfer(Engine *engine, void *array, const Layout *layout, Way way, int store,
-                     int variable, Box box, void *values) {
+void engine_transfer(Engine *engine, void *const arrays[], Way way, int store, int variable,
+                     Box box, void *values) {
     Device *device = engine->device;
+    const Layout *layout = engine->plan->layout;
+    arrays = arrays ? arrays : engine_arrays(engine, 0);
+    for (; variable >= layout->variables; layout++, arrays++)
+        variable -= layout->variables;
     const int64_t most_cells = (int64_t)engine->info.options.staging_bytes / layout->value_bytes;
-    void *buffers[BUFFERS] = {[BUFFER_STAGING] = engine->staging, [BUFFER_ARRAY] = array};
+    void *buffers[BUFFERS] = {[BUFFER_STAGING] = engine->staging, [BUFFER_ARRAY] = *arrays};
     View view = layout->store[store].view;
     view.origin += variable * view.variable_stride;
 
@@ -28,16 +32,4 @@ static void transfer(Engine *engine, void *array, const Layout *layout, Way way,
         host += bytes;
     }
     engine_drain(engine);
-}
-
-void engine_transfer(Engine *engine, Way way, int store, int variable, Box box, void *values) {
-    int array = 0;
-    for (; variable >= engine->plan->layout[array].variables; array++)
-        variable -= engine->plan->layout[array].variables;
-    transfer(engine, engine_array(engine, array, 0), &engine->plan->layout[array], way, store,
-             variable, box, values);
-}
-
-void engine_transfer_of(Engine *engine, void *array, Way way, int variable, Box box, void *values) {
-    transfer(engine, array, engine->plan->layout, way, STORE_MAIN, variable, box, values);
 }

@@ -93,15 +93,11 @@ void header_write(hid_t file, const Config *config, const Summary *summary, bool
     H5_CHECK(H5Tclose(problem_type));
 }
 
-#define PUT_NUMBER(name) h5_put(group, #name, H5T_NATIVE_DOUBLE, 0, &state->cg.name);
-#define GET_NUMBER(name) (void)h5_get(group, #name, H5T_NATIVE_DOUBLE, &state.cg.name);
-
 void header_write_state(hid_t file, const Config *config, const SavedState *state) {
     const hid_t group = h5_create_group(file, STATE_PATH);
     h5_put(group, "checksum", H5T_NATIVE_UINT64, 0, &state->checksum);
-    if (config_stepping(config) == ITERATIVE) {
-        FOR_EACH_CG_NUMBER(PUT_NUMBER)
-    }
+    for (size_t i = 0; config_traits(config)->converges && i < COUNT_OF(SAVED_NUMBERS); i++)
+        h5_put(group, SAVED_NUMBERS[i], H5T_NATIVE_DOUBLE, 0, &state->number[i]);
     H5_CHECK(H5Gclose(group));
 }
 
@@ -112,7 +108,8 @@ static SavedState read_state(hid_t file) {
     if (group < 0)
         return state;
     (void)h5_get(group, "checksum", H5T_NATIVE_UINT64, &state.checksum);
-    FOR_EACH_CG_NUMBER(GET_NUMBER)
+    for (size_t i = 0; i < COUNT_OF(SAVED_NUMBERS); i++)
+        (void)h5_get(group, SAVED_NUMBERS[i], H5T_NATIVE_DOUBLE, &state.number[i]);
     H5_CHECK(H5Gclose(group));
     return state;
 }

@@ -37,7 +37,7 @@ Header header_read(const char *path);
 
 // config_stored_fields(), and the other u that a solve sometimes has.
 static inline int fields_in_file(const Config *config, const SavedState *state) {
-    return config_stored_fields(config) + (state->cg.kept > 0);
+    return config_stored_fields(config) + saved_extra_fields(state);
 }
 
 static inline bool header_is_output(const Header *header) {

@@ -72,7 +72,7 @@ static herr_t find_object(hid_t file, const char *path, const H5L_info_t *link, 
 static void compare_names(const Succession *files, const Header *earlier, Prose *why) {
     const hid_t file = H5Fopen(files->earlier, H5F_ACC_RDONLY, H5P_DEFAULT);
     Walk walk = {H5_CHECK(H5Fopen(files->later, H5F_ACC_RDONLY, H5P_DEFAULT)),
-                 earlier->state.cg.kept > 0, .why = why};
+                 saved_extra_fields(&earlier->state), .why = why};
     herr_t result = find_object(file, ".", &(H5L_info_t){.type = H5L_TYPE_HARD}, &walk);
     if (!result)
         result = H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, find_object, &walk);
@@ -100,7 +100,8 @@ static Prose compare_on_rank_0(const Succession *files, const Header *earlier) {
     const Summary *summary = files->summary;
     const Prose differences = header_differences(earlier, files->config);
     const bool same_step = earlier->step == summary->step;
-    const bool solved = earlier->residual <= earlier->tolerance || earlier->state.cg.stalled;
+    const bool solved =
+        earlier->residual <= earlier->tolerance || saved_has_stalled(&earlier->state);
     Prose why = {0};
     if (!header_is_output(earlier))
         prose_add(&why, "%s", earlier->why_unusable);
@@ -171,8 +172,8 @@ static bool values_are_intact(const Succession *files, const Header *earlier) {
     }
     fields = (uint64_t)comm_sum_count(comm, (int64_t)fields);
     state = (uint64_t)comm_sum_count(comm, (int64_t)state);
-    if (config_stepping(config) == ITERATIVE)
-        state += cg_numbers_checksum(&earlier->state.cg);
+    if (config_traits(config)->converges)
+        state += saved_numbers_checksum(&earlier->state);
     return !comm_any(comm, !ok) && fields == earlier->checksum && state == earlier->state.checksum;
 }
 

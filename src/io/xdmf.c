@@ -81,7 +81,7 @@ static Frame initial_frame(const Config *config) {
     static Volume volume;
     char folder[PATH_MAX];
     if (config->initial != INITIAL_FILE || config->variables > 1 ||
-        config_stepping(config) == ITERATIVE || !realpath(config->initial_source.file, file) ||
+        config_traits(config)->converges || !realpath(config->initial_source.file, file) ||
         !realpath(path_folder(config->output).text, folder) || strchr(file, ':') ||
         strchr(config->initial_source.name, ':'))
         return (Frame){0};

@@ -9,32 +9,10 @@ static const double NEAR_FLOOR = 10;
 // The pipelined method looks at the true residual this often, once its own may have drifted.
 enum { DRIFT_PERIOD = 16 };
 
-static size_t vector_bytes(const Cg *cg) {
-    return layout_bytes(engine_info(cg->engine)->options.plan->layout);
-}
-
-static void copy_vector(const Cg *cg, void *to, const void *from) {
-    cg->kernels->device->copy(cg->kernels->device, LANE_BULK, to, from, vector_bytes(cg));
-}
-
 static void swap_kept(Cg *cg) {
-    void *u = cg->vector[VECTOR_U];
-    cg->vector[VECTOR_U] = cg->vector[VECTOR_KEPT];
-    cg->vector[VECTOR_KEPT] = u;
-}
-
-// Ghosts and all. The other time level is free between two iterations.
-static void multiply_into_old(const Cg *cg, void *vector) {
-    const Layout *layout = engine_info(cg->engine)->options.plan->layout;
-    const Sweep all = {layout, .steps = 1, .box_count = 1, .box = {box_of_size(layout->size)}};
-    engine_fill_ghosts_of(cg->engine, vector);
-    cg->kernels->step.sweep(&cg->kernels->step, LANE_BULK, &all, vector,
-                            engine_array(cg->engine, 0, 1));
-    engine_fill_ghosts_of(cg->engine, engine_array(cg->engine, 0, 1));
-}
-
-void cg_multiply_u(Cg *cg) {
-    multiply_into_old(cg, cg->vector[VECTOR_U]);
+    void **vector = cg->level->vector, *u = vector[VECTOR_U];
+    vector[VECTOR_U] = vector[VECTOR_KEPT];
+    vector[VECTOR_KEPT] = u;
 }
 
 // What rounding adds to f - A u as it is computed, so no smaller residual can be claimed.
@@ -88,9 +66,9 @@ static void keep_if_worse(Cg *cg, StepMode mode) {
         state->kept =
             residual_of(cg, state->last_rr, state->u_bound - state->alpha * state->p_bound);
         if (cg->method == METHOD_PIPELINED)
-            reduction_pass(cg->reduction, mode, PASS_STEP_BACK, state->alpha, 0);
+            level_pass(cg->level, mode, PASS_STEP_BACK, state->alpha, 0);
         else
-            copy_vector(cg, cg->vector[VECTOR_KEPT], cg->vector[VECTOR_U]);
+            level_copy(cg->level, VECTOR_KEPT, VECTOR_U);
     }
     state->lowest = fmin(state->lowest, residual);
 }
@@ -125,53 +103,48 @@ static bool begin_iteration(Cg *cg, double curvature, double beta) {
     return true;
 }
 
-// The step has given A p, and has summed p . A p on the way.
-static bool iterate(Epilogue *epilogue, StepMode mode, int steps) {
-    (void)steps;
-    Cg *cg = (Cg *)epilogue;
-    reduction_start(cg->reduction, mode);
-    if (!begin_iteration(cg, reduction_finish(cg->reduction, mode).sum[0], choose_beta(cg)))
-        return true;
+// Between two iterations NEW is the direction p.
+static void iterate(Cg *cg, StepMode mode) {
+    Level *level = cg->level;
+    level_apply(level, mode); // A p, which sums p . A p on the way
+    reduction_start(level->reduction, mode);
+    if (!begin_iteration(cg, reduction_finish(level->reduction, mode).sum[0], choose_beta(cg)))
+        return;
     const double alpha = cg->state.alpha;
-    cg->state.rr = reduction_run(cg->reduction, mode, PASS_RESIDUAL, alpha).sum[0];
+    cg->state.rr = level_reduce(level, mode, PASS_RESIDUAL, alpha).sum[0];
     keep_if_worse(cg, mode);
-    reduction_pass(cg->reduction, mode, PASS_DIRECTION, alpha, choose_beta(cg));
+    level_pass(level, mode, PASS_DIRECTION, alpha, choose_beta(cg));
+    engine_follow_bulk(level->engine, mode);
     cg->needs_refresh = cg->solving && seems_done(cg);
-    return true;
 }
 
 static void finish_reduction(Cg *cg, StepMode mode) {
-    if (!reduction_pending(cg->reduction))
+    if (!reduction_pending(cg->level->reduction))
         return;
-    const Reduced dots = reduction_finish(cg->reduction, mode);
+    const Reduced dots = reduction_finish(cg->level->reduction, mode);
     cg->state.rr = dots.sum[0];
     cg->state.wr = dots.sum[1];
     keep_if_worse(cg, mode);
 }
 
-// The step has given A w, while the last iteration's reduction was under way.
-static bool iterate_pipelined(Epilogue *epilogue, StepMode mode, int steps) {
-    (void)steps;
-    Cg *cg = (Cg *)epilogue;
+// Here NEW is w = A r.
+static void iterate_pipelined(Cg *cg, StepMode mode) {
     const CgState *state = &cg->state;
+    level_apply(cg->level, mode); // A w, while the last iteration's reduction is under way
     finish_reduction(cg, mode);
     const double beta = choose_beta(cg);
     const double curvature = state->wr - (beta > 0 ? beta * state->rr / state->alpha : 0);
     cg->needs_refresh = cg->solving && seems_done(cg);
     if (cg->needs_refresh || !begin_iteration(cg, curvature, beta))
-        return false;
-    reduction_pass(cg->reduction, mode, PASS_PIPELINE, state->alpha, beta);
-    reduction_start(cg->reduction, mode);
-    return true;
+        return;
+    level_pass(cg->level, mode, PASS_PIPELINE, state->alpha, beta);
+    reduction_start(cg->level->reduction, mode);
+    engine_follow_bulk(cg->level->engine, mode);
 }
 
-Cg cg_create(const Config *config) {
-    const bool pipelined = config->solver == METHOD_PIPELINED;
+Cg cg_create(const Config *config, Level *level) {
     const int64_t *grid = config->grid;
-    return (Cg){.epilogue = {pipelined ? iterate_pipelined : iterate, 1, pipelined,
-                             pipelined ? "Give each rank a larger box, whose stencil hides more."
-                                       : "Try solver=pipelined, which has one reduction a step in "
-                                         "place of two, and overlaps it with the stencil."},
+    return (Cg){.level = level,
                 .method = config->solver,
                 .checks_ghosts = config->verify,
                 // Several times what theory allows a solve, which grows with the longest axis.
@@ -181,8 +154,9 @@ Cg cg_create(const Config *config) {
                 .norm = config->shift + stencil_norm(config->stencil)};
 }
 
-void cg_settle(Cg *cg) {
-    finish_reduction(cg, engine_mode(cg->engine));
+// Brings `state` up to date with a reduction that is still under way.
+static void settle(Cg *cg) {
+    finish_reduction(cg, engine_mode(cg->level->engine));
 }
 
 static double relative(const Cg *cg, double norm) {
@@ -205,17 +179,17 @@ typedef struct {
 
 // Leaves A u in the other time level.
 static Truth measure(Cg *cg) {
-    cg_multiply_u(cg);
-    const Reduced norms = reduction_of(cg->reduction, PASS_TRUE_RESIDUAL);
+    level_multiply(cg->level, VECTOR_U);
+    const Reduced norms = level_sums(cg->level, PASS_TRUE_RESIDUAL);
     return (Truth){norms.sum[0], sqrt(norms.sum[1])};
 }
 
 static double norm_of_u(const Cg *cg) {
-    return sqrt(reduction_of(cg->reduction, PASS_NORM).sum[0]);
+    return sqrt(level_sums(cg->level, PASS_NORM).sum[0]);
 }
 
 static Truth measure_drift(Cg *cg) {
-    cg_settle(cg);
+    settle(cg);
     const Truth truth = measure(cg);
     const Drift drift = {relative(cg, truth.gap),
                          relative(cg, cg->state.r_gap + residual_rounding(cg))};
@@ -229,7 +203,7 @@ static Truth measure_drift(Cg *cg) {
 // until r is computed afresh.
 static void check_ghosts(Cg *cg) {
     if (cg->checks_ghosts && !cg->ghosts.wrong)
-        cg->ghosts = engine_check_ghosts_of(cg->engine, cg->vector[VECTOR_R]);
+        cg->ghosts = engine_check_ghosts(cg->level->engine, &cg->level->vector[VECTOR_R]);
 }
 
 double cg_true_residual(Cg *cg) {
@@ -258,12 +232,12 @@ static void decide_if_finished(Cg *cg) {
 static void take_true_residual(Cg *cg) {
     cg->state.r_gap = residual_rounding(cg);
     cg->state.w_gap = 8 * cg->epsilon * cg->norm * sqrt(cg->state.rr);
-    reduction_pass(cg->reduction, engine_mode(cg->engine), PASS_REFRESH, 0, 0);
+    level_pass(cg->level, engine_mode(cg->level->engine), PASS_REFRESH, 0, 0);
     if (cg->method == METHOD_PIPELINED) {
-        multiply_into_old(cg, cg->vector[VECTOR_R]);
-        cg->state.wr = reduction_of(cg->reduction, PASS_PIPELINE_START).sum[1];
+        level_multiply(cg->level, VECTOR_R);
+        cg->state.wr = level_sums(cg->level, PASS_PIPELINE_START).sum[1];
     }
-    engine_drain(cg->engine);
+    engine_drain(cg->level->engine);
     cg->needs_refresh = false;
     decide_if_finished(cg);
 }
@@ -307,20 +281,17 @@ static void refresh_if_needed(Cg *cg) {
 }
 
 void cg_start(Cg *cg, bool solving) {
-    Device *device = cg->kernels->device;
-    cg_settle(cg);
-    engine_drain(cg->engine);
-    for (int vector = 0; vector < VECTORS; vector++)
-        if (cg->vector[vector])
-            device->set_bytes(device, cg->vector[vector], 0, vector_bytes(cg));
-    device->set_bytes(device, engine_array(cg->engine, 0, 1), 0, vector_bytes(cg)); // A u
-    copy_vector(cg, cg->vector[VECTOR_F], engine_array(cg->engine, 0, 0));
+    settle(cg);
+    level_copy(cg->level, VECTOR_F, VECTOR_NEW);
+    for (int vector = 0; vector < VECTORS; vector++) // u, and so A u in OLD, starts as 0
+        if (cg->level->vector[vector] && vector != VECTOR_F)
+            level_set_bytes(cg->level, vector, 0);
     cg->solving = solving;
     cg->iterations = 0;
     cg->hopeless = cg->out_of_reach = false;
     cg->worst = (Drift){0};
     cg->ghosts = (GhostCheck){0};
-    cg->ff = reduction_of(cg->reduction, PASS_TRUE_RESIDUAL).sum[0];
+    cg->ff = level_sums(cg->level, PASS_TRUE_RESIDUAL).sum[0];
     cg->state = (CgState){.rr = cg->ff, .best_rr = INFINITY, .lowest = sqrt(cg->ff)};
     take_true_residual(cg);
 }
@@ -340,11 +311,12 @@ void cg_resume(Cg *cg, int64_t iterations) {
     decide_if_finished(cg);
 }
 
-int64_t cg_advance(Cg *cg, int64_t iterations) {
+int64_t cg_advance(Cg *cg, StepMode mode, int64_t iterations) {
     const int64_t before = cg->iterations;
     while (cg->iterations - before < iterations && !cg->finished) {
-        engine_advance(cg->engine, 1);
-        refresh_if_needed(cg);
+        (cg->method == METHOD_PIPELINED ? iterate_pipelined : iterate)(cg, mode);
+        if (cg->solving)
+            refresh_if_needed(cg);
     }
     return cg->iterations - before;
 }

@@ -1,10 +1,8 @@
-// Conjugate gradients. The engine's step gives A times a vector, with its ghosts; an iteration is
-// that step and an epilogue. All is collective.
+// Conjugate gradients on a level, plain or pipelined. All is collective.
 #pragma once
 
-#include "config/config.h"
-#include "physics/cg_state.h"
-#include "solve/reduction.h"
+#include "physics/saved_state.h"
+#include "solve/level.h"
 
 // How far the updated residual was from the true one, and how far rounding can have taken it. Both
 // are relative to the norm of f.
@@ -13,12 +11,7 @@ typedef struct {
 } Drift;
 
 typedef struct {
-    Epilogue epilogue;
-    Engine *engine; // these four are the solver's, which sets them
-    Reduction *reduction;
-    ProblemKernels *kernels;
-    void **vector;
-
+    Level *level;
     Method method;
     double tolerance, epsilon, norm; // the last is A's
     bool solving;                    // or else its steps are only for timing, and never end
@@ -35,7 +28,7 @@ typedef struct {
     GhostCheck ghosts; // of r; the first check that failed
 } Cg;
 
-Cg cg_create(const Config *config);
+Cg cg_create(const Config *config, Level *level);
 
 // The latest time level holds f, with its ghosts. Starts from u = 0.
 void cg_start(Cg *cg, bool solving);
@@ -47,13 +40,7 @@ void cg_restore(Cg *cg, const CgState *state);
 void cg_resume(Cg *cg, int64_t iterations);
 
 // Returns how many it took: fewer only if the solver has finished.
-int64_t cg_advance(Cg *cg, int64_t iterations);
-
-// Brings `state` up to date with a reduction that is still under way.
-void cg_settle(Cg *cg);
-
-// Puts A u in the time level that is not the latest.
-void cg_multiply_u(Cg *cg);
+int64_t cg_advance(Cg *cg, StepMode mode, int64_t iterations);
 
 double cg_own_residual(const Cg *cg); // relative, as the iteration has it; not collective
 

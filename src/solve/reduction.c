@@ -9,10 +9,7 @@ struct Reduction {
     Watcher watcher;
     Engine *engine;
     Device *device;
-    ProblemKernels *kernels;
-    void *const *vectors;
-    VectorJob job;
-    Sums *on_host;
+    Sums *sums, *on_host;
     Event *copied;
 
     Comm comm; // its own, since other collectives begin while one of these is under way
@@ -44,8 +41,7 @@ static void poll_reduction(Watcher *watcher, double now, double waited) {
         reduction->ended_at = now + reduction->emulated_seconds;
 }
 
-Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, void *const vectors[VECTORS],
-                            Sums sums[2]) {
+Reduction *reduction_create(Engine *engine, Sums sums[2], Error *error) {
     const EngineInfo *info = engine_info(engine);
     Device *device = info->options.device;
     // A tree of ranks takes this many messages, one after another.
@@ -55,11 +51,7 @@ Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, void *const
         (Reduction){.watcher.turn = poll_reduction,
                     .engine = engine,
                     .device = device,
-                    .kernels = kernels,
-                    .vectors = vectors,
-                    .job = {.stencil = kernels->problem.scheme.stencil,
-                            .layout = *info->options.plan->layout,
-                            .sums = sums},
+                    .sums = sums,
                     .copied = device->event_create(device, false),
                     .comm = comm_duplicate(info->comm.mpi),
                     .request = MPI_REQUEST_NULL,
@@ -69,7 +61,9 @@ Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, void *const
     MPI_CHECK(MPI_Type_commit(&reduction->type));
     MPI_CHECK(MPI_Op_create(add_totals, true, &reduction->operation));
     wait_add_watcher(&reduction->watcher);
-    if (!comm_any(&reduction->comm, !reduction->on_host))
+    const bool ok =
+        reduction->on_host || error_set(error, STATUS_FAILURE, "the device is out of memory");
+    if (comm_agree(&reduction->comm, ok, error))
         return reduction;
     reduction_free(reduction);
     return NULL;
@@ -90,26 +84,9 @@ void reduction_free(Reduction *reduction) {
     free(reduction);
 }
 
-void reduction_pass(Reduction *reduction, StepMode mode, VectorPass pass, double alpha,
-                    double beta) {
-    if (!(mode.parts & PARTS_BULK))
-        return;
-    VectorJob *job = &reduction->job;
-    job->pass = pass;
-    job->alpha = alpha;
-    job->beta = beta;
-    job->weights = reduction->kernels->weights;
-    memcpy((void *)job->vector, (const void *)reduction->vectors, sizeof job->vector);
-    job->vector[VECTOR_NEW] = engine_array(reduction->engine, 0, 0);
-    job->vector[VECTOR_OLD] = engine_array(reduction->engine, 0, 1);
-    trace_begin(mode.trace, LANE_BULK, PHASE_VECTORS);
-    reduction->kernels->vectors(reduction->kernels, job);
-    trace_end(mode.trace, LANE_BULK, PHASE_VECTORS);
-}
-
 static void take_sums(Reduction *reduction) {
     Device *device = reduction->device;
-    Sums *sums = reduction->job.sums;
+    Sums *sums = reduction->sums;
     device->copy(device, LANE_BULK, reduction->on_host, &sums[0], sizeof *sums);
     device->copy(device, LANE_BULK, &sums[0], &sums[1], sizeof *sums);
     device->record(device, LANE_BULK, reduction->copied);
@@ -148,14 +125,4 @@ Reduced reduction_finish(Reduction *reduction, StepMode mode) {
     reduction->pending = false;
     const Total *total = reduction->total;
     return (Reduced){{total_value(&total[0]), total_value(&total[1])}, total[0].largest};
-}
-
-Reduced reduction_run(Reduction *reduction, StepMode mode, VectorPass pass, double alpha) {
-    reduction_pass(reduction, mode, pass, alpha, 0);
-    reduction_start(reduction, mode);
-    return reduction_finish(reduction, mode);
-}
-
-Reduced reduction_of(Reduction *reduction, VectorPass pass) {
-    return reduction_run(reduction, engine_mode(reduction->engine), pass, 0);
 }

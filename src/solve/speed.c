@@ -1,7 +1,8 @@
-// Turns `speed` into the weights of a second-order equation.
+#include "solve/speed.h"
+
 #include "io/input.h"
 #include "physics/initial.h"
-#include "solve/solver.h"
+#include "solve/field.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -11,17 +12,15 @@
 enum { ROW_MARGIN = 4 * LAYOUT_SLACK };
 
 Box speed_probe(const Solver *solver, int number) {
-    Box cell = solver->plan->box;
+    Box cell = solver->level.plan->box;
     for (int axis = 0; axis < AXES; axis++) {
-        cell.low[axis] += (box_size(solver->plan->box, axis) - 1) * number / (PROBES - 1);
+        cell.low[axis] += (box_size(solver->level.plan->box, axis) - 1) * number / (PROBES - 1);
         cell.high[axis] = cell.low[axis] + 1;
     }
     return cell;
 }
 
 size_t speed_bytes(const Config *config, const Layout *layout) {
-    if (config_stepping(config) != SECOND_ORDER)
-        return 0;
     return config->speed == SPEED_UNIFORM
                ? (size_t)((layout->size[AXIS_X] + 2L * ROW_MARGIN) * layout->value_bytes)
                : layout_bytes(layout) / (size_t)layout->variables;
@@ -43,22 +42,23 @@ static void weigh(const Config *config, void *speeds, int64_t count, double fast
 
 static void load_uniform(Solver *solver, const Config *config) {
     const size_t value_bytes = precision_bytes(config->precision),
-                 bytes = speed_bytes(config, solver->plan->layout);
+                 bytes = speed_bytes(config, solver->level.plan->layout);
     const double one = 1;
     const float one_single = 1;
     char *row = allocate(bytes, 1);
     for (size_t at = 0; at < bytes; at += value_bytes)
         memcpy(row + at, value_bytes == sizeof one ? (const void *)&one : &one_single, value_bytes);
     weigh(config, row, (int64_t)(bytes / value_bytes), 1);
-    solver->device->copy(solver->device, LANE_BULK, solver->weights, row, bytes);
+    solver->level.device->copy(solver->level.device, LANE_BULK, solver->weights, row, bytes);
     engine_drain(solver->engine);
     free(row);
-    solver->kernels->weights = (Weights){(char *)solver->weights + ROW_MARGIN * value_bytes, 0, 0};
+    solver->level.kernels->weights =
+        (Weights){(char *)solver->weights + ROW_MARGIN * value_bytes, 0, 0};
 }
 
 // The field's first variable holds the speeds. They pass through it to get their ghosts.
 static void weigh_field(Solver *solver, const Config *config, const FieldAccess *field) {
-    const Layout *layout = solver->plan->layout;
+    const Layout *layout = solver->level.plan->layout;
     const double fastest = field_stats_all(solver).difference;
     for (int probe = 0; probe < PROBES; probe++)
         solver->probed_speed[probe] = field_cell(solver, speed_probe(solver, probe)) / fastest;
@@ -72,35 +72,46 @@ static void weigh_field(Solver *solver, const Config *config, const FieldAccess 
     }
     free(values);
     field_complete(solver);
-    solver->device->copy(solver->device, LANE_BULK, solver->weights,
-                         engine_array(solver->engine, 0, 0), speed_bytes(config, layout));
+    solver->level.device->copy(solver->level.device, LANE_BULK, solver->weights,
+                               level_vector(&solver->level, VECTOR_NEW),
+                               speed_bytes(config, layout));
     engine_drain(solver->engine);
 }
 
-void speed_prepare(Solver *solver, const Config *config) {
-    const Layout *layout = solver->plan->layout;
+static bool create_weights(Solver *solver, const Config *config, Error *error) {
+    const Layout *layout = solver->level.plan->layout;
     const View *view = &layout->store[STORE_MAIN].view;
-    if (!solver->weights)
-        return;
+    solver->weights = solver->level.device->allocate(solver->level.device, MEMORY_DEVICE,
+                                                     speed_bytes(config, layout));
+    if (!comm_agree(solver->comm,
+                    solver->weights ||
+                        error_set(error, STATUS_FAILURE, "the device is out of memory"),
+                    error))
+        return false;
     if (config->speed == SPEED_UNIFORM)
         load_uniform(solver, config);
     else
-        solver->kernels->weights =
+        solver->level.kernels->weights =
             (Weights){(char *)solver->weights + view->origin * layout->value_bytes,
                       view->stride[AXIS_Y], view->stride[AXIS_Z]};
+    return true;
 }
 
-bool speed_load(Solver *solver, const Config *config, Error *error) {
+bool speed_load(Solver *solver, const Config *config, bool connected, Error *error) {
+    if (!connected)
+        return create_weights(solver, config, error);
+    if (config->speed == SPEED_UNIFORM)
+        return true;
     const FieldAccess field = field_access(solver);
     if (config->speed == SPEED_FILE) {
         if (!speed_file_load(config, &field, error))
             return false;
     } else {
-        Formula layers = initial_layers(&solver->kernels->problem, field.owned);
+        Formula layers = initial_layers(&solver->level.kernels->problem, field.owned);
         engine_drain(solver->engine);
         for (; layers.variable < config->variables; layers.variable++)
-            solver->kernels->fill(solver->kernels, solver->plan->layout,
-                                  engine_array(solver->engine, 0, 0), &layers);
+            solver->level.kernels->fill(solver->level.kernels, solver->level.plan->layout,
+                                        level_vector(&solver->level, VECTOR_NEW), &layers);
         initial_formula_free(&layers);
     }
     weigh_field(solver, config, &field);

@@ -9,10 +9,6 @@
 // next values are known. Overwrites the field.
 bool verify_exchange(Solver *solver, Results *results, Permit *permit);
 
-// Notes what the checks need to know of the field at step 0.
-void verify_note_start(Solver *solver);
-
-// The field as it stands at summary.step: every ghost, and what is known of the solution.
-// For an iterative solver, call cg_true_residual() first.
+// The field as it stands at summary.step: every ghost, and what is known of the solution. Call
+// solver_summarise() first.
 bool verify_field(Solver *solver, Results *results);
-bool verify_answer(Solver *solver, Results *results); // its second half

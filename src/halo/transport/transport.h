@@ -23,6 +23,7 @@ typedef struct {
     bool empty; // a direct transport only signals, so that its latency can be timed
     int round;  // of the plan
     bool lands; // in the neighbours' ghosts, wherever the transport can
+    void *const *arrays;
 } Exchange;
 
 typedef enum { EXCHANGE_WAITING, EXCHANGE_MOVING, EXCHANGE_DONE } ExchangeState;

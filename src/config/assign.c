@@ -78,9 +78,9 @@ static bool store(Config *config, Key key, const char *value, int origin, Error 
     }
     // These defaults follow other keys.
     if (!config_is_set(config, KEY_STEPS))
-        config->steps = config_stepping(config) == ITERATIVE ? MAX_STEPS : 100;
+        config->steps = config_traits(config)->converges ? MAX_STEPS : 100;
     if (!config_is_set(config, KEY_INITIAL))
-        config->initial = config_stepping(config) == ITERATIVE ? INITIAL_RANDOM : INITIAL_MODES;
+        config->initial = config_traits(config)->converges ? INITIAL_RANDOM : INITIAL_MODES;
     if (!config_is_set(config, KEY_TOLERANCE))
         config->tolerance = config->precision == PRECISION_SINGLE ? 1e-5 : 1e-10;
     return true;

@@ -1,0 +1,114 @@
+#include "solve/explicit.h"
+
+#include "physics/initial.h"
+
+Place explicit_place(const Solver *solver, int field) {
+    const int variables = solver->level.plan->layout->variables;
+    return (Place){field < variables ? VECTOR_NEW : VECTOR_OLD, field % variables};
+}
+
+// Cells of equal value round alike, and small ones hardly count. So a pattern that repeats, or a
+// point source, has only a few independent errors. Double precision can afford to assume one.
+static double count_distinct(Solver *solver) {
+    enum { SKETCHES = 4 };
+    const Problem *problem = &solver->level.kernels->problem;
+    if (problem->precision == PRECISION_DOUBLE)
+        return 1;
+    const double squares = level_sums(&solver->level, PASS_MOMENTS).sum[1];
+    const double values = (double)box_cells(box_of_size(problem->domain.grid)) *
+                          solver->level.plan->layout->variables;
+    double alike = 0; // the chance that two cells, drawn by their squares, have one magnitude
+    for (int seed = 0; seed < SKETCHES; seed++) {
+        const Reduced sketch =
+            level_reduce(&solver->level, engine_mode(solver->engine), PASS_SKETCH, seed);
+        for (int n = 0; n < MAX_SUMS; n++)
+            alike += 3 * pow(sketch.sum[n] / squares, 2) / (MAX_SUMS * SKETCHES);
+    }
+    return fmax(1, fmin(values, 1 / alike));
+}
+
+void explicit_start(Solver *solver, const Config *config, VectorPass sums) {
+    field_complete(solver);
+    explicit_resume(solver, 0);
+    if (config && config->verify) {
+        solver->first_sums = level_sums(&solver->level, sums);
+        solver->distinct_values = count_distinct(solver);
+    }
+}
+
+void explicit_resume(Solver *solver, int64_t step) {
+    solver->step = step;
+    solver->maximum = NAN;
+}
+
+// With `reduce_every`, a global maximum follows some exchanges, and the next step waits for it, as
+// it does for a CFL condition.
+int64_t explicit_advance(Stepper *stepper, StepMode mode, int64_t steps) {
+    Solver *solver = (Solver *)stepper;
+    const int64_t most =
+        stepper->period ? engine_info(solver->engine)->options.settings.fuse : steps;
+    for (int64_t left = steps; left > 0; left -= most) {
+        const int64_t taken = smaller(left, most);
+        engine_advance(solver->engine, mode, taken);
+        solver->step += taken;
+        if (stepper->period &&
+            (solver->step % stepper->period < taken || mode.parts == PARTS_REDUCTIONS)) {
+            solver->maximum = level_reduce(&solver->level, mode, PASS_LARGEST, 0).largest;
+            engine_follow_bulk(solver->engine, mode);
+        }
+    }
+    return steps;
+}
+
+Miss explicit_try_operator(Solver *solver) {
+    const int steps = engine_info(solver->engine)->options.settings.fuse;
+    field_fill(solver, INITIAL_MODES);
+    solver->kind->start(solver, NULL, NULL);
+    explicit_advance(&solver->stepper, engine_mode(solver->engine), steps);
+    return field_against_modes(solver, VECTOR_NEW, steps);
+}
+
+static bool check_closed_form(Solver *solver, Results *results, double share) {
+    const Problem *problem = &solver->level.kernels->problem;
+    Summary *summary = &results->summary;
+    double worst = -1, signal = 0; // over each variable's tolerance
+    for (int variable = 0; variable < solver->level.plan->layout->variables; variable++) {
+        Formula exact = initial_formula(problem, INITIAL_MODES, solver->level.plan->box, variable);
+        const double tolerance = share * initial_modes_advance(&exact, problem, summary->step);
+        const double error = field_stats(solver, VECTOR_NEW, &exact).difference;
+        if (error / tolerance > worst) {
+            worst = error / tolerance;
+            summary->closed_form_error = error;
+            summary->closed_form_tolerance = tolerance;
+        }
+        signal = fmax(signal, initial_largest_term(&exact, solver->level.plan->box) / tolerance);
+        initial_formula_free(&exact);
+    }
+    const double tolerance = summary->closed_form_tolerance;
+    return check_answer(results, "closed form: largest error",
+                        (Miss){summary->closed_form_error, tolerance},
+                        comm_max(solver->comm, signal) * tolerance, 1);
+}
+
+bool explicit_check_field(Solver *solver, Results *results, double share, double most) {
+    const Problem *problem = &solver->level.kernels->problem;
+    const bool closed_form = problem->initial == INITIAL_MODES && problem->speed == SPEED_UNIFORM &&
+                             EQUATIONS[problem->scheme.equation].mode;
+    return closed_form ? check_closed_form(solver, results, share)
+                       : check_bounded(solver, results, most);
+}
+
+bool explicit_check_maximum(Solver *solver, Results *results) {
+    if (isnan(solver->maximum) || solver->step % solver->stepper.period)
+        return true;
+    const bool same = solver->maximum == field_stats_all(solver).difference;
+    return results_add_check(results, same, true,
+                             text_format("the last reduction %s the field's largest magnitude",
+                                         same ? "gave" : "did not give"));
+}
+
+bool explicit_is_measurable(const Solver *solver, double tolerance) {
+    const double least =
+        solver->level.kernels->problem.precision == PRECISION_DOUBLE ? 1e-100 : 1e-25;
+    return tolerance < INFINITY && solver->first_largest >= least;
+}

@@ -1,0 +1,23 @@
+// Puts values into a solver's fields and takes them out. These wait for idle lanes first.
+#pragma once
+
+#include "io/field_access.h"
+#include "solve/kind.h"
+
+// Sets the owned cells of every variable. All else becomes NaN, as do those with INITIAL_FILE, so
+// that a cell that is read before it is written cannot go unseen.
+void field_fill(Solver *solver, Initial initial);
+
+// After the owned cells are set, field_complete() derives everything else.
+FieldAccess field_access(Solver *solver);
+void field_complete(Solver *solver);
+
+// Not collective. One global cell of the first variable.
+double field_cell(Solver *solver, Box cell);
+
+// Over all ranks: one variable of a vector against a formula, and all of u against zero.
+FieldStats field_stats(Solver *solver, int vector, const Formula *formula);
+FieldStats field_stats_all(Solver *solver);
+
+// A vector's first variable against the closed form of `modes` after those steps.
+Miss field_against_modes(Solver *solver, int vector, int64_t steps);

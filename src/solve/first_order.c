@@ -1,0 +1,54 @@
+// The kind whose update gives the next u.
+#include "solve/explicit.h"
+
+// Of the largest magnitude. A stable step overshoots, but only by a small factor.
+static const double MOST_GROWTH = 100;
+
+static bool start(Solver *solver, const Config *config, Error *error) {
+    (void)error;
+    explicit_start(solver, config, PASS_MOMENTS);
+    return true;
+}
+
+static bool conserves_total(const Problem *problem) {
+    bool conserves = EQUATIONS[problem->scheme.equation].conserves;
+    for (int axis = 0; axis < AXES; axis++)
+        conserves &= problem->domain.boundary[axis] != BOUNDARY_DIRICHLET;
+    return conserves;
+}
+
+// At worst, each step's rounding moves the total by a few epsilons of the sum of the magnitudes.
+static bool check_total(Solver *solver, const Problem *problem, Results *results) {
+    const Reduced first = solver->first_sums, now = level_sums(&solver->level, PASS_MOMENTS);
+    const double steps = (double)results->summary.step,
+                 epsilon = precision_epsilon(problem->precision);
+    const double values = (double)box_cells(box_of_size(problem->domain.grid)) *
+                          solver->level.plan->layout->variables;
+    const double squares = fmin(now.sum[1], first.sum[1]), size = sqrt(values * first.sum[1]);
+    // The field changes as fast as its norm has fallen, but only its departure from the mean does.
+    const double uneven = sqrt(fmax(0, 1 - pow(now.sum[0], 2) / values / squares));
+    const double change = uneven * log(first.sum[1] / squares) / 2 / steps;
+    const double adds_up = size * share_by_chance(steps * solver->distinct_values) +
+                           sqrt(values * squares) * share_in_step(epsilon, change);
+    const Miss miss = {fabs(now.sum[0] - first.sum[0]),
+                       4 * epsilon * steps * adds_up + 4 * DBL_EPSILON * values * first.largest};
+    if (!explicit_is_measurable(solver, miss.tolerance))
+        return check_answer(results, "total", (Miss){0}, 0, 1);
+    return check_answer(results, "total: moved by", miss,
+                        fmax(fabs(first.sum[0]), sqrt(first.sum[1])), 1);
+}
+
+// Diffusion damps its errors, so for the closed form the worst case is close enough.
+static bool check(Solver *solver, Results *results) {
+    const Problem *problem = &solver->level.kernels->problem;
+    bool right = explicit_check_field(solver, results, 1, MOST_GROWTH * solver->first_largest);
+    right &= !conserves_total(problem) || check_total(solver, problem, results);
+    return explicit_check_maximum(solver, results) && right;
+}
+
+const Kind FIRST_ORDER_KIND = {.place = explicit_place,
+                               .start = start,
+                               .resume = explicit_resume,
+                               .advance = explicit_advance,
+                               .try_operator = explicit_try_operator,
+                               .check = check};

@@ -1,0 +1,70 @@
+// The kind whose steps solve F(u) = f, by the conjugate gradients of cg.c.
+#include "solve/checks.h"
+
+static int vectors(const Config *config) {
+    return ((1 << config_stored_fields(config)) - 1) | WITH_F | WITH_KEPT;
+}
+
+// The first is the answer, and one after the last is the other u.
+static Place place(const Solver *solver, int field) {
+    if (field != VECTOR_U && field != solver->stored_fields)
+        return (Place){field, 0};
+    const bool kept = (field == VECTOR_U) == (solver->cg.state.kept_answers > 0);
+    return (Place){kept ? VECTOR_KEPT : VECTOR_U, 0};
+}
+
+// Dot products square the values, and the solution can be far larger than f.
+static bool check_scale(const Config *config, double largest, Error *error) {
+    const double most = config->precision == PRECISION_DOUBLE ? 1e100 : 1e20;
+    return largest == 0 || (largest <= most && largest >= 1 / most) ||
+           config_refuse(config, KEY_INITIAL, error,
+                         "its largest magnitude is %.3g, and in this precision the solver needs "
+                         "one from %g to %g; use another unit",
+                         largest, 1 / most, most);
+}
+
+static bool start(Solver *solver, const Config *config, Error *error) {
+    if (config && !check_scale(config, solver->first_largest, error))
+        return false;
+    level_copy(&solver->level, VECTOR_NEW, VECTOR_U);
+    field_complete(solver);
+    cg_start(&solver->cg, config != NULL);
+    return true;
+}
+
+static void resume(Solver *solver, int64_t step) {
+    for (int vector = 0; vector < solver->stored_fields; vector++)
+        level_exchange(&solver->level, vector);
+    cg_resume(&solver->cg, step);
+}
+
+static int64_t advance(Stepper *stepper, StepMode mode, int64_t steps) {
+    return cg_advance(&((Solver *)stepper)->cg, mode, steps);
+}
+
+static Miss try_operator(Solver *solver) {
+    field_fill(solver, INITIAL_MODES);
+    engine_barrier(solver->engine);
+    level_multiply(&solver->level, VECTOR_U);
+    return field_against_modes(solver, VECTOR_OLD, 1);
+}
+
+// A residual that meets the tolerance has been looked at, whatever the solver's own was.
+static bool check(Solver *solver, Results *results) {
+    const Cg *cg = &solver->cg;
+    bool right =
+        !cg->ghosts.wrong || check_ghosts(results, &cg->ghosts, "of the solver's residual");
+    right &= check_bounded(solver, results, INFINITY);
+    results->summary.answer_checked = results->summary.converged == ANSWER_YES;
+    return check_answer(results, "true residual: off the solver's own by",
+                        (Miss){cg->worst.gap, cg->worst.allowed}, 1, 1) &&
+           right;
+}
+
+const Kind ITERATIVE_KIND = {.vectors = vectors,
+                             .place = place,
+                             .start = start,
+                             .resume = resume,
+                             .advance = advance,
+                             .try_operator = try_operator,
+                             .check = check};

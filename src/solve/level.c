@@ -1,0 +1,124 @@
+#include "solve/level.h"
+
+#include <stdlib.h>
+
+static bool allocate_vectors(Level *level, int vectors, Error *error) {
+    Device *device = level->device;
+    const size_t bytes = layout_bytes(level->plan->layout);
+    bool ok = (level->sums = device->allocate(device, MEMORY_DEVICE, 2 * sizeof(Sums)));
+    for (int vector = 0; vector < VECTORS; vector++)
+        if (vectors >> vector & 1)
+            ok &= !!(level->vector[vector] = device->allocate(device, MEMORY_DEVICE, bytes));
+    return ok ||
+           error_set(error, STATUS_FAILURE,
+                     "cannot allocate %.2f GiB for the field; use a smaller grid or more devices",
+                     (double)bytes * __builtin_popcount(vectors) / (1 << 30));
+}
+
+bool level_create(Level *level, const Config *config, const Machine *machine,
+                  const Decomposition *split, int vectors, Stepper *stepper, Error *error) {
+    const Problem problem = config_problem(config);
+    const Traits *traits = config_traits(config);
+    HaloPlan *plan = level->plan = config_plan(config, split, machine->comm.rank);
+    Device *device = level->device = machine_create_device(
+        machine, config->priority, plan->messages, config_peer_timeout(config));
+    level->kernels = (machine->backend == BACKEND_CUDA ? cuda_kernels_create
+                                                       : cpu_kernels_create)(device, &problem);
+    if (!comm_agree(&machine->comm, allocate_vectors(level, vectors | WITH_NEW | WITH_OLD, error),
+                    error))
+        return false;
+    Error cause;
+    if (!machine_reserve_sms(machine, device, config->reserve_sms, &cause))
+        return config_refuse(config, KEY_RESERVE_SMS, error, "%s; 0 reserves none", cause.text);
+
+    void *first = level->vector[VECTOR_NEW], *second = level->vector[VECTOR_OLD];
+    const EngineOptions options = {
+        .settings = config_engine_settings(config),
+        .machine = machine,
+        .split = split,
+        .plan = plan,
+        .device = device,
+        .kernels = &level->kernels->step,
+        .stepper = stepper,
+        .dot = traits->reductions && !traits->pipelined ? level->sums : NULL,
+        .level = {{first, second}, {second, first}}, // a plan's second array is the step before
+        .staging_bytes = (size_t)smaller((int64_t)layout_bytes(plan->layout), STAGING_BYTES)};
+    level->engine = engine_create(&options, error);
+    if (level->engine)
+        level->reduction = reduction_create(level->engine, level->sums, error);
+    return level->reduction;
+}
+
+void level_free(Level *level) {
+    reduction_free(level->reduction);
+    engine_free(level->engine);
+    for (int vector = 0; vector < VECTORS; vector++)
+        level->device->release(level->device, MEMORY_DEVICE, level->vector[vector]);
+    level->device->release(level->device, MEMORY_DEVICE, level->sums);
+    free(level->kernels);
+    level->device->free(level->device);
+    plan_free(level->plan);
+}
+
+void *level_vector(const Level *level, int vector) {
+    return vector == VECTOR_NEW || vector == VECTOR_OLD
+               ? *engine_arrays(level->engine, vector == VECTOR_OLD)
+               : level->vector[vector];
+}
+
+void level_apply(Level *level, StepMode mode) {
+    engine_advance(level->engine, mode, 1);
+}
+
+void level_exchange(Level *level, int vector) {
+    engine_fill_ghosts(level->engine, (void *[]){level_vector(level, vector)});
+}
+
+void level_multiply(Level *level, int vector) {
+    const Layout *layout = level->plan->layout;
+    const Sweep all = {layout, .steps = 1, .box_count = 1, .box = {box_of_size(layout->size)}};
+    Kernels *step = &level->kernels->step;
+    level_exchange(level, vector);
+    step->sweep(step, LANE_BULK, &all, level_vector(level, vector),
+                level_vector(level, VECTOR_OLD));
+    level_exchange(level, VECTOR_OLD);
+}
+
+void level_copy(Level *level, int to, int from) {
+    level->device->copy(level->device, LANE_BULK, level_vector(level, to),
+                        level_vector(level, from), layout_bytes(level->plan->layout));
+}
+
+void level_pass(Level *level, StepMode mode, VectorPass pass, double alpha, double beta) {
+    if (!(mode.parts & PARTS_BULK))
+        return;
+    ProblemKernels *kernels = level->kernels;
+    VectorJob job = {pass,
+                     kernels->problem.scheme.stencil,
+                     *level->plan->layout,
+                     .weights = kernels->weights,
+                     alpha,
+                     beta,
+                     level->sums};
+    for (int vector = 0; vector < VECTORS; vector++)
+        job.vector[vector] = level_vector(level, vector);
+    trace_begin(mode.trace, LANE_BULK, PHASE_VECTORS);
+    kernels->vectors(kernels, &job);
+    trace_end(mode.trace, LANE_BULK, PHASE_VECTORS);
+}
+
+Reduced level_reduce(Level *level, StepMode mode, VectorPass pass, double alpha) {
+    level_pass(level, mode, pass, alpha, 0);
+    reduction_start(level->reduction, mode);
+    return reduction_finish(level->reduction, mode);
+}
+
+Reduced level_sums(Level *level, VectorPass pass) {
+    return level_reduce(level, engine_mode(level->engine), pass, 0);
+}
+
+void level_set_bytes(Level *level, int vector, int value) {
+    engine_drain(level->engine);
+    level->device->set_bytes(level->device, level_vector(level, vector), value,
+                             layout_bytes(level->plan->layout));
+}

@@ -1,0 +1,44 @@
+// A grid with its plan and its vectors, and the operations that a solver is written in. Vectors are
+// named by VECTOR_*, where NEW and OLD are the engine's two time levels. All is collective.
+#pragma once
+
+#include "config/options.h"
+#include "solve/reduction.h"
+
+typedef struct {
+    HaloPlan *plan;
+    Device *device;
+    ProblemKernels *kernels;
+    Engine *engine;
+    void *vector[VECTORS]; // the time levels take turns, so ask level_vector()
+    Sums *sums;            // two, for the reduction
+    Reduction *reduction;
+} Level;
+
+// Fields travel to and from the host through a buffer of at most this size.
+enum { STAGING_BYTES = 16 << 20 };
+
+// It has the time levels and the set of `vectors`, and no transport yet. The machine, the split and
+// the stepper must outlive it. Free it whether or not this succeeds.
+bool level_create(Level *level, const Config *config, const Machine *machine,
+                  const Decomposition *split, int vectors, Stepper *stepper, Error *error);
+void level_free(Level *level);
+
+void *level_vector(const Level *level, int vector); // not collective
+
+// The overlapped step: OLD is what was NEW, and NEW is the operator on it, with its ghosts.
+void level_apply(Level *level, StepMode mode);
+
+// Between steps. The second sets OLD to the operator on a vector, and gives both their ghosts.
+void level_exchange(Level *level, int vector);
+void level_multiply(Level *level, int vector);
+
+// These queue work on the bulk lane. A pass runs only if computing is among the mode's parts.
+void level_copy(Level *level, int to, int from);
+void level_pass(Level *level, StepMode mode, VectorPass pass, double alpha, double beta);
+
+// Queues a pass and waits for its global sums: within a step, or outside any and with no factors.
+Reduced level_reduce(Level *level, StepMode mode, VectorPass pass, double alpha);
+Reduced level_sums(Level *level, VectorPass pass);
+
+void level_set_bytes(Level *level, int vector, int value); // once the lanes are idle
