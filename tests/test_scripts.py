@@ -62,7 +62,7 @@ def setup(tmp_path):
     for name in ("apt-get", "sudo", "python3", "gcc", "g++", "pkg-config"):
         stand_in(tools, name, f'echo {name} "$@" >>calls')
     info = '[ "$3" != info ] || echo "${INFO-GPU code sm_90}"'
-    stand_in(tools, "make", f'echo make "$@" >>calls; {info}')
+    stand_in(tools, "make", f'echo make "$@" "cuda=$CUDA" >>calls; {info}')
     mpirun = 'echo mpirun "$@" "aware=$OMPI_MCA_opal_cuda_support" >>calls'
     stand_in(tools, "mpirun", f'{mpirun}; echo "pipe=$CUDA_MPS_PIPE_DIRECTORY" >&2')
     stand_in(tools, "micromamba", "echo conda >>calls; mkdir -p .env/conda-meta; exit ${FAIL:-0}")
@@ -93,6 +93,21 @@ def test_setup_otherwise_takes_the_system_and_installs_nothing_that_is_there(set
     log = setup("run", **machine)
     assert log[-1] == "mpirun -np 8 ./haloapp input.cfg aware="
     assert not [call for call in log if "apt-get" in call]
+
+
+@pytest.mark.parametrize(
+    ("command", "machine", "cuda"),
+    [
+        ("run", {"GPUS": ""}, "no"),
+        ("test", {"GPUS": ""}, "no"),
+        ("build", {"GPUS": ""}, ""),
+        ("run", {"GPUS": "", "CUDA_ARCH": "90"}, ""),
+        ("run", {}, ""),
+    ],
+)
+def test_setup_builds_only_what_the_machine_can_use_unless_asked(setup, command, machine, cuda):
+    builds = [call for call in setup(command, **machine) if call.startswith("make -j")]
+    assert {call.split("cuda=")[1] for call in builds} == {cuda}
 
 
 EIGHT_GPUS = "\n".join(f"GPU {index}: a card" for index in range(8))
