@@ -139,7 +139,6 @@ static void iterate_pipelined(Cg *cg, StepMode mode) {
         return;
     level_pass(cg->level, mode, PASS_PIPELINE, state->alpha, beta);
     reduction_start(cg->level->reduction, mode);
-    engine_follow_bulk(cg->level->engine, mode);
 }
 
 Cg cg_create(const Config *config, Level *level) {

@@ -52,10 +52,8 @@ int64_t explicit_advance(Stepper *stepper, StepMode mode, int64_t steps) {
         engine_advance(solver->engine, mode, taken);
         solver->step += taken;
         if (stepper->period &&
-            (solver->step % stepper->period < taken || mode.parts == PARTS_REDUCTIONS)) {
+            (solver->step % stepper->period < taken || mode.parts == PARTS_REDUCTIONS))
             solver->maximum = level_reduce(&solver->level, mode, PASS_LARGEST, 0).largest;
-            engine_follow_bulk(solver->engine, mode);
-        }
     }
     return steps;
 }
