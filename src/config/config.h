@@ -192,7 +192,7 @@ static inline double config_peer_timeout(const Config *config) {
     return config->peer_timeout > 0 ? config->peer_timeout : 1e9;
 }
 
-static inline const Traits *config_traits(const Config *config) {
+static inline const StepTraits *config_traits(const Config *config) {
     return stepping_traits(config->equation, config->solver);
 }
 

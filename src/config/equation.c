@@ -41,7 +41,7 @@ int config_stored_fields(const Config *config) {
 }
 
 Phrase config_stored_path(const Config *config, int field) {
-    const Traits *traits = config_traits(config);
+    const StepTraits *traits = config_traits(config);
     const int array = field / config->variables, variable = field % config->variables;
     if (!array)
         return text_format(FIELD_PATH, variable);

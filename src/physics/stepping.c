@@ -6,7 +6,7 @@
     .no_fuse = "each iteration needs the reductions of the one before",                            \
     .no_variables = "it solves one system"
 
-static const Traits TRAITS[] = {
+static const StepTraits TRAITS[] = {
     [FIRST_ORDER] = {.keys = {"reduce_every"},
                      .levels = 1,
                      .values_moved = 2,
@@ -24,7 +24,7 @@ static const Traits TRAITS[] = {
                              "two, and overlaps it with the stencil."}};
 
 // One pass after the stencil reads seven vectors and writes six.
-static const Traits PIPELINED = {SOLVES,
+static const StepTraits PIPELINED = {SOLVES,
                                  .state = {"r", "w", "p", "s", "z"},
                                  .values_moved = 15,
                                  .reductions = 1,
@@ -32,7 +32,7 @@ static const Traits PIPELINED = {SOLVES,
                                  .advice =
                                      "Give each rank a larger box, whose stencil hides more."};
 
-const Traits *stepping_traits(EquationKind equation, Method method) {
+const StepTraits *stepping_traits(EquationKind equation, Method method) {
     const Stepping stepping = equation_stepping(equation);
     return stepping == ITERATIVE && method == METHOD_PIPELINED ? &PIPELINED : &TRAITS[stepping];
 }

@@ -15,6 +15,6 @@ typedef struct {
     int reductions;                  // in every step
     bool pipelined;                  // they overlap the next step
     const char *advice;              // a sentence, for when reductions bound the step
-} Traits;
+} StepTraits;
 
-const Traits *stepping_traits(EquationKind equation, Method method);
+const StepTraits *stepping_traits(EquationKind equation, Method method);

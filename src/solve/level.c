@@ -18,7 +18,7 @@ static bool allocate_vectors(Level *level, int vectors, Error *error) {
 bool level_create(Level *level, const Config *config, const Machine *machine,
                   const Decomposition *split, int vectors, Stepper *stepper, Error *error) {
     const Problem problem = config_problem(config);
-    const Traits *traits = config_traits(config);
+    const StepTraits *traits = config_traits(config);
     HaloPlan *plan = level->plan = config_plan(config, split, machine->comm.rank);
     Device *device = level->device = machine_create_device(
         machine, config->priority, plan->messages, config_peer_timeout(config));

@@ -24,7 +24,7 @@ size_t solver_bytes(const Config *config, const Layout *layout) {
 Solver *solver_create(const Config *config, const Machine *machine, const Decomposition *split,
                       Error *error) {
     const Kind *kind = kind_of(config);
-    const Traits *traits = config_traits(config);
+    const StepTraits *traits = config_traits(config);
     Solver *solver = allocate(1, sizeof *solver);
     *solver = (Solver){.stepper = {kind->advance, traits->reductions ? 1 : config->reduce_every,
                                    traits->pipelined, traits->advice},
