@@ -5,11 +5,6 @@
 
 #include <string.h>
 
-typedef struct {
-    const char *name, *question;
-    bool (*run)(const LabGpu *gpu, LabResult *result, Error *error);
-} Experiment;
-
 static const Experiment experiments[] = {
     {"priority", "Does a kernel submitted after the bulk kernel wait for it?", priority_run},
     {"reserve", "Do reserved multiprocessors beat stream priority?", reserve_run},
@@ -90,6 +85,12 @@ static Status print_error(const Error *error) {
     return error->status;
 }
 
+// In the experiment's own process.
+static void conduct(void *data) {
+    LabResult *result = data;
+    result->experiment->run(result);
+}
+
 // If an experiment fails, the others still run and are saved.
 static Status run(const Options *options, const LabGpu *gpu) {
     static LabResult results[EXPERIMENTS];
@@ -105,9 +106,8 @@ static Status run(const Options *options, const LabGpu *gpu) {
         if (!options->chosen[i])
             continue;
         printf("\n== %s: %s\n", experiments[i].name, experiments[i].question);
-        results[count] =
-            (LabResult){.name = experiments[i].name, .question = experiments[i].question};
-        if (experiments[i].run(gpu, &results[count], &error))
+        results[count] = (LabResult){.experiment = &experiments[i], .gpu = gpu};
+        if (isolate(conduct, &results[count], sizeof *results, &error))
             lab_print(&results[count++]);
         else
             status = print_error(&error);

@@ -13,16 +13,6 @@ static const StartCase cases[CASES] = {
     [HIGH_B_FIRST] = {.two_streams = true, .a_has_priority = true},
 };
 
-static void measure(void *data) {
-    StartTimes(*measured)[CASES] = data;
-    for (int state = 0; state < STATES; state++)
-        for (int i = 0; i < CASES; i++) {
-            StartCase which = cases[i];
-            which.queued = state == QUEUED;
-            measured[state][i] = lab_first_start(which);
-        }
-}
-
 static void tabulate(const StartTimes times[CASES], const char *name, const char *title,
                      LabResult *result) {
     static const Column columns[] = {
@@ -63,17 +53,20 @@ static void conclude(StartTimes measured[STATES][CASES], LabResult *result) {
     prose_add(&result->conclusion, ".");
 }
 
-bool first_start_run(const LabGpu *gpu, LabResult *result, Error *error) {
-    StartTimes measured[STATES][CASES] = {0};
-    if (!isolate(measure, measured, sizeof measured, error))
-        return false;
+void first_start_run(LabResult *result) {
+    StartTimes measured[STATES][CASES];
+    for (int state = 0; state < STATES; state++)
+        for (int i = 0; i < CASES; i++) {
+            StartCase which = cases[i];
+            which.queued = state == QUEUED;
+            measured[state][i] = lab_first_start(which);
+        }
     result->setup = text_format(
         "A is %d blocks of %d us; B fills the GPU %d times with blocks of %d us. Stream "
         "priorities here run from %d (lowest, the default) to %d (highest).",
         START_A_BLOCKS, START_A_MICROSECONDS, START_B_WAVES, START_B_MICROSECONDS,
-        gpu->lowest_priority, gpu->highest_priority);
+        result->gpu->lowest_priority, result->gpu->highest_priority);
     tabulate(measured[IDLE], "idle", "Submitted to an idle GPU", result);
     tabulate(measured[QUEUED], "queued", "Both waiting for an earlier kernel", result);
     conclude(measured, result);
-    return true;
 }

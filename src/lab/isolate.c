@@ -1,4 +1,4 @@
-#include "lab/isolate.h"
+#include "lab/experiments.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -11,14 +11,14 @@
 
 enum { TIME_LIMIT_SECONDS = 60 };
 
-static Error *child_error;
+static Error *for_parent; // in a child process
 
 static void report_to_parent(const char *text) {
-    error_set(child_error, STATUS_FAILURE, "%s", text);
+    error_set(for_parent, STATUS_FAILURE, "%s", text);
     _exit(STATUS_FAILURE);
 }
 
-static bool await_child(pid_t child, Error *error) {
+static bool await_child(pid_t child, const Error *child_error, Error *error) {
     int status;
     while (waitpid(child, &status, 0) < 0)
         if (errno != EINTR)
@@ -46,19 +46,20 @@ bool isolate(void (*measure)(void *data), void *data, size_t bytes, Error *error
                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return error_set(error, STATUS_FAILURE, "mmap failed: %s", strerror(errno));
-    child_error = &shared->error;
     memcpy(shared->data, data, bytes);
 
+    alarm(0);     // if this process is itself a child, the new one's time limit replaces its own
     fflush(NULL); // or both processes would print what is buffered
     const pid_t child = fork();
     if (child == 0) {
+        for_parent = &shared->error;
         fatal_set_handler(report_to_parent);
         alarm(TIME_LIMIT_SECONDS);
         measure(shared->data);
         exit(STATUS_OK);
     }
     const bool done = child > 0
-                          ? await_child(child, error)
+                          ? await_child(child, &shared->error, error)
                           : error_set(error, STATUS_FAILURE, "fork failed: %s", strerror(errno));
     if (done)
         memcpy(data, shared->data, bytes);

@@ -109,12 +109,12 @@ static void conclude(const Measured measured[QUEUE_CHOICES], LabResult *result) 
               worst_event_ratio(usual), worst_event_ratio(one));
 }
 
-bool launch_order_run(const LabGpu *gpu, LabResult *result, Error *error) {
-    (void)gpu;
+void launch_order_run(LabResult *result) {
     Measured measured[QUEUE_CHOICES] = {[QUEUES_ONE] = {.one_queue = true}};
+    Error error;
     for (int queues = 0; queues < QUEUE_CHOICES; queues++)
-        if (!isolate(measure, &measured[queues], sizeof measured[queues], error))
-            return false;
+        if (!isolate(measure, &measured[queues], sizeof measured[queues], &error))
+            fatal("%s", error.text);
     result->setup = text_format(
         "Each stream gets %d kernels of one block and %d us. One hardware queue, as on Fermi, "
         "is CUDA_DEVICE_MAX_CONNECTIONS=1.",
@@ -122,5 +122,4 @@ bool launch_order_run(const LabGpu *gpu, LabResult *result, Error *error) {
     tabulate_orders(measured, result);
     tabulate_events(measured, result);
     conclude(measured, result);
-    return true;
 }

@@ -11,12 +11,6 @@ enum { COPY_DEFAULT = FIRST_BLOCKS + BLOCK_LENGTHS, COPY_HIGH, CASES };
 static const char *const priority_names[] = {
     [STREAM_DEFAULT] = "default", [STREAM_LOW] = "low", [STREAM_HIGH] = "high"};
 
-typedef struct {
-    int edge; // of the cube
-    PriorityCase cases[CASES];
-    PriorityTimes times[CASES];
-} Measured;
-
 // The largest cube whose two time levels leave a third of the free memory.
 static int edge_that_fits(size_t free_bytes) {
     int edge = LARGEST_EDGE;
@@ -53,13 +47,6 @@ static HaloPlan *plan_for_cube(int edge) {
     HaloPlan *plan = config_plan(&config, &split, 0);
     decomposition_free(&split);
     return plan;
-}
-
-static void measure(void *data) {
-    Measured *measured = data;
-    HaloPlan *plan = plan_for_cube(measured->edge);
-    lab_priority(plan, measured->cases, measured->times, CASES);
-    plan_free(plan);
 }
 
 static bool waited(PriorityTimes times) {
@@ -117,19 +104,20 @@ static void conclude(const PriorityCase *cases, const PriorityTimes *times, LabR
               percent_of_bulk(times[COPY_DEFAULT]));
 }
 
-bool priority_run(const LabGpu *gpu, LabResult *result, Error *error) {
-    Measured measured = {.edge = edge_that_fits(gpu->free_bytes)};
-    if (measured.edge == 0)
-        return error_set(error, STATUS_FAILURE, "only %zu MiB of GPU memory is free",
-                         gpu->free_bytes >> 20);
-    list_cases(measured.cases, measured.edge);
-    if (!isolate(measure, &measured, sizeof measured, error))
-        return false;
+void priority_run(LabResult *result) {
+    const int edge = edge_that_fits(result->gpu->free_bytes);
+    if (edge == 0)
+        fatal("only %zu MiB of GPU memory is free", result->gpu->free_bytes >> 20);
+    PriorityCase cases[CASES];
+    PriorityTimes times[CASES] = {0};
+    list_cases(cases, edge);
+    HaloPlan *plan = plan_for_cube(edge);
+    lab_priority(plan, cases, times, CASES);
+    plan_free(plan);
     result->setup = text_format(
         "haloapp's own kernels: star7 in double precision on %d^3 cells. Alone, the update "
         "and pack of six faces takes %.3f ms.",
-        measured.edge, IN_MS * measured.times[ALONE].pack_end);
-    tabulate(measured.cases, measured.times, result);
-    conclude(measured.cases, measured.times, result);
-    return true;
+        edge, IN_MS * times[ALONE].pack_end);
+    tabulate(cases, times, result);
+    conclude(cases, times, result);
 }

@@ -16,12 +16,6 @@ static const DepthCase cases[CASES] = {
     [CHAINED] = {.streams = DEPTH_MAX_OPERATIONS / DEPTH_CHAIN_LINK, .chained = true},
 };
 
-static void measure(void *data) {
-    Depth *depths = data;
-    for (int i = 0; i < CASES; i++)
-        depths[i] = lab_queue_depth(cases[i]);
-}
-
 static void tabulate(const Depth depths[CASES], LabResult *result) {
     static const Column columns[] = {{"operations", AS_TEXT},   {"streams", 0},
                                      {"use", AS_TEXT},          {"accepted", 0},
@@ -79,16 +73,14 @@ static void conclude(const Depth depths[CASES], LabResult *result) {
                   chained.accepted + 1);
 }
 
-bool queue_depth_run(const LabGpu *gpu, LabResult *result, Error *error) {
-    (void)gpu;
-    Depth depths[CASES] = {0};
-    if (!isolate(measure, depths, sizeof depths, error))
-        return false;
+void queue_depth_run(LabResult *result) {
+    Depth depths[CASES];
+    for (int i = 0; i < CASES; i++)
+        depths[i] = lab_queue_depth(cases[i]);
     result->setup = text_format(
         "A running kernel holds up every stream while the host submits up to %d empty kernels "
         "or small copies. Chained streams take %d each, and wait for the one before.",
         DEPTH_MAX_OPERATIONS, DEPTH_CHAIN_LINK);
     tabulate(depths, result);
     conclude(depths, result);
-    return true;
 }

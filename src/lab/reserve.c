@@ -25,11 +25,6 @@ static void list_cases(ReserveCase cases[CASES]) {
                                   length == LONG_BLOCKS ? LONG_WAVES : SHORT_WAVES, remedy};
 }
 
-static void measure(void *data) {
-    Measured *measured = data;
-    lab_reserve(&measured->reservation, measured->cases, measured->times, CASES);
-}
-
 static void tabulate(const Measured *measured, LabResult *result) {
     static const char *const remedies[REMEDIES] = {"none", "priority", "reserve"};
     const Reservation *reservation = &measured->reservation;
@@ -91,14 +86,13 @@ static void conclude(const Measured *measured, Prose *conclusion) {
               kept ? "keeps" : "does not keep");
 }
 
-bool reserve_run(const LabGpu *gpu, LabResult *result, Error *error) {
+void reserve_run(LabResult *result) {
     Measured measured = {
-        .reservation = {.asked = (int)divide_up(gpu->multiprocessors, RESERVED_ONE_IN),
+        .reservation = {.asked = (int)divide_up(result->gpu->multiprocessors, RESERVED_ONE_IN),
                         .array_bytes =
-                            (size_t)smaller(LARGEST_ARRAY, (int64_t)gpu->free_bytes / 3)}};
+                            (size_t)smaller(LARGEST_ARRAY, (int64_t)result->gpu->free_bytes / 3)}};
     list_cases(measured.cases);
-    if (!isolate(measure, &measured, sizeof measured, error))
-        return false;
+    lab_reserve(&measured.reservation, measured.cases, measured.times, CASES);
     result->setup = text_format(
         "The bulk kernel copies %zu MiB or only multiplies, in %d waves of short blocks or %d of "
         "long ones. The pack is submitted %d us later, and alone takes %d us.",
@@ -106,5 +100,4 @@ bool reserve_run(const LabGpu *gpu, LabResult *result, Error *error) {
         RESERVE_PACK_MICROSECONDS);
     tabulate(&measured, result);
     conclude(&measured, &result->conclusion);
-    return true;
 }

@@ -107,8 +107,8 @@ static void write_file(const char *path, const char *gpu, const LabResult *resul
     h5_put_text(file, "haloapp_version", HALOAPP_VERSION);
     h5_put_text(file, "commit", version_commit());
     for (const LabResult *result = results; result < results + count; result++) {
-        const hid_t group = h5_create_group(file, result->name);
-        h5_put_text(group, "question", result->question);
+        const hid_t group = h5_create_group(file, result->experiment->name);
+        h5_put_text(group, "question", result->experiment->question);
         h5_put_text(group, "setup", result->setup.text);
         h5_put_text(group, "conclusion", result->conclusion.text);
         for (int i = 0; i < result->table_count; i++)

@@ -1,6 +1,7 @@
 // What an experiment found: tables and one sentence, for the terminal and for the HDF5 file.
 #pragma once
 
+#include "lab/measure.h"
 #include "util/prose.h"
 
 enum { MAX_TABLES = 3, MAX_COLUMNS = 8, MAX_ROWS = 16, AS_TEXT = -1 };
@@ -22,13 +23,21 @@ typedef struct {
     Cell cell[MAX_ROWS][MAX_COLUMNS];
 } Table;
 
+typedef struct LabResult LabResult;
+
 typedef struct {
-    const char *name, *question; // of the experiment
+    const char *name, *question;
+    void (*run)(LabResult *result); // fills in all that follows `gpu`, or calls fatal()
+} Experiment;
+
+struct LabResult {
+    const Experiment *experiment;
+    const LabGpu *gpu;
     Phrase setup;
     Prose conclusion;
     int table_count;
     Table table[MAX_TABLES];
-} LabResult;
+};
 
 // `columns` ends with one that has no name.
 Table *lab_add_table(LabResult *result, const char *name, const char *title, const Column *columns);

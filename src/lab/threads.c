@@ -8,13 +8,6 @@ static const char *const submitter_names[SUBMITTERS] = {[SUBMIT_THREAD_EACH] = "
                                                         [SUBMIT_GRAPH] = "graph"};
 static const int stream_counts[STREAM_COUNTS] = {1, 2, 4, THREADS_MAX};
 
-static void measure(void *data) {
-    ThreadTimes(*measured)[SUBMITTERS] = data;
-    for (int i = 0; i < STREAM_COUNTS; i++)
-        for (Submitter by = SUBMIT_THREAD_EACH; by <= SUBMIT_GRAPH; by++)
-            measured[i][by] = lab_threads(by, stream_counts[i]);
-}
-
 static void tabulate(ThreadTimes measured[][SUBMITTERS], LabResult *result) {
     static const Column columns[] = {{"submitter", AS_TEXT}, {"streams", 0},        {"call_us", 2},
                                      {"per_kernel_us", 2},   {"start_delay_us", 1}, {0}};
@@ -48,16 +41,15 @@ static void conclude(ThreadTimes measured[][SUBMITTERS], LabResult *result) {
               IN_US * each.start_delay, IN_US * one.start_delay, IN_US * graph.start_delay);
 }
 
-bool threads_run(const LabGpu *gpu, LabResult *result, Error *error) {
-    (void)gpu;
-    ThreadTimes measured[STREAM_COUNTS][SUBMITTERS] = {0};
-    if (!isolate(measure, measured, sizeof measured, error))
-        return false;
+void threads_run(LabResult *result) {
+    ThreadTimes measured[STREAM_COUNTS][SUBMITTERS];
+    for (int i = 0; i < STREAM_COUNTS; i++)
+        for (Submitter by = SUBMIT_THREAD_EACH; by <= SUBMIT_GRAPH; by++)
+            measured[i][by] = lab_threads(by, stream_counts[i]);
     result->setup = text_format(
         "Each stream gets %d empty kernels, from a host thread of its own, from one thread "
         "for all, or from one graph with a branch per stream.",
         THREADS_KERNELS);
     tabulate(measured, result);
     conclude(measured, result);
-    return true;
 }
