@@ -114,12 +114,22 @@ static bool search_create(Search *search, Ranking *ranking, const Config *config
     return true;
 }
 
-static bool takes_several_rounds(const Search *search, const Config *config, Point point) {
+static Config config_at(const Search *search, const Config *config, Point point) {
+    const int *option = point.option;
     Config trial = *config;
-    trial.fuse = search->fuse[point.option[PARAM_FUSE]];
-    trial.exchange = search->exchange[point.option[PARAM_EXCHANGE]];
+    trial.fuse = search->fuse[option[PARAM_FUSE]];
+    trial.transport = search->route[option[PARAM_ROUTE]].transport;
+    trial.graph = search->route[option[PARAM_ROUTE]].graph;
+    memcpy(trial.process_grid, search->split[option[PARAM_SPLIT]], sizeof trial.process_grid);
+    trial.exchange = search->exchange[option[PARAM_EXCHANGE]];
+    trial.reserve_sms = search->reserve_sms[option[PARAM_RESERVE]];
+    return trial;
+}
+
+static bool takes_several_rounds(const Search *search, const Config *config, Point point) {
+    const Config trial = config_at(search, config, point);
     const Domain domain = config_domain(&trial);
-    Decomposition split = decomposition_even(&domain, search->split[point.option[PARAM_SPLIT]]);
+    Decomposition split = decomposition_even(&domain, trial.process_grid);
     const int rounds = decomposition_rounds(&split);
     decomposition_free(&split);
     return rounds > 1;
@@ -162,45 +172,27 @@ static bool take_next(Search *search, const Config *config, Point *point) {
     return false;
 }
 
-static Candidate candidate_at(const Search *search, const Config *config, Point point) {
-    const Route route = search->route[point.option[PARAM_ROUTE]];
-    Candidate candidate = {.schedule = config->schedule,
-                           .transport = route.transport,
-                           .graph = route.graph,
-                           .fuse = search->fuse[point.option[PARAM_FUSE]],
-                           .exchange = search->exchange[point.option[PARAM_EXCHANGE]],
-                           .reserve_sms = search->reserve_sms[point.option[PARAM_RESERVE]]};
-    memcpy(candidate.process_grid, search->split[point.option[PARAM_SPLIT]],
-           sizeof candidate.process_grid);
-    return candidate;
-}
-
-// A resident step has none of the other choices, so it is one candidate, with the first split.
-static bool resident_candidate(const Search *search, const Config *config, Candidate *candidate) {
+static bool may_try_resident(const Config *config) {
     Config trial = *config;
     trial.schedule = SCHEDULE_RESIDENT;
     Error ignored;
-    *candidate = (Candidate){.schedule = SCHEDULE_RESIDENT,
-                             .transport = search->route[0].transport == TRANSPORT_AUTO
-                                              ? TRANSPORT_AUTO
-                                              : transport_with(TRANSPORT_HAS_WINDOWS),
-                             .graph = CHOICE_OFF,
-                             .fuse = 1};
-    memcpy(candidate->process_grid, search->split[0], sizeof candidate->process_grid);
     return !config_is_set(config, KEY_SCHEDULE) && config_validate(&trial, &ignored);
 }
 
-static Phrase describe(const Candidate *candidate) {
-    return text_format(
-        "process_grid=%s transport=%s graph=%s fuse=%d exchange=%s schedule=%s reserve_sms=%d",
-        text_triple(candidate->process_grid).text, config_word(KEY_TRANSPORT, candidate->transport),
-        config_word(KEY_GRAPH, candidate->graph), candidate->fuse,
-        config_word(KEY_EXCHANGE, candidate->exchange),
-        config_word(KEY_SCHEDULE, candidate->schedule), candidate->reserve_sms);
+// A resident step has none of the other choices, so it is one candidate, with the first split.
+static Config resident_config(const Search *search, const Config *config) {
+    Config trial = tune_undecided(config);
+    trial.schedule = SCHEDULE_RESIDENT;
+    trial.graph = CHOICE_OFF;
+    if (search->route[0].transport != TRANSPORT_AUTO)
+        trial.transport = transport_with(TRANSPORT_HAS_WINDOWS);
+    memcpy(trial.process_grid, search->split[0], sizeof trial.process_grid);
+    return trial;
 }
 
 // Keeps the ranking in order, earlier candidates before equal later ones.
 static void rank_candidate(Ranking *ranking, const Candidate *candidate) {
+    ranking->candidates = grow(ranking->candidates, (size_t)ranking->count, sizeof *candidate);
     int place = ranking->count++;
     for (; place > 0; place--) {
         const Candidate *above = &ranking->candidates[place - 1];
@@ -217,21 +209,19 @@ static void search_run(Search *search, Ranking *ranking, const Command *command,
     const Comm *comm = &machine->comm;
     const double start = clock_now();
     double longest = 0;
-    Reference reference = {0};
-    Candidate resident;
-    const bool has_resident = resident_candidate(search, config, &resident);
     for (Point point = {0};;) {
         // Where it can run it usually wins, and elsewhere it is refused at once, so it goes early.
-        const bool searching = !has_resident || ranking->count != 1;
+        const bool searching = ranking->count != 1 || !may_try_resident(config);
         if (searching && !take_next(search, config, &point))
             break;
-        if (reference.steps && ranking->seconds + LONGEST_MARGIN * longest > budget)
+        if (ranking->check_steps && ranking->seconds + LONGEST_MARGIN * longest > budget)
             return;
-        Candidate candidate = searching ? candidate_at(search, config, point) : resident;
+        const Config trial =
+            searching ? config_at(search, config, point) : resident_config(search, config);
         if (comm->rank == 0 && !command->quiet)
             fprintf(stderr, "tune: %2.0f s, trying %s\n", ranking->seconds,
-                    describe(&candidate).text);
-        tune_trial(&candidate, config, machine, &reference);
+                    tune_describe(&trial).text);
+        const Candidate candidate = tune_trial(&trial, machine, ranking);
         rank_candidate(ranking, &candidate);
         if (searching && candidate.seconds_per_step < search->best_seconds) {
             search->best = point;
@@ -240,7 +230,6 @@ static void search_run(Search *search, Ranking *ranking, const Command *command,
         const double elapsed = comm_max(comm, clock_now() - start);
         longest = fmax(longest, elapsed - ranking->seconds);
         ranking->seconds = elapsed;
-        ranking->check_steps = reference.steps;
     }
     ranking->complete = true;
 }
@@ -252,28 +241,25 @@ static bool all_are_right(const Ranking *ranking, Error *error) {
         if (candidate->outcome == OUTCOME_FAILED)
             return error_set(error, STATUS_WRONG_RESULT,
                              "verification failed for %s, so no config was written: %s",
-                             describe(candidate).text, candidate->why.text);
+                             tune_describe(&candidate->config).text, candidate->why.text);
     }
     return true;
 }
 
-static bool conclude(const Comm *comm, Ranking *ranking, const Command *command,
-                     const Config *config, Error *error) {
+static bool conclude(const Comm *comm, Ranking *ranking, const Command *command, Error *error) {
     const Candidate *winner = &ranking->candidates[0];
     if (winner->outcome == OUTCOME_SKIPPED) {
         *error = winner->why;
         return false;
     }
-    const Config best = tune_apply(config, winner);
-    const bool ok =
-        all_are_right(ranking, error) &&
-        comm_agree(comm, comm->rank != 0 || tune_write_file(ranking, &best, error), error);
+    const bool ok = all_are_right(ranking, error) &&
+                    comm_agree(comm, comm->rank != 0 || tune_write_file(ranking, error), error);
     if (!ok)
         ranking->path.text[0] = '\0';
     if (comm->rank == 0 && command->json)
-        tune_print_json(ranking, &best);
+        tune_print_json(ranking);
     else if (comm->rank == 0 && !command->quiet)
-        tune_print(ranking, &best);
+        tune_print(ranking);
     return ok;
 }
 
@@ -306,9 +292,8 @@ static bool tune(Machine *machine, const Command *command, Error *error) {
     Search search = {.best_seconds = INFINITY};
     if (!search_create(&search, &ranking, &config, error))
         return false;
-    ranking.candidates = allocate(MOST_CANDIDATES + 1, sizeof *ranking.candidates);
     search_run(&search, &ranking, command, &config, machine, budget);
-    const bool ok = conclude(comm, &ranking, command, &config, error);
+    const bool ok = conclude(comm, &ranking, command, error);
     free(ranking.candidates);
     return ok;
 }

@@ -27,26 +27,25 @@ static Benchmark steps_of(const Solver *solver) {
 }
 
 // Doubles as the warm-up, and gives a first idea of the time per step.
-static bool field_is_right(Solver *solver, Candidate *candidate, Reference *reference,
-                           double *rough_seconds) {
-    const bool first = !reference->steps;
+static bool field_is_right(Solver *solver, Ranking *ranking, double *rough_seconds, Error *why) {
+    const bool first = !ranking->check_steps;
     field_load_trial(solver);
     *rough_seconds =
-        benchmark_once(steps_of(solver), first ? FEWEST_CHECK_STEPS : reference->steps);
+        benchmark_once(steps_of(solver), first ? FEWEST_CHECK_STEPS : ranking->check_steps);
     if (first) {
         const int64_t more =
             (int64_t)fmin(CHECK_SECONDS / *rough_seconds, MOST_CHECK_STEPS - FEWEST_CHECK_STEPS);
         engine_advance(solver->engine, more);
-        reference->steps = FEWEST_CHECK_STEPS + more;
+        ranking->check_steps = FEWEST_CHECK_STEPS + more;
     }
-    candidate->checksum = field_stats_all(solver).checksum;
+    const uint64_t checksum = field_stats_all(solver).checksum;
     if (first)
-        reference->checksum = candidate->checksum;
-    return candidate->checksum == reference->checksum ||
-           error_set(&candidate->why, STATUS_WRONG_RESULT,
+        ranking->checksum = checksum;
+    return checksum == ranking->checksum ||
+           error_set(why, STATUS_WRONG_RESULT,
                      "its checksum after %" PRId64 " steps is %016" PRIx64
                      ", but the first candidate's was %016" PRIx64,
-                     reference->steps, candidate->checksum, reference->checksum);
+                     ranking->check_steps, checksum, ranking->checksum);
 }
 
 static void measure(Solver *solver, Candidate *candidate, double rough_seconds) {
@@ -59,28 +58,27 @@ static void measure(Solver *solver, Candidate *candidate, double rough_seconds) 
         candidate->spread = (seconds[timings - 1] - seconds[0]) / candidate->seconds_per_step;
 }
 
-void tune_trial(Candidate *candidate, const Config *config, const Machine *machine,
-                Reference *reference) {
-    candidate->outcome = OUTCOME_SKIPPED;
-    candidate->seconds_per_step = candidate->spread = NAN;
-    Config trial = tune_apply(config, candidate);
+Candidate tune_trial(const Config *config, const Machine *machine, Ranking *ranking) {
+    Candidate candidate = {*config, OUTCOME_SKIPPED, .seconds_per_step = NAN, .spread = NAN};
+    Error *why = &candidate.why;
+    Config trial = *config;
     trial.verify = true;
     trial.analyze = false;
     Choices choices = config_choices(&trial);
     Decomposition split;
-    if (!config_validate(&trial, &candidate->why) ||
-        !config_split(&trial, machine->comm.ranks, machine->host_of_rank, &choices, &split,
-                      &candidate->why))
-        return;
-    Solver *solver = setup_solver(&trial, machine, &split, NULL, &choices, &candidate->why);
+    if (!config_validate(&trial, why) ||
+        !config_split(&trial, machine->comm.ranks, machine->host_of_rank, &choices, &split, why))
+        return candidate;
+    Solver *solver = setup_solver(&trial, machine, &split, NULL, &choices, why);
     if (solver) {
         double rough_seconds = 0;
-        const bool right = halos_are_right(solver, &candidate->why) &&
-                           field_is_right(solver, candidate, reference, &rough_seconds);
+        const bool right =
+            halos_are_right(solver, why) && field_is_right(solver, ranking, &rough_seconds, why);
         if (right)
-            measure(solver, candidate, rough_seconds);
-        candidate->outcome = right ? OUTCOME_PASSED : OUTCOME_FAILED;
+            measure(solver, &candidate, rough_seconds);
+        candidate.outcome = right ? OUTCOME_PASSED : OUTCOME_FAILED;
         setup_free_solver(solver);
     }
     decomposition_free(&split);
+    return candidate;
 }

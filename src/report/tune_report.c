@@ -10,16 +10,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-Config tune_apply(const Config *config, const Candidate *candidate) {
-    Config applied = *config;
-    memcpy(applied.process_grid, candidate->process_grid, sizeof applied.process_grid);
-    applied.transport = candidate->transport;
-    applied.schedule = candidate->schedule;
-    applied.graph = candidate->graph;
-    applied.fuse = candidate->fuse;
-    applied.exchange = candidate->exchange;
-    applied.reserve_sms = candidate->reserve_sms;
-    return applied;
+// The keys that a search chooses, in the order of its outputs.
+static const Key CHOSEN[] = {KEY_PROCESS_GRID, KEY_TRANSPORT, KEY_GRAPH,      KEY_FUSE,
+                             KEY_EXCHANGE,     KEY_SCHEDULE,  KEY_RESERVE_SMS};
+
+Config tune_undecided(const Config *config) {
+    Config plain = *config;
+    memset(plain.process_grid, 0, sizeof plain.process_grid);
+    plain.transport = TRANSPORT_AUTO;
+    plain.graph = CHOICE_AUTO;
+    plain.fuse = 1;
+    plain.exchange = ROUTING_DIRECT;
+    plain.schedule = SCHEDULE_OVERLAP;
+    plain.reserve_sms = 0;
+    return plain;
+}
+
+Prose tune_describe(const Config *config) {
+    Prose words = {0};
+    for (size_t i = 0; i < COUNT_OF(CHOSEN); i++)
+        prose_add(&words, "%s%s=%s", i ? " " : "", config_key_name(CHOSEN[i]),
+                  config_value(config, CHOSEN[i]).text);
+    return words;
 }
 
 bool tune_prepare_file(Ranking *ranking, const Config *config, Error *error) {
@@ -40,30 +52,31 @@ bool tune_prepare_file(Ranking *ranking, const Config *config, Error *error) {
 #define OPENING "# Written by haloapp --tune"
 
 // To be freed.
-static char *config_text(const Ranking *ranking, const Config *best) {
-    Config stored = *best;
-    // On the command line it is meant for this file, not for every run that reads the file.
-    stored.overwrite &= best->origin[KEY_OVERWRITE] != ORIGIN_COMMAND_LINE;
+static char *config_text(Phrase heading, const Config *config) {
     char *text = NULL;
     FILE *out = text_stream_open(&text);
-    fprintf(out, OPENING " for %d rank%s, where a step took %.3g s%s.\n# " BLANK_SEAL "\n",
-            ranking->ranks, ranking->ranks > 1 ? "s" : "", ranking->candidates[0].seconds_per_step,
-            config_emulates_link(best) ? " on an emulated link" : "");
-    config_print(&stored, out);
+    fputs(heading.text, out);
+    config_print(config, out);
     text_stream_close(out);
     return text;
 }
 
-// To be freed. What a search was for: the ranks, and every setting that it does not choose.
+static char *tuned_text(const Ranking *ranking, const Config *best) {
+    Config stored = *best;
+    // On the command line it is meant for this file, not for every run that reads the file.
+    stored.overwrite &= best->origin[KEY_OVERWRITE] != ORIGIN_COMMAND_LINE;
+    const Phrase heading = text_format(
+        OPENING " for %d rank%s, where a step took %.3g s%s.\n# " BLANK_SEAL "\n", ranking->ranks,
+        ranking->ranks > 1 ? "s" : "", ranking->candidates[0].seconds_per_step,
+        config_emulates_link(best) ? " on an emulated link" : "");
+    return config_text(heading, &stored);
+}
+
+// What a search was for: the ranks, and every setting that it does not choose.
 static char *subject_of(const Ranking *ranking, const Config *best) {
-    Config given = tune_apply(best, &(Candidate){.fuse = 1});
+    Config given = tune_undecided(best);
     given.overwrite = false;
-    char *text = NULL;
-    FILE *out = text_stream_open(&text);
-    fprintf(out, "%d\n", ranking->ranks);
-    config_print(&given, out);
-    text_stream_close(out);
-    return text;
+    return config_text(text_format("%d\n", ranking->ranks), &given);
 }
 
 static bool commit(const StagedFile *file, const Config *best, const char *subject, Error *error) {
@@ -78,11 +91,12 @@ static bool commit(const StagedFile *file, const Config *best, const char *subje
     return ok;
 }
 
-bool tune_write_file(const Ranking *ranking, const Config *best, Error *error) {
+bool tune_write_file(const Ranking *ranking, Error *error) {
+    const Config *best = &ranking->candidates[0].config;
     StagedFile *file = staged_file_name(ranking->path.text, error);
     if (!file)
         return false;
-    char *text = config_text(ranking, best), *subject = subject_of(ranking, best);
+    char *text = tuned_text(ranking, best), *subject = subject_of(ranking, best);
     const bool ok = sealed_text_write(file->temporary, text, subject, error) &&
                     staged_file_flush(file, error) && commit(file, best, subject, error);
     free(text);
@@ -100,12 +114,12 @@ static const char *const OUTCOMES[] = {"passed", "failed", "skipped"};
 static void print_row(const Ranking *ranking, int place) {
     const Candidate *candidate = &ranking->candidates[place];
     const bool passed = candidate->outcome == OUTCOME_PASSED;
-    printf("%3s  %-12s  %-9s  %-5s  %4d  %-8s  %-8s  %11d",
-           passed ? text_count(place + 1).text : "-", text_triple(candidate->process_grid).text,
-           config_word(KEY_TRANSPORT, candidate->transport),
-           config_word(KEY_GRAPH, candidate->graph), candidate->fuse,
-           config_word(KEY_EXCHANGE, candidate->exchange),
-           config_word(KEY_SCHEDULE, candidate->schedule), candidate->reserve_sms);
+    printf("%3s", passed ? text_count(place + 1).text : "-");
+    for (size_t i = 0; i < COUNT_OF(CHOSEN); i++) {
+        const Value value = config_value(&candidate->config, CHOSEN[i]);
+        const int width = (int)strlen(config_key_name(CHOSEN[i])); // of the column's heading
+        printf("  %*s", value.kind == VALUE_INTEGER ? width : -width, value.text);
+    }
     if (!passed) {
         printf("  %s: %s\n", OUTCOMES[candidate->outcome], candidate->why.text);
         return;
@@ -123,7 +137,8 @@ static bool lead_is_within_noise(const Ranking *ranking) {
                (first->spread + second->spread) / 2;
 }
 
-void tune_print(const Ranking *ranking, const Config *best) {
+void tune_print(const Ranking *ranking) {
+    const Config *best = &ranking->candidates[0].config;
     printf("Tuned %s%s in %s precision on %d rank%s, backend %s%s: %d candidate%s in %.0f s\n\n",
            best->equation == EQUATION_DIFFUSION
                ? ""
@@ -133,8 +148,7 @@ void tune_print(const Ranking *ranking, const Config *best) {
            config_emulates_link(best) ? ", emulated link" : "", ranking->count,
            ranking->count > 1 ? "s" : "", ranking->seconds);
     puts("     process_grid  transport  graph  fuse  exchange  schedule  reserve_sms  us per step  "
-         "spread   "
-         "GCell/s  vs best");
+         "spread   GCell/s  vs best");
     for (int place = 0; place < ranking->count; place++)
         print_row(ranking, place);
     putchar('\n');
@@ -150,25 +164,20 @@ void tune_print(const Ranking *ranking, const Config *best) {
 
 static void print_candidate(Json *json, const Ranking *ranking, const Candidate *candidate) {
     json_begin_object(json, NULL);
-    json_triple(json, "process_grid", candidate->process_grid);
-    json_text(json, "transport", config_word(KEY_TRANSPORT, candidate->transport));
-    json_text(json, "graph", config_word(KEY_GRAPH, candidate->graph));
-    json_integer(json, "fuse", candidate->fuse);
-    json_text(json, "exchange", config_word(KEY_EXCHANGE, candidate->exchange));
-    json_text(json, "schedule", config_word(KEY_SCHEDULE, candidate->schedule));
-    json_integer(json, "reserve_sms", candidate->reserve_sms);
+    for (size_t i = 0; i < COUNT_OF(CHOSEN); i++)
+        json_value(json, config_key_name(CHOSEN[i]), config_value(&candidate->config, CHOSEN[i]));
     json_text(json, "outcome", OUTCOMES[candidate->outcome]);
     json_real(json, "seconds_per_step", candidate->seconds_per_step);
     json_real(json, "spread", candidate->spread);
     json_real(json, "gcells_per_s", gcells_per_s(ranking, candidate));
     const bool passed = candidate->outcome == OUTCOME_PASSED;
-    json_text(json, "checksum",
-              passed ? text_format("%016" PRIx64, candidate->checksum).text : NULL);
+    json_text(json, "checksum", passed ? text_format("%016" PRIx64, ranking->checksum).text : NULL);
     json_text(json, "reason", passed ? NULL : candidate->why.text);
     json_end_object(json);
 }
 
-void tune_print_json(const Ranking *ranking, const Config *best) {
+void tune_print_json(const Ranking *ranking) {
+    const Config *best = &ranking->candidates[0].config;
     Json json = {.out = stdout};
     json_begin_object(&json, NULL);
     json_integer(&json, "ranks", ranking->ranks);
