@@ -51,17 +51,23 @@ double arrays_bytes(const Arrays *arrays) {
     return bytes;
 }
 
-MPI_Datatype part_type(Box whole, Box part, size_t value_bytes) {
-    int size[AXES], part_size[AXES], start[AXES];
-    for (int axis = 0; axis < AXES; axis++) {
-        const int scale = axis == AXIS_X ? (int)value_bytes : 1;
-        size[axis] = (int)box_size(whole, axis) * scale;
-        part_size[axis] = (int)box_size(part, axis) * scale;
-        start[axis] = (int)(part.low[axis] - whole.low[axis]) * scale;
+MPI_Datatype part_type(Box whole, const int order[AXES], Box part, size_t value_bytes) {
+    MPI_Aint stride[AXES], next = (MPI_Aint)value_bytes, offset = 0;
+    for (const int *axis = order; axis < order + AXES; axis++) {
+        stride[*axis] = next;
+        offset += (part.low[*axis] - whole.low[*axis]) * next;
+        next *= box_size(whole, *axis);
     }
-    MPI_Datatype type;
-    MPI_CHECK(
-        MPI_Type_create_subarray(AXES, size, part_size, start, MPI_ORDER_FORTRAN, MPI_BYTE, &type));
+    MPI_Datatype cells, type;
+    MPI_CHECK(MPI_Type_contiguous((int)value_bytes, MPI_BYTE, &cells));
+    for (int axis = 0; axis < AXES; axis++) { // a row, a plane, the box
+        MPI_Datatype inner = cells;
+        MPI_CHECK(
+            MPI_Type_create_hvector((int)box_size(part, axis), 1, stride[axis], inner, &cells));
+        MPI_CHECK(MPI_Type_free(&inner));
+    }
+    MPI_CHECK(MPI_Type_create_hindexed_block(1, 1, &offset, cells, &type));
+    MPI_CHECK(MPI_Type_free(&cells));
     MPI_CHECK(MPI_Type_commit(&type));
     return type;
 }

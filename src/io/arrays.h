@@ -35,8 +35,10 @@ static inline int64_t array_cells(const Array *array) {
     return box_cells(box_of_size(array->size));
 }
 
-// The cells of `part` in memory that holds `whole`. The caller frees the type.
-MPI_Datatype part_type(Box whole, Box part, size_t value_bytes);
+// Picks the cells of `part`, as [z][y][x], from memory that holds `whole` with its axes in `order`,
+// the fastest first. The caller frees the type.
+MPI_Datatype part_type(Box whole, const int order[AXES], Box part, size_t value_bytes);
+static const int X_FASTEST[AXES] = {AXIS_X, AXIS_Y, AXIS_Z};
 
 // The rest is collective, and in arrays_write.c.
 
@@ -46,14 +48,10 @@ bool mpi_io_can_write(const Comm *comm, const char *path);
 // Makes an empty file. Lustre takes stripes only then, so MPI-IO must do it for its hints to count.
 bool mpi_io_create(const Comm *comm, const char *path, Error *error);
 
-typedef struct {
-    bool collective; // or else through rank 0
-    bool read_back;  // if collective
-} WriteMode;
-
-// Fills the datasets of the closed file at `path`.
-bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, WriteMode mode,
-                  Error *error);
+// Fills the datasets of the closed file at `path`. `writers` is 1, for rank 0 alone, or all ranks,
+// which write collectively and may then read the file back.
+bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, int writers,
+                  bool read_back, Error *error);
 
 static inline hid_t field_type(Precision precision) {
     return precision == PRECISION_DOUBLE ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT;

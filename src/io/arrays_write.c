@@ -99,7 +99,7 @@ static Stretch gather_stretch(const Writer *writer, const Array *array, const Bo
             const Box part = box_intersect(*box, owned[rank]);
             if (!box_cells(part))
                 continue;
-            MPI_Datatype type = part_type(*box, part, bytes);
+            MPI_Datatype type = part_type(*box, X_FASTEST, part, bytes);
             MPI_CHECK(MPI_Irecv(values, 1, type, rank, 0, comm->mpi, &receives[count++]));
             MPI_CHECK(MPI_Type_free(&type));
         }
@@ -144,7 +144,7 @@ static void write_array(const Writer *writer, const Array *array, hid_t file, hi
             continue;
         if (hash)
             *hash += hash_stretch(writer, array, &stretch);
-        const H5Selection at = h5_select(dataset, stretch.boxes, stretch.box_count);
+        const H5Selection at = h5_select(dataset, NULL, stretch.boxes, stretch.box_count);
         H5_CHECK(H5Dwrite(dataset, array->type, at.memory, at.file, mode, writer->stretch));
         h5_deselect(at);
     }
@@ -153,22 +153,32 @@ static void write_array(const Writer *writer, const Array *array, hid_t file, hi
     free(owned);
 }
 
-static void write_file(const Writer *writer, hid_t access, hid_t mode, uint64_t *hash) {
+static void write_file(const Writer *writer, uint64_t *hash) {
+    const hid_t access = H5_CHECK(H5Pcreate(H5P_FILE_ACCESS));
+    const hid_t mode = H5_CHECK(H5Pcreate(H5P_DATASET_XFER));
+#ifdef H5_HAVE_PARALLEL
+    if (writer->writers > 1) {
+        H5_CHECK(H5Pset_fapl_mpio(access, writer->comm->mpi, MPI_INFO_NULL));
+        H5_CHECK(H5Pset_all_coll_metadata_ops(access, true));
+        H5_CHECK(H5Pset_dxpl_mpio(mode, H5FD_MPIO_COLLECTIVE));
+    }
+#endif
     const bool writes = writer->comm->rank < writer->writers;
     const hid_t file = writes ? H5_CHECK(H5Fopen(writer->path, H5F_ACC_RDWR, access)) : -1;
     for (int i = 0; i < writer->arrays->count; i++)
         write_array(writer, &writer->arrays->array[i], file, mode, hash);
     if (writes)
         H5_CHECK(H5Fclose(file));
+    H5_CHECK(H5Pclose(mode));
+    H5_CHECK(H5Pclose(access));
 }
 
-#ifdef H5_HAVE_PARALLEL
 // MPI-IO reads the text before a colon as a file system type, and Open MPI overruns a buffer of 256
 // bytes with a longer path.
 bool mpi_io_can_write(const Comm *comm, const char *path) {
     enum { LONGEST_PATH = 200 };
-    return comm->ranks > 1 && !strchr(path, ':') && strlen(path) <= LONGEST_PATH &&
-           !comm_any(comm, access(path, W_OK) != 0);
+    return H5_IS_PARALLEL && comm->ranks > 1 && !strchr(path, ':') &&
+           strlen(path) <= LONGEST_PATH && !comm_any(comm, access(path, W_OK) != 0);
 }
 
 static uint64_t hash_stored(const Writer *writer) {
@@ -182,7 +192,7 @@ static uint64_t hash_stored(const Writer *writer) {
                 if (file < 0)
                     file = H5_CHECK(H5Fopen(writer->path, H5F_ACC_RDONLY, H5P_DEFAULT));
                 const hid_t dataset = H5_CHECK(H5Dopen2(file, array->path, H5P_DEFAULT));
-                const H5Selection at = h5_select(dataset, stretch.boxes, stretch.box_count);
+                const H5Selection at = h5_select(dataset, NULL, stretch.boxes, stretch.box_count);
                 H5_CHECK(H5Dread(dataset, array->type, at.memory, at.file, H5P_DEFAULT,
                                  writer->stretch));
                 h5_deselect(at);
@@ -191,44 +201,23 @@ static uint64_t hash_stored(const Writer *writer) {
             hash += hash_stretch(writer, array, &stretch);
         }
     }
-    if (file >= 0)
-        H5_CHECK(H5Fclose(file));
+    h5_close(file);
     return hash;
 }
 
-// Open MPI's collective write can report success after the disk refused it; hence `read_back`.
-static bool write_collectively(const Writer *writer, bool read_back, Error *error) {
-    const hid_t access = H5_CHECK(H5Pcreate(H5P_FILE_ACCESS));
-    H5_CHECK(H5Pset_fapl_mpio(access, writer->comm->mpi, MPI_INFO_NULL));
-    H5_CHECK(H5Pset_all_coll_metadata_ops(access, true));
-    const hid_t mode = H5_CHECK(H5Pcreate(H5P_DATASET_XFER));
-    H5_CHECK(H5Pset_dxpl_mpio(mode, H5FD_MPIO_COLLECTIVE));
-    uint64_t written = 0;
-    write_file(writer, access, mode, read_back ? &written : NULL);
-    H5_CHECK(H5Pclose(mode));
-    H5_CHECK(H5Pclose(access));
-
+// After a collective write, which Open MPI can report as a success after the disk refused it.
+// `written` is this rank's hash, or NULL if the file is not to be read back.
+static bool confirm(const Writer *writer, const uint64_t *written, Error *error) {
     const bool flushed =
         path_flush(writer->path) ||
         error_set(error, STATUS_FAILURE, "fsync of %s failed: %s", writer->path, strerror(errno));
     if (!comm_agree(writer->comm, flushed, error))
         return false;
-    return !read_back || !comm_any(writer->comm, hash_stored(writer) != written) ||
+    return !written || !comm_any(writer->comm, hash_stored(writer) != *written) ||
            error_set(error, STATUS_FAILURE,
                      "H5Dwrite reported no error, but the new output does not read back as "
                      "written; the disk is full or failing");
 }
-#else
-bool mpi_io_can_write(const Comm *comm, const char *path) {
-    (void)comm, (void)path;
-    return false;
-}
-
-static bool write_collectively(const Writer *writer, bool read_back, Error *error) {
-    (void)writer, (void)read_back;
-    return error_set(error, STATUS_FAILURE, "this HDF5 cannot write collectively");
-}
-#endif
 
 bool mpi_io_create(const Comm *comm, const char *path, Error *error) {
     MPI_File file;
@@ -245,20 +234,14 @@ bool mpi_io_create(const Comm *comm, const char *path, Error *error) {
     return comm_agree(comm, code == MPI_SUCCESS, error);
 }
 
-bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, WriteMode mode,
-                  Error *error) {
-    const Writer writer = {arrays->comm,
-                           arrays,
-                           field,
-                           path,
-                           mode.collective ? arrays->comm->ranks : 1,
-                           allocate(TRANSFER_BYTES, 1),
-                           allocate(TRANSFER_BYTES, 1)};
-    bool ok = true;
-    if (mode.collective)
-        ok = write_collectively(&writer, mode.read_back, error);
-    else
-        write_file(&writer, H5P_DEFAULT, H5P_DEFAULT, NULL);
+bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, int writers,
+                  bool read_back, Error *error) {
+    Writer writer = {arrays->comm, arrays, field, path, .writers = writers};
+    writer.stretch = allocate(TRANSFER_BYTES, 1);
+    writer.part = allocate(TRANSFER_BYTES, 1);
+    uint64_t hash = 0, *written = writers > 1 && read_back ? &hash : NULL;
+    write_file(&writer, written);
+    const bool ok = writers == 1 || confirm(&writer, written, error);
     free(writer.stretch);
     free(writer.part);
     return ok;

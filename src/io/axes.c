@@ -1,6 +1,6 @@
 // The attributes are those of HDF5's Dimension Scale Specification. H5DSattach_scale() writes the
 // same, but is in a second library that not every installation has.
-#include "io/axes.h"
+#include "io/contents.h"
 
 #include "util/text.h"
 

@@ -1,7 +1,6 @@
 #include "io/contents.h"
 
 #include "cpu/runtime/simd.h"
-#include "io/axes.h"
 #include "io/header.h"
 #include "util/version.h"
 

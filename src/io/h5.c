@@ -48,6 +48,16 @@ hid_t h5_check(hid_t result, const char *call) {
     fatal("%.*s failed: %s", (int)strcspn(call, "("), call, reason);
 }
 
+hid_t h5_open_file(const char *path) {
+    h5_start();
+    return H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+}
+
+void h5_close(hid_t id) {
+    if (id >= 0)
+        H5_CHECK(H5Idec_ref(id));
+}
+
 hid_t h5_create_file(const char *path) {
     const hid_t access = H5_CHECK(H5Pcreate(H5P_FILE_ACCESS));
     // The 1.8 layout is the oldest that guards its metadata with checksums.
@@ -131,6 +141,14 @@ hid_t h5_scale_use_type(void) {
     return type;
 }
 
+hid_t h5_follow(hid_t from, const hobj_ref_t *reference) {
+    const hid_t object = H5Rdereference2(from, H5P_DEFAULT, H5R_OBJECT, reference);
+    if (object >= 0 && H5Iget_type(object) == H5I_DATASET)
+        return object;
+    h5_close(object);
+    return -1;
+}
+
 int h5_shape(hid_t dataset, hsize_t shape[H5S_MAX_RANK]) {
     const hid_t space = H5_CHECK(H5Dget_space(dataset));
     const int dimensions = (int)H5_CHECK(H5Sget_simple_extent_dims(space, shape, NULL));
@@ -146,15 +164,18 @@ bool h5_has_size(hid_t dataset, int dimensions, const int64_t *size) {
     return same;
 }
 
-H5Selection h5_select(hid_t dataset, const Box *boxes, int box_count) {
+H5Selection h5_select(hid_t dataset, const int *dimension, const Box *boxes, int box_count) {
     const hid_t file = H5_CHECK(H5Dget_space(dataset));
     const int dimensions = (int)H5_CHECK(H5Sget_simple_extent_ndims(file));
-    hsize_t start[H5S_MAX_RANK], count[H5S_MAX_RANK], cells = 0;
+    hsize_t start[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK], cells = 0;
+    for (int i = 0; i < dimensions; i++)
+        count[i] = 1;
     H5_CHECK(H5Sselect_none(file));
     for (const Box *box = boxes; box < boxes + box_count; box++) {
-        for (int axis = 0; axis < dimensions; axis++) {
-            start[dimensions - 1 - axis] = (hsize_t)box->low[axis];
-            count[dimensions - 1 - axis] = (hsize_t)box_size(*box, axis);
+        for (int axis = 0; axis < smaller(AXES, dimensions); axis++) {
+            const int i = dimension ? dimension[axis] : dimensions - 1 - axis;
+            start[i] = (hsize_t)box->low[axis];
+            count[i] = (hsize_t)box_size(*box, axis);
         }
         H5_CHECK(H5Sselect_hyperslab(file, H5S_SELECT_OR, start, NULL, count, NULL));
         cells += (hsize_t)box_cells(*box);
@@ -199,26 +220,36 @@ void h5_put_value(hid_t object, const char *name, Value value) {
         h5_put(object, name, H5T_NATIVE_INT64, value.kind == VALUE_TRIPLE ? 3 : 0, value.integer);
 }
 
+bool h5_open_attribute(hid_t object, const char *name, H5Attribute *attribute, Error *error) {
+    const Path owner = path_folder(name);
+    *attribute = (H5Attribute){.id = -1};
+    const htri_t exists = H5Aexists_by_name(object, owner.text, path_name(name), H5P_DEFAULT);
+    if (exists > 0)
+        attribute->id =
+            H5Aopen_by_name(object, owner.text, path_name(name), H5P_DEFAULT, H5P_DEFAULT);
+    if (attribute->id < 0)
+        return !exists ||
+               error_set(error, STATUS_BAD_INPUT, "has damaged attributes: %s", h5_reason());
+    const hid_t space = H5_CHECK(H5Aget_space(attribute->id));
+    attribute->count = H5_CHECK(H5Sget_simple_extent_npoints(space));
+    H5_CHECK(H5Sclose(space));
+    return true;
+}
+
 // Negative unless the attribute is there and holds exactly one value.
 static hid_t open_single(hid_t object, const char *name) {
-    const hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
-    if (attribute < 0)
-        return attribute;
-    const hid_t space = H5_CHECK(H5Aget_space(attribute));
-    const bool single = H5Sget_simple_extent_npoints(space) == 1;
-    H5_CHECK(H5Sclose(space));
-    if (single)
-        return attribute;
-    H5_CHECK(H5Aclose(attribute));
+    H5Attribute attribute;
+    Error ignored;
+    if (h5_open_attribute(object, name, &attribute, &ignored) && attribute.count == 1)
+        return attribute.id;
+    h5_close(attribute.id);
     return -1;
 }
 
 bool h5_get(hid_t object, const char *name, hid_t type, void *value) {
     const hid_t attribute = open_single(object, name);
-    if (attribute < 0)
-        return false;
-    const bool ok = H5Aread(attribute, type, value) >= 0;
-    H5_CHECK(H5Aclose(attribute));
+    const bool ok = attribute >= 0 && H5Aread(attribute, type, value) >= 0;
+    h5_close(attribute);
     return ok;
 }
 
@@ -245,11 +276,7 @@ bool h5_get_text(hid_t object, const char *name, char *text, size_t size) {
 }
 
 const char *h5_version(void) {
-#ifdef H5_HAVE_PARALLEL
-    const char *kind = "parallel";
-#else
-    const char *kind = "serial";
-#endif
+    const char *kind = H5_IS_PARALLEL ? "parallel" : "serial";
     static char version[48];
     unsigned major = 0, minor = 0, release = 0;
     h5_start();

@@ -7,6 +7,12 @@
 
 #include <hdf5.h>
 
+#ifdef H5_HAVE_PARALLEL
+#define H5_IS_PARALLEL true
+#else
+#define H5_IS_PARALLEL false
+#endif
+
 // Call before any other HDF5 function.
 void h5_start(void);
 const char *h5_version(void); // such as "1.14.6 (parallel)"
@@ -21,6 +27,12 @@ const char *h5_reason(void);
 
 // The usual size of a stripe. A dataset many times as large starts on a multiple of it.
 enum { ALIGNMENT_BYTES = 1 << 20 };
+
+// To read. Negative if it cannot be opened. Calls h5_start().
+hid_t h5_open_file(const char *path);
+
+// Closes any object that was opened to be read. Does nothing if that failed, and `id` is negative.
+void h5_close(hid_t id);
 
 hid_t h5_create_file(const char *path);
 hid_t h5_create_group(hid_t parent, const char *name);
@@ -54,7 +66,9 @@ typedef struct {
     hid_t memory, file;
 } H5Selection;
 
-H5Selection h5_select(hid_t dataset, const Box *boxes, int box_count);
+// `dimension` says which of the dataset's dimensions are x, y and z. NULL: the last three,
+// reversed.
+H5Selection h5_select(hid_t dataset, const int *dimension, const Box *boxes, int box_count);
 void h5_deselect(H5Selection selection);
 
 // Lets HDF5 read what h5py writes with compression="lzf". In lzf_filter.c.
@@ -67,6 +81,15 @@ void h5_put_text(hid_t object, const char *name, const char *text);
 void h5_put_integer(hid_t object, const char *name, int64_t value);
 void h5_put_value(hid_t object, const char *name, Value value); // NaN if absent
 
+typedef struct {
+    hid_t id;      // negative if there is no such attribute
+    int64_t count; // of its values
+} H5Attribute;
+
+// Here and below, `name` may be GROUP/NAME. Refuses damaged attributes, in words that follow the
+// object's name.
+bool h5_open_attribute(hid_t object, const char *name, H5Attribute *attribute, Error *error);
+
 // False unless the attribute holds one value that converts to what is asked for.
 bool h5_get(hid_t object, const char *name, hid_t type, void *value);
 bool h5_get_text(hid_t object, const char *name, char *text, size_t size);
@@ -77,3 +100,6 @@ typedef struct {
     int dimension;
 } H5ScaleUse;
 hid_t h5_scale_use_type(void);
+
+// Opens a dataset. Negative if the reference leads to none, as after a copy to another file.
+hid_t h5_follow(hid_t from, const hobj_ref_t *reference);

@@ -117,15 +117,6 @@ static SavedState read_state(hid_t file) {
     return state;
 }
 
-// Leaves `value` as it is if the file lacks it.
-static void read_optional(hid_t file, const char *path, const char *name, hid_t type, void *value) {
-    const hid_t group = H5Gopen2(file, path, H5P_DEFAULT);
-    if (group < 0)
-        return;
-    (void)h5_get(group, name, type, value);
-    H5_CHECK(H5Gclose(group));
-}
-
 PRINTF_LIKE(2, 3) static Header unusable(FileKind kind, const char *format, ...) {
     Header header = {.kind = kind};
     va_list arguments;
@@ -172,9 +163,10 @@ static Header read_attributes(hid_t file) {
     if (has_fields < 0)
         return damaged(h5_reason());
     header.state = read_state(file);
-    read_optional(file, "summary", "first_step", H5T_NATIVE_INT64, &header.first_step);
-    read_optional(file, "summary", "residual", H5T_NATIVE_DOUBLE, &header.residual);
-    read_optional(file, "config", "tolerance", H5T_NATIVE_DOUBLE, &header.tolerance);
+    // These stay as they are if the file lacks them.
+    (void)h5_get(file, "summary/first_step", H5T_NATIVE_INT64, &header.first_step);
+    (void)h5_get(file, "summary/residual", H5T_NATIVE_DOUBLE, &header.residual);
+    (void)h5_get(file, "config/tolerance", H5T_NATIVE_DOUBLE, &header.tolerance);
     int64_t snapshot = 0;
     header.snapshot = h5_get(file, "snapshot", H5T_NATIVE_INT64, &snapshot) && snapshot;
     if (!has_fields) {
@@ -209,8 +201,7 @@ Header header_read(const char *path) {
     if (!S_ISREG(status.st_mode))
         return unusable(FILE_FOREIGN, "is %s, not a haloapp output",
                         S_ISDIR(status.st_mode) ? "a folder" : "a special file");
-    h5_start();
-    const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    const hid_t file = h5_open_file(path);
     if (file < 0)
         return classify_unopened(path, h5_reason());
     const Header header = read_attributes(file);
@@ -221,17 +212,9 @@ Header header_read(const char *path) {
 Path header_output(const char *path) {
     Path output = {""};
     const Header header = header_read(path);
-    if (!header_is_output(&header))
-        return output;
-    const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
-    if (file < 0)
-        return output;
-    const hid_t group = H5Gopen2(file, "config", H5P_DEFAULT);
-    if (group >= 0) {
-        if (!h5_get_text(group, config_key_name(KEY_OUTPUT), output.text, PATH_BYTES))
-            output.text[0] = '\0';
-        H5_CHECK(H5Gclose(group));
-    }
-    H5_CHECK(H5Fclose(file));
+    const hid_t file = header_is_output(&header) ? h5_open_file(path) : -1;
+    if (file >= 0 && !h5_get_text(file, "config/output", output.text, PATH_BYTES))
+        output.text[0] = '\0';
+    h5_close(file);
     return output;
 }

@@ -68,7 +68,7 @@ typedef struct {
     Arrays arrays;
     StagedFile *file, *index;
     StagedFile names; // a copy of `file` on every rank
-    WriteMode mode;
+    int writers;      // 1, or all ranks
     SavedState state;
 } PendingOutput;
 
@@ -95,9 +95,8 @@ static bool create(PendingOutput *output, Error *error) {
     if (!comm_agree(comm, comm->rank != 0 || choose_names(output, error), error))
         return false;
     comm_broadcast(comm, 0, &output->names, sizeof output->names);
-    output->mode =
-        (WriteMode){mpi_io_can_write(comm, output->names.lock), output->config->read_back};
-    if (output->mode.collective)
+    output->writers = mpi_io_can_write(comm, output->names.lock) ? comm->ranks : 1;
+    if (output->writers > 1)
         return mpi_io_create(comm, output->names.temporary, error);
     return comm_agree(comm, comm->rank != 0 || staged_file_touch(output->file, error), error);
 }
@@ -134,9 +133,9 @@ static bool commit(const PendingOutput *output, Error *error) {
     const bool first = comm->rank == 0;
     const NameLock lock = first ? name_lock(output->config->output) : (NameLock){.descriptor = -1};
     const FileStamp seen = first ? path_stamp(output->path) : 0;
-    const Prose why_keep = why_not_superseded(
-        &(Succession){comm, output->mode.collective ? comm->ranks : 1, output->config,
-                      &output->results->summary, output->path, output->names.temporary});
+    const Prose why_keep = why_not_superseded(&(Succession){comm, output->writers, output->config,
+                                                            &output->results->summary, output->path,
+                                                            output->names.temporary});
     const bool ok = !first || (replace_file(output->file, seen, why_keep.text, error) &&
                                commit_index(output, error));
     name_unlock(&lock);
@@ -158,11 +157,12 @@ bool output_write(const Config *config, Results *results, const FieldAccess *fie
     output.state = field->save_state(field);
     contents_list(&output.arrays, config, results, &output.state, field->owned, snapshot);
 
-    const bool ok =
-        create(&output, error) &&
-        comm_agree(comm, comm->rank != 0 || lay_out(&output, error), error) &&
-        arrays_write(&output.arrays, field, output.names.temporary, output.mode, error) &&
-        comm_agree(comm, comm->rank != 0 || flush(&output, error), error) && commit(&output, error);
+    const bool ok = create(&output, error) &&
+                    comm_agree(comm, comm->rank != 0 || lay_out(&output, error), error) &&
+                    arrays_write(&output.arrays, field, output.names.temporary, output.writers,
+                                 config->read_back, error) &&
+                    comm_agree(comm, comm->rank != 0 || flush(&output, error), error) &&
+                    commit(&output, error);
     if (!ok)
         error->status = STATUS_FAILURE; // the input was good when the run began
     staged_file_free(output.file);

@@ -103,12 +103,9 @@ bool replace_check_text(const Config *config, const char *path, Error *error) {
         return true;
     if (!S_ISREG(status.st_mode))
         return refuse(config, path, "is not a plain file", error);
-    h5_start();
-    const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
-    if (file < 0)
-        return true;
-    H5_CHECK(H5Fclose(file));
-    return refuse(config, path, "is an HDF5 file", error);
+    const hid_t file = h5_open_file(path);
+    h5_close(file);
+    return file < 0 || refuse(config, path, "is an HDF5 file", error);
 }
 
 bool replace_is_needless(const Summary *summary, const char *path) {

@@ -1,6 +1,6 @@
 #include "io/supersede.h"
 
-#include "io/axes.h"
+#include "io/contents.h"
 #include "physics/formula.h"
 
 #include <errno.h>
@@ -70,7 +70,7 @@ static herr_t find_object(hid_t file, const char *path, const H5L_info_t *link, 
 }
 
 static void compare_names(const Succession *files, const Header *earlier, Prose *why) {
-    const hid_t file = H5Fopen(files->earlier, H5F_ACC_RDONLY, H5P_DEFAULT);
+    const hid_t file = h5_open_file(files->earlier);
     Walk walk = {H5_CHECK(H5Fopen(files->later, H5F_ACC_RDONLY, H5P_DEFAULT)),
                  earlier->state.cg.kept > 0, .why = why};
     herr_t result = find_object(file, ".", &(H5L_info_t){.type = H5L_TYPE_HARD}, &walk);
@@ -80,8 +80,7 @@ static void compare_names(const Succession *files, const Header *earlier, Prose 
         prose_add(why, "is damaged");
     if (!result && !axes_are_intact(file, files->config->grid))
         prose_add(why, "has coordinates that were changed");
-    if (file >= 0)
-        H5_CHECK(H5Fclose(file));
+    h5_close(file);
     H5_CHECK(H5Fclose(walk.later));
 }
 
@@ -135,7 +134,7 @@ static bool add_checksum(const Succession *files, hid_t dataset, int variable, u
     for (int64_t i = files->comm->rank; ok && i < box_chunk_count(whole, most);
          i += files->readers) {
         const Box box = box_chunk(whole, most, i);
-        const H5Selection at = h5_select(dataset, &box, 1);
+        const H5Selection at = h5_select(dataset, NULL, &box, 1);
         ok = H5Dread(dataset, field_type(files->config->precision), at.memory, at.file, H5P_DEFAULT,
                      values) >= 0;
         h5_deselect(at);
@@ -158,16 +157,14 @@ static bool values_are_intact(const Succession *files, const Header *earlier) {
     uint64_t fields = 0, state = 0;
     bool ok = true;
     if (comm->rank < files->readers) {
-        const hid_t file = H5Fopen(files->earlier, H5F_ACC_RDONLY, H5P_DEFAULT);
+        const hid_t file = h5_open_file(files->earlier);
         for (int i = 0; ok && i < fields_in_file(config, &earlier->state); i++) {
             const hid_t dataset = H5Dopen2(file, config_stored_path(config, i).text, H5P_DEFAULT);
             ok = dataset >= 0 && add_checksum(files, dataset, i % config->variables,
                                               i < config->variables ? &fields : &state);
-            if (dataset >= 0)
-                H5_CHECK(H5Dclose(dataset));
+            h5_close(dataset);
         }
-        if (file >= 0)
-            H5_CHECK(H5Fclose(file));
+        h5_close(file);
     }
     fields = (uint64_t)comm_sum_count(comm, (int64_t)fields);
     state = (uint64_t)comm_sum_count(comm, (int64_t)state);

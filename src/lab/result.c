@@ -124,7 +124,7 @@ static bool may_replace(const char *path) {
         return true;
     if (!S_ISREG(status.st_mode))
         return false;
-    const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    const hid_t file = h5_open_file(path);
     if (file < 0)
         return status.st_size == 0;
     char format[16];

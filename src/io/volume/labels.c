@@ -111,11 +111,10 @@ static bool read_names(hid_t dataset, hid_t list, Labels *labels, Error *error) 
 
 // A dataset that was copied to another file still refers to the scales that stayed behind.
 static bool follow_scale(hid_t dataset, const hobj_ref_t *reference, Label *label, Error *error) {
-    const hid_t scale = H5Rdereference2(dataset, H5P_DEFAULT, H5R_OBJECT, reference);
-    if (scale >= 0 && H5Iget_type(scale) == H5I_DATASET && H5Aexists(scale, "CLASS") > 0)
+    const hid_t scale = h5_follow(dataset, reference);
+    if (scale >= 0 && H5Aexists(scale, "CLASS") > 0)
         return hear_scale(label, scale, error);
-    if (scale >= 0)
-        H5_CHECK(H5Oclose(scale));
+    h5_close(scale);
     return label->axis != LABEL_NONE ||
            REFUSE("has lost the dimension scales that name its axes; copy it with them, or label "
                   "each axis, as with h5py's dims[0].label = \"z\"");
@@ -147,8 +146,8 @@ static herr_t find_numbered(hid_t file, const char *name, const H5L_info_t *link
     if (scale >= 0 && H5Aexists(scale, "CLASS") > 0 &&
         h5_get(scale, "_Netcdf4Dimid", H5T_NATIVE_INT, &number) && number == search->number)
         search->scale = scale;
-    else if (scale >= 0)
-        H5_CHECK(H5Dclose(scale));
+    else
+        h5_close(scale);
     return search->scale >= 0;
 }
 
@@ -174,17 +173,15 @@ typedef bool ListReader(hid_t dataset, hid_t list, Labels *labels, Error *error)
 // Reads an attribute that has a value for each dimension, if it is there.
 static bool read_list(hid_t dataset, const char *name, ListReader *read, Labels *labels,
                       Error *error) {
-    const htri_t exists = H5Aexists(dataset, name);
-    const hid_t list = exists > 0 ? H5Aopen(dataset, name, H5P_DEFAULT) : -1;
-    if (list < 0)
-        return !exists || REFUSE("has damaged attributes: %s", h5_reason());
-    const hid_t space = H5_CHECK(H5Aget_space(list));
-    const long long count = H5_CHECK(H5Sget_simple_extent_npoints(space));
-    const bool ok = count == labels->count
-                        ? read(dataset, list, labels, error)
-                        : REFUSE("has %s for %lld axes, but rank %d", name, count, labels->count);
-    H5_CHECK(H5Sclose(space));
-    H5_CHECK(H5Aclose(list));
+    H5Attribute list;
+    if (!h5_open_attribute(dataset, name, &list, error))
+        return false;
+    if (list.id < 0)
+        return true;
+    const bool ok = list.count == labels->count ? read(dataset, list.id, labels, error)
+                                                : REFUSE("has %s for %lld axes, but rank %d", name,
+                                                         (long long)list.count, labels->count);
+    h5_close(list.id);
     return ok;
 }
 
@@ -206,8 +203,7 @@ bool labels_read(hid_t dataset, Labels *labels, Error *error) {
 
 void labels_close(Labels *labels) {
     for (int i = 0; i < labels->count; i++)
-        if (labels->of[i].scale >= 0)
-            H5_CHECK(H5Oclose(labels->of[i].scale));
+        h5_close(labels->of[i].scale);
 }
 
 Phrase labels_text(const Labels *labels) {

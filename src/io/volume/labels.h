@@ -34,6 +34,10 @@ Phrase labels_text(const Labels *labels);
 // Finds the dimensions that are x, y and z. Refuses where that would be a guess. In labels_order.c.
 bool labels_order(const Labels *labels, int dimension[AXES], Error *error);
 
+// A writer that was interrupted leaves some variables shorter than their dimension. Refuses such a
+// one. In records.c.
+bool labels_check_records(hid_t dataset, const Labels *labels, Error *error);
+
 // Refuses two dimensions of one length whose coordinates put a cell in different places. The
 // error's text stands alone. In labels_agree.c.
 bool labels_agree(const Label *a, const Label *b, int64_t length, Error *error);

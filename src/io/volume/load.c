@@ -120,25 +120,11 @@ static void unpack_slab(Reader *reader, Box slab) {
     }
 }
 
-// HDF5 reads chunks much faster into memory of the selection's own shape.
-static H5Selection select_slab(const Volume *volume, Box slab) {
-    hsize_t start[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
-    for (int i = 0; i < volume->labels.count; i++)
-        count[i] = 1;
-    for (int axis = 0; axis < AXES; axis++) {
-        start[volume->dimension[axis]] = (hsize_t)slab.low[axis];
-        count[volume->dimension[axis]] = (hsize_t)box_size(slab, axis);
-    }
-    const hid_t file = H5_CHECK(H5Dget_space(volume->dataset));
-    H5_CHECK(H5Sselect_hyperslab(file, H5S_SELECT_SET, start, NULL, count, NULL));
-    return (H5Selection){H5_CHECK(H5Screate_simple(volume->labels.count, count, NULL)), file};
-}
-
 static void read_slab(Reader *reader, Box slab) {
     const Volume *volume = reader->volume;
     const bool verbatim = reader->loader->verbatim;
     const hid_t type = verbatim ? field_type(reader->loader->config->precision) : H5T_NATIVE_DOUBLE;
-    const H5Selection at = select_slab(volume, slab);
+    const H5Selection at = h5_select(volume->dataset, volume->dimension, &slab, 1);
     if (H5Dread(volume->dataset, type, at.memory, at.file, H5P_DEFAULT, reader->slab) < 0) {
         reader->first_bad = -1; // before any cell
         error_set(&reader->why_bad, STATUS_BAD_INPUT, "H5Dread of %s:%s failed: %s", volume->path,
@@ -149,29 +135,6 @@ static void read_slab(Reader *reader, Box slab) {
     h5_deselect(at);
 }
 
-// A slab lies in memory as in the file. The message's type picks a part of it as [z][y][x].
-static void send_part(const Reader *reader, Box slab, Box part, int rank, MPI_Request *request) {
-    const int bytes = (int)precision_bytes(reader->loader->config->precision);
-    MPI_Aint stride[AXES], next = bytes;
-    const char *first = reader->slab;
-    for (const int *axis = reader->axis; axis < reader->axis + AXES; axis++) {
-        stride[*axis] = next;
-        first += (part.low[*axis] - slab.low[*axis]) * next;
-        next *= box_size(slab, *axis);
-    }
-    MPI_Datatype type, inner;
-    MPI_CHECK(MPI_Type_contiguous(bytes, MPI_BYTE, &type));
-    for (int axis = 0; axis < AXES; axis++) {
-        inner = type;
-        MPI_CHECK(
-            MPI_Type_create_hvector((int)box_size(part, axis), 1, stride[axis], inner, &type));
-        MPI_CHECK(MPI_Type_free(&inner));
-    }
-    MPI_CHECK(MPI_Type_commit(&type));
-    MPI_CHECK(MPI_Isend(first, 1, type, rank, 0, reader->comm->mpi, request));
-    MPI_CHECK(MPI_Type_free(&type));
-}
-
 static void deliver_slabs(const Reader *reader, int64_t turn) {
     const Comm *comm = reader->comm;
     const Box slab = slab_of(reader, comm->rank, turn);
@@ -180,15 +143,18 @@ static void deliver_slabs(const Reader *reader, int64_t turn) {
     int count = 0;
     for (int rank = 0; rank < comm->ranks; rank++) {
         const Box part = box_intersect(slab, reader->owned[rank]);
-        if (box_cells(part))
-            send_part(reader, slab, part, rank, &sends[count++]);
+        if (!box_cells(part))
+            continue;
+        MPI_Datatype type = part_type(slab, reader->axis, part, bytes); // a slab is as in the file
+        MPI_CHECK(MPI_Isend(reader->slab, 1, type, rank, 0, comm->mpi, &sends[count++]));
+        MPI_CHECK(MPI_Type_free(&type));
     }
     for (int i = 0; i < comm->ranks; i++) {
         const int rank = (comm->rank + i) % comm->ranks; // so that not all wait for one sender
         const Box part = box_intersect(slab_of(reader, rank, turn), reader->owned[comm->rank]);
         if (!box_cells(part))
             continue;
-        MPI_Datatype type = part_type(part, part, bytes);
+        MPI_Datatype type = part_type(part, X_FASTEST, part, bytes);
         MPI_CHECK(MPI_Recv(reader->part, 1, type, rank, 0, comm->mpi, MPI_STATUS_IGNORE));
         MPI_CHECK(MPI_Type_free(&type));
         reader->loader->store(reader->loader, part, reader->part);

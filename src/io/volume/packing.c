@@ -35,20 +35,16 @@ typedef struct {
 static bool read_numbers(hid_t dataset, const char *name, int most, Attribute *numbers,
                          Error *error) {
     *numbers = (Attribute){0};
-    const htri_t exists = H5Aexists(dataset, name);
-    if (!exists)
+    H5Attribute list;
+    if (!h5_open_attribute(dataset, name, &list, error))
+        return false;
+    if (list.id < 0)
         return true;
-    const hid_t attribute = exists > 0 ? H5Aopen(dataset, name, H5P_DEFAULT) : -1;
-    if (attribute < 0)
-        return error_set(error, STATUS_BAD_INPUT, "has damaged attributes: %s", h5_reason());
-    const hid_t space = H5_CHECK(H5Aget_space(attribute));
-    const hssize_t count = H5_CHECK(H5Sget_simple_extent_npoints(space));
-    const bool ok =
-        !count || (count <= most && H5Aread(attribute, H5T_NATIVE_DOUBLE, numbers->values) >= 0);
-    numbers->count = ok ? (int)count : 0;
-    numbers->type = number_type(H5_CHECK(H5Aget_type(attribute)));
-    H5_CHECK(H5Sclose(space));
-    H5_CHECK(H5Aclose(attribute));
+    const bool ok = !list.count || (list.count <= most &&
+                                    H5Aread(list.id, H5T_NATIVE_DOUBLE, numbers->values) >= 0);
+    numbers->count = ok ? (int)list.count : 0;
+    numbers->type = number_type(H5_CHECK(H5Aget_type(list.id)));
+    h5_close(list.id);
     return ok || error_set(error, STATUS_BAD_INPUT, "has an attribute %s that is not %s", name,
                            most == 1 ? "one number" : text_format("%d numbers at most", most).text);
 }

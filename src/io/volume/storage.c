@@ -1,7 +1,6 @@
 #include "io/volume/storage.h"
 
 #include "io/staged_file.h"
-#include "io/volume/records.h"
 #include "util/prose.h"
 
 #include <errno.h>
@@ -152,7 +151,7 @@ static hid_t open_source_file(hid_t dataset, const char *name) {
     };
     hid_t file = -1;
     for (size_t i = 0; file < 0 && i < COUNT_OF(places); i++)
-        file = H5Fopen(places[i].text, H5F_ACC_RDONLY, H5P_DEFAULT);
+        file = h5_open_file(places[i].text);
     return file;
 }
 
@@ -188,10 +187,8 @@ static bool check_mapping(const Part *part, size_t mapping, hssize_t cells, Pack
                         : error_set(&cause, STATUS_BAD_INPUT, "%s",
                                     file < 0 ? "is in a file that is missing or cannot be opened"
                                              : "is not in that file");
-    if (source >= 0)
-        H5_CHECK(H5Dclose(source));
-    if (file >= 0)
-        H5_CHECK(H5Fclose(file));
+    h5_close(source);
+    h5_close(file);
     return ok || error_set(error, STATUS_BAD_INPUT, "is virtual, and its source %s:%s %s",
                            path.text, name.text, cause.text);
 }
@@ -285,25 +282,9 @@ static bool check_part(hid_t dataset, hid_t selection, int depth, FileVisitor *v
 }
 // NOLINTEND(misc-no-recursion)
 
-// A writer that was interrupted leaves some variables shorter than their dimension.
-static bool check_records(hid_t dataset, Error *error) {
-    Part part = {.dataset = dataset};
-    part.dimensions = h5_shape(dataset, part.shape);
-    for (int axis = 0; axis < part.dimensions; axis++) {
-        const hsize_t records = records_along(dataset, axis);
-        if (records > part.shape[axis])
-            return error_set(error, STATUS_BAD_INPUT,
-                             "was never written beyond %llu of the %llu records of its axis %d",
-                             (unsigned long long)part.shape[axis], (unsigned long long)records,
-                             axis);
-    }
-    return true;
-}
-
 bool storage_check(hid_t dataset, Packing *packing, FileVisitor *visit, Error *error) {
     const hid_t space = H5_CHECK(H5Dget_space(dataset));
-    const bool ok =
-        check_records(dataset, error) && check_part(dataset, space, 0, visit, packing, error);
+    const bool ok = check_part(dataset, space, 0, visit, packing, error);
     H5_CHECK(H5Sclose(space));
     return ok;
 }

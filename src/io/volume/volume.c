@@ -148,10 +148,8 @@ bool volume_open(Volume *volume, const char *path, const char *name, bool labell
 
 void volume_close(Volume *volume) {
     labels_close(&volume->labels);
-    if (volume->dataset >= 0)
-        H5_CHECK(H5Dclose(volume->dataset));
-    if (volume->file >= 0)
-        H5_CHECK(H5Fclose(volume->file));
+    h5_close(volume->dataset);
+    h5_close(volume->file);
 }
 
 bool volume_is_reordered(const Volume *volume) {
@@ -202,6 +200,7 @@ bool volume_lies_on(const Volume *volume, const Volume *other, Error *error) {
 bool volume_inspect(const Volume *volume, Packing *packing, FileVisitor *visit, Error *error) {
     Error cause;
     return (packing_read(volume->dataset, packing, &cause) &&
+            labels_check_records(volume->dataset, &volume->labels, &cause) &&
             storage_check(volume->dataset, packing, visit, &cause)) ||
            error_set(error, STATUS_BAD_INPUT, "%s:%s %s", volume->path, volume->name, cause.text);
 }
@@ -217,14 +216,13 @@ static bool has_only_standard_filters(hid_t dataset) {
 }
 
 size_t volume_plain_bytes(const Volume *volume) {
-    const hid_t type = H5_CHECK(H5Dget_type(volume->dataset));
-    const size_t bytes = H5Tget_class(type) == H5T_FLOAT ? H5Tget_size(type) : 0;
-    H5_CHECK(H5Tclose(type));
     Packing packing;
     Error error;
+    if (!packing_read(volume->dataset, &packing, &error) || packing.scaled || !packing.stored.real)
+        return 0;
+    const size_t bytes = packing.stored.bytes;
     const bool plain = (bytes == sizeof(float) || bytes == sizeof(double)) &&
                        volume->labels.count == AXES && !volume_is_reordered(volume) &&
-                       has_only_standard_filters(volume->dataset) &&
-                       packing_read(volume->dataset, &packing, &error) && !packing.scaled;
+                       has_only_standard_filters(volume->dataset);
     return plain ? bytes : 0;
 }
