@@ -3,7 +3,6 @@
 #include "io/output.h"
 
 #include "io/contents.h"
-#include "io/name_lock.h"
 #include "io/replace.h"
 #include "io/snapshots.h"
 #include "io/supersede.h"
@@ -13,25 +12,22 @@
 
 enum { METADATA_BYTES = 1 << 16 };
 
-static bool refuse_place(const Config *config, const Error *cause, Error *error) {
+static bool refuse_place(const Config *config, Error *error) {
+    const Error cause = *error;
     return config_refuse(config, KEY_OUTPUT, error,
-                         "%s; name a file in a folder that exists and may be written", cause->text);
+                         "%s; name a file in a folder that exists and may be written", cause.text);
 }
 
 bool output_inspect(const Config *config, Error *error) {
-    Error cause;
     return !config->output[0] ||
            (replace_check(config, error) &&
-            (path_seems_writable(config->output, &cause) || refuse_place(config, &cause, error)));
+            (path_seems_writable(config->output, error) || refuse_place(config, error)));
 }
 
 static bool try_writing(const Config *config, const char *path, double bytes, Error *error) {
-    Error cause;
-    StagedFile *trial = staged_file_create(path, &cause);
-    if (!trial && cause.status == STATUS_BAD_INPUT)
-        return refuse_place(config, &cause, error);
+    StagedFile *trial = staged_file_create(path, error);
     if (!trial)
-        return error_set(error, cause.status, "%s", cause.text);
+        return error->status == STATUS_BAD_INPUT && refuse_place(config, error);
     staged_file_clear_stale(trial);
     const bool ok = staged_file_has_room(trial, bytes, error);
     staged_file_free(trial);

@@ -14,7 +14,6 @@ typedef struct {
 
 // The files that rank 0 has yet to try, latest step first.
 typedef struct {
-    const Comm *comm;
     const Config *config;
     bool verbose;
     RestartFile named; // `restart = FILE`, or the output; marked missing once it is tried
@@ -29,8 +28,7 @@ const char *restart_source(void) {
 }
 
 static FileList list_files(const Comm *comm, const Config *config, bool verbose) {
-    FileList list = {
-        .comm = comm, .config = config, .verbose = verbose, .named.header.kind = FILE_MISSING};
+    FileList list = {.config = config, .verbose = verbose, .named.header.kind = FILE_MISSING};
     const bool automatic = config->restart == RESTART_AUTO;
     if (comm->rank != 0)
         return list;
@@ -88,8 +86,11 @@ static bool check_fits(const Config *config, const RestartFile *file, Error *err
 }
 
 // Finds the next file with an intact header. FILE_MISSING means that the run starts from step 0.
+// On entry, `file` is the last choice if that proved to be damaged.
 static bool choose(FileList *list, RestartFile *file, Error *error) {
     const Config *config = list->config;
+    if (file->header.kind == FILE_DAMAGED && !skip(list, file, error))
+        return false;
     if (config->restart == RESTART_FILE && list->named.header.kind == FILE_MISSING)
         return config_refuse(config, KEY_RESTART, error,
                              "%s does not exist; name an output or a snapshot, or use auto",
@@ -106,13 +107,6 @@ static bool choose(FileList *list, RestartFile *file, Error *error) {
                          "%s, and there is no whole file to take instead; to start afresh, move "
                          "the files away or choose another output name",
                          list->first_damage.text);
-}
-
-static bool choose_together(FileList *list, RestartFile *file, Error *error) {
-    if (!comm_agree(list->comm, list->comm->rank != 0 || choose(list, file, error), error))
-        return false;
-    comm_broadcast(list->comm, 0, file, sizeof *file);
-    return true;
 }
 
 static void store(const Loader *loader, Box box, const void *values) {
@@ -142,11 +136,13 @@ static bool load_latest(const Comm *comm, const Config *config, const FieldAcces
                         int64_t *step, Error *error) {
     FileList list = list_files(comm, config, field != NULL);
     RestartFile file = {0};
-    bool ok = choose_together(&list, &file, error);
-    while (ok && field && file.header.kind != FILE_MISSING && !load_fields(config, field, &file))
-        ok = comm_agree(comm, comm->rank != 0 || skip(&list, &file, error), error) &&
-             choose_together(&list, &file, error);
-    if (ok && field && file.header.kind != FILE_MISSING) {
+    bool ok, to_load;
+    do {
+        ok = comm_agree(comm, comm->rank != 0 || choose(&list, &file, error), error);
+        comm_broadcast(comm, 0, &file, sizeof file);
+        to_load = ok && field && file.header.kind != FILE_MISSING;
+    } while (to_load && !load_fields(config, field, &file));
+    if (to_load) {
         source = file.path;
         *step = file.header.step;
     }

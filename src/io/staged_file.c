@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 static const char LOCK_PATTERN[] = "haloapp-????????????????_??????.lock", LOCK_END[] = ".lock";
+#define NAME_LOCK_END "_rename.lock" // it fits the pattern, so stale ones are cleared too
 
 enum {
     SHARED_LENGTH = sizeof LOCK_PATTERN - sizeof LOCK_END, // what a lock and its files begin with
@@ -79,9 +80,9 @@ FileStamp path_stamp(const char *path) {
     return splitmix64(splitmix64(splitmix64(status.st_ino) ^ (uint64_t)status.st_size) ^ changed);
 }
 
-static bool cannot_write(const StagedFile *file, Status status, Error *error) {
+static bool cannot_write(const char *path, Status status, Error *error) {
     return error_set(error, errno == ENOSPC || errno == EDQUOT ? STATUS_FAILURE : status,
-                     "cannot write %s: %s", file->path, strerror(errno));
+                     "cannot write %s: %s", path, strerror(errno));
 }
 
 static bool take_lock(StagedFile *file) {
@@ -89,8 +90,8 @@ static bool take_lock(StagedFile *file) {
     if (gethostname(host, sizeof host - 1) != 0)
         return false;
     for (;;) {
-        snprintf(file->lock, sizeof file->lock, "%s/haloapp-%016llx_XXXXXX%s", file->folder.text,
-                 (unsigned long long)hash_text(0, host), LOCK_END);
+        snprintf(file->lock, sizeof file->lock, "%s/haloapp-%016llx_XXXXXX%s",
+                 path_folder(file->path).text, (unsigned long long)hash_text(0, host), LOCK_END);
         const int descriptor = mkostemps(file->lock, (int)strlen(LOCK_END), O_CLOEXEC);
         if (descriptor < 0)
             return false;
@@ -107,29 +108,23 @@ static bool take_lock(StagedFile *file) {
 bool staged_file_touch(const StagedFile *file, Error *error) {
     const int descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     return (descriptor >= 0 && close(descriptor) == 0) ||
-           cannot_write(file, STATUS_BAD_INPUT, error);
-}
-
-static void locate(StagedFile *file, const char *path) {
-    snprintf(file->path, sizeof file->path, "%s", path_target(path).text);
-    file->folder = path_folder(file->path);
+           cannot_write(file->path, STATUS_BAD_INPUT, error);
 }
 
 // A rename would get around the write protection of the file that it replaces.
 bool path_seems_writable(const char *path, Error *error) {
-    StagedFile file;
-    locate(&file, path);
-    return ((access(file.path, W_OK) == 0 || errno == ENOENT) &&
-            access(file.folder.text, W_OK) == 0) ||
-           cannot_write(&file, STATUS_BAD_INPUT, error);
+    const Path target = path_target(path);
+    return ((access(target.text, W_OK) == 0 || errno == ENOENT) &&
+            access(path_folder(target.text).text, W_OK) == 0) ||
+           cannot_write(target.text, STATUS_BAD_INPUT, error);
 }
 
 StagedFile *staged_file_name(const char *path, Error *error) {
     StagedFile *file = allocate(1, sizeof *file);
     (void)signal(SIGXFSZ, SIG_IGN); // a file size limit should fail the write, not kill the run
-    locate(file, path);
+    snprintf(file->path, sizeof file->path, "%s", path_target(path).text);
     if (!take_lock(file)) {
-        cannot_write(file, STATUS_BAD_INPUT, error);
+        cannot_write(file->path, STATUS_BAD_INPUT, error);
         free(file);
         return NULL;
     }
@@ -156,7 +151,7 @@ bool staged_file_has_room(const StagedFile *file, double bytes, Error *error) {
                          "cannot write %s: it needs %.1f MB, and `ulimit -f` allows %.1f MB",
                          file->path, bytes / 1e6, (double)limit.rlim_cur / 1e6);
     struct statvfs disk;
-    if (statvfs(file->folder.text, &disk) != 0 || disk.f_blocks == 0)
+    if (statvfs(path_folder(file->path).text, &disk) != 0 || disk.f_blocks == 0)
         return true; // free space is unknown, so try the write
     const double room = (double)(geteuid() ? disk.f_bavail : disk.f_bfree) * (double)disk.f_frsize;
     return bytes <= room ||
@@ -169,14 +164,14 @@ bool staged_file_reserve(const StagedFile *file, Error *error) {
 #ifdef __linux__
     const int descriptor = open(file->temporary, O_WRONLY | O_CLOEXEC);
     if (descriptor < 0)
-        return cannot_write(file, STATUS_FAILURE, error);
+        return cannot_write(file->path, STATUS_FAILURE, error);
     struct stat status;
     bool reserved = false;
     do // not posix_fallocate, which falls back on writing every block
         reserved = fstat(descriptor, &status) == 0 && !fallocate(descriptor, 0, 0, status.st_size);
     while (!reserved && errno == EINTR);
     if (!close_keeping_errno(descriptor, reserved) && errno != EOPNOTSUPP && errno != ENOSYS)
-        return cannot_write(file, STATUS_FAILURE, error);
+        return cannot_write(file->path, STATUS_FAILURE, error);
 #endif
     return true;
 }
@@ -209,7 +204,7 @@ static void remove_with_lock(const char *folder_path, const char *lock) {
 // What cannot be removed, such as another user's file, harms nothing and is left.
 void staged_file_clear_stale(const StagedFile *file) {
     const char *own = path_name(file->lock);
-    DIR *folder = opendir(file->folder.text);
+    DIR *folder = opendir(path_folder(file->path).text);
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
@@ -221,7 +216,7 @@ void staged_file_clear_stale(const StagedFile *file) {
             continue;
         if (is_stale(dirfd(folder), lock, descriptor,
                      !strncmp(lock, own, HOST_LENGTH) || strstr(lock, NAME_LOCK_END)))
-            remove_with_lock(file->folder.text, lock);
+            remove_with_lock(path_folder(file->path).text, lock);
         close_keeping_errno(descriptor, true);
     }
     (void)closedir(folder);
@@ -231,13 +226,14 @@ bool staged_file_flush(const StagedFile *file, Error *error) {
     struct stat earlier;
     if (stat(file->path, &earlier) == 0) // not every file system has modes to keep
         (void)chmod(file->temporary, (earlier.st_mode & 0777) | S_IWUSR);
-    return path_flush(file->temporary) || cannot_write(file, STATUS_FAILURE, error);
+    return path_flush(file->temporary) || cannot_write(file->path, STATUS_FAILURE, error);
 }
 
 bool staged_file_rename(const StagedFile *file, Error *error) {
     if (rename(file->temporary, file->path) != 0)
-        return cannot_write(file, STATUS_FAILURE, error);
-    (void)path_flush(file->folder.text); // if this fails, a power cut brings back the earlier file
+        return cannot_write(file->path, STATUS_FAILURE, error);
+    (void)path_flush(
+        path_folder(file->path).text); // if this fails, a power cut brings back the earlier file
     return true;
 }
 
@@ -261,4 +257,34 @@ void staged_file_free(StagedFile *file) {
 void staged_file_discard_all(void) {
     for (const StagedFile *file = unfinished; file; file = file->next)
         discard(file);
+}
+
+// Each holder removes the lock file, so a job that waited may have got one that is gone.
+static bool is_removed(const NameLock *lock) {
+    struct stat held, named;
+    return fstat(lock->descriptor, &held) != 0 || stat(lock->file, &named) != 0 ||
+           held.st_ino != named.st_ino;
+}
+
+NameLock name_lock(const char *path) {
+    const Path target = path_target(path);
+    NameLock lock;
+    snprintf(lock.file, sizeof lock.file, "%s/haloapp-%016llx" NAME_LOCK_END,
+             path_folder(target.text).text,
+             (unsigned long long)hash_text(0, path_name(target.text)));
+    for (;;) {
+        lock.descriptor = open(lock.file, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+        if (lock.descriptor < 0)
+            return lock;
+        if (flock(lock.descriptor, LOCK_EX) == 0 ? !is_removed(&lock) : errno != EINTR)
+            return lock;
+        (void)close(lock.descriptor);
+    }
+}
+
+void name_unlock(const NameLock *lock) {
+    if (lock->descriptor < 0)
+        return;
+    (void)unlink(lock->file); // one that stays harms nothing
+    (void)close(lock->descriptor);
 }

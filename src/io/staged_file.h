@@ -8,13 +8,9 @@
 
 enum { FILE_PATH_BYTES = sizeof(Path), LOCK_NAME_BYTES = 48 };
 
-// Of the files of name_lock.h, which are cleared along with these.
-#define NAME_LOCK_END "_rename.lock"
-
 typedef struct StagedFile StagedFile;
 struct StagedFile {
     char path[FILE_PATH_BYTES]; // the final name, with links followed
-    Path folder;
     char temporary[FILE_PATH_BYTES + LOCK_NAME_BYTES], lock[FILE_PATH_BYTES + LOCK_NAME_BYTES];
     int lock_descriptor;
     StagedFile *next;
@@ -45,6 +41,16 @@ bool staged_file_rename(const StagedFile *file, Error *error);
 // Removes the temporary file, if it is still there. Accepts NULL.
 void staged_file_free(StagedFile *file);
 void staged_file_discard_all(void); // just before the process dies
+
+// Makes jobs that share an output name take turns to look at it and replace it.
+typedef struct {
+    int descriptor; // negative if no lock file could be made
+    char file[FILE_PATH_BYTES + LOCK_NAME_BYTES];
+} NameLock;
+
+// Waits for the name. Never fails: a result must be written even where nothing can be locked.
+NameLock name_lock(const char *path);
+void name_unlock(const NameLock *lock);
 
 // Goes by permissions alone, and creates nothing.
 bool path_seems_writable(const char *path, Error *error);

@@ -1,6 +1,5 @@
 #include "report/tune_report.h"
 
-#include "io/name_lock.h"
 #include "io/replace.h"
 #include "io/sealed_text.h"
 #include "report/json.h"
