@@ -22,10 +22,9 @@ static Coordinates read_coordinates(hid_t scale, int64_t length) {
     Packing packing = {0};
     Error cause;
     const bool known =
-        scale >= 0 && packing_has_numbers(scale) &&
-        H5Aexists_by_name(scale, "/", "seal", H5P_DEFAULT) <= 0 && h5_shape(scale, shape) == 1 &&
-        shape[0] == (hsize_t)length && packing_read(scale, &packing, &cause) &&
-        storage_check(scale, &packing, NULL, &cause) &&
+        scale >= 0 && H5Aexists_by_name(scale, "/", "seal", H5P_DEFAULT) <= 0 &&
+        h5_shape(scale, shape) == 1 && shape[0] == (hsize_t)length &&
+        packing_read(scale, &packing, &cause) && storage_check(scale, &packing, NULL, &cause) &&
         H5Dread(scale, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0;
     packing.valid_min = -INFINITY, packing.valid_max = INFINITY; // a stale range hides no place
     Phrase missing;

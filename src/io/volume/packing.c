@@ -225,15 +225,12 @@ static bool read_bounds(hid_t dataset, NumberType stored, Packing *packing, Erro
     return true;
 }
 
-bool packing_has_numbers(hid_t dataset) {
+bool packing_read(hid_t dataset, Packing *packing, Error *error) {
     const hid_t type = H5_CHECK(H5Dget_type(dataset));
     const H5T_class_t kind = H5Tget_class(type);
-    H5_CHECK(H5Tclose(type));
-    return kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM; // as h5py stores booleans
-}
-
-bool packing_read(hid_t dataset, Packing *packing, Error *error) {
-    const NumberType stored = number_type(H5_CHECK(H5Dget_type(dataset)));
+    const NumberType stored = number_type(type);
+    if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM) // as h5py stores booleans
+        return error_set(error, STATUS_BAD_INPUT, "must hold integers or real numbers");
     *packing = (Packing){stored, .valid_min = -INFINITY, .valid_max = INFINITY};
     Attribute fill, missing;
     if (!read_sign(dataset, stored, packing, error) ||

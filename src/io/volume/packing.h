@@ -34,9 +34,7 @@ typedef struct {
     Mark marks[MOST_MARKS];
 } Packing;
 
-// Whether it holds integers, reals or booleans. No other dataset may be given to packing_read().
-bool packing_has_numbers(hid_t dataset);
-
+// Refuses a dataset that holds anything but integers, reals or booleans.
 bool packing_read(hid_t dataset, Packing *packing, Error *error);
 
 // HDF5 copies a virtual dataset's numbers from its sources, and ignores their attributes. This

@@ -134,16 +134,10 @@ static bool read_shape(Volume *volume, bool labelled, Error *error) {
     return true;
 }
 
-static bool check_type(const Volume *volume, Error *error) {
-    return packing_has_numbers(volume->dataset) ||
-           error_set(error, STATUS_BAD_INPUT, "%s:%s must hold integers or real numbers",
-                     volume->path, volume->name);
-}
-
 bool volume_open(Volume *volume, const char *path, const char *name, bool labelled, Error *error) {
     *volume = (Volume){.path = path, .name = name, .file = -1, .dataset = -1};
     return open_file(volume, error) && open_dataset(volume, error) &&
-           read_shape(volume, labelled, error) && check_type(volume, error);
+           read_shape(volume, labelled, error);
 }
 
 void volume_close(Volume *volume) {
