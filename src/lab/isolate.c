@@ -48,7 +48,8 @@ bool isolate(void (*measure)(void *data), void *data, size_t bytes, Error *error
         return error_set(error, STATUS_FAILURE, "mmap failed: %s", strerror(errno));
     memcpy(shared->data, data, bytes);
 
-    alarm(0);     // if this process is itself a child, the new one's time limit replaces its own
+    if (for_parent)
+        alarm(0); // this process is itself a child: the new one's time limit replaces its own
     fflush(NULL); // or both processes would print what is buffered
     const pid_t child = fork();
     if (child == 0) {
