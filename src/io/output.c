@@ -3,7 +3,6 @@
 #include "io/output.h"
 
 #include "io/contents.h"
-#include "io/name_lock.h"
 #include "io/replace.h"
 #include "io/snapshots.h"
 #include "io/supersede.h"
@@ -13,25 +12,22 @@
 
 enum { METADATA_BYTES = 1 << 16 };
 
-static bool refuse_place(const Config *config, const Error *cause, Error *error) {
+static bool refuse_place(const Config *config, Error *error) {
+    const Error cause = *error;
     return config_refuse(config, KEY_OUTPUT, error,
-                         "%s; name a file in a folder that exists and may be written", cause->text);
+                         "%s; name a file in a folder that exists and may be written", cause.text);
 }
 
 bool output_inspect(const Config *config, Error *error) {
-    Error cause;
     return !config->output[0] ||
            (replace_check(config, error) &&
-            (path_seems_writable(config->output, &cause) || refuse_place(config, &cause, error)));
+            (path_seems_writable(config->output, error) || refuse_place(config, error)));
 }
 
 static bool try_writing(const Config *config, const char *path, double bytes, Error *error) {
-    Error cause;
-    StagedFile *trial = staged_file_create(path, &cause);
-    if (!trial && cause.status == STATUS_BAD_INPUT)
-        return refuse_place(config, &cause, error);
+    StagedFile *trial = staged_file_create(path, error);
     if (!trial)
-        return error_set(error, cause.status, "%s", cause.text);
+        return error->status == STATUS_BAD_INPUT && refuse_place(config, error);
     staged_file_clear_stale(trial);
     const bool ok = staged_file_has_room(trial, bytes, error);
     staged_file_free(trial);
@@ -68,7 +64,7 @@ typedef struct {
     Arrays arrays;
     StagedFile *file, *index;
     StagedFile names; // a copy of `file` on every rank
-    WriteMode mode;
+    int writers;      // 1, or all ranks
     SavedState state;
 } PendingOutput;
 
@@ -95,9 +91,8 @@ static bool create(PendingOutput *output, Error *error) {
     if (!comm_agree(comm, comm->rank != 0 || choose_names(output, error), error))
         return false;
     comm_broadcast(comm, 0, &output->names, sizeof output->names);
-    output->mode =
-        (WriteMode){mpi_io_can_write(comm, output->names.lock), output->config->read_back};
-    if (output->mode.collective)
+    output->writers = mpi_io_can_write(comm, output->names.lock) ? comm->ranks : 1;
+    if (output->writers > 1)
         return mpi_io_create(comm, output->names.temporary, error);
     return comm_agree(comm, comm->rank != 0 || staged_file_touch(output->file, error), error);
 }
@@ -134,9 +129,9 @@ static bool commit(const PendingOutput *output, Error *error) {
     const bool first = comm->rank == 0;
     const NameLock lock = first ? name_lock(output->config->output) : (NameLock){.descriptor = -1};
     const FileStamp seen = first ? path_stamp(output->path) : 0;
-    const Prose why_keep = why_not_superseded(
-        &(Succession){comm, output->mode.collective ? comm->ranks : 1, output->config,
-                      &output->results->summary, output->path, output->names.temporary});
+    const Prose why_keep = why_not_superseded(&(Succession){comm, output->writers, output->config,
+                                                            &output->results->summary, output->path,
+                                                            output->names.temporary});
     const bool ok = !first || (replace_file(output->file, seen, why_keep.text, error) &&
                                commit_index(output, error));
     name_unlock(&lock);
@@ -158,11 +153,12 @@ bool output_write(const Config *config, Results *results, const FieldAccess *fie
     output.state = field->save_state(field);
     contents_list(&output.arrays, config, results, &output.state, field->owned, snapshot);
 
-    const bool ok =
-        create(&output, error) &&
-        comm_agree(comm, comm->rank != 0 || lay_out(&output, error), error) &&
-        arrays_write(&output.arrays, field, output.names.temporary, output.mode, error) &&
-        comm_agree(comm, comm->rank != 0 || flush(&output, error), error) && commit(&output, error);
+    const bool ok = create(&output, error) &&
+                    comm_agree(comm, comm->rank != 0 || lay_out(&output, error), error) &&
+                    arrays_write(&output.arrays, field, output.names.temporary, output.writers,
+                                 config->read_back, error) &&
+                    comm_agree(comm, comm->rank != 0 || flush(&output, error), error) &&
+                    commit(&output, error);
     if (!ok)
         error->status = STATUS_FAILURE; // the input was good when the run began
     staged_file_free(output.file);
