@@ -14,7 +14,7 @@ from halotools.reader import Pattern, Run
 from halotools.study.cli import main
 from halotools.study.curves import collect
 from halotools.study.geometry import Load, rank_load
-from halotools.study.measurement import read_measurement
+from halotools.study.measurement import Measurement
 from halotools.study.model import Model, Network, device_load, fit_model, fit_pair
 from halotools.study.splits import Splitter
 from study_tools import ParsedPage, read_csv
@@ -150,7 +150,7 @@ def test_haloapp_is_asked_what_fuse_does_to_an_equation(tmp_path):
     sent = {row["fuse"]: int(row["message_bytes"]) for row in rows if row["scaling"] == "strong"}
     assert sent == {"1": 2 * 64 * 64 * 8, "3": 2 * 3 * (2 * 64 * 64 * 8)}
     with pytest.raises(UserError, match="no haloapp"):
-        Splitter().pattern(read_measurement(tmp_path / "a.h5"), fuse=2)
+        Splitter().pattern(Measurement(tmp_path / "a.h5"), fuse=2)
 
 
 def test_an_exchange_by_axes_has_fewer_messages_and_a_latency_for_each_round():
@@ -179,7 +179,7 @@ def test_message_sizes_are_haloapps(haloapp):
         {"ranks": 4, "process_grid": (2, 1, 2), "boundary": ("neumann", "dirichlet", "periodic")},
     ]
     for result in haloapp.run_many(cases, grid=(16, 12, 8), steps=2, analyze=False, backend="cpu"):
-        run = read_measurement(result.folder / "haloapp.h5")
+        run = Measurement(result.folder / "haloapp.h5")
         load = device_load(run)
         assert load.bytes == run.summary["message_bytes"]
         assert load.messages * run.ranks == run.summary["mpi_messages"]

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from halotools.hdf5 import Table
-from halotools.reader import HOST_KINDS, TuningVariable
+from halotools.reader import HOST_KINDS, Run, TuningVariable
 from halotools.text import listing
 from halotools.units import format_number
 
@@ -17,17 +16,6 @@ CLOCKS = ("gpu_clock_mhz", "gpu_memory_clock_mhz")
 READINGS = (*CLOCKS, "gpu_celsius", "gpu_joules")  # which differ from run to run
 DESCRIBED = ("gpu_name", "threads", *(column for column in HOST_KINDS if column not in READINGS))
 UNKNOWN, NONE, UNSET = "unknown", "none", "unset"
-
-
-class Recorded(Protocol):
-    """An open output, or what was kept of one."""
-
-    @property
-    def machine(self) -> dict[str, Any]: ...
-    @property
-    def seats(self) -> Table: ...
-    @property
-    def tuning(self) -> list[TuningVariable] | None: ...
 
 
 def _spelled(column: str, value: str | float) -> str:
@@ -40,7 +28,7 @@ def _spelled(column: str, value: str | float) -> str:
     return f"{value:g}"
 
 
-def _held(name: str, tuning: list[TuningVariable], hosts: set[str]) -> set[tuple[str, str]]:
+def _held(name: str, tuning: list[TuningVariable], hosts: frozenset[str]) -> set[tuple[str, str]]:
     """Each host with its values of one variable."""
     held = {
         (host, variable.value)
@@ -51,19 +39,17 @@ def _held(name: str, tuning: list[TuningVariable], hosts: set[str]) -> set[tuple
     return held | {(host, UNSET) for host in hosts - {host for host, _ in held}}
 
 
-def facts_of(runs: Sequence[Recorded], variables: set[str]) -> Facts:
+def facts_of(runs: Sequence[Run], variables: set[str]) -> Facts:
     """The build, the hardware, and the named tuning variables, set or not."""
     seen: dict[str, set[tuple[str, Any]]] = defaultdict(set)  # host and value
     for run in runs:
-        seats = run.seats["host"].tolist()
-        hosts = set(seats)
         for name in (name for name in run.machine if name != "created"):
-            seen[name].update((host, str(run.machine[name])) for host in hosts)
+            seen[name].update((host, str(run.machine[name])) for host in run.hosts)
         for column in (column for column in DESCRIBED if column in run.seats):
             values = np.nan_to_num(run.seats[column], nan=-1).tolist()
-            seen[column].update(zip(seats, values, strict=True))
+            seen[column].update(zip(run.seats["host"], values, strict=True))
         for name in sorted(variables) if run.tuning is not None else []:
-            seen[name] |= _held(name, run.tuning or [], hosts)
+            seen[name] |= _held(name, run.tuning or [], run.hosts)
     facts: Facts = {name: defaultdict(set) for name in seen}
     for name, pairs in seen.items():
         for host, value in pairs:
@@ -71,19 +57,19 @@ def facts_of(runs: Sequence[Recorded], variables: set[str]) -> Facts:
     return facts
 
 
-def tuning_names(runs: Sequence[Recorded]) -> set[str]:
+def tuning_names(runs: Sequence[Run]) -> set[str]:
     return {variable.name for run in runs for variable in run.tuning or []}
 
 
-def dates(runs: Sequence[Recorded]) -> str:
+def dates(runs: Sequence[Run]) -> str:
     """When the first and the last of them ended."""
     created = sorted(run.machine["created"] for run in runs if run.machine.get("created"))
     return listing(created[:1] + created[-1:], 2, " to ") or UNKNOWN
 
 
-def machine_rows(runs: Sequence[Recorded]) -> list[tuple[str, str]]:
+def machine_rows(runs: Sequence[Run]) -> list[tuple[str, str]]:
     """For a page: each fact that is known, with the values that it took on any host."""
-    hosts = sorted({host for run in runs for host in run.seats["host"]})
+    hosts = sorted({host for run in runs for host in run.hosts})
     rows = [(f"hosts ({len(hosts):,})", listing(hosts))]
     for name, by_host in facts_of(runs, tuning_names(runs)).items():
         if (values := set().union(*by_host.values())) - {NONE, UNKNOWN}:

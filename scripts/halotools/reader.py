@@ -25,16 +25,16 @@ from halotools.kinds import (
     whole,
 )
 
-PHASES = (
-    "boundary",
-    "copy_out",
-    "message_wait",
-    "copy_in",
-    "unpack",
-    "bulk",
-    "vectors",
-    "reduction",
-)
+PHASES = {  # in the order of a step, each with its label
+    "boundary": "boundary and pack",
+    "copy_out": "copy out",
+    "message_wait": "message wait",
+    "copy_in": "copy in",
+    "unpack": "unpack",
+    "bulk": "bulk",
+    "vectors": "vector passes",
+    "reduction": "reduction",
+}
 # Keys of some equations only, each with the line of `problem` which shows that it was used.
 EQUATION_KEYS = {key: key for key in ("alpha", "courant", "speed", "shift", "solver")}
 EQUATION_KEYS["tolerance"] = "solver"
@@ -109,10 +109,6 @@ class Pattern:
         return Pattern(*(found[each.name] for each in fields(Pattern)))
 
 
-def ranks_named(findings: list[Finding], code: str) -> list[int]:
-    return [rank for finding in findings if finding.code == code for rank in finding.ranks]
-
-
 def setting_text(value: object) -> str:
     """A config value as the command line spells it."""
     if isinstance(value, tuple):
@@ -159,17 +155,35 @@ class Run(ResultFile):
         return self.attributes("/machine", created=optional(text))
 
     @property
+    def ranks(self) -> int:
+        return int(self.summary["ranks"])
+
+    @property
+    def solves(self) -> bool:
+        """A step is an iteration, and the run ends when it has converged."""
+        return self.summary.get("converged") is not None
+
+    @cached_property
+    def hosts(self) -> frozenset[str]:
+        return frozenset(self.seats["host"])
+
+    @property
+    def ranks_per_gpu(self) -> int:
+        """1 on the CPU."""
+        return int(self.summary.get("ranks_per_gpu") or 1)
+
+    @property
     def _rank(self) -> Kind:
-        return below(self.summary["ranks"])
+        return below(self.ranks)
 
     def _by_rank(self, name: str, **kinds: Kind) -> Table:
         table = self.table(name, rank=self._rank, **kinds)
-        self.require(len(table["rank"]) == self.summary["ranks"], f"{name} lacks a row per rank")
+        self.require(len(table["rank"]) == self.ranks, f"{name} lacks a row per rank")
         return table
 
     def _samples(self, name: str, stride: int = 1) -> NDArray[np.float64]:
         values = self.array(name, np.s_[::stride])
-        fits = values.ndim == 2 and len(values) == len(range(0, self.summary["ranks"], stride))
+        fits = values.ndim == 2 and len(values) == len(range(0, self.ranks, stride))
         self.require(fits and number(values.ravel()), f"{name} lacks a row of times per rank")
         return measured(values)
 
@@ -205,6 +219,15 @@ class Run(ResultFile):
             findings.append(Finding(code, words, tuple(ranks), tuple(hosts)))
         return findings
 
+    def found(self, code: str) -> bool:
+        return any(finding.code == code for finding in self.findings)
+
+    def named_ranks(self, code: str) -> list[int]:
+        return [rank for finding in self.findings if finding.code == code for rank in finding.ranks]
+
+    def named_hosts(self, code: str) -> set[str]:
+        return set(self.seats["host"][self.named_ranks(code)])
+
     @cached_property
     def slow_links(self) -> list[SlowLink]:
         """Those that the finding `slow_links` counts. Older files do not list them."""
@@ -226,7 +249,7 @@ class Run(ResultFile):
 
     def mean_step_seconds(self) -> NDArray[np.float64]:
         """[samples], over a few ranks: all keep one pace, and all of them can be 300 MB."""
-        stride = 1 + self.summary["ranks"] // 64
+        stride = 1 + self.ranks // 64
         return np.asarray(self._samples("/timings/step", stride).mean(axis=0))
 
     @cached_property
@@ -236,15 +259,10 @@ class Run(ResultFile):
 
     @cached_property
     def phases(self) -> dict[str, NDArray[np.float64]]:
-        """[ranks, samples] for each phase, in the order of a step; empty without analysis."""
+        """Each rank's median seconds a step, for each phase that has samples, in a step's order."""
         present = self.members("/timings/phases")
-        return {
-            name: self._samples(f"/timings/phases/{name}") for name in PHASES if name in present
-        }
-
-    def phase_medians(self) -> dict[str, NDArray[np.float64]]:
-        """[ranks] for each phase that has samples."""
-        return {name: np.median(times, axis=1) for name, times in self.phases.items() if times.size}
+        samples = ((n, self._samples(f"/timings/phases/{n}")) for n in PHASES if n in present)
+        return {name: np.median(times, axis=1) for name, times in samples if times.size}
 
     @cached_property
     def rank_timings(self) -> Table:
@@ -265,7 +283,7 @@ class Run(ResultFile):
             return older.slowness(self.cell_seconds)
         return self._by_rank("/summary/slowness", ratio=amount)["ratio"]
 
-    @cached_property
+    @property
     def links(self) -> Table:
         return self.table(
             "/timings/links",

@@ -37,16 +37,6 @@ PHASE_COLOURS = {
     "vectors": SAND,
     "reduction": WINE,
 }
-PHASE_LABELS = {
-    "bulk": "bulk",
-    "boundary": "boundary and pack",
-    "copy_out": "copy out",
-    "message_wait": "message wait",
-    "copy_in": "copy in",
-    "unpack": "unpack",
-    "vectors": "vector passes",
-    "reduction": "reduction",
-}
 FIGURE_MARK = b"drawn by halotools"
 PICTURE_FORMATS = ("png", "svg", "pdf")
 

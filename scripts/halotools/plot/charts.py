@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from halotools import style
-from halotools.reader import Run, ranks_named
+from halotools.reader import Run
 from halotools.units import format_seconds, time_unit
 
 MOST_BARS = 64
@@ -70,7 +70,7 @@ def draw_ranks(run: Run) -> Figure | None:
         return None
     figure = style.new_figure(10, 3)
     panels = figure.subplots(1, len(series), squeeze=False)[0]
-    slow = ranks_named(run.findings, "slow_ranks")
+    slow = run.named_ranks("slow_ranks")
     for axes, (label, values) in zip(panels, series.items(), strict=True):
         if len(values) <= MOST_BARS:
             axes.bar(range(len(values)), values)

@@ -69,7 +69,7 @@ def _print_settings(first: Run, second: Run) -> None:
         keys = describe.differing_keys([first, second])
         settings = {key: setting_text(run.config.get(key, NOT_MEASURED)) for key in keys}
         return settings | {
-            "(ranks)": str(run.summary["ranks"]),
+            "(ranks)": str(run.ranks),
             "(step reached)": str(run.summary["step"]),
             **{f"({k} values)": run.problem.get(f"{k}_checksum", NOT_MEASURED) for k in INPUT_KEYS},
             "(hardware)": describe.hardware(run),

@@ -47,7 +47,7 @@ def equation(run: Run) -> str:
 def solution(run: Run) -> str:
     """How a solver ended. Empty for an equation that has none."""
     summary = run.summary
-    if summary.get("converged") is None:
+    if not run.solves:
         return ""
     return (
         f"{'Converged' if summary['converged'] else 'Not converged'} after "
@@ -71,7 +71,7 @@ def headline(run: Run) -> str:
         parts.append(f"reductions alone: {format_seconds(reductions)}")
     if run.summary.get("hidden") is not None:
         parts.append(f"{'exchange ' * (reductions is not None)}hidden: {hidden_text(run)}")
-    if (run.summary.get("ranks_per_gpu") or 0) > 1:
+    if run.ranks_per_gpu > 1:
         parts.append("shared GPU")
     if run.summary.get("shares_cores"):
         parts.append("shared cores")
@@ -89,13 +89,13 @@ def caveats(run: Run) -> list[str]:
         notes.append("Verification failed: the field is wrong, or short of its tolerance.")
     if summary.get("emulated"):
         notes.append(f"The network was emulated ({emulated_link(run.config)}).")
-    if (sharing := summary.get("ranks_per_gpu") or 0) > 1:
+    if run.ranks_per_gpu > 1:
         how = {
             True: ", under MPS",
             False: ", by time slices, without MPS",
             None: ", perhaps without MPS",
         }
-        notes.append(f"Up to {sharing} ranks shared one GPU{how[summary.get('mps')]}.")
+        notes.append(f"Up to {run.ranks_per_gpu} ranks shared one GPU{how[summary.get('mps')]}.")
     if summary.get("shares_cores"):
         notes.append("Ranks shared cores: there were more threads than cores.")
     if summary.get("stopped_by"):

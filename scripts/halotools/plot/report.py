@@ -8,8 +8,7 @@ from halotools.page import Page
 from halotools.plot import charts, describe
 from halotools.plot.field import MIDDLE_PLANES, draw_field
 from halotools.plot.timeline import Choice, draw_timeline
-from halotools.reader import Run, setting_text
-from halotools.style import PHASE_LABELS
+from halotools.reader import PHASES, Run, setting_text
 from halotools.text import printable
 from halotools.units import (
     NOT_MEASURED,
@@ -35,8 +34,8 @@ def _add_overview(page: Page, run: Run) -> None:
         f"{describe.equation(run)} with {config.get('stencil')} "
         f"in {config.get('precision')} precision on "
         f"{' x '.join(map(str, config['grid']))} cells, to step {summary['step']:,}. "
-        f"{plural(summary['ranks'], 'rank')} on "
-        f"{plural(len(set(run.seats['host'])), 'host')}, {describe.hardware(run)}; "
+        f"{plural(run.ranks, 'rank')} on "
+        f"{plural(len(run.hosts), 'host')}, {describe.hardware(run)}; "
         f"{describe.settings(run, ('transport', 'schedule', 'priority', 'fuse', 'work'))}."
     )
     if solution := describe.solution(run):
@@ -79,13 +78,15 @@ def _add_overview(page: Page, run: Run) -> None:
 def _add_findings(page: Page, run: Run) -> None:
     page.heading("Findings")
     if not run.findings:
-        page.paragraph("None." if run.phases else "None: the run had no analysis.")
+        page.paragraph(
+            "None." if run.members("/timings/phases") else "None: the run had no analysis."
+        )
         return
     page.bullets(f"{finding.text} [{finding.code}]" for finding in run.findings)
     named = [
         (finding.code, host, describe.ranges(ranks))
         for finding in run.findings
-        if len(finding.ranks) < run.summary["ranks"]
+        if len(finding.ranks) < run.ranks
         for host, ranks in grouped(zip(finding.hosts, finding.ranks, strict=True)).items()
     ]
     if named:
@@ -108,13 +109,13 @@ def _add_timeline(page: Page, run: Run) -> None:
 
 def _add_phases(page: Page, run: Run) -> None:
     rows = []
-    for name, seconds in run.phase_medians().items():
+    for name, seconds in run.phases.items():
         present = seconds[seconds > 0]  # the ranks that have this phase
         if present.size == 0:
             continue
         spread = map(float, (present.min(), present.mean(), present.max()))
         slowest = _rank_name(run, int(np.nanargmax(seconds)))
-        rows.append((PHASE_LABELS[name], *map(format_seconds, spread), slowest))
+        rows.append((PHASES[name], *map(format_seconds, spread), slowest))
     if rows:
         page.heading("Phases")
         page.paragraph("Each rank's median time per step. Phases overlap, so they do not add up.")
@@ -128,7 +129,7 @@ def _add_times(page: Page, run: Run) -> None:
         if run.steps_per_sample > 1:
             caption += f" Each point is the mean of {run.steps_per_sample:,} steps."
         page.figure("steps", charts.draw_steps(run), caption)
-    if run.summary["ranks"] > 1 and (figure := charts.draw_ranks(run)):
+    if run.ranks > 1 and (figure := charts.draw_ranks(run)):
         page.heading("Ranks")
         page.figure(
             "ranks",

@@ -123,7 +123,7 @@ def chosen_spans(run: Run, choice: Choice, *, everything: bool = False) -> Table
     elif not everything:
         steps = _telling_steps(trace, steps)
     spans = _rows(trace, np.isin(trace["rank"], ranks))
-    if (run.summary.get("ranks_per_gpu") or 0) <= 1:
+    if run.ranks_per_gpu <= 1:
         spans = spans | {"alone": np.maximum(spans["alone"], _not_held_up(spans))}
     return _rows(spans, np.isin(spans["step"], steps))
 
@@ -216,7 +216,7 @@ def _titles(runs: Sequence[Run]) -> list[str]:
 def _legend(figure: Figure, tables: Sequence[Table]) -> None:
     present = {phase for spans in tables for phase in spans["phase"]}
     handles = [
-        Patch(color=style.PHASE_COLOURS[phase], label=style.PHASE_LABELS[phase])
+        Patch(color=style.PHASE_COLOURS[phase], label=PHASES[phase])
         for phase in dict.fromkeys((*LONG_KERNELS, *PHASES))
         if phase in present
     ]
@@ -257,7 +257,7 @@ def _panel(run: Run, choice: Choice, title: str) -> Panel:
     labels = {
         rank: f"rank {rank}\n{printable(run.seats['host'][rank].split('.')[0][:24])}"
         for rank in np.unique(spans["rank"]).tolist()
-        if run.summary["ranks"] > 1
+        if run.ranks > 1
     }
     return Panel(title, subtitle, spans, _lanes(spans), labels)
 
@@ -313,5 +313,5 @@ def chrome_trace(runs: Sequence[Run], choice: Choice, titles: Sequence[str] = ()
         events += _chrome_events(
             run, chosen_spans(run, choice, everything=True), first_process, label
         )
-        first_process += run.summary["ranks"]
+        first_process += run.ranks
     return json.dumps({"traceEvents": events, "displayTimeUnit": "ms"})

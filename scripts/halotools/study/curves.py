@@ -14,7 +14,7 @@ from halotools.groups import group_by
 from halotools.reader import Run, setting_text
 from halotools.study import masking
 from halotools.study.folder import Launch, Record, Settings, Study, setting_words
-from halotools.study.measurement import SIZE_KEYS, Measurement, read_measurement
+from halotools.study.measurement import SIZE_KEYS, Measurement
 
 
 def median(values: Iterable[float]) -> float:
@@ -166,7 +166,7 @@ def _usable(run: Measurement, collection: Collection) -> bool:
 def _try_reading(path: Path, collection: Collection) -> list[Measurement]:
     """One bad file in a folder must not cost the report on the others."""
     try:
-        run = read_measurement(path)
+        run = Measurement(path)
     except UserError as error:
         collection.left_out.append(str(error))
         return []
@@ -254,7 +254,7 @@ def gather(sources: list[Path]) -> Collection:
     sources = list({source.resolve(): source for source in sources}.values())
     for source in sources:
         if not source.is_dir():
-            run = read_measurement(source)
+            run = Measurement(source)
             loose += [run] if _usable(run, collection) else []
         elif study := Study.load(source.absolute()):
             namesakes = sum(other.resolve().name == source.resolve().name for other in sources)

@@ -198,11 +198,11 @@ def phases_figure(curves: list[Curve]) -> Figure:
         ranks = [point.ranks for point in curve.points]
         steps = [scale * point.median("seconds_per_step") for point in curve.points]
         (handles["whole step"],) = axes.plot(ranks, steps, "k--", marker="_", zorder=3)
-        for name in PHASES:
+        for name, label in PHASES.items():
             times = scale * np.array([point.phase(name, np.mean) for point in curve.points])
             if (times > 0).any():
                 times[~(times > 0)] = np.nan
-                (handles[style.PHASE_LABELS[name]],) = axes.plot(
+                (handles[label],) = axes.plot(
                     ranks, times, "o-", markersize=4, color=style.PHASE_COLOURS[name]
                 )
         ranks_axis(axes, ranks, 14 if columns == 1 else 5)

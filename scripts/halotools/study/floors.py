@@ -43,7 +43,7 @@ def _links(collection: Collection, floor: float) -> tuple[dict[Ends, float], dic
     named: dict[Ends, set[str]] = {}
     points = (point for curve in collection.curves for point in curve.points)
     for point in sorted(points, key=lambda point: point.ranks):  # a larger job knows better
-        found = {h for run in point.runs for h in run.seats["host"][run.named_ranks(SLOW_LINKS)]}
+        found = {host for run in point.runs for host in run.named_hosts(SLOW_LINKS)}
         confirmed = defaultdict(list)
         for run in point.runs:
             for slow in found_slow_links([run]):
@@ -127,7 +127,7 @@ def host_rates(collection: Collection, floors: Floors) -> list[HostRates]:
         raise UserError("--min-gcells needs runs with analyze=on")
     if floors.link_gbs and not links:
         raise UserError("--min-link-gbs needs runs on several ranks, with analyze=on")
-    busy = {host for run in runs for host in run.seats["host"][run.named_ranks("other_work")]}
+    busy = {host for run in runs for host in run.named_hosts("other_work")}
     found = []
     for host in sorted({host for curve in jobs for host in curve}):
         rates = gcells.get(host, math.nan), links.get(host, math.nan)

@@ -1,24 +1,16 @@
-"""What a report or a model needs of one output file, read once so that the file can close."""
+"""What a study keeps of one output file, and the figures that follow from it."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from halotools.hdf5 import Table
 from halotools.kinds import amount, count, optional, text, triple, whole
 from halotools.reader import (
     INPUT_KEYS,
-    Finding,
     Pattern,
     Run,
-    SlowLink,
-    TuningVariable,
-    ranks_named,
     setting_text,
 )
 
@@ -37,29 +29,27 @@ CONFIG_KINDS = {
 }
 SIZE_KEYS = {"weak": "grid_per_rank", "strong": "grid"}
 FACES = (4, 10, 12, 14, 16, 22)  # among a link's 27 directions
+# The parts of a file that are read before it closes.
+KEPT = (
+    "config", "summary", "machine", "findings", "seats", "phases", "cell_seconds", "slowness",
+    "problem", "slow_links", "tuning",
+)  # fmt: skip
 
 
-@dataclass(frozen=True, eq=False)
-class Measurement:
-    path: Path
-    config: dict[str, Any]
-    summary: dict[str, Any]
-    machine: dict[str, Any]
-    findings: list[Finding]
-    seats: Table
-    phases: dict[str, NDArray[np.float64]]  # seconds a step, by rank
-    cell_seconds: NDArray[np.float64]  # compute time per cell, by rank
-    slowness: NDArray[np.float64]  # compute time over the usual one, by rank
-    pattern: Pattern
-    problem: dict[str, str]
-    slow_links: list[SlowLink]
-    step_seconds: NDArray[np.float64]  # through the timed loop
-    link_gbs: dict[tuple[str, str], float]  # the slowest link from one host to another, or itself
-    tuning: list[TuningVariable] | None
+class Measurement(Run):
+    """A run whose file is closed again: a study has thousands, and their samples are large."""
 
-    @property
-    def ranks(self) -> int:
-        return int(self.summary["ranks"])
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        with self:
+            # Only checks what a study needs beyond the reader's own checks.
+            self.table("/machine/ranks", local_ranks=count)
+            self.attributes("/config", **CONFIG_KINDS)
+            for part in KEPT:
+                getattr(self, part)
+            self.loop_seconds = self.mean_step_seconds()  # each step of the timed loop
+            self.link_gbs = _link_gbs(self)  # the slowest link from one host to another, or itself
+        self.pattern = Pattern.of(self.config, self.summary)
 
     @property
     def grid(self) -> tuple[int, ...]:
@@ -76,11 +66,6 @@ class Measurement:
     @property
     def sends(self) -> bool:
         return bool(self.summary.get("message_bytes"))
-
-    @property
-    def solves(self) -> bool:
-        """A step is an iteration, and the run ends when it has converged."""
-        return self.summary.get("converged") is not None
 
     @cached_property
     def derived(self) -> dict[str, float]:
@@ -132,30 +117,15 @@ class Measurement:
         return self.created, self.config.get("output"), self.summary.get("seconds_per_step")
 
     @cached_property
-    def hosts(self) -> frozenset[str]:
-        return frozenset(self.seats["host"])
-
-    @cached_property
     def host_cell_seconds(self) -> dict[str, float]:
         """Compute time per cell of each host's slowest rank; NaN without analysis."""
         order = np.argsort(self.cell_seconds)  # the last one stays
         return dict(zip(self.seats["host"][order], self.cell_seconds[order].tolist(), strict=True))
 
     @property
-    def ranks_per_gpu(self) -> int:
-        """1 on the CPU."""
-        return int(self.summary.get("ranks_per_gpu") or 1)
-
-    @property
     def contended(self) -> bool:
         """Its ranks compete for a processor, so one rank's time says nothing about its hardware."""
         return self.ranks_per_gpu > 1 or bool(self.summary.get("shares_cores"))
-
-    def named_ranks(self, code: str) -> list[int]:
-        return ranks_named(self.findings, code)
-
-    def found(self, code: str) -> bool:
-        return any(finding.code == code for finding in self.findings)
 
     def figure(self, key: str) -> float:
         """Of the summary, or derived from it. NaN if it was not measured."""
@@ -193,27 +163,3 @@ def _link_gbs(run: Run) -> dict[tuple[str, str], float]:
         if link.seconds > 0
     }
     return small | found
-
-
-def read_measurement(path: Path) -> Measurement:
-    with Run(path) as run:
-        # Only checks what a study needs beyond the reader's own checks.
-        run.table("/machine/ranks", local_ranks=count)
-        run.attributes("/config", **CONFIG_KINDS)
-        return Measurement(
-            path=run.path,
-            config=run.config,
-            summary=run.summary,
-            machine=run.machine,
-            findings=run.findings,
-            seats=run.seats,
-            phases=run.phase_medians(),
-            cell_seconds=run.cell_seconds,
-            slowness=run.slowness,
-            pattern=Pattern.of(run.config, run.summary),
-            problem=run.problem,
-            slow_links=run.slow_links,
-            step_seconds=run.mean_step_seconds(),
-            link_gbs=_link_gbs(run),
-            tuning=run.tuning,
-        )

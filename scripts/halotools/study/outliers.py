@@ -45,7 +45,7 @@ def _slow_hosts(run: Measurement) -> list[Standing]:
 def _slow_links(run: Measurement) -> list[Standing]:
     """By the hosts at the ends, since a rank's neighbours change with the rank count."""
     hosts = run.seats["host"]
-    named = set(hosts[run.named_ranks(SLOW_LINKS)])
+    named = run.named_hosts(SLOW_LINKS)
     found = []
     for link in run.slow_links:
         ends = hosts[link.source], hosts[link.destination]

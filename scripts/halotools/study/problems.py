@@ -8,7 +8,7 @@ from halotools.groups import group_by
 from halotools.reader import INPUT_KEYS, setting_text
 from halotools.study.check import CheckFailed, checked_grid
 from halotools.study.folder import Launch, Study
-from halotools.study.measurement import Measurement, read_measurement
+from halotools.study.measurement import Measurement
 
 
 def _references(launches: list[Launch]) -> Iterator[tuple[Launch, Measurement]]:
@@ -16,7 +16,7 @@ def _references(launches: list[Launch]) -> Iterator[tuple[Launch, Measurement]]:
     for alike in group_by(launches, lambda launch: launch.curve_folder).values():
         for launch in filter(Launch.finished, alike):
             with contextlib.suppress(UserError):  # the report names a damaged file
-                yield launch, read_measurement(launch.file(".h5"))
+                yield launch, Measurement(launch.file(".h5"))
                 break
 
 
@@ -42,7 +42,7 @@ def _changes(old: Measurement, new: Measurement, one_curve: bool) -> set[str]:
 
 def refuse_other_problem(study: Study, launch: Launch) -> None:
     """After a run, since only a run reads the values. One that does not belong is set aside."""
-    new = read_measurement(launch.file(".h5"))
+    new = Measurement(launch.file(".h5"))
     related = [x for x in study.launches() if new.volumes or x.varied == launch.varied]
     for other, old in _references([other for other in related if other != launch]):
         if changed := _changes(old, new, other.varied == launch.varied):

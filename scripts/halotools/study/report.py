@@ -21,7 +21,6 @@ from halotools.study.masking import masked_launcher
 from halotools.study.outliers import suspects
 from halotools.study.process import log_tail
 from halotools.study.tables import write_csv, write_run_tables
-from halotools.style import PHASE_LABELS
 from halotools.text import listing, printable
 from halotools.units import (
     NOT_MEASURED,
@@ -84,7 +83,7 @@ def _phase_columns(points: list[Point]) -> dict[str, list[str]]:
         mean, most = point.phase(name, np.mean), point.phase(name, np.max)
         return f"{format_seconds(mean)} ({format_seconds(most)})" if most > 0 else NOT_MEASURED
 
-    return {PHASE_LABELS[name]: [both(point, name) for point in points] for name in PHASES}
+    return {label: [both(point, name) for point in points] for name, label in PHASES.items()}
 
 
 def _add_scaling(page: Page, scaling: str, curves: list[Curve], least: float) -> None:

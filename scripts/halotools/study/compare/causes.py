@@ -72,7 +72,7 @@ def causes(before: Runs, after: Runs, changes: list[Change]) -> dict[str, float]
 def _usually_named(runs: Runs, code: str) -> set[str]:
     """The hosts that a finding names in most of their runs."""
     took_part = Counter(host for run in runs for host in run.hosts)
-    named = Counter(host for run in runs for host in set(run.seats["host"][run.named_ranks(code)]))
+    named = Counter(host for run in runs for host in run.named_hosts(code))
     return {host for host, count in named.items() if 2 * count > took_part[host]}
 
 

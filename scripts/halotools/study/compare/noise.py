@@ -146,12 +146,12 @@ def _drift(runs: list[Reals], figure: Callable[[Reals], float]) -> float:
 def changes(before: list[Measurement], after: list[Measurement]) -> list[Change]:
     """Of the mean step, and then of the quiet step if every run kept its steps' times."""
     means = [[run.figure("seconds_per_step") for run in side] for side in (before, after)]
-    if not all(run.step_seconds.size and (run.step_seconds > 0).all() for run in before + after):
+    if not all(run.loop_seconds.size and (run.loop_seconds > 0).all() for run in before + after):
         return [Change.of(MEAN, means[0], means[1], 0.0)]
     # Where other work took the cores, only single steps may have gone undisturbed.
     busy = any(run.found("other_work") for run in before + after)
     cut, quiet = (np.asarray, _fastest) if busy else (_spans, _quiet)
-    old, new = ([cut(run.step_seconds) for run in side] for side in (before, after))
+    old, new = ([cut(run.loop_seconds) for run in side] for side in (before, after))
     mean = Change.of(MEAN, means[0], means[1], _drift(old + new, np.mean))
     if any(run.found("other_work") for run in after):
         was, now = (median(spans.mean() / quiet(spans) for spans in side) for side in (old, new))
