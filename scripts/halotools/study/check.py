@@ -1,13 +1,21 @@
-"""Asks `haloapp --check` about a study's points before anything is written or queued."""
+"""Asks `haloapp --check` about a study's points before anything is written or queued.
 
+Also keeps a study to the problems that it began with, although the files that it names can change.
+"""
+
+import contextlib
 import json
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from halotools.errors import STATUS_BAD_INPUT, UserError
-from halotools.study.folder import Settings, Study
+from halotools.groups import group_by
+from halotools.reader import INPUT_KEYS, setting_text
+from halotools.study.folder import Launch, Settings, Study
 from halotools.study.geometry import Triple
+from halotools.study.measurement import Measurement
 from halotools.study.process import complaint, run_process
 
 CHECK_SECONDS = 60
@@ -36,7 +44,7 @@ def _check(study: Study, varied: Settings, ranks: int, config_file: Path | None)
     return ask_haloapp(study.haloapp, study.words(varied, config_file), ranks, study.directory)
 
 
-def checked_grid(study: Study, varied: Settings, ranks: int, config_file: Path | None) -> Triple:
+def _checked_grid(study: Study, varied: Settings, ranks: int, config_file: Path | None) -> Triple:
     return tuple(json.loads(_check(study, varied, ranks, config_file))["config"]["grid"])
 
 
@@ -44,7 +52,7 @@ def single_rank_grid(study: Study, config_file: Path | None) -> str:
     """The size that the config file gives, under either key, or else haloapp's default."""
     lenient = {"process_grid": "auto", "loopback": "on"}
     try:
-        return ",".join(map(str, checked_grid(study, study.curves()[0] | lenient, 1, config_file)))
+        return ",".join(map(str, _checked_grid(study, study.curves()[0] | lenient, 1, config_file)))
     except (CheckFailed, ValueError, KeyError) as error:
         raise UserError("cannot ask haloapp for the size; give grid= or grid_per_rank=") from error
 
@@ -80,3 +88,52 @@ def refused_points(study: Study, config_file: Path | None, every_point: bool) ->
     if len(refused) == len(points):
         raise UserError(refused[points[-1].point])
     return refused
+
+
+def _references(launches: list[Launch]) -> Iterator[tuple[Launch, Measurement]]:
+    """A finished run of each curve that has one."""
+    for alike in group_by(launches, lambda launch: launch.curve_folder).values():
+        for launch in filter(Launch.finished, alike):
+            with contextlib.suppress(UserError):  # the report names a damaged file
+                yield launch, Measurement(launch.file(".h5"))
+                break
+
+
+def _refusal(study: Study, change: str) -> UserError:
+    return UserError(
+        f"{study.folder} holds runs of another problem ({change}); restore the files that it "
+        "read, or name a new folder with --output"
+    )
+
+
+def _changes(old: Measurement, new: Measurement, one_curve: bool) -> set[str]:
+    """The lines of `problem` that differ although they may not."""
+    lines = old.problem.keys() & new.problem.keys()
+    changed = {line for line in lines if old.problem[line] != new.problem[line]}
+    same_names = (key for key in INPUT_KEYS if old.config.get(key) == new.config.get(key))
+    volumes = {f"{key}_checksum" for key in same_names} & lines
+    if one_curve:
+        weak = not volumes and old.cells_per_rank == new.cells_per_rank
+        return changed - {"grid"} if weak else changed
+    # Keys such as `precision` change a volume's checksum, but not its shape.
+    return changed if changed <= volumes else changed & {"grid"} if volumes else set()
+
+
+def refuse_other_problem(study: Study, launch: Launch) -> None:
+    """After a run, since only a run reads the values. One that does not belong is set aside."""
+    new = Measurement(launch.file(".h5"))
+    related = [x for x in study.launches() if new.volumes or x.varied == launch.varied]
+    for other, old in _references([other for other in related if other != launch]):
+        if changed := _changes(old, new, other.varied == launch.varied):
+            launch.set_aside()
+            key = min(changed)
+            raise _refusal(study, f"{key} was {old.problem[key]}, now {new.problem[key]}")
+
+
+def refuse_other_grid(study: Study) -> None:
+    """Before anything is run or queued."""
+    for launch, old in _references(study.launches()):
+        with contextlib.suppress(CheckFailed, ValueError, KeyError):  # the first run will tell
+            if (grid := _checked_grid(study, launch.varied, launch.ranks, None)) != old.grid:
+                was, now = setting_text(old.grid), setting_text(grid)
+                raise _refusal(study, f"grid was {was}, now {now}")

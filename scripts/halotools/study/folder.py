@@ -6,6 +6,7 @@ import json
 import math
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -114,6 +115,18 @@ class Launch:
 
     def save(self, record: Record) -> None:
         write_file(self.file(".json"), json.dumps(asdict(record), indent=1) + "\n")
+
+    def transport(self) -> str | None:
+        """What the first run on this curve that sent a message chose."""
+        try:
+            return (self.curve_folder / "transport").read_text().strip() or None
+        except FileNotFoundError:
+            return None
+
+    def claim_transport(self, transport: str) -> None:
+        """The first claim stands: batch jobs may finish together."""
+        with suppress(FileExistsError), (self.curve_folder / "transport").open("x") as file:
+            file.write(transport + "\n")
 
     def finished(self) -> bool:
         record = self.record()

@@ -66,7 +66,7 @@ def masked_launcher(template: str, known: Container[str] = ()) -> str:
 
 def launcher_secrets(template: str, known: Container[str] = ()) -> list[str]:
     """With the values of the variables that it passes on by name."""
-    names = set(re.findall(r"\w+", template)).difference(known)
+    names = {name for name in re.findall(r"\w+", template) if name not in known}
     passed_on = [os.environ[name] for name in names.intersection(os.environ)]
     return [rest for _, rest in _split(template, known)] + passed_on
 

@@ -1,35 +1,33 @@
-"""Makes a study's unfinished runs, one after another, and records how each ended."""
+"""halostudy run: makes a study's unfinished runs, one by one, and records how each ended."""
 
 import os
 import shlex
+import shutil
 import sys
 import time
-from contextlib import suppress
+from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from halotools.errors import STATUS_FAILURE, STATUS_WRONG_RESULT, UserError
 from halotools.reader import Run
-from halotools.study import masking, problems
-from halotools.study.folder import Launch, Record, Study
+from halotools.study import cautions, masking
+from halotools.study.arguments import parse
+from halotools.study.check import refuse_other_grid, refuse_other_problem, refused_points
+from halotools.study.curves import gather
+from halotools.study.define import define_study
+from halotools.study.folder import DEFAULT_LAUNCHER, Launch, Record, Study
 from halotools.study.process import COMMAND_WAS, complaint, launcher_words, log_tail, run_process
 from halotools.study.progress import Progress
+from halotools.text import printable
 from halotools.units import format_seconds
 
-
-def curve_transport(launch: Launch) -> str | None:
-    """What the first run on this curve that sent a message chose."""
-    try:
-        return (launch.curve_folder / "transport").read_text().strip() or None
-    except FileNotFoundError:
-        return None
-
-
-def _claim_transport(launch: Launch, transport: str) -> None:
-    """The first claim stands: batch jobs may finish together."""
-    with suppress(FileExistsError), (launch.curve_folder / "transport").open("x") as file:
-        file.write(transport + "\n")
+# More ranks than cores are worth a warning in the report, not a refusal by Open MPI 4 or 5.
+OVERSUBSCRIBE = {
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+}
 
 
 def _lock(log: IO[bytes]) -> bool:
@@ -47,8 +45,8 @@ def _lock(log: IO[bytes]) -> bool:
 def _fault_in_output(launch: Launch) -> str:
     """Status 0 from the launcher does not yet mean a usable run."""
     try:
-        with Run(launch.file(".h5")) as run:
-            summary = run.summary
+        with Run(launch.file(".h5")) as output:
+            summary = output.summary
     except UserError as error:
         return str(error)
     if summary["ranks"] != launch.ranks:
@@ -67,7 +65,7 @@ def _mask_environment(log: Path) -> None:
 
 
 def _attempt(study: Study, launch: Launch, log: IO[bytes]) -> Record:
-    transport = curve_transport(launch)
+    transport = launch.transport()
     own = {"output": str(launch.file(".h5"))} | ({"transport": transport} if transport else {})
     command = [
         *launcher_words(study.launcher, launch.ranks, study.ranks_per_node),
@@ -99,17 +97,17 @@ def _attempt(study: Study, launch: Launch, log: IO[bytes]) -> Record:
 
 
 def _measure(study: Study, launch: Launch, log: IO[bytes]) -> Record:
-    was_free = curve_transport(launch) is None
+    was_free = launch.transport() is None
     record = _attempt(study, launch, log)
     if record.status == "ok" and was_free:
-        with Run(launch.file(".h5")) as run:
-            chosen = run.config["transport"]
+        with Run(launch.file(".h5")) as output:
+            chosen = output.config["transport"]
         if chosen != "auto":  # which a run that sends nothing keeps
-            _claim_transport(launch, chosen)
-        if curve_transport(launch) not in (None, chosen):
+            launch.claim_transport(chosen)
+        if launch.transport() not in (None, chosen):
             record = _attempt(study, launch, log)
     if record.status == "ok":
-        problems.refuse_other_problem(study, launch)
+        refuse_other_problem(study, launch)
     return record
 
 
@@ -117,11 +115,11 @@ def _outcome(launch: Launch, record: Record) -> str:
     if record.status != "ok":
         reason = masking.masked_output(record.reason, masking.launcher_secrets(record.launcher))
         return f"{launch}: FAILED, {reason} (see {launch.file('.log')})"
-    with Run(launch.file(".h5")) as run:
-        return f"{launch}: {format_seconds(run.summary['seconds_per_step'])} a step"
+    with Run(launch.file(".h5")) as output:
+        return f"{launch}: {format_seconds(output.summary['seconds_per_step'])} a step"
 
 
-def run_launches(study: Study, launches: list[Launch], quiet: bool) -> int:
+def _run_launches(study: Study, launches: list[Launch], quiet: bool) -> int:
     """Returns the exit status: that of the worst failure."""
     pending = [launch for launch in launches if launch.pending()]
     progress, failed, made = Progress(len(pending), quiet), 0, 0
@@ -144,3 +142,41 @@ def run_launches(study: Study, launches: list[Launch], quiet: bool) -> int:
         print(f"halostudy: {wrong[0]} failed verification; {advice}", file=sys.stderr)
         return STATUS_WRONG_RESULT
     return STATUS_FAILURE if failed else 0
+
+
+def _share(study: Study, points: list[str]) -> list[Launch]:
+    if unknown := set(points) - {launch.point for launch in study.launches()}:
+        raise UserError(f"--only: {study.folder} has no point {min(unknown)}")
+    return [launch for launch in study.launches() if launch.point in points]
+
+
+def run(args: Namespace) -> int:
+    study, config_file = define_study(args)
+    program = launcher_words(study.launcher, 1, study.ranks_per_node)[0]
+    if not shutil.which(str(Path(study.directory, program)) if "/" in program else program):
+        program = masking.masked_launcher(shlex.quote(program))
+        raise UserError(f"cannot find {program}; load your MPI, or give another --launcher")
+    if args.only:  # batch jobs run side by side, and leave the definition alone
+        if not Study.load(study.folder):
+            raise UserError(f"--only needs an existing study, and {study.folder} holds none")
+        launches = _share(study, args.only)
+    else:
+        launches = study.launches()
+        if not args.no_check and not any(launch.finished() for launch in launches):
+            refused_points(study, config_file, every_point=False)
+        if not args.no_check:
+            refuse_other_grid(study)
+        study.save()
+    if study.launcher == DEFAULT_LAUNCHER:
+        os.environ.update(OVERSUBSCRIBE | dict(os.environ))
+    status = _run_launches(study, launches, args.quiet)
+    if not args.only:
+        for text in cautions.checksums(gather([study.folder]).runs):
+            print(f"halostudy: {printable(text)}", file=sys.stderr)
+            status = STATUS_WRONG_RESULT
+    if not args.no_report and any(launch.finished() for launch in study.launches()):
+        from halotools.study.report import report
+
+        _, defaults = parse(["report", os.path.join(".", args.output)])
+        report(defaults, args.quiet)
+    return status

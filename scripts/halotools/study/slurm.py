@@ -1,4 +1,4 @@
-"""Writes a study as sbatch jobs, and submits them.
+"""halostudy slurm: writes a study as sbatch jobs, and submits them.
 
 Each job calls `halostudy run` on its own share, so time-outs, records and resuming work as
 they do without Slurm.
@@ -6,33 +6,46 @@ they do without Slurm.
 
 import itertools
 import math
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
 
 from halotools.errors import STATUS_FAILURE, UserError
 from halotools.files import write_file
-from halotools.study.folder import Launch, Study
+from halotools.study.arguments import SBATCH_OPTIONS
+from halotools.study.check import refuse_other_grid, refused_points
+from halotools.study.define import define_study
+from halotools.study.folder import Launch, Record, Study
 from halotools.study.process import nodes_for
-from halotools.study.runner import curve_transport
 
 SRUN = "srun --nodes={nodes} --ntasks={ranks} --ntasks-per-node={ranks_per_node} --kill-on-bad-exit"
 PACKAGE_PARENT = Path(__file__).resolve().parents[2]
 MOST_HOSTS = 100_000
 
 
-@dataclass(frozen=True)
 class Allocation:
-    options: list[str]  # for sbatch, as --name=value
-    preamble: list[str]  # shell code, on purpose
-    ranks_per_node: int
-    cpus_per_rank: int | None
-    together: bool  # all points in one job
-    hosts: list[str]  # a job takes the first of these: before 23.02, sbatch refuses a longer list
+    """What the command line asks of every job."""
+
+    def __init__(self, args: Namespace) -> None:
+        named = {name: getattr(args, name) for name in SBATCH_OPTIONS if name != "nodelist"}
+        named["gpus-per-node"] = args.gpus_per_node
+        self.options = [f"--{name}={value}" for name, value in named.items() if value is not None]
+        self.options += ["--exclusive"] * args.exclusive
+        self.options += [f"--{option.lstrip('-')}" for option in args.sbatch]
+        self.preamble = [  # shell code, on purpose
+            Path(code).read_text(errors="surrogateescape") if os.path.isfile(code) else code
+            for code in args.preamble
+        ]
+        self.cpus_per_rank: int | None = args.cpus_per_rank
+        self.together: bool = args.one_allocation  # all points in one job
+        # A job takes the first of these: before 23.02, sbatch refuses a longer list.
+        self.hosts = expand_hosts(args.nodelist or "")
 
 
 @dataclass(frozen=True)
@@ -77,15 +90,15 @@ def directive(option: str) -> str:
 
 
 def _script(study: Study, allocation: Allocation, script: Path, share: list[Launch]) -> str:
-    ranks = share[0].ranks
-    nodes = nodes_for(ranks, allocation.ranks_per_node)
+    ranks, per_node = share[0].ranks, study.ranks_per_node or 1
+    nodes = nodes_for(ranks, per_node)
     # In a file name of sbatch, % starts a pattern, and a backslash turns all patterns off.
     log = f"{str(script.with_suffix('')).replace('%', '%%')}-%j.out"
     options = [
         f"--job-name=halostudy-{script.stem}",
         f"--nodes={nodes}",
         f"--ntasks={ranks}",
-        f"--ntasks-per-node={min(ranks, allocation.ranks_per_node)}",
+        f"--ntasks-per-node={min(ranks, per_node)}",
         *([f"--cpus-per-task={allocation.cpus_per_rank}"] if allocation.cpus_per_rank else []),
         *([] if "\\" in log else [f"--output={log}"]),
         *([f"--nodelist={','.join(allocation.hosts[:nodes])}"] if allocation.hosts else []),
@@ -113,7 +126,7 @@ def _script(study: Study, allocation: Allocation, script: Path, share: list[Laun
     return "\n".join(lines) + "\n"
 
 
-def plan_jobs(study: Study, allocation: Allocation, launches: list[Launch]) -> list[Job]:
+def _plan_jobs(study: Study, allocation: Allocation, launches: list[Launch]) -> list[Job]:
     """The largest first. A point's repeats share a job."""
     shares: dict[Path, list[Launch]] = {}
     for launch in sorted(launches, key=lambda launch: -launch.ranks):
@@ -126,7 +139,7 @@ def plan_jobs(study: Study, allocation: Allocation, launches: list[Launch]) -> l
     ]
 
 
-def _slurm(*command: str) -> "subprocess.CompletedProcess[str]":
+def _call(*command: str) -> "subprocess.CompletedProcess[str]":
     return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
 
 
@@ -136,13 +149,13 @@ def _queued_as(job: Job) -> str | None:
     if not id_file.exists() or not shutil.which("squeue"):
         return None
     job_id = id_file.read_text().strip()
-    listed = _slurm("squeue", "--noheader", "--format=%i", f"--jobs={job_id}").stdout.split()
+    listed = _call("squeue", "--noheader", "--format=%i", f"--jobs={job_id}").stdout.split()
     return job_id if job_id in listed else None
 
 
 def _submit(job: Job, after: str | None) -> str:
     dependency = [f"--dependency=afterany:{after}"] if after else []
-    result = _slurm("sbatch", "--parsable", *dependency, str(job.script))
+    result = _call("sbatch", "--parsable", *dependency, str(job.script))
     job_id = re.search(r"(\d+)(;\S*)?\s*$", result.stdout)
     if result.returncode != 0 or not job_id:
         raise UserError(result.stderr.strip() or f"sbatch gave status {result.returncode}")
@@ -150,7 +163,7 @@ def _submit(job: Job, after: str | None) -> str:
     return job_id[1]
 
 
-def submit_jobs(study: Study, jobs: list[Job]) -> int:
+def _submit_jobs(study: Study, jobs: list[Job]) -> int:
     """Where a curve's transport is still open, its smaller jobs wait for the largest to choose."""
     status = 0
     chooser: dict[Path, str] = {}
@@ -166,6 +179,53 @@ def submit_jobs(study: Study, jobs: list[Job]) -> int:
             continue
         print(f"{job.script.name}: {'still queued' if queued else 'submitted'} as job {job_id}")
         named = (study.settings | launch.varied).get("transport", "auto").lower() != "auto"
-        if not named and curve_transport(launch) is None:
+        if not named and launch.transport() is None:
             chooser.setdefault(launch.curve_folder, job_id)
     return status
+
+
+def _fill_defaults(args: Namespace) -> None:
+    """What neither this call nor an earlier one on the same folder has said."""
+    earlier = Study.load(args.output)
+    if not args.ranks_per_node and args.gpus_per_node:
+        gpus = args.gpus_per_node.rpartition(":")[2]
+        if not gpus.isdecimal() or int(gpus) == 0:
+            raise UserError(f"--gpus-per-node takes N or TYPE:N, not {args.gpus_per_node!r}")
+        args.ranks_per_node = int(gpus)
+    if earlier and earlier.ranks_per_node:
+        return
+    if not args.ranks_per_node:
+        raise UserError("give --gpus-per-node, or --ranks-per-node for a study on CPUs")
+    args.launcher = args.launcher or SRUN
+
+
+def slurm(args: Namespace) -> int:
+    if args.submit and not shutil.which("sbatch"):
+        raise UserError("cannot find sbatch; without --submit, the jobs are only written")
+    _fill_defaults(args)
+    allocation = Allocation(args)
+    study, config_file = define_study(args, allocation.options)
+    refused = {}
+    if not args.no_check:
+        refuse_other_grid(study)
+        refused = refused_points(study, config_file, every_point=True)
+    pending = [launch for launch in study.launches() if launch.pending()]
+    valid = [launch for launch in pending if launch.point not in refused]
+    jobs = _plan_jobs(study, allocation, valid)
+    study.save()
+    for point, reason in refused.items():
+        print(f"halostudy: no job for {point}: {reason}", file=sys.stderr)
+    for launch in pending:
+        if (why := refused.get(launch.point)) and not launch.record():
+            launch.save(Record("failed", f"refused by haloapp --check: {why}", None, 0.0, []))
+    for job in jobs:
+        text = os.fsencode(job.text)
+        write_file(job.script, text, mark=text)  # a script that differs may have been edited
+    status = _submit_jobs(study, jobs) if args.submit else 0
+    if not jobs:
+        print("No run is left to make.")
+    elif not args.submit:
+        print(*(f"sbatch {shlex.quote(str(job.script))}" for job in jobs), sep="\n")
+        print("# Written, not submitted: run these lines, or add --submit.")
+    print(f"# Afterwards: halostudy report {shlex.quote(str(args.output))}")
+    return STATUS_FAILURE if refused else status

@@ -1,25 +1,117 @@
-"""halostudy compare: reads the studies, and writes every format."""
+"""halostudy compare: reads the studies, and writes the page and every other format."""
 
 from argparse import Namespace
-from pathlib import Path
 
 from halotools.errors import STATUS_BAD_INPUT, UserError
 from halotools.files import write_file
+from halotools.groups import grouped
 from halotools.page import Page, beside, page_path
-from halotools.study.compare import formats
-from halotools.study.compare.page import fill_page
+from halotools.plot.describe import short_names
+from halotools.study.compare import causes, charts, formats, verdicts
 from halotools.study.compare.pairs import Side, read_side
 from halotools.study.compare.verdicts import Comparison
 from halotools.study.folder import DEFINITION
-from halotools.text import printable
+from halotools.text import listing, printable
+from halotools.units import NOT_MEASURED, format_change, format_seconds
+
+MOST_HOSTS = 30  # the JSON holds all
 
 
-def _read(source: Path) -> Side:
-    side = read_side(source)
-    if not side.entries:
-        why = f" ({side.collection.left_out[0]})" if side.collection.left_out else ""
-        raise UserError(f"no finished run in {source}{why}")
-    return side
+def _add_points(page: Page, comparison: Comparison) -> None:
+    page.heading("Points")
+    if comparison.compared:
+        page.figure(
+            "changes",
+            charts.changes_figure(comparison),
+            "The median over the new repeats, with a line from the fastest to the slowest. A point "
+            "is slower if it lies beyond both the threshold and its noise.",
+        )
+    rows = list(map(formats.point_row, comparison.outcomes))
+    grave = comparison.having(*verdicts.FAULTS)
+    page.table(formats.POINT_COLUMNS, rows, set(map(comparison.outcomes.index, grave)))
+    for note in formats.table_notes(comparison):
+        page.paragraph(note)
+
+
+def _add_parts(page: Page, comparison: Comparison) -> None:
+    rows = []
+    for old, new in (sides for outcome in comparison.compared if (sides := outcome.sides)):
+        before, after = causes.part_seconds(old.runs), causes.part_seconds(new.runs)
+        cells = [
+            f"{format_seconds(before[part])} → {format_seconds(after[part])}"
+            if before[part] >= 0 or after[part] >= 0
+            else NOT_MEASURED
+            for part in causes.PARTS
+        ]
+        if set(cells) != {NOT_MEASURED}:
+            rows.append([new.name, *cells])
+    if rows:
+        with page.folded("The parts of the step, each timed alone: baseline → new, best repeat"):
+            page.table(["point", *causes.PARTS], rows)
+
+
+def _add_hosts(page: Page, comparison: Comparison) -> None:
+    found = ((outcome, *item) for outcome in comparison.outcomes for item in outcome.hosts.items())
+    named = grouped((host, f"{outcome.entry.name}: {why}") for outcome, host, why in found)
+    if named:
+        page.heading("Hosts that slowed")
+        if len(named) > MOST_HOSTS:
+            page.paragraph(f"The first {MOST_HOSTS} of {len(named):,}. The JSON has them all.")
+        hosts = sorted(named, key=lambda host: -len(named[host]))[:MOST_HOSTS]
+        page.table(["host", "evidence"], ([host, "; ".join(named[host])] for host in hosts))
+
+
+def _add_differences(page: Page, comparison: Comparison) -> None:
+    if any(outcome.sides for outcome in comparison.outcomes):
+        page.heading("Configs and machines")
+        if rows := formats.difference_rows(comparison):
+            page.table(formats.DIFFERENCE_COLUMNS, ([*row[:3], row[3] or "all"] for row in rows))
+        else:
+            page.paragraph("Nothing that the files record differs.")
+
+
+def _day(side: Side) -> str:
+    return side.measured.partition("T")[0].replace("-", "\N{NON-BREAKING HYPHEN}") or NOT_MEASURED
+
+
+def _add_trend(page: Page, comparisons: list[Comparison]) -> None:
+    baseline = comparisons[0].baseline
+    names = short_names([side.source for side in (baseline, *(c.new for c in comparisons))])
+    page.heading("Trend")
+    if lines := charts.trend(comparisons):
+        figure = charts.trend_figure(lines, names, comparisons[0].threshold)
+        page.figure(
+            "trend", figure, "Medians over repeats. A gap is a point that was not compared."
+        )
+    rows = [[names[0], _day(baseline), "The baseline.", ""]]
+    seen: list[object] = []
+    for name, each in zip(names[1:], comparisons, strict=True):
+        fresh = (d.name for d in each.differences if d not in seen)
+        rows.append([name, _day(each.new), each.headline, listing(fresh)])
+        seen = list(each.differences)
+    page.table(["study", "measured", "against the baseline", "newly different"], rows)
+
+
+def _fill_page(page: Page, comparisons: list[Comparison]) -> None:
+    last = comparisons[-1]
+    page.paragraph(f"Baseline: {last.baseline}. New: {last.new}.")
+    (page.warning if last.status(strict=True) else page.paragraph)(last.headline)
+    worst = max((outcome.changes[0].ratio for outcome in last.compared), default=None)
+    tiles = [
+        ("points compared", f"{len(last.compared)} of {len(last.outcomes)}"),
+        ("slower beyond threshold and noise", str(len(last.having(verdicts.SLOWER)))),
+        ("with a wrong answer", str(len(last.having(verdicts.WRONG)))),
+    ]
+    page.tiles(tiles + ([("the worst change in time", format_change(worst))] if worst else []))
+    page.bullets(formats.reasons(last))
+    for text in last.warnings:
+        page.warning(text)
+    if len(comparisons) > 1:
+        _add_trend(page, comparisons)
+    _add_points(page, last)
+    _add_parts(page, last)
+    _add_hosts(page, last)
+    _add_differences(page, last)
 
 
 def compare(args: Namespace) -> int:
@@ -28,14 +120,14 @@ def compare(args: Namespace) -> int:
     json_path = beside(path, ".json")
     if json_path.name == DEFINITION and (json_path.parent / "runs").is_dir():
         raise UserError(f"{json_path} defines a study and would be replaced; give another --output")
-    baseline = _read(args.baseline)
-    comparisons = [Comparison(baseline, _read(new), args.threshold / 100) for new in args.new]
+    baseline = read_side(args.baseline)
+    comparisons = [Comparison(baseline, read_side(new), args.threshold / 100) for new in args.new]
     last = comparisons[-1]
     status = last.status(args.strict)
     summary = formats.as_json(comparisons, status)
     print(summary.rstrip() if args.json else formats.as_text(last))
 
-    fill_page(page, comparisons)
+    _fill_page(page, comparisons)
     page.write(path, args.format)
     write_file(json_path, summary, b'\n "headline": ')
     junit = formats.as_junit(last, page.title, status)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from halotools.errors import UserError
 from halotools.facts import dates
 from halotools.groups import group_by
 from halotools.reader import setting_text
@@ -85,6 +86,9 @@ def read_side(source: Path) -> Side:
             own.lost.append(path.name)
     for path, run in wrong.items():  # of no study
         entry({}, run.ranks).wrong.append(path.name)
+    if not entries:
+        why = f" ({collection.left_out[0]})" if collection.left_out else ""
+        raise UserError(f"no finished run in {source}{why}")
     return Side(source, collection, sorted(entries.values(), key=lambda e: (e.curve, e.ranks)))
 
 
