@@ -263,7 +263,7 @@ def test_each_size_in_a_folder_of_outputs_is_a_point(tmp_path):
         write_point(tmp_path / side / "a.h5", 2, grid=32, delay=delay)
         write_point(tmp_path / side / "b.h5", 2, grid=64)
     outcomes = Comparison(read_side(tmp_path / "old"), read_side(tmp_path / "new"), 0.05).outcomes
-    assert {o.entry.curve: o.verdict for o in outcomes} == {
+    assert {o.new.curve: o.verdict for o in outcomes} == {
         "grid=32,32,32": "slower",
         "grid=64,64,64": "same",
     }

@@ -7,7 +7,7 @@ part, so one run speaks for every timing. haloapp's ordering test and halolesson
 import functools
 import graphlib
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -65,21 +65,20 @@ class Graph(Generic[Label]):
     @functools.cached_property
     def conflicts(self) -> list[tuple[Access, Access]]:
         """Each access with the last write of its words, and a write with the reads since."""
-        return list(self._find_conflicts())
-
-    def _find_conflicts(self) -> Iterator[tuple[Access, Access]]:
         position = {node: index for index, node in enumerate(self.order)}
         live: dict[Hashable, list[tuple[Access, int]]] = defaultdict(list)
+        found = []
         for access in sorted(self.accesses, key=lambda access: position[access.begin]):
             kept = []
             for earlier, mask in live[access.allocation]:
                 shared = mask & access.mask if access.writes or earlier.writes else 0
                 if shared and earlier.begin != access.begin:
-                    yield earlier, access
+                    found.append((earlier, access))
                 rest = mask ^ shared if access.writes else mask
                 if rest:
                     kept.append((earlier, rest))
             live[access.allocation] = [*kept, (access, access.mask)]
+        return found
 
     def precedes(self, dropped: str | None = None) -> "Precedence":
         """A function of two nodes, as if edges of the kind `dropped` were not there."""

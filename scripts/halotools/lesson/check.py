@@ -8,7 +8,7 @@ from halotools.lesson import clock, job
 from halotools.lesson.findings import FatalError, Finding
 from halotools.lesson.judge import Judge
 from halotools.lesson.names import Names
-from halotools.lesson.program import Program, read_source
+from halotools.lesson.program import Program
 from halotools.lesson.record import Stream
 
 # In a 3 x 2 x 1 grid, a rank's two neighbours along an axis differ, are one rank, or are itself.
@@ -44,7 +44,7 @@ def _judge(result: Result, program: Program, count: int) -> job.Rank:
     """Runs the program on `count` ranks, and returns the first."""
     ranks = job.run(program, count)
     for rank in ranks:
-        for finding in Judge(program, rank).findings():
+        for finding in Judge(rank).findings():
             result.add(finding)
     return ranks[0]
 
@@ -53,11 +53,11 @@ def _run(result: Result, program: Program, durations: clock.Durations) -> None:
     _judge(result, program, FEW_RANKS)
     alone = _judge(result, program, 1)  # as the durations were recorded
     if not result.findings:
-        result.findings += Judge(program, alone).exposed_copies()
+        result.findings += Judge(alone).exposed_copies()
     if not result.findings:
         _judge(result, program, MANY_RANKS)
     result.spans = clock.replay(alone.record, durations)
-    names = Names(program, alone)
+    names = Names(alone)
     result.streams = {each: names.stream(each) for each in alone.gpu.every_stream}
 
 
@@ -65,7 +65,7 @@ def check(path: Path, stand_in: list[Path], durations: clock.Durations) -> Resul
     result = Result(path)
     with tempfile.TemporaryDirectory(prefix="halolesson-") as folder:
         try:
-            program = Program(path, read_source(path), Path(folder), stand_in)
+            program = Program(path, Path(folder), stand_in)
             result.compiles, result.source = True, program.lines
             _run(result, program, durations)
         except FatalError as error:

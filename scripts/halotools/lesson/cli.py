@@ -17,7 +17,7 @@ from halotools.lesson import picture
 from halotools.lesson.check import Result, check
 from halotools.lesson.clock import RECORDED, Durations
 from halotools.lesson.program import build_stand_in
-from halotools.plot.timeline import MOST_RUNS
+from halotools.plot.timeline import MOST_RUNS, draw_panels
 from halotools.style import PICTURE_FORMATS, save_figure
 from halotools.text import printable
 from halotools.units import format_seconds, plural
@@ -71,7 +71,7 @@ def _as_json(result: Result, drawn: Path | None) -> dict[str, Any]:
 def _draw(results: Sequence[Result], durations: Durations, path: Path) -> Path | None:
     """A picture that cannot be written changes no verdict."""
     try:
-        save_figure(picture.draw(results, durations), path)
+        save_figure(draw_panels([picture.panel(result, durations) for result in results]), path)
     except UserError as error:
         print(f"halolesson: {error}", file=sys.stderr)
         return None

@@ -203,8 +203,7 @@ class Gpu:
             )
         self.record.check(address, 0)
         if memory == Memory.PAGEABLE:
-            node = self.record.on_host()
-            self.record.use(address, allocation.size, True, node, node)
+            self.record.use(address, allocation.size, True, self.record.on_host())
         else:
             self.may_wait_for_device()
         allocation.freed = True
@@ -243,8 +242,8 @@ class Gpu:
         phase = COPY_PHASES.get(direction, "other" if direction[0] else "host_copy")
         node = self.queue(stream, phase=phase, size=size, pageable=pageable)
         reader = reader if staged and reader else node
-        record.use(source, size, False, reader, reader)
-        record.use(to, size, True, node, node)
+        record.use(source, size, False, reader)
+        record.use(to, size, True, node)
         if not any(direction) or not (is_async or staged or all(direction)):
             self.wait([node])
         elif pageable:
@@ -255,6 +254,6 @@ class Gpu:
         if memory == Memory.PAGEABLE:
             raise BadCallError("is given memory that the GPU cannot reach", "Use memset.")
         node = self.queue(self.stream(handle), phase="other", size=size)
-        self.record.use(to, size, True, node, node)
+        self.record.use(to, size, True, node)
         if memory == Memory.PINNED and not is_async:
             self.wait([node])

@@ -89,7 +89,7 @@ class Rank:
                 )
             if site not in nodes:
                 nodes[site] = record.on_host()
-            record.use(begin, end - begin, bool(writes), nodes[site], nodes[site])
+            record.use(begin, end - begin, bool(writes), nodes[site])
 
     def answer(self, question: Question) -> None:
         self.record.call, self.record.site = question.call, question.site

@@ -7,7 +7,6 @@ from halotools.lesson import clock
 from halotools.lesson.findings import Finding
 from halotools.lesson.job import Rank
 from halotools.lesson.names import Names
-from halotools.lesson.program import Program
 from halotools.lesson.record import (
     DEFAULT_STREAM,
     EVENT,
@@ -51,8 +50,8 @@ TIES = {
 
 
 class Judge:
-    def __init__(self, program: Program, rank: Rank) -> None:
-        self.program, self.rank, self.names = program, rank, Names(program, rank)
+    def __init__(self, rank: Rank) -> None:
+        self.program, self.rank, self.names = rank.program, rank, Names(rank)
         self.graph = rank.record.graph
         self.operations = self.graph.labels
         self.guaranteed = rank.record.guaranteed

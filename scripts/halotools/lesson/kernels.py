@@ -70,7 +70,7 @@ class Kernels:
         if part:
             setattr(step, part, node)
         for address, is_write, size, words in uses:
-            accesses = record.use(address, size, is_write, node, node)
+            accesses = record.use(address, size, is_write, node)
             if record.allocation_at(address):
                 (access,) = accesses
                 access.mask = words * (access.mask & -access.mask)  # moved to the first word

@@ -4,15 +4,14 @@ import re
 from collections.abc import Hashable
 
 from halotools.lesson.job import Rank
-from halotools.lesson.program import Program
 from halotools.lesson.record import Allocation, Stream
 
 NAME = r"(\w(?:[\w.\[\]]|->)*)"
 
 
 class Names:
-    def __init__(self, program: Program, rank: Rank) -> None:
-        self.program = program
+    def __init__(self, rank: Rank) -> None:
+        self.program = rank.program
         self.made: list[Allocation | Stream] = [*rank.record.allocations, *rank.gpu.every_stream]
 
     def origin(self, thing: Allocation | Stream) -> int:

@@ -130,8 +130,7 @@ class Mpi:
                     yield receive
 
     def on_use(self, address: int, size: int, writes: int) -> None:
-        node = self.record.on_host()
-        self.record.use(address, size, bool(writes), node, node)
+        self.record.use(address, size, bool(writes), self.record.on_host())
 
     def on_collective(self, context: int, *, data: bytes) -> tuple[int, bytes]:
         arrived = self.network.collectives.setdefault((context, self.collectives[context]), {})
@@ -174,7 +173,7 @@ class Mpi:
         start = record.on_host()
         step = max((n for n, each in enumerate(record.steps) if each.pack is not None), default=-1)
         pageable = record.memory_at(address) == Memory.PAGEABLE
-        accesses = record.use(address, size, not sends, start, start)
+        accesses = record.use(address, size, not sends, start)
         envelope = self.rank, bool(sends), peer, tag, context
         moment = start, step, self.collectives.total()
         self.active[request] = transfer = Transfer(

@@ -1,13 +1,10 @@
 """Draws modelled timelines as haloplot draws measured ones."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from matplotlib.figure import Figure
 
 from halotools.lesson.check import Result
 from halotools.lesson.clock import Durations
-from halotools.plot.timeline import Panel, draw_panels
+from halotools.plot.timeline import Panel
 from halotools.text import printable
 from halotools.units import format_seconds
 
@@ -15,7 +12,7 @@ HOST = "host, in MPI"
 DRAWN_STEPS = 2
 
 
-def _panel(result: Result, durations: Durations) -> Panel:
+def panel(result: Result, durations: Durations) -> Panel:
     work = [span for span in result.spans if span.operation.phase not in ("", "launch")]
     last = max(span.operation.step for span in work)  # which also holds the check of the answer
     spans = [span for span in work if max(last - DRAWN_STEPS, 0) <= span.operation.step < last]
@@ -43,7 +40,3 @@ def _panel(result: Result, durations: Durations) -> Panel:
         {name: np.array(column) for name, column in table.items()},
         [*rows.values(), HOST],
     )
-
-
-def draw(results: Sequence[Result], durations: Durations) -> Figure:
-    return draw_panels([_panel(result, durations) for result in results])

@@ -104,7 +104,7 @@ def _binutil(*command: str | Path) -> str:
         raise UserError(f"{command[0]}, from binutils, did not work: {error}") from None
 
 
-def read_source(path: Path) -> str:
+def _read_source(path: Path) -> str:
     hint = "Give a C source file, saved as UTF-8."
     try:
         text = path.read_text("utf-8-sig", "replace")
@@ -116,7 +116,8 @@ def read_source(path: Path) -> str:
 
 
 class Program:
-    def __init__(self, path: Path, source: str, folder: Path, stand_in: list[Path]) -> None:
+    def __init__(self, path: Path, folder: Path, stand_in: list[Path]) -> None:
+        source = _read_source(path)
         self.lines = source.split("\n")
         self.executable = folder / "program"
         self.line = functools.cache(self._line)

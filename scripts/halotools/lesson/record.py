@@ -117,22 +117,17 @@ class Record:
                 "CUDA counts bytes. MPI, and adding to a pointer, count elements.",
             )
 
-    def use(self, address: int, size: int, writes: bool, begin: int, end: int) -> list[Access]:
+    def use(self, address: int, size: int, writes: bool, node: int) -> list[Access]:
         self.check(address, size)
         if not size:
             return []
-        pieces: list[tuple[Allocation | int, int, int]]
         if allocation := self.allocation_at(address):
-            pieces = [(allocation, address - allocation.address, size)]
+            mask = mask_of(address - allocation.address, size)
+            accesses = [Access(node, node, writes, allocation, mask)]
         else:  # a variable or an array, whose extent is not known: each page stands for itself
-            pieces = [
-                (
-                    page,
-                    max(address - page, 0),
-                    min(address + size, page + PAGE) - max(address, page),
-                )
-                for page in range(address - address % PAGE, address + size, PAGE)
-            ]
-        accesses = [Access(begin, end, writes, key, mask_of(at, n)) for key, at, n in pieces]
+            accesses = []
+            for page in range(address - address % PAGE, address + size, PAGE):
+                low, high = max(address, page), min(address + size, page + PAGE)
+                accesses.append(Access(node, node, writes, page, mask_of(low - page, high - low)))
         self.graph.accesses += accesses
         return accesses

@@ -65,8 +65,9 @@ def _print_table(title: str, rows: list[tuple[str, str, str]]) -> None:
 
 
 def _print_settings(first: Run, second: Run) -> None:
+    keys = [key for key in first.config | second.config if key != "output"]
+
     def texts(run: Run) -> dict[str, str]:
-        keys = describe.differing_keys([first, second])
         settings = {key: setting_text(run.config.get(key, NOT_MEASURED)) for key in keys}
         return settings | {
             "(ranks)": str(run.ranks),

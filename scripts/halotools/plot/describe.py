@@ -17,11 +17,6 @@ def short_names(paths: Sequence[Path]) -> list[str]:
     return [printable(name) for name in names]
 
 
-def differing_keys(runs: Sequence[Run]) -> list[str]:
-    keys = dict.fromkeys(key for run in runs for key in run.config if key != "output")
-    return [key for key in keys if len({run.config.get(key) for run in runs}) > 1]
-
-
 def settings(run: Run, keys: Sequence[str]) -> str:
     return " ".join(f"{key}={setting_text(run.config[key])}" for key in keys if key in run.config)
 

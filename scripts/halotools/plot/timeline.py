@@ -13,6 +13,7 @@ from matplotlib.patches import Patch
 
 from halotools import style
 from halotools.errors import UserError
+from halotools.groups import differing
 from halotools.hdf5 import Table
 from halotools.plot import describe
 from halotools.reader import PHASES, Run
@@ -200,11 +201,8 @@ def _draw_panel(axes: Axes, panel: Panel, spans: Table, narrowest: float) -> Non
 
 
 def _titles(runs: Sequence[Run]) -> list[str]:
-    keys = [  # not those that only come with another equation
-        key
-        for key in describe.differing_keys(runs)
-        if len({run.config[key] for run in runs if key in run.config}) > 1
-    ]
+    # Not the keys that only come with another equation.
+    keys = [key for key in differing(run.config for run in runs) if key != "output"]
     names = describe.short_names([run.path for run in runs])
     titles = []
     for run, name in zip(runs, names, strict=True):

@@ -1,9 +1,9 @@
 """What a reader must know before trusting a study's curves."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from halotools.facts import tuning_names
-from halotools.groups import group_by
+from halotools.groups import differing, group_by, grouped
 from halotools.reader import INPUT_KEYS, emulated_link
 from halotools.study.curves import Collection, Curve
 from halotools.study.masking import masked_launcher
@@ -94,13 +94,11 @@ def _conditions(run: Measurement) -> dict[str, str]:
 
 def _along_curve(curve: Curve) -> Iterator[str]:
     conditions = {run: _conditions(run) for run in curve.runs}
-    for key in dict.fromkeys(key for found in conditions.values() for key in found):
-        known = [run for run in curve.runs if key in conditions[run]]
-        values = group_by(known, lambda run: conditions[run][key])  # noqa: B023
-        if len(values) > 1:
-            sides = "; ".join(f"{value} at {rank_counts(some)}" for value, some in values.items())
-            fix = " Set OMP_NUM_THREADS to keep it equal." if key == "threads per rank" else ""
-            yield f"Not comparable along {curve.label}: {key} is {sides}.{fix}"
+    for key in differing(conditions.values()):
+        values = grouped((found[key], run) for run, found in conditions.items() if key in found)
+        sides = "; ".join(f"{value} at {rank_counts(some)}" for value, some in values.items())
+        fix = " Set OMP_NUM_THREADS to keep it equal." if key == "threads per rank" else ""
+        yield f"Not comparable along {curve.label}: {key} is {sides}.{fix}"
     if len(curve.launchers) > 1:
         shown = (masked_launcher(each, tuning_names(curve.runs)) for each in curve.launchers)
         yield f"Not comparable along {curve.label}: it was started by {' and by '.join(shown)}."
@@ -108,17 +106,18 @@ def _along_curve(curve: Curve) -> Iterator[str]:
         yield f"{curve.label} has no run at the baseline, and so no speed-up or efficiency."
 
 
+def _traits(curve: Curve) -> dict[str, object]:
+    config = curve.runs[0].config
+    found = {"size": curve.size} | {key: config[key] for key in WORKLOAD_KEYS if key in config}
+    return found | ({"baseline": curve.baseline.ranks} if curve.baseline else {})
+
+
 def _between_curves(curves: list[Curve]) -> Iterator[str]:
-    traits: dict[str, Callable[[Curve], object]] = {"size": lambda curve: curve.size}
-    for key in WORKLOAD_KEYS:
-        traits[key] = lambda curve, key=key: curve.runs[0].config.get(key)  # type: ignore[misc]
-    traits["baseline"] = lambda curve: curve.baseline.ranks if curve.baseline else None
     for scaling, some in group_by(curves, lambda curve: curve.scaling).items():
-        differing = [name for name, of in traits.items() if len(set(map(of, some)) - {None}) > 1]
-        if differing:
+        if traits := differing(map(_traits, some)):
             yield (
                 f"Not comparable with each other: the {scaling} scaling curves differ in "
-                f"{listing(differing)}. Read each against its own baseline."
+                f"{listing(traits)}. Read each against its own baseline."
             )
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from halotools.errors import STATUS_BAD_INPUT, UserError
-from halotools.groups import group_by
+from halotools.groups import differing, group_by
 from halotools.reader import INPUT_KEYS, setting_text
 from halotools.study.folder import Launch, Settings, Study
 from halotools.study.geometry import Triple
@@ -109,7 +109,7 @@ def _refusal(study: Study, change: str) -> UserError:
 def _changes(old: Measurement, new: Measurement, one_curve: bool) -> set[str]:
     """The lines of `problem` that differ although they may not."""
     lines = old.problem.keys() & new.problem.keys()
-    changed = {line for line in lines if old.problem[line] != new.problem[line]}
+    changed = set(differing([old.problem, new.problem]))
     same_names = (key for key in INPUT_KEYS if old.config.get(key) == new.config.get(key))
     volumes = {f"{key}_checksum" for key in same_names} & lines
     if one_curve:

@@ -2,7 +2,6 @@
 
 import math
 import statistics
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from halotools.errors import STATUS_BAD_INPUT, STATUS_FAILURE, STATUS_WRONG_RESULT, UserError
 from halotools.facts import tuning_names
-from halotools.groups import group_by
+from halotools.groups import differing, group_by
 from halotools.reader import Run, setting_text
 from halotools.study import masking
 from halotools.study.folder import Launch, Record, Settings, Study, setting_words
@@ -213,11 +212,9 @@ def group_alike(
         if not homes:
             groups.append((own, [run]))
     # A key that only one equation has tells no more than the equation does.
-    values = Counter(
-        key for key, _ in {item for settings, _ in groups for item in settings.items()}
-    )
+    telling = differing(settings for settings, _ in groups)
     return [
-        ({key: value for key, value in settings.items() if values[key] > 1}, members)
+        ({key: value for key, value in settings.items() if key in telling}, members)
         for settings, members in groups
     ]
 

@@ -32,11 +32,6 @@ class HostRates:
     reason: str
 
 
-def _gcells(run: Measurement) -> dict[str, float]:
-    updates = run.config["variables"] / 1e9
-    return {host: updates / s for host, s in run.host_cell_seconds.items() if s > 0}
-
-
 def _links(collection: Collection, floor: float) -> tuple[dict[Ends, float], dict[Ends, set[str]]]:
     """Each link's rate in the job where that is lowest, and whom a slow one is laid to."""
     rates: dict[Ends, float] = {}
@@ -86,27 +81,21 @@ def _host_links(collection: Collection, floor: float) -> tuple[dict[str, float],
     }
 
 
-def _largest_jobs(collection: Collection) -> list[dict[str, list[Measurement]]]:
-    """For each curve, each host's runs on the most ranks: a small job does not load a host."""
-    found = []
-    for curve in collection.curves:
-        jobs: dict[str, list[Measurement]] = {}
-        for point in curve.points:
-            jobs |= grouped((host, run) for run in point.runs for host in run.hosts)
-        found.append(jobs)
-    return found
+def _gcells(run: Measurement) -> list[tuple[str, float]]:
+    updates = run.config["variables"] / 1e9
+    return [(host, updates / s if s > 0 else math.nan) for host, s in run.host_cell_seconds.items()]
 
 
-def _worst_gcells(jobs: list[dict[str, list[Measurement]]]) -> dict[str, float]:
-    """The median over repeats, on the curve where that is lowest."""
-    rates = {
-        run: _gcells(run) for run in {r for own in jobs for some in own.values() for r in some}
-    }
+def _worst_gcells(collection: Collection) -> dict[str, float]:
+    """Each host's median over repeats, on the curve where that is lowest."""
     found: dict[str, float] = {}
-    for host, runs in (item for curve in jobs for item in curve.items()):
-        rate = median(rates[run].get(host, math.nan) for run in runs)
-        if rate < found.get(host, math.inf):
-            found[host] = rate
+    for curve in collection.curves:
+        largest_job: dict[str, list[float]] = {}  # a small one does not load a host
+        for point in curve.points:
+            largest_job |= grouped(rate for run in point.runs for rate in _gcells(run))
+        for host, rates in largest_job.items():
+            if (rate := median(rates)) < found.get(host, math.inf):
+                found[host] = rate
     return found
 
 
@@ -120,8 +109,7 @@ def _held(what: str, rate: float, floor: float) -> tuple[str, str]:
 
 def host_rates(collection: Collection, floors: Floors) -> list[HostRates]:
     """The gravest first, and then the slowest."""
-    jobs = _largest_jobs(collection)
-    runs, gcells = collection.runs, _worst_gcells(jobs)
+    runs, gcells = collection.runs, _worst_gcells(collection)
     links, behind = _host_links(collection, floors.link_gbs)
     if floors.gcells and not gcells:
         raise UserError("--min-gcells needs runs with analyze=on")
@@ -129,7 +117,7 @@ def host_rates(collection: Collection, floors: Floors) -> list[HostRates]:
         raise UserError("--min-link-gbs needs runs on several ranks, with analyze=on")
     busy = {host for run in runs for host in run.named_hosts("other_work")}
     found = []
-    for host in sorted({host for curve in jobs for host in curve}):
+    for host in sorted({host for run in runs for host in run.hosts}):
         rates = gcells.get(host, math.nan), links.get(host, math.nan)
         link = _held("link GB/s", rates[1], floors.link_gbs)
         if host in behind:

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halotools.errors import UserError
-from halotools.groups import group_by
+from halotools.groups import group_by, grouped
 from halotools.reader import LINK_KEYS
 from halotools.study.curves import median
 from halotools.study.geometry import Load, rank_load
@@ -142,9 +142,8 @@ def fit_pair(rows: ArrayLike, seconds: ArrayLike, totals: ArrayLike) -> Pair:
 
 def _medians(runs: list[Measurement], seconds: list[float]) -> tuple[list[Load], list[float]]:
     """One time for each distinct load, so that a disturbed repeat does not pull the fit."""
-    timed = zip(map(device_load, runs), seconds, strict=True)
-    groups = group_by(timed, lambda pair: pair[0])
-    return list(groups), [median(t for _, t in pairs) for pairs in groups.values()]
+    groups = grouped(zip(map(device_load, runs), seconds, strict=True))
+    return list(groups), list(map(median, groups.values()))
 
 
 def _fit_compute(runs: list[Measurement]) -> Pair:

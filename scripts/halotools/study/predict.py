@@ -14,7 +14,6 @@ from halotools.page import Page, beside, page_path
 from halotools.reader import Pattern
 from halotools.study.arguments import split_words
 from halotools.study.curves import Collection, collect, size_text
-from halotools.study.define import find_haloapp
 from halotools.study.fits import Fit, fit_groups, select_runs
 from halotools.study.folder import Settings
 from halotools.study.geometry import Triple
@@ -43,15 +42,6 @@ def _triple(key: str, text: str) -> Triple:
     if len(sides) not in (1, 3) or not all(re.fullmatch(r"[1-9][0-9]{0,7}", n) for n in sides):
         raise UserError(f"{key}={text}: give one whole number, or three as x,y,z")
     return tuple(map(int, sides * (3 // len(sides))))
-
-
-def _splitter(given: str | None) -> Splitter:
-    try:
-        return Splitter.of(find_haloapp(given))
-    except UserError:
-        if given:
-            raise
-        return Splitter(caveat="There is no haloapp to ask")
 
 
 def _fuses(fit: Fit, settings: Settings, splitter: Splitter) -> dict[int, Pattern]:
@@ -300,7 +290,7 @@ def predict(args: Namespace) -> int:
         raise UserError("--validate names every run, which leaves none to fit")
     fits = fit_groups(fitted, select_runs(list(held_out.values()), settings) if held_out else [])
 
-    splitter = _splitter(args.haloapp)
+    splitter = Splitter.find(args.haloapp)
     # Each may be refused, so this comes before any output.
     machines = [_machine(fit, args, settings, splitter) for fit in fits]
 

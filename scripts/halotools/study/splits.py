@@ -11,6 +11,7 @@ from halotools.errors import UserError
 from halotools.older import BEFORE_EQUATIONS
 from halotools.reader import Pattern, setting_text
 from halotools.study.check import CheckFailed, ask_haloapp
+from halotools.study.define import find_haloapp
 from halotools.study.folder import setting_words
 from halotools.study.geometry import Triple
 from halotools.study.measurement import Measurement
@@ -41,7 +42,13 @@ class Splitter:
     caveat: str = ""  # why there is none
 
     @staticmethod
-    def of(haloapp: str) -> "Splitter":
+    def find(given: str | None) -> "Splitter":
+        try:
+            haloapp = find_haloapp(given)
+        except UserError:
+            if given:
+                raise
+            return Splitter(caveat="There is no haloapp to ask")
         try:
             if "process_grids" in _check(haloapp, 1):
                 return Splitter(haloapp)

@@ -45,7 +45,7 @@ def changes_figure(comparison: Comparison) -> Figure:
     axes.set(xlim=(min(reach) - margin, max(reach) + margin), ylim=(len(shown) - 0.5, -0.5))
     axes.axvline(0, color=style.GREY, linewidth=1)
     line = axes.axvline(threshold, color="black", linewidth=1, linestyle="--")
-    axes.set_yticks(range(len(shown)), [shortened(o.entry.name, 50) for o in shown])
+    axes.set_yticks(range(len(shown)), [shortened(o.new.name, 50) for o in shown])
     axes.grid(visible=False, axis="y")
     axes.set_title("Time per step against the baseline (%)")
     handles = [*dots.values(), line, Patch(color=BAND)]
@@ -60,7 +60,7 @@ def trend(comparisons: list[Comparison]) -> dict[str, list[float]]:
     """Each baseline point's time in every study, over its own; NaN where it was not compared."""
     lines: dict[str, list[float]] = {}
     for index, comparison in enumerate(comparisons, 1):
-        for old, new in (sides for o in comparison.compared if (sides := o.sides)):
+        for old, new in ((outcome.old, outcome.new) for outcome in comparison.compared):
             was, now = (Point(e.ranks, e.runs).median("seconds_per_step") for e in (old, new))
             lines.setdefault(old.name, [1.0] + [math.nan] * len(comparisons))[index] = now / was
     return lines

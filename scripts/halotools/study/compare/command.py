@@ -35,8 +35,8 @@ def _add_points(page: Page, comparison: Comparison) -> None:
 
 def _add_parts(page: Page, comparison: Comparison) -> None:
     rows = []
-    for old, new in (sides for outcome in comparison.compared if (sides := outcome.sides)):
-        before, after = causes.part_seconds(old.runs), causes.part_seconds(new.runs)
+    for outcome in comparison.compared:
+        before, after = causes.part_seconds(outcome.old.runs), causes.part_seconds(outcome.new.runs)
         cells = [
             f"{format_seconds(before[part])} → {format_seconds(after[part])}"
             if before[part] >= 0 or after[part] >= 0
@@ -44,7 +44,7 @@ def _add_parts(page: Page, comparison: Comparison) -> None:
             for part in causes.PARTS
         ]
         if set(cells) != {NOT_MEASURED}:
-            rows.append([new.name, *cells])
+            rows.append([outcome.new.name, *cells])
     if rows:
         with page.folded("The parts of the step, each timed alone: baseline → new, best repeat"):
             page.table(["point", *causes.PARTS], rows)
@@ -52,7 +52,7 @@ def _add_parts(page: Page, comparison: Comparison) -> None:
 
 def _add_hosts(page: Page, comparison: Comparison) -> None:
     found = ((outcome, *item) for outcome in comparison.outcomes for item in outcome.hosts.items())
-    named = grouped((host, f"{outcome.entry.name}: {why}") for outcome, host, why in found)
+    named = grouped((host, f"{outcome.new.name}: {why}") for outcome, host, why in found)
     if named:
         page.heading("Hosts that slowed")
         if len(named) > MOST_HOSTS:
@@ -62,7 +62,7 @@ def _add_hosts(page: Page, comparison: Comparison) -> None:
 
 
 def _add_differences(page: Page, comparison: Comparison) -> None:
-    if any(outcome.sides for outcome in comparison.outcomes):
+    if any(outcome.old.runs and outcome.new.runs for outcome in comparison.outcomes):
         page.heading("Configs and machines")
         if rows := formats.difference_rows(comparison):
             page.table(formats.DIFFERENCE_COLUMNS, ([*row[:3], row[3] or "all"] for row in rows))

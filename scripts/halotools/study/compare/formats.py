@@ -32,13 +32,13 @@ def _time(spread: Spread) -> str:
 
 
 def point_row(outcome: Outcome) -> list[str]:
-    runs = (str(len(side.runs) if side else 0) for side in (outcome.baseline, outcome.new))
+    runs = f"{len(outcome.old.runs)}, {len(outcome.new.runs)}"
     times = [NOT_MEASURED] * 5
     if outcome.changes:
         change = outcome.changes[0]
         times = [change.figure, _time(change.before), _time(change.after)]
         times += [format_change(change.ratio), f"{outcome.noise - 1:.1%}"]
-    return [outcome.entry.name, ", ".join(runs), *times, outcome.verdict, ", ".join(outcome.causes)]
+    return [outcome.new.name, runs, *times, outcome.verdict, ", ".join(outcome.causes)]
 
 
 def table_notes(comparison: Comparison) -> list[str]:
@@ -58,7 +58,7 @@ def difference_rows(comparison: Comparison) -> list[list[str]]:
 
 def reasons(comparison: Comparison) -> list[str]:
     return [
-        f"{outcome.entry.name}: {verdict}: {outcome.reason}."
+        f"{outcome.new.name}: {verdict}: {outcome.reason}."
         for verdict in verdicts.GRAVEST_FIRST
         for outcome in comparison.having(verdict)
         if outcome.reason
@@ -86,8 +86,8 @@ def _measured(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _entry_json(entry: Entry | None) -> dict[str, object] | None:
-    if not entry or not entry.runs:
+def _entry_json(entry: Entry) -> dict[str, object] | None:
+    if not entry.runs:
         return None
     seconds = Spread.of(run.figure("seconds_per_step") for run in entry.runs)
     return {
@@ -103,9 +103,9 @@ def _entry_json(entry: Entry | None) -> dict[str, object] | None:
 def _point_json(outcome: Outcome) -> dict[str, object]:
     change = next(iter(outcome.changes), None)
     return {
-        "name": outcome.entry.name,
-        "varied": outcome.entry.varied,
-        "ranks": outcome.entry.ranks,
+        "name": outcome.new.name,
+        "varied": outcome.new.varied,
+        "ranks": outcome.new.ranks,
         "verdict": outcome.verdict,
         "reason": outcome.reason,
         "figure": change.figure if change else None,
@@ -113,7 +113,7 @@ def _point_json(outcome: Outcome) -> dict[str, object]:
         "noise": _measured(outcome.noise - 1),
         "causes": list(outcome.causes),
         "hosts": outcome.hosts,
-        "baseline": _entry_json(outcome.baseline),
+        "baseline": _entry_json(outcome.old),
         "new": _entry_json(outcome.new),
     }
 
@@ -146,9 +146,7 @@ def as_json(comparisons: list[Comparison], status: int) -> str:
 
 def as_junit(comparison: Comparison, name: str, status: int) -> bytes:
     """A test case for each point, and one for the status, so that a dashboard agrees with it."""
-    cases = [
-        (o.entry.name, JUNIT_TAGS[o.verdict], o.verdict, o.reason) for o in comparison.outcomes
-    ]
+    cases = [(o.new.name, JUNIT_TAGS[o.verdict], o.verdict, o.reason) for o in comparison.outcomes]
     if status and not comparison.having(*verdicts.FAULTS):
         cases.append(("the comparison", "error", f"status {status}", comparison.headline))
     root, tags = ElementTree.Element("testsuites"), [tag for _, tag, _, _ in cases]

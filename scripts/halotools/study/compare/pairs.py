@@ -25,6 +25,7 @@ class Entry:
     failed: list[str] = field(default_factory=list)  # why, for each that crashed or timed out
     lost: list[str] = field(default_factory=list)  # the files that are absent or cannot be used
     launchers: list[str] = field(default_factory=list)
+    absent: bool = False  # only the other side has this point
 
     @property
     def curve(self) -> str:
@@ -37,6 +38,10 @@ class Entry:
     @property
     def name(self) -> str:
         return ", ".join(filter(None, [self.curve, plural(self.ranks, "rank")]))
+
+    def stand_in(self) -> "Entry":
+        """For the side that lacks this point."""
+        return Entry(self.varied, self.ranks, absent=True)
 
 
 @dataclass
@@ -92,7 +97,7 @@ def read_side(source: Path) -> Side:
     return Side(source, collection, sorted(entries.values(), key=lambda e: (e.curve, e.ranks)))
 
 
-def pair_up(baseline: Side, new: Side) -> list[tuple[Entry | None, Entry | None]]:
+def pair_up(baseline: Side, new: Side) -> list[tuple[Entry, Entry]]:
     """By rank count and by what either side varies. Other settings may be the change under test."""
     keys = sorted({key for entry in baseline.entries + new.entries for key in entry.varied})
 
@@ -116,6 +121,6 @@ def pair_up(baseline: Side, new: Side) -> list[tuple[Entry | None, Entry | None]
                 counterparts[entry] = alike.pop(0)
     taken = set(counterparts.values())
     return [
-        *((counterparts.get(entry), entry) for entry in new.entries),
-        *((entry, None) for entry in baseline.entries if entry not in taken),
+        *((counterparts.get(entry) or entry.stand_in(), entry) for entry in new.entries),
+        *((entry, entry.stand_in()) for entry in baseline.entries if entry not in taken),
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from halotools.errors import STATUS_BAD_INPUT, STATUS_FAILURE, STATUS_TOO_SLOW, STATUS_WRONG_RESULT
-from halotools.groups import group_by
+from halotools.groups import group_by, grouped
 from halotools.study import cautions
 from halotools.study.compare import causes, noise
 from halotools.study.compare.differences import Difference, differences
@@ -45,9 +45,8 @@ CAUSE_WORDS = {
 class Outcome:
     """Of one point."""
 
-    entry: Entry  # the new side's, if it has one
-    baseline: Entry | None
-    new: Entry | None
+    old: Entry
+    new: Entry
     verdict: str = ""
     reason: str = ""
     changes: list[Change] = field(default_factory=list)  # the one that decided comes first
@@ -55,17 +54,11 @@ class Outcome:
     causes: dict[str, float] = field(default_factory=dict)  # each with the seconds that it adds
     hosts: dict[str, str] = field(default_factory=dict)  # each with its evidence
 
-    @property
-    def sides(self) -> tuple[Entry, Entry] | None:
-        """If both have a usable run."""
-        old, new = self.baseline, self.new
-        return (old, new) if old and new and old.runs and new.runs else None
 
-
-def _shortfall(old: Entry | None, new: Entry, loose: bool) -> tuple[str, str]:
+def _shortfall(old: Entry, new: Entry, loose: bool) -> tuple[str, str]:
     """The verdict and the reason, unless each of the new runs was made, and to its end."""
     # A time limit cuts nothing short where it ended the baseline's runs too.
-    planned = not old or any(run.summary.get("stopped_by") == "time_limit" for run in old.runs)
+    planned = old.absent or any(run.summary.get("stopped_by") == "time_limit" for run in old.runs)
     failures = new.failed + [
         f"stopped early by {cause}"
         for run in new.runs
@@ -76,16 +69,16 @@ def _shortfall(old: Entry | None, new: Entry, loose: bool) -> tuple[str, str]:
     if new.lost:
         return MISSING, f"the new {listing(new.lost)} was not made, is gone or cannot be used"
     made = len({run.identity for run in new.runs})
-    if made < (due := max(len(new.runs), len(old.runs) if old and loose else 0)):
+    if made < (due := max(len(new.runs), len(old.runs) if loose else 0)):
         return MISSING, f"it has {plural(made, 'distinct new run')}, not {due}"
     return "", ""
 
 
-def _obstacle(old: Entry | None, new: Entry | None) -> tuple[str, str]:
+def _obstacle(old: Entry, new: Entry) -> tuple[str, str]:
     """The verdict and the reason, if the times cannot be compared."""
-    if new is None or not new.runs:
+    if not new.runs:
         return MISSING, "the new study has no such point"
-    if old is None:
+    if old.absent:
         return NEW, "the baseline has no such point"
     if not old.runs:
         return NOT_COMPARABLE, "the baseline has no usable run of it"
@@ -101,16 +94,17 @@ def _obstacle(old: Entry | None, new: Entry | None) -> tuple[str, str]:
     return (NOT_COMPARABLE, f"another problem: {'; '.join(texts)}") if texts else ("", "")
 
 
-def _why_slower(outcome: Outcome, old: Entry, new: Entry) -> str:
+def _why_slower(outcome: Outcome) -> str:
     texts = [
         f"{CAUSE_WORDS[cause]} {format_seconds(seconds)} a step"
         for cause, seconds in outcome.causes.items()
     ]
-    if any(math.isnan(causes.part_seconds(side.runs)[causes.COMPUTE]) for side in (old, new)):
+    sides = outcome.old, outcome.new
+    if any(math.isnan(causes.part_seconds(side.runs)[causes.COMPUTE]) for side in sides):
         texts.append("with analyze=off, the runs do not say which part")
     elif not texts:
         texts.append("no part that was timed alone explains it")
-    hosts = new.hosts
+    hosts = outcome.new.hosts
     if len(outcome.hosts) == len(hosts) > 1:
         texts.append(f"on all {len(hosts):,} hosts")
     elif outcome.hosts:
@@ -120,13 +114,14 @@ def _why_slower(outcome: Outcome, old: Entry, new: Entry) -> str:
     return "; ".join(texts)
 
 
-def _judge(outcome: Outcome, old: Entry, new: Entry, threshold: float, chance: float) -> None:
+def _judge(outcome: Outcome, threshold: float, chance: float) -> None:
     def verdict(change: Change) -> str:
         beyond = max(1 + threshold, change.noise(chance))
         if change.ratio > 1 + threshold:
             return SLOWER if change.ratio > beyond else INCONCLUSIVE
         return FASTER if change.ratio < 1 / beyond else SAME
 
+    old, new = outcome.old, outcome.new
     # A faster mean outweighs a slower quiet step, unless the baseline was disturbed.
     if verdict(outcome.changes[0]) != FASTER or any(run.found("other_work") for run in old.runs):
         outcome.changes.sort(key=lambda c: {SLOWER: 0, INCONCLUSIVE: 1}.get(verdict(c), 2))
@@ -144,7 +139,7 @@ def _judge(outcome: Outcome, old: Entry, new: Entry, threshold: float, chance: f
     elif outcome.verdict == SLOWER:
         outcome.causes = causes.causes(old.runs, new.runs, outcome.changes)
         outcome.hosts = causes.slow_hosts(old.runs, new.runs, outcome.causes, threshold)
-        outcome.reason = f"{text}; {_why_slower(outcome, old, new)}"
+        outcome.reason = f"{text}; {_why_slower(outcome)}"
 
 
 class Comparison:
@@ -153,32 +148,29 @@ class Comparison:
         self.baseline, self.new, self.threshold = baseline, new, threshold
         self._answers = group_by(baseline.collection.runs, lambda run: run.question)
         self._identities = {run.identity for run in baseline.collection.runs}
-        self.outcomes = [
-            Outcome(entry, old, now, *_obstacle(old, now))
-            for old, now in pair_up(baseline, new)
-            if (entry := now or old)
-        ]
-        self.outcomes.sort(key=lambda outcome: (outcome.entry.curve, outcome.entry.ranks))
-        timed = [(o, sides) for o in self.outcomes if (sides := o.sides) and not o.verdict]
-        changes = noise.pooled([noise.changes(old.runs, now.runs) for _, (old, now) in timed])
+        pairs = sorted(pair_up(baseline, new), key=lambda pair: (pair[1].curve, pair[1].ranks))
+        self.outcomes = [Outcome(*pair, *_obstacle(*pair)) for pair in pairs]
+        self.compared = [outcome for outcome in self.outcomes if not outcome.verdict]
+        changes = noise.pooled([noise.changes(o.old.runs, o.new.runs) for o in self.compared])
         chance = noise.chance_per_figure(changes)
-        for (outcome, sides), own in zip(timed, changes, strict=True):
+        for outcome, own in zip(self.compared, changes, strict=True):
             outcome.changes = own
-            _judge(outcome, *sides, threshold, chance)
+            _judge(outcome, threshold, chance)
         for outcome in self.outcomes:
-            for verdict, reason in self._faults(outcome.baseline, outcome.new):
+            for verdict, reason in self._faults(outcome.old, outcome.new):
                 if reason and GRAVEST_FIRST.index(verdict) <= GRAVEST_FIRST.index(outcome.verdict):
                     outcome.verdict, outcome.reason = verdict, reason
 
-    def _faults(self, old: Entry | None, new: Entry | None) -> Iterator[tuple[str, str]]:
+    def _faults(self, old: Entry, new: Entry) -> Iterator[tuple[str, str]]:
         """What no time can make up for. Each verdict applies only if it has a reason."""
-        if not new:
+        if new.absent:
             return
         yield WRONG, self._wrong_answer(new)
         if copies := [run.path.name for run in new.runs if run.identity in self._identities]:
             yield NOT_NEW, f"the baseline has {listing(copies)} too; measure into a new folder"
         yield _shortfall(old, new, self.new.loose)
-        if old and not all(run.answer_checked or run.question in self._answers for run in new.runs):
+        checked = all(run.answer_checked or run.question in self._answers for run in new.runs)
+        if not checked and not old.absent:
             yield INCONCLUSIVE, "nothing checked the answer, and the baseline ended at another step"
 
     def _wrong_answer(self, entry: Entry) -> str:
@@ -193,10 +185,6 @@ class Comparison:
             if len({*was, *now}) > 1:
                 return f"the checksum was {listing(was) or 'not known'}, now {listing(now)}"
         return ""
-
-    @property
-    def compared(self) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if outcome.changes]
 
     def having(self, *verdicts: str) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.verdict in verdicts]
@@ -226,35 +214,28 @@ class Comparison:
 
     @cached_property
     def differences(self) -> list[Difference]:
-        return differences([sides for outcome in self.outcomes if (sides := outcome.sides)])
+        return differences([(o.old, o.new) for o in self.outcomes if o.old.runs and o.new.runs])
 
-    def _doubts(self) -> dict[str, list[str]]:
-        """The points that each applies to."""
-        found: dict[str, list[str]] = {}
-        for outcome, (old, new) in ((o, sides) for o in self.compared if (sides := o.sides)):
-            unchecked = any(run.question not in self._answers for run in new.runs)
-            doubts = {
-                "The answers were not compared, since the runs ended at other steps": unchecked,
+    def _doubts(self, outcome: Outcome) -> Iterator[str]:
+        old, new = outcome.old, outcome.new
+        if any(run.question not in self._answers for run in new.runs):
+            yield "The answers were not compared, since the runs ended at other steps"
+        if outcome.changes[0].tests[0].assumed:
+            yield (
                 f"With fewer than {noise.ENOUGH_REPEATS} runs a side, the noise is taken from the "
-                f"steps within a run and an assumed {noise.ASSUMED_SCATTER:.1%} between runs": (
-                    outcome.changes[0].tests[0].assumed
-                ),
-                "Other work took the cores or the GPU, which can mimic or hide a regression": (
-                    any(run.found("other_work") for run in old.runs + new.runs)
-                ),
-                "Some of the baseline's repeats failed or are lost, and are left out": bool(
-                    old.failed or old.wrong or old.lost
-                ),
-            }
-            for text in (text for text, holds in doubts.items() if holds):
-                found.setdefault(text, []).append(outcome.entry.name)
-        return found
+                f"steps within a run and an assumed {noise.ASSUMED_SCATTER:.1%} between runs"
+            )
+        if any(run.found("other_work") for run in old.runs + new.runs):
+            yield "Other work took the cores or the GPU, which can mimic or hide a regression"
+        if old.failed or old.wrong or old.lost:
+            yield "Some of the baseline's repeats failed or are lost, and are left out"
 
     @cached_property
     def warnings(self) -> list[str]:
+        doubts = grouped((text, o.new.name) for o in self.compared for text in self._doubts(o))
         found = [
             f"{text}: {'every point' if len(names) == len(self.outcomes) else '; '.join(names)}."
-            for text, names in self._doubts().items()
+            for text, names in doubts.items()
         ]
         if blunt := [o for o in self.having(SAME) if o.noise > 1 + self.threshold]:
             found.append(
