@@ -17,7 +17,7 @@ from matplotlib.image import imread
 
 import harness
 from halotools import style
-from halotools.plot import compare, contact_sheet, field, timeline
+from halotools.plot import compare, field, timeline
 from halotools.plot.cli import main
 from halotools.reader import Run
 from halotools.units import format_hidden
@@ -363,7 +363,7 @@ def test_no_two_outputs_share_a_page(haloplot):
         assert f"output = {name}\n" in Html(f"{page}.html").text
 
 
-@pytest.mark.parametrize(("count", "tiles"), [(60, 60), (130, contact_sheet.MOST_TILES)])
+@pytest.mark.parametrize(("count", "tiles"), [(60, 60), (130, field.MOST_TILES)])
 def test_many_snapshots_make_a_contact_sheet(haloplot, monkeypatch, count, tiles):
     def snapshot(step):
         own = {"config": {"output": "run.h5"}, "summary": {"step": step}}

@@ -62,8 +62,7 @@ def _failure(path: Path, error: Exception, fault: str) -> UserError:
 
 def _open(path: Path) -> h5py.File:
     try:
-        with path.open("rb"):
-            pass
+        path.open("rb").close()
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
     if not h5py.is_hdf5(path):

@@ -14,8 +14,14 @@ from halotools.errors import UserError, run_command
 from halotools.files import write_file
 from halotools.hdf5 import ResultFile
 from halotools.plot.compare import compare
-from halotools.plot.contact_sheet import MOST_TILES, draw_contact_sheet
-from halotools.plot.field import MIDDLE_PLANES, MOST_PANELS, Plane, draw_field
+from halotools.plot.field import (
+    MIDDLE_PLANES,
+    MOST_PANELS,
+    MOST_TILES,
+    Plane,
+    draw_contact_sheet,
+    draw_field,
+)
 from halotools.plot.lab import DRAWINGS, draw_lab, lab_page
 from halotools.plot.report import run_page
 from halotools.plot.timeline import MOST_RUNS, Choice, chrome_trace, draw_timeline
@@ -147,6 +153,7 @@ def _parser() -> argparse.ArgumentParser:
         return command
 
     report = add("report", "one HTML page for each file", "+", "the page (STEM.html)")
+    report.set_defaults(run=_report)
     report.add_argument(
         "--format", choices=PICTURE_FORMATS, help="also save the figures, beside the page"
     )
@@ -157,6 +164,7 @@ def _parser() -> argparse.ArgumentParser:
         "+",
         ".png, .svg, .pdf, or .json for Perfetto (STEM.timeline.png)",
     )
+    timeline.set_defaults(run=_timeline)
     timeline.add_argument(
         "--ranks",
         type=_ranges,
@@ -182,6 +190,7 @@ def _parser() -> argparse.ArgumentParser:
         "+",
         ".png, .svg or .pdf (STEM.field.png)",
     )
+    field.set_defaults(run=_field)
     field.add_argument(
         "--plane",
         type=_plane,
@@ -191,6 +200,7 @@ def _parser() -> argparse.ArgumentParser:
     field.add_argument("--variable", default="u0", help="u0, u1, ... (u0)")
 
     difference = add("compare", "settings, speed and fields; status 3 if the fields differ", 2)
+    difference.set_defaults(run=_compare)
     difference.add_argument(
         "--tolerance",
         type=_tolerance,
@@ -198,19 +208,11 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     lab = add("lab", "halolab's results as a picture", 1, ".png, .svg or .pdf (STEM.png)")
+    lab.set_defaults(run=_lab)
     lab.add_argument("--experiment", choices=list(DRAWINGS), help="only this one")
     return parser
 
 
-COMMANDS = {
-    "report": _report,
-    "timeline": _timeline,
-    "field": _field,
-    "compare": _compare,
-    "lab": _lab,
-}
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    return run_command("haloplot", lambda: COMMANDS[arguments.command](arguments))
+    return run_command("haloplot", lambda: arguments.run(arguments))

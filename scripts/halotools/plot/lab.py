@@ -1,6 +1,7 @@
 """halolab's results as pictures and as a page."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -178,16 +179,13 @@ def _experiments(file: ResultFile) -> list[str]:
     raise UserError(f"{file.path} holds no experiment that these tools know")
 
 
-def _tables(file: ResultFile, experiment: str) -> Tables:
-    def read(name: str) -> Table:
-        path = f"/{experiment}/{name}"
-        texts, numbers = (names.split() for names in COLUMNS.get(path, ("", "")))
-        table = file.table(path, **dict.fromkeys(texts, text), **dict.fromkeys(numbers, finite))
-        plain = all(len(column) and (text(column) or number(column)) for column in table.values())
-        file.require(plain, f"{path} is not a table of results")
-        return table
-
-    return read
+def _table(file: ResultFile, experiment: str, name: str) -> Table:
+    path = f"/{experiment}/{name}"
+    texts, numbers = (names.split() for names in COLUMNS.get(path, ("", "")))
+    table = file.table(path, **dict.fromkeys(texts, text), **dict.fromkeys(numbers, finite))
+    plain = all(len(column) and (text(column) or number(column)) for column in table.values())
+    file.require(plain, f"{path} is not a table of results")
+    return table
 
 
 def _gpu(file: ResultFile) -> str:
@@ -206,7 +204,7 @@ def draw_lab(file: ResultFile, experiment: str | None = None) -> Figure:
     gpu = printable(_gpu(file).split(",")[0])
     for strip, name in zip(strips, names, strict=True):
         strip.suptitle(f"halolab {name} on {gpu}", fontweight="bold", fontsize=11)
-        DRAWINGS[name][0](strip, _tables(file, name))
+        DRAWINGS[name][0](strip, partial(_table, file, name))
         handles, labels = strip.axes[0].get_legend_handles_labels()
         if labels:
             style.legend_below(strip, handles, labels, columns=3)
@@ -222,7 +220,7 @@ def lab_page(file: ResultFile) -> Page:
         page.paragraph(texts["conclusion"])
         page.figure(name, draw_lab(file, name), texts["setup"])
         with page.folded("The numbers"):
-            for table in map(_tables(file, name), file.members(name)):
+            for table in map(partial(_table, file, name), file.members(name)):
                 rows = zip(*table.values(), strict=True)
                 cells = (
                     [c if isinstance(c, str) else format_number(c) for c in row] for row in rows
