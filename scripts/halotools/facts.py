@@ -63,7 +63,7 @@ def tuning_names(runs: Sequence[Run]) -> set[str]:
 
 def dates(runs: Sequence[Run]) -> str:
     """When the first and the last of them ended."""
-    created = sorted(run.machine["created"] for run in runs if run.machine.get("created"))
+    created = sorted(run.created for run in runs if run.created)
     return listing(created[:1] + created[-1:], 2, " to ") or UNKNOWN
 
 

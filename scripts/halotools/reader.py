@@ -173,6 +173,18 @@ class Run(ResultFile):
         return int(self.summary.get("ranks_per_gpu") or 1)
 
     @property
+    def answer_checked(self) -> bool:
+        """By haloapp itself. Older files say only whether it verified at all."""
+        return bool(
+            self.summary.get("answer_checked", self.summary.get("verification") == "passed")
+        )
+
+    @property
+    def created(self) -> str:
+        """In UTC; empty if that is not recorded."""
+        return self.machine.get("created") or ""
+
+    @property
     def _rank(self) -> Kind:
         return below(self.ranks)
 
@@ -246,11 +258,6 @@ class Run(ResultFile):
     def step_seconds(self) -> NDArray[np.float64]:
         """[ranks, samples]"""
         return self._samples("/timings/step")
-
-    def mean_step_seconds(self) -> NDArray[np.float64]:
-        """[samples], over a few ranks: all keep one pace, and all of them can be 300 MB."""
-        stride = 1 + self.ranks // 64
-        return np.asarray(self._samples("/timings/step", stride).mean(axis=0))
 
     @cached_property
     def steps_per_sample(self) -> int:

@@ -4,7 +4,7 @@ import math
 
 NOT_MEASURED = "\N{EN DASH}"
 IN_NOISE = "lost in noise"
-MOST_HIDDEN_UNCERTAINTY = 0.3  # as in haloapp's own report
+MOST_HIDDEN_UNCERTAINTY = 0.3  # as in haloapp's own report; outputs do not record it
 NOTABLE_UNCERTAINTY = 0.05
 
 

@@ -64,7 +64,7 @@ def _add_overview(page: Page, run: Run) -> None:
         tiles.append(("of copy bandwidth", format_percent(effective / copy)))
     tiles.append(("relative residual", format_residual(summary.get("residual"))))
     verdict = str(summary.get("verification"))
-    halos_only = verdict == "passed" and not summary.get("answer_checked", True)
+    halos_only = verdict == "passed" and not run.answer_checked
     tiles.append(("verification", "halos only" if halos_only else verdict))
     page.tiles(tile for tile in tiles if tile[1] != NOT_MEASURED)
     if summary.get("seconds_per_step") and summary.get("compute_seconds"):

@@ -7,12 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from halotools.kinds import amount, count, optional, text, triple, whole
-from halotools.reader import (
-    INPUT_KEYS,
-    Pattern,
-    Run,
-    setting_text,
-)
+from halotools.reader import INPUT_KEYS, Pattern, Run, setting_text
 
 # Config keys that follow from the rank count, or have no bearing on the time of a step.
 INCIDENTAL_KEYS = (
@@ -47,7 +42,8 @@ class Measurement(Run):
             self.attributes("/config", **CONFIG_KINDS)
             for part in KEPT:
                 getattr(self, part)
-            self.loop_seconds = self.mean_step_seconds()  # each step of the timed loop
+            # Through the timed loop, over a few ranks: all keep one pace, and all can be 300 MB.
+            self.loop_seconds = self._samples("/timings/step", 1 + self.ranks // 64).mean(axis=0)
             self.link_gbs = _link_gbs(self)  # the slowest link from one host to another, or itself
         self.pattern = Pattern.of(self.config, self.summary)
 
@@ -98,18 +94,6 @@ class Measurement(Run):
         """What the files of `initial` and `speed` held; empty if it read none."""
         held = [self.problem.get(f"{key}_checksum") for key in INPUT_KEYS]
         return (self.grid, *held) if any(held) else ()
-
-    @property
-    def answer_checked(self) -> bool:
-        """By haloapp itself. Older files say only whether it verified at all."""
-        return bool(
-            self.summary.get("answer_checked", self.summary.get("verification") == "passed")
-        )
-
-    @property
-    def created(self) -> str:
-        """In UTC; empty if that is not recorded."""
-        return self.machine.get("created") or ""
 
     @property
     def identity(self) -> tuple[object, ...]:
