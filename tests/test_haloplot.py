@@ -19,7 +19,7 @@ import harness
 from halotools import style
 from halotools.plot import compare, field, timeline
 from halotools.plot.cli import main
-from halotools.reader import Run
+from halotools.reader import PHASES, Run
 from halotools.units import format_hidden
 from same import Target
 from synthetic_output import STEP, TRACED_STEPS, table, write_run
@@ -136,7 +136,7 @@ def test_a_step_with_no_unpack_is_drawn(haloapp, haloplot):
         haloplot("timeline", output, "-o", "steps.png")
         haloplot("timeline", output, "-o", "trace.json")
         events = json.loads(Path("trace.json").read_text())["traceEvents"]
-        assert {event["name"] for event in events} & set(style.PHASE_LABELS) == phases
+        assert {event["name"] for event in events} & set(PHASES) == phases
 
 
 @pytest.mark.usefixtures("undrawn")

@@ -252,7 +252,7 @@ def test_points_pair_by_what_was_varied(tmp_path):
     old = write_study(tmp_path / "old", [2], grid=32, vary={"transport": ["mpi", "staged"]})
     new = write_point(tmp_path / "new.h5", 2, grid=32, config={"transport": "staged"})
     outcomes = Comparison(read_side(old.folder), read_side(new), 0.05).outcomes
-    assert {o.baseline.curve: o.verdict for o in outcomes} == {
+    assert {o.old.curve: o.verdict for o in outcomes} == {
         "transport=staged": "same",
         "transport=mpi": "missing",
     }
