@@ -17,9 +17,9 @@ from matplotlib.image import imread
 
 import harness
 from halotools import style
-from halotools.plot import compare, contact_sheet, field, timeline
+from halotools.plot import compare, field, timeline
 from halotools.plot.cli import main
-from halotools.reader import Run
+from halotools.reader import PHASES, Run
 from halotools.units import format_hidden
 from same import Target
 from synthetic_output import STEP, TRACED_STEPS, table, write_run
@@ -136,7 +136,7 @@ def test_a_step_with_no_unpack_is_drawn(haloapp, haloplot):
         haloplot("timeline", output, "-o", "steps.png")
         haloplot("timeline", output, "-o", "trace.json")
         events = json.loads(Path("trace.json").read_text())["traceEvents"]
-        assert {event["name"] for event in events} & set(style.PHASE_LABELS) == phases
+        assert {event["name"] for event in events} & set(PHASES) == phases
 
 
 @pytest.mark.usefixtures("undrawn")
@@ -363,7 +363,7 @@ def test_no_two_outputs_share_a_page(haloplot):
         assert f"output = {name}\n" in Html(f"{page}.html").text
 
 
-@pytest.mark.parametrize(("count", "tiles"), [(60, 60), (130, contact_sheet.MOST_TILES)])
+@pytest.mark.parametrize(("count", "tiles"), [(60, 60), (130, field.MOST_TILES)])
 def test_many_snapshots_make_a_contact_sheet(haloplot, monkeypatch, count, tiles):
     def snapshot(step):
         own = {"config": {"output": "run.h5"}, "summary": {"step": step}}
