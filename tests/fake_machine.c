@@ -85,12 +85,11 @@ int main(int argc, char **argv) {
     const Comm *world = job_start(&argc, &argv);
     Config config = config_defaults();
     Machine machine = machine_create(world->mpi);
-    Choices choices = config_choices(&config);
     Error error = {STATUS_OK, ""};
     if (config_set(&config, "backend", argv[1], &error) &&
         (!getenv("FAKE_TRANSPORT") ||
          config_set(&config, "transport", getenv("FAKE_TRANSPORT"), &error)) &&
-        setup_backend(&config, &machine, &choices, &error)) {
+        setup_backend(&config, &machine, &error)) {
         print_machine(&machine);
     } else if (world_rank() == 0) {
         fprintf(stderr, "%s\n", error.text);

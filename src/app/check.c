@@ -173,12 +173,11 @@ static void warn_of_output(const Config *config) {
 
 bool check_command(const Comm *world, const Command *command, Error *error) {
     const int ranks = command->check_ranks ? command->check_ranks : world->ranks;
-    Choices choices = config_choices(&command->config);
+    Config config = command->config;
     Decomposition split;
-    if (!initial_file_inspect(world, &command->config, &choices, error) ||
-        !config_split(&command->config, ranks, NULL, &choices, &split, error))
+    if (!initial_file_inspect(world, &config, error) ||
+        !config_split(&config, ranks, NULL, &split, error))
         return false;
-    const Config config = config_as_run(&command->config, &choices);
     const bool ok = restart_inspect(world, &config, error);
     if (ok && world->rank == 0) {
         const Sizes sizes = sizes_of(&config, &split);

@@ -101,10 +101,9 @@ static bool would_fit(Pool pools[POOLS], const Config *config, const Machine *ma
                       int64_t longest) {
     Config trial = *config;
     shrink(config, longest, trial.grid_per_rank[AXIS_X] ? trial.grid_per_rank : trial.grid);
-    Choices choices = config_choices(&trial);
     Decomposition split;
     Error error;
-    if (!config_split(&trial, machine->comm.ranks, machine->host_of_rank, &choices, &split, &error))
+    if (!config_split(&trial, machine->comm.ranks, machine->host_of_rank, &split, &error))
         return false;
     const PoolKind lacking = pools_set_needs(pools, &trial, machine, &split, OFFERED_SHARE);
     decomposition_free(&split);

@@ -53,29 +53,25 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     const Config *request = &run->command->config;
     Machine *machine = &run->machine;
     const Comm *comm = &machine->comm;
-    Choices choices = config_choices(request);
     watchdog_pause(0);
-    if (!initial_file_inspect(comm, request, &choices, error))
+    if (!initial_file_inspect(comm, as_run, error))
         return false;
     watchdog_pause(NO_FILE); // CUDA and NVML can take long to start
-    if (!setup_backend(request, machine, &choices, error) ||
-        !config_split(request, comm->ranks, machine->host_of_rank, &choices, &run->split, error))
+    if (!setup_backend(as_run, machine, error) ||
+        !config_split(as_run, comm->ranks, machine->host_of_rank, &run->split, error))
         return false;
     run->meter = gpu_meter_create(machine, error);
     if (!run->meter)
         return false;
-    const Config with_grid = config_as_run(request, &choices);
     watchdog_pause(0);
-    if (!restart_inspect(comm, &with_grid, error))
+    if (!restart_inspect(comm, as_run, error))
         return false;
     watchdog_resume();
-    run->stop = stop_create(comm, request->time_limit, guess_reserve(&with_grid, machine->hosts));
+    run->stop = stop_create(comm, request->time_limit, guess_reserve(as_run, machine->hosts));
     Permit *trials = stop_begin_phase(run->stop, "the trials of the transports");
-    const Solver *solver = run->solver =
-        setup_solver(request, machine, &run->split, trials, &choices, error);
+    const Solver *solver = run->solver = setup_solver(as_run, machine, &run->split, trials, error);
     if (!solver)
         return false;
-    *as_run = config_as_run(request, &choices);
 
     run->resident_advice = setup_resident_advice(request, solver);
     run->results = analysis_start(solver->engine);
@@ -218,7 +214,7 @@ static bool solve(const Run *run, Error *error) {
 }
 
 bool run_command(const Comm *world, const Command *command, Error *error) {
-    Config as_run;
+    Config as_run = command->config;
     Run run = {.command = command, .config = &as_run, .machine = machine_create(world->mpi)};
     const bool ok = set_up(&run, &as_run, error) && solve(&run, error);
 

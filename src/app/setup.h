@@ -8,11 +8,11 @@
 void setup_gpu_early(void);
 
 // Collective. Chooses `backend`, and gives each rank its GPU or its share of the cores.
-bool setup_backend(const Config *request, Machine *machine, Choices *choices, Error *error);
+bool setup_backend(Config *config, Machine *machine, Error *error);
 
 // Collective. Chooses `cuda_aware`, `transport` and `graph`. NULL on every rank if any fails.
-Solver *setup_solver(const Config *request, const Machine *machine, const Decomposition *split,
-                     Permit *permit, Choices *choices, Error *error);
+Solver *setup_solver(Config *config, const Machine *machine, const Decomposition *split,
+                     Permit *permit, Error *error);
 
 // Collective. The key=value words for running this request with schedule = resident, or nothing if
 // its boxes or the GPUs would not allow that.

@@ -99,18 +99,17 @@ static CoreClaim openmp_claim(void) {
     return claim;
 }
 
-bool setup_backend(const Config *request, Machine *machine, Choices *choices, Error *error) {
-    if (request->backend != BACKEND_CPU && !find_gpus(request, machine, error))
+bool setup_backend(Config *config, Machine *machine, Error *error) {
+    if (config->backend != BACKEND_CPU && !find_gpus(config, machine, error))
         return false;
-    choices->backend = machine->backend;
-    const Config config = config_as_run(request, choices);
+    config->backend = machine->backend;
     const Phrase why = text_format("and this run is on the CPU (%s)", machine->why_cpu);
-    if (machine->backend == BACKEND_CPU && (!config_check_cpu(&config, why.text, error) ||
+    if (machine->backend == BACKEND_CPU && (!config_check_cpu(config, why.text, error) ||
                                             !comm_agree(&machine->comm, simd_check(error), error)))
         return false;
     CoreClaim claim = openmp_claim();
     if (machine->backend == BACKEND_CUDA)
-        claim.threads = transport_threads(request->transport, machine->hosts);
+        claim.threads = transport_threads(config->transport, machine->hosts);
     machine_share_cores(machine, claim);
     machine->own.threads = (int)smaller(machine->own.threads, omp_get_thread_limit());
     return true;

@@ -115,8 +115,7 @@ static bool run_trials(Solver *solver, const Config *config, Permit *permit, Tra
     return true;
 }
 
-static bool choose_transport(Solver *solver, const Config *config, Permit *permit, Choices *choices,
-                             Error *error) {
+static bool choose_transport(Solver *solver, Config *config, Permit *permit, Error *error) {
     const EngineOptions *options = &engine_info(solver->engine)->options;
     if (obstacle_to(config_needs(config)) == MPI_LACKS_CUDA)
         return config_refuse(config, KEY_TRANSPORT, error,
@@ -131,18 +130,18 @@ static bool choose_transport(Solver *solver, const Config *config, Permit *permi
     if (!decomposition_sends(options->split)) // nothing to choose, so `auto` stays open
         return use_transport(solver, config, TRANSPORT_MPI, error);
 
-    choices->transport = usual_transport(config_needs(config));
+    config->transport = usual_transport(config_needs(config));
     if (options->settings.mpi_reads_device &&
-        !run_trials(solver, config, permit, &choices->transport, error))
+        !run_trials(solver, config, permit, &config->transport, error))
         return false;
-    return use_transport(solver, config, choices->transport, error);
+    return use_transport(solver, config, config->transport, error);
 }
 
-static bool make_resident(Solver *solver, const Config *config, Choices *choices, Error *error) {
+static bool make_resident(Solver *solver, Config *config, Error *error) {
     if (config->transport == TRANSPORT_AUTO)
-        choices->transport = transport_with(TRANSPORT_HAS_WINDOWS);
-    choices->graph = CHOICE_OFF;
-    return engine_make_resident(solver->engine, choices->transport, error) ||
+        config->transport = transport_with(TRANSPORT_HAS_WINDOWS);
+    config->graph = CHOICE_OFF;
+    return engine_make_resident(solver->engine, config->transport, error) ||
            refuse_as(config, KEY_SCHEDULE, error);
 }
 
@@ -160,11 +159,11 @@ Phrase setup_resident_advice(const Config *request, const Solver *solver) {
     return comm_any(solver->comm, !possible) ? (Phrase){""} : advice;
 }
 
-static bool choose_graph(Solver *solver, const Config *config, Choices *choices, Error *error) {
+static bool choose_graph(Solver *solver, Config *config, Error *error) {
     const EngineInfo *info = engine_info(solver->engine);
     const bool needs_host =
-        info->needs_host || (choices->transport != TRANSPORT_AUTO &&
-                             !transport_has(choices->transport, TRANSPORT_IS_DIRECT));
+        info->needs_host || (config->transport != TRANSPORT_AUTO &&
+                             !transport_has(config->transport, TRANSPORT_IS_DIRECT));
     if (config->graph == CHOICE_ON && needs_host)
         return config_refuse(config, KEY_GRAPH, error,
                              "some neighbours are out of reach of ipc or failed its test, and "
@@ -172,11 +171,11 @@ static bool choose_graph(Solver *solver, const Config *config, Choices *choices,
                              "transport = nccl or nvshmem");
     // On a time-sliced GPU, a graph that waits for a neighbour would waste its whole time slice.
     if (config->graph == CHOICE_AUTO)
-        choices->graph = solver->level.device->graph && !needs_host && !config_reduces(config) &&
-                                 !info->options.machine->time_sliced
-                             ? CHOICE_ON
-                             : CHOICE_OFF;
-    if (choices->graph == CHOICE_ON)
+        config->graph = solver->level.device->graph && !needs_host && !config_reduces(config) &&
+                                !info->options.machine->time_sliced
+                            ? CHOICE_ON
+                            : CHOICE_OFF;
+    if (config->graph == CHOICE_ON)
         engine_use_graphs(solver->engine, config->analyze);
     return true;
 }
@@ -193,20 +192,18 @@ void setup_free_solver(Solver *solver) {
     solver_free(solver);
 }
 
-Solver *setup_solver(const Config *request, const Machine *machine, const Decomposition *split,
-                     Permit *permit, Choices *choices, Error *error) {
-    choices->cuda_aware = cuda_aware_choose(machine, request->cuda_aware);
-    const Config config = config_as_run(request, choices);
-    Solver *solver = footprint_fits(&config, machine, split, error)
-                         ? solver_create(&config, machine, split, error)
+Solver *setup_solver(Config *config, const Machine *machine, const Decomposition *split,
+                     Permit *permit, Error *error) {
+    config->cuda_aware = cuda_aware_choose(machine, config->cuda_aware);
+    Solver *solver = footprint_fits(config, machine, split, error)
+                         ? solver_create(config, machine, split, error)
                          : NULL;
     watchdog_guard(solver ? solver->engine : NULL);
     if (solver &&
-        (config.schedule == SCHEDULE_RESIDENT
-             ? make_resident(solver, &config, choices, error)
-             : choose_transport(solver, &config, permit, choices, error) &&
-                   choose_graph(solver, &config, choices, error)) &&
-        load_weights(solver, &config, error))
+        (config->schedule == SCHEDULE_RESIDENT ? make_resident(solver, config, error)
+                                               : choose_transport(solver, config, permit, error) &&
+                                                     choose_graph(solver, config, error)) &&
+        load_weights(solver, config, error))
         return solver;
     setup_free_solver(solver);
     return NULL;

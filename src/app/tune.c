@@ -96,12 +96,12 @@ static void list_routes(Search *search, const Config *config, bool sends) {
 }
 
 static bool search_create(Search *search, Ranking *ranking, const Config *config, Error *error) {
-    Choices choices = config_choices(config);
-    choices.graph = CHOICE_AUTO; // a run refuses graph=on with transport=auto; --tune does not
+    Config trial = *config;
+    trial.graph = CHOICE_AUTO; // a run refuses graph=on with transport=auto; --tune does not
     Decomposition split;
-    if (!config_split(config, ranking->ranks, NULL, &choices, &split, error))
+    if (!config_split(&trial, ranking->ranks, NULL, &split, error))
         return false;
-    ranking->values = box_cells(box_of_size(choices.grid)) * config->variables;
+    ranking->values = box_cells(box_of_size(trial.grid)) * config->variables;
     list_fuses(search, config);
     list_exchanges(search, config);
     list_routes(search, config, decomposition_sends(&split));
@@ -276,19 +276,18 @@ static bool read_budget(double *seconds, Error *error) {
 static bool tune(Machine *machine, const Command *command, Error *error) {
     const Comm *comm = &machine->comm;
     const Config *request = &command->config;
-    Choices choices = config_choices(request);
+    Config config = *request;
     Ranking ranking = {.ranks = comm->ranks};
     double budget = 0;
     const bool ready = comm->rank != 0 ||
                        (read_budget(&budget, error) && tune_prepare_file(&ranking, request, error));
-    if (!comm_agree(comm, ready, error) || !initial_file_inspect(comm, request, &choices, error) ||
-        !setup_backend(request, machine, &choices, error))
+    if (!comm_agree(comm, ready, error) || !initial_file_inspect(comm, &config, error) ||
+        !setup_backend(&config, machine, error))
         return false;
     comm_broadcast(comm, 0, &budget, sizeof budget);
     if (comm->rank == 0 && !command->quiet && machine->why_cpu[0])
         fprintf(stderr, "tune: using the CPU: %s\n", machine->why_cpu);
 
-    const Config config = config_as_run(request, &choices);
     Search search = {.best_seconds = INFINITY};
     if (!search_create(&search, &ranking, &config, error))
         return false;

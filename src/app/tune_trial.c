@@ -64,12 +64,11 @@ Candidate tune_trial(const Config *config, const Machine *machine, Ranking *rank
     Config trial = *config;
     trial.verify = true;
     trial.analyze = false;
-    Choices choices = config_choices(&trial);
     Decomposition split;
     if (!config_validate(&trial, why) ||
-        !config_split(&trial, machine->comm.ranks, machine->host_of_rank, &choices, &split, why))
+        !config_split(&trial, machine->comm.ranks, machine->host_of_rank, &split, why))
         return candidate;
-    Solver *solver = setup_solver(&trial, machine, &split, NULL, &choices, why);
+    Solver *solver = setup_solver(&trial, machine, &split, NULL, why);
     if (solver) {
         double rough_seconds = 0;
         const bool right =

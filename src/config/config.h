@@ -70,8 +70,9 @@ typedef struct {
     char file[PATH_BYTES], name[PATH_BYTES];
 } Dataset;
 
-// Holds no pointers, so rank 0 can read it once and broadcast the bytes. What a run chooses
-// for each `auto` is kept apart, in Choices (options.h).
+// Holds no pointers, so rank 0 can read it once and broadcast the bytes. Set-up fills in
+// each `auto` of a copy, which a run reports and stores. Its `origin` still tells what the user
+// set.
 typedef struct {
     int64_t grid[AXES];          // zeros: to be derived from `grid_per_rank`
     int64_t grid_per_rank[AXES]; // zeros: unset

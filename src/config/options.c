@@ -2,29 +2,6 @@
 
 #include <string.h>
 
-Choices config_choices(const Config *request) {
-    Choices choices = {.halo_depth = request->halo_depth,
-                       .backend = request->backend,
-                       .transport = request->transport,
-                       .cuda_aware = request->cuda_aware,
-                       .graph = request->graph};
-    memcpy(choices.grid, request->grid, sizeof choices.grid);
-    memcpy(choices.process_grid, request->process_grid, sizeof choices.process_grid);
-    return choices;
-}
-
-Config config_as_run(const Config *request, const Choices *choices) {
-    Config config = *request;
-    memcpy(config.grid, choices->grid, sizeof config.grid);
-    memcpy(config.process_grid, choices->process_grid, sizeof config.process_grid);
-    config.backend = choices->backend;
-    config.transport = choices->transport;
-    config.cuda_aware = choices->cuda_aware;
-    config.graph = choices->graph;
-    config.halo_depth = choices->halo_depth;
-    return config;
-}
-
 Domain config_domain(const Config *config) {
     const int64_t depth = config_halo_depth(config);
     // A star reaches edge and corner ghosts only from its second fused step on.

@@ -1,5 +1,4 @@
-// Turns a request, the Config as the user gave it, into the options of the layers below.
-// The request itself is never changed.
+// Turns a Config into the options of the layers below.
 #pragma once
 
 #include "analysis/results.h"
@@ -7,27 +6,11 @@
 #include "halo/plan.h"
 #include "halo/tiles.h"
 
-// What a run decides where its request leaves the choice.
-typedef struct {
-    int64_t grid[AXES], process_grid[AXES];
-    int halo_depth;
-    Backend backend;
-    TransportKind transport;
-    Choice cuda_aware, graph;
-} Choices;
-
-// Copies them from the request, where some may still be `auto`.
-Choices config_choices(const Config *request);
-
-// The request with those choices filled in. That is what a run reports and
-// stores. Its `origin` still tells what the user set.
-Config config_as_run(const Config *request, const Choices *choices);
-
 // Chooses `grid`, `process_grid` and `halo_depth`. Refuses a split that cannot work, and `link_*`
 // where no message would be sent. `host_of_rank` numbers the hosts for `placement = block`; NULL
 // means one host.
-bool config_split(const Config *request, int ranks, const int *host_of_rank, Choices *choices,
-                  Decomposition *split, Error *error);
+bool config_split(Config *config, int ranks, const int *host_of_rank, Decomposition *split,
+                  Error *error);
 
 // The process grids that the config allows on this many ranks, the one that `auto` takes first.
 // Fills in at most `most` and returns how many, or refuses and returns 0.

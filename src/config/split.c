@@ -106,25 +106,24 @@ static bool check_messages(const Decomposition *split, const Config *config, Err
     return true;
 }
 
-bool config_split(const Config *request, int ranks, const int *host_of_rank, Choices *choices,
-                  Decomposition *split, Error *error) {
-    const Config config = config_as_run(request, choices);
-    Domain domain = config_domain(&config);
+bool config_split(Config *config, int ranks, const int *host_of_rank, Decomposition *split,
+                  Error *error) {
+    Domain domain = config_domain(config);
     *split = (Decomposition){0};
-    choices->halo_depth = config_halo_depth(&config);
-    if (!config_process_grids(&config, ranks, &choices->process_grid, 1, error))
+    config->halo_depth = config_halo_depth(config);
+    if (!config_process_grids(config, ranks, &config->process_grid, 1, error))
         return false;
-    for (int axis = 0; weak_scaling(&config) && axis < AXES; axis++)
-        domain.grid[axis] = choices->grid[axis] =
-            config.grid_per_rank[axis] * choices->process_grid[axis];
-    if (!check_grid(&config, domain.grid, error))
+    for (int axis = 0; weak_scaling(config) && axis < AXES; axis++)
+        domain.grid[axis] = config->grid[axis] =
+            config->grid_per_rank[axis] * config->process_grid[axis];
+    if (!check_grid(config, domain.grid, error))
         return false;
-    *split = decomposition_even(&domain, choices->process_grid);
-    if (config.placement == PLACEMENT_SHUFFLE)
-        place_at_random(split, config.seed);
+    *split = decomposition_even(&domain, config->process_grid);
+    if (config->placement == PLACEMENT_SHUFFLE)
+        place_at_random(split, config->seed);
     else if (host_of_rank)
         place_in_blocks(split, host_of_rank);
-    if (check_messages(split, &config, error))
+    if (check_messages(split, config, error))
         return true;
     decomposition_free(split);
     return false;

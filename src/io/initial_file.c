@@ -39,28 +39,26 @@ static bool refuse(const Config *config, Key key, const char *advice, Error *err
 }
 
 // With `grid_per_rank`, the dataset's shape decides the ranks along each axis.
-static bool fit_ranks(const Config *config, Key key, const Volume *volume, Choices *choices,
-                      Error *error) {
+static bool fit_ranks(Config *config, Key key, const Volume *volume, Error *error) {
     int64_t grid[AXES];
     for (int axis = 0; axis < AXES; axis++) {
-        if (!choices->process_grid[axis])
-            choices->process_grid[axis] =
+        if (!config->process_grid[axis])
+            config->process_grid[axis] =
                 larger(1, volume->size[axis] / config->grid_per_rank[axis]);
-        grid[axis] = choices->process_grid[axis] * config->grid_per_rank[axis];
+        grid[axis] = config->process_grid[axis] * config->grid_per_rank[axis];
     }
     return volume_has_size(volume, grid, error) ||
            refuse(config, key, "; leave grid_per_rank unset to take the dataset's shape", error);
 }
 
-static bool adopt_size(const Config *config, Key key, const Volume *volume, Choices *choices,
-                       Error *error) {
+static bool adopt_size(Config *config, Key key, const Volume *volume, Error *error) {
     if (config->grid_per_rank[AXIS_X])
-        return fit_ranks(config, key, volume, choices, error);
+        return fit_ranks(config, key, volume, error);
     if (config_is_set(config, KEY_GRID))
         return volume_has_size(volume, config->grid, error) ||
                refuse(config, key, "; leave grid unset to take the dataset's shape", error);
     if (key == KEY_SPEED && config->initial == INITIAL_FILE)
-        return volume_has_size(volume, choices->grid, error) ||
+        return volume_has_size(volume, config->grid, error) ||
                refuse(config, key, "; the initial dataset has set the grid", error);
 
     // The limits of a grid that the user wrote apply to this one too.
@@ -72,12 +70,11 @@ static bool adopt_size(const Config *config, Key key, const Volume *volume, Choi
         return config_refuse(config, key, error,
                              "the shape of %s:%s makes the grid %s, which is empty or too large",
                              volume->path, volume->name, grid.text);
-    memcpy(choices->grid, volume->size, sizeof choices->grid);
+    memcpy(config->grid, volume->size, sizeof config->grid);
     return true;
 }
 
-static bool inspect(const Config *config, Key key, const Dataset *dataset, Volume *volume,
-                    Choices *choices, Error *error) {
+static bool inspect(Config *config, Key key, const Dataset *dataset, Volume *volume, Error *error) {
     if (!dataset->file[0])
         return true;
     Packing packing;
@@ -90,14 +87,14 @@ static bool inspect(const Config *config, Key key, const Dataset *dataset, Volum
                   ". %s:%s is read by its axes %s; earlier releases took them for (z, y, x), so "
                   "their runs solved another problem",
                   volume->path, volume->name, labels_text(&volume->labels).text);
-    return adopt_size(config, key, volume, choices, error);
+    return adopt_size(config, key, volume, error);
 }
 
-static bool inspect_both(const Config *config, Choices *choices, Error *error) {
+static bool inspect_both(Config *config, Error *error) {
     Volume initial = {.file = -1, .dataset = -1}, speed = initial;
     reordered = (Prose){0};
-    bool ok = inspect(config, KEY_INITIAL, &config->initial_source, &initial, choices, error) &&
-              inspect(config, KEY_SPEED, &config->speed_source, &speed, choices, error);
+    bool ok = inspect(config, KEY_INITIAL, &config->initial_source, &initial, error) &&
+              inspect(config, KEY_SPEED, &config->speed_source, &speed, error);
     if (ok && initial.path && speed.path)
         ok = volume_lies_on(&speed, &initial, error) || refuse(config, KEY_SPEED, "", error);
     volume_close(&initial);
@@ -105,13 +102,13 @@ static bool inspect_both(const Config *config, Choices *choices, Error *error) {
     return ok;
 }
 
-bool initial_file_inspect(const Comm *comm, const Config *config, Choices *choices, Error *error) {
+bool initial_file_inspect(const Comm *comm, Config *config, Error *error) {
     if (config->initial != INITIAL_FILE && config->speed != SPEED_FILE)
         return true;
-    const bool ok = comm->rank != 0 || inspect_both(config, choices, error);
+    const bool ok = comm->rank != 0 || inspect_both(config, error);
     if (!comm_agree(comm, ok, error))
         return false;
-    comm_broadcast(comm, 0, choices, sizeof *choices);
+    comm_broadcast(comm, 0, config, sizeof *config);
     return true;
 }
 

@@ -6,7 +6,7 @@
 
 // Checks the datasets that `initial` and `speed` name, and chooses `grid`, or with `grid_per_rank`
 // the process grid, to fit them. Call before the grid is split.
-bool initial_file_inspect(const Comm *comm, const Config *config, Choices *choices, Error *error);
+bool initial_file_inspect(const Comm *comm, Config *config, Error *error);
 bool initial_file_load(const Config *config, const FieldAccess *field, Error *error);
 bool speed_file_load(const Config *config, const FieldAccess *field, Error *error);
 

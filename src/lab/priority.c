@@ -39,10 +39,9 @@ static HaloPlan *plan_for_cube(int edge) {
     Config config = config_defaults();
     config.grid[AXIS_X] = config.grid[AXIS_Y] = config.grid[AXIS_Z] = edge;
     config.loopback = true;
-    Choices choices = config_choices(&config);
     Decomposition split;
     Error error;
-    if (!config_split(&config, 1, NULL, &choices, &split, &error))
+    if (!config_split(&config, 1, NULL, &split, &error))
         fatal("%s", error.text);
     HaloPlan *plan = config_plan(&config, &split, 0);
     decomposition_free(&split);

@@ -25,12 +25,12 @@ static const StepTraits TRAITS[] = {
 
 // One pass after the stencil reads seven vectors and writes six.
 static const StepTraits PIPELINED = {SOLVES,
-                                 .state = {"r", "w", "p", "s", "z"},
-                                 .values_moved = 15,
-                                 .reductions = 1,
-                                 .pipelined = true,
-                                 .advice =
-                                     "Give each rank a larger box, whose stencil hides more."};
+                                     .state = {"r", "w", "p", "s", "z"},
+                                     .values_moved = 15,
+                                     .reductions = 1,
+                                     .pipelined = true,
+                                     .advice =
+                                         "Give each rank a larger box, whose stencil hides more."};
 
 const StepTraits *stepping_traits(EquationKind equation, Method method) {
     const Stepping stepping = equation_stepping(equation);

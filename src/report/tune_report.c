@@ -40,6 +40,7 @@ bool tune_prepare_file(Ranking *ranking, const Config *config, Error *error) {
     Error cause;
     StagedFile *trial = staged_file_create(ranking->path.text, &cause);
     if (trial) {
+        staged_file_clear_stale(trial);
         staged_file_free(trial);
         return true;
     }

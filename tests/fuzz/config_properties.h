@@ -36,12 +36,10 @@ static inline const char *broken_property(const char *bytes, size_t size) {
     Decomposition split;
     const bool valid =
         config_read_bytes(&config, bytes, size, &error) && config_validate(&config, &error);
-    Choices choices = config_choices(&config);
-    if (!valid || !config_split(&config, 1 + (int)(size % 12), NULL, &choices, &split, &error))
+    if (!valid || !config_split(&config, 1 + (int)(size % 12), NULL, &split, &error))
         return error.status == STATUS_BAD_INPUT && *error.text && !strpbrk(error.text, "\r\n")
                    ? NULL
                    : "a refusal is one line, with status 2";
     decomposition_free(&split);
-    const Config as_run = config_as_run(&config, &choices);
-    return reads_back(&as_run) ? NULL : "a printed config reads back as itself";
+    return reads_back(&config) ? NULL : "a printed config reads back as itself";
 }

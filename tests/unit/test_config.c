@@ -271,10 +271,10 @@ static void the_advice_to_go_resident_can_be_followed(void **state) {
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         const Command command = command_of(cases[i][0]);
-        Choices choices = config_choices(&command.config);
+        Config as_run = command.config;
         Decomposition split;
         Error error;
-        assert_true(config_split(&command.config, 2, NULL, &choices, &split, &error));
+        assert_true(config_split(&as_run, 2, NULL, &split, &error));
         const Phrase advice = config_resident_advice(&command.config, &split, half_an_h100);
         if (strcmp(advice.text, cases[i][1]) != 0)
             fail_msg("%s: '%s'", cases[i][0], advice.text);

@@ -4,11 +4,10 @@
 #include "util/text.h"
 
 static Decomposition split_of(const char *arguments, int ranks, const int *host_of_rank) {
-    const Command command = command_of(arguments);
-    Choices choices = config_choices(&command.config);
+    Command command = command_of(arguments);
     Decomposition split;
     Error error;
-    if (!config_split(&command.config, ranks, host_of_rank, &choices, &split, &error))
+    if (!config_split(&command.config, ranks, host_of_rank, &split, &error))
         fail_msg("%s: %s", arguments, error.text);
     return split;
 }
@@ -47,12 +46,10 @@ static void auto_takes_the_cheapest_or_the_most_cubic_split(void **state) {
 
 static void the_config_is_resolved(void **state) {
     (void)state;
-    const Config request = command_of("grid_per_rank=8,9,10|stencil=star13|fuse=2").config;
-    Choices choices = config_choices(&request);
+    Config config = command_of("grid_per_rank=8,9,10|stencil=star13|fuse=2").config;
     Decomposition split;
     Error error;
-    assert_true(config_split(&request, 6, NULL, &choices, &split, &error));
-    const Config config = config_as_run(&request, &choices);
+    assert_true(config_split(&config, 6, NULL, &split, &error));
     assert_true(config.grid[0] == 8 && config.grid[1] == 18 && config.grid[2] == 30);
     assert_true(config.process_grid[2] == 3 && config.halo_depth == 4);
     assert_int_equal(config_value(&config, KEY_GRID_PER_RANK).kind, VALUE_ABSENT);
@@ -80,11 +77,10 @@ static void a_split_that_cannot_work_is_refused_with_its_fix(void **state) {
         {2, "graph=on", "use transport = ipc, nccl or nvshmem"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
-        const Config config = command_of(cases[i].arguments).config;
-        Choices choices = config_choices(&config);
+        Config config = command_of(cases[i].arguments).config;
         Decomposition split;
         Error error;
-        const bool ok = config_split(&config, cases[i].ranks, NULL, &choices, &split, &error);
+        const bool ok = config_split(&config, cases[i].ranks, NULL, &split, &error);
         assert_refused(cases[i].arguments, ok, &error, cases[i].expected);
     }
 }

@@ -131,9 +131,8 @@ static void check_ghosts(const World *world, int rank) {
 
 static World world_create(const char *settings, int ranks) {
     World world = {.config = command_of(settings).config};
-    Choices choices = config_choices(&world.config);
     Error error;
-    if (!config_split(&world.config, ranks, NULL, &choices, &world.split, &error))
+    if (!config_split(&world.config, ranks, NULL, &world.split, &error))
         fail_msg("%s: %s", settings, error.text);
     for (int rank = 0; rank < ranks; rank++)
         world.plan[rank] = config_plan(&world.config, &world.split, rank);

@@ -34,8 +34,7 @@ static hsize_t longest_on(hid_t scale) {
 }
 
 bool labels_check_records(hid_t dataset, const Labels *labels, Error *error) {
-    const bool attached = H5Aexists(dataset, "DIMENSION_LIST") > 0;
-    for (int i = 0; attached && i < labels->count; i++) {
+    for (int i = 0; i < labels->count; i++) {
         const hid_t scale = labels->of[i].scale;
         const hsize_t records = scale >= 0 && unlimited_length(dataset, i) ? longest_on(scale) : 0;
         if (records > labels->length[i])
