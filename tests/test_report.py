@@ -112,6 +112,6 @@ def test_json_the_file_and_the_manual_agree(haloapp):
 
     manual = (harness.ROOT / "docs" / "analysis.md").read_text()
     sources = "".join(path.read_text() for path in harness.ROOT.glob("src/analysis/findings*.c"))
-    codes = re.findall(r'draft_submit\(draft, "(\w+)"\)', sources)
+    codes = re.findall(r"^void find_(\w+)\(Draft", sources, re.MULTILINE)
     assert codes
     assert [name for name in [*result.json, *codes] if f"`{name}`" not in manual] == []

@@ -173,10 +173,7 @@ static void draw_findings(const Engine *engine, Results *results, bool for_libra
                             resident,
                             info->options.epilogue ? info->options.epilogue->advice : NULL};
     if (ranks)
-        findings_draw(&(Evidence){&setup, &results->summary, ranks, results->parts.compute,
-                                  results->parts.exchange, results->parts.step,
-                                  results->parts.reducing, results->parts.cover},
-                      results);
+        findings_draw(&setup, ranks, results);
     free(ranks);
 }
 

@@ -1,62 +1,42 @@
 #include "analysis/draft.h"
 
-#include <stdio.h>
-#include <string.h>
-
 enum { MOST_RUNS_LISTED = 4 };
 
 const RankEvidence *draft_first_named(const Draft *draft) {
-    for (int rank = 0; rank < draft->ranks; rank++)
+    for (int rank = 0; rank < draft->rank_count; rank++)
         if (draft->named[rank])
-            return &draft->evidence->ranks[rank];
+            return &draft->ranks[rank];
     return NULL;
 }
 
 int draft_count_named(const Draft *draft) {
     int count = 0;
-    for (int rank = 0; rank < draft->ranks; rank++)
+    for (int rank = 0; rank < draft->rank_count; rank++)
         count += draft->named[rank];
     return count;
 }
 
-void draft_list_named(Draft *draft) {
-    const RankEvidence *ranks = draft->evidence->ranks;
+Prose draft_list_named(const Draft *draft) {
+    const RankEvidence *ranks = draft->ranks;
+    Prose list = {0};
     int unlisted = draft_count_named(draft), runs = 0;
-    for (int rank = 0; rank < draft->ranks && runs < MOST_RUNS_LISTED; rank++) {
+    for (int rank = 0; rank < draft->rank_count && runs < MOST_RUNS_LISTED; rank++) {
         if (!draft->named[rank])
             continue;
         const int first = rank;
-        while (rank + 1 < draft->ranks && draft->named[rank + 1] &&
+        while (rank + 1 < draft->rank_count && draft->named[rank + 1] &&
                ranks[rank + 1].host == ranks[first].host)
             rank++;
-        draft_add(draft, "%s", runs++ ? ", " : "");
+        prose_add(&list, "%s", runs++ ? ", " : "");
         if (rank == first)
-            draft_add(draft, "rank %d on %s", rank, ranks[rank].info.host);
+            prose_add(&list, "rank %d on %s", rank, ranks[rank].info.host);
         else
-            draft_add(draft, "ranks %d-%d on %s", first, rank, ranks[rank].info.host);
+            prose_add(&list, "ranks %d-%d on %s", first, rank, ranks[rank].info.host);
         unlisted -= rank - first + 1;
     }
     if (unlisted)
-        draft_add(draft, " and %s more", text_count(unlisted).text);
-}
-
-void draft_submit(Draft *draft, const char *code) {
-    Results *results = draft->results;
-    const int named = draft_count_named(draft);
-    results->findings = grow(results->findings, (size_t)results->finding_count, sizeof(Finding));
-    Finding *finding = &results->findings[results->finding_count++];
-    *finding = (Finding){.rank_count = named,
-                         .ranks = allocate((size_t)named, sizeof *finding->ranks),
-                         .hosts = allocate((size_t)named, sizeof *finding->hosts)};
-    snprintf(finding->code, sizeof finding->code, "%s", code);
-    snprintf(finding->text, sizeof finding->text, "%s", draft->prose.text);
-    int count = 0;
-    for (int rank = 0; rank < draft->ranks; rank++) {
-        if (!draft->named[rank])
-            continue;
-        finding->ranks[count] = rank;
-        memcpy(finding->hosts[count++], draft->evidence->ranks[rank].info.host, HOST_BYTES);
-    }
+        prose_add(&list, " and %s more", text_count(unlisted).text);
+    return list;
 }
 
 bool already_found(const Draft *draft, const char *code) {

@@ -3,27 +3,36 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A rule may stay silent where an earlier one has explained what it sees.
-static void (*const RULES[])(Draft *) = {
-    find_shortened,          find_time_slicing,    find_unknown_sharing,
-    find_shared_gpu,         find_failed_links,    find_oversubscription,
-    find_other_work,         find_throttled_gpus,  find_degraded_pcie,
-    find_far_from_gpu,       find_stall,           find_jitter,
-    find_fuse_cut_short,     find_noise,           find_slow_ranks,
-    find_slow_links,         find_load_imbalance,  find_boundary_queued,
-    find_late_messages,      find_launch_bound,    find_long_exchange,
-    find_long_reductions,    find_slow_device_mpi, find_serial_schedule,
-    find_nothing_to_overlap,
-};
-
-void findings_draw(const Evidence *evidence, Results *results) {
-    const int ranks = evidence->summary->ranks;
-    bool *named = allocate((size_t)ranks, sizeof *named);
-    results_clear_findings(results);
-    for (size_t i = 0; i < COUNT_OF(RULES); i++) {
-        memset(named, 0, (size_t)ranks * sizeof *named);
-        Draft draft = {.evidence = evidence, .results = results, .ranks = ranks, .named = named};
-        RULES[i](&draft);
+static void submit(const Draft *draft, const char *code) {
+    Results *results = draft->results;
+    const size_t named = (size_t)draft_count_named(draft);
+    results->findings = grow(results->findings, (size_t)results->finding_count, sizeof(Finding));
+    Finding *finding = &results->findings[results->finding_count++];
+    *finding = (Finding){.ranks = allocate(named, sizeof *finding->ranks),
+                         .hosts = allocate(named, sizeof *finding->hosts)};
+    snprintf(finding->code, sizeof finding->code, "%s", code);
+    snprintf(finding->text, sizeof finding->text, "%s", draft->prose.text);
+    for (int rank = 0; rank < draft->rank_count; rank++) {
+        if (!draft->named[rank])
+            continue;
+        finding->ranks[finding->rank_count] = rank;
+        memcpy(finding->hosts[finding->rank_count++], draft->ranks[rank].info.host, HOST_BYTES);
     }
-    free(named);
+}
+
+// Each rule gets a copy of the blank draft.
+static void apply(Draft draft, void (*rule)(Draft *), const char *code) {
+    draft.named = allocate((size_t)draft.rank_count, sizeof *draft.named);
+    rule(&draft);
+    if (draft.prose.length)
+        submit(&draft, code);
+    free(draft.named);
+}
+
+void findings_draw(const RunSetup *setup, const RankEvidence *ranks, Results *results) {
+    const Summary *summary = &results->summary;
+    const Draft blank = {setup, ranks, summary->ranks, results, summary, .parts = &results->parts};
+    results_clear_findings(results);
+#define APPLY_RULE(code) apply(blank, find_##code, #code);
+    FOR_EACH_RULE(APPLY_RULE)
 }

@@ -18,14 +18,6 @@ typedef struct {
     const char *fewer_reductions; // advice; NULL if the step has none
 } RunSetup;
 
-// What was not measured is NAN, and supports no finding.
-typedef struct {
-    const RunSetup *setup;
-    const Summary *summary;
-    const RankEvidence *ranks;                  // summary->ranks of them
-    Estimate compute, exchange, step, reducing; // these and the next as in PartTimes
-    double cover;
-} Evidence;
-
-// Replaces results->findings, causes before their symptoms.
-void findings_draw(const Evidence *evidence, Results *results);
+// Replaces results->findings, causes before their symptoms, given every rank's evidence. What was
+// not measured is NAN, and supports no finding.
+void findings_draw(const RunSetup *setup, const RankEvidence *ranks, Results *results);

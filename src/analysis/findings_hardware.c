@@ -8,31 +8,30 @@ enum { OTHER_SOCKET = 20 };
 
 // Names the ranks that `has_fault` picks. Returns the first of them, or NULL.
 static const RankEvidence *name_ranks(Draft *draft, bool (*has_fault)(const RankEvidence *)) {
-    for (int rank = 0; rank < draft->ranks; rank++)
-        draft->named[rank] = has_fault(&draft->evidence->ranks[rank]);
+    for (int rank = 0; rank < draft->rank_count; rank++)
+        draft->named[rank] = has_fault(&draft->ranks[rank]);
     return draft_first_named(draft);
 }
 
 // Lists them, and begins a sentence with the figures of the first.
-static void list_and_pick(Draft *draft, const RankEvidence *first) {
-    draft_list_named(draft);
+static void list_and_pick(Draft *draft, const char *fault, const RankEvidence *first) {
+    draft_add(draft, "%s the GPU of %s. ", fault, draft_list_named(draft).text);
     if (draft_count_named(draft) > 1)
-        draft_add(draft, ". That of rank %d", (int)(first - draft->evidence->ranks));
+        draft_add(draft, "That of rank %d", (int)(first - draft->ranks));
     else
-        draft_add(draft, ". It");
+        draft_add(draft, "It");
 }
 
 static bool is_throttled(const RankEvidence *rank) {
     return rank->gpu.throttled && rank->gpu.throttled >= THROTTLED_SHARE * rank->gpu.readings;
 }
 
-void find_throttled_gpus(Draft *draft) {
+void find_gpu_throttled(Draft *draft) {
     const RankEvidence *first = name_ranks(draft, is_throttled);
     if (!first)
         return;
     const GpuState *gpu = &first->gpu;
-    draft_add(draft, "The clock was held down on the GPU of ");
-    list_and_pick(draft, first);
+    list_and_pick(draft, "The clock was held down on", first);
     draft_add(draft, " ran at %.0f of %.0f MHz in %d of %s (%s)", gpu->throttled_clock_mhz,
               gpu->rating.max_clock_mhz, gpu->throttled,
               prose_plural(gpu->readings, "reading").text, gpu->throttle);
@@ -41,7 +40,6 @@ void find_throttled_gpus(Draft *draft) {
                   gpu->rating.default_power_limit_watts, gpu->rating.power_limit_watts);
     draft_add(draft, ". Check its cooling, power and clock settings: nvidia-smi -q -d "
                      "PERFORMANCE,TEMPERATURE,POWER.");
-    draft_submit(draft, "gpu_throttled");
 }
 
 // A slot that Linux cannot see, as in a virtual machine, may simply be slower or narrower.
@@ -51,19 +49,17 @@ static bool has_degraded_link(const RankEvidence *rank) {
            (link.generation < best.generation || link.width < best.width);
 }
 
-void find_degraded_pcie(Draft *draft) {
+void find_pcie_degraded(Draft *draft) {
     const RankEvidence *first = name_ranks(draft, has_degraded_link);
     if (!first)
         return;
     const PcieLink link = first->gpu.link, best = best_pcie_link(first);
-    draft_add(draft, "The PCIe link is degraded on the GPU of ");
-    list_and_pick(draft, first);
+    list_and_pick(draft, "The PCIe link is degraded on", first);
     draft_add(draft,
               " (%s) ran at generation %d x%d, where card and slot allow generation %d x%d. That "
               "slows whatever goes through the host or the network. Check the card's seating, its "
               "riser and the firmware's settings.",
               first->gpu.rating.pci, link.generation, link.width, best.generation, best.width);
-    draft_submit(draft, "pcie_degraded");
 }
 
 static bool is_far_from_gpu(const RankEvidence *rank) {
@@ -74,12 +70,10 @@ void find_far_from_gpu(Draft *draft) {
     const RankEvidence *first = name_ranks(draft, is_far_from_gpu);
     if (!first)
         return;
-    draft_add(draft, "The cores are on another socket than the GPU of ");
-    list_and_pick(draft, first);
+    list_and_pick(draft, "The cores are on another socket than", first);
     draft_add(draft,
               " is on NUMA node %d, and the cores on %s, so launches and copies to the host cross "
               "between sockets. Bind each rank near its GPU (see nvidia-smi topo -m), or reorder "
               "CUDA_VISIBLE_DEVICES.",
               first->topology.gpu_numa_node, first->topology.numa_nodes);
-    draft_submit(draft, "far_from_gpu");
 }

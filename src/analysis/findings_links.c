@@ -42,12 +42,12 @@ static int by_kind_then_time(const void *left, const void *right) {
 
 // A rank's messages to itself cross no link.
 static RatedLink *list_links(const Draft *draft, int *count) {
-    const RankEvidence *ranks = draft->evidence->ranks;
-    RatedLink *rated = allocate((size_t)draft->ranks * DIRECTIONS, sizeof *rated);
-    int(*leaving)[DIRECTIONS] = allocate((size_t)draft->ranks, sizeof *leaving);
-    int(*arriving)[DIRECTIONS] = allocate((size_t)draft->ranks, sizeof *arriving);
+    const RankEvidence *ranks = draft->ranks;
+    RatedLink *rated = allocate((size_t)draft->rank_count * DIRECTIONS, sizeof *rated);
+    int(*leaving)[DIRECTIONS] = allocate((size_t)draft->rank_count, sizeof *leaving);
+    int(*arriving)[DIRECTIONS] = allocate((size_t)draft->rank_count, sizeof *arriving);
     *count = 0;
-    for (int rank = 0; rank < draft->ranks; rank++)
+    for (int rank = 0; rank < draft->rank_count; rank++)
         for (const Link *link = ranks[rank].links;
              link < ranks[rank].links + ranks[rank].link_count; link++) {
             if (link->source == rank)
@@ -72,7 +72,7 @@ static RatedLink *list_links(const Draft *draft, int *count) {
 // In a small job, one bad host touches most of the links. So as many of the slowest as one host has
 // are left out of the norm, unless that would be all of them.
 static int count_normal(const Draft *draft, const RatedLink *alike, int count) {
-    int *at_host = allocate((size_t)draft->ranks, sizeof *at_host), most = 0;
+    int *at_host = allocate((size_t)draft->rank_count, sizeof *at_host), most = 0;
     for (const RatedLink *one = alike; one < alike + count; one++)
         if (one->from_host != one->to_host) {
             most = (int)larger(most, ++at_host[one->from_host]);
@@ -84,14 +84,13 @@ static int count_normal(const Draft *draft, const RatedLink *alike, int count) {
 
 // They are sorted by time.
 static void judge_alike(const Draft *draft, RatedLink *alike, int count) {
-    const Evidence *evidence = draft->evidence;
     const RatedLink *usual = &alike[(count_normal(draft, alike, count) - 1) / 2];
     const double least_excess =
         fmax(ranks_take_turns(draft) ? SLOW_LINK_TURN_SECONDS : SLOW_LINK_SECONDS,
-             SLOW_LINK_SHARE_OF_STEP * evidence->step.value * evidence->setup->fuse);
+             SLOW_LINK_SHARE_OF_STEP * draft->parts->step.value * draft->setup->fuse);
     for (RatedLink *one = alike; one < alike + count; one++) {
-        const RankEvidence *from = &evidence->ranks[one->link->source],
-                           *to = &evidence->ranks[one->link->destination];
+        const RankEvidence *from = &draft->ranks[one->link->source],
+                           *to = &draft->ranks[one->link->destination];
         // The ranks on one GPU queue for its copy engines, and a busy host's network stack for a
         // core.
         const bool busy = fmax(from->queued_share, to->queued_share) > BUSY_SHARE;
@@ -120,14 +119,15 @@ static int *count_slow_partners(const Draft *draft, const RatedLink *slow, int c
     for (int i = 0; i < count; i++) {
         const int from = hosts ? slow[i].from_host : slow[i].link->source,
                   to = hosts ? slow[i].to_host : slow[i].link->destination;
-        pairs[i] = smaller(from, to) * draft->ranks + larger(from, to);
+        pairs[i] = smaller(from, to) * draft->rank_count + larger(from, to);
     }
     qsort(pairs, (size_t)count, sizeof *pairs, ascending);
-    int *partners = allocate((size_t)draft->ranks, sizeof *partners);
+    int *partners = allocate((size_t)draft->rank_count, sizeof *partners);
     for (int i = 0; i < count; i++)
         if (!i || pairs[i] != pairs[i - 1]) {
-            partners[pairs[i] / draft->ranks]++;
-            partners[pairs[i] % draft->ranks] += pairs[i] / draft->ranks != pairs[i] % draft->ranks;
+            partners[pairs[i] / draft->rank_count]++;
+            partners[pairs[i] % draft->rank_count] +=
+                pairs[i] / draft->rank_count != pairs[i] % draft->rank_count;
         }
     free(pairs);
     return partners;
@@ -166,10 +166,9 @@ static void describe(Draft *draft, const RatedLink *slow, int count, int with_su
     const Link *link = worst->link;
     const bool tie = name_ends(draft, slow, count, with_suspects);
     const int blamed = draft->named[link->source] ? link->source : link->destination;
-    draft_add(draft, "%s at ", prose_plural(count, "slow link").text);
-    draft_list_named(draft);
-    draft_add(draft,
-              ". The worst, from rank %d to rank %d, took %s for %s, where its like take %s. ",
+    draft_add(draft, "%s at %s. ", prose_plural(count, "slow link").text,
+              draft_list_named(draft).text);
+    draft_add(draft, "The worst, from rank %d to rank %d, took %s for %s, where its like take %s. ",
               link->source, link->destination, prose_seconds(link->seconds).text,
               text_bytes((double)link->bytes).text, prose_seconds(worst->usual_seconds).text);
     if (tie)
@@ -178,11 +177,10 @@ static void describe(Draft *draft, const RatedLink *slow, int count, int with_su
         draft_add(draft, "It stays within that host: look there for other jobs or wrong binding.");
     else
         draft_add(draft, "Check the adapter and cabling of %s%s.",
-                  tie ? "each" : draft->evidence->ranks[blamed].info.host,
-                  draft->evidence->setup->for_library
+                  tie ? "each" : draft->ranks[blamed].info.host,
+                  draft->setup->for_library
                       ? ""
                       : "; placement=shuffle shows whether the fault stays with the host");
-    draft_submit(draft, "slow_links");
 }
 
 static int slow_then_suspect(const void *left, const void *right) {
@@ -193,7 +191,7 @@ static int slow_then_suspect(const void *left, const void *right) {
 
 void find_slow_links(Draft *draft) {
     Results *results = draft->results;
-    if (draft->evidence->summary->emulated || results->unconfirmed)
+    if (draft->summary->emulated || results->unconfirmed)
         return;
     int count = 0, slow = 0, suspect = 0;
     RatedLink *rated = list_links(draft, &count);

@@ -6,42 +6,39 @@ static const double STALL_SECONDS = 0.5, STALL_TIMES_MEDIAN = 10;
 static const double JITTER_P99 = 2, JITTER_MEAN = 1.1;
 enum { JITTER_LEAST_STEPS = 100 };
 
-void find_shortened(Draft *draft) {
+void find_cut_short(Draft *draft) {
     const char *phases = draft->results->shortened;
-    if (!phases || !*phases)
-        return;
-    draft_add(draft,
-              "To leave time for steps, time_limit cut short: %s. Figures that were not "
-              "measured are left out; raise the limit to get them.",
-              phases);
-    draft_submit(draft, "cut_short");
+    if (phases && *phases)
+        draft_add(draft,
+                  "To leave time for steps, time_limit cut short: %s. Figures that were not "
+                  "measured are left out; raise the limit to get them.",
+                  phases);
 }
 
 // Every rank's step is long when one stalls. The cause is the rank that did not poll, or else the
 // one that lost contact with the rest.
 static void add_cause_of_stall(Draft *draft, double seconds) {
-    const RankEvidence *ranks = draft->evidence->ranks;
-    for (int rank = 0; rank < draft->ranks; rank++)
-        draft->named[rank] = ranks[rank].stall.absent_seconds > seconds / 2;
+    for (int rank = 0; rank < draft->rank_count; rank++)
+        draft->named[rank] = draft->ranks[rank].stall.absent_seconds > seconds / 2;
     const bool absent = draft_count_named(draft);
-    for (int rank = 0; !absent && rank < draft->ranks; rank++)
-        draft->named[rank] = ranks[rank].stall.cut_off_seconds > seconds / 4;
+    for (int rank = 0; !absent && rank < draft->rank_count; rank++)
+        draft->named[rank] = draft->ranks[rank].stall.cut_off_seconds > seconds / 4;
     if (!draft_count_named(draft)) {
         draft_add(draft, "Every rank was waiting, so the evidence does not say where");
         return;
     }
-    draft_add(draft, absent ? "What stood still was " : "Contact was lost with ");
-    draft_list_named(draft);
-    if (!absent && draft_count_named(draft) == draft->ranks)
+    draft_add(draft, "%s %s", absent ? "What stood still was" : "Contact was lost with",
+              draft_list_named(draft).text);
+    if (!absent && draft_count_named(draft) == draft->rank_count)
         draft_add(draft, "; the evidence cannot say which side was at fault");
 }
 
 void find_stall(Draft *draft) {
-    const Summary *summary = draft->evidence->summary;
-    const Stall *worst = &draft->evidence->ranks[0].stall;
-    for (int rank = 1; rank < draft->ranks; rank++)
-        if (draft->evidence->ranks[rank].stall.seconds > worst->seconds)
-            worst = &draft->evidence->ranks[rank].stall;
+    const Summary *summary = draft->summary;
+    const Stall *worst = &draft->ranks[0].stall;
+    for (int rank = 1; rank < draft->rank_count; rank++)
+        if (draft->ranks[rank].stall.seconds > worst->seconds)
+            worst = &draft->ranks[rank].stall;
     const double usual = summary->step_p50_seconds * (double)worst->steps;
     if (!(worst->seconds > STALL_TIMES_MEDIAN * usual && worst->seconds > STALL_SECONDS))
         return;
@@ -51,11 +48,10 @@ void find_stall(Draft *draft) {
     draft_add(draft, ". The mean step (%s) includes the stall; the median is %s.",
               prose_seconds(summary->seconds_per_step).text,
               prose_seconds(summary->step_p50_seconds).text);
-    draft_submit(draft, "stall");
 }
 
 void find_jitter(Draft *draft) {
-    const Summary *summary = draft->evidence->summary;
+    const Summary *summary = draft->summary;
     if (summary->step - summary->first_step < JITTER_LEAST_STEPS || already_found(draft, "stall") ||
         !(summary->step_p99_seconds > JITTER_P99 * summary->step_p50_seconds) ||
         !(summary->seconds_per_step > JITTER_MEAN * summary->step_p50_seconds))
@@ -67,12 +63,11 @@ void find_jitter(Draft *draft) {
         prose_seconds(summary->step_p50_seconds).text,
         prose_seconds(summary->step_p99_seconds).text,
         100 * (summary->seconds_per_step / summary->step_p50_seconds - 1));
-    draft_submit(draft, "jitter");
 }
 
-void find_noise(Draft *draft) {
-    const Summary *summary = draft->evidence->summary;
-    if (draft->evidence->setup->for_library || already_found(draft, "fuse_cut_short") ||
+void find_noisy_timings(Draft *draft) {
+    const Summary *summary = draft->summary;
+    if (draft->setup->for_library || already_found(draft, "fuse_cut_short") ||
         !statistics_contradict(summary))
         return;
     draft_add(draft,
@@ -81,19 +76,17 @@ void find_noise(Draft *draft) {
               "again on idle hosts, or with more steps.",
               prose_seconds(summary->exposed_seconds).text,
               prose_seconds(summary->exchange_seconds).text);
-    draft_submit(draft, "noisy_timings");
 }
 
 void find_fuse_cut_short(Draft *draft) {
-    const Summary *summary = draft->evidence->summary;
-    const int fuse = draft->evidence->setup->fuse;
+    const Summary *summary = draft->summary;
+    const int fuse = draft->setup->fuse;
     const int64_t made = draft->results->exchanges,
                   needed = divide_up(summary->step - summary->first_step, fuse);
-    if (!results_fuse_cut_short(draft->results, fuse))
-        return;
-    draft_add(draft,
-              "Each snapshot ends a group of fused steps, so the run made %s where fuse=%d needs "
-              "%s. Make snapshot_every a multiple of fuse.",
-              prose_plural(made, "exchange").text, fuse, text_count(needed).text);
-    draft_submit(draft, "fuse_cut_short");
+    if (results_fuse_cut_short(draft->results, fuse))
+        draft_add(
+            draft,
+            "Each snapshot ends a group of fused steps, so the run made %s where fuse=%d needs "
+            "%s. Make snapshot_every a multiple of fuse.",
+            prose_plural(made, "exchange").text, fuse, text_count(needed).text);
 }

@@ -34,10 +34,10 @@ static int by_gpu(const void *left, const void *right) {
 }
 
 static Processors processors_create(const Draft *draft) {
-    const size_t ranks = (size_t)draft->ranks;
+    const size_t ranks = (size_t)draft->rank_count;
     const RankEvidence **order = (const RankEvidence **)allocate(ranks, sizeof(void *));
     for (size_t i = 0; i < ranks; i++)
-        order[i] = &draft->evidence->ranks[i];
+        order[i] = &draft->ranks[i];
     qsort((void *)order, ranks, sizeof(void *), by_gpu);
 
     Processors processors = {0, allocate(ranks, sizeof(Processor)), allocate(ranks, sizeof(int))};
@@ -51,7 +51,7 @@ static Processors processors_create(const Draft *draft) {
         processor->seconds = fmax(processor->seconds, rank->compute_seconds);
         processor->best_seconds = fmax(processor->best_seconds, rank->best_compute_seconds);
         processor->ranks++;
-        processors.of_rank[rank - draft->evidence->ranks] = processors.count - 1;
+        processors.of_rank[rank - draft->ranks] = processors.count - 1;
     }
     free((void *)order);
     return processors;
@@ -75,14 +75,14 @@ static double usual_seconds(const Processors *processors, bool per_cell) {
 // A rank is slow only if it takes longer both in all and per cell: a large box explains the first,
 // and a tiny one the second.
 void find_slow_ranks(Draft *draft) {
-    const RankEvidence *ranks = draft->evidence->ranks;
+    const RankEvidence *ranks = draft->ranks;
     Processors processors = processors_create(draft);
     const double usual = usual_seconds(&processors, false),
                  per_cell = usual_seconds(&processors, true);
     double worst_ratio = 0, worst_seconds = 0;
     Slowness *slowness = draft->results->slowness =
-        allocate((size_t)draft->ranks, sizeof(Slowness));
-    for (int rank = 0; rank < draft->ranks; rank++) {
+        allocate((size_t)draft->rank_count, sizeof(Slowness));
+    for (int rank = 0; rank < draft->rank_count; rank++) {
         const Processor *processor = &processors.processor[processors.of_rank[rank]];
         const double expected = fmax(usual, per_cell * processor->cells);
         const double queued = fmax(ranks[rank].queued_share, ranks[rank].gpu_taken_share);
@@ -99,28 +99,13 @@ void find_slow_ranks(Draft *draft) {
     processors_free(&processors);
     if (!draft_count_named(draft) || draft->results->unconfirmed)
         return;
-    draft_add(draft, "With no neighbour to wait for, ");
-    draft_list_named(draft);
     draft_add(draft,
-              " took up to %.1f times the usual time to compute (%s a step), and the other ranks "
-              "wait for that. Look there for other jobs, throttling or wrong binding, or leave the "
-              "host out.",
-              worst_ratio, prose_seconds(worst_seconds).text);
-    if (draft->evidence->setup->for_library)
+              "With no neighbour to wait for, %s took up to %.1f times the usual time to compute "
+              "(%s a step), and the other ranks wait for that. Look there for other jobs, "
+              "throttling or wrong binding, or leave the host out.",
+              draft_list_named(draft).text, worst_ratio, prose_seconds(worst_seconds).text);
+    if (draft->setup->for_library)
         draft_add(draft, " That is, unless your kernel has more to do per cell there.");
-    draft_submit(draft, "slow_ranks");
-}
-
-static void describe_imbalance(Draft *draft, double cells, double seconds, bool uneven_gpus) {
-    draft_add(draft,
-              "The largest share of the grid is %.0f%% above the mean, and takes %.0f%% longer to "
-              "compute (",
-              100 * (cells - 1), 100 * (seconds - 1));
-    draft_list_named(draft);
-    draft_add(draft, "). %s",
-              uneven_gpus ? "Start the same number of ranks on every GPU."
-                          : "Choose a process_grid or rank count that divides the grid evenly.");
-    draft_submit(draft, "load_imbalance");
 }
 
 void find_load_imbalance(Draft *draft) {
@@ -134,7 +119,7 @@ void find_load_imbalance(Draft *draft) {
         uneven_gpus |= processors.processor[i].ranks != processors.processor[0].ranks;
     }
     double their_seconds = 0;
-    for (int rank = 0; rank < draft->ranks; rank++) {
+    for (int rank = 0; rank < draft->rank_count; rank++) {
         const Processor *processor = &processors.processor[processors.of_rank[rank]];
         draft->named[rank] = processor->cells == most_cells;
         their_seconds += draft->named[rank] ? processor->best_seconds : 0;
@@ -143,5 +128,11 @@ void find_load_imbalance(Draft *draft) {
     const double cells = most_cells / mean_cells;
     const double seconds = their_seconds / draft_count_named(draft) / mean_seconds;
     if (cells > UNEVEN_CELLS && seconds > UNEVEN_SECONDS)
-        describe_imbalance(draft, cells, seconds, uneven_gpus);
+        draft_add(draft,
+                  "The largest share of the grid is %.0f%% above the mean, and takes %.0f%% longer "
+                  "to compute (%s). %s",
+                  100 * (cells - 1), 100 * (seconds - 1), draft_list_named(draft).text,
+                  uneven_gpus
+                      ? "Start the same number of ranks on every GPU."
+                      : "Choose a process_grid or rank count that divides the grid evenly.");
 }

@@ -15,13 +15,14 @@ static const double WELL_HIDDEN = 0.8;
 static const double LONG_EXCHANGE = 1.1, NEGLIGIBLE_EXCHANGE = 0.01, WORTHWHILE_GAIN = 0.05;
 static const double LAUNCHES_IN_SHORT_BULK = 8, LAUNCH_SHARE_OF_STEP = 0.25;
 static const double REDUCTION_SHARE_OF_STEP = 0.25;
+static const double SLOWER_THAN_STAGING = 1.25;
 
 // A wait for free ghosts is long if a neighbour is late, or if its own kernel has to queue. The
 // latest rank waits for nobody, so only the shortest of all ranks' waits is sure to be queueing.
 static double least_made_way(const Draft *draft) {
     double least = NAN;
-    for (int rank = 0; rank < draft->ranks; rank++)
-        least = fmin(least, draft->evidence->ranks[rank].together.made_way);
+    for (int rank = 0; rank < draft->rank_count; rank++)
+        least = fmin(least, draft->ranks[rank].together.made_way);
     return least;
 }
 
@@ -46,48 +47,42 @@ static const char *boundary_advice(const RunSetup *setup, const RankEvidence *ra
 }
 
 void find_boundary_queued(Draft *draft) {
-    const Evidence *evidence = draft->evidence;
-    if (evidence->setup->schedule == SCHEDULE_SERIAL || gpus_take_turns(draft))
+    if (draft->setup->schedule == SCHEDULE_SERIAL || gpus_take_turns(draft))
         return;
     const double queued = least_made_way(draft);
-    for (int i = 0; i < draft->ranks; i++) {
-        const RankEvidence *rank = &evidence->ranks[i];
+    for (int i = 0; i < draft->rank_count; i++) {
+        const RankEvidence *rank = &draft->ranks[i];
         // On a shared GPU, even a pack of high priority waits for the other ranks' kernels.
-        draft->named[i] =
-            (rank->info.gpu_ranks <= 1 || evidence->setup->priority != PRIORITY_HIGH) &&
-            held_by_bulk(rank, rank->together.packed, rank->alone.packed, queued);
+        draft->named[i] = (rank->info.gpu_ranks <= 1 || draft->setup->priority != PRIORITY_HIGH) &&
+                          held_by_bulk(rank, rank->together.packed, rank->alone.packed, queued);
     }
     const RankEvidence *rank = draft_first_named(draft);
-    if (!rank)
-        return;
-    draft_add(draft, "The boundary kernel queued behind the bulk kernel (");
-    draft_list_named(draft);
-    draft_add(draft,
-              "): it needs %s, but ended after %s, and the bulk after %s, so the messages left too "
-              "late to be hidden. %s",
-              prose_seconds(rank->alone.packed).text, prose_seconds(rank->together.packed).text,
-              prose_seconds(rank->together.bulk_end).text, boundary_advice(evidence->setup, rank));
-    draft_submit(draft, "boundary_queued");
+    if (rank)
+        draft_add(draft,
+                  "The boundary kernel queued behind the bulk kernel (%s): it needs %s, but ended "
+                  "after %s, and the bulk after %s, so the messages left too late to be hidden. %s",
+                  draft_list_named(draft).text, prose_seconds(rank->alone.packed).text,
+                  prose_seconds(rank->together.packed).text,
+                  prose_seconds(rank->together.bulk_end).text, boundary_advice(draft->setup, rank));
 }
 
-static bool has_link_within_gpu(const Evidence *evidence, const RankEvidence *rank) {
+static bool has_link_within_gpu(const Draft *draft, const RankEvidence *rank) {
     for (int i = 0; i < rank->link_count; i++)
-        if (!strcmp(evidence->ranks[rank->links[i].source].info.gpu.uuid, rank->info.gpu.uuid))
+        if (!strcmp(draft->ranks[rank->links[i].source].info.gpu.uuid, rank->info.gpu.uuid))
             return true;
     return false;
 }
 
-static void add_late_message_advice(Prose *prose, const Evidence *evidence,
-                                    const RankEvidence *rank) {
-    const RunSetup *setup = evidence->setup;
-    const Summary *summary = evidence->summary;
+static void add_late_message_advice(Draft *draft, const RankEvidence *rank) {
+    const RunSetup *setup = draft->setup;
+    const Summary *summary = draft->summary;
     const bool staging_lost = summary->trial_staged_seconds > summary->trial_mpi_seconds;
-    const bool within_gpu = has_link_within_gpu(evidence, rank);
+    const bool within_gpu = has_link_within_gpu(draft, rank);
     if (setup->backend == BACKEND_CPU)
-        prose_add(prose, "MPI is polled only between slabs of the bulk: try a larger box, or "
+        draft_add(draft, "MPI is polled only between slabs of the bulk: try a larger box, or "
                          "another MPI transport layer.");
     else if (transport_has(setup->transport, TRANSPORT_NEEDS_CUDA_AWARE))
-        prose_add(prose, "%s Try %stransport=ipc%s.",
+        draft_add(draft, "%s Try %stransport=ipc%s.",
                   within_gpu
                       ? "Within a GPU, CUDA-aware MPI copies with a kernel of default priority, "
                         "which queues behind the bulk."
@@ -98,30 +93,29 @@ static void add_late_message_advice(Prose *prose, const Evidence *evidence,
                       : "",
                   staging_lost ? "" : " or transport=staged");
     else
-        prose_add(prose, "Try another transport%s.",
+        draft_add(draft, "Try another transport%s.",
                   setup->for_library ? "" : ": --tune times them all");
 }
 
 // A rank also waits when its neighbour is late, so this is reported only if most ranks show it.
-void find_late_messages(Draft *draft) {
-    const Evidence *evidence = draft->evidence;
-    const double compute = all_but_exchange(evidence->compute, evidence->reducing).value,
-                 exchange = evidence->exchange.value;
-    const double hidden = (compute + exchange - evidence->step.value) /
-                          hideable_seconds(compute, exchange, evidence->cover);
-    if (evidence->setup->schedule == SCHEDULE_SERIAL || !(hidden < WELL_HIDDEN) ||
+void find_messages_late(Draft *draft) {
+    const double compute = all_but_exchange(draft->parts->compute, draft->parts->reducing).value,
+                 exchange = draft->parts->exchange.value;
+    const double hidden = (compute + exchange - draft->parts->step.value) /
+                          hideable_seconds(compute, exchange, draft->parts->cover);
+    if (draft->setup->schedule == SCHEDULE_SERIAL || !(hidden < WELL_HIDDEN) ||
         ranks_take_turns(draft) || already_found(draft, "boundary_queued") ||
         already_found(draft, "slow_ranks") || already_found(draft, "slow_links") ||
         already_found(draft, "load_imbalance") || already_found(draft, "gpu_shared"))
         return;
     const double queued = least_made_way(draft);
-    for (int i = 0; i < draft->ranks; i++) {
-        const RankEvidence *rank = &evidence->ranks[i];
+    for (int i = 0; i < draft->rank_count; i++) {
+        const RankEvidence *rank = &draft->ranks[i];
         draft->named[i] = rank->alone.arrived < HELD_UP * rank->alone.bulk_end &&
                           held_by_bulk(rank, rank->together.arrived, rank->alone.arrived, queued);
     }
     const RankEvidence *rank = draft_first_named(draft);
-    if (!rank || 2 * draft_count_named(draft) <= draft->ranks)
+    if (!rank || 2 * draft_count_named(draft) <= draft->rank_count)
         return;
     draft_add(draft,
               "Messages arrive only when the bulk kernel ends: packed after %s, they came after "
@@ -130,8 +124,7 @@ void find_late_messages(Draft *draft) {
               prose_seconds(rank->together.bulk_end).text,
               rank->info.gpu_ranks > 1 ? " (they also wait for other ranks' on that GPU)" : "",
               prose_seconds(rank->alone.arrived).text);
-    add_late_message_advice(&draft->prose, evidence, rank);
-    draft_submit(draft, "messages_late");
+    add_late_message_advice(draft, rank);
 }
 
 // How many sends or puts the rank makes, each at a cost of its own. One kernel stores all the
@@ -144,15 +137,15 @@ static int separate_sends(const RunSetup *setup, const RankEvidence *rank) {
 
 // exchange=axes saves all sends but six, and pays for up to two more rounds. A round costs what the
 // smallest message takes. The sends share what is left of the exchange after that and the bytes.
-static bool axes_would_pay(const Evidence *evidence, const RankEvidence *rank) {
-    const int sends = separate_sends(evidence->setup, rank);
+static bool axes_would_pay(const Draft *draft, const RankEvidence *rank) {
+    const int sends = separate_sends(draft->setup, rank);
     const Link *links = rank->links, *end = links + rank->link_count;
     double round = NAN;
     for (const Link *link = links; link < end; link++)
         round = fmin(round, link->seconds);
     for (const Link *link = links; link < end; link++)
         round = fmax(round, link->latency_seconds); // it waits for the furthest neighbour
-    double left = evidence->exchange.value * evidence->setup->fuse - round;
+    double left = draft->parts->exchange.value * draft->setup->fuse - round;
     for (const Link *link = links; link < end; link++)
         left -= fmax(0, link->seconds - round);
     return sends > 2 * AXES && (sends - 2 * AXES) * fmin(left / sends, round) > (AXES - 1) * round;
@@ -160,33 +153,32 @@ static bool axes_would_pay(const Evidence *evidence, const RankEvidence *rank) {
 
 // The remedies for both launches and messages that are too many for their size.
 static void suggest_fewer_operations(Draft *draft) {
-    const Evidence *evidence = draft->evidence;
-    if (*evidence->setup->resident)
+    if (*draft->setup->resident)
         draft_add(draft, " These boxes fit on the chip, where one kernel takes many steps: try %s.",
-                  evidence->setup->resident);
+                  draft->setup->resident);
     int sends = 0;
-    for (const RankEvidence *rank = evidence->ranks; rank < evidence->ranks + draft->ranks; rank++)
-        if (axes_would_pay(evidence, rank))
-            sends = (int)larger(sends, separate_sends(evidence->setup, rank));
+    for (const RankEvidence *rank = draft->ranks; rank < draft->ranks + draft->rank_count; rank++)
+        if (axes_would_pay(draft, rank))
+            sends = (int)larger(sends, separate_sends(draft->setup, rank));
     if (sends)
         draft_add(draft, " A rank makes up to %d sends: exchange=axes needs at most %d.", sends,
                   2 * AXES);
 }
 
 // An emulated link needs the host, and ipc sends through MPI only what it cannot reach.
-static bool ipc_could_help(const Evidence *evidence) {
-    return evidence->setup->backend == BACKEND_CUDA && evidence->summary->mpi_messages &&
-           !evidence->summary->emulated &&
-           !transport_has(evidence->setup->transport, TRANSPORT_IS_DIRECT);
+static bool ipc_could_help(const Draft *draft) {
+    return draft->setup->backend == BACKEND_CUDA && draft->summary->mpi_messages &&
+           !draft->summary->emulated &&
+           !transport_has(draft->setup->transport, TRANSPORT_IS_DIRECT);
 }
 
-static const char *launch_advice(const Evidence *evidence) {
-    const RunSetup *setup = evidence->setup;
-    if (ipc_could_help(evidence))
-        return evidence->summary->hosts > 1
+static const char *launch_advice(const Draft *draft) {
+    const RunSetup *setup = draft->setup;
+    if (ipc_could_help(draft))
+        return draft->summary->hosts > 1
                    ? ", or take the host out of the step with transport=nccl or nvshmem"
                    : ", or take the host out of the step with transport=ipc";
-    if (setup->backend == BACKEND_CPU || setup->for_library || evidence->summary->mpi_messages ||
+    if (setup->backend == BACKEND_CPU || setup->for_library || draft->summary->mpi_messages ||
         setup->fewer_reductions)
         return "";
     if (!setup->graphs)
@@ -195,32 +187,29 @@ static const char *launch_advice(const Evidence *evidence) {
 }
 
 void find_launch_bound(Draft *draft) {
-    const Evidence *evidence = draft->evidence;
-    const double launch = evidence->summary->launch_seconds;
-    const double compute = evidence->compute.value * evidence->setup->fuse;
-    const double step = evidence->step.value * evidence->setup->fuse;
+    const double launch = draft->summary->launch_seconds;
+    const double compute = draft->parts->compute.value * draft->setup->fuse;
+    const double step = draft->parts->step.value * draft->setup->fuse;
     double operations = NAN;
-    for (int rank = 0; rank < draft->ranks; rank++)
-        operations = fmax(operations, evidence->ranks[rank].together.operations);
-    if (evidence->setup->schedule == SCHEDULE_RESIDENT ||
+    for (int rank = 0; rank < draft->rank_count; rank++)
+        operations = fmax(operations, draft->ranks[rank].together.operations);
+    if (draft->setup->schedule == SCHEDULE_RESIDENT ||
         !(compute < LAUNCHES_IN_SHORT_BULK * launch ||
           operations * launch > LAUNCH_SHARE_OF_STEP * step))
         return;
     draft_add(draft,
               "Starting work rivals doing it: a kernel with nothing to do costs %s, %s has %.0f "
               "%s, and all its computing takes %s. Give each rank a larger box%s.",
-              prose_seconds(launch).text, evidence->setup->fuse > 1 ? "a fused step" : "a step",
+              prose_seconds(launch).text, draft->setup->fuse > 1 ? "a fused step" : "a step",
               operations, operations == 1 ? "kernel" : "kernels and copies",
-              prose_seconds(compute).text, launch_advice(evidence));
+              prose_seconds(compute).text, launch_advice(draft));
     suggest_fewer_operations(draft);
-    draft_submit(draft, "launch_bound");
 }
 
-void find_long_exchange(Draft *draft) {
-    const Evidence *evidence = draft->evidence;
-    const RunSetup *setup = evidence->setup;
-    const Estimate compute = evidence->compute, exchange = evidence->exchange;
-    if (!evidence->summary->message_bytes || setup->schedule == SCHEDULE_RESIDENT ||
+void find_exchange_bound(Draft *draft) {
+    const RunSetup *setup = draft->setup;
+    const Estimate compute = draft->parts->compute, exchange = draft->parts->exchange;
+    if (!draft->summary->message_bytes || setup->schedule == SCHEDULE_RESIDENT ||
         !(exchange.value - exchange.noise > LONG_EXCHANGE * (compute.value + compute.noise)))
         return;
     draft_add(draft,
@@ -229,59 +218,65 @@ void find_long_exchange(Draft *draft) {
               prose_seconds(exchange.value).text, prose_seconds(compute.value).text);
     if (setup->fuse < setup->most_fuse && !setup->for_library)
         draft_add(draft, ", or pay the latency less often with fuse=%d", setup->most_fuse);
-    if (ipc_could_help(evidence))
+    if (ipc_could_help(draft))
         draft_add(draft, ", or keep messages on the GPUs with transport=ipc");
     draft_add(draft, ".");
     suggest_fewer_operations(draft);
-    draft_submit(draft, "exchange_bound");
 }
 
 // By what they add, since the stencil or the exchange may hide a pipelined reduction.
-void find_long_reductions(Draft *draft) {
-    const Evidence *evidence = draft->evidence;
-    const Estimate compute = evidence->compute, reducing = evidence->reducing;
+void find_reduction_bound(Draft *draft) {
+    const Estimate compute = draft->parts->compute, reducing = draft->parts->reducing;
     const double added = reducing.value - compute.value;
     // Waiting for a slow rank or for a core also adds time, so the reductions must be slow alone
     // too. If the exchange alone takes as long as the step, they are not what bounds it.
-    const double least = REDUCTION_SHARE_OF_STEP * evidence->step.value;
+    const double least = REDUCTION_SHARE_OF_STEP * draft->parts->step.value;
     if (!(added - reducing.noise - compute.noise > least &&
-          evidence->summary->reduction_seconds > least &&
-          evidence->step.value - evidence->exchange.value > least))
+          draft->summary->reduction_seconds > least &&
+          draft->parts->step.value - draft->parts->exchange.value > least))
         return;
     draft_add(draft,
               "Global reductions bound the step: they add %s to the computing (%s), in a step of "
               "%s. %s",
               prose_seconds(added).text, prose_seconds(compute.value).text,
-              prose_seconds(evidence->step.value).text, evidence->setup->fewer_reductions);
-    draft_submit(draft, "reduction_bound");
+              prose_seconds(draft->parts->step.value).text, draft->setup->fewer_reductions);
+}
+
+void find_device_mpi_slow(Draft *draft) {
+    const Summary *summary = draft->summary;
+    const double ratio = summary->trial_mpi_seconds / summary->trial_staged_seconds;
+    if (draft->setup->backend != BACKEND_CUDA ||
+        transport_has(draft->setup->transport, TRANSPORT_NEEDS_CUDA_AWARE) ||
+        !(ratio > SLOWER_THAN_STAGING))
+        return;
+    draft_add(draft,
+              "Handing MPI device buffers took %s a step, %.1f times as long as staging them "
+              "through the host (%s), so staging was used. Check that MPI has a GPU path (Open "
+              "MPI: --mca pml ucx), or try transport=ipc.",
+              prose_seconds(summary->trial_mpi_seconds).text, ratio,
+              prose_seconds(summary->trial_staged_seconds).text);
 }
 
 void find_serial_schedule(Draft *draft) {
-    const Evidence *evidence = draft->evidence;
-    const double gain =
-        hideable_seconds(evidence->compute.value, evidence->exchange.value, evidence->cover);
-    if (evidence->setup->schedule != SCHEDULE_SERIAL || !evidence->summary->message_bytes ||
-        !(gain > WORTHWHILE_GAIN * evidence->step.value))
+    const double gain = hideable_seconds(draft->parts->compute.value, draft->parts->exchange.value,
+                                         draft->parts->cover);
+    if (draft->setup->schedule != SCHEDULE_SERIAL || !draft->summary->message_bytes ||
+        !(gain > WORTHWHILE_GAIN * draft->parts->step.value))
         return;
     draft_add(draft,
               "The exchange and the bulk kernel run one after the other. schedule=overlap could "
               "save up to %s a step.",
               prose_seconds(gain).text);
-    draft_submit(draft, "serial_schedule");
 }
 
 void find_nothing_to_overlap(Draft *draft) {
-    const Evidence *evidence = draft->evidence;
-    if (!evidence->summary->message_bytes)
+    if (!draft->summary->message_bytes)
         draft_add(draft, "No message is sent. To see an exchange, start more ranks, or "
                          "use loopback=on with a periodic boundary.");
-    else if (evidence->exchange.value < NEGLIGIBLE_EXCHANGE * evidence->compute.value)
+    else if (draft->parts->exchange.value < NEGLIGIBLE_EXCHANGE * draft->parts->compute.value)
         draft_add(draft,
                   "The exchange (%s a step) is under 1%% of the computing (%s), so overlap has "
                   "little to gain. To study it, use smaller boxes or link_latency_us.",
-                  prose_seconds(evidence->exchange.value).text,
-                  prose_seconds(evidence->compute.value).text);
-    else
-        return;
-    draft_submit(draft, "nothing_to_overlap");
+                  prose_seconds(draft->parts->exchange.value).text,
+                  prose_seconds(draft->parts->compute.value).text);
 }

@@ -17,7 +17,7 @@ static const double MS = 1e-3;
 static RunSetup setup;
 static Summary *summary;
 static RankEvidence ranks[RANKS];
-static Evidence evidence;
+static PartTimes *parts;
 static Results *results;
 
 #define FOR_EACH_RANK(rank) for (RankEvidence * (rank) = ranks; (rank) < ranks + RANKS; (rank)++)
@@ -53,8 +53,8 @@ static int set_up(void **state) {
         snprintf(ranks[i].info.host, HOST_BYTES, "node%d", ranks[i].host);
         snprintf(ranks[i].info.gpu.uuid, sizeof ranks[i].info.gpu.uuid, "GPU-%d", i);
     }
-    evidence = (Evidence){&setup,      summary,       ranks,      {6 * MS, 0},
-                          {2 * MS, 0}, {6.1 * MS, 0}, {NAN, NAN}, NAN};
+    parts = &results->parts;
+    *parts = (PartTimes){{6 * MS, 0}, {2 * MS, 0}, {6.1 * MS, 0}, {NAN, NAN}, NAN};
     return 0;
 }
 
@@ -67,7 +67,7 @@ static int tear_down(void **state) {
 // The findings as "code rank rank; code".
 static const char *drawn(void) {
     static char text[512];
-    findings_draw(&evidence, results);
+    findings_draw(&setup, ranks, results);
     FILE *out = fmemopen(text, sizeof text, "w");
     assert_non_null(out);
     text[0] = '\0';
@@ -116,7 +116,7 @@ static void slow_down_link(int source, int destination, double seconds) {
 static void hold_messages_until_the_bulk_ends(int first, int count) {
     for (int rank = first; rank < first + count; rank++)
         ranks[rank].together.arrived = 6.2 * MS;
-    evidence.step.value = 7.9 * MS;
+    parts->step.value = 7.9 * MS;
 }
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
@@ -128,7 +128,7 @@ TEST(a_healthy_run_has_no_finding) {
 TEST(what_was_not_measured_supports_no_finding) {
     const Results *blank = results;
     summary->launch_seconds = summary->trial_mpi_seconds = summary->trial_staged_seconds = NAN;
-    evidence.compute = evidence.exchange = evidence.step = blank->parts.step;
+    parts->compute = parts->exchange = parts->step = (Estimate){NAN, NAN};
     FOR_EACH_RANK(rank) {
         rank->compute_seconds = rank->best_compute_seconds = NAN;
         rank->together = rank->alone = blank->own.alone;
@@ -160,7 +160,7 @@ static void wait_for_free_ghosts(int rank, double seconds) {
 }
 
 TEST(a_pack_that_waits_for_a_late_neighbour_is_not_queued) {
-    evidence.step.value = 7.9 * MS;
+    parts->step.value = 7.9 * MS;
     for (int rank = 0; rank < RANKS; rank++)
         wait_for_free_ghosts(rank, rank == 5 ? 0.01 * MS : 6 * MS);
     ranks[0].together = ranks[5].together;
@@ -218,38 +218,38 @@ TEST(messages_that_take_as_long_alone_are_not_late) {
 }
 
 TEST(a_long_exchange_must_exceed_the_noise) {
-    evidence.exchange = (Estimate){9 * MS, 0.5 * MS};
+    parts->exchange = (Estimate){9 * MS, 0.5 * MS};
     assert_string_equal(drawn(), "exchange_bound");
     assert_last_says("(9.00 ms a step) is longer than the computing (6.00 ms)");
-    evidence.exchange.noise = 3 * MS;
+    parts->exchange.noise = 3 * MS;
     assert_string_equal(drawn(), "");
 }
 
 TEST(reductions_bound_a_step_only_by_what_they_add_beyond_the_noise) {
     setup.fewer_reductions = "Reduce less.";
-    evidence.reducing = (Estimate){10 * MS, 0};
-    evidence.step.value = 10.1 * MS;
+    parts->reducing = (Estimate){10 * MS, 0};
+    parts->step.value = 10.1 * MS;
     summary->reduction_seconds = 4 * MS;
     assert_string_equal(drawn(), "reduction_bound");
     assert_last_says("Reduce less.");
-    evidence.reducing.noise = 2 * MS;
+    parts->reducing.noise = 2 * MS;
     assert_string_equal(drawn(), "");
     // Ranks wait for one another, though the reductions alone are quick.
-    evidence.reducing.noise = 0;
+    parts->reducing.noise = 0;
     summary->reduction_seconds = 0.1 * MS;
     assert_string_equal(drawn(), "");
     // They are long, but hidden behind the exchange, or behind the stencil.
     summary->reduction_seconds = 4 * MS;
-    const Estimate exchange = evidence.exchange;
-    evidence.exchange.value = 10 * MS;
+    const Estimate exchange = parts->exchange;
+    parts->exchange.value = 10 * MS;
     assert_string_equal(drawn(), "exchange_bound");
-    evidence.exchange = exchange;
-    evidence.reducing.value = evidence.step.value = 6.1 * MS;
+    parts->exchange = exchange;
+    parts->reducing.value = parts->step.value = 6.1 * MS;
     assert_string_equal(drawn(), "");
 }
 
 TEST(fuse_is_named_only_as_far_as_the_boxes_allow) {
-    evidence.exchange.value = 9 * MS;
+    parts->exchange.value = 9 * MS;
     setup.most_fuse = 3;
     assert_string_equal(drawn(), "exchange_bound");
     assert_last_says("fuse=3");
@@ -257,7 +257,7 @@ TEST(fuse_is_named_only_as_far_as_the_boxes_allow) {
     assert_string_equal(drawn(), "exchange_bound");
     assert_last_omits("fuse");
 
-    evidence.compute.value = evidence.exchange.value = 18e-6;
+    parts->compute.value = parts->exchange.value = 18e-6;
     summary->mpi_messages = 0;
     setup.graphs = true;
     assert_string_equal(drawn(), "launch_bound");
@@ -268,8 +268,8 @@ TEST(fuse_is_named_only_as_far_as_the_boxes_allow) {
 }
 
 TEST(a_bulk_of_a_few_launches_is_launch_bound) {
-    evidence.compute.value = evidence.exchange.value = 18e-6;
-    evidence.step.value = 138e-6;
+    parts->compute.value = parts->exchange.value = 18e-6;
+    parts->step.value = 138e-6;
     assert_string_equal(drawn(), "launch_bound");
     assert_last_says("transport=ipc");
     summary->hosts = 4;
@@ -292,7 +292,7 @@ static void send_everywhere(double latency, double face_seconds) {
 }
 
 TEST(axes_is_named_only_where_the_number_of_sends_is_the_limit) {
-    evidence.exchange.value = 9 * MS;
+    parts->exchange.value = 9 * MS;
     send_everywhere(0.4 * MS, 0.5 * MS);
     assert_string_equal(drawn(), "exchange_bound");
     assert_last_says("up to 26 sends: exchange=axes");
@@ -308,8 +308,8 @@ TEST(axes_is_named_only_where_the_number_of_sends_is_the_limit) {
 }
 
 TEST(each_direct_message_is_a_send_except_with_ipc) {
-    evidence.compute.value = 18e-6;
-    evidence.exchange = (Estimate){100e-6, 90e-6};
+    parts->compute.value = 18e-6;
+    parts->exchange = (Estimate){100e-6, 90e-6};
     send_everywhere(10e-6, 11e-6);
     ranks[5].mpi_sends = 0;
     for (setup.transport = TRANSPORT_IPC; setup.transport < TRANSPORT_KINDS; setup.transport++) {
@@ -321,9 +321,9 @@ TEST(each_direct_message_is_a_send_except_with_ipc) {
 
 TEST(resident_is_named_only_where_it_can_run) {
     const double exchanges[] = {18e-6, 9 * MS}; // the last finding is launch_bound; exchange_bound
-    evidence.compute.value = 18e-6;
+    parts->compute.value = 18e-6;
     for (int i = 0; i < 2; i++) {
-        evidence.exchange.value = exchanges[i];
+        parts->exchange.value = exchanges[i];
         setup.resident = "";
         drawn();
         assert_last_omits("resident");
@@ -334,7 +334,7 @@ TEST(resident_is_named_only_where_it_can_run) {
 }
 
 TEST(a_step_of_many_small_kernels_is_launch_bound) {
-    evidence.compute.value = evidence.exchange.value = evidence.step.value = 200e-6;
+    parts->compute.value = parts->exchange.value = parts->step.value = 200e-6;
     assert_string_equal(drawn(), "");
     ranks[1].together.operations = 55;
     assert_string_equal(drawn(), "launch_bound");
@@ -496,11 +496,11 @@ TEST(a_larger_message_is_no_slow_link) {
 }
 
 TEST(nothing_to_overlap_without_messages_or_with_tiny_ones) {
-    evidence.exchange.value = 0.01 * MS;
+    parts->exchange.value = 0.01 * MS;
     assert_string_equal(drawn(), "nothing_to_overlap");
     assert_last_says("under 1%");
     summary->message_bytes = 0;
-    evidence.exchange.value = 9 * MS;
+    parts->exchange.value = 9 * MS;
     assert_string_equal(drawn(), "nothing_to_overlap");
     assert_last_says("loopback=on");
 }
