@@ -6,7 +6,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 // Where ranks take turns, the scheduler alone spreads their times, so the bar is higher.
 static const double SLOW_RANK = 1.2, SLOW_RANK_SHARING_CORES = 3, SLOW_RANK_SECONDS = 5e-6;
@@ -19,55 +18,26 @@ typedef struct {
     int ranks;
 } Processor;
 
-typedef struct {
-    int count;
-    Processor *processor;
-    int *of_rank;
-} Processors;
-
-static int by_gpu(const void *left, const void *right) {
-    const RankEvidence *a = *(const RankEvidence *const *)left;
-    const RankEvidence *b = *(const RankEvidence *const *)right;
-    if (a->host != b->host)
-        return a->host - b->host;
-    return strcmp(a->info.gpu.uuid, b->info.gpu.uuid);
-}
-
-static Processors processors_create(const Draft *draft) {
-    const size_t ranks = (size_t)draft->rank_count;
-    const RankEvidence **order = (const RankEvidence **)allocate(ranks, sizeof(void *));
-    for (size_t i = 0; i < ranks; i++)
-        order[i] = &draft->ranks[i];
-    qsort((void *)order, ranks, sizeof(void *), by_gpu);
-
-    Processors processors = {0, allocate(ranks, sizeof(Processor)), allocate(ranks, sizeof(int))};
-    for (size_t i = 0; i < ranks; i++) {
-        const RankEvidence *rank = order[i];
-        if (!i || !rank->info.gpu.uuid[0] ||
-            by_gpu((const void *)&order[i - 1], (const void *)&order[i]) != 0)
-            processors.processor[processors.count++] = (Processor){0, NAN, NAN, 0};
-        Processor *processor = &processors.processor[processors.count - 1];
+// Indexed by RankInfo.processor, so some have no ranks, and no times. To be freed.
+static Processor *list_processors(const Draft *draft) {
+    Processor *processors = allocate((size_t)draft->rank_count, sizeof *processors);
+    for (int i = 0; i < draft->rank_count; i++)
+        processors[i] = (Processor){.seconds = NAN, .best_seconds = NAN};
+    for (const RankEvidence *rank = draft->ranks; rank < draft->ranks + draft->rank_count; rank++) {
+        Processor *processor = &processors[rank->info.processor];
         processor->cells += (double)rank->cells;
         processor->seconds = fmax(processor->seconds, rank->compute_seconds);
         processor->best_seconds = fmax(processor->best_seconds, rank->best_compute_seconds);
         processor->ranks++;
-        processors.of_rank[rank - draft->ranks] = processors.count - 1;
     }
-    free((void *)order);
     return processors;
 }
 
-static void processors_free(Processors *processors) {
-    free(processors->processor);
-    free(processors->of_rank);
-}
-
-static double usual_seconds(const Processors *processors, bool per_cell) {
-    double *values = allocate((size_t)processors->count, sizeof *values);
-    for (int i = 0; i < processors->count; i++)
-        values[i] =
-            processors->processor[i].seconds / (per_cell ? processors->processor[i].cells : 1);
-    const double median = statistics_median(values, processors->count);
+static double usual_seconds(const Processor *processors, int count, bool per_cell) {
+    double *values = allocate((size_t)count, sizeof *values);
+    for (int i = 0; i < count; i++)
+        values[i] = processors[i].seconds / (per_cell ? processors[i].cells : 1);
+    const double median = statistics_median(values, count);
     free(values);
     return median;
 }
@@ -76,14 +46,14 @@ static double usual_seconds(const Processors *processors, bool per_cell) {
 // and a tiny one the second.
 void find_slow_ranks(Draft *draft) {
     const RankEvidence *ranks = draft->ranks;
-    Processors processors = processors_create(draft);
-    const double usual = usual_seconds(&processors, false),
-                 per_cell = usual_seconds(&processors, true);
+    Processor *processors = list_processors(draft);
+    const double usual = usual_seconds(processors, draft->rank_count, false),
+                 per_cell = usual_seconds(processors, draft->rank_count, true);
     double worst_ratio = 0, worst_seconds = 0;
     Slowness *slowness = draft->results->slowness =
         allocate((size_t)draft->rank_count, sizeof(Slowness));
     for (int rank = 0; rank < draft->rank_count; rank++) {
-        const Processor *processor = &processors.processor[processors.of_rank[rank]];
+        const Processor *processor = &processors[ranks[rank].info.processor];
         const double expected = fmax(usual, per_cell * processor->cells);
         const double queued = fmax(ranks[rank].queued_share, ranks[rank].gpu_taken_share);
         const double bar = ranks[rank].info.shares_cores || queued > NOTICEABLE_QUEUEING
@@ -96,7 +66,7 @@ void find_slow_ranks(Draft *draft) {
             worst_seconds = processor->seconds;
         }
     }
-    processors_free(&processors);
+    free(processors);
     if (!draft_count_named(draft) || draft->results->unconfirmed)
         return;
     draft_add(draft,
@@ -109,24 +79,27 @@ void find_slow_ranks(Draft *draft) {
 }
 
 void find_load_imbalance(Draft *draft) {
-    Processors processors = processors_create(draft);
-    double mean_cells = 0, mean_seconds = 0, most_cells = 0;
+    Processor *processors = list_processors(draft);
+    double count = 0, all_cells = 0, all_seconds = 0, most_cells = 0;
     bool uneven_gpus = false;
-    for (int i = 0; i < processors.count; i++) {
-        mean_cells += processors.processor[i].cells / processors.count;
-        mean_seconds += processors.processor[i].best_seconds / processors.count;
-        most_cells = fmax(most_cells, processors.processor[i].cells);
-        uneven_gpus |= processors.processor[i].ranks != processors.processor[0].ranks;
+    for (const Processor *one = processors; one < processors + draft->rank_count; one++) {
+        if (!one->ranks)
+            continue;
+        count++;
+        all_cells += one->cells;
+        all_seconds += one->best_seconds;
+        most_cells = fmax(most_cells, one->cells);
+        uneven_gpus |= one->ranks != processors[0].ranks;
     }
     double their_seconds = 0;
     for (int rank = 0; rank < draft->rank_count; rank++) {
-        const Processor *processor = &processors.processor[processors.of_rank[rank]];
+        const Processor *processor = &processors[draft->ranks[rank].info.processor];
         draft->named[rank] = processor->cells == most_cells;
         their_seconds += draft->named[rank] ? processor->best_seconds : 0;
     }
-    processors_free(&processors);
-    const double cells = most_cells / mean_cells;
-    const double seconds = their_seconds / draft_count_named(draft) / mean_seconds;
+    free(processors);
+    const double cells = most_cells / (all_cells / count);
+    const double seconds = their_seconds / draft_count_named(draft) / (all_seconds / count);
     if (cells > UNEVEN_CELLS && seconds > UNEVEN_SECONDS)
         draft_add(draft,
                   "The largest share of the grid is %.0f%% above the mean, and takes %.0f%% longer "

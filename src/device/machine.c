@@ -17,6 +17,7 @@ Machine machine_create(MPI_Comm ranks) {
     MPI_CHECK(
         MPI_Comm_split_type(comm->mpi, MPI_COMM_TYPE_SHARED, comm->rank, MPI_INFO_NULL, &host));
     machine.host_comm = comm_wrap(host);
+    machine.own.processor = comm->rank;
     machine.own.local_rank = machine.host_comm.rank;
     machine.own.local_ranks = machine.host_comm.ranks;
     text_show(machine.own.host, HOST_BYTES, comm->host);
@@ -35,14 +36,15 @@ void machine_use_gpu(Machine *machine, int index) {
     const Comm *comm = &machine->comm;
     RankInfo *own = &machine->own;
     own->gpu = cuda_gpu_select(index);
-    Gpu *gpus = comm_gather(&machine->host_comm, &own->gpu, sizeof own->gpu);
+    RankInfo *on_host = comm_gather(&machine->host_comm, own, sizeof *own);
     for (int rank = own->local_ranks - 1; rank >= 0; rank--) {
-        if (strcmp(gpus[rank].uuid, own->gpu.uuid) == 0) {
+        if (strcmp(on_host[rank].gpu.uuid, own->gpu.uuid) == 0) {
             own->gpu_ranks++;
             machine->first_on_gpu = rank;
         }
     }
-    free(gpus);
+    own->processor = on_host[machine->first_on_gpu].processor;
+    free(on_host);
     machine->backend = BACKEND_CUDA;
     machine->gpus = (int)comm_sum_count(comm, machine->first_on_gpu == own->local_rank);
     machine->ranks_per_gpu = (int)comm_max_count(comm, own->gpu_ranks);

@@ -15,6 +15,7 @@ typedef struct {
     bool shares_cores;           // more threads than cores
     Gpu gpu;                     // zeros on the CPU backend
     int gpu_ranks;               // ranks with this GPU's UUID
+    int processor;               // the lowest of those ranks; on the CPU backend, this one
 } RankInfo;
 
 typedef struct {

@@ -40,7 +40,7 @@ static int set_up(void **state) {
     summary->trial_staged_seconds = 7 * MS;
     for (int i = 0; i < RANKS; i++) {
         ranks[i] = (RankEvidence){
-            .info = {.gpu_ranks = 1, .gpu.has_priorities = true},
+            .info = {.gpu_ranks = 1, .processor = i, .gpu.has_priorities = true},
             .host = i / RANKS_PER_HOST,
             .cells = 1 << 27,
             .compute_seconds = 6 * MS,
