@@ -5,10 +5,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define FOR_EACH_SPAN(span, timeline, in_step)                                                     \
+// The spans of one exchange and phase. PHASES stands for every phase.
+#define FOR_EACH_SPAN(span, timeline, in_step, of_phase)                                           \
     for (Span * (span) = (timeline)->spans; (span) < (timeline)->spans + (timeline)->count;        \
          (span)++)                                                                                 \
-        if ((span)->step == (in_step))
+        if ((span)->step == (in_step) && ((of_phase) == PHASES || (span)->phase == (of_phase)))
 
 void timeline_keep(Timeline *timeline, int first, int steps) {
     int kept = 0;
@@ -22,12 +23,10 @@ void timeline_keep(Timeline *timeline, int first, int steps) {
     timeline->steps = steps;
 }
 
-// PHASES stands for every phase.
 static Interval extent_of(const Timeline *timeline, int step, Phase phase) {
     Interval extent = {NAN, NAN};
-    FOR_EACH_SPAN(span, timeline, step) {
-        if (phase == PHASES || span->phase == phase)
-            extent = (Interval){fmin(extent.begin, span->begin), fmax(extent.end, span->end)};
+    FOR_EACH_SPAN(span, timeline, step, phase) {
+        extent = (Interval){fmin(extent.begin, span->begin), fmax(extent.end, span->end)};
     }
     return extent;
 }
@@ -39,9 +38,8 @@ Interval timeline_extent(const Timeline *timeline, int step) {
 double timeline_phase_seconds(const Timeline *timeline, int step, Phase phase) {
     Interval *open = allocate((size_t)timeline->count, sizeof *open);
     size_t count = 0;
-    FOR_EACH_SPAN(span, timeline, step) {
-        if (span->phase == phase)
-            open[count++] = (Interval){span->begin, span->end};
+    FOR_EACH_SPAN(span, timeline, step, phase) {
+        open[count++] = (Interval){span->begin, span->end};
     }
     const double seconds = intervals_cover(open, count);
     free(open);
@@ -50,15 +48,15 @@ double timeline_phase_seconds(const Timeline *timeline, int step, Phase phase) {
 
 static int span_count(const Timeline *timeline, int step, Phase phase) {
     int count = 0;
-    FOR_EACH_SPAN(span, timeline, step) {
-        count += phase == PHASES || span->phase == phase;
+    FOR_EACH_SPAN(span, timeline, step, phase) {
+        count++;
     }
     return count;
 }
 
 // Only a pack that lands has a wait queued before it.
 static double wait_before_pack(const Timeline *timeline, int step) {
-    FOR_EACH_SPAN(span, timeline, step) {
+    FOR_EACH_SPAN(span, timeline, step, PHASES) {
         if (span->phase == PHASE_MESSAGE_WAIT)
             return span->end - span->begin;
         if (span->phase == PHASE_BOUNDARY)
@@ -108,8 +106,8 @@ static double usual_seconds(const Timeline *timeline, Phase phase, int ordinal) 
     int found = 0;
     for (int step = 0; step < timeline->steps; step++) {
         int seen = 0;
-        FOR_EACH_SPAN(span, timeline, step) {
-            if (span->phase == phase && seen++ == ordinal)
+        FOR_EACH_SPAN(span, timeline, step, phase) {
+            if (seen++ == ordinal)
                 seconds[found++] = span->end - span->begin;
         }
     }
@@ -120,9 +118,7 @@ static void set_alone(Timeline *real, int step, Phase phase, const Timeline *swe
                       const Timeline *exchange) {
     const int swept = span_count(sweeps, 0, phase);
     int ordinal = 0;
-    FOR_EACH_SPAN(span, real, step) {
-        if (span->phase != phase)
-            continue;
+    FOR_EACH_SPAN(span, real, step, phase) {
         const double alone = ordinal < swept ? usual_seconds(sweeps, phase, ordinal)
                                              : usual_seconds(exchange, phase, ordinal - swept);
         span->alone = isnan(alone) ? NAN : fmin(alone, span->end - span->begin);

@@ -106,20 +106,12 @@ void trace_end(Trace *trace, Lane lane, Phase phase) {
         trace->device->record(trace->device, lane, trace->entries[trace->open[phase]].end);
 }
 
-static void add_host_span(Trace *trace, Phase phase, const char *lane, double begin, double end) {
+void trace_on_host(Trace *trace, Phase phase, double begin, double end) {
     if (!trace)
         return;
-    TimedSpan *entry = add_span(trace, phase, lane, true);
+    TimedSpan *entry = add_span(trace, phase, phase == PHASE_REDUCTION ? "reduction" : "mpi", true);
     entry->span.begin = begin;
     entry->span.end = end;
-}
-
-void trace_message_wait(Trace *trace, double begin, double end) {
-    add_host_span(trace, PHASE_MESSAGE_WAIT, "mpi", begin, end);
-}
-
-void trace_reduction(Trace *trace, double begin, double end) {
-    add_host_span(trace, PHASE_REDUCTION, "reduction", begin, end);
 }
 
 void trace_next_step(Trace *trace) {

@@ -34,9 +34,9 @@ typedef struct Trace Trace;
 void trace_begin(Trace *trace, Lane lane, Phase phase);
 void trace_end(Trace *trace, Lane lane, Phase phase);
 
-// The host's wait for messages, in clock_now() seconds: from its first send to its last arrival.
-void trace_message_wait(Trace *trace, double begin, double end);
-void trace_reduction(Trace *trace, double begin, double end); // from its start to its result
+// What the host timed, in clock_now() seconds: its wait for messages, from its first send to its
+// last arrival, or a reduction, from its start to its result.
+void trace_on_host(Trace *trace, Phase phase, double begin, double end);
 
 void trace_next_step(Trace *trace);
 

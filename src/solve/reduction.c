@@ -144,7 +144,7 @@ Reduced reduction_finish(Reduction *reduction, StepMode mode) {
     for (double since = NAN; reduction->pending && clock_now() < reduction->ended_at;)
         engine_idle(reduction->engine, &since);
     if (reduction->pending)
-        trace_reduction(mode.trace, reduction->started_at, reduction->ended_at);
+        trace_on_host(mode.trace, PHASE_REDUCTION, reduction->started_at, reduction->ended_at);
     reduction->pending = false;
     const Total *total = reduction->total;
     return (Reduced){{total_value(&total[0]), total_value(&total[1])}, total[0].largest};

@@ -171,7 +171,7 @@ ExchangeState messages_progress(Messages *messages, const Exchange *exchange,
     if (messages->unsent | messages->on_wire | messages->sending | transport->awaited)
         return sent || *arrived ? EXCHANGE_MOVING : EXCHANGE_WAITING;
     if (!isnan(messages->first_send))
-        trace_message_wait(exchange->trace, messages->first_send,
-                           fmax(messages->first_send, transport->received_at));
+        trace_on_host(exchange->trace, PHASE_MESSAGE_WAIT, messages->first_send,
+                      fmax(messages->first_send, transport->received_at));
     return EXCHANGE_DONE;
 }
