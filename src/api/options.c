@@ -1,7 +1,7 @@
 // From the caller's options to a split, a transport and a device, or the reason why not.
 #include "api/api_private.h"
 #include "grid/process_grid.h"
-#include "halo/transport/cuda_aware.h"
+#include "halo/transport/transport.h"
 #include "util/prose.h"
 
 #include <stdlib.h>

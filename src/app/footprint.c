@@ -1,7 +1,7 @@
 #include "app/footprint.h"
 
 #include "device/limits.h"
-#include "halo/transport/heap.h"
+#include "halo/transport/transport.h"
 
 #include <math.h>
 

@@ -3,7 +3,6 @@
 #include "app/footprint.h"
 #include "app/setup.h"
 #include "app/watchdog.h"
-#include "halo/transport/cuda_aware.h"
 #include "halo/transport/peers.h"
 #include "util/prose.h"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/machine.h"
+#include "halo/needs.h"
 #include "halo/plan.h"
 #include "halo/settings.h"
 #include "halo/trace.h"
@@ -96,6 +97,24 @@ void transport_free(Transport *transport); // accepts NULL
 #define TRANSPORT_OPEN(kind, name, flags)                                                          \
     bool transport_##name##_open(Transport *transport, Error *error);
 FOR_EACH_TRANSPORT(TRANSPORT_OPEN)
+
+#define CUDA_AWARE_ADVICE                                                                          \
+    "Use transport = staged, which works with any MPI, or build against a CUDA-aware one: "        \
+    "environment.yml installs one without root (see docs/cluster.md)"
+
+// mpi.c. Collective. On GPUs, `auto` becomes whether every rank's MPI says that it takes device
+// pointers.
+Choice cuda_aware_choose(const Machine *machine, Choice asked);
+
+// A transport's library may keep the mailboxes in a heap of its own on the GPU, which grows by
+// multiples of this. The library takes the first as it starts, and any allocation may need more.
+static const int64_t HEAP_STEP[TRANSPORT_KINDS] = {[TRANSPORT_NVSHMEM] = 512 << 20};
+
+// The most that one rank's heap takes to hold mailboxes of that size. 0 where there is no heap.
+static inline int64_t heap_bytes(TransportKind kind, int64_t mailbox_bytes) {
+    const int64_t step = HEAP_STEP[kind];
+    return step ? step + round_up(larger(mailbox_bytes, 1), step) : 0;
+}
 
 typedef struct {
     Memory memory;
