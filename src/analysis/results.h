@@ -2,7 +2,6 @@
 // A figure that was not measured is NAN. Member names are the names in the outputs.
 #pragma once
 
-#include "device/environment.h"
 #include "device/gpu_state.h"
 #include "device/machine.h"
 #include "halo/trace.h"

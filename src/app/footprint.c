@@ -1,6 +1,6 @@
 #include "app/footprint.h"
 
-#include "device/limits.h"
+#include "device/sysfs.h"
 #include "halo/transport/transport.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "device/environment.h"
+#include "device/machine.h"
 
 #include "util/integers.h"
 #include "util/text.h"
@@ -68,32 +68,24 @@ static const char *const NAMES[] = {
 enum { VARIABLES = COUNT_OF(NAMES) };
 
 // Ranks compare hashes, so that no value has to travel.
-typedef struct {
-    int64_t of[VARIABLES];
-} Hashes;
-
-static Hashes reduced(const Comm *comm, Hashes hashes, MPI_Op operation) {
-    MPI_WAIT(MPI_Iallreduce, MPI_IN_PLACE, hashes.of, VARIABLES, MPI_INT64_T, operation, comm->mpi);
-    return hashes;
-}
-
 Setting *environment_settings(const Machine *machine, int *count) {
     const Comm *comm = &machine->comm;
-    Hashes own;
+    int64_t own[VARIABLES], least[VARIABLES], most[VARIABLES];
     for (int i = 0; i < VARIABLES; i++) {
         const char *value = getenv(NAMES[i]);
-        own.of[i] = value ? (int64_t)hash_text(1, value) : 0;
+        own[i] = value ? (int64_t)hash_text(1, value) : 0;
     }
-    const Hashes least = reduced(comm, own, MPI_MIN), most = reduced(comm, own, MPI_MAX);
-    Hashes *on_host = comm_gather(&machine->host_comm, &own, sizeof own);
+    MPI_WAIT(MPI_Iallreduce, own, least, VARIABLES, MPI_INT64_T, MPI_MIN, comm->mpi);
+    MPI_WAIT(MPI_Iallreduce, own, most, VARIABLES, MPI_INT64_T, MPI_MAX, comm->mpi);
+    int64_t(*on_host)[VARIABLES] = comm_gather(&machine->host_comm, own, sizeof own);
 
     Setting *settings = NULL;
     *count = 0;
     for (int i = 0; i < VARIABLES; i++) {
         const char *value = getenv(NAMES[i]);
-        const bool agreed = least.of[i] == most.of[i];
+        const bool agreed = least[i] == most[i];
         int first = 0;
-        while (on_host[first].of[i] != own.of[i])
+        while (on_host[first][i] != own[i])
             first++;
         if (!value || (agreed ? comm->rank != 0 : first != machine->host_comm.rank))
             continue;
@@ -103,6 +95,6 @@ Setting *environment_settings(const Machine *machine, int *count) {
         text_show(setting->value, sizeof setting->value, value);
         setting->rank = agreed ? -1 : comm->rank;
     }
-    free(on_host);
+    free((void *)on_host);
     return settings;
 }

@@ -1,7 +1,6 @@
 // Only short-lived threads call NVML, so that a driver which stalls cannot hold up the run.
 #include "device/gpu_meter.h"
 
-#include "device/nvml.h"
 #include "util/clock.h"
 #include "util/text.h"
 #include "util/wait.h"

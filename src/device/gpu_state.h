@@ -2,7 +2,7 @@
 // A real number that was not measured is NAN.
 #pragma once
 
-#include "device/topology.h"
+#include "device/sysfs.h"
 
 // What stays the same during a run.
 typedef struct {
@@ -54,3 +54,14 @@ typedef struct {
 } EnergyCount;
 
 double energy_count_joules(const EnergyCount *count); // NAN unless it is good to 5%
+
+// nvml.c: one GPU through NVML. The library comes with the driver, and is opened at run time.
+// Whatever a GPU or its driver cannot tell is left unmeasured.
+typedef struct Nvml Nvml;
+
+Nvml *nvml_open(const char *uuid); // NULL if there is no NVML, or it does not know that GPU
+void nvml_close(Nvml *nvml);
+
+GpuRating nvml_rating(const Nvml *nvml);
+GpuReading nvml_read(const Nvml *nvml);
+double nvml_joules(const Nvml *nvml); // since the driver was loaded

@@ -1,5 +1,3 @@
-#include "device/limits.h"
-
 #include "device/sysfs.h"
 
 #include <limits.h>

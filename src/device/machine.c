@@ -1,6 +1,6 @@
 #include "device/machine.h"
 
-#include "device/limits.h"
+#include "device/sysfs.h"
 #include "util/text.h"
 
 #include <errno.h>

@@ -51,3 +51,13 @@ bool machine_reserve_sms(const Machine *machine, Device *device, int count, Erro
 
 // The share of its GPU's threads that MPS lets this rank use, as far as its environment tells.
 double mps_thread_percentage(const RankInfo *own);
+
+// A tuning variable that ranks have in their environments.
+typedef struct {
+    char name[64], value[256];
+    int rank; // -1: every rank has this value
+} Setting;
+
+// Collective. This rank's share of the job's settings, to be freed. Rank 0 has those that all ranks
+// agree on. Any other value goes to the first rank of each host that holds it.
+Setting *environment_settings(const Machine *machine, int *count);

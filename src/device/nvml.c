@@ -1,5 +1,5 @@
 // The few types and constants of nvml.h are declared here, so that building needs no CUDA toolkit.
-#include "device/nvml.h"
+#include "device/gpu_state.h"
 
 #include "util/error.h"
 

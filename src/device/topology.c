@@ -1,6 +1,5 @@
-#include "device/topology.h"
-
 #include "device/sysfs.h"
+
 #include "util/integers.h"
 #include "util/text.h"
 

@@ -1,7 +1,7 @@
 // With `made_up_root`, the topology comes from the folders proc and sys where the job runs.
 #include "faults.h"
 
-#include "device/topology.h"
+#include "device/sysfs.h"
 
 WRAPPED(topology_read);
 

@@ -1,7 +1,7 @@
 // Reads made-up /proc and /sys trees.
 #include "made_up_root.h"
 
-#include "device/limits.h"
+#include "device/sysfs.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 // Reads made-up hosts.
 #include "made_up_root.h"
 
-#include "device/topology.h"
+#include "device/sysfs.h"
 
 #include <unistd.h>
 
