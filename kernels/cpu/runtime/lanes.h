@@ -51,8 +51,3 @@ struct Move {
 // Device.move, with a kernel in place of the copy.
 void cpu_move_with(Device *device, Lane lane, const Piece *pieces, int count, void *const buffers[],
                    RunKernel *kernel, double scale);
-
-// As in device.h.
-void *cpu_allocate(Device *device, Memory memory, size_t bytes);
-void cpu_release(Device *device, Memory memory, void *pointer);
-void cpu_set_bytes(Device *device, void *memory, int value, size_t bytes);

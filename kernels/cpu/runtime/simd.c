@@ -1,11 +1,13 @@
 #include "cpu/runtime/simd.h"
 
+#include "util/text.h"
+
 #include <stdlib.h>
-#include <strings.h>
+
+static const char *const NAMES[] = {"portable", "avx2", "avx512", NULL};
 
 const char *simd_name(Simd simd) {
-    static const char *const names[SIMD_KINDS] = {"portable", "avx2", "avx512"};
-    return names[simd];
+    return NAMES[simd];
 }
 
 bool simd_available(Simd simd) {
@@ -20,10 +22,8 @@ bool simd_available(Simd simd) {
 
 // SIMD_KINDS if HALOAPP_SIMD names none.
 static Simd named(const char *name) {
-    Simd simd = 0;
-    while (simd < SIMD_KINDS && !(name && strcasecmp(name, simd_name(simd)) == 0))
-        simd++;
-    return simd;
+    const int index = name ? text_find(name, NAMES) : -1;
+    return index < 0 ? SIMD_KINDS : (Simd)index;
 }
 
 Simd simd_chosen(void) {
