@@ -1,15 +1,17 @@
 #include "app/watchdog.h"
 
-#include "app/alarm.h"
 #include "app/job.h"
 #include "util/clock.h"
 #include "util/prose.h"
 #include "util/wait.h"
 
+#include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // Both are shorter with a short `peer_timeout`.
 static const double TICK_SECONDS = 0.1, WORRY_SECONDS = 1;
@@ -247,18 +249,43 @@ void watchdog_guard(Engine *engine) {
     dog.engine = engine;
 }
 
+// An alarm stands in for the watchdog while the ranks are inside HDF5 or another library. They pass
+// no heartbeats there, so a signal has to speak for them, and cannot tell which rank is at fault.
+// It runs on while the job is suspended. In parts, only one part is lost to that.
+enum { ALARM_PARTS = 4, LONGEST_ALARM_SECONDS = 1000000000 };
+
+static Prose last_words;
+static volatile sig_atomic_t part_seconds, rings;
+
+static void ring(int number) {
+    (void)number;
+    if (++rings < ALARM_PARTS) {
+        alarm((unsigned)part_seconds);
+        return;
+    }
+    const ssize_t written = write(STDERR_FILENO, last_words.text, last_words.length);
+    (void)written; // there is nowhere left to report to
+    _exit(STATUS_FAILURE);
+}
+
 // The last rank keeps a later alarm, in case it is rank 0 that has stalled.
 static void set_alarm(double extra_seconds, const char *what, const char *other_cause) {
     const int rank = dog.comm.rank, last = dog.comm.ranks - 1;
+    if (last == 0 || (rank != 0 && rank != last))
+        return;
     const double seconds = dog.timeout + extra_seconds + (rank ? FILE_SECONDS : 0);
-    Prose line = {0};
-    prose_add(&line,
-              "%s has outlasted peer_timeout and its own allowance, %.0f s in all. A rank has "
-              "stalled or lost its network, or %s; ranks that are inside a library cannot tell "
-              "which. Raise peer_timeout if it can take so long",
+    rings = 0;
+    part_seconds = (int)ceil(fmin(seconds, LONGEST_ALARM_SECONDS) / ALARM_PARTS);
+    last_words = (Prose){0};
+    prose_add(&last_words,
+              "haloapp: %s has outlasted peer_timeout and its own allowance, %.0f s in all. A rank "
+              "has stalled or lost its network, or %s; ranks that are inside a library cannot tell "
+              "which. Raise peer_timeout if it can take so long\n",
               what, seconds, other_cause);
-    if (last > 0 && (rank == 0 || rank == last))
-        alarm_set(seconds, line.text);
+    const struct sigaction action = {.sa_handler = ring, .sa_flags = SA_RESTART};
+    if (sigaction(SIGALRM, &action, NULL))
+        fatal("sigaction failed: %s", strerror(errno));
+    alarm((unsigned)part_seconds);
 }
 
 void watchdog_enter_library(const char *what) {
@@ -276,7 +303,7 @@ void watchdog_pause(int64_t file_bytes) {
 
 void watchdog_resume(void) {
     dog.paused = false;
-    alarm_clear();
+    alarm(0);
 }
 
 double watchdog_cut_off_seconds(void) {
