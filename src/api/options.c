@@ -46,14 +46,33 @@ typedef struct {
     bool same_everywhere;
 } Number;
 
-enum { NUMBERS = 5 * AXES + 10 };
+static bool check_ranges(const HaloOptions *options, const Number *numbers, int count,
+                         Error *error) {
+    if (text_find(options->transport, TRANSPORT_NAMES) < 0) {
+        Prose names = {0};
+        for (TransportKind kind = 0; kind < TRANSPORT_KINDS; kind++)
+            prose_add(&names, "%s%s", kind ? ", " : "", TRANSPORT_NAMES[kind]);
+        return REFUSE("transport '%s' is not one of %s", text_shown(options->transport).text,
+                      names.text);
+    }
+    for (const Number *number = numbers; number < numbers + count; number++)
+        if (!(number->value >= number->least && number->value <= number->most))
+            return REFUSE("%s is %.10g; use %.10g to %.10g", number->name, number->value,
+                          number->least, number->most);
+    const int64_t *grid = options->grid;
+    if ((double)grid[AXIS_X] * (double)grid[AXIS_Y] * (double)grid[AXIS_Z] > MAX_VALUES)
+        return REFUSE("the grid has more than %.0e cells", MAX_VALUES);
+    return options->depth[AXIS_X] || options->depth[AXIS_Y] || options->depth[AXIS_Z] ||
+           REFUSE("depth is 0 on every axis, so there is no halo");
+}
 
-static void list_numbers(const HaloOptions *options, Number numbers[NUMBERS]) {
+// Collective. Each must be within its range, and most the same as on rank 0.
+static bool check_numbers(const Comm *comm, const HaloOptions *options, Error *error) {
 #define NUMBER(member, least, most, same)                                                          \
     { #member, (double)options->member, least, most, same }
 #define TRIPLE(member, ...)                                                                        \
     NUMBER(member[0], __VA_ARGS__), NUMBER(member[1], __VA_ARGS__), NUMBER(member[2], __VA_ARGS__)
-    const Number all[] = {
+    const Number numbers[] = {
         TRIPLE(grid, 1, MOST_CELLS, true),
         TRIPLE(depth, 0, MOST_LAYERS, true),
         TRIPLE(boundary, HALO_PERIODIC, HALO_OPEN, true),
@@ -70,39 +89,17 @@ static void list_numbers(const HaloOptions *options, Number numbers[NUMBERS]) {
         {"loopback", options->loopback != 0, 0, 1, true},
         {"transport", text_find(options->transport, TRANSPORT_NAMES), 0, TRANSPORT_KINDS, true},
     };
-    _Static_assert(COUNT_OF(all) == NUMBERS, "count them");
-    memcpy(numbers, all, sizeof all);
-}
-
-static bool check_ranges(const HaloOptions *options, const Number numbers[NUMBERS], Error *error) {
-    if (text_find(options->transport, TRANSPORT_NAMES) < 0) {
-        Prose names = {0};
-        for (TransportKind kind = 0; kind < TRANSPORT_KINDS; kind++)
-            prose_add(&names, "%s%s", kind ? ", " : "", TRANSPORT_NAMES[kind]);
-        return REFUSE("transport '%s' is not one of %s", text_shown(options->transport).text,
-                      names.text);
+    if (!comm_agree(comm, check_ranges(options, numbers, COUNT_OF(numbers), error), error))
+        return false;
+    bool ok = true;
+    for (const Number *number = numbers; number < numbers + COUNT_OF(numbers); number++) {
+        double first = number->value;
+        comm_broadcast(comm, 0, &first, sizeof first);
+        if (ok && number->same_everywhere && number->value != first)
+            ok = REFUSE("%s differs between ranks 0 and %d; give every rank the same", number->name,
+                        comm->rank);
     }
-    for (const Number *number = numbers; number < numbers + NUMBERS; number++)
-        if (!(number->value >= number->least && number->value <= number->most))
-            return REFUSE("%s is %.10g; use %.10g to %.10g", number->name, number->value,
-                          number->least, number->most);
-    const int64_t *grid = options->grid;
-    if ((double)grid[AXIS_X] * (double)grid[AXIS_Y] * (double)grid[AXIS_Z] > MAX_VALUES)
-        return REFUSE("the grid has more than %.0e cells", MAX_VALUES);
-    return options->depth[AXIS_X] || options->depth[AXIS_Y] || options->depth[AXIS_Z] ||
-           REFUSE("depth is 0 on every axis, so there is no halo");
-}
-
-static bool check_same(const Comm *comm, const Number numbers[NUMBERS], Error *error) {
-    double first[NUMBERS];
-    for (int i = 0; i < NUMBERS; i++)
-        first[i] = numbers[i].value;
-    comm_broadcast(comm, 0, first, sizeof first);
-    for (int i = 0; i < NUMBERS; i++)
-        if (numbers[i].same_everywhere && numbers[i].value != first[i])
-            return REFUSE("%s differs between ranks 0 and %d; give every rank the same",
-                          numbers[i].name, comm->rank);
-    return true;
+    return comm_agree(comm, ok, error);
 }
 
 static bool check_boxes(const Decomposition *split, const HaloOptions *options, Error *error) {
@@ -218,13 +215,8 @@ bool options_apply(Halo *halo, const HaloOptions *given, Error *error) {
     Machine *machine = &halo->machine;
     const Comm *comm = &machine->comm;
     HaloOptions options = {0};
-    Number numbers[NUMBERS];
-    if (!comm_agree(comm, copy_options(given, &options, error), error))
-        return false;
-    list_numbers(&options, numbers);
-    if (!comm_agree(comm, check_ranges(&options, numbers, error), error) ||
-        !comm_agree(comm, check_same(comm, numbers, error), error) ||
-        !split_grid(halo, &options, error) ||
+    if (!comm_agree(comm, copy_options(given, &options, error), error) ||
+        !check_numbers(comm, &options, error) || !split_grid(halo, &options, error) ||
         (options.memory == HALO_DEVICE && !use_gpu(machine, error)) ||
         !choose_transport(halo, &options, error))
         return false;

@@ -63,18 +63,17 @@ static int position_in_tiles(const Decomposition *split, const int64_t tile[AXES
     return (int)position;
 }
 
-static void find_positions(Decomposition *split) {
-    for (int position = 0; position < split->ranks; position++)
-        split->position_of[split->rank_at[position]] = position;
+static void place(Decomposition *split, int rank, int position) {
+    split->rank_at[position] = rank;
+    split->position_of[rank] = position;
 }
 
 void place_in_blocks(Decomposition *split, const int *host_of_rank) {
     int *order = allocate((size_t)split->ranks, sizeof *order);
     const ProcessGrid tile = best_tile(split, order_by_host(split->ranks, host_of_rank, order));
     for (int index = 0; index < split->ranks; index++)
-        split->rank_at[position_in_tiles(split, tile.parts, index)] = order[index];
+        place(split, order[index], position_in_tiles(split, tile.parts, index));
     free(order);
-    find_positions(split);
 }
 
 // POSIX fixes erand48's sequence, so every rank on every system draws the same shuffle.
@@ -84,8 +83,7 @@ void place_at_random(Decomposition *split, int64_t seed) {
                                (unsigned short)(spread >> 48)};
     for (int last = split->ranks - 1; last > 0; last--) {
         const int other = (int)(erand48(state) * (last + 1)), rank = split->rank_at[other];
-        split->rank_at[other] = split->rank_at[last];
-        split->rank_at[last] = rank;
+        place(split, split->rank_at[last], other);
+        place(split, rank, last);
     }
-    find_positions(split);
 }
