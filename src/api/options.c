@@ -91,14 +91,15 @@ static bool check_numbers(const Comm *comm, const HaloOptions *options, Error *e
     };
     if (!comm_agree(comm, check_ranges(options, numbers, COUNT_OF(numbers), error), error))
         return false;
+    double first[COUNT_OF(numbers)];
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        first[i] = numbers[i].value;
+    comm_broadcast(comm, 0, first, sizeof first);
     bool ok = true;
-    for (const Number *number = numbers; number < numbers + COUNT_OF(numbers); number++) {
-        double first = number->value;
-        comm_broadcast(comm, 0, &first, sizeof first);
-        if (ok && number->same_everywhere && number->value != first)
-            ok = REFUSE("%s differs between ranks 0 and %d; give every rank the same", number->name,
-                        comm->rank);
-    }
+    for (size_t i = 0; ok && i < COUNT_OF(numbers); i++)
+        if (numbers[i].same_everywhere && numbers[i].value != first[i])
+            ok = REFUSE("%s differs between ranks 0 and %d; give every rank the same",
+                        numbers[i].name, comm->rank);
     return comm_agree(comm, ok, error);
 }
 
