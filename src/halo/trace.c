@@ -12,8 +12,7 @@ enum { SPANS_PER_EXCHANGE = 4 * DIRECTIONS + 4 };
 enum { CLOCK_READINGS = 8 };
 
 typedef struct {
-    Span span;
-    bool on_host; // its times are in the span already
+    Span span; // with NAN for times that are still in the events
     Event *begin, *end;
 } TimedSpan;
 
@@ -82,12 +81,12 @@ void trace_start(Trace *trace) {
     trace->count = trace->step = 0;
 }
 
-static TimedSpan *add_span(Trace *trace, Phase phase, const char *lane, bool on_host) {
+static TimedSpan *add_span(Trace *trace, Phase phase, const char *lane, double begin, double end) {
     if (trace->count == trace->capacity)
         reserve(trace, trace->capacity + SPANS_PER_EXCHANGE);
     TimedSpan *entry = &trace->entries[trace->count++];
-    entry->on_host = on_host;
-    entry->span = (Span){.step = trace->step, .phase = phase, .alone = NAN};
+    entry->span =
+        (Span){.step = trace->step, .phase = phase, .begin = begin, .end = end, .alone = NAN};
     snprintf(entry->span.lane, sizeof entry->span.lane, "%s", lane);
     return entry;
 }
@@ -97,7 +96,7 @@ void trace_begin(Trace *trace, Lane lane, Phase phase) {
     if (!trace)
         return;
     trace->open[phase] = trace->count;
-    const TimedSpan *entry = add_span(trace, phase, lane_names[lane], false);
+    const TimedSpan *entry = add_span(trace, phase, lane_names[lane], NAN, NAN);
     trace->device->record(trace->device, lane, entry->begin);
 }
 
@@ -107,11 +106,8 @@ void trace_end(Trace *trace, Lane lane, Phase phase) {
 }
 
 void trace_on_host(Trace *trace, Phase phase, double begin, double end) {
-    if (!trace)
-        return;
-    TimedSpan *entry = add_span(trace, phase, phase == PHASE_REDUCTION ? "reduction" : "mpi", true);
-    entry->span.begin = begin;
-    entry->span.end = end;
+    if (trace)
+        add_span(trace, phase, phase == PHASE_REDUCTION ? "reduction" : "mpi", begin, end);
 }
 
 void trace_next_step(Trace *trace) {
@@ -130,7 +126,7 @@ Span *trace_collect(Trace *trace, int *count) {
     for (int i = 0; i < trace->count; i++) {
         const TimedSpan *entry = &trace->entries[i];
         spans[i] = entry->span;
-        if (!entry->on_host) {
+        if (isnan(spans[i].begin)) {
             spans[i].begin = host_time_of(trace, entry->begin);
             spans[i].end = host_time_of(trace, entry->end);
         }
