@@ -1,3 +1,4 @@
+// The tuning variables that the ranks have in their environments.
 #include "device/machine.h"
 
 #include "util/integers.h"

@@ -1,3 +1,4 @@
+// What Linux lets this process use.
 #include "device/sysfs.h"
 
 #include <limits.h>

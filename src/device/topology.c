@@ -1,3 +1,4 @@
+// What Linux says of a rank's processor, and of what lies near it and its GPU.
 #include "device/sysfs.h"
 
 #include "util/integers.h"

@@ -1,4 +1,4 @@
-// The device interface on the host's cores: memory, copies and calls here, the rest beside.
+// The device interface on the host's cores: memory, copies and calls. lanes.c has the queues.
 #include "cpu/runtime/lanes.h"
 
 #include "cpu/runtime/stream.h"
