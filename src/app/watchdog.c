@@ -35,7 +35,6 @@ typedef struct {
     int rank;
     Pulse *sending, *receiving;
     MPI_Request send, receive;
-    int64_t sent, received;
 } Partner;
 
 static struct {
@@ -75,12 +74,12 @@ static void post_receive(Partner *partner) {
                         dog.comm.mpi, &partner->receive));
 }
 
-static void listen_to(Partner *partner, double now) {
-    while (mpi_test(&partner->receive)) {
-        merge(partner->receiving, now);
-        partner->received++;
-        post_receive(partner);
-    }
+static void listen_to_partners(double now) {
+    for (Partner *partner = dog.partner; partner < dog.partner + dog.partner_count; partner++)
+        while (mpi_test(&partner->receive)) {
+            merge(partner->receiving, now);
+            post_receive(partner);
+        }
 }
 
 // The send is synchronous, so that messages do not pile up for a silent partner.
@@ -90,7 +89,6 @@ static void speak_to(Partner *partner) {
     memcpy(partner->sending, dog.known, (size_t)message_bytes());
     MPI_CHECK(MPI_Issend(partner->sending, message_bytes(), MPI_BYTE, partner->rank, 0,
                          dog.comm.mpi, &partner->send));
-    partner->sent++;
 }
 
 static bool is_silent(int rank, double now, double for_seconds) {
@@ -171,8 +169,7 @@ static void take_turn(Watcher *watcher, double now, double waited) {
 
     const bool worried = waited > dog.worry && !dog.paused;
     dog.known[dog.comm.ranks].beats = worried;
-    for (int i = 0; i < dog.partner_count; i++)
-        listen_to(&dog.partner[i], now);
+    listen_to_partners(now);
     for (int i = 0; (worried || now < dog.asked_at + dog.worry) && i < dog.partner_count; i++)
         speak_to(&dog.partner[i]);
 
@@ -214,34 +211,29 @@ void watchdog_start(const Comm *comm, const Config *config) {
     wait_add_watcher(&dog.watcher);
 }
 
-// MPI must not end with messages under way, so partners tell each other how many they have sent.
+// MPI must not end with messages under way. A send ends only once it is being received, so none is
+// left when every rank has seen its own end. Until then, all must go on listening.
 void watchdog_stop(void) {
     watchdog_resume();
     comm_barrier(&dog.comm);
     wait_remove_watcher(&dog.watcher);
-    Partner *const end = dog.partner + dog.partner_count;
-    MPI_Request told[MOST_PARTNERS];
-    for (Partner *partner = dog.partner; partner < end; partner++)
-        MPI_CHECK(MPI_Isend(&partner->sent, 1, MPI_INT64_T, partner->rank, 1, dog.comm.mpi,
-                            &told[partner - dog.partner]));
-    for (Partner *partner = dog.partner; partner < end; partner++) {
-        int64_t sent = 0;
-        MPI_WAIT(MPI_Irecv, &sent, 1, MPI_INT64_T, partner->rank, 1, dog.comm.mpi);
-        while (partner->received < sent)
-            listen_to(partner, 0);
+    watchdog_enter_library("MPI's shutdown");
+    for (int i = 0; i < dog.partner_count; i++)
+        while (!mpi_test(&dog.partner[i].send))
+            listen_to_partners(0);
+    MPI_Request all_sent = MPI_REQUEST_NULL;
+    MPI_CHECK(MPI_Ibarrier(dog.comm.mpi, &all_sent));
+    while (!mpi_test(&all_sent))
+        listen_to_partners(0);
+    for (Partner *partner = dog.partner; partner < dog.partner + dog.partner_count; partner++) {
         MPI_CHECK(MPI_Cancel(&partner->receive));
         mpi_wait(&partner->receive);
-    }
-    for (Partner *partner = dog.partner; partner < end; partner++) {
-        mpi_wait(&told[partner - dog.partner]);
-        mpi_wait(&partner->send);
         free(partner->sending);
         free(partner->receiving);
     }
     free((void *)dog.hosts);
     free(dog.known);
     free(dog.heard_at);
-    watchdog_enter_library("MPI's shutdown");
     comm_free(&dog.comm);
 }
 
