@@ -1,15 +1,17 @@
 #include "app/watchdog.h"
 
-#include "app/alarm.h"
 #include "app/job.h"
 #include "util/clock.h"
 #include "util/prose.h"
 #include "util/wait.h"
 
+#include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // Both are shorter with a short `peer_timeout`.
 static const double TICK_SECONDS = 0.1, WORRY_SECONDS = 1;
@@ -33,7 +35,6 @@ typedef struct {
     int rank;
     Pulse *sending, *receiving;
     MPI_Request send, receive;
-    int64_t sent, received;
 } Partner;
 
 static struct {
@@ -73,12 +74,12 @@ static void post_receive(Partner *partner) {
                         dog.comm.mpi, &partner->receive));
 }
 
-static void listen_to(Partner *partner, double now) {
-    while (mpi_test(&partner->receive)) {
-        merge(partner->receiving, now);
-        partner->received++;
-        post_receive(partner);
-    }
+static void listen_to_partners(double now) {
+    for (Partner *partner = dog.partner; partner < dog.partner + dog.partner_count; partner++)
+        while (mpi_test(&partner->receive)) {
+            merge(partner->receiving, now);
+            post_receive(partner);
+        }
 }
 
 // The send is synchronous, so that messages do not pile up for a silent partner.
@@ -88,7 +89,6 @@ static void speak_to(Partner *partner) {
     memcpy(partner->sending, dog.known, (size_t)message_bytes());
     MPI_CHECK(MPI_Issend(partner->sending, message_bytes(), MPI_BYTE, partner->rank, 0,
                          dog.comm.mpi, &partner->send));
-    partner->sent++;
 }
 
 static bool is_silent(int rank, double now, double for_seconds) {
@@ -169,8 +169,7 @@ static void take_turn(Watcher *watcher, double now, double waited) {
 
     const bool worried = waited > dog.worry && !dog.paused;
     dog.known[dog.comm.ranks].beats = worried;
-    for (int i = 0; i < dog.partner_count; i++)
-        listen_to(&dog.partner[i], now);
+    listen_to_partners(now);
     for (int i = 0; (worried || now < dog.asked_at + dog.worry) && i < dog.partner_count; i++)
         speak_to(&dog.partner[i]);
 
@@ -212,34 +211,29 @@ void watchdog_start(const Comm *comm, const Config *config) {
     wait_add_watcher(&dog.watcher);
 }
 
-// MPI must not end with messages under way, so partners tell each other how many they have sent.
+// MPI must not end with messages under way. A send ends only once it is being received, so none is
+// left when every rank has seen its own end. Until then, all must go on listening.
 void watchdog_stop(void) {
     watchdog_resume();
     comm_barrier(&dog.comm);
     wait_remove_watcher(&dog.watcher);
-    Partner *const end = dog.partner + dog.partner_count;
-    MPI_Request told[MOST_PARTNERS];
-    for (Partner *partner = dog.partner; partner < end; partner++)
-        MPI_CHECK(MPI_Isend(&partner->sent, 1, MPI_INT64_T, partner->rank, 1, dog.comm.mpi,
-                            &told[partner - dog.partner]));
-    for (Partner *partner = dog.partner; partner < end; partner++) {
-        int64_t sent = 0;
-        MPI_WAIT(MPI_Irecv, &sent, 1, MPI_INT64_T, partner->rank, 1, dog.comm.mpi);
-        while (partner->received < sent)
-            listen_to(partner, 0);
+    watchdog_enter_library("MPI's shutdown");
+    for (int i = 0; i < dog.partner_count; i++)
+        while (!mpi_test(&dog.partner[i].send))
+            listen_to_partners(0);
+    MPI_Request all_sent = MPI_REQUEST_NULL;
+    MPI_CHECK(MPI_Ibarrier(dog.comm.mpi, &all_sent));
+    while (!mpi_test(&all_sent))
+        listen_to_partners(0);
+    for (Partner *partner = dog.partner; partner < dog.partner + dog.partner_count; partner++) {
         MPI_CHECK(MPI_Cancel(&partner->receive));
         mpi_wait(&partner->receive);
-    }
-    for (Partner *partner = dog.partner; partner < end; partner++) {
-        mpi_wait(&told[partner - dog.partner]);
-        mpi_wait(&partner->send);
         free(partner->sending);
         free(partner->receiving);
     }
     free((void *)dog.hosts);
     free(dog.known);
     free(dog.heard_at);
-    watchdog_enter_library("MPI's shutdown");
     comm_free(&dog.comm);
 }
 
@@ -247,18 +241,43 @@ void watchdog_guard(Engine *engine) {
     dog.engine = engine;
 }
 
+// An alarm stands in for the watchdog while the ranks are inside HDF5 or another library. They pass
+// no heartbeats there, so a signal has to speak for them, and cannot tell which rank is at fault.
+// It runs on while the job is suspended. In parts, only one part is lost to that.
+enum { ALARM_PARTS = 4, LONGEST_ALARM_SECONDS = 1000000000 };
+
+static Prose last_words;
+static volatile sig_atomic_t part_seconds, rings;
+
+static void ring(int number) {
+    (void)number;
+    if (++rings < ALARM_PARTS) {
+        alarm((unsigned)part_seconds);
+        return;
+    }
+    const ssize_t written = write(STDERR_FILENO, last_words.text, last_words.length);
+    (void)written; // there is nowhere left to report to
+    _exit(STATUS_FAILURE);
+}
+
 // The last rank keeps a later alarm, in case it is rank 0 that has stalled.
 static void set_alarm(double extra_seconds, const char *what, const char *other_cause) {
     const int rank = dog.comm.rank, last = dog.comm.ranks - 1;
+    if (last == 0 || (rank != 0 && rank != last))
+        return;
     const double seconds = dog.timeout + extra_seconds + (rank ? FILE_SECONDS : 0);
-    Prose line = {0};
-    prose_add(&line,
-              "%s has outlasted peer_timeout and its own allowance, %.0f s in all. A rank has "
-              "stalled or lost its network, or %s; ranks that are inside a library cannot tell "
-              "which. Raise peer_timeout if it can take so long",
+    rings = 0;
+    part_seconds = (int)ceil(fmin(seconds, LONGEST_ALARM_SECONDS) / ALARM_PARTS);
+    last_words = (Prose){0};
+    prose_add(&last_words,
+              "haloapp: %s has outlasted peer_timeout and its own allowance, %.0f s in all. A rank "
+              "has stalled or lost its network, or %s; ranks that are inside a library cannot tell "
+              "which. Raise peer_timeout if it can take so long\n",
               what, seconds, other_cause);
-    if (last > 0 && (rank == 0 || rank == last))
-        alarm_set(seconds, line.text);
+    const struct sigaction action = {.sa_handler = ring, .sa_flags = SA_RESTART};
+    if (sigaction(SIGALRM, &action, NULL))
+        fatal("sigaction failed: %s", strerror(errno));
+    alarm((unsigned)part_seconds);
 }
 
 void watchdog_enter_library(const char *what) {
@@ -276,7 +295,7 @@ void watchdog_pause(int64_t file_bytes) {
 
 void watchdog_resume(void) {
     dog.paused = false;
-    alarm_clear();
+    alarm(0);
 }
 
 double watchdog_cut_off_seconds(void) {

@@ -1,5 +1,4 @@
-#include "device/limits.h"
-
+// What Linux lets this process use.
 #include "device/sysfs.h"
 
 #include <limits.h>

@@ -1,6 +1,6 @@
-#include "device/topology.h"
-
+// What Linux says of a rank's processor, and of what lies near it and its GPU.
 #include "device/sysfs.h"
+
 #include "util/integers.h"
 #include "util/text.h"
 
