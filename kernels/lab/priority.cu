@@ -42,7 +42,7 @@ void set_up(Setup &setup, const HaloPlan *plan) {
     Formula noise = {};
     std::copy_n(layout->size, AXES, noise.grid);
     noise.random = true;
-    kernels_fill(&setup.kernels, streams[0], layout, setup.buffers[BUFFER_ARRAY], &noise);
+    kernels_visit(&setup.kernels, streams[0], layout, setup.buffers[BUFFER_ARRAY], &noise, true);
 }
 
 void launch_pack_or_copy(const Setup &setup, bool copy, cudaStream_t stream) {

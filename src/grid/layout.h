@@ -46,7 +46,7 @@ static inline size_t layout_bytes(const Layout *layout) {
     return (size_t)layout->elements * (size_t)layout->value_bytes;
 }
 
-static inline int64_t view_index(const View *view, int64_t x, int64_t y, int64_t z) {
+HOST_AND_DEVICE int64_t view_index(const View *view, int64_t x, int64_t y, int64_t z) {
     return view->origin + x * view->stride[AXIS_X] + y * view->stride[AXIS_Y] +
            z * view->stride[AXIS_Z];
 }

@@ -88,11 +88,12 @@ ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
     };
     cuda->fill = [](ProblemKernels *self, const Layout *layout, void *field,
                     const Formula *formula) {
-        kernels_fill(own(self), stream_of(self->device, LANE_BULK), layout, field, formula);
+        kernels_visit(own(self), stream_of(self->device, LANE_BULK), layout, field, formula, true);
     };
     cuda->stats = [](ProblemKernels *self, const Layout *layout, const void *field,
                      const Formula *formula) {
-        return kernels_stats(own(self), stream_of(self->device, LANE_BULK), layout, field, formula);
+        return kernels_visit(own(self), stream_of(self->device, LANE_BULK), layout, (void *)field,
+                             formula, false);
     };
     vectors_load(cuda);
     cuda->vectors = [](ProblemKernels *self, const VectorJob *job) {

@@ -24,8 +24,6 @@ void launch_sweep(const CudaKernels *kernels, cudaStream_t stream, const Sweep *
 void launch_faces(const CudaKernels *kernels, cudaStream_t stream, const Piece *pieces, int count,
                   void *const buffers[]);
 
-// These two wait for the stream.
-void kernels_fill(const CudaKernels *kernels, cudaStream_t stream, const Layout *layout,
-                  void *field, const Formula *formula);
-FieldStats kernels_stats(const CudaKernels *kernels, cudaStream_t stream, const Layout *layout,
-                         const void *field, const Formula *formula);
+// Fills a field from a formula, or else compares it with that. Waits for the stream.
+FieldStats kernels_visit(const CudaKernels *kernels, cudaStream_t stream, const Layout *layout,
+                         void *field, const Formula *formula, bool fills);
