@@ -7,7 +7,6 @@
 #include "io/input.h"
 #include "io/output.h"
 #include "report/report.h"
-#include "solve/verify.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -30,10 +29,6 @@ typedef struct {
     Stop *stop;
     Phrase resident_advice;
 } Run;
-
-static double global_values(const Config *config) {
-    return (double)box_cells(box_of_size(config->grid)) * config->variables;
-}
 
 static double guess_reserve(const Config *config, int hosts) {
     const double rate = fmin(hosts * GUESSED_HOST_BYTES_PER_S, GUESSED_DISK_BYTES_PER_S);
@@ -109,7 +104,7 @@ static void warm_up_and_analyse(const Run *run) {
 
 static bool load_field(const Run *run, Error *error) {
     int64_t *step = &run->results->summary.step;
-    if (!solver_load(run->solver, run->config, step, error))
+    if (!solver_load(run->solver, step, error))
         return false;
     if (*restart_source() && run->machine.comm.rank == 0 && !run->command->quiet)
         fprintf(stderr, "haloapp: restarting from %s at step %lld\n", restart_source(),
@@ -128,9 +123,9 @@ static bool wrong_result(const Run *run, Error *error) {
 // a right one nor be restarted from. A solve that has stalled is not wrong, only short of its goal.
 static bool save(const Run *run, bool snapshot, Error *error) {
     Summary *summary = &run->results->summary;
-    summary->gcells_per_s = global_values(run->config) / summary->seconds_per_step / 1e9;
+    summary->gcells_per_s = config_global_values(run->config) / summary->seconds_per_step / 1e9;
     summary->effective_bandwidth_gbs = summary->gcells_per_s * summary->bytes_per_cell;
-    const bool can_converge = solver_summarise(run->solver, run->config, summary);
+    const bool can_converge = solver_summarise(run->solver, summary);
     run->results->accepted = false;
     analysis_conclude(run->solver->engine, run->results, false, run->resident_advice.text);
     if (run->config->verify && !verify_field(run->solver, run->results))

@@ -103,8 +103,7 @@ bool setup_backend(Config *config, Machine *machine, Error *error) {
     if (config->backend != BACKEND_CPU && !find_gpus(config, machine, error))
         return false;
     config->backend = machine->backend;
-    const Phrase why = text_format("and this run is on the CPU (%s)", machine->why_cpu);
-    if (machine->backend == BACKEND_CPU && (!config_check_cpu(config, why.text, error) ||
+    if (machine->backend == BACKEND_CPU && (!config_check_cpu(config, machine->why_cpu, error) ||
                                             !comm_agree(&machine->comm, simd_check(error), error)))
         return false;
     CoreClaim claim = openmp_claim();

@@ -181,7 +181,7 @@ static bool choose_graph(Solver *solver, Config *config, Error *error) {
 
 static bool load_weights(Solver *solver, const Config *config, Error *error) {
     watchdog_pause(config_field_bytes(config));
-    const bool ok = solver_load_weights(solver, config, error);
+    const bool ok = solver_load_weights(solver, error);
     watchdog_resume();
     return ok;
 }

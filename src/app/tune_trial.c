@@ -3,7 +3,6 @@
 #include "analysis/benchmark.h"
 #include "analysis/statistics.h"
 #include "app/setup.h"
-#include "solve/verify.h"
 
 #include <inttypes.h>
 #include <math.h>

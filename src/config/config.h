@@ -146,8 +146,8 @@ bool config_read_bytes(Config *config, const char *bytes, size_t size, Error *er
 // Refuses keys that contradict each other.
 bool config_validate(const Config *config, Error *error);
 
-// Refuses what needs a GPU, if `backend` is cpu. `why` goes into the message, after a comma.
-bool config_check_cpu(const Config *config, const char *why, Error *error);
+// Refuses what needs a GPU, if `backend` is cpu. `why_cpu` is NULL if the user asked for that.
+bool config_check_cpu(const Config *config, const char *why_cpu, Error *error);
 
 // Sets schedule = resident, and the default of each key that does not go with it. Returns those
 // changes as key=value words, or nothing if the same problem cannot run that way.
@@ -186,6 +186,10 @@ static inline bool config_is_set(const Config *config, Key key) {
 
 static inline int config_halo_depth(const Config *config) {
     return config->halo_depth ? config->halo_depth : config->fuse * stencil_radius(config->stencil);
+}
+
+static inline double config_global_values(const Config *config) {
+    return (double)box_cells(box_of_size(config->grid)) * config->variables;
 }
 
 // "For ever" is 30 years, which a GPU's clock can still count to.

@@ -20,9 +20,7 @@ Problem config_problem(const Config *config) {
                      config->precision,
                      config_value(config, config_parameter_key(config)).real,
                      config_domain(config),
-                     config->initial,
-                     config->seed,
-                     config->speed};
+                     config->seed};
 }
 
 EngineSettings config_engine_settings(const Config *config) {

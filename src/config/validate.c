@@ -25,17 +25,21 @@ static bool check_problem(const Config *config, Error *error) {
                              error);
 }
 
-bool config_check_cpu(const Config *config, const char *why, Error *error) {
+bool config_check_cpu(const Config *config, const char *why_cpu, Error *error) {
+    const Phrase why = why_cpu ? text_format("and this run is on the CPU (%s)", why_cpu)
+                               : (Phrase){"but backend is cpu"};
     const Obstacle obstacle = obstacle_to(config_needs(config));
     if (obstacle == TRANSPORT_LACKS_GPU)
-        return config_refuse(config, KEY_TRANSPORT, error, "%s needs a GPU, %s; use mpi or staged",
-                             TRANSPORT_NAMES[config->transport], why);
+        return config_refuse(config, KEY_TRANSPORT, error,
+                             why_cpu ? "%s needs GPUs, %s; use mpi, staged or auto"
+                                     : "%s needs a GPU, %s; use mpi or staged",
+                             TRANSPORT_NAMES[config->transport], why.text);
     if (config->backend == BACKEND_CPU && config->graph == CHOICE_ON)
         return config_refuse(config, KEY_GRAPH, error,
-                             "a CUDA graph needs a GPU, %s; use auto or off", why);
+                             "a CUDA graph needs a GPU, %s; use auto or off", why.text);
     return obstacle != RESERVE_LACKS_GPU ||
            config_refuse(config, KEY_RESERVE_SMS, error,
-                         "only a GPU has multiprocessors, %s; use 0", why);
+                         "only a GPU has multiprocessors, %s; use 0", why.text);
 }
 
 static bool check_transport(const Config *config, Error *error) {
@@ -132,6 +136,6 @@ static bool check_output(const Config *config, Error *error) {
 
 bool config_validate(const Config *config, Error *error) {
     return config_check_equation(config, error) && check_problem(config, error) &&
-           check_resident(config, error) && config_check_cpu(config, "but backend is cpu", error) &&
+           check_resident(config, error) && config_check_cpu(config, NULL, error) &&
            check_transport(config, error) && check_output(config, error);
 }

@@ -90,9 +90,7 @@ typedef struct {
     Precision precision;
     double parameter;
     Domain domain;
-    Initial initial;
     int64_t seed;
-    Speed speed;
 } Problem;
 
 // The second argument of the equation's update.

@@ -3,7 +3,7 @@
 #include "physics/initial.h"
 
 Place explicit_place(const Solver *solver, int field) {
-    const int variables = solver->level.plan->layout->variables;
+    const int variables = solver->config->variables;
     return (Place){field < variables ? VECTOR_NEW : VECTOR_OLD, field % variables};
 }
 
@@ -11,12 +11,9 @@ Place explicit_place(const Solver *solver, int field) {
 // point source, has only a few independent errors. Double precision can afford to assume one.
 static double count_distinct(Solver *solver) {
     enum { SKETCHES = 4 };
-    const Problem *problem = &solver->level.kernels->problem;
-    if (problem->precision == PRECISION_DOUBLE)
+    if (solver->config->precision == PRECISION_DOUBLE)
         return 1;
     const double squares = level_sums(&solver->level, PASS_MOMENTS).sum[1];
-    const double values = (double)box_cells(box_of_size(problem->domain.grid)) *
-                          solver->level.plan->layout->variables;
     double alike = 0; // the chance that two cells, drawn by their squares, have one magnitude
     for (int seed = 0; seed < SKETCHES; seed++) {
         const Reduced sketch =
@@ -24,14 +21,14 @@ static double count_distinct(Solver *solver) {
         for (int n = 0; n < MAX_SUMS; n++)
             alike += 3 * pow(sketch.sum[n] / squares, 2) / (MAX_SUMS * SKETCHES);
     }
-    return fmax(1, fmin(values, 1 / alike));
+    return fmax(1, fmin(config_global_values(solver->config), 1 / alike));
 }
 
-void explicit_start(Solver *solver, const Config *config, VectorPass sums) {
+void explicit_start(Solver *solver, bool for_real) {
     field_complete(solver);
     explicit_resume(solver, 0);
-    if (config && config->verify) {
-        solver->first_sums = level_sums(&solver->level, sums);
+    if (for_real && solver->config->verify) {
+        solver->first_sums = level_sums(&solver->level, solver->kind->conserved);
         solver->distinct_values = count_distinct(solver);
     }
 }
@@ -45,8 +42,7 @@ void explicit_resume(Solver *solver, int64_t step) {
 // it does for a CFL condition.
 int64_t explicit_advance(Stepper *stepper, StepMode mode, int64_t steps) {
     Solver *solver = (Solver *)stepper;
-    const int64_t most =
-        stepper->period ? engine_info(solver->engine)->options.settings.fuse : steps;
+    const int64_t most = stepper->period ? solver->config->fuse : steps;
     for (int64_t left = steps; left > 0; left -= most) {
         const int64_t taken = smaller(left, most);
         engine_advance(solver->engine, mode, taken);
@@ -59,9 +55,9 @@ int64_t explicit_advance(Stepper *stepper, StepMode mode, int64_t steps) {
 }
 
 Miss explicit_try_operator(Solver *solver) {
-    const int steps = engine_info(solver->engine)->options.settings.fuse;
+    const int steps = solver->config->fuse;
     field_fill(solver, INITIAL_MODES);
-    solver->kind->start(solver, NULL, NULL);
+    solver->kind->start(solver, false);
     explicit_advance(&solver->stepper, engine_mode(solver->engine), steps);
     return field_against_modes(solver, VECTOR_NEW, steps);
 }
@@ -70,7 +66,7 @@ static bool check_closed_form(Solver *solver, Results *results, double share) {
     const Problem *problem = &solver->level.kernels->problem;
     Summary *summary = &results->summary;
     double worst = -1, signal = 0; // over each variable's tolerance
-    for (int variable = 0; variable < solver->level.plan->layout->variables; variable++) {
+    for (int variable = 0; variable < solver->config->variables; variable++) {
         Formula exact = initial_formula(problem, INITIAL_MODES, solver->level.plan->box, variable);
         const double tolerance = share * initial_modes_advance(&exact, problem, summary->step);
         const double error = field_stats(solver, VECTOR_NEW, &exact).difference;
@@ -89,9 +85,9 @@ static bool check_closed_form(Solver *solver, Results *results, double share) {
 }
 
 bool explicit_check_field(Solver *solver, Results *results, double share, double most) {
-    const Problem *problem = &solver->level.kernels->problem;
-    const bool closed_form = problem->initial == INITIAL_MODES && problem->speed == SPEED_UNIFORM &&
-                             EQUATIONS[problem->scheme.equation].mode;
+    const Config *config = solver->config;
+    const bool closed_form = config->initial == INITIAL_MODES && config->speed == SPEED_UNIFORM &&
+                             EQUATIONS[config->equation].mode;
     return closed_form ? check_closed_form(solver, results, share)
                        : check_bounded(solver, results, most);
 }
@@ -106,7 +102,6 @@ bool explicit_check_maximum(Solver *solver, Results *results) {
 }
 
 bool explicit_is_measurable(const Solver *solver, double tolerance) {
-    const double least =
-        solver->level.kernels->problem.precision == PRECISION_DOUBLE ? 1e-100 : 1e-25;
+    const double least = solver->config->precision == PRECISION_DOUBLE ? 1e-100 : 1e-25;
     return tolerance < INFINITY && solver->first_largest >= least;
 }

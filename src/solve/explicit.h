@@ -3,9 +3,9 @@
 
 #include "solve/checks.h"
 
-// For their tables. `sums` is the pass that gives what the equation conserves.
+// For their tables.
 Place explicit_place(const Solver *solver, int field);
-void explicit_start(Solver *solver, const Config *config, VectorPass sums);
+void explicit_start(Solver *solver, bool for_real);
 void explicit_resume(Solver *solver, int64_t step);
 int64_t explicit_advance(Stepper *stepper, StepMode mode, int64_t steps);
 Miss explicit_try_operator(Solver *solver);

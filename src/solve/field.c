@@ -27,7 +27,7 @@ static FieldStats stats_of_fields(Solver *solver, int first, int end) {
 }
 
 FieldStats field_stats_all(Solver *solver) {
-    return stats_of_fields(solver, 0, solver->level.plan->layout->variables);
+    return stats_of_fields(solver, 0, solver->config->variables);
 }
 
 static void transfer(const FieldAccess *access, Way way, int field, Box box, void *values) {
@@ -54,9 +54,8 @@ static uint64_t checksum_of(const FieldAccess *access) {
 }
 
 static uint64_t state_checksum(Solver *solver, const SavedState *state) {
-    const int variables = solver->level.plan->layout->variables;
-    const int end = solver->stored_fields + saved_extra_fields(state);
-    return stats_of_fields(solver, variables, end).checksum +
+    const int end = config_stored_fields(solver->config) + saved_extra_fields(state);
+    return stats_of_fields(solver, solver->config->variables, end).checksum +
            (solver->cg.solving ? saved_numbers_checksum(state) : 0);
 }
 
@@ -88,7 +87,7 @@ double field_cell(Solver *solver, Box cell) {
         float single;
     } value;
     read_box(&field, 0, cell, &value);
-    return solver->level.kernels->problem.precision == PRECISION_DOUBLE ? value.wide : value.single;
+    return solver->config->precision == PRECISION_DOUBLE ? value.wide : value.single;
 }
 
 void field_complete(Solver *solver) {
@@ -101,7 +100,7 @@ void field_fill(Solver *solver, Initial initial) {
     Level *level = &solver->level;
     level_set_bytes(level, VECTOR_NEW, 0xFF);
     level_set_bytes(level, VECTOR_OLD, 0xFF);
-    for (int variable = 0; initial != INITIAL_FILE && variable < level->plan->layout->variables;
+    for (int variable = 0; initial != INITIAL_FILE && variable < solver->config->variables;
          variable++) {
         Formula formula =
             initial_formula(&level->kernels->problem, initial, level->plan->box, variable);

@@ -4,26 +4,19 @@
 // Of the largest magnitude. A stable step overshoots, but only by a small factor.
 static const double MOST_GROWTH = 100;
 
-static bool start(Solver *solver, const Config *config, Error *error) {
-    (void)error;
-    explicit_start(solver, config, PASS_MOMENTS);
-    return true;
-}
-
-static bool conserves_total(const Problem *problem) {
-    bool conserves = EQUATIONS[problem->scheme.equation].conserves;
+static bool conserves_total(const Config *config) {
+    bool conserves = EQUATIONS[config->equation].conserves;
     for (int axis = 0; axis < AXES; axis++)
-        conserves &= problem->domain.boundary[axis] != BOUNDARY_DIRICHLET;
+        conserves &= config->boundary[axis] != BOUNDARY_DIRICHLET;
     return conserves;
 }
 
 // At worst, each step's rounding moves the total by a few epsilons of the sum of the magnitudes.
-static bool check_total(Solver *solver, const Problem *problem, Results *results) {
+static bool check_total(Solver *solver, Results *results) {
     const Reduced first = solver->first_sums, now = level_sums(&solver->level, PASS_MOMENTS);
     const double steps = (double)results->summary.step,
-                 epsilon = precision_epsilon(problem->precision);
-    const double values = (double)box_cells(box_of_size(problem->domain.grid)) *
-                          solver->level.plan->layout->variables;
+                 values = config_global_values(solver->config);
+    const double epsilon = precision_epsilon(solver->config->precision);
     const double squares = fmin(now.sum[1], first.sum[1]), size = sqrt(values * first.sum[1]);
     // The field changes as fast as its norm has fallen, but only its departure from the mean does.
     const double uneven = sqrt(fmax(0, 1 - pow(now.sum[0], 2) / values / squares));
@@ -40,15 +33,15 @@ static bool check_total(Solver *solver, const Problem *problem, Results *results
 
 // Diffusion damps its errors, so for the closed form the worst case is close enough.
 static bool check(Solver *solver, Results *results) {
-    const Problem *problem = &solver->level.kernels->problem;
     bool right = explicit_check_field(solver, results, 1, MOST_GROWTH * solver->first_largest);
-    right &= !conserves_total(problem) || check_total(solver, problem, results);
+    right &= !conserves_total(solver->config) || check_total(solver, results);
     return explicit_check_maximum(solver, results) && right;
 }
 
 const Kind FIRST_ORDER_KIND = {.place = explicit_place,
-                               .start = start,
+                               .start = explicit_start,
                                .resume = explicit_resume,
                                .advance = explicit_advance,
                                .try_operator = explicit_try_operator,
-                               .check = check};
+                               .check = check,
+                               .conserved = PASS_MOMENTS};

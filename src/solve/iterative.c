@@ -7,14 +7,16 @@ static int vectors(const Config *config) {
 
 // The first is the answer, and one after the last is the other u.
 static Place place(const Solver *solver, int field) {
-    if (field != VECTOR_U && field != solver->stored_fields)
+    if (field != VECTOR_U && field != config_stored_fields(solver->config))
         return (Place){field, 0};
     const bool kept = (field == VECTOR_U) == (solver->cg.state.kept_answers > 0);
     return (Place){kept ? VECTOR_KEPT : VECTOR_U, 0};
 }
 
 // Dot products square the values, and the solution can be far larger than f.
-static bool check_scale(const Config *config, double largest, Error *error) {
+static bool accepts_initial(const Solver *solver, Error *error) {
+    const Config *config = solver->config;
+    const double largest = solver->first_largest;
     const double most = config->precision == PRECISION_DOUBLE ? 1e100 : 1e20;
     return largest == 0 || (largest <= most && largest >= 1 / most) ||
            config_refuse(config, KEY_INITIAL, error,
@@ -23,17 +25,14 @@ static bool check_scale(const Config *config, double largest, Error *error) {
                          largest, 1 / most, most);
 }
 
-static bool start(Solver *solver, const Config *config, Error *error) {
-    if (config && !check_scale(config, solver->first_largest, error))
-        return false;
+static void start(Solver *solver, bool for_real) {
     level_copy(&solver->level, VECTOR_NEW, VECTOR_U);
     field_complete(solver);
-    cg_start(&solver->cg, config != NULL);
-    return true;
+    cg_start(&solver->cg, for_real);
 }
 
 static void resume(Solver *solver, int64_t step) {
-    for (int vector = 0; vector < solver->stored_fields; vector++)
+    for (int vector = 0; vector < config_stored_fields(solver->config); vector++)
         level_exchange(&solver->level, vector);
     cg_resume(&solver->cg, step);
 }
@@ -52,8 +51,10 @@ static Miss try_operator(Solver *solver) {
 // A residual that meets the tolerance has been looked at, whatever the solver's own was.
 static bool check(Solver *solver, Results *results) {
     const Cg *cg = &solver->cg;
-    bool right =
-        !cg->ghosts.wrong || check_ghosts(results, &cg->ghosts, "of the solver's residual");
+    const bool failed =
+        results->summary.verification == VERIFICATION_FAILED; // by the field's ghosts
+    bool right = failed || !cg->ghosts.wrong ||
+                 check_ghosts(results, &cg->ghosts, "of the solver's residual");
     right &= check_bounded(solver, results, INFINITY);
     results->summary.answer_checked = results->summary.converged == ANSWER_YES;
     return check_answer(results, "true residual: off the solver's own by",
@@ -62,6 +63,7 @@ static bool check(Solver *solver, Results *results) {
 }
 
 const Kind ITERATIVE_KIND = {.vectors = vectors,
+                             .accepts_initial = accepts_initial,
                              .place = place,
                              .start = start,
                              .resume = resume,

@@ -11,17 +11,16 @@ typedef struct Kind Kind;
 typedef struct {
     Stepper stepper; // first, so that a Stepper * is a Solver *
     const Kind *kind;
+    const Config *config;
     Level level;
     Engine *engine; // these two are the level's, for short
     const Comm *comm;
-    int stored_fields;
     double trial_mpi_seconds, trial_staged_seconds; // per step, for `transport = auto`
     int trial_checks;                               // those that verify_exchange() made
 
     Cg cg; // an iterative kind's; the rest are the explicit kinds'
     int64_t step;
-    double maximum; // from the last reduction of `reduce_every`; NAN before the first
-    void *weights;
+    double maximum;              // from the last reduction of `reduce_every`; NAN before the first
     double probed_speed[PROBES]; // of a `speed` file, over the fastest
     // Of the field at step 0: its largest magnitude, its moments or energy, and how many of its
     // values round independently.
@@ -41,21 +40,23 @@ typedef struct {
 } Miss;
 
 struct Kind {
-    // These three are optional: its vectors beside the time levels, and any weights. Those are
-    // made with the solver, and loaded once it has a transport.
+    // These four are optional: its vectors beside the time levels; any weights, which are laid out
+    // with the solver, and loaded once it has a transport; and what it asks of `initial`.
     int (*vectors)(const Config *config);
-    size_t (*weight_bytes)(const Config *config, const Layout *layout);
-    bool (*load_weights)(Solver *solver, const Config *config, bool connected, Error *error);
+    void (*lay_weights)(Solver *solver);
+    bool (*load_weights)(Solver *solver, Error *error);
+    bool (*accepts_initial)(const Solver *solver, Error *error);
 
     Place (*place)(const Solver *solver, int field);
 
-    // The field holds `initial`. With no config, the steps are only for timing, and never end.
-    bool (*start)(Solver *solver, const Config *config, Error *error);
+    // The field holds `initial`. Unless `for_real`, the steps are only for timing, and never end.
+    void (*start)(Solver *solver, bool for_real);
     void (*resume)(Solver *solver, int64_t step); // the stored fields have been loaded
     int64_t (*advance)(Stepper *stepper, StepMode mode, int64_t steps);
 
     Miss (*try_operator)(Solver *solver); // on `modes`; overwrites the field
     bool (*check)(Solver *solver, Results *results);
+    VectorPass conserved; // of an explicit kind: the pass that sums what its equations conserve
 };
 
 extern const Kind FIRST_ORDER_KIND, SECOND_ORDER_KIND, ITERATIVE_KIND;

@@ -2,17 +2,32 @@
 
 #include <stdlib.h>
 
-static bool allocate_vectors(Level *level, int vectors, Error *error) {
+size_t level_weight_bytes(const Config *config, const Layout *layout) {
+    if (!config_uses(config, KEY_SPEED))
+        return 0;
+    return config->speed == SPEED_UNIFORM
+               ? (size_t)((layout->size[AXIS_X] + 2L * ROW_MARGIN) * layout->value_bytes)
+               : layout_bytes(layout) / (size_t)layout->variables;
+}
+
+static size_t staging_bytes(const Level *level) {
+    return (size_t)smaller((int64_t)layout_bytes(level->plan->layout), STAGING_BYTES);
+}
+
+static bool allocate_arrays(Level *level, int vectors, size_t weight_bytes, Error *error) {
     Device *device = level->device;
     const size_t bytes = layout_bytes(level->plan->layout);
     bool ok = (level->sums = device->allocate(device, MEMORY_DEVICE, 2 * sizeof(Sums)));
     for (int vector = 0; vector < VECTORS; vector++)
         if (vectors >> vector & 1)
             ok &= !!(level->vector[vector] = device->allocate(device, MEMORY_DEVICE, bytes));
+    if (weight_bytes)
+        ok &= !!(level->weights = device->allocate(device, MEMORY_DEVICE, weight_bytes));
+    const size_t all = bytes * (size_t)__builtin_popcount(vectors) + weight_bytes;
     return ok ||
            error_set(error, STATUS_FAILURE,
                      "cannot allocate %.2f GiB for the field; use a smaller grid or more devices",
-                     (double)bytes * __builtin_popcount(vectors) / (1 << 30));
+                     (double)(all + staging_bytes(level)) / (1 << 30));
 }
 
 bool level_create(Level *level, const Config *config, const Machine *machine,
@@ -24,8 +39,10 @@ bool level_create(Level *level, const Config *config, const Machine *machine,
         machine, config->priority, plan->messages, config_peer_timeout(config));
     level->kernels = (machine->backend == BACKEND_CUDA ? cuda_kernels_create
                                                        : cpu_kernels_create)(device, &problem);
-    if (!comm_agree(&machine->comm, allocate_vectors(level, vectors | WITH_NEW | WITH_OLD, error),
-                    error))
+    if (!comm_agree(
+            &machine->comm,
+            allocate_arrays(level, vectors, level_weight_bytes(config, plan->layout), error),
+            error))
         return false;
     Error cause;
     if (!machine_reserve_sms(machine, device, config->reserve_sms, &cause))
@@ -42,7 +59,7 @@ bool level_create(Level *level, const Config *config, const Machine *machine,
         .stepper = stepper,
         .dot = traits->reductions && !traits->pipelined ? level->sums : NULL,
         .level = {{first, second}, {second, first}}, // a plan's second array is the step before
-        .staging_bytes = (size_t)smaller((int64_t)layout_bytes(plan->layout), STAGING_BYTES)};
+        .staging_bytes = staging_bytes(level)};
     level->engine = engine_create(&options, error);
     if (level->engine)
         level->reduction = reduction_create(level->engine, level->sums, error);
@@ -55,6 +72,7 @@ void level_free(Level *level) {
     for (int vector = 0; vector < VECTORS; vector++)
         level->device->release(level->device, MEMORY_DEVICE, level->vector[vector]);
     level->device->release(level->device, MEMORY_DEVICE, level->sums);
+    level->device->release(level->device, MEMORY_DEVICE, level->weights);
     free(level->kernels);
     level->device->free(level->device);
     plan_free(level->plan);

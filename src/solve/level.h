@@ -11,6 +11,7 @@ typedef struct {
     ProblemKernels *kernels;
     Engine *engine;
     void *vector[VECTORS]; // the time levels take turns, so ask level_vector()
+    void *weights;         // NULL unless the equation has a `speed`
     Sums *sums;            // two, for the reduction
     Reduction *reduction;
 } Level;
@@ -18,8 +19,12 @@ typedef struct {
 // Fields travel to and from the host through a buffer of at most this size.
 enum { STAGING_BYTES = 16 << 20 };
 
-// It has the time levels and the set of `vectors`, and no transport yet. The machine, the split and
-// the stepper must outlive it. Free it whether or not this succeeds.
+// Uniform weights are one row, with this many more at each end, for ghosts and for whole vectors.
+enum { ROW_MARGIN = 4 * LAYOUT_SLACK };
+size_t level_weight_bytes(const Config *config, const Layout *layout); // not collective
+
+// It has the set of `vectors`, with both time levels, and no transport yet. The machine, the split
+// and the stepper must outlive it. Free it whether or not this succeeds.
 bool level_create(Level *level, const Config *config, const Machine *machine,
                   const Decomposition *split, int vectors, Stepper *stepper, Error *error);
 void level_free(Level *level);

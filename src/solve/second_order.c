@@ -1,14 +1,102 @@
 // The kind whose update, times a weight from `speed`, is u's second difference in time.
+#include "io/input.h"
 #include "physics/initial.h"
 #include "solve/explicit.h"
-#include "solve/speed.h"
+
+#include <stdlib.h>
+
+// One global cell.
+static Box speed_probe(const Solver *solver, int number) {
+    Box cell = solver->level.plan->box;
+    for (int axis = 0; axis < AXES; axis++) {
+        cell.low[axis] += (box_size(solver->level.plan->box, axis) - 1) * number / (PROBES - 1);
+        cell.high[axis] = cell.low[axis] + 1;
+    }
+    return cell;
+}
+
+// Turns speeds into weights, in place. None rounds to 0, since the energy is divided by it.
+static void weigh(const Config *config, void *speeds, int64_t count, double fastest) {
+    const bool single = config->precision == PRECISION_SINGLE;
+    for (int64_t i = 0; i < count; i++) {
+        const double speed = single ? ((float *)speeds)[i] : ((double *)speeds)[i];
+        const double courant =
+            config->courant * (config->speed == SPEED_UNIFORM ? 1 : speed / fastest);
+        const double weight = fmax(stencil_scale(config->stencil, courant * courant), FLT_MIN);
+        if (single)
+            ((float *)speeds)[i] = (float)weight;
+        else
+            ((double *)speeds)[i] = weight;
+    }
+}
+
+static void copy_weights(Solver *solver, const void *from) {
+    const Level *level = &solver->level;
+    level->device->copy(level->device, LANE_BULK, level->weights, from,
+                        level_weight_bytes(solver->config, level->plan->layout));
+    engine_drain(solver->engine);
+}
+
+// Uniform weights need no exchange, so they get their values at once.
+static void lay_weights(Solver *solver) {
+    const Layout *layout = solver->level.plan->layout;
+    const bool uniform = solver->config->speed == SPEED_UNIFORM;
+    const View view = uniform ? (View){.origin = ROW_MARGIN} : layout->store[STORE_MAIN].view;
+    solver->level.kernels->weights =
+        (Weights){(char *)solver->level.weights + view.origin * layout->value_bytes,
+                  view.stride[AXIS_Y], view.stride[AXIS_Z]};
+    if (!uniform)
+        return;
+    const size_t bytes = level_weight_bytes(solver->config, layout);
+    void *row = allocate(bytes, 1);
+    weigh(solver->config, row, (int64_t)bytes / layout->value_bytes, 1);
+    copy_weights(solver, row);
+    free(row);
+}
+
+// The field's first variable holds the speeds. They pass through it to get their ghosts.
+static void weigh_field(Solver *solver, const FieldAccess *field) {
+    const Layout *layout = solver->level.plan->layout;
+    const double fastest = field_stats_all(solver).difference;
+    for (int probe = 0; probe < PROBES; probe++)
+        solver->probed_speed[probe] = field_cell(solver, speed_probe(solver, probe)) / fastest;
+    const int64_t most = smaller(STAGING_BYTES / layout->value_bytes, box_cells(field->owned));
+    void *values = allocate((size_t)most, (size_t)layout->value_bytes);
+    for (int64_t i = 0; i < box_chunk_count(field->owned, most); i++) {
+        const Box chunk = box_chunk(field->owned, most, i);
+        field->read(field, 0, chunk, values);
+        weigh(solver->config, values, box_cells(chunk), fastest);
+        field->write(field, 0, chunk, values);
+    }
+    free(values);
+    field_complete(solver);
+    copy_weights(solver, level_vector(&solver->level, VECTOR_NEW));
+}
+
+static bool load_weights(Solver *solver, Error *error) {
+    const Config *config = solver->config;
+    if (config->speed == SPEED_UNIFORM)
+        return true;
+    const FieldAccess field = field_access(solver);
+    if (config->speed == SPEED_FILE) {
+        if (!speed_file_load(config, &field, error))
+            return false;
+    } else {
+        Formula layers = initial_layers(&solver->level.kernels->problem, field.owned);
+        engine_drain(solver->engine);
+        for (; layers.variable < config->variables; layers.variable++)
+            solver->level.kernels->fill(solver->level.kernels, solver->level.plan->layout,
+                                        level_vector(&solver->level, VECTOR_NEW), &layers);
+        initial_formula_free(&layers);
+    }
+    weigh_field(solver, &field);
+    return true;
+}
 
 // From rest.
-static bool start(Solver *solver, const Config *config, Error *error) {
-    (void)error;
+static void start(Solver *solver, bool for_real) {
     level_copy(&solver->level, VECTOR_OLD, VECTOR_NEW);
-    explicit_start(solver, config, PASS_ENERGY);
-    return true;
+    explicit_start(solver, for_real);
 }
 
 // From the definition of `layers`, and not from the code that lays them.
@@ -21,16 +109,16 @@ static double layer_speed(int64_t z, int64_t nz) {
 static Miss try_operator(Solver *solver) {
     const Problem *problem = &solver->level.kernels->problem;
     const int64_t nz = problem->domain.grid[AXIS_Z];
-    if (problem->speed == SPEED_UNIFORM)
+    if (solver->config->speed == SPEED_UNIFORM)
         return explicit_try_operator(solver);
     Miss miss = {0};
     field_fill(solver, INITIAL_MODES);
-    start(solver, NULL, NULL);
+    start(solver, false);
     level_apply(&solver->level, engine_mode(solver->engine));
     for (int probe = 0; probe < PROBES; probe++) {
         const Box cell = speed_probe(solver, probe);
         Problem uniform = *problem;
-        uniform.parameter *= problem->speed == SPEED_FILE
+        uniform.parameter *= solver->config->speed == SPEED_FILE
                                  ? solver->probed_speed[probe]
                                  : layer_speed(cell.low[AXIS_Z], nz) / layer_speed(nz - 1, nz);
         Formula exact = initial_formula(&uniform, INITIAL_MODES, cell, 0);
@@ -45,7 +133,7 @@ static Miss try_operator(Solver *solver) {
 
 // A wave's energy over its mass is the share of itself by which a step changes it.
 static double wave_share(const Solver *solver, double errors) {
-    const double epsilon = precision_epsilon(solver->level.kernels->problem.precision),
+    const double epsilon = precision_epsilon(solver->config->precision),
                  *sum = solver->first_sums.sum;
     return fmin(1, share_by_chance(errors) + share_in_step(epsilon, sum[0] / sum[1]));
 }
@@ -81,11 +169,12 @@ static bool check(Solver *solver, Results *results) {
     return explicit_check_maximum(solver, results) && right;
 }
 
-const Kind SECOND_ORDER_KIND = {.weight_bytes = speed_bytes,
-                                .load_weights = speed_load,
+const Kind SECOND_ORDER_KIND = {.lay_weights = lay_weights,
+                                .load_weights = load_weights,
                                 .place = explicit_place,
                                 .start = start,
                                 .resume = explicit_resume,
                                 .advance = explicit_advance,
                                 .try_operator = try_operator,
-                                .check = check};
+                                .check = check,
+                                .conserved = PASS_ENERGY};

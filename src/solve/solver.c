@@ -16,9 +16,8 @@ static int vectors_of(const Config *config) {
 }
 
 size_t solver_bytes(const Config *config, const Layout *layout) {
-    const Kind *kind = kind_of(config);
     return (size_t)__builtin_popcount(vectors_of(config)) * layout_bytes(layout) +
-           (kind->weight_bytes ? kind->weight_bytes(config, layout) : 0);
+           level_weight_bytes(config, layout);
 }
 
 Solver *solver_create(const Config *config, const Machine *machine, const Decomposition *split,
@@ -29,46 +28,49 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
     *solver = (Solver){.stepper = {kind->advance, traits->reductions ? 1 : config->reduce_every,
                                    traits->pipelined, traits->advice},
                        .kind = kind,
+                       .config = config,
                        .comm = &machine->comm,
-                       .stored_fields = config_stored_fields(config),
                        .trial_mpi_seconds = NAN,
                        .trial_staged_seconds = NAN,
                        .cg = cg_create(config, &solver->level)};
-    const bool ok = level_create(&solver->level, config, machine, split, vectors_of(config),
-                                 config_reduces(config) ? &solver->stepper : NULL, error);
+    if (!level_create(&solver->level, config, machine, split, vectors_of(config),
+                      config_reduces(config) ? &solver->stepper : NULL, error)) {
+        solver_free(solver);
+        return NULL;
+    }
     solver->engine = solver->level.engine;
-    if (ok && (!kind->load_weights || kind->load_weights(solver, config, false, error)))
-        return solver;
-    solver_free(solver);
-    return NULL;
+    if (kind->lay_weights)
+        kind->lay_weights(solver);
+    return solver;
 }
 
 void solver_free(Solver *solver) {
     if (!solver)
         return;
-    if (solver->engine)
-        engine_drain(solver->engine);
-    solver->level.device->release(solver->level.device, MEMORY_DEVICE, solver->weights);
     level_free(&solver->level);
     free(solver);
 }
 
-bool solver_load_weights(Solver *solver, const Config *config, Error *error) {
-    return !solver->kind->load_weights || solver->kind->load_weights(solver, config, true, error);
+bool solver_load_weights(Solver *solver, Error *error) {
+    return !solver->kind->load_weights || solver->kind->load_weights(solver, error);
 }
 
 void solver_load_trial(Solver *solver) {
     field_fill(solver, INITIAL_RANDOM);
-    solver->kind->start(solver, NULL, NULL);
+    solver->kind->start(solver, false);
 }
 
-bool solver_load(Solver *solver, const Config *config, int64_t *step, Error *error) {
+bool solver_load(Solver *solver, int64_t *step, Error *error) {
+    const Config *config = solver->config;
     const FieldAccess field = field_access(solver);
     field_fill(solver, config->initial);
     if (config->initial == INITIAL_FILE && !initial_file_load(config, &field, error))
         return false;
     solver->first_largest = field_stats_all(solver).difference;
-    if (!solver->kind->start(solver, config, error) || !restart_load(config, &field, step, error))
+    if (solver->kind->accepts_initial && !solver->kind->accepts_initial(solver, error))
+        return false;
+    solver->kind->start(solver, true);
+    if (!restart_load(config, &field, step, error))
         return false;
     if (*restart_source()) {
         field_complete(solver);
@@ -81,7 +83,8 @@ int64_t solver_advance(Solver *solver, int64_t steps) {
     return solver->kind->advance(&solver->stepper, engine_mode(solver->engine), steps);
 }
 
-bool solver_summarise(Solver *solver, const Config *config, Summary *summary) {
+bool solver_summarise(Solver *solver, Summary *summary) {
+    const Config *config = solver->config;
     Cg *cg = &solver->cg;
     if (config_traits(config)->converges) {
         summary->residual = cg_true_residual(cg);

@@ -1,10 +1,9 @@
-#include "solve/verify.h"
-
 #include "solve/checks.h"
+#include "solve/solver.h"
 
 // A total, an energy or a residual holds just as well with the wrong stencil or the wrong speeds.
 static bool check_operator(Solver *solver, Results *results) {
-    if (!EQUATIONS[solver->level.kernels->problem.scheme.equation].mode)
+    if (!EQUATIONS[solver->config->equation].mode)
         return true;
     const Miss miss = solver->kind->try_operator(solver);
     const bool passed = miss.error <= miss.tolerance;
@@ -18,9 +17,8 @@ static bool check_operator(Solver *solver, Results *results) {
 bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     // One exchange into each of the two receive buffers, then a whole batch, which reuses them and
     // replays the graph if there is one.
-    const EngineInfo *info = engine_info(solver->engine);
-    const int64_t runs[] = {info->options.settings.fuse, info->options.settings.fuse,
-                            info->batch_steps};
+    const int fuse = solver->config->fuse;
+    const int64_t runs[] = {fuse, fuse, engine_info(solver->engine)->batch_steps};
     GhostCheck ghosts = {0};
     int64_t steps = 0;
     results->check_count = 0;
