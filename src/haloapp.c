@@ -56,8 +56,10 @@ static bool perform(const Comm *world, const Command *command, Error *error) {
         if (!job_matches_launcher(error))
             return false;
         watchdog_start(world, &command->config);
+        Machine machine = machine_create(world->mpi);
         const bool ok =
-            (command->action == ACTION_RUN ? run_command : tune_command)(world, command, error);
+            (command->action == ACTION_RUN ? run_command : tune_command)(&machine, command, error);
+        machine_free(&machine);
         watchdog_stop();
         return ok;
     }

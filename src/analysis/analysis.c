@@ -51,17 +51,14 @@ Results *analysis_start(const Engine *engine) {
     return results;
 }
 
-static void queue_batches(const Benchmark *benchmark) {
-    benchmark_advance(benchmark->engine, benchmark->mode,
-                      benchmark->repeats * engine_info(benchmark->engine)->batch_steps);
-}
-
 static Benchmark steps_benchmark(Engine *engine, StepMode mode, Permit *permit) {
     const EngineInfo *info = engine_info(engine);
     const int64_t exchanges = info->batch_steps / info->options.settings.fuse;
-    return benchmark_calibrated(
-        (Benchmark){engine, queue_batches, mode, .least = divide_up(LEAST_EXCHANGES, exchanges),
-                    .most = divide_up(MOST_EXCHANGES, exchanges), .permit = permit});
+    Benchmark batches = benchmark_of_steps(engine, mode, info->batch_steps);
+    batches.least = divide_up(LEAST_EXCHANGES, exchanges);
+    batches.most = divide_up(MOST_EXCHANGES, exchanges);
+    batches.permit = permit;
+    return benchmark_calibrated(batches);
 }
 
 // The modes take turns, so that a drifting clock or a passing job affects them all alike.
@@ -87,9 +84,9 @@ static bool time_parts(Engine *engine, Results *results, Permit *permit) {
         for (int i = 0; i < count; i++) {
             const Timing time = benchmark_time(&benchmarks[i]);
             spent += time.spent;
-            seconds[i][done] = time.all / (double)info->batch_steps;
+            seconds[i][done] = time.all;
             if (i == COMPUTE)
-                own_compute[done] = time.own / (double)info->batch_steps;
+                own_compute[done] = time.own;
         }
         rounds = benchmark_rounds(PARTS_BUDGET_SECONDS, spent / ++done, LEAST_ROUNDS, MOST_ROUNDS);
     }
@@ -126,8 +123,7 @@ static bool time_computing_again(Engine *engine, Results *results, Permit *permi
         const double seconds = benchmark_time(&computing).own;
         if (isnan(seconds))
             return false;
-        results->own.best_compute_seconds = fmin(
-            results->own.best_compute_seconds, seconds / (double)engine_info(engine)->batch_steps);
+        results->own.best_compute_seconds = fmin(results->own.best_compute_seconds, seconds);
     }
     return true;
 }

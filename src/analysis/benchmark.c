@@ -17,38 +17,39 @@ static Interval run(const Benchmark *benchmark) {
     return (Interval){begin, clock_now()};
 }
 
-void benchmark_advance(Engine *engine, StepMode mode, int64_t steps) {
-    Stepper *stepper = engine_info(engine)->options.stepper;
-    if (stepper)
-        stepper->advance(stepper, mode, steps);
-    else
-        engine_advance(engine, mode, steps);
+// What a timing is divided by.
+static int64_t units(const Benchmark *benchmark) {
+    return benchmark->repeats * larger(1, benchmark->steps);
 }
 
 static void queue_steps(const Benchmark *benchmark) {
-    benchmark_advance(benchmark->engine, benchmark->mode, benchmark->repeats);
+    Stepper *stepper = engine_info(benchmark->engine)->options.stepper;
+    if (stepper)
+        stepper->advance(stepper, benchmark->mode, units(benchmark));
+    else
+        engine_advance(benchmark->engine, benchmark->mode, units(benchmark));
 }
 
-Benchmark benchmark_of_steps(Engine *engine, StepMode mode) {
-    return (Benchmark){engine, queue_steps, mode, .least = 1, .most = INT64_MAX};
+Benchmark benchmark_of_steps(Engine *engine, StepMode mode, int64_t steps) {
+    return (Benchmark){engine,       queue_steps,   mode, .least = 1, .most = INT64_MAX,
+                       .repeats = 1, .steps = steps};
 }
 
-double benchmark_once(Benchmark benchmark, int64_t repeats) {
-    benchmark.repeats = repeats;
+double benchmark_once(Benchmark benchmark) {
     const Interval time = run(&benchmark);
-    return comm_max(&engine_info(benchmark.engine)->comm, time.end - time.begin) / (double)repeats;
+    return comm_max(&engine_info(benchmark.engine)->comm, time.end - time.begin) /
+           (double)units(&benchmark);
 }
 
 int benchmark_series(Benchmark benchmark, Series series, double guess, double seconds[]) {
     int done = 0;
     for (double spent = 0;
          done < series.timings && spent < series.budget && permit_allows(benchmark.permit);) {
-        const double wanted =
-            within(series.seconds / guess, (double)benchmark.least, (double)benchmark.most);
-        const int64_t repeats =
-            series.multiple * (int64_t)series.round(wanted / (double)series.multiple);
-        guess = seconds[done++] = benchmark_once(benchmark, repeats);
-        spent += guess * (double)repeats;
+        const double wanted = series.seconds / guess / (double)larger(1, benchmark.steps);
+        benchmark.repeats =
+            (int64_t)within(series.round(wanted), (double)benchmark.least, (double)benchmark.most);
+        guess = seconds[done++] = benchmark_once(benchmark);
+        spent += guess * (double)units(&benchmark);
     }
     return done;
 }
@@ -59,11 +60,12 @@ Timing benchmark_time(Benchmark *benchmark) {
     const Interval time = run(benchmark);
     const double own = time.end - time.begin, repeats = (double)benchmark->repeats;
     const double all = machine_busy_seconds(engine_info(benchmark->engine)->options.machine, time);
+    const Timing timing = {own / (double)units(benchmark), all / (double)units(benchmark), all};
     if (all < TIMING_SECONDS / 2 || all > TIMING_SECONDS * 2)
         // An even count, since two neighbours may take turns at being early.
         benchmark->repeats = (int64_t)within(2 * ceil(repeats * TIMING_SECONDS / all / 2),
                                              (double)benchmark->least, (double)benchmark->most);
-    return (Timing){own / repeats, all / repeats, all};
+    return timing;
 }
 
 // A short timing is mostly start-up, so the count may have to grow more than once.

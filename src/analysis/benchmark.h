@@ -11,6 +11,7 @@ struct Benchmark {
     void (*queue)(const Benchmark *benchmark); // queues `repeats` of it
     StepMode mode;                             // for steps
     int64_t least, most, repeats;
+    int64_t steps;       // in a repeat, if it has several: times are then per step
     Permit *permit;      // once it refuses, timings are NAN
     const void *context; // for `queue`
 };
@@ -26,23 +27,21 @@ static inline Lane benchmark_baseline_lane(const Device *device) {
     return device->reserved_sms ? LANE_BOUNDARY : LANE_BULK;
 }
 
-// Whole steps, with any reductions. In the benchmark, each repeat is one.
-void benchmark_advance(Engine *engine, StepMode mode, int64_t steps);
-Benchmark benchmark_of_steps(Engine *engine, StepMode mode);
+// One repeat of that many whole steps, with any reductions.
+Benchmark benchmark_of_steps(Engine *engine, StepMode mode, int64_t steps);
 
-// One timing of that many repeats. Seconds per repeat on the slowest rank.
-double benchmark_once(Benchmark benchmark, int64_t repeats);
+// One timing. Seconds per repeat on the slowest rank.
+double benchmark_once(Benchmark benchmark);
 
 // Timings in a row, as benchmark_once() takes them. The time of each sets the length of the next.
 typedef struct {
     int timings;             // at most
     double seconds;          // that each should last
     double budget;           // none begins once they have taken this long together
-    int64_t multiple;        // the repeats are rounded to one of this
-    double (*round)(double); // floor or ceil
+    double (*round)(double); // floor or ceil, to whole repeats
 } Series;
 
-// `guess` is the seconds of a repeat, for the first timing. Returns how many it took.
+// `guess` stands for the time before the first. Returns how many it took.
 int benchmark_series(Benchmark benchmark, Series series, double guess, double seconds[]);
 
 // Warms the work up, and sets `repeats` so that a timing lasts about 10 ms.

@@ -19,8 +19,8 @@ enum { CLOCK_READINGS = 8 };
 static Timeline trace_steps(Engine *engine, StepMode mode, int steps) {
     engine_drain(engine);
     trace_start(mode.trace);
-    benchmark_once(benchmark_of_steps(engine, mode),
-                   (int64_t)(SKIPPED_STEPS + steps) * engine_info(engine)->options.settings.fuse);
+    const int64_t fuse = engine_info(engine)->options.settings.fuse;
+    benchmark_once(benchmark_of_steps(engine, mode, (SKIPPED_STEPS + steps) * fuse));
     Timeline timeline = {0};
     timeline.spans = trace_collect(mode.trace, &timeline.count);
     timeline_keep(&timeline, SKIPPED_STEPS, steps);
@@ -120,26 +120,22 @@ void analysis_trace(Engine *engine, Results *results, Permit *permit) {
                                        LEAST_STEPS, MAX_TRACED_STEPS);
     // On one lane, the shell and the bulk cannot hold each other up.
     Trace *trace = trace_create(info->options.device, SKIPPED_STEPS + steps);
-    const StepMode modes[] = {{PARTS_BULK, SCHEDULE_SERIAL, trace},
-                              {PARTS_EXCHANGE, own, trace},
-                              {PARTS_ALL, own, trace}};
-    Timeline traced[COUNT_OF(modes)];
-    size_t count = 0;
-    for (; count < COUNT_OF(modes) && permit_allows(permit); count++)
+    enum { SWEEPS, EXCHANGE, REAL, MODES };
+    const StepMode modes[MODES] = {{PARTS_BULK, SCHEDULE_SERIAL, trace},
+                                   {PARTS_EXCHANGE, own, trace},
+                                   {PARTS_ALL, own, trace}};
+    Timeline traced[MODES] = {0};
+    int count = 0;
+    for (; count < MODES && permit_allows(permit); count++)
         traced[count] = trace_steps(engine, modes[count], steps);
     trace_free(trace);
-    if (count < COUNT_OF(modes)) {
-        while (count)
-            free(traced[--count].spans);
-        return;
+    if (count == MODES) {
+        results->own.together = timeline_milestones(&traced[REAL]);
+        results->own.alone = timeline_milestones_alone(&traced[SWEEPS], &traced[EXCHANGE]);
+        timeline_set_alone(&traced[REAL], &traced[SWEEPS], &traced[EXCHANGE]);
+        note_phases(&info->comm, &traced[REAL], fuse, results);
+        note_spans(&info->comm, &traced[REAL], results);
     }
-
-    Timeline sweeps = traced[0], exchange = traced[1], real = traced[2];
-    results->own.together = timeline_milestones(&real);
-    results->own.alone = timeline_milestones_alone(&sweeps, &exchange);
-    timeline_set_alone(&real, &sweeps, &exchange);
-    free(sweeps.spans);
-    free(exchange.spans);
-    note_phases(&info->comm, &real, fuse, results);
-    note_spans(&info->comm, &real, results);
+    free(traced[SWEEPS].spans);
+    free(traced[EXCHANGE].spans);
 }

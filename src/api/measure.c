@@ -95,16 +95,17 @@ static void take_times(const Call *call) {
     HaloSet *set = call->set;
     Engine *engine = set->engine;
     const EngineInfo *info = engine_info(engine);
-    const Benchmark steps = {engine,      queue_steps, engine_mode(engine),
-                             LEAST_STEPS, MOST_STEPS,  .context = call};
-    benchmark_once(steps, WARM_UP_STEPS);
+    const Benchmark steps = {engine,         queue_steps, engine_mode(engine),
+                             LEAST_STEPS,    MOST_STEPS,  .repeats = WARM_UP_STEPS,
+                             .context = call};
+    benchmark_once(steps);
     Results *results = analysis_start(engine);
     analysis_measure(engine, results, NULL);
     const Estimate split = results->parts.compute;
     time_whole_kernel(call, results);
     Summary *summary = &results->summary;
-    benchmark_series(steps, (Series){1, LOOP_SECONDS, INFINITY, 1, floor},
-                     results->parts.step.value, &summary->seconds_per_step);
+    benchmark_series(steps, (Series){1, LOOP_SECONDS, INFINITY, floor}, results->parts.step.value,
+                     &summary->seconds_per_step);
     analysis_conclude(engine, results, true, "");
 
     free((void *)set->times.findings);

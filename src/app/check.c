@@ -1,6 +1,6 @@
 // --check: what a run would be, without running it or asking for a GPU.
 #include "app/commands.h"
-#include "app/footprint.h"
+#include "app/setup.h"
 #include "io/input.h"
 #include "io/output.h"
 #include "report/json.h"

@@ -1,9 +1,13 @@
 // What haloapp can be asked to do. Each is collective, and rank 0 prints.
 #pragma once
 
-#include "config/config.h"
-#include "util/comm.h"
+#include "device/machine.h"
+#include "report/tune_report.h"
 
-bool run_command(const Comm *world, const Command *command, Error *error);
+bool run_command(Machine *machine, const Command *command, Error *error);
 bool check_command(const Comm *world, const Command *command, Error *error); // --check
-bool tune_command(const Comm *world, const Command *command, Error *error);  // --tune
+bool tune_command(Machine *machine, const Command *command, Error *error);   // --tune
+
+// One candidate of --tune. Gives the same outcome and figures on every rank. The first that runs
+// sets the ranking's checksum.
+Candidate tune_trial(const Config *config, const Machine *machine, Ranking *ranking);

@@ -1,5 +1,5 @@
-#include "app/footprint.h"
-
+// The memory that a run needs, known before any is allocated.
+#include "app/setup.h"
 #include "device/sysfs.h"
 #include "halo/transport/transport.h"
 

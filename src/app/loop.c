@@ -15,8 +15,8 @@ typedef struct {
     const char *name; // of a step
     bool silent;
     int64_t first_step, last_step;
-    double started_at, next_at;
-    const Cg *solve; // if only its tolerance ends the run
+    double started_at, last_line; // the second is in seconds after the first
+    const Cg *solve;              // if only its tolerance ends the run
 } Progress;
 
 static Phrase duration(double seconds) {
@@ -24,17 +24,11 @@ static Phrase duration(double seconds) {
     return text_format("%lld:%02lld:%02lld", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-static Progress progress_create(const char *name, int64_t first_step, int64_t last_step,
-                                bool silent) {
-    const double now = clock_now();
-    return (Progress){name, silent, first_step, last_step, now, now + SHORTEST_GAP, NULL};
-}
-
 static void progress_update(Progress *progress, int64_t step) {
     if (progress->silent || step <= progress->first_step || step >= progress->last_step)
         return;
-    const double now = clock_now(), elapsed = now - progress->started_at;
-    if (now < progress->next_at)
+    const double elapsed = clock_now() - progress->started_at, last = progress->last_line;
+    if (elapsed - last < fmax(SHORTEST_GAP, fmin(GAP_SHARE * last, LONGEST_GAP)))
         return;
     const double per_step = elapsed / (double)(step - progress->first_step);
     if (progress->solve)
@@ -45,7 +39,7 @@ static void progress_update(Progress *progress, int64_t step) {
                 (long long)step, (long long)progress->last_step,
                 floor(100 * (double)step / (double)progress->last_step), duration(elapsed).text,
                 duration(per_step * (double)(progress->last_step - step)).text);
-    progress->next_at = now + fmax(SHORTEST_GAP, fmin(GAP_SHARE * elapsed, LONGEST_GAP));
+    progress->last_line = elapsed;
 }
 
 // More events than batches in flight, so that reading the oldest never holds the host back.
@@ -60,7 +54,6 @@ struct Loop {
     Tails tails;
 
     Solver *solver;
-    Engine *engine;
     Device *device;
     GpuMeter *meter;
     Results *results;
@@ -82,26 +75,24 @@ static void note_absence(Watcher *watcher, double now, double waited) {
     loop->polled_at = now;
 }
 
-Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, const Config *config,
-                  bool quiet) {
-    Engine *engine = solver->engine;
-    const EngineInfo *info = engine_info(engine);
+Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, bool silent) {
+    const Config *config = solver->config;
     const int64_t first = results->summary.step, last = config->steps;
     Loop *loop = allocate(1, sizeof *loop);
     loop->watcher.turn = note_absence;
     loop->solver = solver;
-    loop->engine = engine;
-    loop->device = info->options.device;
+    loop->device = solver->level.device;
     loop->meter = meter;
     loop->results = results;
-    loop->progress = progress_create("step", first, last, quiet || info->comm.rank != 0);
-    loop->progress.solve = config_is_unlimited(config) ? &solver->cg : NULL;
+    loop->progress =
+        (Progress){"step", silent,      first,
+                   last,   clock_now(), .solve = config_is_unlimited(config) ? &solver->cg : NULL};
     for (int i = 0; i < EVENTS; i++)
         loop->event[i] = loop->device->event_create(loop->device, true);
     results->summary.first_step = first;
     const int64_t foreseen = config_traits(config)->converges ? 0 : last - first;
-    results->steps_per_sample =
-        round_up(larger(1, divide_up(foreseen, MAX_SAMPLES)), info->batch_steps);
+    results->steps_per_sample = round_up(larger(1, divide_up(foreseen, MAX_SAMPLES)),
+                                         engine_info(solver->engine)->batch_steps);
     return loop;
 }
 
@@ -111,11 +102,10 @@ void loop_free(Loop *loop) {
     free(loop);
 }
 
-void loop_warm_up(Solver *solver, int64_t steps, bool quiet, Stop *stop) {
+void loop_warm_up(Solver *solver, bool silent, Stop *stop) {
     Engine *engine = solver->engine;
-    const EngineInfo *info = engine_info(engine);
-    const int64_t batch = info->batch_steps;
-    Progress progress = progress_create("warm-up step", 0, steps, quiet || info->comm.rank != 0);
+    const int64_t steps = solver->config->warmup, batch = engine_info(engine)->batch_steps;
+    Progress progress = {"warm-up step", silent, .last_step = steps, .started_at = clock_now()};
     stop_begin_steps(stop, steps);
     for (int64_t done = 0;
          done < steps && stop_may_reach(stop, engine, smaller(done + batch, steps));
@@ -145,7 +135,7 @@ static void read_event(Loop *loop) {
     if (loop->event_step[begin] == MAX_SAMPLES * results->steps_per_sample)
         merge_samples(loop);
     const int64_t sample = loop->event_step[begin] / results->steps_per_sample;
-    engine_wait(loop->engine, loop->event[end]);
+    engine_wait(loop->solver->engine, loop->event[end]);
     const double seconds =
         loop->device->seconds_between(loop->device, loop->event[begin], loop->event[end]);
     const int64_t steps = loop->event_step[end] - loop->event_step[begin];
@@ -172,7 +162,7 @@ static void record_event(Loop *loop, int64_t step) {
 }
 
 void loop_run(Loop *loop, int64_t step, Stop *stop) {
-    Engine *engine = loop->engine;
+    Engine *engine = loop->solver->engine;
     Summary *summary = &loop->results->summary;
     const int64_t first = summary->first_step, goal = step - first,
                   batch = engine_info(engine)->batch_steps;
@@ -182,7 +172,6 @@ void loop_run(Loop *loop, int64_t step, Stop *stop) {
 
     gpu_meter_start(loop->meter);
     const double start = loop->polled_at = engine_start_timing(engine, PARTS_ALL);
-    const int64_t fuse = engine_info(engine)->options.settings.fuse;
     double recorded_at = start;
     int64_t recorded = done;
     loop->events_read = loop->events_recorded;
@@ -197,7 +186,7 @@ void loop_run(Loop *loop, int64_t step, Stop *stop) {
         if (!taken)
             break;
         done += taken;
-        loop->results->exchanges += divide_up(steps, fuse);
+        loop->results->exchanges += divide_up(steps, loop->solver->config->fuse);
         if (done % loop->results->steps_per_sample == 0 ||
             loop->polled_at - recorded_at >= SHORTEST_SPAN_SECONDS) {
             record_event(loop, recorded = done);

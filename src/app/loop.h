@@ -8,12 +8,11 @@
 
 typedef struct Loop Loop;
 
-// Collective. Runs that many untimed steps, or until a stop.
-void loop_warm_up(Solver *solver, int64_t steps, bool quiet, Stop *stop);
+// Collective. Runs the untimed steps of `warmup`, or until a stop.
+void loop_warm_up(Solver *solver, bool silent, Stop *stop);
 
-// Times the steps from summary.step to `last`.
-Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, const Config *config,
-                  bool quiet);
+// Times the steps from summary.step to `steps`.
+Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, bool silent);
 void loop_free(Loop *loop);
 
 // Collective. Runs to `step`, or until a stop or a solution, and brings summary.step,

@@ -10,7 +10,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 // For `time_limit`: how long checking and writing the output takes, until a snapshot is timed. Each
 // host adds to the rate until the file system's own limit, and to the time that all need to meet.
@@ -21,7 +20,7 @@ static const double RESERVE_MARGIN = 1.5;
 typedef struct {
     const Command *command;
     const Config *config; // as run
-    Machine machine;
+    Machine *machine;
     Decomposition split;
     Solver *solver;
     Results *results;
@@ -29,6 +28,10 @@ typedef struct {
     Stop *stop;
     Phrase resident_advice;
 } Run;
+
+static bool is_silent(const Run *run) {
+    return run->command->quiet || run->machine->comm.rank != 0;
+}
 
 static double guess_reserve(const Config *config, int hosts) {
     const double rate = fmin(hosts * GUESSED_HOST_BYTES_PER_S, GUESSED_DISK_BYTES_PER_S);
@@ -39,14 +42,14 @@ static double guess_reserve(const Config *config, int hosts) {
 static void record_machine(const Run *run) {
     Results *results = run->results;
     results->own.gpu = gpu_meter_state(run->meter);
-    results->own.topology = topology_read("", &run->machine.cpus, results->own.gpu.rating.pci);
-    results->settings = environment_settings(&run->machine, &results->setting_count);
+    results->own.topology = topology_read("", &run->machine->cpus, results->own.gpu.rating.pci);
+    results->settings = environment_settings(run->machine, &results->setting_count);
 }
 
 // Refuses bad input before any file is written.
 static bool set_up(Run *run, Config *as_run, Error *error) {
     const Config *request = &run->command->config;
-    Machine *machine = &run->machine;
+    Machine *machine = run->machine;
     const Comm *comm = &machine->comm;
     watchdog_pause(0);
     if (!initial_file_inspect(comm, as_run, error))
@@ -91,7 +94,7 @@ static void warm_up_and_analyse(const Run *run) {
         run->config->warmup && permit_allows(stop_begin_phase(run->stop, "the warm-up"));
     if (warms_up) {
         solver_load_trial(run->solver);
-        loop_warm_up(run->solver, run->config->warmup, run->command->quiet, run->stop);
+        loop_warm_up(run->solver, is_silent(run), run->stop);
     }
     Permit *permit = stop_begin_phase(run->stop, "the analysis");
     if (!warms_up && permit_allows(permit))
@@ -106,7 +109,7 @@ static bool load_field(const Run *run, Error *error) {
     int64_t *step = &run->results->summary.step;
     if (!solver_load(run->solver, step, error))
         return false;
-    if (*restart_source() && run->machine.comm.rank == 0 && !run->command->quiet)
+    if (*restart_source() && !is_silent(run))
         fprintf(stderr, "haloapp: restarting from %s at step %lld\n", restart_source(),
                 (long long)*step);
     return true;
@@ -147,7 +150,7 @@ static bool save(const Run *run, bool snapshot, Error *error) {
     const bool ok = output_write(run->config, run->results, &field, snapshot, error);
     watchdog_resume();
     if (ok && !snapshot && !run->results->output_kept) {
-        summary->output_seconds = comm_max(&run->machine.comm, clock_now() - start);
+        summary->output_seconds = comm_max(&run->machine->comm, clock_now() - start);
         if (run->config->write_fields)
             summary->output_gbs =
                 (double)config_field_bytes(run->config) / summary->output_seconds / 1e9;
@@ -155,24 +158,15 @@ static bool save(const Run *run, bool snapshot, Error *error) {
     return ok;
 }
 
-static void explain_no_step(const Run *run) {
-    if (run->machine.comm.rank == 0 && !strcmp(stop_reason(run->stop), "time_limit"))
-        fprintf(
-            stderr,
-            "haloapp: no step was made: of time_limit = %g s, setting up took %.1f s and %.1f s "
-            "are kept for the output; raise it\n",
-            run->config->time_limit, stop_elapsed(), stop_reserve(run->stop));
-}
-
 static bool step_and_save(const Run *run, Error *error) {
     Stop *stop = run->stop;
     const Config *config = run->config;
     Summary *summary = &run->results->summary;
     const int64_t every = config->snapshot_every;
-    Loop *loop = loop_create(run->solver, run->meter, run->results, config, run->command->quiet);
+    Loop *loop = loop_create(run->solver, run->meter, run->results, is_silent(run));
 
     bool ok = true;
-    stop_resume(stop);
+    stop_resume(stop, guess_reserve(config, run->machine->hosts));
     while (ok && summary->step < config->steps && !solver_finished(run->solver) &&
            !stop_reason(stop)) {
         const int64_t snapshot = every ? (summary->step / every + 1) * every : INT64_MAX;
@@ -181,16 +175,14 @@ static bool step_and_save(const Run *run, Error *error) {
             const double start = clock_now();
             ok = save(run, true, error);
             // The next snapshot may come just before the output.
-            stop_set_reserve(stop,
-                             2 * RESERVE_MARGIN * (clock_now() - start) + GUESSED_FIXED_SECONDS);
-            stop_resume(stop);
+            stop_resume(stop, 2 * RESERVE_MARGIN * (clock_now() - start) + GUESSED_FIXED_SECONDS);
         }
     }
     loop_free(loop);
     if (stop_reason(stop) && summary->step < config->steps && !solver_finished(run->solver))
         summary->stopped_by = stop_reason(stop);
     if (summary->stopped_by && summary->step == summary->first_step)
-        explain_no_step(run);
+        stop_explain_no_step(stop);
     return ok && save(run, false, error) &&
            (summary->verification != VERIFICATION_FAILED || wrong_result(run, error));
 }
@@ -208,16 +200,16 @@ static bool solve(const Run *run, Error *error) {
     return loaded && step_and_save(run, error);
 }
 
-bool run_command(const Comm *world, const Command *command, Error *error) {
+bool run_command(Machine *machine, const Command *command, Error *error) {
     Config as_run = command->config;
-    Run run = {.command = command, .config = &as_run, .machine = machine_create(world->mpi)};
+    Run run = {.command = command, .config = &as_run, .machine = machine};
     const bool ok = set_up(&run, &as_run, error) && solve(&run, error);
 
-    if (world->rank == 0 && (ok || error->status == STATUS_WRONG_RESULT)) {
+    if (machine->comm.rank == 0 && (ok || error->status == STATUS_WRONG_RESULT)) {
         if (command->json)
             report_print_json(run.config, run.results);
         else if (!command->quiet)
-            report_print(run.config, &run.split, &run.machine, run.results);
+            report_print(run.config, &run.split, machine, run.results);
     }
     setup_free_solver(run.solver);
     gpu_meter_free(run.meter);
@@ -225,6 +217,5 @@ bool run_command(const Comm *world, const Command *command, Error *error) {
     if (run.results)
         results_free(run.results);
     decomposition_free(&run.split);
-    machine_free(&run.machine);
     return ok;
 }

@@ -1,6 +1,5 @@
 // Gives a solver its transport, by trial where the request says `auto`.
 #include "analysis/benchmark.h"
-#include "app/footprint.h"
 #include "app/setup.h"
 #include "app/watchdog.h"
 #include "halo/transport/peers.h"
@@ -13,7 +12,7 @@
 #include <unistd.h>
 
 static const double TRIAL_SECONDS = 0.01;
-enum { MIN_TRIAL_EXCHANGES = 2, MAX_TRIAL_EXCHANGES = 50, TIMINGS_PER_TRIAL = 3 };
+enum { MOST_PAIRS = 25, TIMINGS_PER_TRIAL = 3 }; // a timing has whole pairs of exchanges
 
 // `staged` must take less than this share of the time of `mpi`, in every one of the trials.
 static const double CLEAR_MARGIN = 0.9;
@@ -72,14 +71,15 @@ static bool try_transport(Solver *solver, const Config *config, TransportKind ki
     if (!use_transport(solver, config, kind, error))
         return false;
     solver_load_trial(solver);
-    Benchmark steps = benchmark_of_steps(solver->engine, engine_mode(solver->engine));
-    steps.least = (int64_t)MIN_TRIAL_EXCHANGES * config->fuse;
-    steps.most = (int64_t)MAX_TRIAL_EXCHANGES * config->fuse;
-    steps.permit = permit;
-    const Series pairs = {TIMINGS_PER_TRIAL, TRIAL_SECONDS, INFINITY, steps.least, floor};
+    const StepMode mode = engine_mode(solver->engine);
+    Benchmark pairs = benchmark_of_steps(solver->engine, mode, 2L * config->fuse);
+    pairs.most = MOST_PAIRS;
+    pairs.permit = permit;
+    const Series series = {TIMINGS_PER_TRIAL, TRIAL_SECONDS, INFINITY, floor};
     // The first exchange is only a guess, and counts only if there is no time for more.
-    double times[TIMINGS_PER_TRIAL] = {benchmark_once(steps, config->fuse)};
-    const int timings = benchmark_series(steps, pairs, times[0], times);
+    double times[TIMINGS_PER_TRIAL] = {
+        benchmark_once(benchmark_of_steps(solver->engine, mode, config->fuse))};
+    const int timings = benchmark_series(pairs, series, times[0], times);
     for (int i = 0; i < larger(timings, 1); i++)
         *seconds = fmin(*seconds, times[i]);
     if (config->verify && engine_check_ghosts(solver->engine, NULL).wrong) {

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <signal.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,10 +44,6 @@ void stop_ignore(void) {
     handle_signals(SIG_DFL);
 }
 
-double stop_elapsed(void) {
-    return clock_now() - started_at;
-}
-
 // A vote takes the largest of each member over the ranks.
 typedef struct {
     int64_t reason;
@@ -74,17 +71,13 @@ struct Stop {
     double began_at, batch_seconds, cast_at, polled_at, vote_seconds;
 };
 
-void stop_set_reserve(Stop *stop, double reserve) {
-    stop->reserve = reserve;
-}
-
 // The reserve is a guess, so it never takes more than half of the time.
-double stop_reserve(const Stop *stop) {
+static double usable_reserve(const Stop *stop) {
     return fmin(stop->reserve, stop->time_limit / 2);
 }
 
 static double last_step_ends_at(const Stop *stop) {
-    return stop->time_limit > 0 ? started_at + stop->time_limit - stop_reserve(stop) : INFINITY;
+    return stop->time_limit > 0 ? started_at + stop->time_limit - usable_reserve(stop) : INFINITY;
 }
 
 // This rank's reason not to commit itself to `seconds` more of work.
@@ -138,7 +131,8 @@ Permit *stop_begin_phase(Stop *stop, const char *name) {
     return &stop->permit;
 }
 
-void stop_resume(Stop *stop) {
+void stop_resume(Stop *stop, double reserve) {
+    stop->reserve = reserve;
     enter(stop, NULL);
     vote_now(stop, stop->batch_seconds);
 }
@@ -235,6 +229,14 @@ void stop_free(Stop *stop) {
 
 const char *stop_reason(const Stop *stop) {
     return (const char *[]){NULL, NULL, "time_limit", "SIGUSR1", "SIGTERM"}[stop->reason];
+}
+
+void stop_explain_no_step(const Stop *stop) {
+    if (stop->comm.rank == 0 && stop->reason == BY_TIME_LIMIT)
+        fprintf(stderr,
+                "haloapp: no step was made: of time_limit = %g s, setting up took %.1f s and "
+                "%.1f s are kept for the output; raise it\n",
+                stop->time_limit, clock_now() - started_at, usable_reserve(stop));
 }
 
 const char *stop_shortened(const Stop *stop) {

@@ -8,7 +8,6 @@
 // From here on the signals ask for a stop, and `time_limit` counts. `stop_ignore` undoes it.
 void stop_listen(void);
 void stop_ignore(void);
-double stop_elapsed(void);
 
 typedef struct Stop Stop;
 
@@ -20,7 +19,7 @@ void stop_free(Stop *stop);
 Permit *stop_begin_phase(Stop *stop, const char *name);
 
 // Ends the last phase or a pause in the steps, and votes at once. A stop, once agreed, stands.
-void stop_resume(Stop *stop);
+void stop_resume(Stop *stop, double reserve);
 
 // The ranks vote in the background while they take steps, so that no step waits for a collective:
 //
@@ -37,7 +36,6 @@ bool stop_may_reach(Stop *stop, Engine *engine, int64_t step);
 void stop_end_steps(Stop *stop);
 
 // Not collective.
-void stop_set_reserve(Stop *stop, double reserve);
 const char *stop_reason(const Stop *stop);    // NULL while the run goes on
 const char *stop_shortened(const Stop *stop); // the phases that ran out of time, or ""
-double stop_reserve(const Stop *stop);        // as far as `time_limit` allows
+void stop_explain_no_step(const Stop *stop);  // on standard error, if `time_limit` is the cause

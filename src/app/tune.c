@@ -2,7 +2,6 @@
 // single change is left untried or the time is up.
 #include "app/commands.h"
 #include "app/setup.h"
-#include "app/tune_trial.h"
 #include "io/input.h"
 
 #include <math.h>
@@ -10,12 +9,7 @@
 #include <string.h>
 
 enum { PARAM_FUSE, PARAM_ROUTE, PARAM_SPLIT, PARAM_EXCHANGE, PARAM_RESERVE, PARAMS };
-enum {
-    MOST_SPLITS = 6,
-    RESERVES = 3,
-    MOST_OPTIONS = 2 * TRANSPORT_KINDS,
-    MOST_CANDIDATES = MAX_FUSE * MOST_OPTIONS * MOST_OPTIONS * ROUTINGS * RESERVES
-};
+enum { MOST_SPLITS = 6, MOST_OPTIONS = 2 * TRANSPORT_KINDS };
 
 // The next candidate may take this much longer than any so far.
 static const double DEFAULT_BUDGET_SECONDS = 60, LONGEST_MARGIN = 1.5;
@@ -34,39 +28,36 @@ typedef struct {
 // Each parameter's options start with the default, and go on with the most promising.
 typedef struct {
     int options[PARAMS];
-    int fuse[MAX_FUSE];
+    int value[PARAMS][MOST_OPTIONS]; // of those that are one number
     Route route[MOST_OPTIONS];
     int64_t split[MOST_OPTIONS][AXES];
-    Routing exchange[ROUTINGS];
-    int reserve_sms[RESERVES];
 
     Point best;
     double best_seconds;
-    bool tried[MOST_CANDIDATES]; // by number_of()
 } Search;
 
-static void list_fuses(Search *search, const Config *config) {
-    static const int all[MAX_FUSE] = {1, 4, 2, 3};
-    for (int i = 0; i < MAX_FUSE; i++)
-        if (all[i] == config->fuse ||
-            (!config_is_set(config, KEY_FUSE) && all[i] <= config_most_fuse(config)))
-            search->fuse[search->options[PARAM_FUSE]++] = all[i];
+static void offer(Search *search, int param, int value) {
+    search->value[param][search->options[param]++] = value;
 }
 
-static void list_exchanges(Search *search, const Config *config) {
-    for (Routing routing = 0; routing < ROUTINGS; routing++)
-        if (routing == config->exchange || !config_is_set(config, KEY_EXCHANGE))
-            search->exchange[search->options[PARAM_EXCHANGE]++] = routing;
-}
+static void list_values(Search *search, const Config *config, bool sends) {
+    static const int FUSES[] = {4, 2, 3}, RESERVES[] = {12, 4};
+    offer(search, PARAM_FUSE, config->fuse);
+    for (size_t i = 0; i < COUNT_OF(FUSES) && !config_is_set(config, KEY_FUSE); i++)
+        if (FUSES[i] <= config_most_fuse(config))
+            offer(search, PARAM_FUSE, FUSES[i]);
 
-// Only messages have a use for reserved multiprocessors.
-static void list_reserves(Search *search, const Config *config, bool sends) {
-    const int all[RESERVES] = {config->reserve_sms, 12, 4};
-    const bool open = config->backend == BACKEND_CUDA && sends &&
-                      config->schedule != SCHEDULE_RESIDENT &&
-                      !config_is_set(config, KEY_RESERVE_SMS);
-    memcpy(search->reserve_sms, all, sizeof all);
-    search->options[PARAM_RESERVE] = open ? RESERVES : 1;
+    offer(search, PARAM_EXCHANGE, config->exchange);
+    if (!config_is_set(config, KEY_EXCHANGE))
+        offer(search, PARAM_EXCHANGE, ROUTING_AXES);
+
+    // Only messages have a use for reserved multiprocessors.
+    const bool reserves = config->backend == BACKEND_CUDA && sends &&
+                          config->schedule != SCHEDULE_RESIDENT &&
+                          !config_is_set(config, KEY_RESERVE_SMS);
+    offer(search, PARAM_RESERVE, config->reserve_sms);
+    for (size_t i = 0; i < COUNT_OF(RESERVES) && reserves; i++)
+        offer(search, PARAM_RESERVE, RESERVES[i]);
 }
 
 static bool may_try(const Config *config, bool sends, Route route) {
@@ -102,10 +93,8 @@ static bool search_create(Search *search, Ranking *ranking, const Config *config
     if (!config_split(&trial, ranking->ranks, NULL, &split, error))
         return false;
     ranking->values = box_cells(box_of_size(trial.grid)) * config->variables;
-    list_fuses(search, config);
-    list_exchanges(search, config);
     list_routes(search, config, decomposition_sends(&split));
-    list_reserves(search, config, decomposition_sends(&split));
+    list_values(search, config, decomposition_sends(&split));
     decomposition_free(&split);
     // With `grid_per_rank`, another split would be another global grid.
     const int most = config_grid_key(config) == KEY_GRID ? MOST_SPLITS : 1;
@@ -117,12 +106,12 @@ static bool search_create(Search *search, Ranking *ranking, const Config *config
 static Config config_at(const Search *search, const Config *config, Point point) {
     const int *option = point.option;
     Config trial = *config;
-    trial.fuse = search->fuse[option[PARAM_FUSE]];
+    trial.fuse = search->value[PARAM_FUSE][option[PARAM_FUSE]];
     trial.transport = search->route[option[PARAM_ROUTE]].transport;
     trial.graph = search->route[option[PARAM_ROUTE]].graph;
     memcpy(trial.process_grid, search->split[option[PARAM_SPLIT]], sizeof trial.process_grid);
-    trial.exchange = search->exchange[option[PARAM_EXCHANGE]];
-    trial.reserve_sms = search->reserve_sms[option[PARAM_RESERVE]];
+    trial.exchange = (Routing)search->value[PARAM_EXCHANGE][option[PARAM_EXCHANGE]];
+    trial.reserve_sms = search->value[PARAM_RESERVE][option[PARAM_RESERVE]];
     return trial;
 }
 
@@ -148,26 +137,25 @@ static Point vary(const Search *search, const Config *config, int param, int opt
     return param == PARAM_EXCHANGE && takes_several_rounds(search, config, fused) ? fused : point;
 }
 
-static int number_of(const Search *search, Point point) {
-    int number = 0;
-    for (int param = 0; param < PARAMS; param++)
-        number = number * search->options[param] + point.option[param];
-    return number;
+static bool was_tried(const Ranking *ranking, Config trial) {
+    const Prose choices = tune_describe(&trial);
+    for (int i = 0; i < ranking->count; i++)
+        if (!strcmp(choices.text, tune_describe(&ranking->candidates[i].config).text))
+            return true;
+    return false;
 }
 
 // Finds an untried point that differs from the best in at most one parameter. It takes the
 // parameters in turn, so that a problem with time for only a few candidates still tries each.
-static bool take_next(Search *search, const Config *config, Point *point) {
+static bool find_next(const Search *search, const Ranking *ranking, const Config *config,
+                      Point *point) {
     for (int option = 0; option < MOST_OPTIONS; option++)
         for (int param = 0; param < PARAMS; param++) {
             if (option >= search->options[param])
                 continue;
             *point = vary(search, config, param, option);
-            bool *tried = &search->tried[number_of(search, *point)];
-            if (!*tried) {
-                *tried = true;
+            if (!was_tried(ranking, config_at(search, config, *point)))
                 return true;
-            }
         }
     return false;
 }
@@ -212,7 +200,7 @@ static void search_run(Search *search, Ranking *ranking, const Command *command,
     for (Point point = {0};;) {
         // Where it can run it usually wins, and elsewhere it is refused at once, so it goes early.
         const bool searching = ranking->count != 1 || !may_try_resident(config);
-        if (searching && !take_next(search, config, &point))
+        if (searching && !find_next(search, ranking, config, &point))
             break;
         if (ranking->check_steps && ranking->seconds + LONGEST_MARGIN * longest > budget)
             return;
@@ -273,7 +261,7 @@ static bool read_budget(double *seconds, Error *error) {
                      text_shown(text).text);
 }
 
-static bool tune(Machine *machine, const Command *command, Error *error) {
+bool tune_command(Machine *machine, const Command *command, Error *error) {
     const Comm *comm = &machine->comm;
     const Config *request = &command->config;
     Config config = *request;
@@ -294,12 +282,5 @@ static bool tune(Machine *machine, const Command *command, Error *error) {
     search_run(&search, &ranking, command, &config, machine, budget);
     const bool ok = conclude(comm, &ranking, command, error);
     free(ranking.candidates);
-    return ok;
-}
-
-bool tune_command(const Comm *world, const Command *command, Error *error) {
-    Machine machine = machine_create(world->mpi);
-    const bool ok = tune(&machine, command, error);
-    machine_free(&machine);
     return ok;
 }

@@ -1,7 +1,7 @@
-#include "app/tune_trial.h"
-
+// Verifies and times one candidate of --tune.
 #include "analysis/benchmark.h"
 #include "analysis/statistics.h"
+#include "app/commands.h"
 #include "app/setup.h"
 
 #include <inttypes.h>
@@ -21,8 +21,8 @@ static bool halos_are_right(Solver *solver, Error *why) {
     return right;
 }
 
-static Benchmark steps_of(const Solver *solver) {
-    return benchmark_of_steps(solver->engine, engine_mode(solver->engine));
+static Benchmark steps_of(const Solver *solver, int64_t steps) {
+    return benchmark_of_steps(solver->engine, engine_mode(solver->engine), steps);
 }
 
 // Doubles as the warm-up, and gives a first idea of the time per step.
@@ -30,7 +30,7 @@ static bool field_is_right(Solver *solver, Ranking *ranking, double *rough_secon
     const bool first = !ranking->check_steps;
     solver_load_trial(solver);
     *rough_seconds =
-        benchmark_once(steps_of(solver), first ? FEWEST_CHECK_STEPS : ranking->check_steps);
+        benchmark_once(steps_of(solver, first ? FEWEST_CHECK_STEPS : ranking->check_steps));
     if (first) {
         const int64_t more =
             (int64_t)fmin(CHECK_SECONDS / *rough_seconds, MOST_CHECK_STEPS - FEWEST_CHECK_STEPS);
@@ -48,10 +48,10 @@ static bool field_is_right(Solver *solver, Ranking *ranking, double *rough_secon
 }
 
 static void measure(Solver *solver, Candidate *candidate, double rough_seconds) {
-    const Series batches = {TIMINGS, TIMING_SECONDS, BUDGET_SECONDS,
-                            engine_info(solver->engine)->batch_steps, ceil};
+    const Benchmark batches = steps_of(solver, engine_info(solver->engine)->batch_steps);
+    const Series series = {TIMINGS, TIMING_SECONDS, BUDGET_SECONDS, ceil};
     double seconds[TIMINGS];
-    const int timings = benchmark_series(steps_of(solver), batches, rough_seconds, seconds);
+    const int timings = benchmark_series(batches, series, rough_seconds, seconds);
     candidate->seconds_per_step = statistics_median(seconds, timings); // sorts them
     if (timings > 1)
         candidate->spread = (seconds[timings - 1] - seconds[0]) / candidate->seconds_per_step;

@@ -87,8 +87,8 @@ static bool store(Config *config, Key key, const char *value, int origin, Error 
 }
 
 bool config_set(Config *config, const char *key, const char *value, Error *error) {
-    Key found = 0;
-    if (!config_find_key(key, &found))
+    const Key found = config_find_key(key);
+    if (found == KEY_COUNT)
         return refuse_unknown_key(config, key, ORIGIN_COMMAND_LINE, error);
     return store(config, found, value, ORIGIN_COMMAND_LINE, error);
 }
@@ -102,8 +102,8 @@ static Phrase earlier_place(int origin) {
 }
 
 bool config_assign(Config *config, const char *name, const char *value, int origin, Error *error) {
-    Key key = 0;
-    if (!config_find_key(name, &key))
+    const Key key = config_find_key(name);
+    if (key == KEY_COUNT)
         return refuse_unknown_key(config, name, origin, error);
     const Key other = alternative_to(key);
     const int earlier = config->origin[other];

@@ -27,8 +27,7 @@ static Phrase name_of(const char *argument) {
 }
 
 static bool is_key(const char *name) {
-    Key key = 0;
-    return config_find_key(name, &key);
+    return config_find_key(name) != KEY_COUNT;
 }
 
 static bool is_file(const char *path) {

@@ -162,51 +162,51 @@ bool config_refuse(const Config *config, Key key, Error *error, const char *form
                             text);
 }
 
-bool config_find_key(const char *name, Key *key) {
-    for (*key = 0; *key < KEY_COUNT; ++*key)
-        if (text_same_name(name, CONFIG_KEYS[*key].name))
-            return true;
-    return false;
+Key config_find_key(const char *name) {
+    Key key = 0;
+    while (key < KEY_COUNT && !text_same_name(name, CONFIG_KEYS[key].name))
+        key++;
+    return key;
 }
 
-static void append(Phrase *phrase, const char *first, const char *second) {
-    *phrase = text_format("%s%s%s", phrase->text, first, second);
-}
-
-static void append_words(Phrase *range, const KeySpec *spec) {
+static void add_words(Prose *range, const KeySpec *spec) {
     for (const char *const *word = spec->words; *word; word++)
-        append(range, word == spec->words ? "" : word[1] || spec->other ? ", " : " or ", *word);
+        prose_add(range, "%s%s",
+                  word == spec->words      ? ""
+                  : word[1] || spec->other ? ", "
+                                           : " or ",
+                  *word);
     if (spec->other)
-        append(range, " or ", spec->other);
+        prose_add(range, " or %s", spec->other);
 }
 
-static void append_numbers(Phrase *range, const KeySpec *spec) {
+static void add_numbers(Prose *range, const KeySpec *spec) {
     if (spec->zero)
-        append(range, spec->zero, ", or ");
-    append(range, spec->above_low ? "above " : "", text_count(spec->low).text);
-    append(range, spec->above_low ? ", up to " : " to ",
-           spec->high < INT64_MAX    ? text_count(spec->high).text
-           : spec->form == FORM_REAL ? "the stencil's stability limit"
-                                     : "2^63 - 1");
+        prose_add(range, "%s, or ", spec->zero);
+    prose_add(range, spec->above_low ? "above %s, up to %s" : "%s to %s",
+              text_count(spec->low).text,
+              spec->high < INT64_MAX    ? text_count(spec->high).text
+              : spec->form == FORM_REAL ? "the stencil's stability limit"
+                                        : "2^63 - 1");
     if (spec->form == FORM_DURATION)
-        append(range, " seconds", ", or HH:MM:SS");
+        prose_add(range, " seconds, or HH:MM:SS");
 }
 
-Phrase config_key_range(Key key) {
+Prose config_key_range(Key key) {
     const KeySpec *spec = &CONFIG_KEYS[key];
-    Phrase range = {""};
+    Prose range = {0};
     if (spec->words)
-        append_words(&range, spec);
+        add_words(&range, spec);
     else
-        append_numbers(&range, spec);
+        add_numbers(&range, spec);
     if (spec->form == FORM_COUNTS || spec->form == FORM_WORDS)
-        append(&range, " per axis", "");
+        prose_add(&range, " per axis");
     return range;
 }
 
 Key config_parameter_key(const Config *config) {
-    Key key = 0;
-    if (!config_find_key(EQUATIONS[config->equation].parameter, &key))
+    const Key key = config_find_key(EQUATIONS[config->equation].parameter);
+    if (key == KEY_COUNT)
         fatal("the table of equations names no key for %s", EQUATION_NAMES[config->equation]);
     return key;
 }

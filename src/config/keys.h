@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "util/prose.h"
 
 // How a value is written, and with that the type of its member in Config.
 typedef enum {
@@ -32,7 +33,7 @@ typedef struct {
 extern const KeySpec CONFIG_KEYS[KEY_COUNT];
 
 // What a key takes, such as "1 to 64" or "double or single".
-Phrase config_key_range(Key key);
+Prose config_key_range(Key key);
 
 // The stability limit, rounded down to four decimals so that it can be typed back.
 double config_typed_limit(EquationKind equation, Stencil stencil);
@@ -40,8 +41,8 @@ double config_typed_limit(EquationKind equation, Stencil stencil);
 // The part of config_validate() that depends on the equation.
 bool config_check_equation(const Config *config, Error *error);
 
-// False if there is none of that name.
-bool config_find_key(const char *name, Key *key);
+// KEY_COUNT if there is none of that name.
+Key config_find_key(const char *name);
 
 // Parses `value` into the key's member. Messages name config->origin[key] as the place.
 bool config_parse_value(Config *config, Key key, const char *value, Error *error);

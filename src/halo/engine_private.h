@@ -56,8 +56,9 @@ Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace);
 void exchange_pack(Engine *engine, const Exchange *exchange, bool compute_faces);
 void exchange_wait(Engine *engine, const Exchange *exchange); // for the host's part
 void exchange_and_unpack(Engine *engine, const Exchange *exchange);
-void exchange_local_ghosts(Engine *engine, const Exchange *exchange, Lane lane,
-                           const Pieces *pieces);
+// Copies pieces into the ghosts, from the arrays themselves if `messages` is NULL.
+void exchange_fill(Engine *engine, const Exchange *exchange, Lane lane, const Pieces *pieces,
+                   void *const messages[DIRECTIONS]);
 
 // step.c. Queues 1 to `fuse` steps and their one exchange.
 void step_advance(Engine *engine, StepMode mode, int steps);

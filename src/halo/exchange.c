@@ -18,19 +18,14 @@ static Buffers buffers_of(const Engine *engine, void *const arrays[],
     return buffers;
 }
 
-static void fill(Engine *engine, const Exchange *exchange, Lane lane, const Pieces *pieces,
-                 void *const messages[DIRECTIONS]) {
+void exchange_fill(Engine *engine, const Exchange *exchange, Lane lane, const Pieces *pieces,
+                   void *const messages[DIRECTIONS]) {
     if (!pieces->count)
         return;
     const Buffers buffers = buffers_of(engine, exchange->arrays, messages);
     trace_begin(exchange->trace, lane, PHASE_UNPACK);
     engine->device->move(engine->device, lane, pieces->piece, pieces->count, buffers.buffer);
     trace_end(exchange->trace, lane, PHASE_UNPACK);
-}
-
-void exchange_local_ghosts(Engine *engine, const Exchange *exchange, Lane lane,
-                           const Pieces *pieces) {
-    fill(engine, exchange, lane, pieces, NULL);
 }
 
 static const Copies *copies_of(const Engine *engine, const Exchange *exchange) {
@@ -97,7 +92,7 @@ static void relay(Engine *engine, const Exchange *exchange, const Round *round) 
         messages[direction] = round->messages >> direction & 1
                                   ? transport->outbox[exchange->slot][direction]
                                   : transport->inbox[exchange->slot][direction];
-    fill(engine, exchange, exchange->lane, &round->relay, messages);
+    exchange_fill(engine, exchange, exchange->lane, &round->relay, messages);
     for (int i = 0; transport->needs_host && i < engine->group_count; i++)
         if (engine->group[i].directions & round->messages)
             engine->device->record(engine->device, exchange->lane, engine->group[i].packed);
@@ -114,8 +109,8 @@ static void start_round(Engine *engine, Exchange *exchange, int number) {
 }
 
 static void unpack(Engine *engine, const Exchange *exchange) {
-    fill(engine, exchange, exchange->lane, &copies_of(engine, exchange)->unpack,
-         engine->transport->inbox[exchange->slot]);
+    exchange_fill(engine, exchange, exchange->lane, &copies_of(engine, exchange)->unpack,
+                  engine->transport->inbox[exchange->slot]);
     engine->slot = (exchange->slot + 1) % SLOTS;
 }
 
@@ -135,7 +130,7 @@ void exchange_and_unpack(Engine *engine, const Exchange *exchange) {
 static void begin(Engine *engine, Exchange exchange) {
     engine->pending = exchange;
     exchange_pack(engine, &engine->pending, false);
-    exchange_local_ghosts(engine, &exchange, LANE_BOUNDARY, &engine->plan->local_ghosts);
+    exchange_fill(engine, &exchange, LANE_BOUNDARY, &engine->plan->local_ghosts, NULL);
     if (!engine->pending.sends)
         return;
     start_round(engine, &engine->pending, 0);
@@ -175,7 +170,7 @@ void engine_exchange_end(Engine *engine) {
 void engine_fill_ghosts(Engine *engine, void *const arrays[]) {
     Exchange exchange = exchange_of_all(engine, LANE_BOUNDARY, NULL);
     exchange.arrays = arrays ? arrays : exchange.arrays;
-    fill(engine, &exchange, LANE_BULK, &engine->plan->edge_copies, NULL);
+    exchange_fill(engine, &exchange, LANE_BULK, &engine->plan->edge_copies, NULL);
     engine_drain(engine);
     begin(engine, exchange);
     engine_exchange_end(engine);

@@ -56,7 +56,7 @@ static void complete_bulk(const Step *step) {
     for (int pass = 1; pass < step->passes->count; pass++)
         sweep(step, LANE_BULK, PHASE_BULK, step->passes->bulk, pass);
     if (step->mode.parts & PARTS_EXCHANGE)
-        exchange_local_ghosts(engine, &step->exchange, LANE_BULK, ghosts);
+        exchange_fill(engine, &step->exchange, LANE_BULK, ghosts, NULL);
 }
 
 // Holds each of the two lanes until the other has done all that is queued on it.

@@ -89,10 +89,10 @@ static void each_spelling_gives_the_right_value(void **state) {
     for (size_t i = 0; i < COUNT(cases); i++) {
         Config config = config_defaults();
         Error error;
-        Key key = 0;
         if (!config_set(&config, cases[i][0], cases[i][1], &error))
             fail_msg("%s", error.text);
-        assert_true(config_find_key(cases[i][0], &key) && config_is_set(&config, key));
+        const Key key = config_find_key(cases[i][0]);
+        assert_true(key != KEY_COUNT && config_is_set(&config, key));
         const Value value = config_value(&config, key);
         assert_string_equal(value.text, cases[i][2]);
     }
