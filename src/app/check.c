@@ -164,13 +164,6 @@ static void print_json(const Config *config, const Sizes *sizes) {
     json_end_object(&json);
 }
 
-// Only a warning: the config may be meant for another machine.
-static void warn_of_output(const Config *config) {
-    Error refusal;
-    if (!output_inspect(config, &refusal))
-        fprintf(stderr, "haloapp: a run here would be refused: %s\n", refusal.text);
-}
-
 bool check_command(const Comm *world, const Command *command, Error *error) {
     const int ranks = command->check_ranks ? command->check_ranks : world->ranks;
     Config config = command->config;
@@ -181,7 +174,9 @@ bool check_command(const Comm *world, const Command *command, Error *error) {
     const bool ok = restart_inspect(world, &config, error);
     if (ok && world->rank == 0) {
         const Sizes sizes = sizes_of(&config, &split);
-        warn_of_output(&config);
+        Error refusal; // only a warning: the config may be meant for another machine
+        if (!output_inspect(&config, &refusal))
+            fprintf(stderr, "haloapp: a run here would be refused: %s\n", refusal.text);
         if (command->json)
             print_json(&config, &sizes);
         else if (!command->quiet)

@@ -39,13 +39,6 @@ static double guess_reserve(const Config *config, int hosts) {
            (double)config_field_bytes(config) / rate;
 }
 
-static void record_machine(const Run *run) {
-    Results *results = run->results;
-    results->own.gpu = gpu_meter_state(run->meter);
-    results->own.topology = topology_read("", &run->machine->cpus, results->own.gpu.rating.pci);
-    results->settings = environment_settings(run->machine, &results->setting_count);
-}
-
 // Refuses bad input before any file is written.
 static bool set_up(Run *run, Config *as_run, Error *error) {
     const Config *request = &run->command->config;
@@ -54,7 +47,7 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     watchdog_pause(0);
     if (!initial_file_inspect(comm, as_run, error))
         return false;
-    watchdog_pause(NO_FILE); // CUDA and NVML can take long to start
+    watchdog_enter_library("starting the backend"); // CUDA and NVML can take long
     if (!setup_backend(as_run, machine, error) ||
         !config_split(as_run, comm->ranks, machine->host_of_rank, &run->split, error))
         return false;
@@ -72,9 +65,11 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
         return false;
 
     run->resident_advice = setup_resident_advice(request, solver);
-    run->results = analysis_start(solver->engine);
-    record_machine(run);
-    Summary *summary = &run->results->summary;
+    Results *results = run->results = analysis_start(solver->engine);
+    results->own.gpu = gpu_meter_state(run->meter);
+    results->own.topology = topology_read("", &machine->cpus, results->own.gpu.rating.pci);
+    results->settings = environment_settings(machine, &results->setting_count);
+    Summary *summary = &results->summary;
     const size_t bytes = solver_bytes(as_run, solver->level.plan->layout) +
                          engine_info(solver->engine)->device_bytes;
     summary->memory_bytes = comm_max_count(comm, (int64_t)bytes);

@@ -286,11 +286,8 @@ void watchdog_enter_library(const char *what) {
 
 void watchdog_pause(int64_t file_bytes) {
     dog.paused = true;
-    if (file_bytes == NO_FILE)
-        watchdog_enter_library("starting the backend");
-    else
-        set_alarm(FILE_SECONDS + (double)file_bytes / SLOWEST_DISK_BYTES_PER_S,
-                  "reading or writing a file", "the disk hangs");
+    set_alarm(FILE_SECONDS + (double)file_bytes / SLOWEST_DISK_BYTES_PER_S,
+              "reading or writing a file", "the disk hangs");
 }
 
 void watchdog_resume(void) {

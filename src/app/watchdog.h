@@ -17,11 +17,10 @@ void watchdog_guard(Engine *engine);
 
 // A rank that is inside HDF5 cannot answer, and a slow disk is not a silent rank. So while so
 // many bytes are read or written, only an alarm is kept.
-enum { NO_FILE = -1 }; // the backend starts
 void watchdog_pause(int64_t file_bytes);
 void watchdog_resume(void);
 
-// Adds an alarm until watchdog_resume(), for calls that may block in a library.
+// Sets the alarm until watchdog_resume(), for calls that may block in a library.
 void watchdog_enter_library(const char *what);
 
 // The longest that this rank has waited while it heard from at most half of the ranks.

@@ -101,7 +101,6 @@ static bool check_resident(const Config *config, Error *error) {
 }
 
 Phrase config_make_resident(Config *config) {
-    const Config defaults = config_defaults();
     Phrase changes = {"schedule=resident"};
     // These say what is measured, so a run without them would be no remedy.
     if (config->backend == BACKEND_CPU || config->work > 1 || config_emulates_link(config) ||
@@ -109,12 +108,11 @@ Phrase config_make_resident(Config *config) {
         return (Phrase){""};
     config->schedule = SCHEDULE_RESIDENT;
     for (Key key; (key = resident_conflict(config)) != KEY_COUNT;) {
-        const Value usual = config_value(&defaults, key);
+        const char *usual = CONFIG_KEYS[key].default_text;
         Error error;
-        config->origin[key] = ORIGIN_DEFAULT;
-        if (!config_set(config, config_key_name(key), usual.text, &error))
+        if (!config_set(config, config_key_name(key), usual, &error))
             fatal("%s", error.text);
-        changes = text_format("%s %s=%s", changes.text, config_key_name(key), usual.text);
+        changes = text_format("%s %s=%s", changes.text, config_key_name(key), usual);
     }
     return changes;
 }

@@ -190,10 +190,10 @@ static double norm_of_u(const Cg *cg) {
 static Truth measure_drift(Cg *cg) {
     settle(cg);
     const Truth truth = measure(cg);
-    const Drift drift = {relative(cg, truth.gap),
-                         relative(cg, cg->state.r_gap + residual_rounding(cg))};
-    if (cg->worst.gap <= cg->worst.allowed &&
-        !(drift.gap <= drift.allowed && drift.gap < cg->worst.gap))
+    const Miss drift = {relative(cg, truth.gap),
+                        relative(cg, cg->state.r_gap + residual_rounding(cg))};
+    if (cg->worst.error <= cg->worst.tolerance &&
+        !(drift.error <= drift.tolerance && drift.error < cg->worst.error))
         cg->worst = drift;
     return truth;
 }
@@ -288,7 +288,7 @@ void cg_start(Cg *cg, bool solving) {
     cg->solving = solving;
     cg->iterations = 0;
     cg->hopeless = cg->out_of_reach = false;
-    cg->worst = (Drift){0};
+    cg->worst = (Miss){0};
     cg->ghosts = (GhostCheck){0};
     cg->ff = level_sums(cg->level, PASS_TRUE_RESIDUAL).sum[0];
     cg->state = (CgState){.rr = cg->ff, .best_rr = INFINITY, .lowest = sqrt(cg->ff)};

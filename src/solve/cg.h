@@ -4,11 +4,10 @@
 #include "physics/saved_state.h"
 #include "solve/level.h"
 
-// How far the updated residual was from the true one, and how far rounding can have taken it. Both
-// are relative to the norm of f.
+// How far a result is from the exact one, and how far rounding may take it.
 typedef struct {
-    double gap, allowed;
-} Drift;
+    double error, tolerance;
+} Miss;
 
 typedef struct {
     Level *level;
@@ -24,7 +23,7 @@ typedef struct {
     bool out_of_reach; // a refresh has found that rounding rules the tolerance out
 
     // Since the last start, for verification.
-    Drift worst;
+    Miss worst;        // of the updated residual from the true one, relative to the norm of f
     GhostCheck ghosts; // of r; the first check that failed
 } Cg;
 

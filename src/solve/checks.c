@@ -1,4 +1,4 @@
-#include "solve/checks.h"
+#include "solve/field.h"
 
 #include <string.h>
 

@@ -2,9 +2,8 @@
 
 #include "physics/initial.h"
 
-Place explicit_place(const Solver *solver, int field) {
-    const int variables = solver->config->variables;
-    return (Place){field < variables ? VECTOR_NEW : VECTOR_OLD, field % variables};
+int explicit_vector_of(const Solver *solver, int field) {
+    return field < solver->config->variables ? VECTOR_NEW : VECTOR_OLD;
 }
 
 // Cells of equal value round alike, and small ones hardly count. So a pattern that repeats, or a

@@ -1,10 +1,10 @@
 // What the two kinds that step through time share: their steps, and a model of their rounding.
 #pragma once
 
-#include "solve/checks.h"
+#include "solve/field.h"
 
 // For their tables.
-Place explicit_place(const Solver *solver, int field);
+int explicit_vector_of(const Solver *solver, int field);
 void explicit_start(Solver *solver, bool for_real);
 void explicit_resume(Solver *solver, int64_t step);
 int64_t explicit_advance(Stepper *stepper, StepMode mode, int64_t steps);

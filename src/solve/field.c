@@ -15,10 +15,9 @@ FieldStats field_stats(Solver *solver, int vector, const Formula *formula) {
 static FieldStats stats_of_fields(Solver *solver, int first, int end) {
     FieldStats all = {0};
     for (int field = first; field < end; field++) {
-        const Place place = solver->kind->place(solver, field);
         Formula zero = initial_formula(&solver->level.kernels->problem, INITIAL_FILE,
-                                       solver->level.plan->box, place.variable);
-        const FieldStats one = field_stats(solver, place.vector, &zero);
+                                       solver->level.plan->box, field % solver->config->variables);
+        const FieldStats one = field_stats(solver, solver->kind->vector_of(solver, field), &zero);
         all.checksum += one.checksum;
         all.difference = fmax(all.difference, one.difference);
         initial_formula_free(&zero);
@@ -32,13 +31,13 @@ FieldStats field_stats_all(Solver *solver) {
 
 static void transfer(const FieldAccess *access, Way way, int field, Box box, void *values) {
     const Solver *solver = access->context;
-    const Place place = solver->kind->place(solver, field);
+    void *vector = level_vector(&solver->level, solver->kind->vector_of(solver, field));
     for (int axis = 0; axis < AXES; axis++) {
         box.low[axis] -= access->owned.low[axis];
         box.high[axis] -= access->owned.low[axis];
     }
-    engine_transfer(solver->engine, (void *[]){level_vector(&solver->level, place.vector)}, way,
-                    STORE_MAIN, place.variable, box, values);
+    engine_transfer(solver->engine, &vector, way, STORE_MAIN, field % solver->config->variables,
+                    box, values);
 }
 
 static void read_box(const FieldAccess *access, int field, Box box, void *values) {
@@ -105,8 +104,7 @@ void field_fill(Solver *solver, Initial initial) {
         Formula formula =
             initial_formula(&level->kernels->problem, initial, level->plan->box, variable);
         level->kernels->fill(level->kernels, level->plan->layout,
-                             level_vector(level, solver->kind->place(solver, variable).vector),
-                             &formula);
+                             level_vector(level, solver->kind->vector_of(solver, 0)), &formula);
         initial_formula_free(&formula);
     }
 }

@@ -1,4 +1,4 @@
-// Puts values into a solver's fields and takes them out. These wait for idle lanes first.
+// Puts values into a solver's fields, takes them out and checks them. These wait for idle lanes.
 #pragma once
 
 #include "io/field_access.h"
@@ -21,3 +21,14 @@ FieldStats field_stats_all(Solver *solver);
 
 // A vector's first variable against the closed form of `modes` after those steps.
 Miss field_against_modes(Solver *solver, int vector, int64_t steps);
+
+// checks.c has what the kinds build their checks from. Each adds a check, and returns if it passed.
+bool check_ghosts(Results *results, const GhostCheck *ghosts, const char *when);
+
+// "WHAT ERROR, within TOLERANCE", both over `unit`. It counts only if `signal`, the size of what it
+// looks at, is well above the tolerance; else zeros would pass.
+bool check_answer(Results *results, const char *what, Miss miss, double signal, double unit);
+
+// Collective. Every value is finite, and none is above `most`.
+bool check_bounded(Solver *solver, Results *results, double most);
+bool fail_for_growth(Results *results, const char *what, double first, double now);

@@ -38,7 +38,7 @@ static bool check(Solver *solver, Results *results) {
     return explicit_check_maximum(solver, results) && right;
 }
 
-const Kind FIRST_ORDER_KIND = {.place = explicit_place,
+const Kind FIRST_ORDER_KIND = {.vector_of = explicit_vector_of,
                                .start = explicit_start,
                                .resume = explicit_resume,
                                .advance = explicit_advance,

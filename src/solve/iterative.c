@@ -1,16 +1,16 @@
 // The kind whose steps solve F(u) = f, by the conjugate gradients of cg.c.
-#include "solve/checks.h"
+#include "solve/field.h"
 
 static int vectors(const Config *config) {
     return ((1 << config_stored_fields(config)) - 1) | WITH_F | WITH_KEPT;
 }
 
 // The first is the answer, and one after the last is the other u.
-static Place place(const Solver *solver, int field) {
+static int vector_of(const Solver *solver, int field) {
     if (field != VECTOR_U && field != config_stored_fields(solver->config))
-        return (Place){field, 0};
+        return field;
     const bool kept = (field == VECTOR_U) == (solver->cg.state.kept_answers > 0);
-    return (Place){kept ? VECTOR_KEPT : VECTOR_U, 0};
+    return kept ? VECTOR_KEPT : VECTOR_U;
 }
 
 // Dot products square the values, and the solution can be far larger than f.
@@ -57,14 +57,13 @@ static bool check(Solver *solver, Results *results) {
                  check_ghosts(results, &cg->ghosts, "of the solver's residual");
     right &= check_bounded(solver, results, INFINITY);
     results->summary.answer_checked = results->summary.converged == ANSWER_YES;
-    return check_answer(results, "true residual: off the solver's own by",
-                        (Miss){cg->worst.gap, cg->worst.allowed}, 1, 1) &&
-           right;
+    right &= check_answer(results, "true residual: off the solver's own by", cg->worst, 1, 1);
+    return right;
 }
 
 const Kind ITERATIVE_KIND = {.vectors = vectors,
                              .accepts_initial = accepts_initial,
-                             .place = place,
+                             .vector_of = vector_of,
                              .start = start,
                              .resume = resume,
                              .advance = advance,

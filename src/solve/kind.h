@@ -29,16 +29,6 @@ typedef struct {
     double distinct_values;
 } Solver;
 
-// Where one of config_stored_fields() is.
-typedef struct {
-    int vector, variable;
-} Place;
-
-// How far a result is from the exact one, and how far rounding may take it.
-typedef struct {
-    double error, tolerance;
-} Miss;
-
 struct Kind {
     // These four are optional: its vectors beside the time levels; any weights, which are laid out
     // with the solver, and loaded once it has a transport; and what it asks of `initial`.
@@ -47,7 +37,8 @@ struct Kind {
     bool (*load_weights)(Solver *solver, Error *error);
     bool (*accepts_initial)(const Solver *solver, Error *error);
 
-    Place (*place)(const Solver *solver, int field);
+    // Which vector has one of config_stored_fields(). Each vector has `variables` of them in a row.
+    int (*vector_of)(const Solver *solver, int field);
 
     // The field holds `initial`. Unless `for_real`, the steps are only for timing, and never end.
     void (*start)(Solver *solver, bool for_real);

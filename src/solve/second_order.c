@@ -171,7 +171,7 @@ static bool check(Solver *solver, Results *results) {
 
 const Kind SECOND_ORDER_KIND = {.lay_weights = lay_weights,
                                 .load_weights = load_weights,
-                                .place = explicit_place,
+                                .vector_of = explicit_vector_of,
                                 .start = start,
                                 .resume = explicit_resume,
                                 .advance = explicit_advance,

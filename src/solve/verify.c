@@ -1,4 +1,3 @@
-#include "solve/checks.h"
 #include "solve/solver.h"
 
 // A total, an energy or a residual holds just as well with the wrong stencil or the wrong speeds.
