@@ -7,11 +7,9 @@
 #include "io/input.h"
 #include "io/output.h"
 #include "report/report.h"
-#include "solve/verify.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 
 // For `time_limit`: how long checking and writing the output takes, until a snapshot is timed. Each
 // host adds to the rate until the file system's own limit, and to the time that all need to meet.
@@ -22,7 +20,7 @@ static const double RESERVE_MARGIN = 1.5;
 typedef struct {
     const Command *command;
     const Config *config; // as run
-    Machine machine;
+    Machine *machine;
     Decomposition split;
     Solver *solver;
     Results *results;
@@ -31,8 +29,8 @@ typedef struct {
     Phrase resident_advice;
 } Run;
 
-static double global_values(const Config *config) {
-    return (double)box_cells(box_of_size(config->grid)) * config->variables;
+static bool is_silent(const Run *run) {
+    return run->command->quiet || run->machine->comm.rank != 0;
 }
 
 static double guess_reserve(const Config *config, int hosts) {
@@ -41,22 +39,15 @@ static double guess_reserve(const Config *config, int hosts) {
            (double)config_field_bytes(config) / rate;
 }
 
-static void record_machine(const Run *run) {
-    Results *results = run->results;
-    results->own.gpu = gpu_meter_state(run->meter);
-    results->own.topology = topology_read("", &run->machine.cpus, results->own.gpu.rating.pci);
-    results->settings = environment_settings(&run->machine, &results->setting_count);
-}
-
 // Refuses bad input before any file is written.
 static bool set_up(Run *run, Config *as_run, Error *error) {
     const Config *request = &run->command->config;
-    Machine *machine = &run->machine;
+    Machine *machine = run->machine;
     const Comm *comm = &machine->comm;
     watchdog_pause(0);
     if (!initial_file_inspect(comm, as_run, error))
         return false;
-    watchdog_pause(NO_FILE); // CUDA and NVML can take long to start
+    watchdog_enter_library("starting the backend"); // CUDA and NVML can take long
     if (!setup_backend(as_run, machine, error) ||
         !config_split(as_run, comm->ranks, machine->host_of_rank, &run->split, error))
         return false;
@@ -74,9 +65,11 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
         return false;
 
     run->resident_advice = setup_resident_advice(request, solver);
-    run->results = analysis_start(solver->engine);
-    record_machine(run);
-    Summary *summary = &run->results->summary;
+    Results *results = run->results = analysis_start(solver->engine);
+    results->own.gpu = gpu_meter_state(run->meter);
+    results->own.topology = topology_read("", &machine->cpus, results->own.gpu.rating.pci);
+    results->settings = environment_settings(machine, &results->setting_count);
+    Summary *summary = &results->summary;
     const size_t bytes = solver_bytes(as_run, solver->level.plan->layout) +
                          engine_info(solver->engine)->device_bytes;
     summary->memory_bytes = comm_max_count(comm, (int64_t)bytes);
@@ -96,7 +89,7 @@ static void warm_up_and_analyse(const Run *run) {
         run->config->warmup && permit_allows(stop_begin_phase(run->stop, "the warm-up"));
     if (warms_up) {
         solver_load_trial(run->solver);
-        loop_warm_up(run->solver, run->config->warmup, run->command->quiet, run->stop);
+        loop_warm_up(run->solver, is_silent(run), run->stop);
     }
     Permit *permit = stop_begin_phase(run->stop, "the analysis");
     if (!warms_up && permit_allows(permit))
@@ -109,9 +102,9 @@ static void warm_up_and_analyse(const Run *run) {
 
 static bool load_field(const Run *run, Error *error) {
     int64_t *step = &run->results->summary.step;
-    if (!solver_load(run->solver, run->config, step, error))
+    if (!solver_load(run->solver, step, error))
         return false;
-    if (*restart_source() && run->machine.comm.rank == 0 && !run->command->quiet)
+    if (*restart_source() && !is_silent(run))
         fprintf(stderr, "haloapp: restarting from %s at step %lld\n", restart_source(),
                 (long long)*step);
     return true;
@@ -128,9 +121,9 @@ static bool wrong_result(const Run *run, Error *error) {
 // a right one nor be restarted from. A solve that has stalled is not wrong, only short of its goal.
 static bool save(const Run *run, bool snapshot, Error *error) {
     Summary *summary = &run->results->summary;
-    summary->gcells_per_s = global_values(run->config) / summary->seconds_per_step / 1e9;
+    summary->gcells_per_s = config_global_values(run->config) / summary->seconds_per_step / 1e9;
     summary->effective_bandwidth_gbs = summary->gcells_per_s * summary->bytes_per_cell;
-    const bool can_converge = solver_summarise(run->solver, run->config, summary);
+    const bool can_converge = solver_summarise(run->solver, summary);
     run->results->accepted = false;
     analysis_conclude(run->solver->engine, run->results, false, run->resident_advice.text);
     if (run->config->verify && !verify_field(run->solver, run->results))
@@ -152,7 +145,7 @@ static bool save(const Run *run, bool snapshot, Error *error) {
     const bool ok = output_write(run->config, run->results, &field, snapshot, error);
     watchdog_resume();
     if (ok && !snapshot && !run->results->output_kept) {
-        summary->output_seconds = comm_max(&run->machine.comm, clock_now() - start);
+        summary->output_seconds = comm_max(&run->machine->comm, clock_now() - start);
         if (run->config->write_fields)
             summary->output_gbs =
                 (double)config_field_bytes(run->config) / summary->output_seconds / 1e9;
@@ -160,24 +153,15 @@ static bool save(const Run *run, bool snapshot, Error *error) {
     return ok;
 }
 
-static void explain_no_step(const Run *run) {
-    if (run->machine.comm.rank == 0 && !strcmp(stop_reason(run->stop), "time_limit"))
-        fprintf(
-            stderr,
-            "haloapp: no step was made: of time_limit = %g s, setting up took %.1f s and %.1f s "
-            "are kept for the output; raise it\n",
-            run->config->time_limit, stop_elapsed(), stop_reserve(run->stop));
-}
-
 static bool step_and_save(const Run *run, Error *error) {
     Stop *stop = run->stop;
     const Config *config = run->config;
     Summary *summary = &run->results->summary;
     const int64_t every = config->snapshot_every;
-    Loop *loop = loop_create(run->solver, run->meter, run->results, config, run->command->quiet);
+    Loop *loop = loop_create(run->solver, run->meter, run->results, is_silent(run));
 
     bool ok = true;
-    stop_resume(stop);
+    stop_resume(stop, guess_reserve(config, run->machine->hosts));
     while (ok && summary->step < config->steps && !solver_finished(run->solver) &&
            !stop_reason(stop)) {
         const int64_t snapshot = every ? (summary->step / every + 1) * every : INT64_MAX;
@@ -186,16 +170,14 @@ static bool step_and_save(const Run *run, Error *error) {
             const double start = clock_now();
             ok = save(run, true, error);
             // The next snapshot may come just before the output.
-            stop_set_reserve(stop,
-                             2 * RESERVE_MARGIN * (clock_now() - start) + GUESSED_FIXED_SECONDS);
-            stop_resume(stop);
+            stop_resume(stop, 2 * RESERVE_MARGIN * (clock_now() - start) + GUESSED_FIXED_SECONDS);
         }
     }
     loop_free(loop);
     if (stop_reason(stop) && summary->step < config->steps && !solver_finished(run->solver))
         summary->stopped_by = stop_reason(stop);
     if (summary->stopped_by && summary->step == summary->first_step)
-        explain_no_step(run);
+        stop_explain_no_step(stop);
     return ok && save(run, false, error) &&
            (summary->verification != VERIFICATION_FAILED || wrong_result(run, error));
 }
@@ -213,16 +195,16 @@ static bool solve(const Run *run, Error *error) {
     return loaded && step_and_save(run, error);
 }
 
-bool run_command(const Comm *world, const Command *command, Error *error) {
+bool run_command(Machine *machine, const Command *command, Error *error) {
     Config as_run = command->config;
-    Run run = {.command = command, .config = &as_run, .machine = machine_create(world->mpi)};
+    Run run = {.command = command, .config = &as_run, .machine = machine};
     const bool ok = set_up(&run, &as_run, error) && solve(&run, error);
 
-    if (world->rank == 0 && (ok || error->status == STATUS_WRONG_RESULT)) {
+    if (machine->comm.rank == 0 && (ok || error->status == STATUS_WRONG_RESULT)) {
         if (command->json)
             report_print_json(run.config, run.results);
         else if (!command->quiet)
-            report_print(run.config, &run.split, &run.machine, run.results);
+            report_print(run.config, &run.split, machine, run.results);
     }
     setup_free_solver(run.solver);
     gpu_meter_free(run.meter);
@@ -230,6 +212,5 @@ bool run_command(const Comm *world, const Command *command, Error *error) {
     if (run.results)
         results_free(run.results);
     decomposition_free(&run.split);
-    machine_free(&run.machine);
     return ok;
 }

@@ -25,17 +25,21 @@ static bool check_problem(const Config *config, Error *error) {
                              error);
 }
 
-bool config_check_cpu(const Config *config, const char *why, Error *error) {
+bool config_check_cpu(const Config *config, const char *why_cpu, Error *error) {
+    const Phrase why = why_cpu ? text_format("and this run is on the CPU (%s)", why_cpu)
+                               : (Phrase){"but backend is cpu"};
     const Obstacle obstacle = obstacle_to(config_needs(config));
     if (obstacle == TRANSPORT_LACKS_GPU)
-        return config_refuse(config, KEY_TRANSPORT, error, "%s needs a GPU, %s; use mpi or staged",
-                             TRANSPORT_NAMES[config->transport], why);
+        return config_refuse(config, KEY_TRANSPORT, error,
+                             why_cpu ? "%s needs GPUs, %s; use mpi, staged or auto"
+                                     : "%s needs a GPU, %s; use mpi or staged",
+                             TRANSPORT_NAMES[config->transport], why.text);
     if (config->backend == BACKEND_CPU && config->graph == CHOICE_ON)
         return config_refuse(config, KEY_GRAPH, error,
-                             "a CUDA graph needs a GPU, %s; use auto or off", why);
+                             "a CUDA graph needs a GPU, %s; use auto or off", why.text);
     return obstacle != RESERVE_LACKS_GPU ||
            config_refuse(config, KEY_RESERVE_SMS, error,
-                         "only a GPU has multiprocessors, %s; use 0", why);
+                         "only a GPU has multiprocessors, %s; use 0", why.text);
 }
 
 static bool check_transport(const Config *config, Error *error) {
@@ -97,7 +101,6 @@ static bool check_resident(const Config *config, Error *error) {
 }
 
 Phrase config_make_resident(Config *config) {
-    const Config defaults = config_defaults();
     Phrase changes = {"schedule=resident"};
     // These say what is measured, so a run without them would be no remedy.
     if (config->backend == BACKEND_CPU || config->work > 1 || config_emulates_link(config) ||
@@ -105,12 +108,11 @@ Phrase config_make_resident(Config *config) {
         return (Phrase){""};
     config->schedule = SCHEDULE_RESIDENT;
     for (Key key; (key = resident_conflict(config)) != KEY_COUNT;) {
-        const Value usual = config_value(&defaults, key);
+        const char *usual = CONFIG_KEYS[key].default_text;
         Error error;
-        config->origin[key] = ORIGIN_DEFAULT;
-        if (!config_set(config, config_key_name(key), usual.text, &error))
+        if (!config_set(config, config_key_name(key), usual, &error))
             fatal("%s", error.text);
-        changes = text_format("%s %s=%s", changes.text, config_key_name(key), usual.text);
+        changes = text_format("%s %s=%s", changes.text, config_key_name(key), usual);
     }
     return changes;
 }
@@ -132,6 +134,6 @@ static bool check_output(const Config *config, Error *error) {
 
 bool config_validate(const Config *config, Error *error) {
     return config_check_equation(config, error) && check_problem(config, error) &&
-           check_resident(config, error) && config_check_cpu(config, "but backend is cpu", error) &&
+           check_resident(config, error) && config_check_cpu(config, NULL, error) &&
            check_transport(config, error) && check_output(config, error);
 }

@@ -15,10 +15,9 @@ FieldStats field_stats(Solver *solver, int vector, const Formula *formula) {
 static FieldStats stats_of_fields(Solver *solver, int first, int end) {
     FieldStats all = {0};
     for (int field = first; field < end; field++) {
-        const Place place = solver->kind->place(solver, field);
         Formula zero = initial_formula(&solver->level.kernels->problem, INITIAL_FILE,
-                                       solver->level.plan->box, place.variable);
-        const FieldStats one = field_stats(solver, place.vector, &zero);
+                                       solver->level.plan->box, field % solver->config->variables);
+        const FieldStats one = field_stats(solver, solver->kind->vector_of(solver, field), &zero);
         all.checksum += one.checksum;
         all.difference = fmax(all.difference, one.difference);
         initial_formula_free(&zero);
@@ -27,18 +26,18 @@ static FieldStats stats_of_fields(Solver *solver, int first, int end) {
 }
 
 FieldStats field_stats_all(Solver *solver) {
-    return stats_of_fields(solver, 0, solver->level.plan->layout->variables);
+    return stats_of_fields(solver, 0, solver->config->variables);
 }
 
 static void transfer(const FieldAccess *access, Way way, int field, Box box, void *values) {
     const Solver *solver = access->context;
-    const Place place = solver->kind->place(solver, field);
+    void *vector = level_vector(&solver->level, solver->kind->vector_of(solver, field));
     for (int axis = 0; axis < AXES; axis++) {
         box.low[axis] -= access->owned.low[axis];
         box.high[axis] -= access->owned.low[axis];
     }
-    engine_transfer(solver->engine, (void *[]){level_vector(&solver->level, place.vector)}, way,
-                    STORE_MAIN, place.variable, box, values);
+    engine_transfer(solver->engine, &vector, way, STORE_MAIN, field % solver->config->variables,
+                    box, values);
 }
 
 static void read_box(const FieldAccess *access, int field, Box box, void *values) {
@@ -54,9 +53,8 @@ static uint64_t checksum_of(const FieldAccess *access) {
 }
 
 static uint64_t state_checksum(Solver *solver, const SavedState *state) {
-    const int variables = solver->level.plan->layout->variables;
-    const int end = solver->stored_fields + saved_extra_fields(state);
-    return stats_of_fields(solver, variables, end).checksum +
+    const int end = config_stored_fields(solver->config) + saved_extra_fields(state);
+    return stats_of_fields(solver, solver->config->variables, end).checksum +
            (solver->cg.solving ? saved_numbers_checksum(state) : 0);
 }
 
@@ -88,7 +86,7 @@ double field_cell(Solver *solver, Box cell) {
         float single;
     } value;
     read_box(&field, 0, cell, &value);
-    return solver->level.kernels->problem.precision == PRECISION_DOUBLE ? value.wide : value.single;
+    return solver->config->precision == PRECISION_DOUBLE ? value.wide : value.single;
 }
 
 void field_complete(Solver *solver) {
@@ -101,13 +99,12 @@ void field_fill(Solver *solver, Initial initial) {
     Level *level = &solver->level;
     level_set_bytes(level, VECTOR_NEW, 0xFF);
     level_set_bytes(level, VECTOR_OLD, 0xFF);
-    for (int variable = 0; initial != INITIAL_FILE && variable < level->plan->layout->variables;
+    for (int variable = 0; initial != INITIAL_FILE && variable < solver->config->variables;
          variable++) {
         Formula formula =
             initial_formula(&level->kernels->problem, initial, level->plan->box, variable);
         level->kernels->fill(level->kernels, level->plan->layout,
-                             level_vector(level, solver->kind->place(solver, variable).vector),
-                             &formula);
+                             level_vector(level, solver->kind->vector_of(solver, 0)), &formula);
         initial_formula_free(&formula);
     }
 }
