@@ -36,7 +36,7 @@ void results_free(Results *results) {
     free(results);
 }
 
-bool results_add_check(Results *results, bool passed, bool counted, Phrase text) {
+void results_add_check(Results *results, bool passed, bool counted, Phrase text) {
     if (results->check_count == MAX_CHECKS)
         fatal("more than %d checks", MAX_CHECKS);
     Check *check = &results->checks[results->check_count++];
@@ -44,7 +44,6 @@ bool results_add_check(Results *results, bool passed, bool counted, Phrase text)
     snprintf(check->text, sizeof check->text, "%s", text.text);
     if (results->summary.verification != VERIFICATION_FAILED)
         results->summary.verification = passed ? VERIFICATION_PASSED : VERIFICATION_FAILED;
-    return passed;
 }
 
 void results_clear_findings(Results *results) {

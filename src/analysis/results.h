@@ -188,7 +188,7 @@ void results_clear_findings(Results *results);
 bool results_have_finding(const Results *results, const char *code);
 
 // Also sets the verdict. Returns `passed`.
-bool results_add_check(Results *results, bool passed, bool counted, Phrase text);
+void results_add_check(Results *results, bool passed, bool counted, Phrase text);
 
 // Whether snapshots caused a tenth more exchanges than `fuse` needs.
 bool results_fuse_cut_short(const Results *results, int fuse);

@@ -61,7 +61,7 @@ Miss explicit_try_operator(Solver *solver) {
     return field_against_modes(solver, VECTOR_NEW, steps);
 }
 
-static bool check_closed_form(Solver *solver, Results *results, double share) {
+static void check_closed_form(Solver *solver, Results *results, double share) {
     const Problem *problem = &solver->level.kernels->problem;
     Summary *summary = &results->summary;
     double worst = -1, signal = 0; // over each variable's tolerance
@@ -78,26 +78,27 @@ static bool check_closed_form(Solver *solver, Results *results, double share) {
         initial_formula_free(&exact);
     }
     const double tolerance = summary->closed_form_tolerance;
-    return check_answer(results, "closed form: largest error",
-                        (Miss){summary->closed_form_error, tolerance},
-                        comm_max(solver->comm, signal) * tolerance, 1);
+    check_answer(results, "closed form: largest error",
+                 (Miss){summary->closed_form_error, tolerance},
+                 comm_max(solver->comm, signal) * tolerance, 1);
 }
 
-bool explicit_check_field(Solver *solver, Results *results, double share, double most) {
+void explicit_check_field(Solver *solver, Results *results, double share, double most) {
     const Config *config = solver->config;
-    const bool closed_form = config->initial == INITIAL_MODES && config->speed == SPEED_UNIFORM &&
-                             EQUATIONS[config->equation].mode;
-    return closed_form ? check_closed_form(solver, results, share)
-                       : check_bounded(solver, results, most);
+    if (config->initial == INITIAL_MODES && config->speed == SPEED_UNIFORM &&
+        EQUATIONS[config->equation].mode)
+        check_closed_form(solver, results, share);
+    else
+        check_bounded(solver, results, most);
 }
 
-bool explicit_check_maximum(Solver *solver, Results *results) {
+void explicit_check_maximum(Solver *solver, Results *results) {
     if (isnan(solver->maximum) || solver->step % solver->stepper.period)
-        return true;
+        return;
     const bool same = solver->maximum == field_stats_all(solver).difference;
-    return results_add_check(results, same, true,
-                             text_format("the last reduction %s the field's largest magnitude",
-                                         same ? "gave" : "did not give"));
+    results_add_check(results, same, true,
+                      text_format("the last reduction %s the field's largest magnitude",
+                                  same ? "gave" : "did not give"));
 }
 
 bool explicit_is_measurable(const Solver *solver, double tolerance) {

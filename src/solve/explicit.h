@@ -11,8 +11,8 @@ int64_t explicit_advance(Stepper *stepper, StepMode mode, int64_t steps);
 Miss explicit_try_operator(Solver *solver);
 
 // The closed form, within that share of its worst case, or else that no value is above `most`.
-bool explicit_check_field(Solver *solver, Results *results, double share, double most);
-bool explicit_check_maximum(Solver *solver, Results *results);
+void explicit_check_field(Solver *solver, Results *results, double share, double most);
+void explicit_check_maximum(Solver *solver, Results *results);
 
 // Rounding errors are mostly independent, and then their sum grows as the root of their number. So
 // a healthy run shows a small share of the worst case. This is that share, with a wide margin.

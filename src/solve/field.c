@@ -55,12 +55,12 @@ static uint64_t checksum_of(const FieldAccess *access) {
 static uint64_t state_checksum(Solver *solver, const SavedState *state) {
     const int end = config_stored_fields(solver->config) + saved_extra_fields(state);
     return stats_of_fields(solver, solver->config->variables, end).checksum +
-           (solver->cg.solving ? saved_numbers_checksum(state) : 0);
+           (solver->kind->save ? saved_numbers_checksum(state) : 0);
 }
 
 static SavedState save_state(const FieldAccess *access) {
     Solver *solver = access->context;
-    SavedState state = {.cg = solver->cg.state};
+    SavedState state = solver->kind->save ? solver->kind->save(solver) : (SavedState){0};
     state.checksum = state_checksum(solver, &state);
     return state;
 }
@@ -69,7 +69,8 @@ static bool restore_state(const FieldAccess *access, const SavedState *state) {
     Solver *solver = access->context;
     if (state_checksum(solver, state) != state->checksum)
         return false;
-    cg_restore(&solver->cg, &state->cg);
+    if (solver->kind->restore)
+        solver->kind->restore(solver, state);
     return true;
 }
 

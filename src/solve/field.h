@@ -22,13 +22,14 @@ FieldStats field_stats_all(Solver *solver);
 // A vector's first variable against the closed form of `modes` after those steps.
 Miss field_against_modes(Solver *solver, int vector, int64_t steps);
 
-// checks.c has what the kinds build their checks from. Each adds a check, and returns if it passed.
-bool check_ghosts(Results *results, const GhostCheck *ghosts, const char *when);
+// checks.c has what the kinds build their checks from. Each adds one to the results.
+void check_ghosts(Results *results, const GhostCheck *ghosts, const char *when);
 
-// "WHAT ERROR, within TOLERANCE", both over `unit`. It counts only if `signal`, the size of what it
-// looks at, is well above the tolerance; else zeros would pass.
-bool check_answer(Results *results, const char *what, Miss miss, double signal, double unit);
+// "WHAT ERROR, within TOLERANCE", both over `unit`. A check of the answer counts only if `signal`,
+// the size of what it looks at, is well above the tolerance; else zeros would pass.
+void check_miss(Results *results, const char *what, Miss miss, double unit);
+void check_answer(Results *results, const char *what, Miss miss, double signal, double unit);
 
 // Collective. Every value is finite, and none is above `most`.
-bool check_bounded(Solver *solver, Results *results, double most);
-bool fail_for_growth(Results *results, const char *what, double first, double now);
+void check_bounded(Solver *solver, Results *results, double most);
+void fail_for_growth(Results *results, const char *what, double first, double now);

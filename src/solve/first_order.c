@@ -12,7 +12,7 @@ static bool conserves_total(const Config *config) {
 }
 
 // At worst, each step's rounding moves the total by a few epsilons of the sum of the magnitudes.
-static bool check_total(Solver *solver, Results *results) {
+static void check_total(Solver *solver, Results *results) {
     const Reduced first = solver->first_sums, now = level_sums(&solver->level, PASS_MOMENTS);
     const double steps = (double)results->summary.step,
                  values = config_global_values(solver->config);
@@ -26,16 +26,18 @@ static bool check_total(Solver *solver, Results *results) {
     const Miss miss = {fabs(now.sum[0] - first.sum[0]),
                        4 * epsilon * steps * adds_up + 4 * DBL_EPSILON * values * first.largest};
     if (!explicit_is_measurable(solver, miss.tolerance))
-        return check_answer(results, "total", (Miss){0}, 0, 1);
-    return check_answer(results, "total: moved by", miss,
-                        fmax(fabs(first.sum[0]), sqrt(first.sum[1])), 1);
+        check_answer(results, "total", (Miss){0}, 0, 1);
+    else
+        check_answer(results, "total: moved by", miss, fmax(fabs(first.sum[0]), sqrt(first.sum[1])),
+                     1);
 }
 
 // Diffusion damps its errors, so for the closed form the worst case is close enough.
-static bool check(Solver *solver, Results *results) {
-    bool right = explicit_check_field(solver, results, 1, MOST_GROWTH * solver->first_largest);
-    right &= !conserves_total(solver->config) || check_total(solver, results);
-    return explicit_check_maximum(solver, results) && right;
+static void check(Solver *solver, Results *results) {
+    explicit_check_field(solver, results, 1, MOST_GROWTH * solver->first_largest);
+    if (conserves_total(solver->config))
+        check_total(solver, results);
+    explicit_check_maximum(solver, results);
 }
 
 const Kind FIRST_ORDER_KIND = {.vector_of = explicit_vector_of,

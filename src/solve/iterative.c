@@ -49,16 +49,29 @@ static Miss try_operator(Solver *solver) {
 }
 
 // A residual that meets the tolerance has been looked at, whatever the solver's own was.
-static bool check(Solver *solver, Results *results) {
+static void check(Solver *solver, Results *results) {
     const Cg *cg = &solver->cg;
-    const bool failed =
-        results->summary.verification == VERIFICATION_FAILED; // by the field's ghosts
-    bool right = failed || !cg->ghosts.wrong ||
-                 check_ghosts(results, &cg->ghosts, "of the solver's residual");
-    right &= check_bounded(solver, results, INFINITY);
+    if (cg->ghosts.wrong && results->summary.verification != VERIFICATION_FAILED) // said once
+        check_ghosts(results, &cg->ghosts, "of the solver's residual");
+    check_bounded(solver, results, INFINITY);
     results->summary.answer_checked = results->summary.converged == ANSWER_YES;
-    right &= check_answer(results, "true residual: off the solver's own by", cg->worst, 1, 1);
-    return right;
+    check_answer(results, "true residual: off the solver's own by", cg->worst, 1, 1);
+}
+
+static bool summarise(Solver *solver, Summary *summary) {
+    Cg *cg = &solver->cg;
+    summary->residual = cg_true_residual(cg);
+    summary->converged = summary->residual <= cg->tolerance ? ANSWER_YES : ANSWER_NO;
+    return summary->converged == ANSWER_YES ||
+           !(cg->state.stalled || (cg->out_of_reach && summary->step == solver->config->steps));
+}
+
+static SavedState save(const Solver *solver) {
+    return (SavedState){.cg = solver->cg.state};
+}
+
+static void restore(Solver *solver, const SavedState *state) {
+    cg_restore(&solver->cg, &state->cg);
 }
 
 const Kind ITERATIVE_KIND = {.vectors = vectors,
@@ -68,4 +81,7 @@ const Kind ITERATIVE_KIND = {.vectors = vectors,
                              .resume = resume,
                              .advance = advance,
                              .try_operator = try_operator,
-                             .check = check};
+                             .check = check,
+                             .summarise = summarise,
+                             .save = save,
+                             .restore = restore};

@@ -46,8 +46,13 @@ struct Kind {
     int64_t (*advance)(Stepper *stepper, StepMode mode, int64_t steps);
 
     Miss (*try_operator)(Solver *solver); // on `modes`; overwrites the field
-    bool (*check)(Solver *solver, Results *results);
+    void (*check)(Solver *solver, Results *results);
     VectorPass conserved; // of an explicit kind: the pass that sums what its equations conserve
+
+    // Of a kind that converges: solver_summarise()'s part, and the numbers that a restart needs.
+    bool (*summarise)(Solver *solver, Summary *summary);
+    SavedState (*save)(const Solver *solver);
+    void (*restore)(Solver *solver, const SavedState *state);
 };
 
 extern const Kind FIRST_ORDER_KIND, SECOND_ORDER_KIND, ITERATIVE_KIND;

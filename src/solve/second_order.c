@@ -140,7 +140,7 @@ static double wave_share(const Solver *solver, double errors) {
 
 // At worst, each step's rounding moves the energy's root by a few epsilons of the root of the mass.
 // Near the stability limit, a wave can be large and fast, and yet have little energy.
-static bool check_energy(Solver *solver, Results *results) {
+static void check_energy(Solver *solver, Results *results) {
     const Problem *problem = &solver->level.kernels->problem;
     const Equation *equation = &EQUATIONS[problem->scheme.equation];
     const Reduced first = solver->first_sums, now = level_sums(&solver->level, PASS_ENERGY);
@@ -155,18 +155,19 @@ static bool check_energy(Solver *solver, Results *results) {
     const double tolerance = 2 * misread * mass + moved * (2 * sqrt(energy / margin) + moved) +
                              16 * epsilon * epsilon * steps * mass; // errors have energy themselves
     if (!explicit_is_measurable(solver, tolerance))
-        return check_answer(results, "energy", (Miss){0}, 0, 1);
-    if (now.sum[1] > 4 * mass)
-        return fail_for_growth(results, "the field's norm", sqrt(first.sum[1]), sqrt(now.sum[1]));
-    return check_answer(results, "energy: changed by a share of",
-                        (Miss){fabs(now.sum[0] - first.sum[0]), tolerance}, first.sum[0], energy);
+        check_answer(results, "energy", (Miss){0}, 0, 1);
+    else if (now.sum[1] > 4 * mass)
+        fail_for_growth(results, "the field's norm", sqrt(first.sum[1]), sqrt(now.sum[1]));
+    else
+        check_answer(results, "energy: changed by a share of",
+                     (Miss){fabs(now.sum[0] - first.sum[0]), tolerance}, first.sum[0], energy);
 }
 
-static bool check(Solver *solver, Results *results) {
+static void check(Solver *solver, Results *results) {
     const double share = wave_share(solver, (double)results->summary.step);
-    bool right = explicit_check_field(solver, results, share, INFINITY);
-    right &= check_energy(solver, results);
-    return explicit_check_maximum(solver, results) && right;
+    explicit_check_field(solver, results, share, INFINITY);
+    check_energy(solver, results);
+    explicit_check_maximum(solver, results);
 }
 
 const Kind SECOND_ORDER_KIND = {.lay_weights = lay_weights,

@@ -84,13 +84,7 @@ int64_t solver_advance(Solver *solver, int64_t steps) {
 }
 
 bool solver_summarise(Solver *solver, Summary *summary) {
-    const Config *config = solver->config;
-    Cg *cg = &solver->cg;
-    if (config_traits(config)->converges) {
-        summary->residual = cg_true_residual(cg);
-        summary->converged = summary->residual <= config->tolerance ? ANSWER_YES : ANSWER_NO;
-    }
+    const bool can_converge = !solver->kind->summarise || solver->kind->summarise(solver, summary);
     summary->checksum = field_stats_all(solver).checksum;
-    return summary->converged != ANSWER_NO ||
-           !(cg->state.stalled || (cg->out_of_reach && summary->step == config->steps));
+    return can_converge;
 }

@@ -1,18 +1,5 @@
 #include "solve/solver.h"
 
-// A total, an energy or a residual holds just as well with the wrong stencil or the wrong speeds.
-static bool check_operator(Solver *solver, Results *results) {
-    if (!EQUATIONS[solver->config->equation].mode)
-        return true;
-    const Miss miss = solver->kind->try_operator(solver);
-    const bool passed = miss.error <= miss.tolerance;
-    solver->trial_checks++;
-    return results_add_check(results, passed, true,
-                             text_format("the operator on three modes: largest error %.1e, %s %.1e",
-                                         miss.error, passed ? "within" : "above the tolerance of",
-                                         miss.tolerance));
-}
-
 bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     // One exchange into each of the two receive buffers, then a whole batch, which reuses them and
     // replays the graph if there is one.
@@ -23,9 +10,10 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     results->check_count = 0;
     solver->trial_checks = 1;
     results->summary.verification = VERIFICATION_SKIPPED;
-    if (!permit_allows(permit))
-        return results_add_check(results, true, false,
-                                 text_format("there was no time for trial steps"));
+    if (!permit_allows(permit)) {
+        results_add_check(results, true, false, text_format("there was no time for trial steps"));
+        return true;
+    }
     solver_load_trial(solver);
     for (size_t run = 0; run < COUNT_OF(runs) && !ghosts.wrong; run++) {
         if (run && !permit_allows(permit))
@@ -36,16 +24,23 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     }
     const Phrase when =
         text_format("in %lld trial step%s on random data", (long long)steps, steps == 1 ? "" : "s");
-    return check_ghosts(results, &ghosts, when.text) &&
-           (!permit_allows(permit) || check_operator(solver, results));
+    check_ghosts(results, &ghosts, when.text);
+    // A total, an energy or a residual holds just as well with the wrong stencil or speeds.
+    if (!ghosts.wrong && permit_allows(permit) && EQUATIONS[solver->config->equation].mode)
+        check_miss(results, "the operator on three modes: largest error",
+                   solver->kind->try_operator(solver), 1);
+    solver->trial_checks = results->check_count;
+    return results->summary.verification != VERIFICATION_FAILED;
 }
 
 bool verify_field(Solver *solver, Results *results) {
     // Keep verify_exchange()'s checks, and drop those of an earlier snapshot.
     results->check_count = solver->trial_checks;
+    results->summary.verification = VERIFICATION_SKIPPED;
     const GhostCheck ghosts = engine_check_ghosts(solver->engine, NULL);
-    const Phrase when = text_format("at step %lld", (long long)results->summary.step);
-    const bool right = check_ghosts(results, &ghosts, when.text);
+    check_ghosts(results, &ghosts,
+                 text_format("at step %lld", (long long)results->summary.step).text);
     results->summary.answer_checked = false;
-    return solver->kind->check(solver, results) && right;
+    solver->kind->check(solver, results);
+    return results->summary.verification != VERIFICATION_FAILED;
 }
