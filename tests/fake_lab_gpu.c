@@ -21,19 +21,8 @@ static int queues(void) {
     return count;
 }
 
-bool lab_gpu_find(LabGpu *gpu, Error *error) {
-    (void)error, (void)queues();
-    *gpu = (LabGpu){.name = "Fake <GPU> $x^2$",
-                    .multiprocessors = 10,
-                    .highest_priority = gpu_is("plain") ? 0 : -5,
-                    .driver_version = 12040,
-                    .runtime_version = 12000,
-                    .free_bytes = (size_t)(gpu_is("tiny") ? 2 : 80) << 30};
-    return true;
-}
-
-void lab_priority(const HaloPlan *plan, const PriorityCase *cases, PriorityTimes *times,
-                  int count) {
+static void lab_priority(const HaloPlan *plan, const PriorityCase *cases, PriorityTimes *times,
+                         int count) {
     if (plan->copies.pack.count < 6)
         fatal("the pack has only %d pieces", plan->copies.pack.count);
     const double bulk = 5e-3, planes = (double)plan->layout->size[AXIS_Z];
@@ -47,8 +36,8 @@ void lab_priority(const HaloPlan *plan, const PriorityCase *cases, PriorityTimes
     }
 }
 
-void lab_reserve(Reservation *reservation, const ReserveCase *cases, PriorityTimes *times,
-                 int count) {
+static void lab_reserve(Reservation *reservation, const ReserveCase *cases, PriorityTimes *times,
+                        int count) {
     if (gpu_is("plain"))
         error_set(&reservation->why_not, STATUS_BAD_INPUT, "made-up old driver");
     else
@@ -65,7 +54,7 @@ void lab_reserve(Reservation *reservation, const ReserveCase *cases, PriorityTim
     }
 }
 
-StartTimes lab_first_start(StartCase which) {
+static StartTimes lab_first_start(StartCase which) {
     const double a = 2e-4, b = 2e-3;
     const bool a_leads = gpu_is("plain") || !which.two_streams
                              ? which.a_first
@@ -74,7 +63,7 @@ StartTimes lab_first_start(StartCase which) {
     return (StartTimes){a_begin, a_begin + a, b_begin, b_begin + b};
 }
 
-OrderTimes lab_launch_order(OrderCase which) {
+static OrderTimes lab_launch_order(OrderCase which) {
     const bool serial = !which.interleaved && queues() == 1;
     const double turns = ORDER_KERNELS * (serial ? which.streams : 1);
     const double factor = which.events == EVENTS_TIMED ? 1.5 : 1;
@@ -82,7 +71,7 @@ OrderTimes lab_launch_order(OrderCase which) {
                         1e-6 * ORDER_KERNEL_MICROSECONDS * turns * factor};
 }
 
-ThreadTimes lab_threads(Submitter submitter, int streams) {
+static ThreadTimes lab_threads(Submitter submitter, int streams) {
     if (gpu_is("broken"))
         fatal("cudaGraphLaunch failed: made-up failure");
     const double launch = submitter == SUBMIT_GRAPH                             ? 1e-6
@@ -91,8 +80,25 @@ ThreadTimes lab_threads(Submitter submitter, int streams) {
     return (ThreadTimes){launch, launch, 5e-6 + launch * streams};
 }
 
-Depth lab_queue_depth(DepthCase which) {
+static Depth lab_queue_depth(DepthCase which) {
     const int used = which.streams < queues() ? which.streams : queues();
     const bool copies_have_own_queue = gpu_is("plain") && which.filler == FILL_BOTH;
     return (Depth){.accepted = 1000 * used * (copies_have_own_queue ? 2 : 1), .blocked = true};
+}
+
+bool lab_gpu_find(LabGpu *gpu, Error *error) {
+    (void)error, (void)queues();
+    *gpu = (LabGpu){.priority = lab_priority,
+                    .reserve = lab_reserve,
+                    .first_start = lab_first_start,
+                    .launch_order = lab_launch_order,
+                    .threads = lab_threads,
+                    .queue_depth = lab_queue_depth,
+                    .name = "Fake <GPU> $x^2$",
+                    .multiprocessors = 10,
+                    .highest_priority = gpu_is("plain") ? 0 : -5,
+                    .driver_version = 12040,
+                    .runtime_version = 12000,
+                    .free_bytes = (size_t)(gpu_is("tiny") ? 2 : 80) << 30};
+    return true;
 }

@@ -54,17 +54,13 @@ std::array<double, 4> trial(const Setup &setup, StartCase which) {
 
 StartTimes lab_first_start(StartCase which) {
     const Streams plain(2), own(1, which.a_has_priority ? STREAM_HIGH : STREAM_DEFAULT);
-    Setup setup = {};
-    setup.earlier = plain[0];
-    setup.b = plain[1];
-    setup.a = which.two_streams ? own[0] : setup.b;
+    const Events events(1, cudaEventDisableTiming);
+    Setup setup = {plain[0], which.two_streams ? own[0] : plain[1], plain[1], events[0]};
     setup.b_blocks = START_B_WAVES * busy_blocks_that_fit(THREADS);
-    CUDA_CHECK(cudaEventCreateWithFlags(&setup.earlier_done, cudaEventDisableTiming));
     CUDA_CHECK(cudaMalloc(&setup.spans, sizeof(Spans)));
 
     const auto times = medians<4>([&] { return trial(setup, which); });
 
     CUDA_CHECK(cudaFree(setup.spans));
-    CUDA_CHECK(cudaEventDestroy(setup.earlier_done));
     return {times[0], times[1], times[2], times[3]};
 }

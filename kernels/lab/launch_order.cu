@@ -1,8 +1,7 @@
 // Timed by the host, since events are themselves under test.
 #include "lab/tools.cuh"
 
-static std::array<double, 2> trial(OrderCase which, const Streams &streams,
-                                   const std::vector<cudaEvent_t> &events) {
+static std::array<double, 2> trial(OrderCase which, const Streams &streams, const Events &events) {
     const double begin = clock_now();
     for (int i = 0; i < which.streams * ORDER_KERNELS; i++) {
         const cudaStream_t stream =
@@ -18,14 +17,8 @@ static std::array<double, 2> trial(OrderCase which, const Streams &streams,
 
 OrderTimes lab_launch_order(OrderCase which) {
     const Streams streams(which.streams);
-    std::vector<cudaEvent_t> events(which.streams * ORDER_KERNELS);
-    const unsigned flags = which.events == EVENTS_TIMED ? cudaEventDefault : cudaEventDisableTiming;
-    for (cudaEvent_t &event : events)
-        CUDA_CHECK(cudaEventCreateWithFlags(&event, flags));
-
+    const Events events(which.streams * ORDER_KERNELS,
+                        which.events == EVENTS_TIMED ? cudaEventDefault : cudaEventDisableTiming);
     const auto times = medians<2>([&] { return trial(which, streams, events); });
-
-    for (cudaEvent_t event : events)
-        CUDA_CHECK(cudaEventDestroy(event));
     return {times[0], times[1]};
 }

@@ -5,16 +5,6 @@
 
 #include "halo/plan.h"
 
-typedef struct {
-    char name[96];
-    int multiprocessors;
-    int lowest_priority, highest_priority; // smaller numbers go first; equal: no priorities
-    int driver_version, runtime_version;
-    size_t free_bytes;
-} LabGpu;
-
-bool lab_gpu_find(LabGpu *gpu, Error *error);
-
 typedef enum { STREAM_DEFAULT, STREAM_LOW, STREAM_HIGH } StreamPriority;
 
 // ---- priority: the solver's bulk kernel, then the pack on another stream.
@@ -31,7 +21,8 @@ typedef struct {
 } PriorityTimes;
 
 // Measures `count` cases on one star7 field in double precision.
-void lab_priority(const HaloPlan *plan, const PriorityCase *cases, PriorityTimes *times, int count);
+typedef void MeasurePriority(const HaloPlan *plan, const PriorityCase *cases, PriorityTimes *times,
+                             int count);
 
 // ---- reserve: a bulk kernel that fills the GPU, then a small kernel that stands for the pack.
 
@@ -57,8 +48,8 @@ typedef struct {
     SmsUsed launched, replayed; // on the streams; from a graph
 } Reservation;
 
-void lab_reserve(Reservation *reservation, const ReserveCase *cases, PriorityTimes *times,
-                 int count);
+typedef void MeasureReserve(Reservation *reservation, const ReserveCase *cases,
+                            PriorityTimes *times, int count);
 
 // ---- first-start: a kernel A of few blocks, and a kernel B that fills the GPU many times over.
 
@@ -74,7 +65,7 @@ typedef struct {
     double a_begin, a_end, b_begin, b_end; // from whichever began first
 } StartTimes;
 
-StartTimes lab_first_start(StartCase which);
+typedef StartTimes MeasureFirstStart(StartCase which);
 
 // ---- launch-order: streams of one-block kernels, so that only queueing limits concurrency.
 
@@ -92,7 +83,7 @@ typedef struct {
     double submit, total; // the host's loop; until the last kernel has ended
 } OrderTimes;
 
-OrderTimes lab_launch_order(OrderCase which);
+typedef OrderTimes MeasureLaunchOrder(OrderCase which);
 
 // ---- threads: empty kernels, so that only the cost of launching shows.
 
@@ -106,7 +97,7 @@ typedef struct {
     double start_delay; // one kernel a stream: from the first launch until the last has started
 } ThreadTimes;
 
-ThreadTimes lab_threads(Submitter submitter, int streams);
+typedef ThreadTimes MeasureThreads(Submitter submitter, int streams);
 
 // ---- queue-depth: operations submitted behind a kernel that does not end.
 
@@ -126,4 +117,22 @@ typedef struct {
     bool blocked; // the next one did not
 } Depth;
 
-Depth lab_queue_depth(DepthCase which);
+typedef Depth MeasureQueueDepth(DepthCase which);
+
+// ---- The GPU, and those measurements of it.
+
+typedef struct {
+    MeasurePriority *priority;
+    MeasureReserve *reserve;
+    MeasureFirstStart *first_start;
+    MeasureLaunchOrder *launch_order;
+    MeasureThreads *threads;
+    MeasureQueueDepth *queue_depth;
+    char name[96];
+    int multiprocessors;
+    int lowest_priority, highest_priority; // smaller numbers go first; equal: no priorities
+    int driver_version, runtime_version;
+    size_t free_bytes;
+} LabGpu;
+
+bool lab_gpu_find(LabGpu *gpu, Error *error);

@@ -9,7 +9,7 @@ struct Setup {
     CudaKernels kernels;
     Sweep sweep;
     void *buffers[BUFFERS], *result; // the pack and the bulk kernel both read BUFFER_ARRAY
-    cudaEvent_t begin, pack_end, bulk_end;
+    Events events{RACE_EVENTS};
 };
 
 void *allocate_zeroed(size_t bytes, cudaStream_t stream) {
@@ -30,8 +30,6 @@ void set_up(Setup &setup, const HaloPlan *plan) {
     setup.sweep.layout = layout;
     setup.sweep.steps = setup.sweep.box_count = 1;
     setup.sweep.box[0] = box_of_size(layout->size);
-    for (cudaEvent_t *event : {&setup.begin, &setup.pack_end, &setup.bulk_end})
-        CUDA_CHECK(cudaEventCreate(event));
 
     const Streams streams(1);
     setup.buffers[BUFFER_ARRAY] = allocate_zeroed(layout_bytes(layout), streams[0]);
@@ -57,22 +55,15 @@ void launch_pack_or_copy(const Setup &setup, bool copy, cudaStream_t stream) {
                                cudaMemcpyDeviceToDevice, stream));
 }
 
-double seconds_until(const Setup &setup, cudaEvent_t end) {
-    float milliseconds;
-    CUDA_CHECK(cudaEventElapsedTime(&milliseconds, setup.begin, end));
-    return 1e-3 * milliseconds;
-}
-
 std::array<double, 2> trial(const Setup &setup, PriorityCase which, cudaStream_t pack,
                             cudaStream_t bulk) {
-    CUDA_CHECK(cudaEventRecord(setup.begin, bulk));
+    CUDA_CHECK(cudaEventRecord(setup.events[BEGIN], bulk));
     if (!which.alone)
         launch_sweep(&setup.kernels, bulk, &setup.sweep, setup.buffers[BUFFER_ARRAY], setup.result);
     launch_pack_or_copy(setup, which.copy, pack);
-    CUDA_CHECK(cudaEventRecord(setup.pack_end, pack));
-    CUDA_CHECK(cudaEventRecord(setup.bulk_end, bulk));
-    CUDA_CHECK(cudaDeviceSynchronize());
-    return {seconds_until(setup, setup.pack_end), seconds_until(setup, setup.bulk_end)};
+    CUDA_CHECK(cudaEventRecord(setup.events[PACK_END], pack));
+    CUDA_CHECK(cudaEventRecord(setup.events[BULK_END], bulk));
+    return race_times(setup.events);
 }
 
 PriorityTimes measure(Setup &setup, PriorityCase which) {
@@ -94,6 +85,4 @@ void lab_priority(const HaloPlan *plan, const PriorityCase *cases, PriorityTimes
     for (void *buffer : setup.buffers)
         CUDA_CHECK(cudaFree(buffer));
     CUDA_CHECK(cudaFree(setup.result));
-    for (cudaEvent_t event : {setup.begin, setup.pack_end, setup.bulk_end})
-        CUDA_CHECK(cudaEventDestroy(event));
 }

@@ -50,21 +50,18 @@ void submit_operation(const Setup &setup, DepthCase which, int index) {
     const int stream = which.chained ? index / DEPTH_CHAIN_LINK : index % which.streams;
     if (which.chained && stream > 0 && index % DEPTH_CHAIN_LINK == 0)
         follow(setup, stream, stream - 1);
-    if (which.filler == FILL_COPIES || (which.filler == FILL_BOTH && index % 2)) {
+    if (which.filler == FILL_COPIES || (which.filler == FILL_BOTH && index % 2))
         CUDA_CHECK(cudaMemcpyAsync(setup.device_buffer, setup.shared->payload, COPY_BYTES,
                                    cudaMemcpyHostToDevice, setup.streams[stream]));
-    } else {
-        nothing<<<1, 1, 0, setup.streams[stream]>>>();
-        CUDA_CHECK(cudaGetLastError());
-    }
+    else
+        launch("launching nothing", nothing, 1, 1, setup.streams[stream]);
 }
 
 std::array<double, 2> trial(const Setup &setup, DepthCase which) {
     Shared *shared = setup.shared;
     shared->calls = 0;
     shared->gate = GATE_CLOSED;
-    gate<<<1, 1, 0, setup.streams[0]>>>(shared);
-    CUDA_CHECK(cudaGetLastError());
+    launch("launching gate", gate, 1, 1, setup.streams[0], shared);
     CUDA_CHECK(cudaEventRecord(setup.link, setup.streams[0]));
     for (int stream = 1; stream < which.streams && !which.chained; stream++)
         CUDA_CHECK(cudaStreamWaitEvent(setup.streams[stream], setup.link));
@@ -87,20 +84,18 @@ std::array<double, 2> trial(const Setup &setup, DepthCase which) {
 
 Depth lab_queue_depth(DepthCase which) {
     const Streams streams(which.streams);
-    Setup setup = {streams, nullptr, nullptr, nullptr};
-    CUDA_CHECK(cudaEventCreateWithFlags(&setup.link, cudaEventDisableTiming));
+    const Events events(1, cudaEventDisableTiming);
+    Setup setup = {streams, events[0], nullptr, nullptr};
     CUDA_CHECK(cudaHostAlloc(&setup.shared, sizeof(Shared), cudaHostAllocMapped));
     CUDA_CHECK(cudaMalloc(&setup.device_buffer, COPY_BYTES));
     std::fill_n(setup.shared->payload, COPY_BYTES, 0);
     // Loading a kernel may wait for the running ones, so load this one before any gate.
-    nothing<<<1, 1, 0, streams[0]>>>();
-    CUDA_CHECK(cudaGetLastError());
+    launch("launching nothing", nothing, 1, 1, streams[0]);
     CUDA_CHECK(cudaDeviceSynchronize());
 
     const auto depth = medians<2>([&] { return trial(setup, which); }, DEPTH_TRIALS);
 
     CUDA_CHECK(cudaFree(setup.device_buffer));
     CUDA_CHECK(cudaFreeHost(setup.shared));
-    CUDA_CHECK(cudaEventDestroy(setup.link));
     return {(int)depth[0], depth[1] > 0};
 }

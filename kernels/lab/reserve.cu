@@ -37,7 +37,7 @@ struct Setup {
     int64_t count; // in each of the two arrays
     float4 *to, *from;
     GreenStream green;
-    cudaEvent_t begin, pack_end, bulk_end;
+    Events events{RACE_EVENTS};
 };
 
 template <typename Kernel> int blocks_on(int sms, Kernel kernel) {
@@ -59,29 +59,21 @@ void launch_bulk(const Setup &setup, ReserveCase which, cudaStream_t stream) {
     }
 }
 
-double seconds_until(const Setup &setup, cudaEvent_t end) {
-    float milliseconds;
-    CUDA_CHECK(cudaEventSynchronize(end));
-    CUDA_CHECK(cudaEventElapsedTime(&milliseconds, setup.begin, end));
-    return 1e-3 * milliseconds;
-}
-
 PriorityTimes measure(const Setup &setup, ReserveCase which) {
     const Streams pack(1, which.remedy == REMEDY_PRIORITY ? STREAM_HIGH : STREAM_LOW),
         plain(1, STREAM_LOW);
     const cudaStream_t bulk = which.remedy == REMEDY_RESERVE ? setup.green.stream : plain[0];
     const auto times = medians<2>([&] {
-        CUDA_CHECK(cudaEventRecord(setup.begin, bulk));
+        CUDA_CHECK(cudaEventRecord(setup.events[BEGIN], bulk));
         launch_bulk(setup, which, bulk);
-        CUDA_CHECK(cudaEventRecord(setup.bulk_end, bulk));
+        CUDA_CHECK(cudaEventRecord(setup.events[BULK_END], bulk));
         // The pack must meet a full GPU, not race the bulk kernel to an empty one.
         for (const double until = clock_now() + 1e-6 * RESERVE_DELAY_MICROSECONDS;
              clock_now() < until;)
             continue;
         launch_busy(pack[0], PACK_BLOCKS, THREADS, RESERVE_PACK_MICROSECONDS * MICROSECOND);
-        CUDA_CHECK(cudaEventRecord(setup.pack_end, pack[0]));
-        return std::array<double, 2>{seconds_until(setup, setup.pack_end),
-                                     seconds_until(setup, setup.bulk_end)};
+        CUDA_CHECK(cudaEventRecord(setup.events[PACK_END], pack[0]));
+        return race_times(setup.events);
     });
     return {times[0], times[1]};
 }
@@ -96,11 +88,11 @@ SmsUsed count_sms(const Setup &setup, bool as_graph) {
     if (as_graph)
         CUDA_CHECK(cudaStreamBeginCapture(bulk, cudaStreamCaptureModeThreadLocal));
     launch("launching mark_sm", mark_sm, blocks, THREADS, bulk, used);
-    CUDA_CHECK(cudaEventRecord(setup.bulk_end, bulk));
-    CUDA_CHECK(cudaStreamWaitEvent(pack[0], setup.bulk_end));
+    CUDA_CHECK(cudaEventRecord(setup.events[BULK_END], bulk));
+    CUDA_CHECK(cudaStreamWaitEvent(pack[0], setup.events[BULK_END]));
     launch("launching mark_sm", mark_sm, blocks, THREADS, pack[0], used + MOST_SMS);
-    CUDA_CHECK(cudaEventRecord(setup.pack_end, pack[0]));
-    CUDA_CHECK(cudaStreamWaitEvent(bulk, setup.pack_end));
+    CUDA_CHECK(cudaEventRecord(setup.events[PACK_END], pack[0]));
+    CUDA_CHECK(cudaStreamWaitEvent(bulk, setup.events[PACK_END]));
     if (as_graph) {
         cudaGraph_t graph;
         cudaGraphExec_t runnable;
@@ -132,8 +124,6 @@ void lab_reserve(Reservation *reservation, const ReserveCase *cases, PriorityTim
         CUDA_CHECK(cudaMemset(*array, 1, reservation->array_bytes));
     }
     CUDA_CHECK(cudaDeviceSynchronize());
-    for (cudaEvent_t *event : {&setup.begin, &setup.pack_end, &setup.bulk_end})
-        CUDA_CHECK(cudaEventCreate(event));
     const bool granted =
         green_stream_create(&setup.green, reservation->asked, lowest, &reservation->why_not);
     reservation->granted = setup.green.reserved;
@@ -146,8 +136,6 @@ void lab_reserve(Reservation *reservation, const ReserveCase *cases, PriorityTim
         reservation->replayed = count_sms(setup, true);
     }
 
-    for (cudaEvent_t event : {setup.begin, setup.pack_end, setup.bulk_end})
-        CUDA_CHECK(cudaEventDestroy(event));
     green_stream_free(&setup.green);
     CUDA_CHECK(cudaFree(setup.to));
     CUDA_CHECK(cudaFree(setup.from));

@@ -18,8 +18,7 @@ static __global__ void busy(Nanoseconds duration, Interval *span) {
 
 void launch_busy(cudaStream_t stream, int blocks, int threads, Nanoseconds duration,
                  Interval *span) {
-    busy<<<blocks, threads, 0, stream>>>(duration, span);
-    CUDA_CHECK(cudaGetLastError());
+    launch("launching busy", busy, blocks, threads, stream, duration, span);
 }
 
 int busy_blocks_that_fit(int threads) {
@@ -29,22 +28,13 @@ int busy_blocks_that_fit(int threads) {
     return multiprocessors * blocks_each;
 }
 
-static cudaStream_t stream_create(StreamPriority priority) {
-    cudaStream_t stream;
-    if (priority == STREAM_DEFAULT) {
-        CUDA_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-        return stream;
-    }
+Streams::Streams(int count, StreamPriority priority) : vector(count) {
     int lowest, highest;
     CUDA_CHECK(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
-    CUDA_CHECK(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
-                                            priority == STREAM_HIGH ? highest : lowest));
-    return stream;
-}
-
-Streams::Streams(int count, StreamPriority priority) {
-    for (int i = 0; i < count; i++)
-        push_back(stream_create(priority));
+    // 0 is what a stream gets if it asks for none.
+    const int asked = priority == STREAM_DEFAULT ? 0 : priority == STREAM_HIGH ? highest : lowest;
+    for (cudaStream_t &stream : *this)
+        CUDA_CHECK(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, asked));
 }
 
 Streams::~Streams() {
@@ -52,18 +42,37 @@ Streams::~Streams() {
         CUDA_CHECK(cudaStreamDestroy(stream));
 }
 
+Events::Events(int count, unsigned flags) : vector(count) {
+    for (cudaEvent_t &event : *this)
+        CUDA_CHECK(cudaEventCreateWithFlags(&event, flags));
+}
+
+Events::~Events() {
+    for (cudaEvent_t event : *this)
+        CUDA_CHECK(cudaEventDestroy(event));
+}
+
+std::array<double, 2> race_times(const Events &events) {
+    float pack, bulk;
+    CUDA_CHECK(cudaDeviceSynchronize());
+    CUDA_CHECK(cudaEventElapsedTime(&pack, events[BEGIN], events[PACK_END]));
+    CUDA_CHECK(cudaEventElapsedTime(&bulk, events[BEGIN], events[BULK_END]));
+    return {1e-3 * pack, 1e-3 * bulk};
+}
+
 bool lab_gpu_find(LabGpu *gpu, Error *error) {
     const char *why_none;
     if (cuda_gpu_count(&why_none) <= 0)
         return error_set(error, STATUS_FAILURE, "%s", why_none);
+    *gpu = {lab_priority,     lab_reserve, lab_first_start,
+            lab_launch_order, lab_threads, lab_queue_depth};
     cudaDeviceProp properties;
-    size_t total_bytes;
     CUDA_CHECK(cudaGetDeviceProperties(&properties, 0));
     snprintf(gpu->name, sizeof gpu->name, "%.*s", (int)sizeof gpu->name - 1, properties.name);
     gpu->multiprocessors = properties.multiProcessorCount;
     CUDA_CHECK(cudaDeviceGetStreamPriorityRange(&gpu->lowest_priority, &gpu->highest_priority));
     CUDA_CHECK(cudaDriverGetVersion(&gpu->driver_version));
     CUDA_CHECK(cudaRuntimeGetVersion(&gpu->runtime_version));
-    CUDA_CHECK(cudaMemGetInfo(&gpu->free_bytes, &total_bytes));
+    gpu->free_bytes = cuda_free_bytes();
     return true;
 }

@@ -12,6 +12,13 @@ extern "C" {
 #include "util/clock.h"
 }
 
+MeasurePriority lab_priority;
+MeasureReserve lab_reserve;
+MeasureFirstStart lab_first_start;
+MeasureLaunchOrder lab_launch_order;
+MeasureThreads lab_threads;
+MeasureQueueDepth lab_queue_depth;
+
 using Nanoseconds = unsigned long long;
 constexpr Nanoseconds MICROSECOND = 1000, MILLISECOND = 1000 * MICROSECOND;
 constexpr int TRIALS = 15;
@@ -38,6 +45,16 @@ struct Streams : std::vector<cudaStream_t> {
     Streams(const Streams &) = delete;
     ~Streams();
 };
+
+struct Events : std::vector<cudaEvent_t> {
+    explicit Events(int count, unsigned flags = cudaEventDefault);
+    Events(const Events &) = delete;
+    ~Events();
+};
+
+// Waits for the pack and the bulk kernel, and gives the seconds until each had ended.
+enum { BEGIN, PACK_END, BULK_END, RACE_EVENTS };
+std::array<double, 2> race_times(const Events &events);
 
 // Runs a trial once to load its kernels, then `count` times. The median of each of its figures.
 template <size_t FIGURES, typename Trial>

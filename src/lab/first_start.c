@@ -59,7 +59,7 @@ void first_start_run(LabResult *result) {
         for (int i = 0; i < CASES; i++) {
             StartCase which = cases[i];
             which.queued = state == QUEUED;
-            measured[state][i] = lab_first_start(which);
+            measured[state][i] = result->gpu->first_start(which);
         }
     result->setup = text_format(
         "A is %d blocks of %d us; B fills the GPU %d times with blocks of %d us. Stream "

@@ -14,6 +14,7 @@ static const char *const event_names[EVENT_KINDS] = {"none", "untimed", "timed"}
 static const int stream_counts[STREAM_COUNTS] = {4, 16}; // either side of the default 8 queues
 
 typedef struct {
+    const LabGpu *gpu;
     bool one_queue;
     OrderTimes plain[STREAM_COUNTS][ORDERS], with_events[ORDERS][EVENT_KINDS];
 } Measured;
@@ -25,11 +26,11 @@ static void measure(void *data) {
         fatal("cannot set %s", queues);
     for (int order = 0; order < ORDERS; order++) {
         for (int i = 0; i < STREAM_COUNTS; i++)
-            measured->plain[i][order] =
-                lab_launch_order((OrderCase){stream_counts[i], order == INTERLEAVED, EVENTS_NONE});
+            measured->plain[i][order] = measured->gpu->launch_order(
+                (OrderCase){stream_counts[i], order == INTERLEAVED, EVENTS_NONE});
         for (LoopEvents events = EVENTS_NONE; events <= EVENTS_TIMED; events++)
-            measured->with_events[order][events] =
-                lab_launch_order((OrderCase){stream_counts[FEW], order == INTERLEAVED, events});
+            measured->with_events[order][events] = measured->gpu->launch_order(
+                (OrderCase){stream_counts[FEW], order == INTERLEAVED, events});
     }
 }
 
@@ -110,7 +111,8 @@ static void conclude(const Measured measured[QUEUE_CHOICES], LabResult *result) 
 }
 
 void launch_order_run(LabResult *result) {
-    Measured measured[QUEUE_CHOICES] = {[QUEUES_ONE] = {.one_queue = true}};
+    Measured measured[QUEUE_CHOICES] = {
+        {.gpu = result->gpu}, [QUEUES_ONE] = {.gpu = result->gpu, .one_queue = true}};
     Error error;
     for (int queues = 0; queues < QUEUE_CHOICES; queues++)
         if (!isolate(measure, &measured[queues], sizeof measured[queues], &error))

@@ -111,7 +111,7 @@ void priority_run(LabResult *result) {
     PriorityTimes times[CASES] = {0};
     list_cases(cases, edge);
     HaloPlan *plan = plan_for_cube(edge);
-    lab_priority(plan, cases, times, CASES);
+    result->gpu->priority(plan, cases, times, CASES);
     plan_free(plan);
     result->setup = text_format(
         "haloapp's own kernels: star7 in double precision on %d^3 cells. Alone, the update "

@@ -76,7 +76,7 @@ static void conclude(const Depth depths[CASES], LabResult *result) {
 void queue_depth_run(LabResult *result) {
     Depth depths[CASES];
     for (int i = 0; i < CASES; i++)
-        depths[i] = lab_queue_depth(cases[i]);
+        depths[i] = result->gpu->queue_depth(cases[i]);
     result->setup = text_format(
         "A running kernel holds up every stream while the host submits up to %d empty kernels "
         "or small copies. Chained streams take %d each, and wait for the one before.",

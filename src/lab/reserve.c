@@ -92,7 +92,7 @@ void reserve_run(LabResult *result) {
                         .array_bytes =
                             (size_t)smaller(LARGEST_ARRAY, (int64_t)result->gpu->free_bytes / 3)}};
     list_cases(measured.cases);
-    lab_reserve(&measured.reservation, measured.cases, measured.times, CASES);
+    result->gpu->reserve(&measured.reservation, measured.cases, measured.times, CASES);
     result->setup = text_format(
         "The bulk kernel copies %zu MiB or only multiplies, in %d waves of short blocks or %d of "
         "long ones. The pack is submitted %d us later, and alone takes %d us.",

@@ -45,7 +45,7 @@ void threads_run(LabResult *result) {
     ThreadTimes measured[STREAM_COUNTS][SUBMITTERS];
     for (int i = 0; i < STREAM_COUNTS; i++)
         for (Submitter by = SUBMIT_THREAD_EACH; by <= SUBMIT_GRAPH; by++)
-            measured[i][by] = lab_threads(by, stream_counts[i]);
+            measured[i][by] = result->gpu->threads(by, stream_counts[i]);
     result->setup = text_format(
         "Each stream gets %d empty kernels, from a host thread of its own, from one thread "
         "for all, or from one graph with a branch per stream.",
