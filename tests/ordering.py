@@ -4,6 +4,7 @@ Its edges are the only guarantees that there are: order within a lane or a host,
 work, events, messages, ipc's flags and barriers.
 """
 
+import graphlib
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -45,7 +46,9 @@ class Graph(ordering.Graph):
         for rank, lines in zip(self.ranks, records, strict=True):
             rank.read(lines)
         self.match_channels()
-        self.sort()
+        # Some nodes now have an edge from a newer one. A cycle is a deadlock.
+        earlier = {node: [first for first, _ in edges] for node, edges in enumerate(self.edges)}
+        self.order = list(graphlib.TopologicalSorter(earlier).static_order())
 
     def match_channels(self):
         for channel in {*self.givers, *self.takers}:

@@ -5,7 +5,6 @@ part, so one run speaks for every timing. haloapp's ordering test and halolesson
 """
 
 import functools
-import graphlib
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -56,11 +55,6 @@ class Graph(Generic[Label]):
         self.labels.append(label)
         self.edges.append([(earlier, why) for earlier, why in edges if earlier is not None])
         return self.order[-1]
-
-    def sort(self) -> None:
-        """Needed once a node has been given an edge from a newer one. A cycle is a deadlock."""
-        earlier = {node: [first for first, _ in edges] for node, edges in enumerate(self.edges)}
-        self.order = list(graphlib.TopologicalSorter(earlier).static_order())
 
     @functools.cached_property
     def conflicts(self) -> list[tuple[Access, Access]]:

@@ -1,11 +1,21 @@
-"""Numbers as people read them. A figure that was not measured is None or NaN."""
+"""Numbers as people read and type them. A figure that was not measured is None or NaN."""
 
+import argparse
+import contextlib
 import math
 
 NOT_MEASURED = "\N{EN DASH}"
 IN_NOISE = "lost in noise"
 MOST_HIDDEN_UNCERTAINTY = 0.3  # as in haloapp's own report; outputs do not record it
 NOTABLE_UNCERTAINTY = 0.05
+
+
+def amount(text: str) -> float:
+    """From a command line."""
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 up")
 
 
 def plural(count: int, noun: str) -> str:

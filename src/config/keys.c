@@ -1,7 +1,5 @@
 #include "config/keys.h"
 
-#include <stdarg.h>
-
 #define WORDS(...) .words = ((const char *const[]){__VA_ARGS__, NULL})
 #define KEY(member, kind, value, meaning, ...)                                                     \
     {                                                                                              \
@@ -141,10 +139,7 @@ const char *config_word(Key key, int value) {
 
 bool config_refuse_at(const Config *config, int origin, Error *error, const char *format, ...) {
     char text[sizeof error->text];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, sizeof text, format);
     if (origin > 0)
         return error_set(error, STATUS_BAD_INPUT, "%s:%d: %s", text_shown(config->file).text,
                          origin, text);
@@ -154,10 +149,7 @@ bool config_refuse_at(const Config *config, int origin, Error *error, const char
 
 bool config_refuse(const Config *config, Key key, Error *error, const char *format, ...) {
     char text[sizeof error->text];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, sizeof text, format);
     return config_refuse_at(config, config->origin[key], error, "%s: %s", config_key_name(key),
                             text);
 }

@@ -1,7 +1,7 @@
 #include "device/affinity.h"
 
-#include "util/error.h"
 #include "util/integers.h"
+#include "util/text.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -55,13 +55,10 @@ void cpu_set_print(const CpuSet *set, char *text, size_t size) {
         int last = first;
         while (cpu_set_has(set, last + 1))
             last++;
-        char run[32];
-        if (last > first)
-            snprintf(run, sizeof run, "%s%d-%d", used ? "," : "", first, last);
-        else
-            snprintf(run, sizeof run, "%s%d", used ? "," : "", first);
-        const bool fits = used + strlen(run) + sizeof "..." <= size;
-        used += (size_t)snprintf(text + used, size - used, "%s", fits ? run : "...");
+        const Phrase run =
+            text_format(last > first ? "%s%d-%d" : "%s%d", used ? "," : "", first, last);
+        const bool fits = used + strlen(run.text) + sizeof "..." <= size;
+        used += (size_t)snprintf(text + used, size - used, "%s", fits ? run.text : "...");
         if (!fits)
             return;
     }

@@ -3,7 +3,6 @@
 #include "io/staged_file.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -116,10 +115,7 @@ static SavedState read_state(hid_t file) {
 
 PRINTF_LIKE(2, 3) static Header unusable(FileKind kind, const char *format, ...) {
     Header header = {.kind = kind};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(header.why_unusable, sizeof header.why_unusable, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(header.why_unusable, sizeof header.why_unusable, format);
     return header;
 }
 

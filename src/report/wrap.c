@@ -1,7 +1,6 @@
 #include "report/wrap.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <string.h>
 
 // A number stays with the unit or noun that follows it.
@@ -30,10 +29,7 @@ void print_wrapped(FILE *out, const char *text, int indent, int width) {
 
 void print_entry(const char *label, const char *format, ...) {
     Prose prose;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(prose.text, sizeof prose.text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(prose.text, sizeof prose.text, format);
     printf("%-*s", REPORT_INDENT, label);
     print_wrapped(stdout, prose.text, REPORT_INDENT, REPORT_WIDTH);
 }

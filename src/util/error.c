@@ -1,8 +1,6 @@
 #include "util/error.h"
 
 #include <setjmp.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -14,20 +12,14 @@ static void (*fatal_handler)(const char *text);
 static _Thread_local Catcher *catcher;
 
 bool error_set(Error *error, Status status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error->text, sizeof error->text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(error->text, sizeof error->text, format);
     error->status = status;
     return false;
 }
 
 void fatal(const char *format, ...) {
     Error error = {.status = STATUS_FAILURE};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error.text, sizeof error.text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(error.text, sizeof error.text, format);
     if (catcher) {
         *catcher->error = error;
         longjmp(catcher->jump, 1);

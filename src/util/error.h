@@ -1,10 +1,20 @@
 // Exit statuses, and the two ways to fail: an Error that the caller reports, or fatal().
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
-#include <stddef.h>
+#include <stdio.h>
 
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+
+// In such a function: prints its arguments into a buffer, cut short if need be.
+#define FORMAT_INTO(buffer, size, format)                                                          \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf(buffer, size, format, arguments);                                                \
+        va_end(arguments);                                                                         \
+    } while (0)
 
 typedef enum { STATUS_OK, STATUS_FAILURE, STATUS_BAD_INPUT, STATUS_WRONG_RESULT } Status;
 

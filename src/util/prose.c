@@ -1,15 +1,10 @@
 #include "util/prose.h"
 
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 void prose_add(Prose *prose, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(prose->text + prose->length, sizeof prose->text - prose->length, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(prose->text + prose->length, sizeof prose->text - prose->length, format);
     prose->length = strlen(prose->text);
 }
 

@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -141,10 +140,7 @@ int text_nearest(const char *name, const char *const *names) {
 
 Phrase text_format(const char *format, ...) {
     Phrase phrase = {""};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(phrase.text, sizeof phrase.text, format);
     return phrase;
 }
 

@@ -28,6 +28,7 @@ from halotools.plot.timeline import MOST_RUNS, Choice, chrome_trace, draw_timeli
 from halotools.reader import Run
 from halotools.style import PICTURE_FORMATS, save_figure
 from halotools.text import printable
+from halotools.units import amount
 
 
 def _ranges(text: str) -> list[range]:
@@ -47,13 +48,6 @@ def _plane(text: str) -> Plane:
             f"'{text}' is not a plane such as z=10, or z for the middle"
         )
     return match[1], int(match[2]) if match[2] else None
-
-
-def _tolerance(text: str) -> float:
-    value = float(text)
-    if not 0 <= value < float("inf"):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number from 0 up")
-    return value
 
 
 def _announce(path: Path) -> None:
@@ -203,7 +197,7 @@ def _parser() -> argparse.ArgumentParser:
     difference.set_defaults(run=_compare)
     difference.add_argument(
         "--tolerance",
-        type=_tolerance,
+        type=amount,
         help="the largest absolute difference to accept (none: bit for bit)",
     )
 

@@ -1,7 +1,6 @@
 """The command line of halostudy."""
 
 import argparse
-import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import NoReturn
 from halotools import __version__
 from halotools.errors import UserError
 from halotools.study.folder import DEFAULT_LAUNCHER, Settings
+from halotools.units import amount
 
 SETTING = re.compile(r"([A-Za-z][\w-]*)=(.*)", re.DOTALL)
 SBATCH_OPTIONS = ("account", "partition", "qos", "time", "nodelist", "exclude", "constraint")
@@ -32,15 +32,6 @@ def count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 999,999,999")
     return int(text)
-
-
-def amount(text: str) -> float:
-    try:
-        if 0 <= float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 up")
 
 
 def percent(text: str) -> float:
@@ -116,18 +107,18 @@ def _slurm_arguments(parser: Parser) -> None:
     add("--submit", action="store_true", help="hand the jobs to sbatch")
 
 
-def _page_arguments(parser: Parser, title: str) -> None:
+def _page_arguments(parser: Parser, default: str, title: str = "") -> None:
     add = parser.add_argument
-    add("--title", default=title, metavar="TEXT", help=f"of the page (default: {title})")
-    add("--system", default="", metavar="NAME", help="the machine's name, put before the title")
+    add("-o", "--output", type=Path, metavar="PAGE | FOLDER", help=f"default: {default}")
     add("--format", choices=("png", "svg", "pdf"), default="png", help="of the separate figures")
+    if title:
+        add("--title", default=title, metavar="TEXT", help=f"of the page (default: {title})")
+        add("--system", default="", metavar="NAME", help="the machine's name, put before the title")
 
 
 def _report_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("words", nargs="*", metavar="STUDY | FILE", help="folders or outputs (default: study)")
-    add("-o", "--output", type=Path, metavar="PAGE | FOLDER",
-        help="default: report.html in the first study")  # fmt: skip
     add("--baseline", type=count, metavar="RANKS", help="default: each curve's fewest ranks")
     add("--efficiency", type=percent, default=80.0, metavar="PERCENT",
         help="name the largest job that keeps this (default: %(default)g)")  # fmt: skip
@@ -135,7 +126,7 @@ def _report_arguments(parser: Parser) -> None:
         help="status 4 if a host has a rank that computes fewer GCell/s")  # fmt: skip
     add("--min-link-gbs", type=amount, default=0.0, metavar="RATE",
         help="status 4 if a host's slowest link carries fewer GB/s")  # fmt: skip
-    _page_arguments(parser, "haloapp scaling study")
+    _page_arguments(parser, "report.html in the first study", "haloapp scaling study")
 
 
 def _compare_arguments(parser: Parser) -> None:
@@ -147,17 +138,13 @@ def _compare_arguments(parser: Parser) -> None:
         help="status 4 if a point is slower by this and by its noise (default: 5)")  # fmt: skip
     add("--strict", action="store_true", help="status 1 also if the baseline lacks a point")
     add("--json", action="store_true", help="print the JSON instead of the table")
-    add("-o", "--output", type=Path, metavar="PAGE | FOLDER",
-        help="default: compare.html in the last study")  # fmt: skip
-    _page_arguments(parser, "haloapp against its baseline")
+    _page_arguments(parser, "compare.html in the last study", "haloapp against its baseline")
 
 
 def _predict_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("words", nargs="*", metavar="STUDY | FILE | key=value",
         help="the runs to fit, and the grid=, grid_per_rank= and fuse= to project")  # fmt: skip
-    add("-o", "--output", type=Path, metavar="PAGE | FOLDER",
-        help="default: predict.html in the first study")  # fmt: skip
     add("--latency-us", type=amount, metavar="US", help="of the network, one way")
     add("--bandwidth-gbs", type=amount, metavar="GBS", help="of the network, in 1e9 B/s per rank")
     add("--ranks-per-node", type=count, metavar="N",
@@ -167,7 +154,7 @@ def _predict_arguments(parser: Parser) -> None:
         help="asked for the splits (default: the one beside these tools, or on PATH)")  # fmt: skip
     add("--validate", nargs="+", default=[], metavar="STUDY",
         help="runs to leave out of the fit and compare the model with")  # fmt: skip
-    add("--format", choices=("png", "svg", "pdf"), default="png", help="of the separate figures")
+    _page_arguments(parser, "predict.html in the first study")
 
 
 COMMANDS = {
