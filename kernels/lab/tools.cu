@@ -1,7 +1,5 @@
 #include "lab/tools.cuh"
 
-#include <cstdio>
-
 static __global__ void busy(Nanoseconds duration, Interval *span) {
     if (threadIdx.x == 0) {
         const Nanoseconds begin = device_now();
@@ -58,21 +56,4 @@ std::array<double, 2> race_times(const Events &events) {
     CUDA_CHECK(cudaEventElapsedTime(&pack, events[BEGIN], events[PACK_END]));
     CUDA_CHECK(cudaEventElapsedTime(&bulk, events[BEGIN], events[BULK_END]));
     return {1e-3 * pack, 1e-3 * bulk};
-}
-
-bool lab_gpu_find(LabGpu *gpu, Error *error) {
-    const char *why_none;
-    if (cuda_gpu_count(&why_none) <= 0)
-        return error_set(error, STATUS_FAILURE, "%s", why_none);
-    *gpu = {lab_priority,     lab_reserve, lab_first_start,
-            lab_launch_order, lab_threads, lab_queue_depth};
-    cudaDeviceProp properties;
-    CUDA_CHECK(cudaGetDeviceProperties(&properties, 0));
-    snprintf(gpu->name, sizeof gpu->name, "%.*s", (int)sizeof gpu->name - 1, properties.name);
-    gpu->multiprocessors = properties.multiProcessorCount;
-    CUDA_CHECK(cudaDeviceGetStreamPriorityRange(&gpu->lowest_priority, &gpu->highest_priority));
-    CUDA_CHECK(cudaDriverGetVersion(&gpu->driver_version));
-    CUDA_CHECK(cudaRuntimeGetVersion(&gpu->runtime_version));
-    gpu->free_bytes = cuda_free_bytes();
-    return true;
 }

@@ -12,13 +12,6 @@ extern "C" {
 #include "util/clock.h"
 }
 
-MeasurePriority lab_priority;
-MeasureReserve lab_reserve;
-MeasureFirstStart lab_first_start;
-MeasureLaunchOrder lab_launch_order;
-MeasureThreads lab_threads;
-MeasureQueueDepth lab_queue_depth;
-
 using Nanoseconds = unsigned long long;
 constexpr Nanoseconds MICROSECOND = 1000, MILLISECOND = 1000 * MICROSECOND;
 constexpr int TRIALS = 15;

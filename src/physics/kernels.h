@@ -16,12 +16,10 @@ struct ProblemKernels {
     Device *device;
     Problem problem;
 
-    // These need idle lanes, and are done when they return. They cover the owned cells of the
-    // formula's variable in the main store.
-    void (*fill)(ProblemKernels *kernels, const Layout *layout, void *field,
-                 const Formula *formula);
-    FieldStats (*stats)(ProblemKernels *kernels, const Layout *layout, const void *field,
-                        const Formula *formula);
+    // Fills the owned cells of the formula's variable in the main store, or else compares them with
+    // it. Needs idle lanes, and is done when it returns.
+    FieldStats (*visit)(ProblemKernels *kernels, const Layout *layout, void *field,
+                        const Formula *formula, bool fills);
 
     void (*vectors)(ProblemKernels *kernels, const VectorJob *job); // queued on the bulk lane
     Weights weights; // the caller's, for the sweeps of a second-order equation

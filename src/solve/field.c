@@ -3,10 +3,7 @@
 #include "physics/initial.h"
 
 FieldStats field_stats(Solver *solver, int vector, const Formula *formula) {
-    const Level *level = &solver->level;
-    engine_drain(solver->engine);
-    FieldStats stats = level->kernels->stats(level->kernels, level->plan->layout,
-                                             level_vector(level, vector), formula);
+    FieldStats stats = level_visit(&solver->level, vector, formula, false);
     stats.checksum = (uint64_t)comm_sum_count(solver->comm, (int64_t)stats.checksum);
     stats.difference = comm_max(solver->comm, stats.difference);
     return stats;
@@ -104,8 +101,7 @@ void field_fill(Solver *solver, Initial initial) {
          variable++) {
         Formula formula =
             initial_formula(&level->kernels->problem, initial, level->plan->box, variable);
-        level->kernels->fill(level->kernels, level->plan->layout,
-                             level_vector(level, solver->kind->vector_of(solver, 0)), &formula);
+        level_visit(level, solver->kind->vector_of(solver, 0), &formula, true);
         initial_formula_free(&formula);
     }
 }

@@ -47,3 +47,11 @@ Reduced level_reduce(Level *level, StepMode mode, VectorPass pass, double alpha)
 Reduced level_sums(Level *level, VectorPass pass);
 
 void level_set_bytes(Level *level, int vector, int value); // once the lanes are idle
+
+// Not collective. ProblemKernels.visit, once the lanes are idle.
+static inline FieldStats level_visit(const Level *level, int vector, const Formula *formula,
+                                     bool fills) {
+    engine_drain(level->engine);
+    return level->kernels->visit(level->kernels, level->plan->layout, level_vector(level, vector),
+                                 formula, fills);
+}

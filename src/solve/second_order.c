@@ -83,10 +83,8 @@ static bool load_weights(Solver *solver, Error *error) {
             return false;
     } else {
         Formula layers = initial_layers(&solver->level.kernels->problem, field.owned);
-        engine_drain(solver->engine);
         for (; layers.variable < config->variables; layers.variable++)
-            solver->level.kernels->fill(solver->level.kernels, solver->level.plan->layout,
-                                        level_vector(&solver->level, VECTOR_NEW), &layers);
+            level_visit(&solver->level, VECTOR_NEW, &layers, true);
         initial_formula_free(&layers);
     }
     weigh_field(solver, &field);

@@ -110,16 +110,10 @@ static void set_bytes(Device *device, void *memory, int value, size_t bytes) {
     tested.inner.set_bytes(device, memory, value, bytes);
 }
 
-static void fill(ProblemKernels *kernels, const Layout *layout, void *field,
-                 const Formula *formula) {
-    record_note("host_writes", field, field_bytes(layout));
-    tested.inner_kernels.fill(kernels, layout, field, formula);
-}
-
-static FieldStats stats(ProblemKernels *kernels, const Layout *layout, const void *field,
-                        const Formula *formula) {
-    record_note("host_reads", field, field_bytes(layout));
-    return tested.inner_kernels.stats(kernels, layout, field, formula);
+static FieldStats visit(ProblemKernels *kernels, const Layout *layout, void *field,
+                        const Formula *formula, bool fills) {
+    record_note(fills ? "host_writes" : "host_reads", field, field_bytes(layout));
+    return tested.inner_kernels.visit(kernels, layout, field, formula, fills);
 }
 
 static bool tiles(Kernels *kernels, int steps, int64_t thickness[AXES]) {
@@ -254,8 +248,7 @@ static ProblemKernels *intercept_kernels(ProblemKernels *kernels) {
     kernels->step.run_resident = run_resident;
     if (tested.emulated)
         kernels->step.fills_faces = emulated_fills_faces;
-    kernels->fill = fill;
-    kernels->stats = stats;
+    kernels->visit = visit;
     kernels->vectors = vectors;
     return kernels;
 }

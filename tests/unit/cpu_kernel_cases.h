@@ -308,18 +308,19 @@ static void fills_and_measures_one_variable(void **state) {
         memcpy(&bits, &value, sizeof value); // little-endian
         checksum += formula_cell_hash(formula_position(&formula, x, y, z), bits);
     }
-    kernels->fill(kernels, &bench.layout, bench.to, &formula);
-    const FieldStats stats = kernels->stats(kernels, &bench.layout, bench.to, &formula);
+    kernels->visit(kernels, &bench.layout, bench.to, &formula, true);
+    const FieldStats stats = kernels->visit(kernels, &bench.layout, bench.to, &formula, false);
     assert_int_equal(stats.checksum, checksum);
     assert_true(stats.difference < 1e-7);
 
     real *cell = cell_in(bench.to, view, 1, 66, 44, 32);
     const real kept = *cell;
     *cell += 4;
-    assert_true(fabs(kernels->stats(kernels, &bench.layout, bench.to, &formula).difference - 4) <
-                1e-6);
+    assert_true(fabs(kernels->visit(kernels, &bench.layout, bench.to, &formula, false).difference -
+                     4) < 1e-6);
     *cell = NAN;
-    assert_true(isinf(kernels->stats(kernels, &bench.layout, bench.to, &formula).difference));
+    assert_true(
+        isinf(kernels->visit(kernels, &bench.layout, bench.to, &formula, false).difference));
     *cell = kept;
     bench_finish(&bench);
 }

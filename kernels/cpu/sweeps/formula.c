@@ -9,16 +9,16 @@ typedef struct {
     Team team;
     const Layout *layout;
     const Formula *formula;
-    void *filled;
-    const void *read;
+    void *field;
+    bool fills;
     FieldStats *stats; // by thread
 } Visit;
 
 static void fill_cell(const Visit *visit, int64_t index, double value) {
     if (visit->layout->value_bytes == sizeof(float))
-        ((float *)visit->filled)[index] = (float)value;
+        ((float *)visit->field)[index] = (float)value;
     else
-        ((double *)visit->filled)[index] = value;
+        ((double *)visit->field)[index] = value;
 }
 
 static void add_cell(const Visit *visit, int64_t index, double expected, uint64_t position,
@@ -26,13 +26,13 @@ static void add_cell(const Visit *visit, int64_t index, double expected, uint64_
     double value;
     uint64_t bits;
     if (visit->layout->value_bytes == sizeof(float)) {
-        const float *cell = (const float *)visit->read + index;
+        const float *cell = (const float *)visit->field + index;
         uint32_t narrow;
         memcpy(&narrow, cell, sizeof narrow);
         value = *cell;
         bits = narrow;
     } else {
-        value = ((const double *)visit->read)[index];
+        value = ((const double *)visit->field)[index];
         memcpy(&bits, &value, sizeof bits);
     }
     stats->checksum += formula_cell_hash(position, bits);
@@ -51,7 +51,7 @@ static void visit_box(const Visit *visit, Box box, FieldStats *stats) {
                 view_index(view, 0, y, z) + formula.variable * view->variable_stride;
             for (int64_t x = box.low[AXIS_X]; x < box.high[AXIS_X]; x++) {
                 const double value = formula_value(&formula, layout.size, x, y, z);
-                if (visit->filled)
+                if (visit->fills)
                     fill_cell(visit, row + x, value);
                 else
                     add_cell(visit, row + x, value, formula_position(&formula, x, y, z), stats);
@@ -70,25 +70,18 @@ static void visit_share(void *context, int thread) {
     visit->stats[thread] = stats;
 }
 
-static FieldStats visit_cells(ProblemKernels *kernels, Visit visit) {
-    visit.team = team_for(lanes_team(kernels->device),
-                          box_cells(box_of_size(visit.layout->size)) * visit.layout->value_bytes);
-    visit.stats = allocate((size_t)visit.team.threads, sizeof(FieldStats));
-    team_run(visit.team, visit_share, &visit);
+FieldStats cpu_visit(ProblemKernels *kernels, const Layout *layout, void *field,
+                     const Formula *formula, bool fills) {
+    const Team team = team_for(lanes_team(kernels->device),
+                               box_cells(box_of_size(layout->size)) * layout->value_bytes);
+    Visit visit = {team,  layout, formula,
+                   field, fills,  allocate((size_t)team.threads, sizeof(FieldStats))};
+    team_run(team, visit_share, &visit);
     FieldStats total = {0};
-    for (int thread = 0; thread < visit.team.threads; thread++) {
+    for (int thread = 0; thread < team.threads; thread++) {
         total.checksum += visit.stats[thread].checksum;
         total.difference = fmax(total.difference, visit.stats[thread].difference);
     }
     free(visit.stats);
     return total;
-}
-
-void cpu_fill(ProblemKernels *kernels, const Layout *layout, void *field, const Formula *formula) {
-    visit_cells(kernels, (Visit){.layout = layout, .formula = formula, .filled = field});
-}
-
-FieldStats cpu_stats(ProblemKernels *kernels, const Layout *layout, const void *field,
-                     const Formula *formula) {
-    return visit_cells(kernels, (Visit){.layout = layout, .formula = formula, .read = field});
 }

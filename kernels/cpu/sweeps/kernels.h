@@ -72,6 +72,5 @@ static inline const VectorKernels *vector_kernels(Precision precision) {
 
 // As in physics/kernels.h.
 void cpu_vectors(ProblemKernels *kernels, const VectorJob *job);
-void cpu_fill(ProblemKernels *kernels, const Layout *layout, void *field, const Formula *formula);
-FieldStats cpu_stats(ProblemKernels *kernels, const Layout *layout, const void *field,
-                     const Formula *formula);
+FieldStats cpu_visit(ProblemKernels *kernels, const Layout *layout, void *field,
+                     const Formula *formula, bool fills);

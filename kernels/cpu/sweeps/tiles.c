@@ -169,8 +169,7 @@ ProblemKernels *cpu_kernels_create(Device *device, const Problem *problem) {
         .base = {{sweep_boxes, tiles, .compute_faces = compute_faces},
                  device,
                  *problem,
-                 cpu_fill,
-                 cpu_stats,
+                 cpu_visit,
                  cpu_vectors},
         .code = &(problem->precision == PRECISION_SINGLE
                       ? compiled_single

@@ -86,14 +86,10 @@ ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
                                  const ResidentSteps *steps, const void *from, void *to) {
         resident_launch(own(self), stream_of(own(self)->device, lane), layout, steps, from, to);
     };
-    cuda->fill = [](ProblemKernels *self, const Layout *layout, void *field,
-                    const Formula *formula) {
-        kernels_visit(own(self), stream_of(self->device, LANE_BULK), layout, field, formula, true);
-    };
-    cuda->stats = [](ProblemKernels *self, const Layout *layout, const void *field,
-                     const Formula *formula) {
-        return kernels_visit(own(self), stream_of(self->device, LANE_BULK), layout, (void *)field,
-                             formula, false);
+    cuda->visit = [](ProblemKernels *self, const Layout *layout, void *field,
+                     const Formula *formula, bool fills) {
+        return kernels_visit(own(self), stream_of(self->device, LANE_BULK), layout, field, formula,
+                             fills);
     };
     vectors_load(cuda);
     cuda->vectors = [](ProblemKernels *self, const VectorJob *job) {
