@@ -95,8 +95,7 @@ def test_only_the_tables_tell_transports_and_stencils_apart():
 
 
 def test_only_the_numerics_tell_the_kinds_of_stepping_apart():
-    names = (
-        r"FIRST_ORDER|SECOND_ORDER|ITERATIVE|METHOD_|CgState|EQUATION_(WAVE|POISSON)|_stepping\("
-    )
+    names = r"FIRST_ORDER|SECOND_ORDER|ITERATIVE|METHOD_|EQUATION_(WAVE|POISSON)|_stepping\("
+    names += r"|\bCg|\bcg_|(->|\.)cg\b"
     numerics = under("src/physics/", "src/solve/", "kernels/")
     assert mentions(numerics, names) and set(mentions(SOURCES, names)) <= set(numerics)

@@ -17,7 +17,7 @@ def test_a_job_and_its_restart_end_as_one_rank_does(haloapp, problem, how):
     problem = PROBLEM | problem
     expected = haloapp(**problem, schedule="serial", output="none").checksum
     report = haloapp(**(problem | {"steps": 4}), **how, snapshot_every=2, json=False).stdout
-    assert "passed" in report
+    assert "equal their owners at step 4" in report and "FAILED" not in report
     assert haloapp(**problem, ranks=3, restart="auto").checksum == expected
 
 

@@ -44,8 +44,8 @@ def test_a_restart_reads_each_byte_once(haloapp):
 
 def test_read_back_costs_one_reading_of_the_field(haloapp):
     needs_parallel_hdf5(haloapp)
-    on, off = (
-        bytes_read(haloapp.folder, 2, grid=128, steps=0, read_back=choice)
+    on, off = (  # under two names, since a run also reads the file that it replaces
+        bytes_read(haloapp.folder, 2, grid=128, steps=0, read_back=choice, output=f"{choice}.h5")
         for choice in (True, False)
     )
     assert on - off == pytest.approx(8 * 128**3, rel=0.1)

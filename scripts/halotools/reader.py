@@ -269,7 +269,7 @@ class Run(ResultFile):
         """Each rank's median seconds a step, for each phase that has samples, in a step's order."""
         present = self.members("/timings/phases")
         samples = ((n, self._samples(f"/timings/phases/{n}")) for n in PHASES if n in present)
-        return {name: np.median(times, axis=1) for name, times in samples if times.size}
+        return {name: np.sort(t)[:, (t.shape[1] - 1) // 2] for name, t in samples if t.size}
 
     @cached_property
     def rank_timings(self) -> Table:

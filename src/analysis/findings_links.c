@@ -108,11 +108,6 @@ static void judge_alike(const Draft *draft, RatedLink *alike, int count) {
     }
 }
 
-static int ascending(const void *left, const void *right) {
-    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
 // For each host, or each rank: with how many others it has a slow link. To be freed.
 static int *count_slow_partners(const Draft *draft, const RatedLink *slow, int count, bool hosts) {
     int64_t *pairs = allocate((size_t)count, sizeof *pairs);

@@ -187,7 +187,7 @@ void results_free(Results *results);
 void results_clear_findings(Results *results);
 bool results_have_finding(const Results *results, const char *code);
 
-// Also sets the verdict. Returns `passed`.
+// Also sets the verdict.
 void results_add_check(Results *results, bool passed, bool counted, Phrase text);
 
 // Whether snapshots caused a tenth more exchanges than `fuse` needs.

@@ -16,18 +16,26 @@ static int ascending_nan_last(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-Estimate statistics_estimate(double *values, int count) {
+// Returns how many are numbers.
+static int sort_numbers(double *values, int count) {
     qsort(values, (size_t)count, sizeof *values, ascending_nan_last);
     while (count && isnan(values[count - 1]))
         count--;
+    return count;
+}
+
+Estimate statistics_estimate(double *values, int count) {
+    count = sort_numbers(values, count);
     if (!count)
         return (Estimate){NAN, NAN};
     const int trimmed = count / 5;
-    return (Estimate){values[(count - 1) / 2], (values[count - 1 - trimmed] - values[trimmed]) / 2};
+    return (Estimate){(values[(count - 1) / 2] + values[count / 2]) / 2,
+                      (values[count - 1 - trimmed] - values[trimmed]) / 2};
 }
 
 double statistics_median(double *values, int count) {
-    return statistics_estimate(values, count).value;
+    count = sort_numbers(values, count);
+    return count ? values[(count - 1) / 2] : NAN;
 }
 
 // A part cannot take longer than the whole step. If it seems to, the excess is an error.

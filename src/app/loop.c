@@ -16,7 +16,7 @@ typedef struct {
     bool silent;
     int64_t first_step, last_step;
     double started_at, last_line; // the second is in seconds after the first
-    const Cg *solve;              // if only its tolerance ends the run
+    const Solver *solve;          // if only its tolerance ends the run
 } Progress;
 
 static Phrase duration(double seconds) {
@@ -33,7 +33,7 @@ static void progress_update(Progress *progress, int64_t step) {
     const double per_step = elapsed / (double)(step - progress->first_step);
     if (progress->solve)
         fprintf(stderr, "haloapp: %s %lld, elapsed %s, relative residual %.1e\n", progress->name,
-                (long long)step, duration(elapsed).text, cg_own_residual(progress->solve));
+                (long long)step, duration(elapsed).text, solver_own_residual(progress->solve));
     else
         fprintf(stderr, "haloapp: %s %lld of %lld (%.0f%%), elapsed %s, ETA %s\n", progress->name,
                 (long long)step, (long long)progress->last_step,
@@ -86,7 +86,7 @@ Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, bool silent
     loop->results = results;
     loop->progress =
         (Progress){"step", silent,      first,
-                   last,   clock_now(), .solve = config_is_unlimited(config) ? &solver->cg : NULL};
+                   last,   clock_now(), .solve = config_is_unlimited(config) ? solver : NULL};
     for (int i = 0; i < EVENTS; i++)
         loop->event[i] = loop->device->event_create(loop->device, true);
     results->summary.first_step = first;

@@ -4,11 +4,6 @@
 
 #include <stdlib.h>
 
-static int ascending(const void *left, const void *right) {
-    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
 // An axis is cut at 0 and wherever a box ends.
 static void find_cuts(Decomposition *split, const Box *boxes, int axis) {
     int64_t *cuts = split->cuts[axis] = allocate((size_t)split->ranks + 1, sizeof *cuts);

@@ -28,6 +28,11 @@ static inline bool solver_finished(const Solver *solver) {
     return solver->cg.finished;
 }
 
+// Not collective. Of a kind that converges: relative, as its iteration has it.
+static inline double solver_own_residual(const Solver *solver) {
+    return cg_own_residual(&solver->cg);
+}
+
 // Sets the checksum, and a solve's residual. False if the solve cannot reach its tolerance.
 bool solver_summarise(Solver *solver, Summary *summary);
 

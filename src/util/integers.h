@@ -20,6 +20,11 @@ static inline int64_t larger(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+static inline int ascending(const void *left, const void *right) { // for qsort() of int64_t
+    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
 #ifdef __CUDACC__
 #define HOST_AND_DEVICE __host__ __device__ inline
 #else

@@ -22,7 +22,7 @@ static Span span(int step, Phase phase, double begin, double end) {
 
 TEST(the_median_is_the_lower_one_and_skips_nan) {
     assert_near(statistics_median((double[]){4, NAN, 1, 3, 2}, 5), 2);
-    assert_near(statistics_estimate((double[]){4, 1, 3, 2}, 4).value, 2);
+    assert_near(statistics_estimate((double[]){4, 1, 3, 2}, 4).value, 2.5);
     assert_true(isnan(statistics_median((double[]){NAN}, 1)));
 }
 

@@ -1,6 +1,7 @@
 """The charts of one run's timings. They stay readable at thousands of ranks."""
 
 import functools
+from statistics import median_low
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -78,7 +79,8 @@ def draw_ranks(run: Run) -> Figure | None:
         else:
             axes.plot(values, ".", markersize=3)
             axes.plot(slow, values[slow], "o", color=style.RED, markersize=5)
-        axes.axhline(np.nanmedian(values), color="#222222", linewidth=0.8, linestyle="--")
+        usual = median_low(values[np.isfinite(values)].tolist())  # as haloapp's median
+        axes.axhline(usual, color="#222222", linewidth=0.8, linestyle="--")
         axes.set(xlabel="rank", ylabel=label, ylim=(0, 1.08 * np.nanmax(values) or 1))
         style.whole_ticks(axes.xaxis)
         axes.grid(visible=False, axis="x")

@@ -45,9 +45,7 @@ def rank_load(config: dict[str, Any], pattern: Pattern, grid: Triple, parts: Tri
                 depth if x else n for x, n in zip(across, box, strict=True)
             )
     rounds = 1
-    if (
-        pattern.corners and config.get("exchange") == "axes"
-    ):  # the same bytes, in the faces' messages
+    if pattern.corners and config.get("exchange") == "axes":  # the same bytes, with the faces
         messages, rounds = sum(sides), max(1, sum(map(bool, sides)))
     variables, value_bytes = config["variables"], 8 if config["precision"] == "double" else 4
     sent *= pattern.exchanged_arrays * variables * value_bytes
