@@ -6,48 +6,65 @@
 
 _Static_assert(sizeof(Move) <= MAX_TASK_BYTES, "a lane must hold it");
 
-// Always inlined, so that `bytes` is a constant. Values are moved as bits, so any type will do.
-static inline __attribute__((always_inline)) void
-copy_run(const Piece *piece, size_t bytes, char *to, const char *from, int64_t count) {
-    const int64_t from_step = piece->from.stride[0] * (int64_t)bytes,
-                  to_step = piece->to.stride[0] * (int64_t)bytes;
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+// Inlined, so that `bytes` and a short `count` are constants. Values move as bits, of any type.
+ALWAYS_INLINE void move_runs(const Move *move, int64_t bytes, int64_t count, char *to,
+                             const char *from, int64_t runs) {
+    enum { RUNS_AHEAD = 12 };
+    const Piece *piece = &move->piece;
+    const int64_t from_step = piece->from.stride[0] * bytes, to_step = piece->to.stride[0] * bytes,
+                  from_run = piece->from.stride[1] * bytes, to_run = piece->to.stride[1] * bytes;
     const uint64_t sign = (uint64_t)piece->negate << (8 * bytes - 1);
-    if (count >= 8 && piece->from.stride[0] == 1 && piece->to.stride[0] == 1 && !sign) {
-        memcpy(to, from, (size_t)count * bytes);
-        return;
+    const bool whole = from_step == bytes && to_step == bytes && !sign;
+    for (; runs > 0; runs--, from += from_run, to += to_run) {
+        // The short runs of an x face are too far apart for the hardware's prefetcher.
+        __builtin_prefetch(from + RUNS_AHEAD * from_run);
+        __builtin_prefetch(to + RUNS_AHEAD * to_run, 1);
+        if (move->kernel)
+            move->kernel(move, to, from, count);
+        else if (whole)
+            memcpy(to, from, (size_t)(count * bytes));
+        else
+            for (int64_t i = 0; i < count; i++) {
+                uint64_t bits = 0;
+                memcpy(&bits, from + i * from_step, (size_t)bytes);
+                bits ^= sign;
+                memcpy(to + i * to_step, &bits, (size_t)bytes);
+            }
     }
-    for (; count > 0; count--, from += from_step, to += to_step) {
-        uint64_t bits = 0;
-        memcpy(&bits, from, bytes);
-        bits ^= sign;
-        memcpy(to, &bits, bytes);
-    }
+}
+
+// A run of an x face is as short as the halo is deep, so a loop over it costs more than its copy.
+ALWAYS_INLINE void move_plane(const Move *move, int64_t bytes, int64_t count, char *to,
+                              const char *from, int64_t runs) {
+    if (count == 2)
+        move_runs(move, bytes, 2, to, from, runs);
+    else if (count == 3)
+        move_runs(move, bytes, 3, to, from, runs);
+    else if (count == 4)
+        move_runs(move, bytes, 4, to, from, runs);
+    else
+        move_runs(move, bytes, count, to, from, runs);
 }
 
 static int64_t run_move(const Task *task, Range units, bool continues, void *scratch) {
     (void)continues, (void)scratch;
-    enum { RUNS_AHEAD = 12 };
     const Move *move = (const Move *)task;
-    const Piece piece = move->piece;
-    const int64_t bytes = piece.value_bytes, chunks = task->units / piece.variables,
+    const Piece *piece = &move->piece;
+    const int64_t bytes = piece->value_bytes, chunks = task->units / piece->variables,
                   variable = units.begin / chunks;
-    const Box box = box_chunk(box_of_size(piece.size), CALL_CELLS, units.begin % chunks);
-    const char *source = move->from + variable * piece.from.variable_stride * bytes;
-    char *target = move->to + variable * piece.to.variable_stride * bytes;
-    for (int64_t outer = box.low[2]; outer < box.high[2]; outer++)
-        for (int64_t middle = box.low[1]; middle < box.high[1]; middle++) {
-            const char *from = source + view_index(&piece.from, box.low[0], middle, outer) * bytes;
-            char *to = target + view_index(&piece.to, box.low[0], middle, outer) * bytes;
-            // The short runs of an x face are too far apart for the hardware's prefetcher.
-            __builtin_prefetch(from + RUNS_AHEAD * piece.from.stride[1] * bytes);
-            __builtin_prefetch(to + RUNS_AHEAD * piece.to.stride[1] * bytes, 1);
-            if (move->kernel)
-                move->kernel(move, to, from, box_size(box, 0));
-            else if (bytes == sizeof(double))
-                copy_run(&piece, sizeof(double), to, from, box_size(box, 0));
-            else
-                copy_run(&piece, sizeof(float), to, from, box_size(box, 0));
-        }
+    const Box box = box_chunk(box_of_size(piece->size), CALL_CELLS, units.begin % chunks);
+    const char *source = move->from + variable * piece->from.variable_stride * bytes;
+    char *target = move->to + variable * piece->to.variable_stride * bytes;
+    for (int64_t outer = box.low[2]; outer < box.high[2]; outer++) {
+        const char *from = source + view_index(&piece->from, box.low[0], box.low[1], outer) * bytes;
+        char *to = target + view_index(&piece->to, box.low[0], box.low[1], outer) * bytes;
+        if (bytes == sizeof(double))
+            move_plane(move, sizeof(double), box_size(box, 0), to, from, box_size(box, 1));
+        else
+            move_plane(move, sizeof(float), box_size(box, 0), to, from, box_size(box, 1));
+    }
     return 1;
 }
 
