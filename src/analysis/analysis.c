@@ -64,12 +64,13 @@ static Benchmark steps_benchmark(Engine *engine, StepMode mode, Permit *permit) 
 // The modes take turns, so that a drifting clock or a passing job affects them all alike.
 // False if `permit` cut it short: fewer rounds would say nothing of the noise.
 static bool time_parts(Engine *engine, Results *results, Permit *permit) {
-    enum { COMPUTE, EXCHANGE, SERIAL, STEP, REDUCING, REDUCTIONS, MODES };
+    enum { COMPUTE, EXCHANGE, OTHER_SCHEDULE, STEP, REDUCING, REDUCTIONS, MODES };
     const EngineInfo *info = engine_info(engine);
     const Schedule own = info->options.settings.schedule;
+    const bool serial = own == SCHEDULE_SERIAL;
     const StepMode modes[MODES] = {{PARTS_BULK, own, NULL},
                                    {PARTS_EXCHANGE, own, NULL},
-                                   {PARTS_ALL, SCHEDULE_SERIAL, NULL},
+                                   {PARTS_ALL, serial ? SCHEDULE_OVERLAP : SCHEDULE_SERIAL, NULL},
                                    {PARTS_ALL, own, NULL},
                                    {PARTS_BULK | PARTS_REDUCTIONS, own, NULL},
                                    {PARTS_REDUCTIONS, own, NULL}};
@@ -102,10 +103,13 @@ static bool time_parts(Engine *engine, Results *results, Permit *permit) {
     results->parts = (PartTimes){statistics_estimate(seconds[COMPUTE], done),
                                  statistics_estimate(seconds[EXCHANGE], done),
                                  statistics_estimate(seconds[STEP], done),
-                                 statistics_estimate(seconds[REDUCING], reduced), NAN};
+                                 statistics_estimate(seconds[REDUCING], reduced),
+                                 NAN,
+                                 statistics_estimate(seconds[OTHER_SCHEDULE], done)};
     results->summary.compute_seconds = results->parts.compute.value;
     results->summary.exchange_seconds = results->parts.exchange.value;
-    results->summary.serial_seconds = statistics_estimate(seconds[SERIAL], done).value;
+    results->summary.serial_seconds =
+        (serial ? results->parts.step : results->parts.other_schedule).value;
     results->own.compute_seconds = statistics_estimate(own_compute, done).value;
     results->own.best_compute_seconds = own_compute[0]; // sorted by now
     if (results->summary.network_bytes)

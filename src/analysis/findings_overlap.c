@@ -257,16 +257,32 @@ void find_device_mpi_slow(Draft *draft) {
               prose_seconds(summary->trial_staged_seconds).text);
 }
 
+// The messages never leave the memory that the bulk kernel works in.
+static bool exchange_is_memory_traffic(const Draft *draft) {
+    const Summary *summary = draft->summary;
+    return !summary->network_bytes && !summary->emulated &&
+           (draft->setup->backend == BACKEND_CPU ||
+            (summary->gpus == 1 && !transport_has(draft->setup->transport, TRANSPORT_STAGES)));
+}
+
 void find_serial_schedule(Draft *draft) {
-    const double gain = hideable_seconds(draft->parts->compute.value, draft->parts->exchange.value,
-                                         draft->parts->cover);
+    const PartTimes *parts = draft->parts;
+    const Estimate step = parts->step, overlapped = parts->other_schedule;
+    const double gain = step.value - overlapped.value, worth = WORTHWHILE_GAIN * step.value;
     if (draft->setup->schedule != SCHEDULE_SERIAL || !draft->summary->message_bytes ||
-        !(gain > WORTHWHILE_GAIN * draft->parts->step.value))
+        !(hideable_seconds(parts->compute.value, parts->exchange.value, parts->cover) > worth))
         return;
+    const double noise = step.noise + overlapped.noise;
     draft_add(draft,
-              "The exchange and the bulk kernel run one after the other. schedule=overlap could "
-              "save up to %s a step.",
-              prose_seconds(gain).text);
+              "The exchange and the bulk kernel run one after the other, in %s a step. With "
+              "schedule=overlap they took %s%s",
+              prose_seconds(step.value).text, prose_seconds(overlapped.value).text,
+              fabs(gain - worth) <= noise ? ", but the timings are too noisy to choose."
+              : gain > worth              ? ", so use that."
+              : exchange_is_memory_traffic(draft)
+                  ? ": this exchange is memory traffic, which competes with the bulk kernel and "
+                    "cannot be hidden."
+                  : ", which is no real gain; a run with it can say why.");
 }
 
 void find_nothing_to_overlap(Draft *draft) {

@@ -13,7 +13,7 @@ Results *results_create(void) {
     Results *results = allocate(1, sizeof *results);
     results->summary = (Summary){FOR_EACH_SUMMARY_KEY(UNMEASURED)};
     results->summary.converged = ANSWER_UNKNOWN;
-    results->parts = (PartTimes){unknown, unknown, unknown, unknown, NAN};
+    results->parts = (PartTimes){unknown, unknown, unknown, unknown, NAN, unknown};
     for (int phase = 0; phase < PHASES; phase++)
         results->phases[phase] = (PhaseSpread){NAN, NAN, NAN, -1};
     results->own = (RankEvidence){.topology.gpu_numa_node = -1,

@@ -106,6 +106,7 @@ typedef struct {
     Estimate reducing; // computing and the global reductions, where the step has any
     // In such a step, what runs beside the exchange: the stencil, or a longer pipelined reduction.
     double cover;
+    Estimate other_schedule; // the step overlapped, if it runs serially; or else the serial step
 } PartTimes;
 
 // The step with no exchange.

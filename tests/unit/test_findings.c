@@ -54,7 +54,7 @@ static int set_up(void **state) {
         snprintf(ranks[i].info.gpu.uuid, sizeof ranks[i].info.gpu.uuid, "GPU-%d", i);
     }
     parts = &results->parts;
-    *parts = (PartTimes){{6 * MS, 0}, {2 * MS, 0}, {6.1 * MS, 0}, {NAN, NAN}, NAN};
+    *parts = (PartTimes){{6 * MS, 0}, {2 * MS, 0}, {6.1 * MS, 0}, {NAN, NAN}, NAN, {8 * MS, 0}};
     return 0;
 }
 
@@ -505,12 +505,31 @@ TEST(nothing_to_overlap_without_messages_or_with_tiny_ones) {
     assert_last_says("loopback=on");
 }
 
-TEST(a_serial_schedule_is_told_what_it_could_gain) {
+TEST(a_serial_schedule_is_told_what_overlap_gained) {
     setup.schedule = SCHEDULE_SERIAL;
     hold_messages_until_the_bulk_ends(0, RANKS);
     ranks[0].together.packed = 6 * MS;
+    parts->step.value = 8 * MS;
+    parts->other_schedule = (Estimate){6.1 * MS, 0};
     assert_string_equal(drawn(), "serial_schedule");
-    assert_last_says("2.00 ms");
+    assert_last_says("took 6.10 ms, so use that");
+    parts->other_schedule.noise = 2 * MS;
+    drawn();
+    assert_last_says("too noisy");
+
+    parts->other_schedule = (Estimate){7.9 * MS, 0};
+    summary->gpus = 1;
+    drawn();
+    assert_last_says("memory traffic");
+    setup.transport = TRANSPORT_STAGED;
+    drawn();
+    assert_last_says("no real gain");
+    setup.backend = BACKEND_CPU;
+    drawn();
+    assert_last_says("memory traffic");
+    summary->emulated = true;
+    drawn();
+    assert_last_says("no real gain");
 }
 
 TEST(a_shared_gpu_needs_mps) {
@@ -714,7 +733,7 @@ int main(void) {
         CASE(links_in_doubt_still_tell_which_end_is_slow),
         CASE(a_larger_message_is_no_slow_link),
         CASE(nothing_to_overlap_without_messages_or_with_tiny_ones),
-        CASE(a_serial_schedule_is_told_what_it_could_gain),
+        CASE(a_serial_schedule_is_told_what_overlap_gained),
         CASE(a_shared_gpu_needs_mps),
         CASE(an_old_driver_is_not_said_to_lack_mps),
         CASE(direct_messages_on_a_shared_gpu_get_one_finding_whenever_they_arrive),
