@@ -62,13 +62,15 @@ def setup(tmp_path):
     for name in ("apt-get", "sudo", "python3", "gcc", "g++", "pkg-config"):
         stand_in(tools, name, f'echo {name} "$@" >>calls')
     info = '[ "$3" != info ] || echo "${INFO-GPU code sm_90}"'
-    stand_in(tools, "make", f'echo make "$@" "cuda=$CUDA" >>calls; {info}')
+    stand_in(tools, "make", f'echo make "$@" "$PYTEST_ARGS" "cuda=$CUDA" >>calls; {info}')
     mpirun = 'echo mpirun "$@" "aware=$OMPI_MCA_opal_cuda_support" >>calls'
     stand_in(tools, "mpirun", f'{mpirun}; echo "pipe=$CUDA_MPS_PIPE_DIRECTORY" >&2')
     stand_in(tools, "micromamba", "echo conda >>calls; mkdir -p .env/conda-meta; exit ${FAIL:-0}")
     stand_in(tools, MPS_CONTROL, '[ "$1" ] || cat; echo no device; exit ${MPS_STATUS:-0}')
     path = stand_in(tools, "nvidia-smi", 'echo "${GPUS-GPU 0: a card}"')
-    unset = CLEAN | dict.fromkeys(["MPICC", "OMPI_MCA_opal_cuda_support", "SUDO_UID"])
+    unset = CLEAN | dict.fromkeys(
+        ["MPICC", "OMPI_MCA_opal_cuda_support", "SUDO_UID", "PYTEST_ARGS"]
+    )
     unset |= {"CUDA_VISIBLE_DEVICES": None, "CUDA_MPS_PIPE_DIRECTORY": str(tmp_path)}
 
     def run(*words, status=0, **env):
@@ -108,6 +110,11 @@ def test_setup_otherwise_takes_the_system_and_installs_nothing_that_is_there(set
 def test_setup_builds_only_what_the_machine_can_use_unless_asked(setup, command, machine, cuda):
     builds = [call for call in setup(command, **machine) if call.startswith("make -j")]
     assert {call.split("cuda=")[1] for call in builds} == {cuda}
+
+
+def test_setup_runs_one_test_at_a_time_on_a_gpu(setup):
+    assert "-n 2" in setup("test", GPUS="")[-1]
+    assert "-n 2" not in setup("test")[-1]
 
 
 EIGHT_GPUS = "\n".join(f"GPU {index}: a card" for index in range(8))
