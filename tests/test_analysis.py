@@ -169,8 +169,11 @@ def test_a_pack_that_waits_to_land_is_queued_only_without_priority(haloapp):
     assert "boundary_queued" in findings(equal)
     beside_slow = haloapp(**common, **emulated("slow_rank=6 rank=1"))
     assert not {"boundary_queued", "messages_late"} & set(findings(beside_slow))
-    free, _ = spans(table(beside_slow, "trace"), 0, 1, b"message_wait")
-    assert free["end"] - free["begin"] > table(beside_slow, "ranks")["compute_seconds"][0]
+    # It did wait for the slow rank. In any one step, it may itself have been late for a core.
+    trace = table(beside_slow, "trace")
+    waits = [spans(trace, 0, step, b"message_wait")[0] for step in set(trace["step"])]
+    longest = max(free["end"] - free["begin"] for free in waits)
+    assert longest > table(beside_slow, "ranks")["compute_seconds"][0]
 
 
 @on_gpus()
