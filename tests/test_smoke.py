@@ -17,6 +17,8 @@ def test_a_job_and_its_restart_end_as_one_rank_does(haloapp, problem, how):
     problem = PROBLEM | problem
     expected = haloapp(**problem, schedule="serial", output="none").checksum
     report = haloapp(**(problem | {"steps": 4}), **how, snapshot_every=2, json=False).stdout
+    # Between Dirichlet walls, nothing is known of a random field's answer.
+    assert ("only the halos" if "boundary" in problem else "verification passed") in report
     assert "equal their owners at step 4" in report and "FAILED" not in report
     assert haloapp(**problem, ranks=3, restart="auto").checksum == expected
 
