@@ -272,17 +272,19 @@ void find_serial_schedule(Draft *draft) {
     if (draft->setup->schedule != SCHEDULE_SERIAL || !draft->summary->message_bytes ||
         !(hideable_seconds(parts->compute.value, parts->exchange.value, parts->cover) > worth))
         return;
-    const double noise = step.noise + overlapped.noise;
     draft_add(draft,
               "The exchange and the bulk kernel run one after the other, in %s a step. With "
-              "schedule=overlap they took %s%s",
-              prose_seconds(step.value).text, prose_seconds(overlapped.value).text,
-              fabs(gain - worth) <= noise ? ", but the timings are too noisy to choose."
-              : gain > worth              ? ", so use that."
-              : exchange_is_memory_traffic(draft)
-                  ? ": this exchange is memory traffic, which competes with the bulk kernel and "
-                    "cannot be hidden."
-                  : ", which is no real gain; a run with it can say why.");
+              "schedule=overlap they took %s",
+              prose_seconds(step.value).text, prose_seconds(overlapped.value).text);
+    if (fabs(gain - worth) <= step.noise + overlapped.noise)
+        draft_add(draft, ", but the timings are too noisy to choose.");
+    else if (gain > worth)
+        draft_add(draft, ", so use that.");
+    else if (exchange_is_memory_traffic(draft))
+        draft_add(draft, ": this exchange is memory traffic, which competes with the bulk kernel "
+                         "and cannot be hidden.");
+    else
+        draft_add(draft, ", which is no real gain; a run with it can say why.");
 }
 
 void find_nothing_to_overlap(Draft *draft) {

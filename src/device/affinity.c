@@ -55,8 +55,9 @@ void cpu_set_print(const CpuSet *set, char *text, size_t size) {
         int last = first;
         while (cpu_set_has(set, last + 1))
             last++;
-        const Phrase run =
-            text_format(last > first ? "%s%d-%d" : "%s%d", used ? "," : "", first, last);
+        const char *comma = used ? "," : "";
+        const Phrase run = last > first ? text_format("%s%d-%d", comma, first, last)
+                                        : text_format("%s%d", comma, first);
         const bool fits = used + strlen(run.text) + sizeof "..." <= size;
         used += (size_t)snprintf(text + used, size - used, "%s", fits ? run.text : "...");
         if (!fits)

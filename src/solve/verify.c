@@ -8,10 +8,10 @@ bool verify_exchange(Solver *solver, Results *results, Permit *permit) {
     GhostCheck ghosts = {0};
     int64_t steps = 0;
     results->check_count = 0;
-    solver->trial_checks = 1;
     results->summary.verification = VERIFICATION_SKIPPED;
     if (!permit_allows(permit)) {
         results_add_check(results, true, false, text_format("there was no time for trial steps"));
+        solver->trial_checks = results->check_count;
         return true;
     }
     solver_load_trial(solver);

@@ -1,16 +1,15 @@
 // Packing, unpacking and walls: runs a list of pieces.
 #include "cpu/runtime/lanes.h"
+#include "cpu/runtime/stream.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 _Static_assert(sizeof(Move) <= MAX_TASK_BYTES, "a lane must hold it");
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-
 // Inlined, so that `bytes` and a short `count` are constants. Values move as bits, of any type.
-ALWAYS_INLINE void move_runs(const Move *move, int64_t bytes, int64_t count, char *to,
-                             const char *from, int64_t runs) {
+KERNEL void move_runs(const Move *move, int64_t bytes, int64_t count, char *to, const char *from,
+                      int64_t runs) {
     enum { RUNS_AHEAD = 12 };
     const Piece *piece = &move->piece;
     const int64_t from_step = piece->from.stride[0] * bytes, to_step = piece->to.stride[0] * bytes,
@@ -36,8 +35,8 @@ ALWAYS_INLINE void move_runs(const Move *move, int64_t bytes, int64_t count, cha
 }
 
 // A run of an x face is as short as the halo is deep, so a loop over it costs more than its copy.
-ALWAYS_INLINE void move_plane(const Move *move, int64_t bytes, int64_t count, char *to,
-                              const char *from, int64_t runs) {
+KERNEL void move_plane(const Move *move, int64_t bytes, int64_t count, char *to, const char *from,
+                       int64_t runs) {
     if (count == 2)
         move_runs(move, bytes, 2, to, from, runs);
     else if (count == 3)
