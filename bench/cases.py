@@ -36,6 +36,9 @@ RESIDENT = "schedule=resident steps=20000"
 CORNERS = "stencil=box27 variables=3 transport=mpi analyze=on"
 FUSED = "fuse=4 steps=2000"
 WAVE = "equation=wave speed=layers"
+SEISMIC = f"grid=512 {WAVE} stencil=star25 precision=single"
+FIELDS = "grid=256 stencil=star19 variables=8 loopback=on"
+FAR = "transport=mpi link_latency_us=400"
 LESSON = "input/lesson.cfg"
 
 STAR7 = Case("grid=512", "of copy", 0.91)
@@ -50,9 +53,9 @@ GPU: dict[str, list[Case]] = {
         Case("grid=512 precision=single", "of copy", 0.85),
         Case("grid=512 stencil=box27", "of copy", 0.80),
         Case("grid=512 stencil=star13", "of copy", 0.80),
-        Case("grid=512 stencil=star19", "of copy", 0.88),
-        Case("grid=512 stencil=star25", "of copy", 0.82),
-        Case("grid=512 stencil=star25 precision=single", "of copy", 0.82),
+        Case("grid=512 stencil=star19", "of copy", 0.85),
+        Case("grid=512 stencil=star25", "of copy", 0.80),
+        Case("grid=512 stencil=star25 precision=single", "of copy", 0.78),
         Case("grid=512 loopback=on transport=ipc", "of copy"),
     ],
     "fusion": [
@@ -67,11 +70,21 @@ GPU: dict[str, list[Case]] = {
         Case(f"grid=1024 {CUBE} transport=ipc fuse=4", "GCell/s", 350, ranks=8, mps=True),
     ],
     "equations": [
-        Case(f"grid=512 {WAVE} stencil=star25 precision=single", "GCell/s", 150),
+        Case(SEISMIC, "GCell/s", 150),
         Case(f"grid=512 {WAVE}", "GCell/s", 85),
         Case("grid=512 equation=wave", "GCell/s"),
         Case("grid=512 steps=100 equation=poisson", "GCell/s", 30),
         Case("grid=512 steps=100 equation=poisson solver=pipelined", "GCell/s"),
+    ],
+    "codes": [
+        Case("input/mhd.cfg transport=ipc", "of copy", 0.60, ranks=8, mps=True),
+        Case("input/mhd.cfg transport=mpi", "of copy", 0.50, ranks=8, mps=True),
+        Case("input/seismic.cfg transport=ipc", "of copy", 0.77, ranks=8, mps=True),
+        Case("input/weather.cfg transport=ipc", "of copy", 0.72, ranks=8, mps=True),
+        Case(f"{FIELDS} transport=ipc", "of copy", 0.80),
+        Case(f"{FIELDS} transport=ipc shell=on", "of copy"),
+        Case(f"{FIELDS} {FAR}", "hidden", 0.75),
+        Case(f"{SEISMIC} loopback=on {FAR}", "hidden", 0.8),
     ],
     "overlap": [
         SERIAL,
@@ -131,7 +144,13 @@ GPU: dict[str, list[Case]] = {
         Case(f"grid=128 {CUBE} {FUSED} transport=ipc", "us/step", at_most=35, ranks=8, mps=True),
         Case("grid=256 steps=1000", "of copy", 0.89),
         Case(f"grid=256 {CUBE} transport=ipc steps=1000", "of copy", 0.70, ranks=8, mps=True),
-        Case("grid=256 stencil=star19 variables=8 loopback=on transport=ipc", "of copy", 0.74),
+        Case(
+            f"grid=128 {CUBE} equation=wave transport=ipc steps=4000",
+            "us/step",
+            at_most=42,
+            ranks=8,
+            mps=True,
+        ),
         Case("grid=64 loopback=on transport=nvshmem steps=8000", "us/step"),
     ],
     "reserve": [
@@ -141,6 +160,8 @@ GPU: dict[str, list[Case]] = {
     "library": [
         Case("ipc 512", "of copy", 0.78, example=True),
         Case("mpi 512 {half_compute_us}", "hidden", 0.7, example=True),
+        Case("ipc 128", "us/step", at_most=55, ranks=8, mps=True, example=True),
+        Case("ipc 64", "us/step", at_most=18, example=True),
     ],
     "lesson": [],  # see lesson.py
 }

@@ -5,6 +5,7 @@
 #include "cuda/runtime/cuda_device.h"
 #include "cuda/sweeps/fused.cuh"
 #include "cuda/sweeps/march.cuh"
+#include "cuda/sweeps/tiled.cuh"
 #include "util/exit.h"
 
 #include <cstdio>
@@ -23,7 +24,9 @@ static cudaStream_t stream;
 static double copy_seconds_per_byte;
 static bool any_wrong;
 
-// By precision and stencil, then by the steps of a pass.
+// By precision and stencil, then by the steps of a pass. The tiled kernel has a row of its own,
+// since it leaves shells and small boxes to the bulk kernel.
+enum { TILED_ROW = 0 };
 struct Winner {
     double rate;
     std::string row;
@@ -95,10 +98,13 @@ template <typename P> struct Trial {
     using real = typename P::real;
     Layout layout;
     HaloPlan *plan;
+    Faces faces;
+    void *buffers[BUFFERS] = {};
     CudaKernels kernels;
     Sweep sweep;
 
     ~Trial() {
+        faces_free(&faces);
         plan_free(plan);
     }
 
@@ -115,16 +121,15 @@ template <typename P> struct Trial {
             problem.domain.boundary[axis] = BOUNDARY_PERIODIC;
         }
         const int64_t *size = problem.domain.grid, one_rank[AXES] = {1, 1, 1};
-        layout = layout_create(size, depth, steps == 1 ? depth : 0, 1, sizeof(real), true);
+        layout = layout_create(size, depth, depth == 1, 1, sizeof(real),
+                               steps == 1 && depth > 1 ? ROWS_OF_SECTORS : ROWS_SHARING_SECTORS);
         Decomposition split = decomposition_even(&problem.domain, one_rank);
         plan = plan_create(&split, 0, &layout, 1);
         decomposition_free(&split);
-        sweep = {&layout,
-                 steps,
-                 0,
-                 1,
-                 {box_of_size(size)},
-                 fills_faces(P::radius, steps) ? plan->local_face : nullptr};
+        faces = faces_create(plan, nullptr);
+        buffers[BUFFER_ARRAY] = to;
+        sweep = {&layout, steps, 0, 1, {box_of_size(size)}, steps == 1 ? faces.local : nullptr,
+                 buffers};
 
         randomise<<<divide_up(layout.elements, 256), 256, 0, stream>>>((real *)from,
                                                                        layout.elements);
@@ -140,7 +145,7 @@ template <typename P> struct Trial {
         CUDA_CHECK(cudaGetLastError());
     }
 
-    template <typename Launch> void report(const std::string &row, Launch launch) {
+    template <typename Launch> void report(const std::string &row, Launch launch, int kind) {
         CUDA_CHECK(cudaMemsetAsync(to, 0xFF, layout.elements * sizeof(real), stream));
         const double seconds = best_seconds(launch);
         *mismatches = 0;
@@ -152,7 +157,7 @@ template <typename P> struct Trial {
         fprintf(stderr, "%-64s %6.1f GCell/s %.3f x copy%s\n", row.c_str(), rate / 1e9,
                 rate * sizeof(real) * copy_seconds_per_byte, *mismatches ? " WRONG" : "");
         any_wrong |= *mismatches;
-        Winner &winner = winners[problem_of<P>()][sweep.steps];
+        Winner &winner = winners[problem_of<P>()][kind];
         if (rate > winner.rate)
             winner = {rate, row};
     }
@@ -187,8 +192,8 @@ template <typename P, int ROWS, int UNROLL, int RESIDENT> static void march() {
         return;
     Trial<P> trial(1);
     const auto launch = [&](MarchShape shape) {
-        march_launch_box<P, MarchCode<ROWS, UNROLL, RESIDENT>>(&trial.kernels, stream, &trial.sweep,
-                                                               trial.sweep.box[0], shape, from, to);
+        march_launch<P, MarchCode<ROWS, UNROLL, RESIDENT>>(&trial.kernels, stream, &trial.sweep,
+                                                           shape, from, to);
     };
     const MarchShape best = descend({32, 128, 4 * P::radius, 1, 2048}, [&](MarchShape shape) {
         return best_seconds([&] { launch(shape); });
@@ -196,7 +201,26 @@ template <typename P, int ROWS, int UNROLL, int RESIDENT> static void march() {
     const std::string row =
         row_of<P>("MARCH", {ROWS, UNROLL, RESIDENT, best.threads_x, best.threads, best.planes,
                             best.prefetch, best.band_kib});
-    trial.report(row + ")", [&] { launch(best); });
+    trial.report(
+        row + ")", [&] { launch(best); }, 1);
+}
+
+template <typename P, int... NUMBERS> static void tiled() {
+    if (row_of<P>("TILED", {NUMBERS...}).find(wanted) == std::string::npos)
+        return;
+    Trial<P> trial(1);
+    const auto launch = [&](TiledShape shape) {
+        tiled_launch<P, TiledCode<NUMBERS...>>(&trial.kernels, stream, &trial.sweep, shape, from,
+                                               to);
+    };
+    std::map<double, TiledShape> by_time;
+    for (int planes : {6, 8, 12, 16})
+        for (int band_kib : {1024, 2048})
+            by_time[best_seconds([&] { launch({planes, band_kib}); })] = {planes, band_kib};
+    const TiledShape best = by_time.begin()->second;
+    trial.report(
+        row_of<P>("TILED", {NUMBERS..., best.planes, best.band_kib}) + ")", [&] { launch(best); },
+        TILED_ROW);
 }
 
 template <typename P, int... NUMBERS> static void fused() {
@@ -216,7 +240,8 @@ template <typename P, int... NUMBERS> static void fused() {
     for (int planes : {16, 24, 32, 64, 128})
         by_time[best_seconds([&] { launch(planes); })] = planes;
     const int best = by_time.begin()->second;
-    trial.report(row_of<P>("FUSED", {NUMBERS..., best}) + ")", [&] { launch(best); });
+    trial.report(
+        row_of<P>("FUSED", {NUMBERS..., best}) + ")", [&] { launch(best); }, Code::steps);
 }
 
 template <typename real> static void try_candidates() {
@@ -238,6 +263,12 @@ template <typename real> static void try_candidates() {
     march<Box27, 1, 2, 768>();
     march<Box27, 2, 2, 512>();
 
+    // Warps, rows, unroll, stages.
+    tiled<Star19, 8, 2, 1, 3>();
+    tiled<Star19, 4, 4, 3, 3>();
+    tiled<Star25, 6, 2, 1, 4>();
+    tiled<Star25, 4, 4, 1, 3>();
+
     // Steps, rows, warps, unroll, ahead, reread.
     fused<Star7, 2, 3, 16, 2, 2, 2>();
     fused<Star7, 2, 4, 8, 2, 2, 2>();
@@ -254,6 +285,7 @@ template <typename real> static void try_candidates() {
     fused<Box27, 2, 2, 16, 2, 2, 0>();
     fused<Box27, 2, 4, 8, 2, 2, 0>();
     fused<Box27, 3, 3, 8, 2, 2, 0>();
+    fused<Box27, 3, 3, 8, 4, 2, 0>();
     fused<Box27, 4, 3, 8, 1, 2, 0>();
 }
 
@@ -262,9 +294,9 @@ static void print_table() {
     printf("// Written by `make tune-kernels` on one %s, for a cube of %lld cells.\n",
            cuda_gpu_select(0).name, (long long)edge_cells);
     for (auto &[problem, by_steps] : winners) {
-        const double step_by_step = by_steps.count(1) ? by_steps[1].rate : 0;
+        const double step_by_step = fmax(by_steps[1].rate, by_steps[TILED_ROW].rate);
         for (const auto &[steps, winner] : by_steps)
-            if (steps == 1 || winner.rate > step_by_step)
+            if (winner.rate > (steps > 1 ? step_by_step : 0))
                 puts(winner.row.c_str());
     }
 }

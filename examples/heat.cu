@@ -75,6 +75,7 @@ int main(int argc, char **argv) {
         sizeof options, {edge ? edge : 48, edge ? edge : 40, edge ? edge : 36}, {1, 1, 1}};
     options.memory = HALO_DEVICE;
     options.transport = argc > 1 ? argv[1] : "auto";
+    options.graph = 1; // each set's launch is the same in every step
     options.loopback = edge > 0;
     options.link_latency_us = argc > 3 ? atof(argv[3]) : 0;
     Halo *halo;

@@ -16,7 +16,7 @@ module halo
             halo_array, halo_section
 
   integer, parameter, public :: &
-    HALO_VERSION = 1, &
+    HALO_VERSION = 2, &
     HALO_OK = 0, HALO_FAILED = 1, HALO_BAD_ARGUMENT = 2, HALO_WRONG_GHOSTS = 3, &
     HALO_UNAVAILABLE = 4, &
     HALO_PERIODIC = 0, HALO_DIRICHLET = 1, HALO_NEUMANN = 2, HALO_OPEN = 3, &
@@ -50,6 +50,8 @@ module halo
     real(c_double) :: link_latency_us = 0, link_bandwidth_gbs = 0, peer_timeout = 0
     integer(c_int64_t) :: exchange = HALO_DIRECT
     integer(c_int64_t) :: reserve_sms = 0
+    integer(c_int32_t) :: split = HALO_AUTO
+    logical :: graph = .false.
   end type
 
   type, bind(c) :: halo_array
@@ -61,6 +63,7 @@ module halo
     real(c_double) :: step_seconds, compute_seconds, split_seconds, exchange_seconds
     real(c_double) :: exposed, exposed_uncertainty, hidden, hidden_uncertainty
     character(:), allocatable :: transport, findings
+    logical :: one_piece = .false.
   end type
 
   ! halo_array(u) describes a real target of rank 3 whose rows have no gaps; halo_bind refuses any
@@ -102,6 +105,7 @@ module halo
     real(c_double) :: link_latency_us, link_bandwidth_gbs, peer_timeout
     integer(c_int64_t) :: exchange
     integer(c_int64_t) :: reserve_sms
+    integer(c_int32_t) :: split, graph
   end type
 
   type, bind(c) :: c_times
@@ -109,6 +113,7 @@ module halo
     real(c_double) :: step_seconds, compute_seconds, split_seconds, exchange_seconds
     real(c_double) :: exposed, exposed_uncertainty, hidden, hidden_uncertainty
     type(c_ptr) :: transport, findings
+    integer(c_int64_t) :: one_piece
   end type
 
   interface
@@ -208,7 +213,7 @@ contains
                   options%shell, c_loc(transport(1:1)), options%cuda_aware, &
                   merge(1, 0, options%loopback), options%link_latency_us, &
                   options%link_bandwidth_gbs, options%peer_timeout, options%exchange, &
-                  options%reserve_sms)
+                  options%reserve_sms, options%split, merge(1, 0, options%graph))
     status = c_create(int(comm, c_int), c, handle%c)
   end function
 
@@ -306,6 +311,7 @@ contains
                        c%exposed, c%exposed_uncertainty, c%hidden, c%hidden_uncertainty, '', '')
     times%transport = string(c%transport)
     times%findings = string(c%findings)
+    times%one_piece = c%one_piece /= 0
   end function
 
   function halo_error()

@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-#define HALO_VERSION 1 // rises with each release that adds to this header
+#define HALO_VERSION 2 // rises with each release that adds to this header
 
 typedef struct Halo Halo;       // a grid, split over the ranks of a communicator
 typedef struct HaloSet HaloSet; // arrays whose halos travel together
@@ -98,6 +98,15 @@ typedef struct {
     // stream then belongs to a green context, which may be too small for large thread block
     // clusters, or for a cooperative launch that is sized for the whole GPU.
     int64_t reserve_sms;
+    // Whether halo_step splits your kernel into shell and interior. By default it times both ways
+    // in its first 16 steps, and again now and then, and takes the faster. With reserve_sms the
+    // default is HALO_YES.
+    int32_t split;
+    // Not 0: halo_step may record your kernel's launches in a CUDA graph, and replay them without
+    // calling it. The kernel must then do nothing but queue work that can be captured, and the same
+    // work whenever a set gets the same `kernel` and `user` pointers. Used with ipc, nccl and
+    // nvshmem, unless some message goes through MPI or ranks take turns on a GPU.
+    int32_t graph;
 } HaloOptions;
 
 // An array with room for the ghosts: box size + 2 x depth cells along each axis. Strides may differ
@@ -122,7 +131,7 @@ typedef void HaloKernel(const HaloBox *box, void *stream, void *user);
 // add members at the end.
 typedef struct {
     size_t size;             // sizeof(HaloTimes) in the library that is running
-    double step_seconds;     // overlapped, as halo_step runs it
+    double step_seconds;     // as halo_step runs it
     double compute_seconds;  // the kernel alone, called once for the whole box, on the whole GPU
     double split_seconds;    // the kernel alone, called for the shell and the interior
     double exchange_seconds; // the exchange alone
@@ -133,6 +142,7 @@ typedef struct {
     double hidden, hidden_uncertainty;
     const char *transport;
     const char *findings; // what limited the step, one a line, as "code: text"
+    int64_t one_piece;    // 1 if halo_step runs the kernel in one piece, and then exchanges
 } HaloTimes;
 
 // Works on a duplicate of `comm`, so its messages never meet yours. halo_create_fortran takes the
@@ -174,7 +184,8 @@ int halo_progress(HaloSet *set, int *done);
 int halo_end(HaloSet *set, void *stream);
 
 // Runs the kernel over every owned cell once, and fills the ghosts. The shell goes first, at high
-// priority, so that its messages travel while the interior is computed.
+// priority, so that its messages travel while the interior is computed. Where that would be slower,
+// the kernel gets the whole box at once, on your own stream; see `split`.
 int halo_step(HaloSet *set, HaloKernel *kernel, void *user, void *stream);
 
 // Compares every ghost with its owner's cell, bit for bit. `wrong`, which may be NULL, gets the
@@ -185,7 +196,8 @@ int halo_check(HaloSet *set, void *stream, int64_t *wrong);
 // halo_step and its parts for about a second, or 50 to 200 times if they are slow, and puts the
 // copies back. Anything else that the kernel accumulates, such as a sum, counts every repeat.
 // Floating-point traps are off meanwhile, in your kernel too. `times` is the same on every rank,
-// and lasts until the set is measured again or unbound.
+// and lasts until the set is measured again or unbound. From then on, halo_step keeps to the way
+// that was measured.
 int halo_measure(HaloSet *set, HaloKernel *kernel, void *user, void *stream,
                  const HaloTimes **times);
 

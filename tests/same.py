@@ -47,7 +47,9 @@ class Target:
 
     def options(self, fault=None):
         if self.name == "emulated":
-            return {"backend": "cuda", "cuda_aware": True, "fault": f"emulate_gpu {fault or ''}"}
+            # Its timings mean nothing, so they must not choose the form of the step.
+            gpu = {"backend": "cuda", "cuda_aware": True, "shell": True}
+            return gpu | {"fault": f"emulate_gpu {fault or ''}"}
         return {"backend": self.name, "fault": fault}
 
     def routes(self, ranks):

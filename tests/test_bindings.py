@@ -88,7 +88,7 @@ def test_python_declarations_match_the_header(tmp_path):
     for words in (halo._BOUNDARIES, halo._MEMORIES):
         claims += [f"HALO_{word.upper()} == {number}" for number, word in enumerate(words)]
     for word, value in (("AUTO", None), ("YES", True), ("NO", False)):
-        claims.append(f"HALO_{word} == {halo._CUDA_AWARE.index(value)}")
+        claims.append(f"HALO_{word} == {halo._CHOICES.index(value)}")
     assert_in_c(tmp_path, claims)
 
 

@@ -59,6 +59,8 @@ def make_cases():
         "ipc-with-staged": cases["ipc-with-mpi plain bulk"] | {"cuda_aware": False},
         "ipc corners": {"ranks": 4, "grid": 6, "stencil": "box27", "transport": "ipc"},
         "ipc plain bulk": landing | SCHEDULES["bulk"],
+        "ipc wide": landing | {"stencil": "star13", "reduce_every": 2},
+        "mpi wide": landing | {"stencil": "star13", "transport": "mpi", "launch_first": "bulk"},
         "ipc plain mailboxes": landing | TARGET.options("record refuse_open=2"),
         "ipc plain loopback": landing | {"loopback": True, "stencil": "star7"},
     }
@@ -76,7 +78,7 @@ EQUATIONS = {
 
 
 def make_equation_cases():
-    """Each overlapped on ipc, where all but a wave's messages land, and on one other route."""
+    """Each overlapped on ipc, where their messages land, and on one other route."""
     cases = {}
     others = ["nccl-graph", "mpi", "staged", "nccl", "nvshmem", "ipc-with-mpi"]
     for i, ((name, equation), other) in enumerate(zip(EQUATIONS.items(), others, strict=True)):
@@ -144,8 +146,11 @@ def test_a_pack_that_lands_needs_its_wait_for_free_ghosts(graphs):
     for name, graph in graphs.items():
         case = CASES[name]
         lands = case["transport"] == "ipc" and case.get("fuse", 1) == 1
-        lands &= "axes" not in name and "mailboxes" not in name and "wave" not in name
+        lands &= "axes" not in name and "mailboxes" not in name
         assert bool(graph.landings) == lands, name
+        # Where only the shell reads the ghosts, its last message has already said that they are free.
+        if "wave" in name or "wide" in name:
+            continue
         # A flag always races without its own wait, so look for a race on the ghosts.
         races = graph.races("free ghosts") if lands else []
         assert any("sweep on" in race and "land on" in race for race in races) == lands, name
@@ -193,6 +198,9 @@ def library_graphs(tmp_path_factory):
         ("mpi", "staged", *harness.DIRECT), ("step", "split", "together"), ranks
     )
     cases = {words: {"words": words, "ranks": ranks[words[-1]]} for words in every}
+    for words in ("mpi trial", "staged trial", "ipc trial", "ipc graph", "nccl graph"):
+        name = (*words.split(), "direct")
+        cases[name] = {"words": name, "ranks": 2}
     # halo_begin polls once, and a message that was already there would look like one it waited for.
     for words, case in cases.items():
         if words[1] == "split":
@@ -229,7 +237,8 @@ def test_the_library_lets_a_callers_work_overlap(library_graphs):
 
 
 def test_dropping_any_wait_for_or_by_the_callers_stream_causes_a_race(library_graphs):
-    graphs = library_graphs.values()
+    # A step in one piece waits only for calls on other streams, and this caller has one.
+    graphs = [graph for name, graph in library_graphs.items() if name[1] not in ("trial", "graph")]
     waits = set().union(*(graph.handovers for graph in graphs))
     assert len(waits) >= 4
     assert not [w for w in waits if not any(w in g.handovers and g.races(w) for g in graphs)]

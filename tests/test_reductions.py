@@ -23,6 +23,8 @@ def test_reduce_every_changes_no_bit_and_finds_the_largest_magnitude(haloapp, ta
     cases = [
         routes[-1] | {"reduce_every": 1, "variables": 2},
         routes[0] | WAVE | {"reduce_every": 3, "fuse": 3},
+        routes[0] | {"reduce_every": 2, "fuse": 2, "precision": "single", "work": 2},
+        routes[0] | {"reduce_every": 3, "stencil": "star25", "grid": (99, 21, 17), "shell": False},
     ]
     for result in assert_same(haloapp, cases, steps=6, **target.options()):
         with result.open() as file:

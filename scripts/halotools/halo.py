@@ -60,6 +60,7 @@ class Times:
     hidden_uncertainty: float
     transport: str
     findings: dict[str, str]  # code to text
+    one_piece: bool  # step() runs the kernel on the whole box, and then exchanges
 
 
 def shift(cells: Cells, by: Sequence[int]) -> Cells:
@@ -95,6 +96,7 @@ class Halo:
         peer_timeout: float = 0,
         exchange: str = "direct",
         reserve_sms: int = 0,
+        split: bool | None = None,
     ) -> None:
         with _agreed(comm):
             if np.ndim(grid) != 1 or not 1 <= len(grid) <= 3:
@@ -113,13 +115,14 @@ class Halo:
                 process_grid=_xyz("process_grid", process_grid, axes, c_int32),
                 shell=_xyz("shell", shell, axes, c_int32),
                 transport=transport.encode(),
-                cuda_aware=_number("cuda_aware", cuda_aware, _CUDA_AWARE),
+                cuda_aware=_number("cuda_aware", cuda_aware, _CHOICES),
                 loopback=bool(loopback),
                 link_latency_us=link_latency_us,
                 link_bandwidth_gbs=link_bandwidth_gbs,
                 peer_timeout=peer_timeout,
                 exchange=_number("exchange", exchange, _EXCHANGES),
                 reserve_sms=reserve_sms,
+                split=_number("split", split, _CHOICES),
             )
         self._handle = c_void_p()
         _check(_library().halo_create_fortran(comm.py2f(), options, byref(self._handle)))
@@ -257,7 +260,12 @@ class HaloSet:
             code, _, text = line.partition(": ")
             findings[code] = f"{findings[code]}\n{text}" if code in findings else text
         numbers = {name: getattr(times, name) for name in _TIMES_NUMBERS}
-        return Times(**numbers, transport=times.transport.decode(), findings=findings)
+        return Times(
+            **numbers,
+            transport=times.transport.decode(),
+            findings=findings,
+            one_piece=bool(times.one_piece),
+        )
 
     def _forget(self) -> None:
         self._halo._sets.remove(self)
@@ -333,7 +341,7 @@ _ERRORS = {1: HaloError, 2: BadArgumentError, 3: WrongGhostsError, 4: Unavailabl
 _BOUNDARIES = ("periodic", "dirichlet", "neumann", "open")
 _MEMORIES = ("host", "device")
 _EXCHANGES = ("direct", "axes")
-_CUDA_AWARE = (None, True, False)
+_CHOICES = (None, True, False)
 _TIMES_NUMBERS = [name for name, kind in Times.__annotations__.items() if kind == "float"]
 
 
@@ -360,6 +368,8 @@ class _Options(ctypes.Structure):
         ("peer_timeout", c_double),
         ("exchange", c_int64),
         ("reserve_sms", c_int64),
+        ("split", c_int32),
+        ("graph", c_int32),  # never set: a callback's address does not tell its kernel
     )
 
 
@@ -379,6 +389,7 @@ class _Times(ctypes.Structure):
         *((name, c_double) for name in _TIMES_NUMBERS),
         ("transport", c_char_p),
         ("findings", c_char_p),
+        ("one_piece", c_int64),
     )
 
 

@@ -42,6 +42,7 @@ Results *analysis_start(const Engine *engine) {
     summary->emulated =
         info->options.settings.link_latency_us > 0 || info->options.settings.link_bandwidth_gbs > 0;
     summary->one_pass = info->one_pass;
+    summary->one_piece = comm_any(&info->comm, info->one_piece);
     summary->reserved_sms = (int)comm_min_count(&info->comm, info->options.device->reserved_sms);
     summary->hosts = machine->hosts;
     summary->gpus = machine->gpus;
@@ -68,12 +69,13 @@ static bool time_parts(Engine *engine, Results *results, Permit *permit) {
     const EngineInfo *info = engine_info(engine);
     const Schedule own = info->options.settings.schedule;
     const bool serial = own == SCHEDULE_SERIAL;
-    const StepMode modes[MODES] = {{PARTS_BULK, own, NULL},
-                                   {PARTS_EXCHANGE, own, NULL},
-                                   {PARTS_ALL, serial ? SCHEDULE_OVERLAP : SCHEDULE_SERIAL, NULL},
-                                   {PARTS_ALL, own, NULL},
-                                   {PARTS_BULK | PARTS_REDUCTIONS, own, NULL},
-                                   {PARTS_REDUCTIONS, own, NULL}};
+    const StepMode modes[MODES] = {
+        {.parts = PARTS_BULK, .schedule = own},
+        {.parts = PARTS_EXCHANGE, .schedule = own},
+        {.parts = PARTS_ALL, .schedule = serial ? SCHEDULE_OVERLAP : SCHEDULE_SERIAL},
+        {.parts = PARTS_ALL, .schedule = own},
+        {.parts = PARTS_BULK | PARTS_REDUCTIONS, .schedule = own},
+        {.parts = PARTS_REDUCTIONS, .schedule = own}};
     const int count = info->options.stepper ? MODES : REDUCING;
     Benchmark benchmarks[MODES];
     for (int i = 0; i < count; i++)
@@ -229,8 +231,10 @@ void analysis_conclude(const Engine *engine, Results *results, bool for_library,
     const EngineSettings *settings = &engine_info(engine)->options.settings;
     // The parts were timed in whole groups of fused steps.
     const bool comparable = !results_fuse_cut_short(results, settings->fuse);
+    // In one piece, all that would seem hidden is the separate pack of the exchange alone.
+    const bool only_packs = results->summary.one_piece && engine_info(engine)->sweep_packs;
     statistics_overlap(&results->summary, &results->parts,
-                       comparable && settings->schedule == SCHEDULE_OVERLAP);
+                       comparable && settings->schedule == SCHEDULE_OVERLAP && !only_packs);
     // The library's step also pays for splitting the caller's kernel, which may cost any amount.
     if (comparable && !for_library && statistics_contradict(&results->summary))
         statistics_call_noise(&results->summary);

@@ -47,7 +47,7 @@ bool ranks_take_turns(const Draft *draft);
     /* findings_outliers.c, and for the links findings_links.c */ \
     RULE(slow_ranks) RULE(slow_links) RULE(load_imbalance) \
     /* findings_overlap.c */ \
-    RULE(boundary_queued) RULE(messages_late) RULE(launch_bound) \
+    RULE(one_piece) RULE(boundary_queued) RULE(messages_late) RULE(launch_bound) \
     RULE(exchange_bound) RULE(reduction_bound) RULE(device_mpi_slow) \
     RULE(serial_schedule) RULE(nothing_to_overlap)
 // clang-format on

@@ -1,5 +1,6 @@
 // Findings about the step itself: why the exchange was not hidden, or could not be.
 #include "analysis/draft.h"
+#include "halo/needs.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,6 +17,25 @@ static const double LONG_EXCHANGE = 1.1, NEGLIGIBLE_EXCHANGE = 0.01, WORTHWHILE_
 static const double LAUNCHES_IN_SHORT_BULK = 8, LAUNCH_SHARE_OF_STEP = 0.25;
 static const double REDUCTION_SHARE_OF_STEP = 0.25;
 static const double SLOWER_THAN_STAGING = 1.25;
+
+// halo_measure says this in its own words.
+void find_one_piece(Draft *draft) {
+    const Summary *summary = draft->summary;
+    if (!summary->one_piece || draft->setup->schedule != SCHEDULE_OVERLAP ||
+        draft->setup->for_library)
+        return;
+    draft_add(draft, "No bulk kernel runs beside the exchange: a box is updated in one piece, and "
+                     "then exchanged. ");
+    if (one_piece_wins(summary->trial_one_piece_seconds, summary->trial_shell_seconds))
+        draft_add(draft,
+                  "That took %s a step, and %s with a shell, which here costs more than it hides. "
+                  "To see the overlap all the same, use shell=on.",
+                  prose_seconds(summary->trial_one_piece_seconds).text,
+                  prose_seconds(summary->trial_shell_seconds).text);
+    else
+        draft_add(draft,
+                  "Overlap needs shell=on or auto, and a box that is thicker than its shell.");
+}
 
 // A wait for free ghosts is long if a neighbour is late, or if its own kernel has to queue. The
 // latest rank waits for nobody, so only the shortest of all ranks' waits is sure to be queueing.
@@ -257,10 +277,15 @@ void find_device_mpi_slow(Draft *draft) {
               prose_seconds(summary->trial_staged_seconds).text);
 }
 
-// The messages never leave the memory that the bulk kernel works in.
+// The messages never leave the memory that the bulk kernel works in, and it is their bytes that
+// take the time. Packing and unpacking cost several times a plain copy, so a twentieth is a large
+// share.
 static bool exchange_is_memory_traffic(const Draft *draft) {
     const Summary *summary = draft->summary;
+    const double copying =
+        2.0 * (double)summary->message_bytes * summary->ranks / (1e9 * summary->copy_bandwidth_gbs);
     return !summary->network_bytes && !summary->emulated &&
+           copying > draft->parts->exchange.value / 20 &&
            (draft->setup->backend == BACKEND_CPU ||
             (summary->gpus == 1 && !transport_has(draft->setup->transport, TRANSPORT_STAGES)));
 }
@@ -280,6 +305,8 @@ void find_serial_schedule(Draft *draft) {
         draft_add(draft, ", but the timings are too noisy to choose.");
     else if (gain > worth)
         draft_add(draft, ", so use that.");
+    else if (draft->setup->priority != PRIORITY_HIGH)
+        draft_add(draft, ", but without priority=high, which overlap needs.");
     else if (exchange_is_memory_traffic(draft))
         draft_add(draft, ": this exchange is memory traffic, which competes with the bulk kernel "
                          "and cannot be hidden.");

@@ -121,9 +121,9 @@ void analysis_trace(Engine *engine, Results *results, Permit *permit) {
     // On one lane, the shell and the bulk cannot hold each other up.
     Trace *trace = trace_create(info->options.device, SKIPPED_STEPS + steps);
     enum { SWEEPS, EXCHANGE, REAL, MODES };
-    const StepMode modes[MODES] = {{PARTS_BULK, SCHEDULE_SERIAL, trace},
-                                   {PARTS_EXCHANGE, own, trace},
-                                   {PARTS_ALL, own, trace}};
+    const StepMode modes[MODES] = {{PARTS_BULK, SCHEDULE_SERIAL, .trace = trace},
+                                   {PARTS_EXCHANGE, own, .trace = trace},
+                                   {PARTS_ALL, own, .trace = trace}};
     Timeline traced[MODES] = {0};
     int count = 0;
     for (; count < MODES && permit_allows(permit); count++)

@@ -28,6 +28,7 @@ typedef enum { ANSWER_NO, ANSWER_YES, ANSWER_UNKNOWN } Answer;
     KEY(int64_t, first_step) KEY(const char *, stopped_by) KEY(bool, emulated) KEY(bool, one_pass) \
     KEY(int, hosts) KEY(int, gpus) KEY(int, ranks_per_gpu) KEY(Answer, mps) KEY(bool, shares_cores) \
     KEY(int64_t, direct_messages) KEY(int64_t, mpi_messages) \
+    KEY(bool, one_piece) KEY(double, trial_shell_seconds) KEY(double, trial_one_piece_seconds) \
     KEY(double, trial_mpi_seconds) KEY(double, trial_staged_seconds) KEY(int64_t, memory_bytes) \
     KEY(double, closed_form_error) KEY(double, closed_form_tolerance) \
     KEY(double, step_p50_seconds) KEY(double, step_p99_seconds) KEY(double, step_max_seconds) \

@@ -1,8 +1,10 @@
 // What lies behind halo.h's two handles, and how each of its calls is run.
 #pragma once
 
+#include "api/splitting.h"
 #include "halo.h"
 #include "halo/engine.h"
+#include "halo/needs.h"
 
 #define REFUSE(...) error_set(error, STATUS_BAD_INPUT, __VA_ARGS__)
 
@@ -12,8 +14,10 @@ struct Halo {
     EngineSettings settings;
     TransportKind transport;
     int64_t shell[AXES];
+    Choice splits;
+    bool allows_graphs;
     Device *device;
-    Event *handover; // between the caller's stream and the lanes
+    Event *handover; // from the caller's stream to the lanes
     HaloSet *sets;   // a list
     bool busy;       // in a call
     Error failure;   // after a fatal(), the answer to every later call
@@ -26,7 +30,9 @@ struct HaloSet {
     HaloPlan *plan;
     Engine *engine;
     bool begun;
-    HaloKernel *kernel; // of the call under way
+    Event *done; // with the latest call's work
+    Splitting splitting;
+    HaloKernel *kernel; // of the latest step
     void *user;
     HaloTimes times;
 };
@@ -61,4 +67,4 @@ bool options_apply(Halo *halo, const HaloOptions *given, Error *error);
 // exchange.c
 Kernels callers_kernels(void);
 void queue_callers_kernel(HaloSet *set, Lane lane, Box box);
-void queue_step(const Call *call); // what halo_step does
+void queue_step(const Call *call, bool one_piece); // what halo_step does, but for its trials

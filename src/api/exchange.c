@@ -76,11 +76,13 @@ static void follow_caller(const Call *call, Lane lane) {
     device_order(call->halo->device, LANE_CALLER, lane, call->halo->handover);
 }
 
-// A device that is the host has no stream to hand over to, so it runs what is queued now.
 static void hand_back(const Call *call, Lane lane) {
-    Device *device = call->halo->device;
-    device->caller_stream = call->stream;
-    device_order(device, lane, LANE_CALLER, call->halo->handover);
+    call->halo->device->caller_stream = call->stream;
+    device_order(call->halo->device, lane, LANE_CALLER, call->set->done);
+}
+
+// A device that is the host has no stream to hand over to, so it runs what is queued now.
+static void finish_on_host(Device *device) {
     while (device->options.backend == BACKEND_CPU && device->progress(device))
         continue;
 }
@@ -114,6 +116,7 @@ static bool end(Call *call, Error *error) {
     for (double since = NAN; !poll_every_set(call);)
         engine_idle(call->set->engine, &since);
     hand_back(call, LANE_BOUNDARY);
+    finish_on_host(call->halo->device);
     call->set->begun = false;
     return true;
 }
@@ -122,19 +125,52 @@ static bool exchange(Call *call, Error *error) {
     return begin(call, error) && end(call, error);
 }
 
-void queue_step(const Call *call) {
+// A graph holds the launches of one kernel.
+static void use_kernel(const Call *call) {
+    HaloSet *set = call->set;
+    if (call->kernel == set->kernel && call->user == set->user)
+        return;
+    set->kernel = call->kernel;
+    set->user = call->user;
+    if (call->halo->allows_graphs && engine_suits_graphs(set->engine))
+        engine_renew_graphs(set->engine);
+}
+
+static void queue_split_step(const Call *call) {
     Device *device = call->halo->device;
-    call->set->kernel = call->kernel;
-    call->set->user = call->user;
     follow_caller(call, LANE_BULK);
     device->wait(device, LANE_BOUNDARY, call->halo->handover);
     engine_advance(call->set->engine, engine_mode(call->set->engine), 1);
     hand_back(call, LANE_BULK);
 }
 
+// On the caller's own stream, since a hand-over takes as long as a small kernel. The set's last
+// call may have had another stream, and its next may use the lanes.
+static void queue_whole_step(const Call *call) {
+    Device *device = call->halo->device;
+    StepMode mode = engine_mode(call->set->engine);
+    mode.lane = LANE_CALLER;
+    device->caller_stream = call->stream;
+    device->wait(device, LANE_CALLER, call->set->done);
+    engine_advance(call->set->engine, mode, 1);
+    device_order(device, LANE_CALLER, LANE_BOUNDARY, call->set->done);
+    device->wait(device, LANE_BULK, call->set->done);
+}
+
+void queue_step(const Call *call, bool one_piece) {
+    use_kernel(call);
+    engine_sweep_whole(call->set->engine, one_piece);
+    (one_piece ? queue_whole_step : queue_split_step)(call);
+    finish_on_host(call->halo->device);
+}
+
 // Without a kernel the rank still takes its part in the exchange, so that no neighbour hangs.
 static bool step(Call *call, Error *error) {
-    queue_step(call);
+    Splitting *splitting = &call->set->splitting;
+    call->halo->device->caller_stream = call->stream;
+    queue_step(call, splitting_begin_step(splitting));
+    splitting_end_step(splitting);
+    finish_on_host(call->halo->device);
     return call->kernel || error_set(error, STATUS_BAD_INPUT, "the kernel is NULL");
 }
 

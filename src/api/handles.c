@@ -10,6 +10,8 @@ enum { STAGING_BYTES = 1 << 20 }; // for halo_check
 
 static void free_set(HaloSet *set) {
     engine_free(set->engine);
+    splitting_free(&set->splitting);
+    set->halo->device->event_free(set->halo->device, set->done);
     plan_free(set->plan);
     free((void *)set->times.findings);
     free(set);
@@ -181,7 +183,11 @@ static bool bind_arrays(Call *call, Error *error) {
     *set = (HaloSet){.kernels = callers_kernels(),
                      .halo = halo,
                      .next = halo->sets,
-                     .plan = plan_create(&halo->split, comm->rank, layouts, call->count)};
+                     .plan = plan_create(&halo->split, comm->rank, layouts, call->count),
+                     .done = halo->device->event_create(halo->device, false)};
+    splitting_create(&set->splitting, halo->device);
+    if (halo->splits != CHOICE_AUTO || !decomposition_sends(&halo->split))
+        splitting_settle(&set->splitting, halo->splits != CHOICE_ON);
     EngineOptions options = {halo->settings,
                              &halo->machine,
                              &halo->split,

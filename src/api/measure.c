@@ -9,30 +9,35 @@
 #include <stdlib.h>
 
 static const double LOOP_SECONDS = 0.2, COSTLY_SHELL = 0.5;
-enum {
-    WHOLE_ROUNDS = 5,
-    MOST_REPEATS = 512,
-    WARM_UP_STEPS = 2,
-    LEAST_STEPS = 4,
-    MOST_STEPS = 2000
-};
+enum { ROUNDS = 5, MOST_REPEATS = 512, WARM_UP_STEPS = 2, LEAST_STEPS = 4, MOST_STEPS = 2000 };
 
-// The one finding that only the library has: the split into shell and interior cost a good part of
-// what overlap could save.
-static Prose describe_shell(const Results *results, Estimate split) {
-    const Estimate whole = results->parts.compute;
+// The step both ways, and the kernel alone both ways.
+typedef struct {
+    Estimate split_step, whole_step, split_kernel, whole_kernel;
+} Ways;
+
+// The findings that only the library has.
+static Prose describe_ways(const Results *results, const Ways *ways, bool one_piece) {
+    const Estimate whole = ways->whole_kernel, split = ways->split_kernel;
     const double cost = split.value - whole.value,
                  gain = fmin(whole.value, results->parts.exchange.value);
-    Prose line = {0};
-    if (results->summary.message_bytes && cost - split.noise - whole.noise > COSTLY_SHELL * gain)
-        prose_add(&line,
+    Prose lines = {0};
+    if (!results->summary.message_bytes)
+        return lines;
+    if (one_piece)
+        prose_add(&lines,
+                  "one_piece: halo_step runs your kernel in one piece and then exchanges, so "
+                  "nothing overlaps. A step takes %s that way, and %s with shell and interior.\n",
+                  prose_seconds(ways->whole_step.value).text,
+                  prose_seconds(ways->split_step.value).text);
+    if (cost - split.noise - whole.noise > COSTLY_SHELL * gain)
+        prose_add(&lines,
                   "shell_costly: Your kernel takes %s as shell and interior, but %s in one piece, "
-                  "and overlap can save at most %s. "
-                  "Try another `shell`%s, or the whole kernel and then halo_exchange.\n",
+                  "and overlap can save at most %s. Try another `shell`%s.\n",
                   prose_seconds(split.value).text, prose_seconds(whole.value).text,
                   prose_seconds(gain).text,
                   results->summary.reserved_sms ? " or a smaller `reserve_sms`" : "");
-    return line;
+    return lines;
 }
 
 // Rank 0's findings and then `last`, on every rank. To be freed.
@@ -49,31 +54,62 @@ static char *share_findings(const Comm *comm, const Results *results, const char
     return text;
 }
 
-// As the caller would run them, so with the hand-over to and from its stream.
-static void queue_steps(const Benchmark *benchmark) {
+// As the caller would run them, so with any hand-over to and from its stream.
+static void queue_steps(const Benchmark *benchmark, bool one_piece) {
     for (int64_t step = 0; step < benchmark->repeats; step++)
-        queue_step(benchmark->context);
+        queue_step(benchmark->context, one_piece);
 }
 
-static void queue_whole_box(const Benchmark *benchmark) {
+static void queue_split_steps(const Benchmark *benchmark) {
+    queue_steps(benchmark, false);
+}
+
+static void queue_whole_steps(const Benchmark *benchmark) {
+    queue_steps(benchmark, true);
+}
+
+static void queue_split_kernel(const Benchmark *benchmark) {
+    engine_sweep_whole(benchmark->engine, false);
+    engine_advance(benchmark->engine, benchmark->mode, benchmark->repeats);
+}
+
+static void queue_whole_kernel(const Benchmark *benchmark) {
     HaloSet *set = ((const Call *)benchmark->context)->set;
     const Lane lane = benchmark_baseline_lane(set->halo->device);
     for (int i = 0; i < benchmark->repeats; i++)
         queue_callers_kernel(set, lane, box_of_size(set->plan->layout->size));
 }
 
-// The analysis timed the kernel as shell and interior. Without overlap the caller would run it
-// whole, so that is its computing, and what the split adds is a cost of the exchange.
-static void time_whole_kernel(const Call *call, Results *results) {
-    Benchmark whole = benchmark_calibrated((Benchmark){
-        call->set->engine, queue_whole_box, .least = 1, .most = MOST_REPEATS, .context = call});
-    double seconds[WHOLE_ROUNDS];
-    for (int round = 0; round < WHOLE_ROUNDS; round++)
-        seconds[round] = benchmark_time(&whole).all;
-    const double split = results->parts.compute.value;
-    results->parts.compute = statistics_estimate(seconds, WHOLE_ROUNDS);
-    results->summary.compute_seconds = results->parts.compute.value;
-    results->summary.serial_seconds -= split - results->parts.compute.value;
+static Benchmark benchmark_of(const Call *call, void (*queue)(const Benchmark *), Parts parts) {
+    const StepMode mode = {parts, .schedule = SCHEDULE_OVERLAP};
+    return (Benchmark){call->set->engine, queue, mode, 1, MOST_REPEATS, .context = call};
+}
+
+// They take turns, so that a drifting machine favours none.
+static Ways time_ways(const Call *call) {
+    Benchmark ways[] = {benchmark_of(call, queue_split_steps, PARTS_ALL),
+                        benchmark_of(call, queue_whole_steps, PARTS_ALL),
+                        benchmark_of(call, queue_split_kernel, PARTS_BULK),
+                        benchmark_of(call, queue_whole_kernel, PARTS_BULK)};
+    double seconds[COUNT_OF(ways)][ROUNDS];
+    for (size_t way = 0; way < COUNT_OF(ways); way++) {
+        ways[way].repeats = WARM_UP_STEPS;
+        benchmark_once(ways[way]);
+        ways[way] = benchmark_calibrated(ways[way]);
+    }
+    for (int round = 0; round < ROUNDS; round++)
+        for (size_t way = 0; way < COUNT_OF(ways); way++)
+            seconds[way][round] = benchmark_time(&ways[way]).all;
+    return (Ways){statistics_estimate(seconds[0], ROUNDS), statistics_estimate(seconds[1], ROUNDS),
+                  statistics_estimate(seconds[2], ROUNDS), statistics_estimate(seconds[3], ROUNDS)};
+}
+
+// Without overlap the caller would run its kernel whole, so that is its computing, and what a split
+// adds is a cost of the exchange.
+static void count_whole_kernel(Results *results, Estimate whole) {
+    results->summary.serial_seconds -= results->parts.compute.value - whole.value;
+    results->summary.compute_seconds = whole.value;
+    results->parts.compute = whole;
 }
 
 // Between the host and every array that the handle has bound, ghosts too. Returns the bytes, and
@@ -95,32 +131,41 @@ static void take_times(const Call *call) {
     HaloSet *set = call->set;
     Engine *engine = set->engine;
     const EngineInfo *info = engine_info(engine);
-    const Benchmark steps = {engine,         queue_steps, engine_mode(engine),
-                             LEAST_STEPS,    MOST_STEPS,  .repeats = WARM_UP_STEPS,
-                             .context = call};
-    benchmark_once(steps);
+    const Ways ways = time_ways(call);
+    if (call->halo->splits == CHOICE_AUTO && decomposition_sends(&call->halo->split))
+        splitting_settle(&set->splitting,
+                         one_piece_wins(ways.whole_step.value, ways.split_step.value));
+    const bool one_piece = set->splitting.one_piece;
+    engine_sweep_whole(engine, one_piece);
+
     Results *results = analysis_start(engine);
     analysis_measure(engine, results, NULL);
-    const Estimate split = results->parts.compute;
-    time_whole_kernel(call, results);
+    count_whole_kernel(results, ways.whole_kernel);
+    results->parts.step = one_piece ? ways.whole_step : ways.split_step;
+    Benchmark steps =
+        benchmark_of(call, one_piece ? queue_whole_steps : queue_split_steps, PARTS_ALL);
+    steps.least = LEAST_STEPS;
+    steps.most = MOST_STEPS;
     Summary *summary = &results->summary;
     benchmark_series(steps, (Series){1, LOOP_SECONDS, INFINITY, floor}, results->parts.step.value,
                      &summary->seconds_per_step);
     analysis_conclude(engine, results, true, "");
 
     free((void *)set->times.findings);
-    set->times = (HaloTimes){
-        .size = sizeof(HaloTimes),
-        .split_seconds = split.value,
-        .step_seconds = summary->seconds_per_step,
-        .compute_seconds = summary->compute_seconds,
-        .exchange_seconds = summary->exchange_seconds,
-        .exposed = summary->exposed_seconds,
-        .exposed_uncertainty = summary->exposed_uncertainty,
-        .hidden = summary->hidden,
-        .hidden_uncertainty = summary->hidden_uncertainty,
-        .transport = TRANSPORT_NAMES[info->transport],
-        .findings = share_findings(&info->comm, results, describe_shell(results, split).text)};
+    set->times =
+        (HaloTimes){.size = sizeof(HaloTimes),
+                    .split_seconds = ways.split_kernel.value,
+                    .step_seconds = summary->seconds_per_step,
+                    .compute_seconds = summary->compute_seconds,
+                    .exchange_seconds = summary->exchange_seconds,
+                    .exposed = summary->exposed_seconds,
+                    .exposed_uncertainty = summary->exposed_uncertainty,
+                    .hidden = summary->hidden,
+                    .hidden_uncertainty = summary->hidden_uncertainty,
+                    .transport = TRANSPORT_NAMES[info->transport],
+                    .findings = share_findings(&info->comm, results,
+                                               describe_ways(results, &ways, one_piece).text),
+                    .one_piece = one_piece};
     results_free(results);
 }
 
@@ -141,7 +186,7 @@ static bool measure(Call *call, Error *error) {
                                          text_bytes((double)bytes).text);
     const bool ok = comm_agree(comm, room, error);
     if (ok) {
-        queue_step(call);
+        queue_step(call, call->set->splitting.one_piece);
         engine_barrier(call->set->engine);
         copy_arrays(call->halo, TO_HOST, saved);
         take_times(call);

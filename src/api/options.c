@@ -11,7 +11,7 @@ _Static_assert(HALO_DIRICHLET == (int)BOUNDARY_DIRICHLET && HALO_NEUMANN == (int
                    HALO_OPEN == (int)BOUNDARY_OPEN,
                "a boundary is passed on as it is");
 _Static_assert(HALO_AXES == (int)ROUTING_AXES, "so is the exchange");
-_Static_assert(HALO_YES == (int)CHOICE_ON && HALO_NO == (int)CHOICE_OFF, "and cuda_aware");
+_Static_assert(HALO_YES == (int)CHOICE_ON && HALO_NO == (int)CHOICE_OFF, "and the choices");
 
 // The first release's options end here, and no later release's are shorter.
 enum { FIRST_SIZE = offsetof(HaloOptions, peer_timeout) + sizeof(double), LARGEST_SIZE = 4096 };
@@ -85,6 +85,8 @@ static bool check_numbers(const Comm *comm, const HaloOptions *options, Error *e
         NUMBER(peer_timeout, 0, 1e6, true),
         NUMBER(exchange, HALO_DIRECT, HALO_AXES, true),
         NUMBER(reserve_sms, 0, MAX_RESERVED_SMS, true),
+        NUMBER(split, HALO_AUTO, HALO_NO, true),
+        {"graph", options->graph != 0, 0, 1, true},
         {"corners", options->corners != 0, 0, 1, true},
         {"loopback", options->loopback != 0, 0, 1, true},
         {"transport", text_find(options->transport, TRANSPORT_NAMES), 0, TRANSPORT_KINDS, true},
@@ -206,6 +208,7 @@ static bool choose_transport(Halo *halo, const HaloOptions *options, Error *erro
     halo->transport = needs.transport == TRANSPORT_AUTO ? usual_transport(needs) : needs.transport;
     halo->settings = (EngineSettings){.fuse = 1,
                                       .work = 1,
+                                      .single_steps = true,
                                       .mpi_reads_device = mpi_reads_device(needs),
                                       .link_latency_us = options->link_latency_us,
                                       .link_bandwidth_gbs = options->link_bandwidth_gbs};
@@ -223,6 +226,8 @@ bool options_apply(Halo *halo, const HaloOptions *given, Error *error) {
         return false;
     for (int axis = 0; axis < AXES; axis++)
         halo->shell[axis] = options.shell[axis];
+    halo->splits = !options.split && options.reserve_sms ? CHOICE_ON : (Choice)options.split;
+    halo->allows_graphs = options.graph;
     machine_share_cores(machine,
                         (CoreClaim){.threads = transport_threads(halo->transport, machine->hosts)});
     halo->device = machine_create_device(machine, PRIORITY_HIGH, decomposition_sends(&halo->split),

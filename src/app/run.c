@@ -77,6 +77,8 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     config_record_pattern(as_run, summary);
     summary->trial_mpi_seconds = solver->trial_mpi_seconds;
     summary->trial_staged_seconds = solver->trial_staged_seconds;
+    summary->trial_shell_seconds = solver->trial_shell_seconds;
+    summary->trial_one_piece_seconds = solver->trial_one_piece_seconds;
     watchdog_pause(0);
     const bool ok = output_prepare(comm, as_run, error);
     watchdog_resume();

@@ -1,4 +1,4 @@
-// Gives a solver its transport, by trial where the request says `auto`.
+// Gives a solver its transport and the form of its step, by trial where the request says `auto`.
 #include "analysis/benchmark.h"
 #include "app/setup.h"
 #include "app/watchdog.h"
@@ -65,11 +65,8 @@ static bool use_transport(Solver *solver, const Config *config, TransportKind ki
     return true;
 }
 
-// Noise only adds time, so `seconds` keeps the best per step. NAN if the halos come out wrong.
-static bool try_transport(Solver *solver, const Config *config, TransportKind kind, Permit *permit,
-                          double *seconds, Error *error) {
-    if (!use_transport(solver, config, kind, error))
-        return false;
+// Noise only adds time, so `seconds` keeps the best per step.
+static void time_steps(Solver *solver, const Config *config, Permit *permit, double *seconds) {
     solver_load_trial(solver);
     const StepMode mode = engine_mode(solver->engine);
     Benchmark pairs = benchmark_of_steps(solver->engine, mode, 2L * config->fuse);
@@ -82,6 +79,14 @@ static bool try_transport(Solver *solver, const Config *config, TransportKind ki
     const int timings = benchmark_series(pairs, series, times[0], times);
     for (int i = 0; i < larger(timings, 1); i++)
         *seconds = fmin(*seconds, times[i]);
+}
+
+// `seconds` becomes NAN if the halos come out wrong.
+static bool try_transport(Solver *solver, const Config *config, TransportKind kind, Permit *permit,
+                          double *seconds, Error *error) {
+    if (!use_transport(solver, config, kind, error))
+        return false;
+    time_steps(solver, config, permit, seconds);
     if (config->verify && engine_check_ghosts(solver->engine, NULL).wrong) {
         *seconds = NAN;
         if (solver->comm->rank == 0)
@@ -168,12 +173,46 @@ static bool choose_graph(Solver *solver, Config *config, Error *error) {
                              "some neighbours are out of reach of ipc or failed its test, and "
                              "their MPI messages need the host in every step; use graph = auto, or "
                              "transport = nccl or nvshmem");
-    // On a time-sliced GPU, a graph that waits for a neighbour would waste its whole time slice.
     if (config->graph == CHOICE_AUTO)
-        config->graph = solver->level.device->graph && !needs_host && !config_reduces(config) &&
-                                !info->options.machine->time_sliced
-                            ? CHOICE_ON
-                            : CHOICE_OFF;
+        config->graph = !needs_host && engine_suits_graphs(solver->engine) ? CHOICE_ON : CHOICE_OFF;
+    if (config->graph == CHOICE_ON)
+        engine_renew_graphs(solver->engine);
+    return true;
+}
+
+// Keeps the shell unless it loses clearly and again.
+static bool shell_loses(Solver *solver, const Config *config, Permit *permit) {
+    double *seconds[] = {&solver->trial_shell_seconds, &solver->trial_one_piece_seconds};
+    for (int trial = 0; trial < TRIALS; trial++) {
+        for (int whole = 0; whole < 2; whole++) {
+            if (!permit_allows(permit))
+                return false;
+            engine_sweep_whole(solver->engine, whole);
+            time_steps(solver, config, permit, seconds[whole]);
+        }
+        if (!one_piece_wins(*seconds[true], *seconds[false]))
+            return false;
+    }
+    return true;
+}
+
+// On a GPU, a shell can cost more than it hides. Time slices would drown the difference.
+static bool takes_one_piece(Solver *solver, const Config *config, Permit *permit) {
+    const EngineOptions *options = &engine_info(solver->engine)->options;
+    if (config->shell != CHOICE_AUTO)
+        return config->shell == CHOICE_OFF;
+    if (config->backend != BACKEND_CUDA || !decomposition_sends(options->split) ||
+        config_needing_shell(config) != KEY_COUNT)
+        return false;
+    if (config->schedule == SCHEDULE_SERIAL) // with edge stores, it has no shell to pay for
+        return !options->plan->layout->edge_copies;
+    return !options->machine->time_sliced && shell_loses(solver, config, permit);
+}
+
+static bool make_streamed(Solver *solver, Config *config, Permit *permit, Error *error) {
+    if (!choose_transport(solver, config, permit, error) || !choose_graph(solver, config, error))
+        return false;
+    engine_sweep_whole(solver->engine, takes_one_piece(solver, config, permit));
     if (config->graph == CHOICE_ON)
         engine_use_graphs(solver->engine, config->analyze);
     return true;
@@ -200,8 +239,7 @@ Solver *setup_solver(Config *config, const Machine *machine, const Decomposition
     watchdog_guard(solver ? solver->engine : NULL);
     if (solver &&
         (config->schedule == SCHEDULE_RESIDENT ? make_resident(solver, config, error)
-                                               : choose_transport(solver, config, permit, error) &&
-                                                     choose_graph(solver, config, error)) &&
+                                               : make_streamed(solver, config, permit, error)) &&
         load_weights(solver, config, error))
         return solver;
     setup_free_solver(solver);

@@ -38,6 +38,7 @@ typedef enum {
     KEY_CUDA_AWARE,
     KEY_EXCHANGE,
     KEY_SCHEDULE,
+    KEY_SHELL,
     KEY_PRIORITY,
     KEY_LAUNCH_FIRST,
     KEY_RESERVE_SMS,
@@ -97,6 +98,7 @@ typedef struct {
     Choice cuda_aware;
     Routing exchange;
     Schedule schedule;
+    Choice shell; // stays `auto`; the summary has `one_piece`
     Priority priority;
     LaunchFirst launch_first;
     int reserve_sms;
@@ -135,6 +137,9 @@ bool command_parse(int argc, char **argv, Command *command, Error *error);
 void command_print_help(FILE *out);
 
 Config config_defaults(void);
+
+// The first key that is set to something which a step in one piece does not have, or KEY_COUNT.
+Key config_needing_shell(const Config *config);
 
 // Sets one key as `key=value` on the command line would.
 bool config_set(Config *config, const char *key, const char *value, Error *error);

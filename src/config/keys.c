@@ -71,6 +71,10 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
         KEY(schedule, FORM_WORD, "overlap",
             "the exchange runs beside the bulk kernel, before it, or inside one long kernel",
             WORDS("overlap", "serial", "resident")),
+    [KEY_SHELL] =
+        KEY(shell, FORM_WORD, "auto",
+            "off updates each box in one piece and then exchanges; auto tries both on a GPU",
+            WORDS("auto", "on", "off")),
     [KEY_PRIORITY] =
         KEY(priority, FORM_WORD, "high", "the boundary stream's, against the bulk stream's",
             WORDS("high", "equal", "inverted")),

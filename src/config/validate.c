@@ -64,6 +64,22 @@ static bool check_transport(const Config *config, Error *error) {
     return true;
 }
 
+Key config_needing_shell(const Config *config) {
+    return config->priority != PRIORITY_HIGH        ? KEY_PRIORITY
+           : config->launch_first != FIRST_BOUNDARY ? KEY_LAUNCH_FIRST
+           : config->reserve_sms                    ? KEY_RESERVE_SMS
+                                                    : KEY_COUNT;
+}
+
+static bool check_shell(const Config *config, Error *error) {
+    const Key key = config->shell == CHOICE_OFF ? config_needing_shell(config) : KEY_COUNT;
+    return key == KEY_COUNT ||
+           config_refuse(config, key, error,
+                         "%s needs a boundary and a bulk kernel, but with shell = off there is "
+                         "only one; remove one of the two",
+                         config_value(config, key).text);
+}
+
 // The first key that does not go with schedule = resident, or KEY_COUNT.
 static Key resident_conflict(const Config *config) {
     const struct {
@@ -79,6 +95,7 @@ static Key resident_conflict(const Config *config) {
         {KEY_FUSE, config->fuse > 1},
         {KEY_HALO_DEPTH, config_halo_depth(config) > stencil_radius(config->stencil)},
         {KEY_EXCHANGE, config->exchange != ROUTING_DIRECT},
+        {KEY_SHELL, config->shell != CHOICE_AUTO},
         {KEY_RESERVE_SMS, config->reserve_sms > 0},
         {KEY_WORK, config->work > 1},
         {KEY_PRIORITY, config->priority != PRIORITY_HIGH},
@@ -134,6 +151,7 @@ static bool check_output(const Config *config, Error *error) {
 
 bool config_validate(const Config *config, Error *error) {
     return config_check_equation(config, error) && check_problem(config, error) &&
-           check_resident(config, error) && config_check_cpu(config, NULL, error) &&
-           check_transport(config, error) && check_output(config, error);
+           check_resident(config, error) && check_shell(config, error) &&
+           config_check_cpu(config, NULL, error) && check_transport(config, error) &&
+           check_output(config, error);
 }

@@ -36,6 +36,9 @@ typedef struct {
     int from_buffer, to_buffer;
     View from, to;
     bool negate;
+    // Columns of padding before and after it in `to`, which may be given any value. A GPU writes
+    // them too, since it would have to read a sector before it wrote only part.
+    int spare[2];
 } Piece;
 
 // Computes a box of cells, or on a GPU launches that on `stream`.
@@ -120,7 +123,7 @@ typedef struct {
 typedef struct {
     void (*begin)(Device *device);
     Graph *(*end)(Device *device);
-    void (*launch)(Device *device, Graph *graph);
+    void (*launch)(Device *device, Lane lane, Graph *graph);
     void (*free)(Device *device, Graph *graph);
 } GraphOps;
 

@@ -2,20 +2,26 @@
 
 enum { LINE_BYTES = 128, VECTOR_BYTES = 16, SECTOR_BYTES = 32 };
 
-static Store main_store(const Layout *layout, int64_t depth, bool for_gpu, int64_t *end) {
+// What a row's length is a multiple of.
+static int64_t row_multiple(Rows rows, int64_t value_bytes, int64_t columns, int64_t x_ghosts) {
+    const int64_t line = LINE_BYTES / value_bytes, sector = SECTOR_BYTES / value_bytes;
+    if (rows == ROWS_OF_SECTORS)
+        return sector;
+    if (columns < line)
+        return VECTOR_BYTES / value_bytes;
+    return rows == ROWS_SHARING_SECTORS && x_ghosts && 2 * x_ghosts <= sector ? sector : line;
+}
+
+// A row's low ghosts sit at the end of the previous row's padding.
+static Store main_store(const Layout *layout, int64_t depth, Rows rows, int64_t *end) {
     const int64_t value_bytes = layout->value_bytes, line = LINE_BYTES / value_bytes;
     const int64_t x_ghosts = layout->edge_copies ? 0 : depth;
     Box cells = box_grow(box_of_size(layout->size), depth);
     cells.low[AXIS_X] = -x_ghosts;
     cells.high[AXIS_X] = layout->size[AXIS_X] + x_ghosts;
 
-    // A row's low ghosts sit at the end of the previous row's padding. A GPU must read a sector
-    // before it writes half of one, so thin x ghosts share theirs with those of the next row.
-    const int64_t columns = box_size(cells, AXIS_X), sector = SECTOR_BYTES / value_bytes;
-    const bool shared_sector = for_gpu && x_ghosts && 2 * x_ghosts <= sector;
-    const int64_t row = round_up(columns, columns < line  ? VECTOR_BYTES / value_bytes
-                                          : shared_sector ? sector
-                                                          : line);
+    const int64_t columns = layout->size[AXIS_X] + 2 * larger(x_ghosts, layout->x_margin);
+    const int64_t row = round_up(columns, row_multiple(rows, value_bytes, columns, x_ghosts));
     const int64_t plane = row * box_size(cells, AXIS_Y);
     const int64_t start = round_up(LAYOUT_SLACK + x_ghosts, line);
     *end = start + plane * box_size(cells, AXIS_Z) + LAYOUT_SLACK_ROWS * row + LAYOUT_SLACK;
@@ -39,14 +45,16 @@ static Store edge_store(const Layout *layout, int64_t low, int64_t high, int64_t
 }
 
 Layout layout_create(const int64_t size[AXES], int depth, int edge_copies, int variables,
-                     int value_bytes, bool for_gpu) {
+                     int value_bytes, Rows rows) {
     const int64_t columns = size[AXIS_X];
     Layout layout = {.size = {columns, size[AXIS_Y], size[AXIS_Z]},
                      .variables = variables,
                      .value_bytes = value_bytes,
                      .edge_copies = edge_copies};
+    if (rows == ROWS_OF_SECTORS && !edge_copies)
+        layout.x_margin = (int)round_up(depth, SECTOR_BYTES / value_bytes);
     int64_t end = 0;
-    layout.store[STORE_MAIN] = main_store(&layout, depth, for_gpu, &end);
+    layout.store[STORE_MAIN] = main_store(&layout, depth, rows, &end);
     if (edge_copies) {
         layout.store[STORE_LOW_EDGE] = edge_store(&layout, -depth, edge_copies, depth, &end);
         layout.store[STORE_HIGH_EDGE] =

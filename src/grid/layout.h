@@ -25,8 +25,15 @@ typedef struct {
 
 enum { STORE_MAIN, STORE_LOW_EDGE, STORE_HIGH_EDGE, STORES };
 
-// In the main store of layout_create(), x = 0 is 16-byte aligned. It also starts a 128-byte line in
-// all rows at least that long, unless they are for a GPU and have thin x ghosts. Kernels work in
+// How the main store's rows are padded. A GPU must read a 32-byte sector before it writes part of
+// one.
+typedef enum {
+    ROWS_OF_LINES,        // x = 0 starts a 128-byte line, in all rows at least that long
+    ROWS_SHARING_SECTORS, // the same, but thin x ghosts share their sector with the next row's
+    ROWS_OF_SECTORS,      // the x ghosts have whole sectors, for a kernel that stores faces
+} Rows;
+
+// In the main store of layout_create(), x = 0 is 16-byte aligned. Kernels work in
 // whole patches, so they may read up to LAYOUT_SLACK elements past either end of a row, and
 // LAYOUT_SLACK_ROWS past the last row; those values mean nothing.
 enum { LAYOUT_SLACK = 32, LAYOUT_SLACK_ROWS = 4 };
@@ -34,13 +41,14 @@ enum { LAYOUT_SLACK = 32, LAYOUT_SLACK_ROWS = 4 };
 typedef struct {
     int64_t size[AXES];
     int variables, value_bytes;
-    int edge_copies;     // owned columns that each edge store repeats; 0: no edge stores
+    int edge_copies; // owned columns that each edge store repeats; 0: no edge stores
+    int x_margin;    // with ROWS_OF_SECTORS, the ghosts and padding at each end of a row; else 0
     Store store[STORES]; // edge stores run along y; their boxes are empty where unused
     int64_t elements;    // of all variables
 } Layout;
 
 Layout layout_create(const int64_t size[AXES], int depth, int edge_copies, int variables,
-                     int value_bytes, bool for_gpu);
+                     int value_bytes, Rows rows);
 
 static inline size_t layout_bytes(const Layout *layout) {
     return (size_t)layout->elements * (size_t)layout->value_bytes;

@@ -7,15 +7,20 @@ void engine_follow_bulk(Engine *engine, StepMode mode) {
         device_order(engine->device, LANE_BULK, LANE_BOUNDARY, engine->bulk_done);
 }
 
+static Recording *recording_of(Engine *engine, StepMode mode) {
+    return &engine->recording[sweeps_whole(engine, mode)][mode.schedule][mode.parts]
+                             [engine->current][engine->slot];
+}
+
 static void record_mode(Engine *engine, StepMode mode) {
+    mode.lane = LANE_BULK; // a graph can be launched on any other
     Device *device = engine->device;
     const int current = engine->current, slot = engine->slot;
     const int fuse = engine->info.options.settings.fuse;
     for (int start = 0; start < 2 * SLOTS; start++) {
         engine->current = start / SLOTS;
         engine->slot = start % SLOTS;
-        Recording *recording =
-            &engine->recording[mode.schedule][mode.parts][engine->current][engine->slot];
+        Recording *recording = recording_of(engine, mode);
         device->graph->begin(device);
         engine_follow_bulk(engine, mode); // a graph starts and ends on the bulk lane alone
         for (int64_t done = 0; done < engine->info.batch_steps; done += fuse)
@@ -24,6 +29,13 @@ static void record_mode(Engine *engine, StepMode mode) {
     }
     engine->current = current;
     engine->slot = slot;
+}
+
+// On a time-sliced GPU, a graph that waits for a neighbour would waste its whole time slice.
+bool engine_suits_graphs(const Engine *engine) {
+    const EngineInfo *info = &engine->info;
+    return engine->device->graph && !info->needs_host && !info->options.stepper &&
+           !info->options.machine->time_sliced;
 }
 
 void engine_use_graphs(Engine *engine, bool every_mode) {
@@ -35,17 +47,22 @@ void engine_use_graphs(Engine *engine, bool every_mode) {
             const Parts parts = timed[i];
             const bool own = schedule == engine->info.options.settings.schedule,
                        whole = parts == PARTS_ALL;
-            if (every_mode ? own || whole : own && whole)
-                record_mode(engine, (StepMode){parts, schedule, NULL});
+            const StepMode mode = {parts, .schedule = schedule};
+            if ((every_mode ? own || whole : own && whole) && !recording_of(engine, mode)->graph)
+                record_mode(engine, mode);
         }
 }
 
+void engine_renew_graphs(Engine *engine) {
+    engine_free_graphs(engine);
+    engine->info.graphs = true;
+}
+
 static void replay(Engine *engine, StepMode mode) {
-    const Recording *recording =
-        &engine->recording[mode.schedule][mode.parts][engine->current][engine->slot];
+    const Recording *recording = recording_of(engine, mode);
     if (!recording->graph)
         record_mode(engine, mode);
-    engine->device->graph->launch(engine->device, recording->graph);
+    engine->device->graph->launch(engine->device, mode.lane, recording->graph);
     engine_follow_bulk(engine, mode);
     engine->current = recording->current;
     engine->slot = recording->slot;
@@ -75,6 +92,6 @@ void engine_advance(Engine *engine, StepMode mode, int64_t steps) {
             engine_wait(engine, oldest);
         advance_batch(engine, mode, smaller(steps, batch));
         if (runs_ahead)
-            engine->device->record(engine->device, LANE_BULK, oldest);
+            engine->device->record(engine->device, mode.lane, oldest);
     }
 }

@@ -21,20 +21,27 @@ static void plan_steps(Engine *engine) {
     Kernels *kernels = engine->info.options.kernels;
     for (int steps = 1; steps <= settings->fuse; steps++) {
         int64_t thickness[AXES];
-        const bool tiled = kernels->tiles(kernels, steps, thickness);
+        const bool tiled =
+            !engine->plan->layout->edge_copies && kernels->tiles(kernels, steps, thickness);
         Passes *passes = &engine->passes[steps];
-        if (!(tiled && kernels->fixed_tiles &&
-              plan_unsplit_pass(passes, engine->plan, steps, thickness)))
-            *passes = plan_passes(engine->plan, settings->radius, steps, tiled ? thickness : NULL);
-        for (int pass = 0; pass < passes->count; pass++) {
+        *passes = tiled && kernels->fixed_tiles ? plan_tiled_pass(engine->plan, steps, thickness)
+                                                : plan_passes(engine->plan, settings->radius, steps,
+                                                              tiled ? thickness : NULL);
+        for (int pass = 0; pass < passes->count; pass++)
             passes->boundary[pass].extra_runs = passes->bulk[pass].extra_runs = settings->work - 1;
-            passes->boundary[pass].dot = passes->bulk[pass].dot = engine->info.options.dot;
-        }
         // With several passes, an earlier one could still be reading those ghosts.
-        if (passes->count == 1 && kernels->fills_faces && kernels->fills_faces(kernels, steps))
-            passes->boundary[0].faces = passes->bulk[0].faces = engine->plan->local_face;
+        passes->stores_faces =
+            passes->count == 1 && kernels->stores_faces && kernels->stores_faces(kernels, steps);
+        engine->whole[steps] = passes_in_one_piece(*passes);
         engine->info.one_pass = steps > 1 && tiled;
     }
+    engine->info.sweep_packs = sweep_packs(engine, &engine->passes[settings->fuse]);
+    engine_sweep_whole(engine, false);
+}
+
+void engine_sweep_whole(Engine *engine, bool whole) {
+    engine->sweeps_whole = whole;
+    engine->info.one_piece = engine->plan->messages && !has_interior(engine, engine_mode(engine));
 }
 
 Engine *engine_create(const EngineOptions *options, Error *error) {
@@ -83,7 +90,7 @@ static void group_messages(Engine *engine, bool one_launch) {
 static int64_t batch_exchanges(const Engine *engine) {
     const EngineSettings *settings = &engine->info.options.settings;
     if (engine->device->options.backend == BACKEND_CPU || engine->info.needs_host ||
-        engine->info.options.stepper)
+        engine->info.options.stepper || settings->single_steps)
         return 1;
     const int64_t cells = comm_max_count(&engine->info.comm, box_cells(engine->plan->box));
     const int64_t exchanges =
@@ -91,10 +98,12 @@ static int64_t batch_exchanges(const Engine *engine) {
     return larger(1, smaller(exchanges, MAX_BATCH_PASSES / engine->passes[settings->fuse].count));
 }
 
-// With edge stores the ghosts are as compact as a message. Landing costs a second handshake, and so
-// a second time slice where ranks take turns.
+// Only a kernel that computes the faces stores them so far away. Landing costs a second handshake,
+// and so a second time slice where ranks take turns.
 static bool messages_may_land(const Engine *engine) {
-    return engine->plan->layout->edge_copies && engine->plan->rounds == 1 &&
+    return (engine->plan->layout->edge_copies || engine->info.sweep_packs) &&
+           engine->info.options.settings.schedule != SCHEDULE_RESIDENT &&
+           engine->info.options.settings.fuse == 1 && engine->plan->rounds == 1 &&
            !engine->info.options.machine->time_sliced;
 }
 
@@ -115,6 +124,11 @@ bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
     engine->transport = transport_create(kind, &setup, error);
     if (!engine->transport)
         return false;
+    const Copies *copies =
+        engine->transport->landing ? &engine->transport->copies : &engine->plan->copies;
+    faces_free(&engine->faces);
+    engine->faces =
+        faces_create(engine->plan, sweep_packs(engine, &engine->passes[1]) ? copies : NULL);
     group_messages(engine, transport_has(kind, TRANSPORT_IS_DIRECT));
     info->transport = kind;
     memcpy(info->path, engine->transport->path, sizeof info->path);
@@ -126,18 +140,20 @@ bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
     return true;
 }
 
-static void free_graphs(Engine *engine) {
-    const Recording *all = &engine->recording[0][0][0][0];
+void engine_free_graphs(Engine *engine) {
+    const Recording *all = &engine->recording[0][0][0][0][0];
     for (size_t i = 0; i < sizeof engine->recording / sizeof *all; i++)
         if (all[i].graph)
             engine->device->graph->free(engine->device, all[i].graph);
+    memset(engine->recording, 0, sizeof engine->recording);
 }
 
 void engine_free(Engine *engine) {
     if (!engine)
         return;
     engine_barrier(engine);
-    free_graphs(engine);
+    engine_free_graphs(engine);
+    faces_free(&engine->faces);
     resident_free(engine);
     transport_free(engine->transport);
     for (int i = 0; i < engine->event_count; i++)
@@ -156,7 +172,7 @@ void *const *engine_arrays(const Engine *engine, int age) {
 }
 
 StepMode engine_mode(const Engine *engine) {
-    return (StepMode){PARTS_ALL, engine->info.options.settings.schedule, NULL};
+    return (StepMode){.parts = PARTS_ALL, .schedule = engine->info.options.settings.schedule};
 }
 
 void engine_queue_tiny_kernel(Engine *engine) {

@@ -19,9 +19,9 @@ typedef struct {
     Device *device;
     Kernels *kernels;
     Stepper *stepper; // may be NULL
-    void *dot;        // for the sweeps of its steps; may be NULL
-    // Each array's two time levels, which may be the same memory. With edge stores they are whole
-    // allocations, which a neighbour can map.
+    void *sums;       // for StepMode.adds_sums; may be NULL
+    // Each array's two time levels, which may be the same memory. Where the kernels store or
+    // compute faces, they are whole allocations, which a neighbour can map.
     void *level[2][MAX_ARRAYS];
     size_t staging_bytes; // of the device buffer for engine_transfer()
 } EngineOptions;
@@ -35,6 +35,8 @@ typedef struct {
     bool needs_host;                           // in the exchange, on any rank
     int mpi_sends;                             // of this rank, in an exchange
     bool graphs;
+    bool one_piece;      // the bulk lane has no cells to update while the messages travel
+    bool sweep_packs;    // the shell's sweep stores the faces that are sent
     bool one_pass;       // all `fuse` steps in one pass over memory
     int64_t batch_steps; // steps are queued this many at a time
     size_t device_bytes; // of its own buffers
@@ -51,7 +53,10 @@ typedef enum {
 typedef struct {
     Parts parts;
     Schedule schedule;
-    Trace *trace; // may be NULL; traced steps are not replayed from a graph
+    Trace *trace;   // may be NULL; traced steps are not replayed from a graph
+    bool adds_sums; // the sweeps of the last step before each exchange get the options' `sums`. No
+                    // graph
+    Lane lane;      // on which a step begins and ends. With overlap, only the bulk lane will do
 } StepMode;
 
 // A step with global reductions, of which the engine's is only a part. It needs the host, so it has
@@ -75,9 +80,19 @@ void engine_free(Engine *engine);
 // the boxes or the machine do not allow it.
 bool engine_make_resident(Engine *engine, TransportKind transport, Error *error);
 
+// Not collective. False where a step needs the host, or a graph would be slower.
+bool engine_suits_graphs(const Engine *engine);
+
 // From here on, whole batches are replayed as graphs. `every_mode` records those of the analysis
 // now too, so that no timed step pays for that.
 void engine_use_graphs(Engine *engine, bool every_mode);
+
+// Not collective. The same for kernels whose work may change: call it whenever it has. Each mode is
+// recorded when it is next run.
+void engine_renew_graphs(Engine *engine);
+
+// Not collective. Whether steps sweep the whole box first, with no overlap.
+void engine_sweep_whole(Engine *engine, bool whole);
 
 // Not collective.
 const EngineInfo *engine_info(const Engine *engine);

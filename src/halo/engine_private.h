@@ -19,6 +19,11 @@ typedef struct {
     int current, slot;
 } Recording;
 
+// What pieces name by BUFFER_*.
+typedef struct {
+    void *buffer[BUFFERS];
+} Buffers;
+
 struct Engine {
     EngineInfo info;
     Device *device; // these two are the options', for short
@@ -26,7 +31,9 @@ struct Engine {
     Transport *transport;
     int current, slot; // the time level of the latest step; the slot of the next exchange
 
-    Passes passes[MAX_FUSE + 1]; // by the steps that they take
+    Passes passes[MAX_FUSE + 1], whole[MAX_FUSE + 1]; // by the steps that they take
+    bool sweeps_whole;
+    Faces faces; // for passes that store them
     int group_count;
     PackGroup group[DIRECTIONS];
     Event *packed[DIRECTIONS]; // its group's event
@@ -39,26 +46,52 @@ struct Engine {
     size_t window_bytes; // that the transport is to share with the neighbours
     ResidentSteps resident;
 
-    // A graph holds its pointers, so there is one for each time level and slot to start from.
-    Recording recording[SCHEDULE_SERIAL + 1][PARTS_ALL + 1][2][SLOTS];
+    // By sweeps_whole() and mode. A graph holds its pointers, so there is one for each time level
+    // and slot to start from.
+    Recording recording[2][SCHEDULE_SERIAL + 1][PARTS_ALL + 1][2][SLOTS];
 };
 
+static inline bool sweep_packs(const Engine *engine, const Passes *passes) {
+    return passes->stores_faces && !engine->plan->layout->edge_copies;
+}
+
+// A serial run times the overlapped step to see what it would gain, so that one has its shell.
+static inline bool sweeps_whole(const Engine *engine, StepMode mode) {
+    return engine->sweeps_whole && (mode.schedule == SCHEDULE_SERIAL ||
+                                    mode.schedule == engine->info.options.settings.schedule);
+}
+
+static inline const Passes *passes_of(const Engine *engine, StepMode mode, int steps) {
+    return &(sweeps_whole(engine, mode) ? engine->whole : engine->passes)[steps];
+}
+
+static inline bool has_interior(const Engine *engine, StepMode mode) {
+    const Passes *passes = passes_of(engine, mode, engine->info.options.settings.fuse);
+    return passes->bulk[passes->count - 1].box_count;
+}
+
+// With nothing to overlap, a second lane would only add the cost of joining it.
 static inline bool overlaps(const Engine *engine, StepMode mode) {
-    return mode.schedule == SCHEDULE_OVERLAP && engine->plan->messages;
+    return mode.schedule == SCHEDULE_OVERLAP && engine->plan->messages &&
+           has_interior(engine, mode);
 }
 
 static inline Lane boundary_lane(const Engine *engine, StepMode mode) {
-    return overlaps(engine, mode) ? LANE_BOUNDARY : LANE_BULK;
+    return overlaps(engine, mode) ? LANE_BOUNDARY : mode.lane;
 }
 
 // exchange.c. An exchange starts out with the arrays of the latest time level.
 Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace);
+Buffers exchange_targets(const Engine *engine, const Exchange *exchange); // of its pack
 void exchange_pack(Engine *engine, const Exchange *exchange, bool compute_faces);
 void exchange_wait(Engine *engine, const Exchange *exchange); // for the host's part
 void exchange_and_unpack(Engine *engine, const Exchange *exchange);
 // Copies pieces into the ghosts, from the arrays themselves if `messages` is NULL.
 void exchange_fill(Engine *engine, const Exchange *exchange, Lane lane, const Pieces *pieces,
                    void *const messages[DIRECTIONS]);
+
+// engine.c
+void engine_free_graphs(Engine *engine);
 
 // step.c. Queues 1 to `fuse` steps and their one exchange.
 void step_advance(Engine *engine, StepMode mode, int steps);

@@ -4,10 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct {
-    void *buffer[BUFFERS];
-} Buffers;
-
 // `messages` may be NULL.
 static Buffers buffers_of(const Engine *engine, void *const arrays[],
                           void *const messages[DIRECTIONS]) {
@@ -28,29 +24,34 @@ void exchange_fill(Engine *engine, const Exchange *exchange, Lane lane, const Pi
     trace_end(exchange->trace, lane, PHASE_UNPACK);
 }
 
-static const Copies *copies_of(const Engine *engine, const Exchange *exchange) {
-    return exchange->lands ? &engine->transport->copies : &engine->plan->copies;
-}
-
 Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace) {
     const Directions all = engine->plan->messages;
-    return (Exchange){
-        lane, engine->slot, all, all, engine->packed, trace, .arrays = engine_arrays(engine, 0)};
+    return (Exchange){lane,
+                      engine->slot,
+                      all,
+                      all,
+                      engine->packed,
+                      trace,
+                      .arrays = engine_arrays(engine, 0),
+                      .copies = &engine->plan->copies};
+}
+
+// Every rank has taken as many steps, so `current` is the neighbours' time level too.
+Buffers exchange_targets(const Engine *engine, const Exchange *exchange) {
+    const Transport *transport = engine->transport;
+    Buffers buffers = buffers_of(engine, exchange->arrays, transport->outbox[exchange->slot]);
+    memcpy(&buffers.buffer[BUFFER_NEIGHBOUR], transport->field[engine->current],
+           sizeof *transport->field);
+    return buffers;
 }
 
 // With `compute_faces`, the messages are computed from the time level before the latest.
 void exchange_pack(Engine *engine, const Exchange *exchange, bool compute_faces) {
-    const Copies *copies = copies_of(engine, exchange);
+    const Copies *copies = exchange->copies;
     Kernels *kernels = engine->info.options.kernels;
-    Transport *transport = engine->transport;
-    Buffers buffers =
-        buffers_of(engine, compute_faces ? engine_arrays(engine, 1) : exchange->arrays,
-                   transport->outbox[exchange->slot]);
-    if (exchange->lands) { // every rank has taken as many steps, so `current` is theirs too
-        memcpy(&buffers.buffer[BUFFER_NEIGHBOUR], transport->field[engine->current],
-               sizeof *transport->field);
-        transport->make_way(transport, exchange);
-    }
+    Buffers buffers = exchange_targets(engine, exchange);
+    if (compute_faces)
+        buffers.buffer[BUFFER_ARRAY] = *engine_arrays(engine, 1);
     for (const PackGroup *group = engine->group; group < engine->group + engine->group_count;
          group++) {
         const Directions sends = group->directions & exchange->sends;
@@ -59,14 +60,15 @@ void exchange_pack(Engine *engine, const Exchange *exchange, bool compute_faces)
         // From the lowest of these directions to the highest.
         const int first = copies->pack_start[__builtin_ctz(sends)];
         const int count = copies->pack_start[32 - __builtin_clz(sends)] - first;
-        trace_begin(exchange->trace, exchange->lane, PHASE_BOUNDARY);
+        Trace *trace = count ? exchange->trace : NULL; // a sweep may have stored it all
+        trace_begin(trace, exchange->lane, PHASE_BOUNDARY);
         if (compute_faces)
             kernels->compute_faces(kernels, exchange->lane, copies->pack.piece + first, count,
                                    buffers.buffer);
-        else
+        else if (count)
             engine->device->move(engine->device, exchange->lane, copies->pack.piece + first, count,
                                  buffers.buffer);
-        trace_end(exchange->trace, exchange->lane, PHASE_BOUNDARY);
+        trace_end(trace, exchange->lane, PHASE_BOUNDARY);
         if (engine->transport->needs_host)
             engine->device->record(engine->device, exchange->lane, group->packed);
     }
@@ -109,7 +111,7 @@ static void start_round(Engine *engine, Exchange *exchange, int number) {
 }
 
 static void unpack(Engine *engine, const Exchange *exchange) {
-    exchange_fill(engine, exchange, exchange->lane, &copies_of(engine, exchange)->unpack,
+    exchange_fill(engine, exchange, exchange->lane, &exchange->copies->unpack,
                   engine->transport->inbox[exchange->slot]);
     engine->slot = (exchange->slot + 1) % SLOTS;
 }

@@ -9,19 +9,6 @@ Unpacking unpacking_of(const HaloPlan *plan, int direction) {
     return unpacking;
 }
 
-// The piece, for only those of its cells that lie in a box.
-static Piece clipped(Piece piece, Box box) {
-    Box part = box_intersect(piece_cells(&piece), box);
-    for (int axis = 0; axis < AXES; axis++) {
-        piece.size[axis] = box_size(part, axis);
-        part.low[axis] -= piece.corner[axis];
-        piece.corner[axis] += part.low[axis];
-    }
-    piece.from = view_starting_at(piece.from, part);
-    piece.to = view_starting_at(piece.to, part);
-    return piece;
-}
-
 // Where a piece of the pack meets one of their unpack, the message between them can be skipped.
 static void add_landing(Pieces *list, const HaloPlan *plan, int direction, const Piece *pack,
                         const Unpacking *theirs) {
@@ -30,8 +17,8 @@ static void add_landing(Pieces *list, const HaloPlan *plan, int direction, const
         for (int axis = 0; axis < AXES; axis++)
             unpack.corner[axis] +=
                 plan->neighbour[direction].send.low[axis] - theirs->receive.low[axis];
-        Piece piece = clipped(unpack, piece_cells(pack));
-        piece.from = clipped(*pack, piece_cells(&unpack)).from;
+        Piece piece = piece_within(unpack, piece_cells(pack));
+        piece.from = piece_within(*pack, piece_cells(&unpack)).from;
         piece.from_buffer = pack->from_buffer;
         piece.to_buffer = BUFFER_NEIGHBOUR + direction;
         add_piece(list, piece);

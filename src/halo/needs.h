@@ -42,3 +42,9 @@ static inline bool mpi_reads_device(Needs needs) {
 static inline TransportKind usual_transport(Needs needs) {
     return mpi_reads_device(needs) ? TRANSPORT_MPI : TRANSPORT_STAGED;
 }
+
+// Of the times of a step in one piece, and as shell and interior. Overlap also absorbs a
+// neighbour's delays, so it wins a near tie.
+static inline bool one_piece_wins(double whole, double split) {
+    return whole < 0.98 * split;
+}

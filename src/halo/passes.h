@@ -1,7 +1,7 @@
 // The computing that an exchange overlaps, and how the two lanes divide it. Needs no MPI.
 #pragma once
 
-#include "halo/plan.h"
+#include "halo/faces.h"
 #include "halo/settings.h"
 #include "halo/tiles.h"
 
@@ -16,8 +16,10 @@ typedef struct {
     int extra_runs; // does it all again this many times, as part of the same launch
     int box_count;
     Box box[BOX_MAX_PARTS];
-    const LocalFace *faces; // the plan's, if it is to fill their ghosts too
-    void *dot; // if set, an iterative equation adds `from` . `to` over the boxes to these Sums
+    const Piece *faces;   // if set, FACES copies to make as well, as far as they lie in the boxes
+    void *const *buffers; // that those name
+    // If set, Sums to add to: `from` . `to` for an iterative equation, and else the largest |`to`|.
+    void *sums;
 } Sweep;
 
 // An equation's kernels, or those of the library's caller. They queue their work on a lane.
@@ -29,7 +31,7 @@ struct Kernels {
     bool (*tiles)(Kernels *kernels, int steps, int64_t thickness[AXES]);
     bool fixed_tiles; // along x and y, a thinner box takes as long as that one
     // Optional: whether sweep() takes `faces`, in a pass of this many steps.
-    bool (*fills_faces)(Kernels *kernels, int steps);
+    bool (*stores_faces)(Kernels *kernels, int steps);
     // Only with edge stores: as Device.move, but stores each cell's next value.
     void (*compute_faces)(Kernels *kernels, Lane lane, const Piece *pieces, int count,
                           void *const buffers[]);
@@ -42,13 +44,17 @@ struct Kernels {
 // The steps between two exchanges, as passes that alternate between the two time levels.
 typedef struct {
     int count;
+    bool stores_faces;
+    Box whole[MAX_FUSE]; // which these two divide
     Sweep boundary[MAX_FUSE], bulk[MAX_FUSE];
 } Passes;
 
 // `thickness` is from Kernels.tiles, for a single pass; NULL for a pass per step.
 Passes plan_passes(const HaloPlan *plan, int radius, int steps, const int64_t *thickness);
 
-// With fixed tiles, the shell of a small box takes as long as all of it. False if that is not so
-// here; otherwise gives the whole box to the boundary lane.
-bool plan_unsplit_pass(Passes *passes, const HaloPlan *plan, int steps,
-                       const int64_t thickness[AXES]);
+// A single pass for Kernels.fixed_tiles. The boundary lane takes the tiles that touch a sending
+// face, which in a small box are all of them.
+Passes plan_tiled_pass(const HaloPlan *plan, int steps, const int64_t thickness[AXES]);
+
+// The same cells, but with each pass as one box on the boundary lane.
+Passes passes_in_one_piece(Passes passes);

@@ -148,20 +148,6 @@ static View view_holding(const Layout *layout, Box cells, int preferred) {
     return layout->store[STORE_MAIN].view;
 }
 
-// True for the first piece that fills a whole face.
-static bool note_local_face(HaloPlan *plan, int direction, Box region, const Piece *piece) {
-    const int axis = direction_first_axis(direction);
-    LocalFace *face = &plan->local_face[2 * axis + (direction_step(direction, axis) > 0)];
-    const Box cells = piece_cells(piece);
-    if (direction_axes(direction) > 1 || box_cells(face->cells) ||
-        box_cells(cells) < box_cells(region))
-        return false;
-    *face = (LocalFace){cells, piece->to, piece->negate};
-    // A piece counts cells from its corner, and a face from the rank's first cell.
-    face->ghosts.origin -= view_starting_at(piece->to, cells).origin - piece->to.origin;
-    return true;
-}
-
 static void plan_ghosts(HaloPlan *plan, const Sides *sides, int array, int direction, int store) {
     const Layout *layout = &plan->layout[array];
     const Box region = box_outer_layer(box_of_size(layout->size), direction, plan->domain.depth);
@@ -178,14 +164,16 @@ static void plan_ghosts(HaloPlan *plan, const Sides *sides, int array, int direc
     piece.from = view_starting_at(from, source.cells);
     memcpy(piece.corner, source.cells.low, sizeof piece.corner);
     piece.negate = source.negate;
+    const int x_step = direction_step(direction, AXIS_X);
+    if (x_step && layout->x_margin)
+        piece.spare[(x_step > 0) != source.mirrored[AXIS_X]] =
+            layout->x_margin - (int)plan->domain.depth[AXIS_X];
     for (int axis = 0; axis < AXES; axis++)
         if (source.mirrored[axis]) {
             piece.to.origin += (piece.size[axis] - 1) * piece.to.stride[axis];
             piece.to.stride[axis] *= -1;
         }
     add_piece(local ? &plan->local_ghosts : &plan->copies.unpack, piece);
-    if (local && !note_local_face(plan, direction, region, &piece))
-        add_piece(&plan->local_edges, piece);
 }
 
 static void plan_region(HaloPlan *plan, const Sides *sides, int direction, int peer) {
@@ -259,7 +247,6 @@ void plan_free(HaloPlan *plan) {
         free(plan->round[round].relay.piece);
     copies_free(&plan->copies);
     free(plan->local_ghosts.piece);
-    free(plan->local_edges.piece);
     free(plan->edge_copies.piece);
     free(plan->layout);
     free(plan);
@@ -276,4 +263,16 @@ Piece piece_between(const Layout *layout, Box cells, int from_buffer, View from,
         .to_buffer = to_buffer,
         .from = view_starting_at(from, cells),
         .to = view_starting_at(to, cells)};
+}
+
+Piece piece_within(Piece piece, Box box) {
+    Box part = box_intersect(piece_cells(&piece), box);
+    for (int axis = 0; axis < AXES; axis++) {
+        piece.size[axis] = box_size(part, axis);
+        part.low[axis] -= piece.corner[axis];
+        piece.corner[axis] += part.low[axis];
+    }
+    piece.from = view_starting_at(piece.from, part);
+    piece.to = view_starting_at(piece.to, part);
+    return piece;
 }

@@ -35,13 +35,6 @@ typedef struct {
     Pieces unpack;                  // messages to ghosts, also mirrored at a wall or wrapped around
 } Copies;
 
-// Owned cells that are also the ghosts of one of this rank's faces, at a wall or wrapped around.
-typedef struct {
-    Box cells;   // empty where a message fills that face
-    View ghosts; // where each of them goes
-    bool negate;
-} LocalFace;
-
 // Messages that travel together. Edges and corners that ride with the faces are copied from one
 // message to the next, never through the ghosts, so one pack and one unpack serve all rounds.
 typedef struct {
@@ -63,10 +56,7 @@ typedef struct {
 
     Copies copies;
     Pieces local_ghosts; // the ghosts that no message fills
-    // The same in two parts, for a sweep that fills faces: low x, high x, low y...; and the rest.
-    LocalFace local_face[2 * AXES];
-    Pieces local_edges;
-    Pieces edge_copies; // main store to edge stores, for a field that was just loaded
+    Pieces edge_copies;  // main store to edge stores, for a field that was just loaded
 } HaloPlan;
 
 // The layouts are of this rank's box, and have one size of value.
@@ -85,6 +75,8 @@ void add_piece(Pieces *list, Piece piece); // unless it is empty
 static inline Box piece_cells(const Piece *piece) {
     return box_shift(box_of_size(piece->size), piece->corner);
 }
+
+Piece piece_within(Piece piece, Box box); // for only those of its cells that lie in the box
 
 // Copies the same cells of every variable of the layout from one view to another.
 Piece piece_between(const Layout *layout, Box cells, int from_buffer, View from, int to_buffer,

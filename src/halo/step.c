@@ -14,9 +14,17 @@ static void sweep(const Step *step, Lane lane, Phase phase, const Sweep *sweeps,
     if (!sweeps[pass].box_count || !(step->mode.parts & PARTS_BULK))
         return;
     const EngineOptions *options = &step->engine->info.options;
+    const Faces *faces = &step->engine->faces;
+    const Buffers targets = exchange_targets(step->engine, &step->exchange);
+    Sweep job = sweeps[pass];
+    job.buffers = targets.buffer;
+    if (step->passes->stores_faces)
+        job.faces = phase == PHASE_BOUNDARY && step->exchange.sends ? faces->all : faces->local;
+    if (step->mode.adds_sums && pass == step->passes->count - 1)
+        job.sums = options->sums;
     const int from = (step->first_level + pass) % 2;
     trace_begin(step->mode.trace, lane, phase);
-    options->kernels->sweep(options->kernels, lane, &sweeps[pass], options->level[from][0],
+    options->kernels->sweep(options->kernels, lane, &job, options->level[from][0],
                             options->level[1 - from][0]);
     trace_end(step->mode.trace, lane, phase);
 }
@@ -25,8 +33,12 @@ static bool has_shell(const Step *step) {
     return overlaps(step->engine, step->mode) && step->passes->boundary[0].box_count;
 }
 
-// With edge stores there is no shell: the pack itself computes the faces.
+// Where the shell's sweep stores the faces, only edges and corners are left to pack. With edge
+// stores there is no shell, and the pack itself computes the faces.
 static void update_boundary_and_pack(const Step *step) {
+    Transport *transport = step->engine->transport;
+    if (transport->landing)
+        transport->make_way(transport, &step->exchange);
     for (int pass = 0; pass < step->passes->count; pass++)
         sweep(step, step->exchange.lane, PHASE_BOUNDARY, step->passes->boundary, pass);
     if (has_shell(step))
@@ -35,7 +47,7 @@ static void update_boundary_and_pack(const Step *step) {
 }
 
 static void update_bulk(const Step *step) {
-    sweep(step, LANE_BULK, PHASE_BULK, step->passes->bulk, 0);
+    sweep(step, step->mode.lane, PHASE_BULK, step->passes->bulk, 0);
 }
 
 // Two kernels that become ready together may start in either order, however they were submitted.
@@ -49,14 +61,14 @@ static void let_bulk_start(const Step *step) {
 // the sweeps have not filled themselves.
 static void complete_bulk(const Step *step) {
     Engine *engine = step->engine;
-    const HaloPlan *plan = engine->plan;
-    const Pieces *ghosts = step->passes->bulk[0].faces ? &plan->local_edges : &plan->local_ghosts;
+    const Pieces *ghosts =
+        step->passes->stores_faces ? &engine->faces.local_rest : &engine->plan->local_ghosts;
     if (has_shell(step) && (step->passes->count > 1 || ghosts->count))
         step->device->wait(step->device, LANE_BULK, engine->shell_done);
     for (int pass = 1; pass < step->passes->count; pass++)
-        sweep(step, LANE_BULK, PHASE_BULK, step->passes->bulk, pass);
+        sweep(step, step->mode.lane, PHASE_BULK, step->passes->bulk, pass);
     if (step->mode.parts & PARTS_EXCHANGE)
-        exchange_fill(engine, &step->exchange, LANE_BULK, ghosts, NULL);
+        exchange_fill(engine, &step->exchange, step->mode.lane, ghosts, NULL);
 }
 
 // Holds each of the two lanes until the other has done all that is queued on it.
@@ -78,11 +90,14 @@ static void join_lanes(const Step *step, LaunchFirst first) {
 }
 
 static Step begin_step(Engine *engine, StepMode mode, int steps) {
-    Step step = {engine, engine->device, mode, &engine->passes[steps],
+    Step step = {engine, engine->device, mode, passes_of(engine, mode, steps),
                  .first_level = engine->current};
     engine->current = (engine->current + step.passes->count) % 2;
     step.exchange = exchange_of_all(engine, boundary_lane(engine, mode), mode.trace);
-    step.exchange.lands = engine->transport->landing;
+    if (mode.parts & PARTS_BULK && sweep_packs(engine, step.passes))
+        step.exchange.copies = &engine->faces.rest;
+    else if (engine->transport->landing)
+        step.exchange.copies = &engine->transport->copies;
     if (!(mode.parts & PARTS_EXCHANGE))
         step.exchange.sends = step.exchange.receives = 0;
     trace_next_step(mode.trace);

@@ -71,8 +71,6 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *value
                               int64_t to_weight) {
     const real none = 0, alpha = (real)job->alpha, beta = (real)job->beta;
     switch (pass) {
-    case PASS_LARGEST:
-        return products(V(NEW), (real)1, none, none);
     case PASS_MOMENTS:
         return products(V(NEW), (real)1, V(NEW), V(NEW));
     case PASS_SKETCH:

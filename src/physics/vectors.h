@@ -40,7 +40,6 @@ enum {
 // Name, the vectors that it reads and writes, and how many sums it makes. vector_math.h has the
 // rest.
 #define FOR_EACH_VECTOR_PASS(ROW)                                                                  \
-    ROW(PASS_LARGEST, WITH_NEW, 0, 1)                                                              \
     ROW(PASS_MOMENTS, WITH_NEW, 0, 2)                                                              \
     ROW(PASS_SKETCH, WITH_NEW, 0, 2)                                                               \
     ROW(PASS_ENERGY, WITH_NEW | WITH_OLD, 0, 2)                                                    \

@@ -138,6 +138,12 @@ static void print_schedule(const Config *config, const Summary *summary) {
     else if (config->backend == BACKEND_CUDA)
         prose_add(&prose, config->graph == CHOICE_ON ? ", replayed as a CUDA graph" : ", no graph");
     print_entry("Schedule", "%s%s", config_word(KEY_SCHEDULE, config->schedule), prose.text);
+    if (summary->one_piece)
+        print_entry("", "each box is updated in one piece, and then exchanged");
+    if (!isnan(summary->trial_one_piece_seconds))
+        print_entry("", "chosen by trial: with a shell %s, in one piece %s a step",
+                    prose_seconds(summary->trial_shell_seconds).text,
+                    prose_seconds(summary->trial_one_piece_seconds).text);
     if (summary->reserved_sms)
         print_entry("", "the bulk kernel leaves %s free (reserve_sms=%d)",
                     prose_plural(summary->reserved_sms, "multiprocessor").text,

@@ -106,6 +106,7 @@ static bool begin_iteration(Cg *cg, double curvature, double beta) {
 // Between two iterations NEW is the direction p.
 static void iterate(Cg *cg, StepMode mode) {
     Level *level = cg->level;
+    mode.adds_sums = true;
     level_apply(level, mode); // A p, which sums p . A p on the way
     reduction_start(level->reduction, mode);
     if (!begin_iteration(cg, reduction_finish(level->reduction, mode).sum[0], choose_beta(cg)))

@@ -38,17 +38,20 @@ void explicit_resume(Solver *solver, int64_t step) {
 }
 
 // With `reduce_every`, a global maximum follows some exchanges, and the next step waits for it, as
-// it does for a CFL condition.
+// it does for a CFL condition. The sweeps find it on their way.
 int64_t explicit_advance(Stepper *stepper, StepMode mode, int64_t steps) {
     Solver *solver = (Solver *)stepper;
     const int64_t most = stepper->period ? solver->config->fuse : steps;
     for (int64_t left = steps; left > 0; left -= most) {
         const int64_t taken = smaller(left, most);
-        engine_advance(solver->engine, mode, taken);
         solver->step += taken;
-        if (stepper->period &&
-            (solver->step % stepper->period < taken || mode.parts == PARTS_REDUCTIONS))
-            solver->maximum = level_reduce(&solver->level, mode, PASS_LARGEST, 0).largest;
+        mode.adds_sums = stepper->period &&
+                         (solver->step % stepper->period < taken || mode.parts == PARTS_REDUCTIONS);
+        engine_advance(solver->engine, mode, taken);
+        if (mode.adds_sums) {
+            reduction_start(solver->level.reduction, mode);
+            solver->maximum = reduction_finish(solver->level.reduction, mode).largest;
+        }
     }
     return steps;
 }

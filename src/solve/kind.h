@@ -15,8 +15,9 @@ typedef struct {
     Level level;
     Engine *engine; // these two are the level's, for short
     const Comm *comm;
-    double trial_mpi_seconds, trial_staged_seconds; // per step, for `transport = auto`
-    int trial_checks;                               // those that verify_exchange() made
+    double trial_mpi_seconds, trial_staged_seconds;      // per step, for `transport = auto`
+    double trial_shell_seconds, trial_one_piece_seconds; // and for `shell = auto`
+    int trial_checks;                                    // those that verify_exchange() made
 
     Cg cg; // an iterative kind's; the rest are the explicit kinds'
     int64_t step;

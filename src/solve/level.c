@@ -33,7 +33,6 @@ static bool allocate_arrays(Level *level, int vectors, size_t weight_bytes, Erro
 bool level_create(Level *level, const Config *config, const Machine *machine,
                   const Decomposition *split, int vectors, Stepper *stepper, Error *error) {
     const Problem problem = config_problem(config);
-    const StepTraits *traits = config_traits(config);
     HaloPlan *plan = level->plan = config_plan(config, split, machine->comm.rank);
     Device *device = level->device = machine_create_device(
         machine, config->priority, plan->messages, config_peer_timeout(config));
@@ -57,7 +56,7 @@ bool level_create(Level *level, const Config *config, const Machine *machine,
         .device = device,
         .kernels = &level->kernels->step,
         .stepper = stepper,
-        .dot = traits->reductions && !traits->pipelined ? level->sums : NULL,
+        .sums = level->sums,
         .level = {{first, second}, {second, first}}, // a plan's second array is the step before
         .staging_bytes = staging_bytes(level)};
     level->engine = engine_create(&options, error);

@@ -32,6 +32,8 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
                        .comm = &machine->comm,
                        .trial_mpi_seconds = NAN,
                        .trial_staged_seconds = NAN,
+                       .trial_shell_seconds = NAN,
+                       .trial_one_piece_seconds = NAN,
                        .cg = cg_create(config, &solver->level)};
     if (!level_create(&solver->level, config, machine, split, vectors_of(config),
                       config_reduces(config) ? &solver->stepper : NULL, error)) {

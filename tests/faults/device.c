@@ -8,10 +8,12 @@
 
 // If all of a pack lands, nothing is unpacked, and the next handshake is the last of the exchange.
 static void queue(Op *op) {
-    static bool all_landed;
+    static bool all_landed, packing;
     op->ends_exchange = op_unpacks(op) || (all_landed && op->kind == OP_HANDSHAKE);
     if (op_packs(op) || op->ends_exchange)
-        all_landed = op_packs(op) && op_landing_pieces(op) == op->count;
+        all_landed = op_packs(op) && op_landing_pieces(op) == op->count && (all_landed || !packing);
+    if (op->kind != OP_RECORD)
+        packing = op_packs(op);
     graphs_capture(op);
 }
 
@@ -29,9 +31,21 @@ static void compute_faces(Kernels *kernels, Lane lane, const Piece *pieces, int 
     QUEUE(.kind = OP_FACES, .lane = lane, .pieces = pieces, .count = count, .buffers = buffers);
 }
 
+// The faces that a sweep sends become a pack straight after it, which faults and records know.
 static void sweep(Kernels *kernels, Lane lane, const Sweep *boxes, const void *from, void *to) {
     (void)kernels;
-    QUEUE(.kind = OP_SWEEP, .lane = lane, .sweep = *boxes, .from = from, .to = to);
+    Piece local[FACES] = {0}, sent[FACES] = {0}, pack[MOST_FACE_PIECES];
+    for (int face = 0; boxes->faces && face < FACES; face++)
+        (boxes->faces[face].to_buffer == BUFFER_ARRAY ? local : sent)[face] = boxes->faces[face];
+    Sweep part = *boxes;
+    part.faces = local;
+    QUEUE(.kind = OP_SWEEP, .lane = lane, .sweep = part, .from = from, .to = to,
+          .buffers = boxes->buffers);
+    part.faces = sent;
+    const int count = sweep_face_pieces(&part, pack);
+    if (count)
+        QUEUE(.kind = OP_MOVE, .lane = lane, .pieces = pack, .count = count,
+              .buffers = boxes->buffers);
 }
 
 static void vectors(ProblemKernels *kernels, const VectorJob *job) {
@@ -121,9 +135,9 @@ static bool tiles(Kernels *kernels, int steps, int64_t thickness[AXES]) {
 }
 
 // As CUDA's kernels answer.
-static bool emulated_fills_faces(Kernels *kernels, int steps) {
+static bool emulated_stores_faces(Kernels *kernels, int steps) {
     (void)kernels;
-    return steps == 1 && stencil_radius(tested.kernels->problem.scheme.stencil) == 1;
+    return steps == 1;
 }
 
 static void run_resident(Kernels *kernels, Lane lane, const Layout *layout,
@@ -247,7 +261,7 @@ static ProblemKernels *intercept_kernels(ProblemKernels *kernels) {
     kernels->step.compute_faces = compute_faces;
     kernels->step.run_resident = run_resident;
     if (tested.emulated)
-        kernels->step.fills_faces = emulated_fills_faces;
+        kernels->step.stores_faces = emulated_stores_faces;
     kernels->visit = visit;
     kernels->vectors = vectors;
     return kernels;

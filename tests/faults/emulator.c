@@ -59,7 +59,7 @@ static void compute(Op op) {
     Piece faces[MOST_FACE_PIECES];
     const int count = op.kind == OP_SWEEP ? sweep_face_pieces(&op.sweep, faces) : 0;
     if (count)
-        gpu.cpu.move(gpu.device, LANE_BULK, faces, count, (void *[BUFFERS]){op.to});
+        gpu.cpu.move(gpu.device, LANE_BULK, faces, count, op.buffers);
     gpu.cpu.record(gpu.device, LANE_BULK, gpu.cpu_idle);
     while (!gpu.cpu.reached(gpu.device, gpu.cpu_idle))
         gpu.cpu.progress(gpu.device);
@@ -221,10 +221,10 @@ static bool reserve_sms(Device *device, int count, Error *error) {
            error_set(error, STATUS_BAD_INPUT, "the emulated GPU has %d multiprocessors", SMS);
 }
 
-// A stream is its lane's number.
+// A stream is its lane's number, from 1.
 static void call(Device *device, Lane lane, BoxFunction *function, void *context, Box box) {
     (void)device;
-    function(context, &box, (void *)(intptr_t)lane);
+    function(context, &box, (void *)((intptr_t)lane + 1));
 }
 
 static void emulator_free(Device *device) {

@@ -112,16 +112,16 @@ static Graph *end(Device *device) {
     return (Graph *)whole;
 }
 
-static void launch(Device *device, Graph *graph) {
+static void launch(Device *device, Lane lane, Graph *graph) {
     const Recording *whole = (const Recording *)graph;
     if (whole->real && !inject_claims(whole->exchanges)) {
-        tested.inner.graph->launch(device, whole->real);
+        tested.inner.graph->launch(device, lane, whole->real);
         return;
     }
     record_note("launch", graph, 0);
     for (const Op *op = whole->ops.first; op; op = op->next) {
         Op node = *op;
-        node.lane += op->lane == LANE_BULK ? 0 : LANES;
+        node.lane = op->lane == LANE_BULK ? (int)lane : op->lane + LANES;
         inject(&node);
     }
 }

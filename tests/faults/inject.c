@@ -141,7 +141,7 @@ void inject(const Op *op) {
         deliver(op);
     } else {
         Op repeat = *op;
-        repeat.sweep.dot = NULL;
+        repeat.sweep.sums = NULL;
         for (int64_t again = 1; op->kind == OP_SWEEP && again < fault->slow_rank; again++)
             device_submit(&repeat);
         device_submit(op);

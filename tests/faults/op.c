@@ -16,7 +16,7 @@ static void *keep(char **space, const void *bytes, size_t size) {
 Op *op_list_append(OpList *list, const Op *op) {
     const size_t count = (size_t)op->count;
     char *space = allocate(1, sizeof(Op) + sizeof(Layout) + sizeof(Handshake) + sizeof(VectorJob) +
-                                  BUFFERS * sizeof(void *) + count * sizeof(Piece));
+                                  BUFFERS * sizeof(void *) + (FACES + count) * sizeof(Piece));
     Op *copy = (Op *)space;
     *copy = *op;
     space += sizeof *copy;
@@ -24,6 +24,8 @@ Op *op_list_append(OpList *list, const Op *op) {
     copy->job = keep(&space, op->job, sizeof(VectorJob));
     copy->flags = keep(&space, op->flags, sizeof(Handshake));
     copy->buffers = (void **)keep(&space, (const void *)op->buffers, BUFFERS * sizeof(void *));
+    copy->sweep.buffers = copy->buffers;
+    copy->sweep.faces = keep(&space, op->sweep.faces, FACES * sizeof(Piece));
     copy->pieces = keep(&space, op->pieces, count * sizeof(Piece));
     copy->calls = keep(&space, op->calls, count * sizeof(NcclCall));
     copy->next = NULL;
@@ -97,16 +99,11 @@ int op_landing_pieces(const Op *op) {
 }
 
 int sweep_face_pieces(const Sweep *sweep, Piece pieces[MOST_FACE_PIECES]) {
-    const View owned = sweep->layout->store[STORE_MAIN].view;
     int count = 0;
-    for (int face = 0; sweep->faces && face < 2 * AXES; face++)
+    for (int face = 0; face < FACES; face++)
         for (int box = 0; box < sweep->box_count; box++) {
-            const LocalFace *local = &sweep->faces[face];
-            const Box cells = box_intersect(sweep->box[box], local->cells);
-            if (!box_cells(cells))
-                continue;
-            pieces[count] = piece_between(sweep->layout, cells, 0, owned, 0, local->ghosts);
-            pieces[count++].negate = local->negate;
+            pieces[count] = piece_within(sweep->faces[face], sweep->box[box]);
+            count += box_cells(piece_cells(&pieces[count])) > 0;
         }
     return count;
 }

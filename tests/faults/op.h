@@ -73,6 +73,6 @@ static inline bool piece_lands(const Piece *piece) {
 
 int op_landing_pieces(const Op *op); // how many it has
 
-// What a sweep stores in the ghosts of its `faces`, as copies within buffer 0. Returns how many.
-enum { MOST_FACE_PIECES = 2 * AXES * BOX_MAX_PARTS };
+// What a sweep stores of its `faces`, as copies. Returns how many.
+enum { MOST_FACE_PIECES = FACES * BOX_MAX_PARTS };
 int sweep_face_pieces(const Sweep *sweep, Piece pieces[MOST_FACE_PIECES]);

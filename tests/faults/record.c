@@ -125,7 +125,7 @@ static void record_sweep(const Op *op) {
         }
     for (int i = 0; i < sweep->box_count; i++)
         record_leapfrog(op, sweep->box[i]);
-    record_sums(sweep->dot);
+    record_sums(sweep->sums);
     Piece faces[MOST_FACE_PIECES];
     const int count = sweep_face_pieces(sweep, faces);
     for (const Piece *face = faces; face < faces + count; face++)

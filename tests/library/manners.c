@@ -81,6 +81,8 @@ static void bad_options_are_refused_on_every_rank(void) {
     REFUSES_OPTIONS(false, options.corners = 1, "corners differs");
     REFUSES_OPTIONS(false, options.transport = "staged", "transport differs");
     REFUSES_OPTIONS(false, options.memory = HALO_DEVICE, "memory differs");
+    REFUSES_OPTIONS(true, options.split = 3, "split is 3");
+    REFUSES_OPTIONS(false, options.graph = 1, "graph differs");
     REFUSES_OPTIONS(false, options.reserve_sms = 4, "reserve_sms differs");
     REFUSES_OPTIONS(true, options.reserve_sms = 4, "reserve_sms: only a GPU");
     REFUSES_OPTIONS(true, memset(options.depth, 0, sizeof options.depth), "no halo");
@@ -281,7 +283,47 @@ static void the_cost_of_the_shell_is_not_called_computing(Halo *halo) {
            times->exposed == times->step_seconds - times->compute_seconds);
     EXPECT(times->split_seconds > times->compute_seconds &&
            strstr(times->findings, "shell_costly: "));
+    EXPECT(times->one_piece && strstr(times->findings, "one_piece: "));
     OK(halo_unbind(set));
+}
+
+static void count_and_start_slowly(const HaloBox *box, void *stream, void *calls) {
+    ++*(int *)calls;
+    slow_to_start(box, stream, NULL);
+}
+
+// All of its time is in the interior, which is the only box with no cell at x = 0 or 3.
+static void slow_inside(const HaloBox *box, void *stream, void *calls) {
+    (void)stream;
+    ++*(int *)calls;
+    if (box->low[0] <= 1 && box->high[0] >= 3)
+        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+}
+
+// How often the kernel is called in the first step after a trial.
+static int calls_after_a_trial(HaloKernel *kernel, int split, double latency_us) {
+    static double u[CELLS];
+    HaloOptions options = GOOD;
+    options.split = split;
+    options.link_latency_us = latency_us;
+    Halo *halo = NULL;
+    HaloSet *set = NULL;
+    int calls = 0;
+    OK(halo_create(MPI_COMM_WORLD, &options, &halo));
+    OK(halo_bind(halo, 1, &(HaloArray){u, .value_bytes = 8}, &set));
+    for (int step = 0; step <= TRIAL_STEPS; step++) {
+        calls = 0;
+        OK(halo_step(set, kernel, &calls, NULL));
+    }
+    OK(halo_free(halo));
+    return calls;
+}
+
+static void a_step_is_split_only_where_that_pays(void) {
+    EXPECT(calls_after_a_trial(count_and_start_slowly, HALO_AUTO, 0) == 1);
+    EXPECT(calls_after_a_trial(count_and_start_slowly, HALO_YES, 0) == 3);
+    EXPECT(calls_after_a_trial(slow_inside, HALO_AUTO, 20000) == 3);
+    EXPECT(calls_after_a_trial(slow_inside, HALO_NO, 20000) == 1);
 }
 
 static void add_one(const HaloBox *box, void *stream, void *u) {
@@ -358,6 +400,7 @@ int main(int argc, char **argv) {
     the_cost_of_the_shell_is_not_called_computing(halo);
     calls_out_of_turn_are_refused_and_harm_nothing(halo);
     OK(halo_free(halo));
+    a_step_is_split_only_where_that_pays();
     handles_and_the_callers_messages_stay_apart();
     waiting_for_one_set_moves_the_others();
     measuring_in_place_takes_one_step_or_none();

@@ -1,6 +1,6 @@
 // The library's calls around a caller's own stencil, for tests/test_ordering.py to record.
 //
-//     ordered_calls TRANSPORT step|split|together direct|axes
+//     ordered_calls TRANSPORT step|trial|graph|split|together direct|axes
 #include "physics/kernels.h"
 #include "support.h"
 
@@ -16,7 +16,10 @@ static void sweep(Lane lane, Box box, int to) {
     kernels->step.sweep(&kernels->step, lane, &boxes, field[1 - to], field[to]);
 }
 
+static int launches;
+
 static void launch(const HaloBox *box, void *stream, void *to) {
+    launches++;
     sweep(lane_of(device, stream), box_from(box), *(int *)to);
 }
 
@@ -28,8 +31,9 @@ static void touch(int level) {
 }
 
 static void run_round(HaloSet *set[2], const char *calls, int to) {
-    if (strcmp(calls, "step") == 0) {
-        OK(halo_step(set[to], launch, &to, NULL));
+    static int levels[] = {0, 1};
+    if (strcmp(calls, "split") != 0 && strcmp(calls, "together") != 0) {
+        OK(halo_step(set[to], launch, &levels[to], NULL));
     } else if (strcmp(calls, "split") == 0) {
         OK(halo_begin(set[1 - to], NULL));
         sweep(LANE_CALLER, box_grow(box_of_size(layout.size), -1), to);
@@ -50,7 +54,9 @@ static void run_round(HaloSet *set[2], const char *calls, int to) {
 int main(int argc, char **argv) {
     start(&argc, &argv);
     EXPECT(argc == 4);
-    const bool axes = strcmp(argv[3], "axes") == 0;
+    const bool axes = strcmp(argv[3], "axes") == 0, graph = strcmp(argv[2], "graph") == 0;
+    // A trial changes between the two forms of a step, and back.
+    const int rounds = graph || strcmp(argv[2], "trial") == 0 ? 2 * (TRIAL_STEPS / 2 + 1) : ROUNDS;
     const HaloOptions options = {sizeof options,
                                  {4, 12, axes ? 8 : 4},
                                  {1, 1, 1},
@@ -60,7 +66,8 @@ int main(int argc, char **argv) {
                                  .process_grid = {1, 0, axes ? 2 : 1},
                                  .transport = argv[1],
                                  .cuda_aware = HALO_YES,
-                                 .exchange = axes ? HALO_AXES : HALO_DIRECT};
+                                 .exchange = axes ? HALO_AXES : HALO_DIRECT,
+                                 .graph = graph};
     Halo *halo = NULL;
     HaloSet *set[2];
     OK(halo_create(MPI_COMM_WORLD, &options, &halo));
@@ -69,7 +76,7 @@ int main(int argc, char **argv) {
     kernels = cuda_kernels_create(
         device, &(Problem){{EQUATION_DIFFUSION, STENCIL_BOX27}, .parameter = 0.1});
     layout = layout_create((int64_t[]){4, owned.high[1] - owned.low[1], 4}, 1, 0, 1, sizeof(double),
-                           false);
+                           ROWS_OF_LINES);
     const View *view = &layout.store[STORE_MAIN].view;
     spare = device->allocate(device, MEMORY_DEVICE, layout_bytes(&layout));
     for (int level = 0; level < 2; level++) {
@@ -78,8 +85,15 @@ int main(int argc, char **argv) {
                                  sizeof(double), .stride = {1, view->stride[1], view->stride[2]}};
         OK(halo_bind(halo, 1, &array, &set[level]));
     }
-    for (int round = 0; round < ROUNDS; round++)
+    for (int round = 0; round < rounds; round++) {
+        launches = 0;
         run_round(set, argv[2], round % 2);
+    }
+    if (graph) { // is replayed, but not for another `user`
+        EXPECT(!launches);
+        OK(halo_step(set[0], launch, &(int){0}, NULL));
+        EXPECT(launches);
+    }
     OK(halo_check(set[0], NULL, NULL));
     touch(0);
     wait_for_stream(device);

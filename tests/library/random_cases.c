@@ -222,8 +222,11 @@ static void run_way(Case *test, HaloSet *set, int way) {
             OK(halo_progress(set, &done));
         OK(halo_end(set, NULL));
     } else if (way == 2) {
-        OK(halo_step(set, copy_cells, test, NULL));
-        EXPECT(test->computed == box_cells(test->owned));
+        // Enough steps for a trial of both forms, and for the choice that follows it.
+        const int steps = 1 + draw(2) * (TRIAL_STEPS + BATCHES_AHEAD + 1);
+        for (int step = 0; step < steps; step++)
+            OK(halo_step(set, copy_cells, test, NULL));
+        EXPECT(test->options.graph || test->computed == steps * box_cells(test->owned));
     } else {
         measure_in_place(test, set);
     }
@@ -249,6 +252,8 @@ static void run_case(const Comm *comm, int memory, const char *transport, int re
                              .reserve_sms = reserve_sms},
                  .count = 1 + draw(MOST_ARRAYS)};
     draw_grid(&test.options, comm);
+    test.options.split = draw(3);
+    test.options.graph = !measure && draw(2); // that kernel changes its work
     OK(halo_create(comm->mpi, &test.options, &test.halo));
     EXPECT(test.halo->device->reserved_sms >= reserve_sms);
     const HaloBox owned = halo_owned(test.halo);

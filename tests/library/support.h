@@ -34,10 +34,10 @@ static inline Box box_from(const HaloBox *box) {
                  {box->high[0], box->high[1], box->high[2]}};
 }
 
-// Where a kernel's work goes. The emulated GPU names a stream by its lane.
+// Where a kernel's work goes. The emulated GPU names a stream by its lane, from 1.
 static inline Lane lane_of(Device *device, void *stream) {
-    if ((uintptr_t)stream < LANES)
-        return (Lane)(uintptr_t)stream;
+    if (stream && (uintptr_t)stream <= LANES)
+        return (Lane)((uintptr_t)stream - 1);
     device->caller_stream = stream;
     return LANE_CALLER;
 }

@@ -63,7 +63,7 @@ static real *poisoned(const Bench *bench) {
 static Bench bench_create(Case problem) {
     Bench bench = {problem, device_for(problem),
                    layout_create(problem.size, problem.depth, problem.edge_copies,
-                                 problem.variables, sizeof(real), false),
+                                 problem.variables, sizeof(real), ROWS_OF_LINES),
                    .bytes = 0};
     bench.bytes = (size_t)bench.layout.elements * sizeof(real);
     bench.kernels = cpu_kernels_create(

@@ -200,7 +200,8 @@ static void arguments_are_copied_when_queued(void **state) {
 
 // Scrambled slices are cut by count, so they measure work.
 static int slices_of_sweep(int extra_runs) {
-    const Layout layout = layout_create((int64_t[]){64, 64, 8}, 1, 2, 1, sizeof(double), false);
+    const Layout layout =
+        layout_create((int64_t[]){64, 64, 8}, 1, 2, 1, sizeof(double), ROWS_OF_LINES);
     double *from = cpu->allocate(cpu, MEMORY_DEVICE, 2 * layout.elements * sizeof(double));
     const Sweep sweep = {.layout = &layout,
                          .steps = 1,

@@ -505,6 +505,16 @@ TEST(nothing_to_overlap_without_messages_or_with_tiny_ones) {
     assert_last_says("loopback=on");
 }
 
+TEST(a_step_in_one_piece_says_why) {
+    summary->one_piece = true;
+    assert_string_equal(drawn(), "one_piece");
+    assert_last_says("thicker than its shell");
+    summary->trial_shell_seconds = 7 * MS;
+    summary->trial_one_piece_seconds = 6 * MS;
+    drawn();
+    assert_last_says("6.00 ms a step, and 7.00 ms with a shell");
+}
+
 TEST(a_serial_schedule_is_told_what_overlap_gained) {
     setup.schedule = SCHEDULE_SERIAL;
     hold_messages_until_the_bulk_ends(0, RANKS);
@@ -519,8 +529,16 @@ TEST(a_serial_schedule_is_told_what_overlap_gained) {
 
     parts->other_schedule = (Estimate){7.9 * MS, 0};
     summary->gpus = 1;
+    summary->copy_bandwidth_gbs = 30000; // so the exchange is all latency
+    drawn();
+    assert_last_says("no real gain");
+    summary->copy_bandwidth_gbs = 100;
     drawn();
     assert_last_says("memory traffic");
+    setup.priority = PRIORITY_EQUAL;
+    drawn();
+    assert_last_says("without priority=high");
+    setup.priority = PRIORITY_HIGH;
     setup.transport = TRANSPORT_STAGED;
     drawn();
     assert_last_says("no real gain");
@@ -733,6 +751,7 @@ int main(void) {
         CASE(links_in_doubt_still_tell_which_end_is_slow),
         CASE(a_larger_message_is_no_slow_link),
         CASE(nothing_to_overlap_without_messages_or_with_tiny_ones),
+        CASE(a_step_in_one_piece_says_why),
         CASE(a_serial_schedule_is_told_what_overlap_gained),
         CASE(a_shared_gpu_needs_mps),
         CASE(an_old_driver_is_not_said_to_lack_mps),

@@ -48,7 +48,7 @@ static void any_shape_is_complete_disjoint_and_aligned(void **state) {
                 for (int copies = 0; copies <= 2 * depth; copies += depth) {
                     const Layout layout =
                         layout_create((int64_t[]){columns, 5, 4}, depth, copies, VARIABLES,
-                                      (int)precision_bytes(precision), false);
+                                      (int)precision_bytes(precision), ROWS_OF_LINES);
                     check_no_two_cells_share_an_element(&layout);
                     check_every_cell_has_a_store(&layout, depth);
                     check_rows_are_aligned(&layout, (int64_t)precision_bytes(precision));
@@ -58,25 +58,39 @@ static void any_shape_is_complete_disjoint_and_aligned(void **state) {
 static void thin_x_ghosts_share_a_sector_on_a_gpu(void **state) {
     (void)state;
     const int64_t size[] = {64, 5, 4};
-    const Layout thin = layout_create(size, 4, 0, VARIABLES, sizeof(float), true);
+    const Layout thin = layout_create(size, 4, 0, VARIABLES, sizeof(float), ROWS_SHARING_SECTORS);
     const View *view = &thin.store[STORE_MAIN].view;
     check_no_two_cells_share_an_element(&thin);
     assert_int_equal(view_index(view, 64, 0, 0) % 8, 0);
     assert_int_equal(view_index(view, -1, 1, 0), view_index(view, 64, 0, 0) + 7);
 
-    const Layout deep = layout_create(size, 4, 0, VARIABLES, sizeof(double), true);
-    const Layout with_edge_stores = layout_create(size, 1, 2, VARIABLES, sizeof(float), true);
+    const Layout deep = layout_create(size, 4, 0, VARIABLES, sizeof(double), ROWS_SHARING_SECTORS);
+    const Layout with_edge_stores =
+        layout_create(size, 1, 2, VARIABLES, sizeof(float), ROWS_SHARING_SECTORS);
     check_rows_are_aligned(&deep, sizeof(double));
     check_rows_are_aligned(&with_edge_stores, sizeof(float));
+}
+
+static void rows_of_sectors_give_each_end_its_own(void **state) {
+    (void)state;
+    for (int64_t columns = 3; columns < 40; columns++) {
+        const Layout layout = layout_create((int64_t[]){columns, 5, 4}, 3, 0, VARIABLES,
+                                            sizeof(double), ROWS_OF_SECTORS);
+        const View *view = &layout.store[STORE_MAIN].view;
+        check_no_two_cells_share_an_element(&layout);
+        assert_int_equal(layout.x_margin, 4);
+        assert_int_equal(view->origin % 4, 0);
+        assert_int_equal(view->stride[AXIS_Y], round_up(columns + 8, 4));
+    }
 }
 
 static void a_large_box_wastes_little_and_overflows_nothing(void **state) {
     (void)state;
     for (int64_t side = 512; side <= 2048; side *= 4) {
         const int64_t size[] = {side, side, side}, cells = side * side * side;
-        assert_in_range(layout_create(size, 1, 2, 1, sizeof(double), false).elements, cells,
+        assert_in_range(layout_create(size, 1, 2, 1, sizeof(double), ROWS_OF_LINES).elements, cells,
                         cells + cells / 20);
-        assert_in_range(layout_create(size, 4, 0, 1, sizeof(double), false).elements, cells,
+        assert_in_range(layout_create(size, 4, 0, 1, sizeof(double), ROWS_OF_LINES).elements, cells,
                         cells + cells / 10);
     }
 }
@@ -97,6 +111,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_shape_is_complete_disjoint_and_aligned),
         cmocka_unit_test(thin_x_ghosts_share_a_sector_on_a_gpu),
+        cmocka_unit_test(rows_of_sectors_give_each_end_its_own),
         cmocka_unit_test(a_large_box_wastes_little_and_overflows_nothing),
         cmocka_unit_test(packed_views_start_at_zero_and_have_no_gaps),
     };

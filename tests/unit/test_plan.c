@@ -172,17 +172,34 @@ static Copies landing_within(const World *world, int rank, int reach) {
     return copies;
 }
 
-// As a sweep does, from the cells that it has just computed.
-static void store_local_faces(World *world, int rank) {
+// As a sweep does, from the cells that it has just computed. Every face has a place.
+static void store_faces(World *world, int rank, Faces *faces) {
     const HaloPlan *plan = world->plan[rank];
-    for (int side = 0; side < 2 * AXES; side++) {
-        const LocalFace *face = &plan->local_face[side];
-        const bool sent = plan->messages >> direction_of_face(side / 2, side % 2 ? 1 : -1) & 1;
-        assert_true(sent == !box_cells(face->cells));
-        Piece piece = piece_between(plan->layout, face->cells, 0,
-                                    plan->layout->store[STORE_MAIN].view, 0, face->ghosts);
-        piece.negate = face->negate;
-        carry_out(world, &(Pieces){1, &piece}, &world->field[rank]);
+    double *buffers[BUFFERS] = {[BUFFER_ARRAY] = world->field[rank]};
+    FOR_EACH_DIRECTION(direction, plan->messages) {
+        buffers[BUFFER_MESSAGE + direction] = world->sent[rank][direction];
+        buffers[BUFFER_NEIGHBOUR + direction] = world->field[plan->neighbour[direction].peer];
+    }
+    for (Piece *face = faces->all; face < faces->all + FACES; face++) {
+        assert_true(face->variables || plan->layout->edge_copies);
+        face->from = view_starting_at(plan->layout->store[STORE_MAIN].view, piece_cells(face));
+        carry_out(world, &(Pieces){1, face}, buffers);
+    }
+}
+
+// The spare columns of x ghosts are padding, and make their sectors whole.
+static void check_spare_columns(const HaloPlan *plan, const Pieces *pieces) {
+    const Layout *layout = plan->layout;
+    const View *view = &layout->store[STORE_MAIN].view;
+    for (const Piece *piece = pieces->piece; piece < pieces->piece + pieces->count; piece++) {
+        if (!piece->spare[0] && !piece->spare[1])
+            continue;
+        const int64_t step = piece->to.stride[AXIS_X], row = view->stride[AXIS_Y];
+        const int64_t first = piece->to.origin - piece->spare[0] * step,
+                      last = piece->to.origin + (piece->size[AXIS_X] + piece->spare[1] - 1) * step;
+        const int64_t x = ((smaller(first, last) - view->origin) % row + row) % row;
+        assert_int_equal(llabs(last - first) + 1, layout->x_margin);
+        assert_true(x == layout->size[AXIS_X] || x == row - layout->x_margin);
     }
 }
 
@@ -191,18 +208,23 @@ static void check_short_cuts(const char *settings, const World *plain, int reach
     const int ranks = plain->split.ranks;
     World world = world_create(settings, ranks);
     Copies copies[MOST_RANKS];
+    Faces faces[MOST_RANKS];
+    const bool sweep_packs = !world.plan[0]->layout->edge_copies;
     for (int rank = 0; rank < ranks; rank++)
         fill(&world, rank);
     for (int rank = 0; rank < ranks; rank++) {
         copies[rank] = landing_within(&world, rank, reach);
-        pack(&world, rank, &copies[rank]);
+        faces[rank] = faces_create(world.plan[rank], sweep_packs ? &copies[rank] : NULL);
+        pack(&world, rank, sweep_packs ? &faces[rank].rest : &copies[rank]);
+        store_faces(&world, rank, &faces[rank]);
     }
     for (int rank = 0; rank < ranks; rank++) {
-        store_local_faces(&world, rank);
-        unpack(&world, rank, &world.plan[rank]->local_edges, &copies[rank]);
+        unpack(&world, rank, &faces[rank].local_rest,
+               sweep_packs ? &faces[rank].rest : &copies[rank]);
         assert_memory_equal(world.field[rank], plain->field[rank],
                             layout_bytes(world.plan[rank]->layout));
         copies_free(&copies[rank]);
+        faces_free(&faces[rank]);
     }
     world_free(&world);
 }
@@ -223,8 +245,11 @@ static World plain_exchange(const char *settings, int ranks) {
 
 static void check_plain(const char *settings, int ranks) {
     World world = plain_exchange(settings, ranks);
-    for (int rank = 0; rank < ranks; rank++)
+    for (int rank = 0; rank < ranks; rank++) {
         check_ghosts(&world, rank);
+        check_spare_columns(world.plan[rank], &world.plan[rank]->local_ghosts);
+        check_spare_columns(world.plan[rank], &world.plan[rank]->copies.unpack);
+    }
     world_free(&world);
 }
 
@@ -242,6 +267,8 @@ static void for_each_plan(void (*check)(const char *settings, int ranks)) {
     const char *const halos[] = {"stencil=star7",
                                  "stencil=box27|halo_depth=2|variables=2",
                                  "stencil=star19",
+                                 "stencil=star19|backend=cuda|variables=2",
+                                 "stencil=box27|backend=cuda|equation=wave",
                                  "fuse=3|placement=shuffle",
                                  "stencil=box27|halo_depth=2|variables=2|exchange=axes",
                                  "fuse=3|exchange=axes"};
@@ -269,7 +296,7 @@ static void every_ghost_is_written_once_and_right(void **state) {
     for_each_plan(check_plain);
 }
 
-static void landing_and_local_faces_fill_the_same_ghosts(void **state) {
+static void landing_and_stored_faces_fill_the_same_ghosts(void **state) {
     (void)state;
     for_each_plan(check_landing);
 }
@@ -309,8 +336,7 @@ static void only_the_neighbours_that_are_needed_get_a_message(void **state) {
 }
 
 // Each pass covers what the later ones read, and the last leaves the sends to the boundary lane.
-static void check_passes(const HaloPlan *plan, int radius, int steps, const int64_t *thickness) {
-    const Passes passes = plan_passes(plan, radius, steps, thickness);
+static void check_passes(const HaloPlan *plan, int radius, int steps, Passes passes) {
     for (int pass = 0; pass < passes.count; pass++) {
         const Sweep *bulk = &passes.bulk[pass], *boundary = &passes.boundary[pass];
         steps -= bulk->steps;
@@ -339,8 +365,14 @@ static void the_two_lanes_share_out_every_fused_pass(void **state) {
         snprintf(settings, sizeof settings, "stencil=star13|fuse=3|%s", boxes[i]);
         World world = world_create(settings, 1);
         for (int steps = 1; steps <= 3; steps++) {
-            check_passes(world.plan[0], 2, steps, NULL);
-            check_passes(world.plan[0], 2, steps, (int64_t[]){32, 7, 1});
+            const HaloPlan *plan = world.plan[0];
+            const Passes ways[] = {plan_passes(plan, 2, steps, NULL),
+                                   plan_passes(plan, 2, steps, (int64_t[]){32, 7, 1}),
+                                   plan_tiled_pass(plan, steps, (int64_t[]){4, 7, 1})};
+            for (size_t way = 0; way < COUNT_OF(ways); way++) {
+                check_passes(plan, 2, steps, ways[way]);
+                check_passes(plan, 2, steps, passes_in_one_piece(ways[way]));
+            }
         }
         world_free(&world);
     }
@@ -349,9 +381,9 @@ static void the_two_lanes_share_out_every_fused_pass(void **state) {
 static void a_box_within_its_shells_tiles_is_one_piece(void **state) {
     (void)state;
     World world = world_create("fuse=4|grid=64,80,64|loopback=on", 1);
-    Passes passes;
-    assert_false(plan_unsplit_pass(&passes, world.plan[0], 4, (int64_t[]){31, 39, 64}));
-    assert_true(plan_unsplit_pass(&passes, world.plan[0], 4, (int64_t[]){32, 39, 64}));
+    Passes passes = plan_tiled_pass(world.plan[0], 4, (int64_t[]){28, 32, 8});
+    assert_memory_equal(passes.bulk->box, (&(Box){{28, 32, 8}, {56, 64, 56}}), sizeof(Box));
+    passes = plan_tiled_pass(world.plan[0], 4, (int64_t[]){32, 32, 8});
     assert_int_equal(passes.count, 1);
     assert_int_equal(passes.bulk->box_count, 0);
     assert_int_equal(passes.boundary->box_count, 1);
@@ -362,7 +394,7 @@ static void a_box_within_its_shells_tiles_is_one_piece(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_ghost_is_written_once_and_right),
-        cmocka_unit_test(landing_and_local_faces_fill_the_same_ghosts),
+        cmocka_unit_test(landing_and_stored_faces_fill_the_same_ghosts),
         cmocka_unit_test(the_thinnest_boxes_can_land_their_messages),
         cmocka_unit_test(only_the_neighbours_that_are_needed_get_a_message),
         cmocka_unit_test(a_box_within_its_shells_tiles_is_one_piece),

@@ -32,7 +32,7 @@ static void check_rows(const Layout *layout) {
 
 static void rows_cover_each_element_once(void **state) {
     (void)state;
-    for (int kind = 0; kind < 4; kind++)
+    for (int kind = 0; kind < 6; kind++)
         for (int64_t columns = 1; columns < 36; columns++)
             for (int depth = 1; depth <= smaller(columns, 4); depth++)
                 for (int copies = 0; copies <= 2 * depth; copies += depth) {

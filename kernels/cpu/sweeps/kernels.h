@@ -23,7 +23,7 @@ typedef struct {
     const void *from;
     void *to;
     Weights weights;
-    Sums *dot;
+    Sums *sums;
 } SweepArguments;
 
 // A column of cells, which a thread works through plane by plane.
@@ -61,7 +61,9 @@ extern const Compiled compiled_single[EQUATION_COUNT][STENCIL_COUNT][SIMD_KINDS]
 
 typedef struct {
     void (*pass)(const VectorJob *job, Range rows);
-    void (*dot)(const SweepArguments *sweep, const Tile *tile); // of a tile that was just swept
+    // Of a tile that was just swept, and is still in the cache.
+    void (*dot)(const SweepArguments *sweep, const Tile *tile);
+    void (*largest)(const SweepArguments *sweep, const Tile *tile);
 } VectorKernels;
 
 extern const VectorKernels vectors_double[SIMD_KINDS], vectors_single[SIMD_KINDS];

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     Task task; // a unit is one plane of a tile
     const Compiled *code;
-    const VectorKernels *vectors;
+    void (*add_to_sums)(const SweepArguments *sweep, const Tile *tile);
     SweepArguments arguments;
     Box box;
     int64_t shape[AXES], count[AXES]; // of its tiles
@@ -58,8 +58,8 @@ static int64_t run_sweep(const Task *task, Range units, bool continues, void *sc
     if (!box_cells(tile.box))
         return planes;
     sweep->code->sweep(&sweep->arguments, &tile);
-    if (sweep->arguments.dot)
-        sweep->vectors->dot(&sweep->arguments, &tile);
+    if (sweep->arguments.sums)
+        sweep->add_to_sums(&sweep->arguments, &tile);
     return planes;
 }
 
@@ -114,18 +114,20 @@ static void sweep_boxes(Kernels *kernels, Lane lane, const Sweep *sweep, const v
     const CpuKernels *cpu = (const CpuKernels *)kernels;
     const Layout *layout = sweep->layout;
     const int64_t row_bytes = layout->store[STORE_MAIN].view.stride[AXIS_Y] * layout->value_bytes;
-    if (sweep->dot && sweep->extra_runs) { // only one of the runs may add to it
+    if (sweep->sums && sweep->extra_runs) { // only one of the runs may add to it
         Sweep extra = *sweep, last = *sweep;
-        extra.dot = NULL;
+        extra.sums = NULL;
         extra.extra_runs--;
         last.extra_runs = 0;
         sweep_boxes(kernels, lane, &extra, from, to);
         sweep_boxes(kernels, lane, &last, from, to);
         return;
     }
-    // A step in place has just read each line that it writes, and a dot product is about to.
+    // A step in place has just read each line that it writes, and a sum is about to.
     const bool streaming = (int64_t)layout_bytes(layout) > cpu->stream_bytes &&
-                           row_bytes % CACHE_LINE == 0 && !cpu->base.weights.origin && !sweep->dot;
+                           row_bytes % CACHE_LINE == 0 && !cpu->base.weights.origin && !sweep->sums;
+    const VectorKernels *vectors = vector_kernels(cpu->base.problem.precision);
+    const bool iterative = equation_stepping(cpu->base.problem.scheme.equation) == ITERATIVE;
     for (const Box *box = sweep->box; box < sweep->box + sweep->box_count; box++) {
         if (!box_cells(*box))
             continue;
@@ -135,10 +137,10 @@ static void sweep_boxes(Kernels *kernels, Lane lane, const Sweep *sweep, const v
                      .scratch_bytes = sweep->steps > 1 ? SCRATCH_BYTES : 0,
                      .run = run_sweep},
             .code = cpu->code,
-            .vectors = vector_kernels(cpu->base.problem.precision),
+            .add_to_sums = iterative ? vectors->dot : vectors->largest,
             .arguments = {cpu->scale, stencil_radius(cpu->base.problem.scheme.stencil),
                           sweep->steps, streaming, *layout, from, to, cpu->base.weights,
-                          sweep->dot},
+                          sweep->sums},
             .box = *box};
         choose_tiles(cpu, &task);
         task.task.units =

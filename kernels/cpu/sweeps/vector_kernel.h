@@ -1,5 +1,5 @@
-// Some rows of a pass over whole arrays, and a tile's dot product. Includers define the type
-// `real`, and the name of the table, first.
+// Some rows of a pass over whole arrays, and a tile's dot product or maximum. Includers define the
+// type `real`, and the name of the table, first.
 #pragma once
 
 #include "cpu/sweeps/line.h"
@@ -83,7 +83,30 @@ KERNEL void dot_tile(const SweepArguments *sweep, const Tile *tile) {
                     waiting[i] = (double)from[i] * to[i];
                 add_terms(&sum, waiting, count);
             }
-    accumulator_add(&sweep->dot->copy[box.low[AXIS_Z] % SUM_COPIES][0], sum);
+    accumulator_add(&sweep->sums->copy[box.low[AXIS_Z] % SUM_COPIES][0], sum);
+}
+
+// Compared as bits, which order as magnitudes do, and put NaN above them all.
+KERNEL void largest_in_tile(const SweepArguments *sweep, const Tile *tile) {
+    const View *view = &sweep->layout.store[STORE_MAIN].view;
+    const Box box = tile->box;
+    int64_t most = 0;
+    for (int64_t z = box.low[AXIS_Z]; z < box.high[AXIS_Z]; z++)
+        for (int64_t y = box.low[AXIS_Y]; y < box.high[AXIS_Y]; y++) {
+            const real *row = (const real *)sweep->to + view_index(view, 0, y, z) +
+                              tile->variable * view->variable_stride;
+#pragma omp simd reduction(max : most)
+            for (int64_t x = box.low[AXIS_X]; x < box.high[AXIS_X]; x++) {
+                const union {
+                    double value;
+                    int64_t bits;
+                } magnitude = {fabs((double)row[x])};
+                most = magnitude.bits > most ? magnitude.bits : most;
+            }
+        }
+    Sum sum = {0};
+    memcpy(&sum.largest, &most, sizeof most);
+    accumulator_add(&sweep->sums->copy[box.low[AXIS_Z] % SUM_COPIES][0], sum);
 }
 
 #define PASS_CASE(id, ...)                                                                         \
@@ -93,10 +116,13 @@ KERNEL void dot_tile(const SweepArguments *sweep, const Tile *tile) {
     TARGET_##simd static void dot_##simd(const SweepArguments *sweep, const Tile *tile) {          \
         dot_tile(sweep, tile);                                                                     \
     }                                                                                              \
+    TARGET_##simd static void largest_##simd(const SweepArguments *sweep, const Tile *tile) {      \
+        largest_in_tile(sweep, tile);                                                              \
+    }                                                                                              \
     TARGET_##simd static void pass_##simd(const VectorJob *job, Range rows) {                      \
         FOR_EACH_VECTOR_PASS(PASS_CASE)                                                            \
     }
-#define LIST_VECTORS(simd, id, ...) [id] = {pass_##simd, dot_##simd},
+#define LIST_VECTORS(simd, id, ...) [id] = {pass_##simd, dot_##simd, largest_##simd},
 
 FOR_EACH_SIMD(DEFINE_VECTORS, , )
 

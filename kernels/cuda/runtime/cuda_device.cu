@@ -132,9 +132,8 @@ Graph *graph_end(Device *device) {
     return reinterpret_cast<Graph *>(runnable);
 }
 
-void graph_launch(Device *device, Graph *graph) {
-    CUDA_CHECK(
-        cudaGraphLaunch(reinterpret_cast<cudaGraphExec_t>(graph), stream_of(device, LANE_BULK)));
+void graph_launch(Device *device, Lane lane, Graph *graph) {
+    CUDA_CHECK(cudaGraphLaunch(reinterpret_cast<cudaGraphExec_t>(graph), stream_of(device, lane)));
 }
 
 void graph_free(Device *, Graph *graph) {

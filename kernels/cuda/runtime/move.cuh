@@ -23,6 +23,7 @@ template <typename real> struct TiledPiece {
     // A thread's number has `bits` bits for each axis, from bit `shift` up.
     uint8_t bits[AXES], shift[AXES];
     uint8_t run_axis;
+    uint8_t spare[2]; // columns of `size` that repeat the nearest one of the piece itself
     bool negate;
     bool paired; // with the next piece; see share_rows
 };
@@ -74,7 +75,9 @@ DEVICE_FUNCTION void move_tile(const MoveArguments<real> &job, Read read) {
             return;
         if (axis == run_axis)
             left = piece.size[axis] - at;
-        from += at * piece.from_stride[axis];
+        const int last = piece.size[axis] - 1 - piece.spare[1];
+        from += (axis == AXIS_X ? max(0, min(at, last) - piece.spare[0]) : at) *
+                piece.from_stride[axis];
         to += at * piece.to_stride[axis];
     }
 
@@ -131,6 +134,9 @@ int64_t tile_piece(TiledPiece<real> &tiled, const Piece &piece, void *const *buf
         tiled.to_stride[axis] = piece.to.stride[axis];
         tiled.size[axis] = (int)piece.size[axis];
     }
+    std::copy_n(piece.spare, 2, tiled.spare);
+    tiled.size[AXIS_X] += piece.spare[0] + piece.spare[1];
+    tiled.to -= piece.spare[0] * piece.to.stride[AXIS_X];
     shape_tile(tiled, light);
     const auto tiles = [&](int axis) {
         return divide_up(piece.size[axis], tile_cells(tiled, axis));
@@ -145,7 +151,8 @@ int64_t tile_piece(TiledPiece<real> &tiled, const Piece &piece, void *const *buf
 // open.
 inline bool share_rows(const Piece &a, const Piece &b) {
     return a.size[AXIS_X] <= 16 && a.from.stride[AXIS_X] == 1 && b.from.stride[AXIS_X] == 1 &&
-           std::equal(a.size, a.size + AXES, b.size);
+           std::equal(a.size, a.size + AXES, b.size) &&
+           a.spare[0] + a.spare[1] == b.spare[0] + b.spare[1];
 }
 
 // All pieces have the same variables and type of value.

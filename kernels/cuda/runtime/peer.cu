@@ -73,7 +73,7 @@ class StreamOperations {
 // not. So the bulk lane also waits on a flag, the gate, which counts this lane's handshakes.
 void handshake_by_stream(CudaDevice *device, Lane lane, const Handshake *flags) {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    CUDA_CHECK(cudaStreamIsCapturing(device->stream[lane], &capture));
+    CUDA_CHECK(cudaStreamIsCapturing(stream_of(device, lane), &capture));
     // No gate in a graph: it has no edge for a flag, and might run the wait before the write.
     const bool gated =
         device->options.time_sliced && lane != LANE_BULK && capture == cudaStreamCaptureStatusNone;
@@ -87,10 +87,10 @@ void handshake_by_stream(CudaDevice *device, Lane lane, const Handshake *flags) 
         own.write(flags->wait[i], 0);
     if (gated)
         own.write(device->gate, ++device->gates);
-    own.queue_on(device->stream[lane]);
+    own.queue_on(stream_of(device, lane));
     if (gated) {
         bulk.wait_for(device->gate, device->gates);
-        bulk.queue_on(device->stream[LANE_BULK]);
+        bulk.queue_on(stream_of(device, LANE_BULK));
     }
 }
 
@@ -102,7 +102,7 @@ void handshake(Device *base, Lane lane, const Handshake *flags) {
         return;
     }
     const double limit_ms = 1000 * device_patience(&device->options);
-    launch("launching handshake_kernel", handshake_kernel, 1, 32, device->stream[lane], *flags,
+    launch("launching handshake_kernel", handshake_kernel, 1, 32, stream_of(device, lane), *flags,
            device->abandoned, (int64_t)limit_ms);
 }
 

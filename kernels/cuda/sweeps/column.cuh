@@ -1,9 +1,11 @@
-// The marching scheme of both sweep kernels. A thread owns a patch of ROWS rows by one 16-byte
+// The marching scheme of all sweep kernels. A thread owns a patch of ROWS rows by one 16-byte
 // vector and moves it along z, keeping the planes behind it in registers, so that it reads each of
 // its cells once. The kernels differ only in where the cells around the patch come from.
 #pragma once
 
 #include "cuda/sweeps/dispatch.cuh"
+
+enum { WARP = 32 };
 
 template <typename P> struct alignas(16) Vector { typename P::real at[P::width]; };
 
@@ -14,22 +16,22 @@ template <typename P> DEVICE_FUNCTION Vector<P> load_vector(const typename P::re
     return vector;
 }
 
-// Stores the cells with first <= i < end.
-template <typename P>
-DEVICE_FUNCTION void store_vector(typename P::real *cells, const Vector<P> &vector, int first,
-                                  int end) {
-    if (first <= 0 && end >= P::width) {
-        int4 bits;
-        memcpy(&bits, &vector, sizeof bits);
-        // Written out, as the compiler would merge it with the narrow stores below.
-        asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(cells), "r"(bits.x),
-                     "r"(bits.y), "r"(bits.z), "r"(bits.w));
-        return;
-    }
-    UNROLLED for (int i = 0; i < P::width; i++) {
-        if (i >= first && i < end)
-            cells[i] = vector.at[i];
-    }
+// What is streamed leaves L2 first, which then keeps more of the planes that are still to be read.
+enum Caching { KEPT, STREAMING };
+
+// Written out, as the compiler would branch, and merge it with narrower stores nearby.
+template <Caching CACHING, typename P>
+DEVICE_FUNCTION void store_vector_if(unsigned wanted, typename P::real *cells, Vector<P> vector) {
+    int4 bits;
+    memcpy(&bits, &vector, sizeof bits);
+#define STORE_IF(instruction)                                                                      \
+    asm volatile("{ .reg .pred wanted; setp.ne.b32 wanted, %5, 0; @wanted " instruction            \
+                 " [%0], {%1, %2, %3, %4}; }" ::"l"(cells),                                        \
+                 "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w), "r"(wanted))
+    if constexpr (CACHING == STREAMING)
+        STORE_IF("st.global.cs.v4.b32");
+    else
+        STORE_IF("st.global.v4.b32");
 }
 
 // Hides a value from the optimiser. The compiler would otherwise work out every address and
@@ -49,6 +51,12 @@ DEVICE_FUNCTION Patch<P, ROWS> load_patch(const typename P::real *cells, int64_t
     }
     return patch;
 }
+
+struct Unchanged {
+    template <typename real> DEVICE_FUNCTION real operator()(real value) const {
+        return value;
+    }
+};
 
 // Which cells of a patch are to be stored, in one register. Storing by it needs no branches.
 template <typename P, int ROWS> struct PatchMask {
@@ -79,22 +87,25 @@ template <typename P, int ROWS> struct PatchMask {
         return bits >> NARROW;
     }
 
-    DEVICE_FUNCTION void store_vectors(const Patch<P, ROWS> &patch, real *cells,
-                                       int64_t row) const {
+    DEVICE_FUNCTION bool has_vectors() const {
+        return bits & ((1U << ROWS) - 1) << WHOLE_ROWS;
+    }
+
+    template <Caching CACHING, typename Change = Unchanged>
+    DEVICE_FUNCTION void store_vectors(const Patch<P, ROWS> &patch, real *cells, int64_t row,
+                                       Change change = {}) const {
         UNROLLED for (int y = 0; y < ROWS; y++) {
-            int4 value;
-            memcpy(&value, &patch.row[y], sizeof value);
-            asm volatile(
-                "{ .reg .pred whole; setp.ne.b32 whole, %5, 0;"
-                "  @whole st.global.v4.b32 [%0], {%1, %2, %3, %4}; }" ::"l"(cells + y * row),
-                "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w),
-                "r"(bits >> (WHOLE_ROWS + y) & 1));
+            Vector<P> changed;
+            UNROLLED for (int x = 0; x < P::width; x++) {
+                changed.at[x] = change(patch.row[y].at[x]);
+            }
+            store_vector_if<CACHING>(bits >> (WHOLE_ROWS + y) & 1, cells + y * row, changed);
         }
     }
 
-    template <typename Change>
+    template <typename Change = Unchanged>
     DEVICE_FUNCTION void store_cells(const Patch<P, ROWS> &patch, real *first, int64_t dx,
-                                     int64_t dy, Change change) const {
+                                     int64_t dy, Change change = {}) const {
         UNROLLED for (int x = 0; x < P::width; x++, first += dx) {
             real *cell = first;
             UNROLLED for (int y = 0; y < ROWS; y++, cell += dy) {
@@ -131,6 +142,16 @@ template <typename P, int ROWS> struct Window {
         return P::box || (y >= 0 && y < ROWS);
     }
 };
+
+// The rows of a window: the patch's own, and those that `row_at` gives.
+template <typename P, int ROWS, typename Load>
+DEVICE_FUNCTION Window<P, ROWS> window_of(const Patch<P, ROWS> &patch, Load row_at) {
+    Window<P, ROWS> window;
+    UNROLLED for (int y = -P::radius; y < ROWS + P::radius; y++) {
+        window.set_row(y, y >= 0 && y < ROWS ? patch.row[y] : row_at(y));
+    }
+    return window;
+}
 
 // Fills in the cells beside a row of the window, given the row's vector `n` places to the east.
 template <typename P, int ROWS, typename Load>

@@ -31,9 +31,10 @@ template <typename Action> auto with_traits(const CudaKernels *kernels, Action a
                                                  : with_scheme<float>(problem.scheme, action);
 }
 
-void march_load(const CudaKernels *kernels);
-void march_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
-                  const void *from, void *to);
+void single_step_load(const CudaKernels *kernels);
+void single_step_tiles(const CudaKernels *kernels, int64_t thickness[AXES]);
+void single_step_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
+                        const void *from, void *to);
 TileLimits resident_load(const CudaKernels *kernels);
 void resident_launch(const CudaKernels *kernels, cudaStream_t stream, const Layout *layout,
                      const ResidentSteps *steps, const void *from, void *to);

@@ -1,4 +1,4 @@
-// How the bulk kernel finds the edge stores, and keeps their copies of the outermost columns.
+// How the bulk kernel finds the x ghosts in the edge stores.
 #pragma once
 
 #include "cuda/sweeps/column.cuh"
@@ -21,14 +21,17 @@ template <typename P> DEVICE_FUNCTION bool at_edge(const EdgeStores &edges, int 
     return edges.copies && (x < edges.copies || x + P::width > edges.columns - edges.copies);
 }
 
-// Adding `low` or `high` to `edge` gives the vector's first cell in that edge store.
-template <typename P, typename real = typename P::real>
-DEVICE_FUNCTION void store_edge_copies(const Vector<P> &vector, const EdgeStores &edges, real *edge,
-                                       int x) {
-    UNROLLED for (int i = 0; i < P::width; i++) {
-        if (x + i < min(edges.copies, edges.columns))
-            edge[edges.low + i * edges.column] = vector.at[i];
-        if (unsigned(edges.columns - 1 - x - i) < unsigned(edges.copies))
-            edge[edges.high + i * edges.column] = vector.at[i];
+// Adding `low` or `high` to `edge` gives the patch's first cell in that edge store.
+template <typename P, int ROWS, typename real = typename P::real>
+DEVICE_FUNCTION void load_x_ghosts(Window<P, ROWS> &window, const EdgeStores &edges,
+                                   const real *edge, int x) {
+    constexpr int R = P::radius;
+    UNROLLED for (int i = -R; i < P::width + R; i++) {
+        const bool ghost = i < 0 ? x + i < 0 : i > 0 && unsigned(x + i - edges.columns) < R;
+        const real *column = edge + (i < 0 ? edges.low : edges.high) + i * edges.column;
+        UNROLLED for (int y = -R; y < ROWS + R; y++) {
+            if (window.needs_sides(y) && ghost)
+                window.at(i, y) = __ldg(column + y);
+        }
     }
 }

@@ -11,9 +11,12 @@
 // wait for one to end.
 #pragma once
 
+#include "cuda/sweeps/blocks.cuh"
 #include "cuda/sweeps/ring.cuh"
+#include "cuda/sweeps/sums.cuh"
 
 #include <algorithm>
+#include <climits>
 
 template <int STEPS, int ROWS, int WARPS, int UNROLL, int AHEAD, int REREAD> struct FusedCode {
     static constexpr int steps = STEPS, rows = ROWS, unroll = UNROLL;
@@ -54,23 +57,17 @@ template <typename P, typename Code> struct FusedTile {
     }
 };
 
-struct TiledBox {
-    int low[AXES], high[AXES];
-    int planes;
-    unsigned tiles_x, tiles_y, first_block;
-};
-
 template <typename real> struct FusedArguments {
     Source<real> source;
-    int box_count;
-    TiledBox box[BOX_MAX_PARTS];
+    Blocks blocks;
     real scale;
     real *to; // the origin of the new level's main store
+    Sums *sums;
 };
 
 // The rows that warps hand each other, as [warp][parity of the plane][step][row][thread].
 template <typename P, typename Code> struct SharedRows {
-    static constexpr int R = P::radius, ROWS = Code::rows, KEPT = FusedTile<P, Code>::shared_rows;
+    static constexpr int R = P::radius, ROWS = Code::rows, SHARED = FusedTile<P, Code>::shared_rows;
     static constexpr int PER_WARP = FusedTile<P, Code>::vectors_per_warp;
     Vector<P> *own, *south, *north;
 
@@ -80,8 +77,8 @@ template <typename P, typename Code> struct SharedRows {
           north(own + (threadIdx.y + 1 < blockDim.y ? PER_WARP : 0)) {
     }
     static DEVICE_FUNCTION int index(int parity, int step, int y) {
-        const int row = y < R ? y : y - (ROWS - KEPT);
-        return ((parity * (Code::steps - 1) + step - 1) * KEPT + row) * WARP;
+        const int row = y < R ? y : y - (ROWS - SHARED);
+        return ((parity * (Code::steps - 1) + step - 1) * SHARED + row) * WARP;
     }
     DEVICE_FUNCTION void publish(int parity, int step, const Patch<P, ROWS> &patch) {
         UNROLLED for (int y = 0; y < ROWS; y++) {
@@ -93,16 +90,6 @@ template <typename P, typename Code> struct SharedRows {
         return y < 0 ? south[index(parity, step, y + ROWS)] : north[index(parity, step, y - ROWS)];
     }
 };
-
-// The rows of a window: the patch's own, and those that `row_at` gives.
-template <typename P, int ROWS, typename Load>
-DEVICE_FUNCTION Window<P, ROWS> window_of(const Patch<P, ROWS> &patch, Load row_at) {
-    Window<P, ROWS> window;
-    UNROLLED for (int y = -P::radius; y < ROWS + P::radius; y++) {
-        window.set_row(y, y >= 0 && y < ROWS ? patch.row[y] : row_at(y));
-    }
-    return window;
-}
 
 template <typename P, int ROWS> DEVICE_FUNCTION void shuffle_sides(Window<P, ROWS> &window) {
     constexpr int R = P::radius, W = P::width;
@@ -155,15 +142,10 @@ __global__ void __launch_bounds__(WARP *Code::warps, 1)
     constexpr int R = P::radius, W = P::width, ROWS = Code::rows, STEPS = Code::steps;
     extern __shared__ __align__(RING_ALIGNMENT) int4 shared_memory[];
 
-    int part = 0;
-    while (part + 1 < job.box_count && blockIdx.x >= job.box[part + 1].first_block)
-        part++;
-    const TiledBox &box = job.box[part];
-    const unsigned tile = blockIdx.x - box.first_block, tile_row = tile / box.tiles_x;
+    const TiledBox &box = job.blocks.own_box();
     const int rows = int(blockDim.y) * ROWS, stored_rows = rows - 2 * T::rim;
-    const int left = (box.low[AXIS_X] & -W) + int(tile % box.tiles_x) * T::columns;
-    const int front = box.low[AXIS_Y] + int(tile_row % box.tiles_y) * stored_rows;
-    const int bottom = box.low[AXIS_Z] + int(tile_row / box.tiles_y) * box.planes;
+    const int3 first = block_corner<P>(box);
+    const int left = first.x, front = first.y, bottom = first.z;
     const int planes = min(box.planes, box.high[AXIS_Z] - bottom) + 2 * T::depth;
 
     const int3 corner = {left - T::rim_x - T::apron * W, front - T::depth, bottom - T::depth};
@@ -204,58 +186,28 @@ __global__ void __launch_bounds__(WARP *Code::warps, 1)
         }
         if (k < 2 * T::depth)
             continue;
-        mask.store_vectors(patch, cells, source.row);
+        mask.template store_vectors<KEPT>(patch, cells, source.row);
         if (mask.narrow()) {
             mask.bits = opaque(mask.bits);
-            mask.store_cells(patch, cells, 1, source.row, [](auto value) { return value; });
+            mask.store_cells(patch, cells, 1, source.row);
         }
+        if (job.sums)
+            raise_largest(job.sums, patch, mask);
     }
 }
 
-// How a sweep is cut into blocks.
-struct Blocks {
-    int count;
-    TiledBox box[BOX_MAX_PARTS];
-};
-
-// Each layer of blocks repeats 2 x depth planes, and a last wave that is not full wastes SMs.
-template <typename P, typename Code>
-Blocks fused_blocks(const CudaKernels *kernels, const Sweep *sweep, int most_planes) {
-    using T = FusedTile<P, Code>;
-    Blocks blocks = {};
-    const int variables = sweep->layout->variables;
-    int64_t tiles = 0, tile_planes = 0;
-    for (int i = 0; i < sweep->box_count; i++) {
-        const Box &whole = sweep->box[i];
-        TiledBox &box = blocks.box[i];
-        for (int axis = 0; axis < AXES; axis++) {
-            box.low[axis] = (int)whole.low[axis];
-            box.high[axis] = (int)whole.high[axis];
-        }
-        box.tiles_x = divide_up(whole.high[AXIS_X] - (whole.low[AXIS_X] & -P::width), T::columns);
-        box.tiles_y = divide_up(box_size(whole, AXIS_Y), T::rows(kernels));
-        tiles += (int64_t)box.tiles_x * box.tiles_y;
-        tile_planes += (int64_t)box.tiles_x * box.tiles_y * box_size(whole, AXIS_Z);
-    }
-    const int64_t mean_height = divide_up(tile_planes, tiles);
-    int64_t planes = 1, least = INT64_MAX;
-    for (int64_t height = smaller(mean_height, most_planes); height >= 1; height--) {
-        const int64_t waves =
-            divide_up(tiles * variables * divide_up(mean_height, height), kernels->multiprocessors);
-        if (waves * (height + 2 * T::depth) < least) {
-            least = waves * (height + 2 * T::depth);
-            planes = height;
+// Each layer of blocks repeats some planes, and a last wave that is not full wastes SMs.
+inline int quickest_height(const Tiles &tiles, int most, int repeated, int multiprocessors) {
+    const int64_t mean = divide_up(tiles.planes, tiles.count);
+    int64_t best = 1, least = INT64_MAX;
+    for (int64_t height = smaller(mean, most); height >= 1; height--) {
+        const int64_t waves = divide_up(tiles.count * divide_up(mean, height), multiprocessors);
+        if (waves * (height + repeated) < least) {
+            least = waves * (height + repeated);
+            best = height;
         }
     }
-    for (int i = 0; i < sweep->box_count; i++) {
-        TiledBox &box = blocks.box[i];
-        const int64_t height = box_size(sweep->box[i], AXIS_Z);
-        box.planes = (int)divide_up(height, divide_up(height, planes));
-        box.first_block = blocks.count;
-        const int64_t count = (int64_t)box.tiles_x * box.tiles_y * divide_up(height, box.planes);
-        blocks.count = (int)grid_blocks(blocks.count + count);
-    }
-    return blocks;
+    return (int)best;
 }
 
 template <typename P, typename Code> void fused_load_kernel(const CudaKernels *kernels) {
@@ -272,16 +224,17 @@ void fused_launch_boxes(const CudaKernels *kernels, cudaStream_t stream, const S
     using real = typename P::real;
     using T = FusedTile<P, Code>;
     const int warps = T::warps(kernels);
-    const Blocks blocks = fused_blocks<P, Code>(kernels, sweep, most_planes);
-    FusedArguments<real> job = {source_of<real>(kernels, sweep->layout, from, T::ring_row * T::W,
-                                                warps * T::ROWS + 2 * T::R),
-                                sweep->box_count,
-                                {},
-                                (real)kernels->scale,
-                                static_cast<real *>(to) +
-                                    sweep->layout->store[STORE_MAIN].view.origin};
-    std::copy_n(blocks.box, BOX_MAX_PARTS, job.box);
-    const dim3 grid(blocks.count, sweep->layout->variables, 1 + sweep->extra_runs);
+    const Tiles tiles = tiles_of<P>(sweep, [&](int64_t) {
+        return int2{T::columns, T::rows(kernels)};
+    });
+    const int planes = quickest_height(tiles, most_planes, 2 * T::depth, kernels->multiprocessors);
+    const FusedArguments<real> job = {
+        source_of<real>(kernels, sweep->layout, from, T::ring_row * T::W,
+                        warps * T::ROWS + 2 * T::R),
+        blocks_of<P>(tiles, planes, INT_MAX), (real)kernels->scale,
+        static_cast<real *>(to) + sweep->layout->store[STORE_MAIN].view.origin,
+        static_cast<Sums *>(sweep->sums)};
+    const dim3 grid = grid_of(job.blocks, sweep);
     fused_kernel<P, Code><<<grid, dim3(WARP, warps), T::shared_bytes(warps), stream>>>(job);
     cuda_check(cudaGetLastError(), "launching fused_kernel");
 }

@@ -1,7 +1,7 @@
 // The boundary kernel, and the table through which the engine and the solver reach every kernel.
 #include "cuda/runtime/cuda_device.h"
 #include "cuda/runtime/move.cuh"
-#include "cuda/sweeps/images.cuh"
+#include "cuda/sweeps/dispatch.cuh"
 
 // The least stencil is as light as a copy.
 template <typename P> constexpr bool LIGHT = P::radius == 1 && !P::box;
@@ -30,7 +30,7 @@ void launch_faces(const CudaKernels *kernels, cudaStream_t stream, const Piece *
 
 void launch_sweep(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
                   const void *from, void *to) {
-    (sweep->steps > 1 ? fused_launch : march_launch)(kernels, stream, sweep, from, to);
+    (sweep->steps > 1 ? fused_launch : single_step_launch)(kernels, stream, sweep, from, to);
 }
 
 CudaKernels kernels_load(const Problem *problem) {
@@ -45,7 +45,7 @@ CudaKernels kernels_load(const Problem *problem) {
     CUDA_CHECK(
         cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, cuda_gpu_current()));
     kernels.has_tma = major >= 9; // a later GPU may be running Hopper's PTX
-    march_load(&kernels);
+    single_step_load(&kernels);
     fused_load(&kernels);
     with_traits(&kernels, [](auto traits) { load_kernel(boundary_kernel<decltype(traits)>); });
     return kernels;
@@ -62,9 +62,8 @@ ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
     cuda->multiprocessors = (int)larger(1, cuda->multiprocessors / device->options.ranks_at_once);
     cuda->shares_gpu = device->options.ranks_at_once > 1;
     cuda->step.fixed_tiles = true;
-    cuda->step.fills_faces = [](Kernels *self, int steps) {
-        return fills_faces(stencil_radius(own(self)->problem.scheme.stencil), steps);
-    };
+    // The fused kernel has no time for it.
+    cuda->step.stores_faces = [](Kernels *, int steps) { return steps == 1; };
     cuda->step.sweep = [](Kernels *self, Lane lane, const Sweep *sweep, const void *from,
                           void *to) {
         CudaKernels kernels = *own(self);
@@ -75,7 +74,10 @@ ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
         launch_sweep(&kernels, stream_of(kernels.device, lane), sweep, from, to);
     };
     cuda->step.tiles = [](Kernels *self, int steps, int64_t *thickness) {
-        return steps > 1 && fused_tiles(own(self), steps, thickness);
+        if (steps > 1)
+            return fused_tiles(own(self), steps, thickness);
+        single_step_tiles(own(self), thickness);
+        return true;
     };
     cuda->step.compute_faces = [](Kernels *self, Lane lane, const Piece *pieces, int count,
                                   void *const *buffers) {

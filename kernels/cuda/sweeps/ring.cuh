@@ -13,7 +13,7 @@
 #define HAS_TMA (__CUDA_ARCH__ == 900 && CUDA_VERSION >= 12000)
 #endif
 
-enum { WARP = 32, RING_ALIGNMENT = 128 };
+enum { RING_ALIGNMENT = 128 };
 
 // The main store of the time level that is read.
 template <typename real> struct Source {

@@ -1,10 +1,12 @@
-// A thread's share of a sum, and how it reaches the accumulators.
+// A thread's share of a sum or a maximum, and how it reaches the accumulators.
 #pragma once
 
-#include "cuda/sweeps/kernels.h"
+#include "cuda/sweeps/column.cuh"
 
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
+
+using Word = unsigned long long; // the only 64 bits that atomicAdd() takes
 
 struct RunningSum {
     Sum sum = {};
@@ -32,7 +34,6 @@ struct RunningSum {
         }
         if (warp.thread_rank())
             return;
-        using Word = unsigned long long; // the only 64 bits that atomicAdd() takes
         Accumulator *accumulator = &sums->copy[blockIdx.x % SUM_COPIES][n];
         atomicMax((Word *)&accumulator->largest,
                   (Word)__double_as_longlong(accumulator_largest(&sum)));
@@ -42,3 +43,44 @@ struct RunningSum {
         }
     }
 };
+
+template <typename P, int ROWS>
+DEVICE_FUNCTION void add_products(RunningSum &dot, const Patch<P, ROWS> &from,
+                                  const Patch<P, ROWS> &to, PatchMask<P, ROWS> mask) {
+    UNROLLED for (int y = 0; y < ROWS; y++) {
+        UNROLLED for (int x = 0; x < P::width; x++) {
+            dot.add(mask.has(x, y) ? (double)from.row[y].at[x] * to.row[y].at[x] : 0);
+        }
+    }
+}
+
+// Raises the accumulators' largest magnitude to the patch's. No kernel has a register free to keep
+// that in. Magnitudes are compared as bits, which order as they do, and put NaN above them all.
+template <typename P, int ROWS>
+DEVICE_FUNCTION void raise_largest(Sums *sums, const Patch<P, ROWS> &patch,
+                                   PatchMask<P, ROWS> mask) {
+    namespace groups = cooperative_groups;
+    using real = typename P::real;
+    using Bits = std::conditional_t<sizeof(real) == sizeof(Word), Word, unsigned>;
+    mask.bits = opaque(mask.bits);
+    Bits own = 0, most = 0;
+    UNROLLED for (int y = 0; y < ROWS; y++) {
+        UNROLLED for (int x = 0; x < P::width; x++) {
+            Bits value;
+            memcpy(&value, &patch.row[y].at[x], sizeof value);
+            if (mask.has(x, y))
+                own = max(own, value & ~Bits(0) >> 1);
+        }
+    }
+    // The warp compares 32 bits at a time, for which it has an instruction.
+    const auto warp = groups::coalesced_threads();
+    UNROLLED for (int shift = 8 * sizeof(Bits) - 32; shift >= 0; shift -= 32) {
+        const unsigned part = own >= most ? unsigned(own >> shift) : 0;
+        most |= Bits(groups::reduce(warp, part, groups::greater<unsigned>())) << shift;
+    }
+    real largest;
+    memcpy(&largest, &most, sizeof largest);
+    if (!warp.thread_rank())
+        atomicMax((Word *)&sums->copy[blockIdx.x % SUM_COPIES][0].largest,
+                  (Word)__double_as_longlong(largest));
+}

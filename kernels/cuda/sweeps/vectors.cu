@@ -3,7 +3,7 @@
 #include "cuda/sweeps/sums.cuh"
 #include "physics/vector_math.h"
 
-enum { WARP = 32, WARPS = 4 };
+enum { WARPS = 4 };
 
 template <typename real, VectorPass PASS, int READS, int WRITES, int SUMS>
 __global__ void __launch_bounds__(WARP *WARPS)

@@ -2,10 +2,10 @@
 // the head of that mailbox says so. Neighbours out of reach are served through MPI in the same
 // exchange: as `mpi` if that is CUDA-aware, and as `staged` if not.
 //
-// A message *lands* in the ghosts in a step of haloapp with fuse = 1 and one round. That saves the
-// unpack, but each rank must first say that it has done with those ghosts. Otherwise it goes to one
-// of the mailbox's two slots, which needs no such answer. After peer_timeout with several rounds,
-// the neighbours of other rounds may be named beside the silent one.
+// A message can *land* in the ghosts in a step of haloapp with fuse = 1 and one round. That saves
+// the unpack, but each rank must first say that it has done with those ghosts. Otherwise it goes to
+// one of the mailbox's two slots, which needs no such answer. After peer_timeout with several
+// rounds, the neighbours of other rounds may be named beside the silent one.
 #include "halo/landing.h"
 #include "halo/transport/peers.h"
 
@@ -118,23 +118,41 @@ static void connect_mailboxes(Transport *transport) {
     }
 }
 
+// Without edge stores, x ghosts are a sector in each row. Such scattered stores through another
+// process's mapping take several times as long as an unpack, so only a few are worth the launch
+// that they save. Both ends of a link come to the same answer.
+static Directions worth_landing(const TransportSetup *setup, Directions direct) {
+    enum { FEW_ROWS = 1 << 14 };
+    const HaloPlan *plan = setup->plan;
+    FOR_EACH_DIRECTION(direction, direct) {
+        const Neighbour *to = &plan->neighbour[direction];
+        const int64_t rows =
+            box_size(to->send, AXIS_Y) * box_size(to->send, AXIS_Z) * plan->variables;
+        if (direction_step(direction, AXIS_X) && !plan->layout->edge_copies &&
+            to->peer != setup->comm->rank && rows > FEW_ROWS)
+            direct &= ~(1U << direction);
+    }
+    return direct;
+}
+
 // A field is far larger than a mailbox. If one cannot be mapped, the mailboxes serve.
 static void connect_fields(Transport *transport) {
     Ipc *ipc = transport->state;
     const TransportSetup *setup = &transport->setup;
+    const Directions landing = worth_landing(setup, ipc->direct);
     Error ignored;
     for (int level = 0; level < 2; level++) {
-        if (!mapping_open(&ipc->field[level], setup, ipc->direct, setup->field[level], &ignored))
+        if (!mapping_open(&ipc->field[level], setup, landing, setup->field[level], &ignored))
             return;
         memcpy(transport->field[level], ipc->field[level].at, sizeof transport->field[level]);
     }
     Unpacking *mine = allocate(2 * (size_t)DIRECTIONS, sizeof *mine), *theirs = mine + DIRECTIONS;
-    FOR_EACH_DIRECTION(direction, ipc->direct) {
+    FOR_EACH_DIRECTION(direction, landing) {
         mine[direction] = unpacking_of(setup->plan, direction);
     }
-    peers_swap(setup, ipc->direct, mine, theirs, sizeof *mine);
-    transport->landing = ipc->direct;
-    transport->copies = landing_create(setup->plan, ipc->direct, theirs);
+    peers_swap(setup, landing, mine, theirs, sizeof *mine);
+    transport->landing = landing;
+    transport->copies = landing_create(setup->plan, landing, theirs);
     free(mine);
 }
 

@@ -23,8 +23,8 @@ typedef struct {
     Trace *trace;
     bool empty; // a direct transport only signals, so that its latency can be timed
     int round;  // of the plan
-    bool lands; // in the neighbours' ghosts, wherever the transport can
     void *const *arrays;
+    const Copies *copies; // for the pack and the unpack
 } Exchange;
 
 typedef enum { EXCHANGE_WAITING, EXCHANGE_MOVING, EXCHANGE_DONE } ExchangeState;

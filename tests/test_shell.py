@@ -1,0 +1,95 @@
+"""The forms of a step: a shell and an interior or one piece, and sweeps that store their faces."""
+
+import itertools
+
+import pytest
+
+from same import CG, QUICK, WAVE, assert_same, on_gpus
+from test_analysis import findings
+from test_solver import WALLS
+
+SINGLE = {"precision": "single"}
+# On a GPU, the sweeps of all these store the faces that they send.
+PACKING = [
+    {"stencil": "star13", "variables": 2} | SINGLE,
+    {"stencil": "star19", "variables": 3, "reduce_every": 2},
+    {"stencil": "star25", "halo_depth": 5},
+    {"stencil": "star25", "reduce_every": 3} | SINGLE,
+    {"stencil": "star25"} | WAVE | SINGLE,
+    {"stencil": "box27", "exchange": "axes"} | WAVE,
+    {"stencil": "box27", "reduce_every": 1} | WAVE,
+    {"stencil": "star19"} | CG,
+]
+SPLITS = [(2, 1, 1), (1, 2, 1), (2, 1, 2)]
+
+
+@on_gpus()
+def test_a_sweep_stores_its_faces_wherever_they_go(haloapp, target):
+    # On a real GPU, interiors hold several tiles, and rows end on a vector or within one.
+    sizes = [(176, 44, 36), (171, 41, 33)] if target.name == "cuda" else [(13, 12, 11)]
+    cases = []
+    for (n, problem), shell in itertools.product(enumerate(PACKING), (True, False)):
+        split = SPLITS[n % len(SPLITS)]
+        routes = [r for r in target.routes(split[0] * split[1] * split[2]) if not r["graph"]]
+        ipc = next(route for route in routes if route["transport"] == "ipc")
+        way = ipc if n % 2 == shell else routes[n // 2 % 2]
+        grid = tuple(a * b for a, b in zip(sizes[n // 2 % len(sizes)], split, strict=True))
+        where = {"grid": grid, "process_grid": split, "boundary": WALLS[n % len(WALLS)]}
+        cases.append(problem | way | where | {"shell": shell, "loopback": n % 3 == 1})
+    results = assert_same(haloapp, cases, steps=6, **target.options())
+    for case, result in zip(cases, results, strict=True):
+        assert result.json["one_piece"] == (not case["shell"]), result
+
+
+@on_gpus()
+def test_long_x_faces_go_by_mailbox_while_the_others_land(haloapp, target):
+    problem = {"stencil": "star13", "variables": 8, "grid": (12, 96, 48), "steps": 3}
+    route = {"ranks": 4, "process_grid": (2, 2, 1), "transport": "ipc"}
+    cases = [{"graph": graph, "shell": graph} for graph in (False, True)]
+    assert_same(haloapp, cases, **problem, **route, **target.options())
+
+
+def test_any_step_can_be_taken_in_one_piece(haloapp, target):
+    problems = [{}, {"fuse": 3}, WAVE | {"fuse": 2, "reduce_every": 2}, CG]
+    route = target.routes(2)[0] | target.options() | {"shell": False}
+    for result in assert_same(haloapp, problems, grid=(13, 24, 11), steps=6, **route):
+        assert result.json["one_piece"], result
+        assert result.json["trial_shell_seconds"] is None
+        assert "one piece" in findings(result)["one_piece"]["text"]
+
+
+@on_gpus()
+def test_auto_takes_the_form_that_won_its_trial(haloapp, target):
+    run = {"grid": 64, "stencil": "star19", "loopback": True, "transport": "ipc", "steps": 3}
+    run |= target.options() | QUICK | {"shell": "auto", "output": "none"}
+    cases = [{}, {"priority": "equal"}, {"launch_first": "bulk"}, {"schedule": "serial"}]
+    tried, *asked, serial = (result.json for result in haloapp.run_many(cases, **run))
+    wins = tried["trial_one_piece_seconds"] < 0.98 * tried["trial_shell_seconds"]
+    assert tried["one_piece"] == wins
+    assert [(run["one_piece"], run["trial_shell_seconds"]) for run in asked] == [(False, None)] * 2
+    assert (serial["one_piece"], serial["trial_shell_seconds"]) == (True, None)
+    assert len({run["checksum"] for run in (tried, *asked, serial)}) == 1
+
+
+@on_gpus()
+def test_a_pack_that_a_sweep_saves_is_not_called_overlap(haloapp, target):
+    run = {"grid": 32, "stencil": "star13", "loopback": True, "transport": "staged", "steps": 4}
+    cases = [{"shell": True}, {"shell": False}]
+    split, whole = (r.json for r in haloapp.run_many(cases, **run, **target.options()))
+    assert split["hidden"] is not None
+    assert whole["hidden"] is None
+    assert whole["exposed_seconds"] is not None
+    assert split["phases"]["bulk"]
+    assert whole["phases"]["bulk"] is None
+
+
+def test_the_cpu_keeps_its_shell_without_a_trial(haloapp):
+    summary = haloapp(backend="cpu", grid=16, loopback=True, **WAVE, **QUICK).json
+    assert (summary["one_piece"], summary["trial_shell_seconds"]) == (False, None)
+
+
+@pytest.mark.parametrize("key", ["priority=equal", "launch_first=bulk", "reserve_sms=4"])
+def test_one_piece_refuses_what_needs_two_kernels(haloapp, key):
+    result = haloapp("--check", key, shell=False, ranks=None, json=False, status=2)
+    assert f"{key.split('=')[0]}: " in result.stderr
+    assert "shell = off" in result.stderr
