@@ -28,6 +28,8 @@ FAMILIES = [
     f"transport=staged stencil=box27 fuse=3 precision=single {WALLS}",
     "transport=ipc stencil=star13 fuse=2",
     f"transport=ipc equation=wave speed=layers stencil=star25 precision=single {WALLS}",
+    f"transport=ipc stencil=star25 shell=off reduce_every=2 {WALLS}",
+    "transport=staged stencil=star19 precision=single shell=off",
     "transport=staged equation=wave fuse=2 reduce_every=2",
     f"transport=ipc equation=poisson {WALLS}",
     "transport=staged equation=poisson solver=pipelined stencil=box27 precision=single",

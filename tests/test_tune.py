@@ -178,7 +178,7 @@ def test_on_an_emulated_gpu_each_route_is_tried_or_skipped_with_its_reason(haloa
 
 
 def test_the_documented_command_tries_resident_second_and_says_why_it_cannot_run(haloapp):
-    options = {"fuse": 1, "ranks": None} | Target("emulated").options()
+    options = Target("emulated").options() | {"fuse": 1, "ranks": None, "shell": "auto"}
     result = tune(haloapp, harness.ROOT / "input.cfg", **options)
     assert "schedule=resident" in result.stderr.splitlines()[1]
     (resident,) = (c for c in result.json["candidates"] if c["schedule"] == "resident")

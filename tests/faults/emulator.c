@@ -221,10 +221,10 @@ static bool reserve_sms(Device *device, int count, Error *error) {
            error_set(error, STATUS_BAD_INPUT, "the emulated GPU has %d multiprocessors", SMS);
 }
 
-// A stream is its lane's number, from 1.
+// A stream is its lane's number.
 static void call(Device *device, Lane lane, BoxFunction *function, void *context, Box box) {
     (void)device;
-    function(context, &box, (void *)((intptr_t)lane + 1));
+    function(context, &box, (void *)(intptr_t)lane);
 }
 
 static void emulator_free(Device *device) {

@@ -34,11 +34,19 @@ static inline Box box_from(const HaloBox *box) {
                  {box->high[0], box->high[1], box->high[2]}};
 }
 
-// Where a kernel's work goes. The emulated GPU names a stream by its lane, from 1.
+static inline void note_stream(void *note, const Box *box, void *stream) {
+    (void)box;
+    *(void **)note = stream;
+}
+
+// Where a kernel's work goes on a GPU, real or emulated.
 static inline Lane lane_of(Device *device, void *stream) {
-    if (stream && (uintptr_t)stream <= LANES)
-        return (Lane)((uintptr_t)stream - 1);
-    device->caller_stream = stream;
+    for (Lane lane = LANE_BULK; lane <= LANE_BOUNDARY; lane++) {
+        void *own = NULL;
+        device->call(device, lane, note_stream, (void *)&own, (Box){0});
+        if (own == stream)
+            return lane;
+    }
     return LANE_CALLER;
 }
 
