@@ -185,7 +185,7 @@ int halo_end(HaloSet *set, void *stream);
 
 // Runs the kernel over every owned cell once, and fills the ghosts. The shell goes first, at high
 // priority, so that its messages travel while the interior is computed. Where that would be slower,
-// the kernel gets the whole box at once, on your own stream; see `split`.
+// the kernel gets the whole box at once, mostly on your own stream; see `split`.
 int halo_step(HaloSet *set, HaloKernel *kernel, void *user, void *stream);
 
 // Compares every ghost with its owner's cell, bit for bit. `wrong`, which may be NULL, gets the

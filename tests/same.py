@@ -46,11 +46,12 @@ class Target:
     name: str
 
     def options(self, fault=None):
+        if self.name == "cpu":
+            return {"backend": "cpu", "fault": fault}
+        gpu = {"backend": "cuda", "shell": True, "fault": fault}  # no timing chooses the form
         if self.name == "emulated":
-            # Its timings mean nothing, so they must not choose the form of the step.
-            gpu = {"backend": "cuda", "cuda_aware": True, "shell": True}
-            return gpu | {"fault": f"emulate_gpu {fault or ''}"}
-        return {"backend": self.name, "fault": fault}
+            gpu |= {"cuda_aware": True, "fault": f"emulate_gpu {fault or ''}"}
+        return gpu
 
     def routes(self, ranks):
         """Every transport that works on this many ranks, with and without a graph."""

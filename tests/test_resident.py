@@ -24,6 +24,7 @@ def test_settings_that_one_kernel_cannot_honour_are_refused(haloapp):
         "halo_depth": 2,
         "exchange": "axes",
         "reserve_sms": 8,
+        "shell": False,
         "work": 2,
         "priority": "equal",
         "launch_first": "bulk",
@@ -57,7 +58,8 @@ def test_every_stencil_and_precision_on_one_rank(haloapp):
         )
     ]
     cases += [{"grid": 1}, {"grid": (3000, 2, 1), "stencil": "box27"}, {"grid": (99, 101, 97)}]
-    assert_same(haloapp, [{"grid": (37, 29, 23)} | case for case in cases], **RESIDENT)
+    results = assert_same(haloapp, [{"grid": (37, 29, 23)} | case for case in cases], **RESIDENT)
+    assert not any(result.json["one_piece"] for result in results)
 
 
 @pytest.mark.gpu

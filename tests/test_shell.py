@@ -1,10 +1,11 @@
 """The forms of a step: a shell and an interior or one piece, and sweeps that store their faces."""
 
 import itertools
+import json
 
 import pytest
 
-from same import CG, QUICK, WAVE, assert_same, on_gpus
+from same import CG, QUICK, WAVE, Target, assert_same, on_gpus
 from test_analysis import findings
 from test_solver import WALLS
 
@@ -41,12 +42,24 @@ def test_a_sweep_stores_its_faces_wherever_they_go(haloapp, target):
         assert result.json["one_piece"] == (not case["shell"]), result
 
 
+LONG_X = {"stencil": "star13", "variables": 8, "grid": (12, 96, 48), "steps": 3}
+LONG_X |= {"ranks": 4, "process_grid": (2, 2, 1), "transport": "ipc"}
+
+
 @on_gpus()
-def test_long_x_faces_go_by_mailbox_while_the_others_land(haloapp, target):
-    problem = {"stencil": "star13", "variables": 8, "grid": (12, 96, 48), "steps": 3}
-    route = {"ranks": 4, "process_grid": (2, 2, 1), "transport": "ipc"}
+def test_some_faces_may_land_while_others_go_by_mailbox(haloapp, target):
     cases = [{"graph": graph, "shell": graph} for graph in (False, True)]
-    assert_same(haloapp, cases, **problem, **route, **target.options())
+    assert_same(haloapp, cases, **LONG_X, **target.options())
+
+
+def test_x_faces_land_only_if_they_have_few_rows(haloapp):
+    run = LONG_X | QUICK | Target("emulated").options("record") | {"graph": False, "verify": False}
+    ends = []
+    for result in haloapp.run_many([{}, {"variables": 1}], output="none", **run):
+        lines = map(json.loads, (result.folder / "record.0.jsonl").read_text().splitlines())
+        step = itertools.dropwhile(lambda line: line["what"] != "land", lines)
+        ends.append(next(line["what"] for line in step if line.get("ends_exchange")))
+    assert ends == ["move", "handshake"]  # an unpack, or none
 
 
 def test_any_step_can_be_taken_in_one_piece(haloapp, target):
@@ -63,11 +76,13 @@ def test_auto_takes_the_form_that_won_its_trial(haloapp, target):
     run = {"grid": 64, "stencil": "star19", "loopback": True, "transport": "ipc", "steps": 3}
     run |= target.options() | QUICK | {"shell": "auto", "output": "none"}
     cases = [{}, {"priority": "equal"}, {"launch_first": "bulk"}, {"schedule": "serial"}]
-    tried, *asked, serial = (result.json for result in haloapp.run_many(cases, **run))
+    cases.insert(0, {"grid": (6, 32, 32)})  # has no interior, and so nothing to try
+    thin, tried, *asked, serial = (result.json for result in haloapp.run_many(cases, **run))
     wins = tried["trial_one_piece_seconds"] < 0.98 * tried["trial_shell_seconds"]
     assert tried["one_piece"] == wins
     assert [(run["one_piece"], run["trial_shell_seconds"]) for run in asked] == [(False, None)] * 2
-    assert (serial["one_piece"], serial["trial_shell_seconds"]) == (True, None)
+    for summary in (thin, serial):
+        assert (summary["one_piece"], summary["trial_shell_seconds"]) == (True, None)
     assert len({run["checksum"] for run in (tried, *asked, serial)}) == 1
 
 

@@ -277,6 +277,26 @@ def test_assumptions_that_flatter_are_warned_of(tmp_path):
     warnings = " ".join(ParsedPage(tmp_path / "predict.html").warnings)
     assert "Give --bandwidth-gbs." in warnings
     assert "read the serial lines" in warnings
+    assert "No fitted run overlapped" not in warnings
+
+
+@undrawn
+def test_a_run_in_one_piece_is_fitted_as_serial(tmp_path):
+    for grid in (64, 1024):
+        made_up.write_point(tmp_path / f"{grid}.h5", 2, grid=grid, summary={"one_piece": 1})
+    runs = collect([tmp_path]).runs
+    for run in runs:
+        serial = run.figure("compute_seconds") + run.figure("exchange_seconds")
+        assert fit_model(runs).run_seconds(run) == pytest.approx(serial)
+    assert main(["predict", str(tmp_path), "--max-ranks", "2"]) == 0
+    assert "shell=on" in " ".join(ParsedPage(tmp_path / "predict.html").warnings)
+
+
+def test_a_solve_in_one_piece_keeps_its_vector_passes(haloapp):
+    result = haloapp(
+        grid=16, equation="poisson", steps=4, loopback=True, shell=False, backend="cpu"
+    )
+    assert 0 < fit_model(collect([result.folder]).runs).vectors < 1
 
 
 @pytest.mark.parametrize(("delay", "status"), [(1.0, 0), (1.3, 1)])

@@ -234,7 +234,7 @@ class HaloSet:
     def step(self, kernel: Kernel, stream: Any = None) -> None:
         """Has kernel(cells) compute array[cells], as halo.h says, and fills the ghosts.
 
-        With CuPy, the kernel runs with the library's stream current. If it raises, the exception
+        With CuPy, the kernel runs with the stream for its work current. If it raises, the exception
         comes out of this call on its rank.
         """
         with self._callback(kernel) as callback:

@@ -171,6 +171,7 @@ static void draw_findings(const Engine *engine, Results *results, bool for_libra
                             settings->fuse,
                             most_fuse(info),
                             info->graphs,
+                            info->sweeps_whole,
                             for_library,
                             resident,
                             info->options.stepper ? info->options.stepper->advice : NULL};

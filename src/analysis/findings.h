@@ -12,7 +12,7 @@ typedef struct {
     Schedule schedule;
     LaunchFirst launch_first;
     int fuse, most_fuse; // the second is the most that the thinnest box allows
-    bool graphs;
+    bool graphs, sweeps_whole;
     bool for_library;             // whose caller has no `fuse`, `graph`, `placement` or --tune
     const char *resident;         // the settings for that schedule; empty where it cannot run
     const char *fewer_reductions; // advice; NULL if the step has none

@@ -32,9 +32,10 @@ void find_one_piece(Draft *draft) {
                   "To see the overlap all the same, use shell=on.",
                   prose_seconds(summary->trial_one_piece_seconds).text,
                   prose_seconds(summary->trial_shell_seconds).text);
+    else if (draft->setup->sweeps_whole)
+        draft_add(draft, "To overlap them, use shell=on or auto.");
     else
-        draft_add(draft,
-                  "Overlap needs shell=on or auto, and a box that is thicker than its shell.");
+        draft_add(draft, "It is no thicker than its shell: give each rank a larger box.");
 }
 
 // A wait for free ghosts is long if a neighbour is late, or if its own kernel has to queue. The
@@ -285,7 +286,7 @@ static bool exchange_is_memory_traffic(const Draft *draft) {
     const double copying =
         2.0 * (double)summary->message_bytes * summary->ranks / (1e9 * summary->copy_bandwidth_gbs);
     return !summary->network_bytes && !summary->emulated &&
-           copying > draft->parts->exchange.value / 20 &&
+           copying > draft->parts->exchange.value * draft->setup->fuse / 20 &&
            (draft->setup->backend == BACKEND_CPU ||
             (summary->gpus == 1 && !transport_has(draft->setup->transport, TRANSPORT_STAGES)));
 }
@@ -299,8 +300,9 @@ void find_serial_schedule(Draft *draft) {
         return;
     draft_add(draft,
               "The exchange and the bulk kernel run one after the other, in %s a step. With "
-              "schedule=overlap they took %s",
-              prose_seconds(step.value).text, prose_seconds(overlapped.value).text);
+              "schedule=overlap%s they took %s",
+              prose_seconds(step.value).text, draft->setup->sweeps_whole ? " shell=on" : "",
+              prose_seconds(overlapped.value).text);
     if (fabs(gain - worth) <= step.noise + overlapped.noise)
         draft_add(draft, ", but the timings are too noisy to choose.");
     else if (gain > worth)

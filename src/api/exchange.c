@@ -136,7 +136,7 @@ static void use_kernel(const Call *call) {
         engine_renew_graphs(set->engine);
 }
 
-static void queue_split_step(const Call *call) {
+static void queue_on_lanes(const Call *call) {
     Device *device = call->halo->device;
     follow_caller(call, LANE_BULK);
     device->wait(device, LANE_BOUNDARY, call->halo->handover);
@@ -144,9 +144,9 @@ static void queue_split_step(const Call *call) {
     hand_back(call, LANE_BULK);
 }
 
-// On the caller's own stream, since a hand-over takes as long as a small kernel. The set's last
-// call may have had another stream, and its next may use the lanes.
-static void queue_whole_step(const Call *call) {
+// A hand-over takes as long as a small kernel, and one piece needs none. The set's last call may
+// have had another stream, and its next may use the lanes.
+static void queue_on_callers_stream(const Call *call) {
     Device *device = call->halo->device;
     StepMode mode = engine_mode(call->set->engine);
     mode.lane = LANE_CALLER;
@@ -160,7 +160,11 @@ static void queue_whole_step(const Call *call) {
 void queue_step(const Call *call, bool one_piece) {
     use_kernel(call);
     engine_sweep_whole(call->set->engine, one_piece);
-    (one_piece ? queue_whole_step : queue_split_step)(call);
+    // Where ranks take turns on the GPU, the handshakes of all sets must stay in one order.
+    if (one_piece && !call->halo->device->options.time_sliced)
+        queue_on_callers_stream(call);
+    else
+        queue_on_lanes(call);
     finish_on_host(call->halo->device);
 }
 

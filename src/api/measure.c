@@ -17,17 +17,17 @@ typedef struct {
 } Ways;
 
 // The findings that only the library has.
-static Prose describe_ways(const Results *results, const Ways *ways, bool one_piece) {
+static Prose describe_ways(const Results *results, const Ways *ways) {
     const Estimate whole = ways->whole_kernel, split = ways->split_kernel;
     const double cost = split.value - whole.value,
                  gain = fmin(whole.value, results->parts.exchange.value);
     Prose lines = {0};
     if (!results->summary.message_bytes)
         return lines;
-    if (one_piece)
+    if (results->summary.one_piece)
         prose_add(&lines,
                   "one_piece: halo_step runs your kernel in one piece and then exchanges, so "
-                  "nothing overlaps. A step takes %s that way, and %s with shell and interior.\n",
+                  "nothing overlaps. A step takes %s that way, and %s with split = HALO_YES.\n",
                   prose_seconds(ways->whole_step.value).text,
                   prose_seconds(ways->split_step.value).text);
     if (cost - split.noise - whole.noise > COSTLY_SHELL * gain)
@@ -152,20 +152,19 @@ static void take_times(const Call *call) {
     analysis_conclude(engine, results, true, "");
 
     free((void *)set->times.findings);
-    set->times =
-        (HaloTimes){.size = sizeof(HaloTimes),
-                    .split_seconds = ways.split_kernel.value,
-                    .step_seconds = summary->seconds_per_step,
-                    .compute_seconds = summary->compute_seconds,
-                    .exchange_seconds = summary->exchange_seconds,
-                    .exposed = summary->exposed_seconds,
-                    .exposed_uncertainty = summary->exposed_uncertainty,
-                    .hidden = summary->hidden,
-                    .hidden_uncertainty = summary->hidden_uncertainty,
-                    .transport = TRANSPORT_NAMES[info->transport],
-                    .findings = share_findings(&info->comm, results,
-                                               describe_ways(results, &ways, one_piece).text),
-                    .one_piece = one_piece};
+    set->times = (HaloTimes){
+        .size = sizeof(HaloTimes),
+        .split_seconds = ways.split_kernel.value,
+        .step_seconds = summary->seconds_per_step,
+        .compute_seconds = summary->compute_seconds,
+        .exchange_seconds = summary->exchange_seconds,
+        .exposed = summary->exposed_seconds,
+        .exposed_uncertainty = summary->exposed_uncertainty,
+        .hidden = summary->hidden,
+        .hidden_uncertainty = summary->hidden_uncertainty,
+        .transport = TRANSPORT_NAMES[info->transport],
+        .findings = share_findings(&info->comm, results, describe_ways(results, &ways).text),
+        .one_piece = one_piece || summary->one_piece};
     results_free(results);
 }
 

@@ -196,17 +196,22 @@ static bool shell_loses(Solver *solver, const Config *config, Permit *permit) {
     return true;
 }
 
-// On a GPU, a shell can cost more than it hides. Time slices would drown the difference.
+// On a GPU, a shell can cost more than it hides.
 static bool takes_one_piece(Solver *solver, const Config *config, Permit *permit) {
-    const EngineOptions *options = &engine_info(solver->engine)->options;
+    const EngineInfo *info = engine_info(solver->engine);
+    const EngineOptions *options = &info->options;
     if (config->shell != CHOICE_AUTO)
         return config->shell == CHOICE_OFF;
     if (config->backend != BACKEND_CUDA || !decomposition_sends(options->split) ||
         config_needing_shell(config) != KEY_COUNT)
         return false;
-    if (config->schedule == SCHEDULE_SERIAL) // with edge stores, it has no shell to pay for
-        return !options->plan->layout->edge_copies;
-    return !options->machine->time_sliced && shell_loses(solver, config, permit);
+    if (!comm_any(solver->comm, !info->one_piece)) // no box has an interior anyway
+        return false;
+    // With edge stores the forms differ only in their order, which time slices would drown.
+    const bool has_shell = !options->plan->layout->edge_copies;
+    if (config->schedule == SCHEDULE_SERIAL)
+        return has_shell;
+    return (has_shell || !options->machine->time_sliced) && shell_loses(solver, config, permit);
 }
 
 static bool make_streamed(Solver *solver, Config *config, Permit *permit, Error *error) {

@@ -53,7 +53,7 @@ static void list_values(Search *search, const Config *config, bool sends) {
 
     // Only messages have a use for reserved multiprocessors.
     const bool reserves = config->backend == BACKEND_CUDA && sends &&
-                          config->schedule != SCHEDULE_RESIDENT &&
+                          config->schedule != SCHEDULE_RESIDENT && config->shell != CHOICE_OFF &&
                           !config_is_set(config, KEY_RESERVE_SMS);
     offer(search, PARAM_RESERVE, config->reserve_sms);
     for (size_t i = 0; i < COUNT_OF(RESERVES) && reserves; i++)

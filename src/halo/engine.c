@@ -40,8 +40,10 @@ static void plan_steps(Engine *engine) {
 }
 
 void engine_sweep_whole(Engine *engine, bool whole) {
-    engine->sweeps_whole = whole;
-    engine->info.one_piece = engine->plan->messages && !has_interior(engine, engine_mode(engine));
+    const StepMode mode = engine_mode(engine);
+    engine->info.sweeps_whole = whole;
+    engine->info.one_piece =
+        engine->plan->messages && mode.schedule != SCHEDULE_RESIDENT && !has_interior(engine, mode);
 }
 
 Engine *engine_create(const EngineOptions *options, Error *error) {

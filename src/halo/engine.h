@@ -35,6 +35,7 @@ typedef struct {
     bool needs_host;                           // in the exchange, on any rank
     int mpi_sends;                             // of this rank, in an exchange
     bool graphs;
+    bool sweeps_whole;   // see engine_sweep_whole()
     bool one_piece;      // the bulk lane has no cells to update while the messages travel
     bool sweep_packs;    // the shell's sweep stores the faces that are sent
     bool one_pass;       // all `fuse` steps in one pass over memory

@@ -32,8 +32,7 @@ struct Engine {
     int current, slot; // the time level of the latest step; the slot of the next exchange
 
     Passes passes[MAX_FUSE + 1], whole[MAX_FUSE + 1]; // by the steps that they take
-    bool sweeps_whole;
-    Faces faces; // for passes that store them
+    Faces faces;                                      // for passes that store them
     int group_count;
     PackGroup group[DIRECTIONS];
     Event *packed[DIRECTIONS]; // its group's event
@@ -57,8 +56,8 @@ static inline bool sweep_packs(const Engine *engine, const Passes *passes) {
 
 // A serial run times the overlapped step to see what it would gain, so that one has its shell.
 static inline bool sweeps_whole(const Engine *engine, StepMode mode) {
-    return engine->sweeps_whole && (mode.schedule == SCHEDULE_SERIAL ||
-                                    mode.schedule == engine->info.options.settings.schedule);
+    return engine->info.sweeps_whole && (mode.schedule == SCHEDULE_SERIAL ||
+                                         mode.schedule == engine->info.options.settings.schedule);
 }
 
 static inline const Passes *passes_of(const Engine *engine, StepMode mode, int steps) {

@@ -139,7 +139,7 @@ static void print_schedule(const Config *config, const Summary *summary) {
         prose_add(&prose, config->graph == CHOICE_ON ? ", replayed as a CUDA graph" : ", no graph");
     print_entry("Schedule", "%s%s", config_word(KEY_SCHEDULE, config->schedule), prose.text);
     if (summary->one_piece)
-        print_entry("", "each box is updated in one piece, and then exchanged");
+        print_entry("", "a box is updated in one piece, and then exchanged");
     if (!isnan(summary->trial_one_piece_seconds))
         print_entry("", "chosen by trial: with a shell %s, in one piece %s a step",
                     prose_seconds(summary->trial_shell_seconds).text,

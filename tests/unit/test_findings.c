@@ -508,7 +508,10 @@ TEST(nothing_to_overlap_without_messages_or_with_tiny_ones) {
 TEST(a_step_in_one_piece_says_why) {
     summary->one_piece = true;
     assert_string_equal(drawn(), "one_piece");
-    assert_last_says("thicker than its shell");
+    assert_last_says("no thicker than its shell");
+    setup.sweeps_whole = true;
+    drawn();
+    assert_last_says("use shell=on or auto");
     summary->trial_shell_seconds = 7 * MS;
     summary->trial_one_piece_seconds = 6 * MS;
     drawn();
@@ -523,6 +526,9 @@ TEST(a_serial_schedule_is_told_what_overlap_gained) {
     parts->other_schedule = (Estimate){6.1 * MS, 0};
     assert_string_equal(drawn(), "serial_schedule");
     assert_last_says("took 6.10 ms, so use that");
+    setup.sweeps_whole = true;
+    drawn();
+    assert_last_says("schedule=overlap shell=on");
     parts->other_schedule.noise = 2 * MS;
     drawn();
     assert_last_says("too noisy");
@@ -532,9 +538,13 @@ TEST(a_serial_schedule_is_told_what_overlap_gained) {
     summary->copy_bandwidth_gbs = 30000; // so the exchange is all latency
     drawn();
     assert_last_says("no real gain");
-    summary->copy_bandwidth_gbs = 100;
+    summary->copy_bandwidth_gbs = 2e-9 * (2 << 20) * RANKS / (0.2 * MS);
     drawn();
     assert_last_says("memory traffic");
+    setup.fuse = 4; // the same bytes, in an exchange four times as long
+    drawn();
+    assert_last_says("no real gain");
+    setup.fuse = 1;
     setup.priority = PRIORITY_EQUAL;
     drawn();
     assert_last_says("without priority=high");

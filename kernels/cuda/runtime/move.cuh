@@ -139,7 +139,7 @@ int64_t tile_piece(TiledPiece<real> &tiled, const Piece &piece, void *const *buf
     tiled.to -= piece.spare[0] * piece.to.stride[AXIS_X];
     shape_tile(tiled, light);
     const auto tiles = [&](int axis) {
-        return divide_up(piece.size[axis], tile_cells(tiled, axis));
+        return divide_up(tiled.size[axis], tile_cells(tiled, axis));
     };
     tiled.tiles_x = (unsigned)tiles(AXIS_X);
     tiled.tiles_y = (unsigned)tiles(AXIS_Y);

@@ -15,7 +15,7 @@ PARTS = {
     "compute_seconds": ("compute alone", style.BLUE),
     "exchange_seconds": ("exchange alone", style.GREEN),
     "reduction_seconds": ("reductions alone", style.WINE),
-    "serial_seconds": ("the step with schedule=serial", "#bbbbbb"),
+    "serial_seconds": ("one after the other", "#bbbbbb"),
     "seconds_per_step": ("the step", "#222222"),
 }
 

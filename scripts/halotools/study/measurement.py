@@ -63,6 +63,10 @@ class Measurement(Run):
     def sends(self) -> bool:
         return bool(self.summary.get("message_bytes"))
 
+    @property
+    def overlaps(self) -> bool:
+        return self.config.get("schedule") != "serial" and not self.summary.get("one_piece")
+
     @cached_property
     def derived(self) -> dict[str, float]:
         """Figures that follow from the summary's."""

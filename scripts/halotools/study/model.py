@@ -94,8 +94,7 @@ class Model:
             networks.append(self.network)
         # Ranks that share a GPU still send side by side.
         networks = [replace(n, per_byte=n.per_byte / run.ranks_per_gpu) for n in networks]
-        overlap = run.config.get("schedule") != "serial"
-        return self.step_seconds(device_load(run), run.config["fuse"], overlap, networks)
+        return self.step_seconds(device_load(run), run.config["fuse"], run.overlaps, networks)
 
     def error(self, run: Measurement) -> float:
         return self.run_seconds(run) / run.figure("seconds_per_step") - 1
@@ -187,10 +186,12 @@ def _fit_hop(model: Model, runs: list[Measurement]) -> float:
 
 
 def _vector_share(runs: list[Measurement]) -> float:
-    times = (
-        [float(np.mean(run.phases.get(name, 0))) for name in ("vectors", "bulk")] for run in runs
-    )
-    shares = (vectors / (vectors + bulk) for vectors, bulk in times if bulk > 0)
+    def seconds(run: Measurement, phase: str) -> float:
+        return float(np.mean(run.phases.get(phase, 0)))
+
+    # In one piece, the boundary kernel is the whole stencil.
+    times = ((seconds(r, "vectors"), seconds(r, "bulk") or seconds(r, "boundary")) for r in runs)
+    shares = (vectors / (vectors + stencil) for vectors, stencil in times if stencil > 0)
     return float(np.fmax(0.0, median(shares)))
 
 

@@ -97,6 +97,11 @@ def _limits(fit: Fit, args: Namespace, fuses: Iterable[int]) -> Iterator[str]:
             "holds only for messages of the measured size. Add runs across hosts with larger and "
             "smaller grids."
         )
+    if not any(run.overlaps for run in sending):
+        yield (
+            "No fitted run overlapped its exchange, so the overlap lines assume that no handling "
+            "is hidden. Add runs with schedule=overlap and shell=on."
+        )
     if any(run.found("messages_late") for run in fit.runs):
         yield (
             "Fitted runs reported messages_late, but the overlap lines assume that messages travel "

@@ -1,4 +1,4 @@
-// transport = nccl: one group of sends and receives on the boundary lane.
+// transport = nccl: one group of sends and receives on the exchange's lane.
 #include "halo/transport/transport.h"
 
 // NCCL has no tags: between two ranks, the n-th send meets the n-th receive. What is sent towards

@@ -1,5 +1,5 @@
 // transport = nvshmem: each message is put into the neighbour's symmetric memory with a signal
-// behind it, and the boundary lane then waits for its own signals.
+// behind it, and the exchange's lane then waits for its own signals.
 #include "halo/transport/peers.h"
 #include "util/text.h"
 
