@@ -148,7 +148,7 @@ def test_a_pack_that_lands_needs_its_wait_for_free_ghosts(graphs):
         lands = case["transport"] == "ipc" and case.get("fuse", 1) == 1
         lands &= "axes" not in name and "mailboxes" not in name
         assert bool(graph.landings) == lands, name
-        # Where only the shell reads the ghosts, its last message has already said that they are free.
+        # Where only the shell reads the ghosts, its last message has said that they are free.
         if "wave" in name or "wide" in name:
             continue
         # A flag always races without its own wait, so look for a race on the ghosts.

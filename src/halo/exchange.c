@@ -39,7 +39,9 @@ Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace) {
 // Every rank has taken as many steps, so `current` is the neighbours' time level too.
 Buffers exchange_targets(const Engine *engine, const Exchange *exchange) {
     const Transport *transport = engine->transport;
-    Buffers buffers = buffers_of(engine, exchange->arrays, transport->outbox[exchange->slot]);
+    Buffers buffers = buffers_of(engine, exchange->arrays, NULL);
+    memcpy(&buffers.buffer[BUFFER_MESSAGE], transport->outbox[exchange->slot],
+           sizeof *transport->outbox);
     memcpy(&buffers.buffer[BUFFER_NEIGHBOUR], transport->field[engine->current],
            sizeof *transport->field);
     return buffers;

@@ -124,6 +124,11 @@ template <typename P, typename Code>
 void march_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
                   MarchShape shape, const void *from, void *to) {
     using real = typename P::real;
+    // Under MPS, small blocks leave a rank's share of the GPU half empty.
+    if (kernels->shares_gpu && shape.threads < MARCH_MAX_THREADS) {
+        shape.threads_x *= 2;
+        shape.threads *= 2;
+    }
     const Tiles tiles = tiles_of<P>(sweep, [&](int64_t vectors) {
         int threads_x = shape.threads_x;
         while (threads_x / 2 >= vectors) // a narrow box gets narrow blocks

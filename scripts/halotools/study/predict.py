@@ -77,6 +77,19 @@ def _machine(fit: Fit, args: Namespace, settings: Settings, splitter: Splitter) 
     return Machine(network, args.ranks_per_node or seen, args.max_ranks, splitter, fuses)
 
 
+def _overlap_limits(fit: Fit) -> Iterator[str]:
+    if not any(run.sends and run.overlaps for run in fit.runs):
+        yield (
+            "No fitted run overlapped its exchange, so the overlap lines assume that no handling "
+            "is hidden. Add runs with schedule=overlap and shell=on."
+        )
+    if any(run.found("messages_late") for run in fit.runs):
+        yield (
+            "Fitted runs reported messages_late, but the overlap lines assume that messages travel "
+            "during the bulk kernel. If they do not on your network either, read the serial lines."
+        )
+
+
 def _limits(fit: Fit, args: Namespace, fuses: Iterable[int]) -> Iterator[str]:
     sending = [run for run in fit.runs if run.sends]
     options = {"--latency-us": args.latency_us, "--bandwidth-gbs": args.bandwidth_gbs}
@@ -97,16 +110,7 @@ def _limits(fit: Fit, args: Namespace, fuses: Iterable[int]) -> Iterator[str]:
             "holds only for messages of the measured size. Add runs across hosts with larger and "
             "smaller grids."
         )
-    if not any(run.overlaps for run in sending):
-        yield (
-            "No fitted run overlapped its exchange, so the overlap lines assume that no handling "
-            "is hidden. Add runs with schedule=overlap and shell=on."
-        )
-    if any(run.found("messages_late") for run in fit.runs):
-        yield (
-            "Fitted runs reported messages_late, but the overlap lines assume that messages travel "
-            "during the bulk kernel. If they do not on your network either, read the serial lines."
-        )
+    yield from _overlap_limits(fit)
     if any(run.ranks_per_gpu > 1 for run in fit.runs):
         yield (
             "Ranks shared a GPU in the fitted runs. The fit takes that GPU to do the work of all "
