@@ -102,7 +102,8 @@ DEVICE_FUNCTION void store_images(const Images<real> &images, unsigned met,
         real *first = image.origin + x * image.stride[AXIS_X] + y * image.stride[AXIS_Y] +
                       at.z * image.stride[AXIS_Z] + blockIdx.y * image.variable;
         const auto sign = [&](real value) { return flip_sign(value, image.negate); };
-        if (image.aligned && part.has_vectors())
+        // Faces one cell thick are too few to repay this test.
+        if (!P::edge_stores && image.aligned && part.has_vectors())
             part.template store_vectors<KEPT>(patch, first, image.stride[AXIS_Y], sign);
         else
             part.store_cells(patch, first, image.stride[AXIS_X], image.stride[AXIS_Y], sign);

@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
 
     const real *field = job.from + blockIdx.y * job.variable;
     const real *cell = field + x + y * job.row + z * job.plane;
-    const bool near_edge = R == 1 && P::stepping != SECOND_ORDER && at_edge<P>(job.edges, x);
+    const bool near_edge = P::edge_stores && at_edge<P>(job.edges, x);
     const auto edge = [&](int x, int z) {
         return field + x * job.edges.column + y + z * job.edges.plane;
     };
@@ -111,8 +111,9 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
 // each has one wave of blocks for its share, unless those would be too tall for L2. Sharing L2,
 // they also lose more by the planes that the shortest blocks read twice.
 inline int march_planes(const CudaKernels *kernels, int64_t tile_planes, MarchShape shape) {
-    enum { BLOCKS_PER_SM = 4, TALLEST_WAVE = 32, SHORTEST_SHARED = 4 };
-    const int64_t wave = larger(1, tile_planes / (BLOCKS_PER_SM * kernels->multiprocessors));
+    enum { TALLEST_WAVE = 32, SHORTEST_SHARED = 4 };
+    const int blocks_per_sm = kernels->shares_gpu ? 6 : 4;
+    const int64_t wave = larger(1, tile_planes / (blocks_per_sm * kernels->multiprocessors));
     if (kernels->planes_per_block)
         return kernels->planes_per_block;
     if (!kernels->shares_gpu)
