@@ -70,7 +70,7 @@ static inline bool has_interior(const Engine *engine, StepMode mode) {
 }
 
 // With no interior, a second lane would only add the cost of joining it. Within a graph of many
-// steps that is free, and kernels with priority start sooner.
+// steps that is free, so there the boundary kernel keeps its priority.
 static inline bool overlaps(const Engine *engine, StepMode mode) {
     const bool joins_freely = engine->info.graphs && !engine->info.options.settings.single_steps;
     return mode.schedule == SCHEDULE_OVERLAP && engine->plan->messages &&

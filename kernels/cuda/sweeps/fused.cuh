@@ -135,7 +135,8 @@ DEVICE_FUNCTION Patch<P, ROWS> first_step(Column<P, ROWS> &column,
     return column.advance(newest, window, scale);
 }
 
-template <typename P, typename Code>
+// Even unused, the code for the maximum slows a small box by 6%, so it has a kernel of its own.
+template <typename P, typename Code, bool TAKES_LARGEST>
 __global__ void __launch_bounds__(WARP *Code::warps, 1)
     fused_kernel(const __grid_constant__ FusedArguments<typename P::real> job) {
     using T = FusedTile<P, Code>;
@@ -164,7 +165,8 @@ __global__ void __launch_bounds__(WARP *Code::warps, 1)
                   (bottom - 2 * T::depth) * source.plane; // of the plane that the last step gives
 
     Column<P, ROWS> column[STEPS] = {};
-#pragma unroll Code::unroll
+    constexpr int UNROLL = TAKES_LARGEST ? 1 : Code::unroll; // keeps the build short
+#pragma unroll UNROLL
     for (int k = 0; k < planes; k++, cells += source.plane) {
         // A star needs only planes that every step has already computed, so one barrier is enough.
         if constexpr (!P::box) {
@@ -191,7 +193,7 @@ __global__ void __launch_bounds__(WARP *Code::warps, 1)
             mask.bits = opaque(mask.bits);
             mask.store_cells(patch, cells, 1, source.row);
         }
-        if (job.sums)
+        if constexpr (TAKES_LARGEST)
             raise_largest(job.sums, patch, mask);
     }
 }
@@ -212,10 +214,11 @@ inline int quickest_height(const Tiles &tiles, int most, int repeated, int multi
 
 template <typename P, typename Code> void fused_load_kernel(const CudaKernels *kernels) {
     using T = FusedTile<P, Code>;
-    CUDA_CHECK(cudaFuncSetAttribute(fused_kernel<P, Code>,
-                                    cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                    T::shared_bytes(T::warps(kernels))));
-    load_kernel(fused_kernel<P, Code>);
+    for (const auto kernel : {fused_kernel<P, Code, false>, fused_kernel<P, Code, true>}) {
+        CUDA_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                        T::shared_bytes(T::warps(kernels))));
+        load_kernel(kernel);
+    }
 }
 
 template <typename P, typename Code>
@@ -234,7 +237,7 @@ void fused_launch_boxes(const CudaKernels *kernels, cudaStream_t stream, const S
         blocks_of<P>(tiles, planes, INT_MAX), (real)kernels->scale,
         static_cast<real *>(to) + sweep->layout->store[STORE_MAIN].view.origin,
         static_cast<Sums *>(sweep->sums)};
-    const dim3 grid = grid_of(job.blocks, sweep);
-    fused_kernel<P, Code><<<grid, dim3(WARP, warps), T::shared_bytes(warps), stream>>>(job);
+    const auto kernel = job.sums ? fused_kernel<P, Code, true> : fused_kernel<P, Code, false>;
+    kernel<<<grid_of(job.blocks, sweep), dim3(WARP, warps), T::shared_bytes(warps), stream>>>(job);
     cuda_check(cudaGetLastError(), "launching fused_kernel");
 }

@@ -107,42 +107,52 @@ __global__ void __launch_bounds__(MARCH_MAX_THREADS, Code::resident / MARCH_MAX_
     output.finish();
 }
 
+// A narrow box gets narrow blocks.
+template <typename P, typename Code> Tiles march_tiles(const Sweep *sweep, MarchShape shape) {
+    return tiles_of<P>(sweep, [&](int64_t vectors) {
+        int threads_x = shape.threads_x;
+        while (threads_x / 2 >= vectors)
+            threads_x /= 2;
+        return int2{threads_x * P::width, shape.threads / threads_x * Code::rows};
+    });
+}
+
 // A small box gets short blocks, to keep the device full. Ranks that share a GPU get on best if
-// each has one wave of blocks for its share, unless those would be too tall for L2. Sharing L2,
-// they also lose more by the planes that the shortest blocks read twice.
-inline int march_planes(const CudaKernels *kernels, int64_t tile_planes, MarchShape shape) {
-    enum { TALLEST_WAVE = 32, SHORTEST_SHARED = 4 };
-    const int blocks_per_sm = kernels->shares_gpu ? 6 : 4;
-    const int64_t wave = larger(1, tile_planes / (blocks_per_sm * kernels->multiprocessors));
-    if (kernels->planes_per_block)
-        return kernels->planes_per_block;
-    if (!kernels->shares_gpu)
-        return (int)smaller(wave, shape.planes);
-    return (int)(wave <= TALLEST_WAVE ? wave : larger(shape.planes, SHORTEST_SHARED));
+// each has one wave of large blocks for its share, unless those would be too tall for L2. Sharing
+// L2, they also lose more by the planes that the shortest blocks read twice.
+template <typename P, typename Code>
+MarchShape fitted_shape(const CudaKernels *kernels, const Sweep *sweep, MarchShape shape) {
+    enum { BLOCKS_PER_SM = 4, SHARED_BLOCKS_PER_SM = 5, TALLEST_WAVE = 32, SHORTEST_SHARED = 4 };
+    enum { SHELL_PLANES = 4 }; // a shell's blocks have many rows, and L2 must hold their planes
+    const auto one_wave = [&](MarchShape of, int blocks_per_sm) {
+        const int64_t planes = march_tiles<P, Code>(sweep, of).planes;
+        return larger(1, planes / (blocks_per_sm * kernels->multiprocessors));
+    };
+    if (sweep->box_count > 1)
+        shape.planes = std::min<int>(shape.planes, SHELL_PLANES);
+    if (!kernels->shares_gpu) {
+        shape.planes = (int)smaller(shape.planes, one_wave(shape, BLOCKS_PER_SM));
+        return shape;
+    }
+    MarchShape large = shape;
+    if (shape.threads < MARCH_MAX_THREADS) {
+        large.threads_x *= 2;
+        large.threads *= 2;
+    }
+    large.planes = (int)smaller(one_wave(large, SHARED_BLOCKS_PER_SM), TALLEST_WAVE + 1);
+    shape.planes = std::max<int>(shape.planes, SHORTEST_SHARED);
+    return large.planes <= TALLEST_WAVE ? large : shape;
 }
 
 template <typename P, typename Code>
 void march_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,
-                  MarchShape shape, const void *from, void *to) {
+                  MarchShape tuned, const void *from, void *to) {
     using real = typename P::real;
-    // Under MPS, small blocks leave a rank's share of the GPU half empty.
-    if (kernels->shares_gpu && shape.threads < MARCH_MAX_THREADS) {
-        shape.threads_x *= 2;
-        shape.threads *= 2;
-    }
-    const Tiles tiles = tiles_of<P>(sweep, [&](int64_t vectors) {
-        int threads_x = shape.threads_x;
-        while (threads_x / 2 >= vectors) // a narrow box gets narrow blocks
-            threads_x /= 2;
-        return int2{threads_x * P::width, shape.threads / threads_x * Code::rows};
-    });
-    enum { SHELL_PLANES = 4 }; // a shell's blocks have many rows, and L2 must hold their planes
-    if (sweep->box_count > 1)
-        shape.planes = std::min<int>(shape.planes, SHELL_PLANES);
-    const Blocks blocks =
-        blocks_of<P>(tiles, march_planes(kernels, tiles.planes, shape), shape.band_kib);
+    const MarchShape shape = fitted_shape<P, Code>(kernels, sweep, tuned);
+    const int planes = kernels->planes_per_block ? kernels->planes_per_block : shape.planes;
+    const Blocks blocks = blocks_of<P>(march_tiles<P, Code>(sweep, shape), planes, shape.band_kib);
     const MarchArguments<real> job = {step_arguments<real>(kernels, sweep, blocks, from, to),
                                       edge_stores_of(sweep->layout), shape.prefetch};
-    bulk_kernel<P, Code><<<grid_of(blocks, sweep), shape.threads, 0, stream>>>(job);
-    cuda_check(cudaGetLastError(), "launching bulk_kernel");
+    launch("launching bulk_kernel", bulk_kernel<P, Code>, grid_of(blocks, sweep), shape.threads,
+           stream, job);
 }

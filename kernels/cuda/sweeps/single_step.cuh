@@ -89,7 +89,8 @@ template <typename P, int ROWS> class PatchOutput {
             leap(next, u(), cells, z);
         if (dots())
             add_products(dot, u(), next, mask);
-        mask.template store_vectors<P::edge_stores ? KEPT : STREAMING>(next, const_cast<real *>(cells) + job.to, job.row);
+        mask.template store_vectors<P::edge_stores ? KEPT : STREAMING>(
+            next, const_cast<real *>(cells) + job.to, job.row);
         store_images(job.images, images, next, mask, {x, y, z});
         if (P::stepping != ITERATIVE && job.sums)
             raise_largest(job.sums, next, mask);

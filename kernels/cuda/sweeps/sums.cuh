@@ -54,8 +54,9 @@ DEVICE_FUNCTION void add_products(RunningSum &dot, const Patch<P, ROWS> &from,
     }
 }
 
-// Raises the accumulators' largest magnitude to the patch's. No kernel has a register free to keep
-// that in. Magnitudes are compared as bits, which order as they do, and put NaN above them all.
+// Raises the accumulators' largest magnitude to the patch's. The kernels have no register free to
+// keep that in. Magnitudes are compared as bits, which order as they do, and put NaN above them
+// all.
 template <typename P, int ROWS>
 DEVICE_FUNCTION void raise_largest(Sums *sums, const Patch<P, ROWS> &patch,
                                    PatchMask<P, ROWS> mask) {
