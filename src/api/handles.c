@@ -186,8 +186,8 @@ static bool bind_arrays(Call *call, Error *error) {
                      .plan = plan_create(&halo->split, comm->rank, layouts, call->count),
                      .done = halo->device->event_create(halo->device, false)};
     splitting_create(&set->splitting, halo->device);
-    if (halo->splits != CHOICE_AUTO || !decomposition_sends(&halo->split))
-        splitting_settle(&set->splitting, halo->splits != CHOICE_ON);
+    if (halo->splits != CHOICE_AUTO)
+        splitting_settle(&set->splitting, halo->splits == CHOICE_OFF);
     EngineOptions options = {halo->settings,
                              &halo->machine,
                              &halo->split,

@@ -132,7 +132,7 @@ static void take_times(const Call *call) {
     Engine *engine = set->engine;
     const EngineInfo *info = engine_info(engine);
     const Ways ways = time_ways(call);
-    if (call->halo->splits == CHOICE_AUTO && decomposition_sends(&call->halo->split))
+    if (call->halo->splits == CHOICE_AUTO)
         splitting_settle(&set->splitting,
                          one_piece_wins(ways.whole_step.value, ways.split_step.value));
     const bool one_piece = set->splitting.one_piece;

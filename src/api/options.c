@@ -215,6 +215,15 @@ static bool choose_transport(Halo *halo, const HaloOptions *options, Error *erro
     return check_needs(needs, options, error);
 }
 
+// Stays `auto` only where a trial is to decide.
+static Choice choose_splits(const Halo *halo, const HaloOptions *options) {
+    if (options->split != HALO_AUTO)
+        return (Choice)options->split;
+    if (options->reserve_sms)
+        return CHOICE_ON;
+    return decomposition_sends(&halo->split) ? CHOICE_AUTO : CHOICE_OFF;
+}
+
 bool options_apply(Halo *halo, const HaloOptions *given, Error *error) {
     Machine *machine = &halo->machine;
     const Comm *comm = &machine->comm;
@@ -226,7 +235,7 @@ bool options_apply(Halo *halo, const HaloOptions *given, Error *error) {
         return false;
     for (int axis = 0; axis < AXES; axis++)
         halo->shell[axis] = options.shell[axis];
-    halo->splits = !options.split && options.reserve_sms ? CHOICE_ON : (Choice)options.split;
+    halo->splits = choose_splits(halo, &options);
     halo->allows_graphs = options.graph;
     machine_share_cores(machine,
                         (CoreClaim){.threads = transport_threads(halo->transport, machine->hosts)});

@@ -58,9 +58,8 @@ void config_record_pattern(const Config *config, Summary *summary) {
 }
 
 // Fused halos are deep enough to fill a memory transaction, and resident ones stay on the chip, so
-// they need no edge stores. A GPU's sweep stores thick faces itself, faster than it could compute
-// them twice. To compute its outermost `depth` columns, the boundary kernel reads one radius
-// further in.
+// they need no edge stores. To compute its outermost `depth` columns, the boundary kernel reads one
+// radius further in.
 HaloPlan *config_plan(const Config *config, const Decomposition *split, int rank) {
     const Box box = decomposition_box(split, rank);
     const int64_t size[AXES] = {box_size(box, AXIS_X), box_size(box, AXIS_Y),
@@ -69,7 +68,8 @@ HaloPlan *config_plan(const Config *config, const Decomposition *split, int rank
     const bool on_gpu = config->backend == BACKEND_CUDA;
     const bool single_steps = config->fuse == 1 && config->schedule != SCHEDULE_RESIDENT;
     const bool edge_stores =
-        single_steps && equation_has_edge_stores(config->equation) && (!on_gpu || radius == 1);
+        single_steps && (on_gpu ? gpu_has_edge_stores(config->equation, config->stencil)
+                                : equation_has_edge_stores(config->equation));
     const int copies = edge_stores ? depth + (decomposition_sends(split) ? radius : 0) : 0;
     const Rows rows = !on_gpu                        ? ROWS_OF_LINES
                       : single_steps && !edge_stores ? ROWS_OF_SECTORS

@@ -53,11 +53,6 @@ void engine_use_graphs(Engine *engine, bool every_mode) {
         }
 }
 
-void engine_renew_graphs(Engine *engine) {
-    engine_free_graphs(engine);
-    engine->info.graphs = true;
-}
-
 static void replay(Engine *engine, StepMode mode) {
     const Recording *recording = recording_of(engine, mode);
     if (!recording->graph)

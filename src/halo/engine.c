@@ -29,9 +29,9 @@ static void plan_steps(Engine *engine) {
                                                               tiled ? thickness : NULL);
         for (int pass = 0; pass < passes->count; pass++)
             passes->boundary[pass].extra_runs = passes->bulk[pass].extra_runs = settings->work - 1;
-        // With several passes, an earlier one could still be reading those ghosts.
-        passes->stores_faces =
-            passes->count == 1 && kernels->stores_faces && kernels->stores_faces(kernels, steps);
+        // With several passes, an earlier one could still be reading those ghosts, and a fused
+        // kernel has no time for them.
+        passes->stores_faces = steps == 1 && kernels->stores_faces;
         engine->whole[steps] = passes_in_one_piece(*passes);
         engine->info.one_pass = steps > 1 && tiled;
     }
@@ -105,8 +105,7 @@ static int64_t batch_exchanges(const Engine *engine) {
 static bool messages_may_land(const Engine *engine) {
     return (engine->plan->layout->edge_copies || engine->info.sweep_packs) &&
            engine->info.options.settings.schedule != SCHEDULE_RESIDENT &&
-           engine->info.options.settings.fuse == 1 && engine->plan->rounds == 1 &&
-           !engine->info.options.machine->time_sliced;
+           engine->plan->rounds == 1 && !engine->info.options.machine->time_sliced;
 }
 
 bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
@@ -126,8 +125,7 @@ bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
     engine->transport = transport_create(kind, &setup, error);
     if (!engine->transport)
         return false;
-    const Copies *copies =
-        engine->transport->landing ? &engine->transport->copies : &engine->plan->copies;
+    const Copies *copies = step_copies(engine);
     faces_free(&engine->faces);
     engine->faces =
         faces_create(engine->plan, sweep_packs(engine, &engine->passes[1]) ? copies : NULL);
@@ -142,19 +140,24 @@ bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
     return true;
 }
 
-void engine_free_graphs(Engine *engine) {
+static void free_graphs(Engine *engine) {
     const Recording *all = &engine->recording[0][0][0][0][0];
     for (size_t i = 0; i < sizeof engine->recording / sizeof *all; i++)
         if (all[i].graph)
             engine->device->graph->free(engine->device, all[i].graph);
+}
+
+void engine_renew_graphs(Engine *engine) {
+    free_graphs(engine);
     memset(engine->recording, 0, sizeof engine->recording);
+    engine->info.graphs = true;
 }
 
 void engine_free(Engine *engine) {
     if (!engine)
         return;
     engine_barrier(engine);
-    engine_free_graphs(engine);
+    free_graphs(engine);
     faces_free(&engine->faces);
     resident_free(engine);
     transport_free(engine->transport);

@@ -55,8 +55,7 @@ typedef struct {
     Parts parts;
     Schedule schedule;
     Trace *trace;   // may be NULL; traced steps are not replayed from a graph
-    bool adds_sums; // the sweeps of the last step before each exchange get the options' `sums`. No
-                    // graph
+    bool adds_sums; // each exchange's last step adds to the options' `sums`; not with graphs
     Lane lane;      // on which a step begins and ends. With overlap, only the bulk lane will do
 } StepMode;
 

@@ -50,6 +50,11 @@ struct Engine {
     Recording recording[2][SCHEDULE_SERIAL + 1][PARTS_ALL + 1][2][SLOTS];
 };
 
+// Only a step's messages land.
+static inline const Copies *step_copies(const Engine *engine) {
+    return engine->transport->landing ? &engine->transport->copies : &engine->plan->copies;
+}
+
 static inline bool sweep_packs(const Engine *engine, const Passes *passes) {
     return passes->stores_faces && !engine->plan->layout->edge_copies;
 }
@@ -90,9 +95,6 @@ void exchange_and_unpack(Engine *engine, const Exchange *exchange);
 // Copies pieces into the ghosts, from the arrays themselves if `messages` is NULL.
 void exchange_fill(Engine *engine, const Exchange *exchange, Lane lane, const Pieces *pieces,
                    void *const messages[DIRECTIONS]);
-
-// engine.c
-void engine_free_graphs(Engine *engine);
 
 // step.c. Queues 1 to `fuse` steps and their one exchange.
 void step_advance(Engine *engine, StepMode mode, int steps);

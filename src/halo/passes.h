@@ -29,9 +29,8 @@ struct Kernels {
     // Whether one pass takes this many steps in whole tiles. If so, sets the thinnest box that
     // wastes no work. If not, sweep() gets one step at a time.
     bool (*tiles)(Kernels *kernels, int steps, int64_t thickness[AXES]);
-    bool fixed_tiles; // along x and y, a thinner box takes as long as that one
-    // Optional: whether sweep() takes `faces`, in a pass of this many steps.
-    bool (*stores_faces)(Kernels *kernels, int steps);
+    bool fixed_tiles;  // along x and y, a thinner box takes as long as that one
+    bool stores_faces; // whether sweep() takes `faces`, for a single step
     // Only with edge stores: as Device.move, but stores each cell's next value.
     void (*compute_faces)(Kernels *kernels, Lane lane, const Piece *pieces, int count,
                           void *const buffers[]);

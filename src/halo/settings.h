@@ -15,7 +15,7 @@ typedef struct {
     int most_fuse;     // that the kernels would allow, for advice
     int radius;        // the cells that one step reaches
     int work;          // times that each sweep runs
-    bool single_steps; // are all that it is ever asked for, so a batch is one
+    bool single_steps; // it is asked for one step at a time, so a batch is one
 
     bool mpi_reads_device;                      // CUDA-aware MPI, or a device that is the host
     double link_latency_us, link_bandwidth_gbs; // of an emulated link; 0: none

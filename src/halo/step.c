@@ -94,10 +94,8 @@ static Step begin_step(Engine *engine, StepMode mode, int steps) {
                  .first_level = engine->current};
     engine->current = (engine->current + step.passes->count) % 2;
     step.exchange = exchange_of_all(engine, boundary_lane(engine, mode), mode.trace);
-    if (mode.parts & PARTS_BULK && sweep_packs(engine, step.passes))
-        step.exchange.copies = &engine->faces.rest;
-    else if (engine->transport->landing)
-        step.exchange.copies = &engine->transport->copies;
+    const bool faces_are_stored = mode.parts & PARTS_BULK && sweep_packs(engine, step.passes);
+    step.exchange.copies = faces_are_stored ? &engine->faces.rest : step_copies(engine);
     if (!(mode.parts & PARTS_EXCHANGE))
         step.exchange.sends = step.exchange.receives = 0;
     trace_next_step(mode.trace);

@@ -33,16 +33,23 @@ static const char *const EQUATION_NAMES[] = {FOR_EACH_EQUATION(EQUATION_NAME) NU
 
 // Inline, so that a kernel which is compiled for one equation sees a constant.
 #ifdef __CUDACC__
-__host__ __device__ constexpr Stepping equation_stepping(EquationKind equation) {
+#define CONSTANT_FUNCTION __host__ __device__ constexpr
 #else
-static inline Stepping equation_stepping(EquationKind equation) {
+#define CONSTANT_FUNCTION static inline
 #endif
+
+CONSTANT_FUNCTION Stepping equation_stepping(EquationKind equation) {
     return FOR_EACH_EQUATION(EQUATION_STEPPING) FIRST_ORDER;
 }
 
 // With edge stores, faces are computed twice. A step that is taken in place cannot be.
-static inline bool equation_has_edge_stores(EquationKind equation) {
+CONSTANT_FUNCTION bool equation_has_edge_stores(EquationKind equation) {
     return equation_stepping(equation) != SECOND_ORDER;
+}
+
+// A GPU's sweep stores thick faces itself, faster than it could compute them twice.
+CONSTANT_FUNCTION bool gpu_has_edge_stores(EquationKind equation, Stencil stencil) {
+    return equation_has_edge_stores(equation) && stencil_spec(stencil).radius == 1;
 }
 
 // A mode after some steps, over its size at step 0.

@@ -134,12 +134,6 @@ static bool tiles(Kernels *kernels, int steps, int64_t thickness[AXES]) {
     return !faults()->step_by_step && tested.inner_kernels.step.tiles(kernels, steps, thickness);
 }
 
-// As CUDA's kernels answer.
-static bool emulated_stores_faces(Kernels *kernels, int steps) {
-    (void)kernels;
-    return steps == 1;
-}
-
 static void run_resident(Kernels *kernels, Lane lane, const Layout *layout,
                          const ResidentSteps *steps, const void *from, void *to) {
     if (!faults_here()->no_resident)
@@ -261,7 +255,7 @@ static ProblemKernels *intercept_kernels(ProblemKernels *kernels) {
     kernels->step.compute_faces = compute_faces;
     kernels->step.run_resident = run_resident;
     if (tested.emulated)
-        kernels->step.stores_faces = emulated_stores_faces;
+        kernels->step.stores_faces = true; // as CUDA's kernels do
     kernels->visit = visit;
     kernels->vectors = vectors;
     return kernels;

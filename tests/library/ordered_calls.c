@@ -32,13 +32,11 @@ static void touch(int level) {
 
 static void run_round(HaloSet *set[2], const char *calls, int to) {
     static int levels[] = {0, 1};
-    if (strcmp(calls, "split") != 0 && strcmp(calls, "together") != 0) {
-        OK(halo_step(set[to], launch, &levels[to], NULL));
-    } else if (strcmp(calls, "split") == 0) {
+    if (strcmp(calls, "split") == 0) {
         OK(halo_begin(set[1 - to], NULL));
         sweep(LANE_CALLER, box_grow(box_of_size(layout.size), -1), to);
         OK(halo_end(set[1 - to], NULL));
-    } else {
+    } else if (strcmp(calls, "together") == 0) {
         OK(halo_begin(set[0], NULL));
         OK(halo_begin(set[1], NULL));
         OK(halo_end(set[1], NULL));
@@ -46,6 +44,8 @@ static void run_round(HaloSet *set[2], const char *calls, int to) {
         OK(halo_end(set[0], NULL));
         touch(0);
         OK(halo_exchange(set[to], NULL));
+    } else {
+        OK(halo_step(set[to], launch, &levels[to], NULL));
     }
     touch(to);
     touch(1 - to);

@@ -226,7 +226,8 @@ static void run_way(Case *test, HaloSet *set, int way) {
         const int steps = 1 + draw(2) * (TRIAL_STEPS + BATCHES_AHEAD + 1);
         for (int step = 0; step < steps; step++)
             OK(halo_step(set, copy_cells, test, NULL));
-        EXPECT(test->options.graph || test->computed == steps * box_cells(test->owned));
+        EXPECT(engine_info(set->engine)->graphs ||
+               test->computed == steps * box_cells(test->owned));
     } else {
         measure_in_place(test, set);
     }

@@ -11,8 +11,7 @@ template <typename Real, Stencil STENCIL, EquationKind EQUATION> struct Traits {
     static constexpr Stepping stepping = equation_stepping(EQUATION);
     static constexpr bool box = stencil_spec(STENCIL).shape == SHAPE_BOX;
     static constexpr int radius = stencil_spec(STENCIL).radius;
-    // Whether its single steps have them; config_plan() decides that.
-    static constexpr bool edge_stores = radius == 1 && stepping != SECOND_ORDER;
+    static constexpr bool edge_stores = gpu_has_edge_stores(EQUATION, STENCIL); // in single steps
     static constexpr int width = 16 / sizeof(Real); // cells in one memory access
 };
 

@@ -62,8 +62,7 @@ ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
     cuda->multiprocessors = (int)larger(1, cuda->multiprocessors / device->options.ranks_at_once);
     cuda->shares_gpu = device->options.ranks_at_once > 1;
     cuda->step.fixed_tiles = true;
-    // The fused kernel has no time for it.
-    cuda->step.stores_faces = [](Kernels *, int steps) { return steps == 1; };
+    cuda->step.stores_faces = true;
     cuda->step.sweep = [](Kernels *self, Lane lane, const Sweep *sweep, const void *from,
                           void *to) {
         CudaKernels kernels = *own(self);
