@@ -83,8 +83,8 @@ sanitize: ## run the C tests and a few jobs under ASan and UBSan
 	$(say_skipped)
 
 FUZZ_SECONDS ?= 600
-FUZZED := $(wildcard src/config/*.c src/grid/*.c src/physics/*.c) src/halo/plan.c src/halo/tiles.c \
-          src/util/error.c src/util/text.c
+FUZZED := $(wildcard src/config/*.c src/grid/*.c src/physics/*.c) src/halo/plan.c src/halo/axis.c \
+          src/halo/tiles.c src/util/error.c src/util/text.c
 fuzz: $(EQUATION_FILES) ## fuzz the config parser for FUZZ_SECONDS; needs clang with libFuzzer
 	@mkdir -p $(BUILD)/fuzz/corpus
 	clang -std=c11 -D_GNU_SOURCE $(INCLUDES) -g $(SANITIZE) -fsanitize=fuzzer \

@@ -17,13 +17,14 @@ install: private .SHELLFLAGS := -o pipefail -c
 
 # The tools find their package beside the file that their link points to.
 install: $(PROGRAMS:%=$(BUILD)/%) $(LIBRARIES) ## install under PREFIX (/usr/local), staged in DESTDIR
-	install -d $(bin) $(headers) $(lib)/pkgconfig $(share) $(doc)
+	install -d $(bin) $(headers) $(lib)/pkgconfig $(lib)/cmake/halo $(share) $(doc)
 	install -m 755 $(PROGRAMS:%=$(BUILD)/%) $(bin)
 	install -m 644 src/halo.h src/halo.f90 $(headers)
 	install -m 644 $(BUILD)/libhalo.a $(lib)
 	install -m 755 $(BUILD)/libhalo.so $(lib)/$(SONAME)
 	ln -sf $(SONAME) $(lib)/libhalo.so
 	install -m 644 $(BUILD)/halo.pc $(lib)/pkgconfig
+	install -m 644 mk/cmake/* $(lib)/cmake/halo
 	install -m 755 $(SCRIPTS:%=scripts/%) $(bin)
 	install -m 755 $(TOOLS:%=scripts/%) $(share)
 	$(call copy,scripts,halotools,$(share))
@@ -35,7 +36,7 @@ uninstall: ## remove what `make install` put there
 	rm -f $(foreach name,$(PROGRAMS) $(TOOLS) $(SCRIPTS),$(bin)/$(name))
 	rm -f $(addprefix $(headers)/,halo.h halo.f90)
 	rm -f $(addprefix $(lib)/,libhalo.a libhalo.so $(SONAME) pkgconfig/halo.pc)
-	rm -rf $(share) $(doc)
+	rm -rf $(lib)/cmake/halo $(share) $(doc)
 
 dist: ## pack the last commit as haloapp-VERSION.tar.gz
 	@test -e .git || { echo 'make dist needs a git checkout' >&2; exit 1; }

@@ -29,11 +29,12 @@ $(BUILD)/libhalo.so: $(BUILD)/halo.o $(BUILD)/link.settings
 	  $< $(LIBRARY_LIBS) -o $@
 	$(Q)ln -sf libhalo.so $(BUILD)/$(SONAME)
 
-# Its paths are relative to the file itself, so an installed tree can be moved.
-$(BUILD)/halo.pc: $(BUILD)/link.settings src/util/version.h
+# Its paths are relative to the file itself, so an installed tree can be moved. nvcc has no -Wl, and
+# CMake drops a repeated -Xlinker, so the run path is given as -R, which compilers accept by itself.
+$(BUILD)/halo.pc: mk/library.mk $(BUILD)/link.settings src/util/version.h
 	$(Q)printf '%s\n' 'prefix=$${pcfiledir}/../..' 'libdir=$${prefix}/lib' 'includedir=$${prefix}/include' '' \
 	  'Name: halo' 'Description: An overlapped halo exchange for MPI and CUDA; compile with mpicc' \
-	  'Version: $(VERSION)' 'Cflags: -I$${includedir}' 'Libs: -L$${libdir} -Xlinker -rpath=$${libdir} -lhalo' \
+	  'Version: $(VERSION)' 'Cflags: -I$${includedir}' 'Libs: -L$${libdir} -Xlinker -R$${libdir} -lhalo' \
 	  $(call quote,Libs.private: $(strip $(LIBRARY_LIBS))) >$@
 
 all: $(LIBRARIES)

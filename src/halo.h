@@ -1,9 +1,9 @@
 // libhalo: an overlapped halo exchange on your own arrays. docs/library.md introduces it.
 //
-// Triples are x, y, z. Every call but halo_owned, halo_progress and halo_error is collective: all
-// ranks of the handle make the same calls in the same order. One thread at a time may use a handle.
-// With device memory, keep the GPU that was current in halo_create current in every call. No call
-// can be captured in a CUDA graph.
+// Triples are x, y, z. Every call but halo_owned, halo_rebind, halo_progress and halo_error is
+// collective: all ranks of the handle make the same calls in the same order. One thread at a time
+// may use a handle. With device memory, keep the GPU that was current in halo_create current in
+// every call. No call can be captured in a CUDA graph.
 #ifndef LIBHALO_H
 #define LIBHALO_H
 
@@ -31,13 +31,14 @@ enum {
     // would cost every step a collective. halo_step with a NULL kernel still exchanges.
     HALO_BAD_ARGUMENT,
     HALO_WRONG_GHOSTS, // from halo_check
-    HALO_UNAVAILABLE,  // halo_bind or halo_measure could not get memory; the handle still works
+    HALO_UNAVAILABLE,  // a call could not get memory; the handle still works
 };
 
-// The ghosts beyond the ends of an axis.
+// The ghosts beyond the ends of an axis. A staggered array is mirrored about its point on the wall,
+// which stays as it is.
 enum {
     HALO_PERIODIC,  // the cells at the other end
-    HALO_DIRICHLET, // the nearest cells, mirrored and negated as floating-point numbers
+    HALO_DIRICHLET, // the nearest cells, mirrored and negated
     HALO_NEUMANN,   // the nearest cells, mirrored
     HALO_OPEN,      // never written: yours to fill
 };
@@ -59,9 +60,11 @@ typedef struct {
 // Set `size`, `grid` and `depth`; zero is the default for the rest. Every rank must give the same
 // options, apart from `size`, `box` and `shell`. Later releases only add members at the end.
 typedef struct {
-    size_t size;      // sizeof(HaloOptions)
-    int64_t grid[3];  // cells in all, up to 1e9 an axis; 1 on an axis that a flat grid lacks
-    int32_t depth[3]; // ghost layers; may be 0 on some axes. No rank's box may be thinner
+    size_t size;     // sizeof(HaloOptions)
+    int64_t grid[3]; // cells in all, up to 1e9 an axis; 1 on an axis that a flat grid lacks
+    // Ghost layers; may be 0. Along an axis that is split, no box may be thinner. Any other axis
+    // may be up to 64 times thinner, and its ghosts then wrap or reflect as often as needed.
+    int32_t depth[3];
     int32_t boundary[3];
     int32_t corners; // not 0: edge and corner ghosts too; 0: they are never touched
     int32_t memory;  // HALO_HOST or HALO_DEVICE
@@ -109,22 +112,59 @@ typedef struct {
     int32_t graph;
 } HaloOptions;
 
-// An array with room for the ghosts: box size + 2 x depth cells along each axis. Strides may differ
-// between arrays and between ranks.
+// The numbers in a value. A Dirichlet wall negates them, and halo_accumulate adds them. A complex
+// value is two floats, and an unsigned number counts as the signed one of its size.
+enum {
+    HALO_UNTYPED, // a float if the value has 4 bytes, a double if 8, and else HALO_BYTES
+    HALO_FLOAT16,
+    HALO_BFLOAT16,
+    HALO_FLOAT32,
+    HALO_FLOAT64,
+    HALO_INT8,
+    HALO_INT16,
+    HALO_INT32,
+    HALO_INT64,
+    HALO_BYTES, // no numbers, so it can only be copied
+};
+
+enum { HALO_NONE = -1 }; // a width of no layers
+
+// An array with room for the ghosts: box size + 2 x depth + stagger points along each axis. Set
+// `data` and `value_bytes`; zero is the default for the rest. Only `data`, `shape` and the strides
+// may differ between ranks. Pairs are for the low and the high side.
 typedef struct {
-    void *data;          // its first cell, which is the ghost at -depth on every axis
-    int64_t value_bytes; // 4 or 8. Integers work too, except at a Dirichlet wall
+    void *data;          // its first point, which is the ghost at -depth on every axis
+    int64_t value_bytes; // of one or several numbers, such as 40 for five interleaved doubles
     int64_t stride[3];   // in values, of any order, padding or sign; zeros: packed, x fastest
-    int64_t shape[3];    // optional: its cells along each axis, which halo_bind then checks
-    int64_t reserved[4]; // zeros
+    // Its points along each axis. Give it if you can: nothing else can tell the library that an
+    // array has another size than you have described, not even halo_check.
+    int64_t shape[3];
+    int8_t reserved[4]; // zeros
+
+    // The values at each point, if there are several, and how many values apart they lie. In a
+    // packed array, each component by default follows the whole of the one before.
+    int32_t components;
+    int64_t component_stride;
+    int8_t type; // HALO_UNTYPED to HALO_BYTES
+    // 1: the points lie on the cells' faces along this axis, so there is one more. The point
+    // between two boxes belongs to the higher, and an exchange fills it in the lower like a ghost,
+    // whatever the width. Such points on a box's edges need `corners`. The point on a high wall
+    // belongs to the last box. Along a split axis, boxes must be thicker than the high side's
+    // width.
+    int8_t stagger[3];
+    int8_t width[3][2]; // how many of the layers to fill: 1 to 127, HALO_NONE, or 0 for all
+    // HALO_DIRICHLET, HALO_NEUMANN or HALO_OPEN in place of the handle's `boundary`. On a periodic
+    // axis, give both ends or neither.
+    int8_t wall[3][2];
 } HaloArray;
 
 // Computes the cells of `box` in the set's arrays, from other arrays and from each cell's own
-// value. The box is in local cells: the first owned one is 0, 0, 0. With device memory it launches
-// that work on the cudaStream_t `stream` and does not wait for it. With host memory it runs on the
-// calling thread, and may use threads of its own. It then gets the interior in up to 32 slabs, and
-// MPI is polled between them. It must return normally, with no exception or longjmp, and must not
-// use the handle.
+// value. The box is in local cells: the first owned one is 0, 0, 0. In a staggered array, a cell
+// has the point on its low face, and the last cell before a wall also has the one on that. With
+// device memory it launches that work on the cudaStream_t `stream` and does not wait for it. With
+// host memory it runs on the calling thread, and may use threads of its own. It then gets the
+// interior in up to 32 slabs, and MPI is polled between them. It must return normally, with no
+// exception or longjmp, and must not use the handle.
 typedef void HaloKernel(const HaloBox *box, void *stream, void *user);
 
 // Seconds are per step, on the slowest rank. What could not be measured is NaN. Later releases only
@@ -141,8 +181,9 @@ typedef struct {
     // or above 1, so trust it only if its uncertainty is below 0.3. NaN if there are no messages.
     double hidden, hidden_uncertainty;
     const char *transport;
-    const char *findings; // what limited the step, one a line, as "code: text"
-    int64_t one_piece;    // 1 if halo_step runs the kernel in one piece, and then exchanges
+    const char *findings;      // what limited the step, one a line, as "code: text"
+    int64_t one_piece;         // 1 if halo_step runs the kernel in one piece, and then exchanges
+    double accumulate_seconds; // halo_accumulate alone, if the set has been through it
 } HaloTimes;
 
 // Works on a duplicate of `comm`, so its messages never meet yours. halo_create_fortran takes the
@@ -155,10 +196,16 @@ int halo_free(Halo *halo); // accepts NULL
 
 HaloBox halo_owned(const Halo *halo); // this rank's box, in global cells
 
-// Makes a set of up to 64 arrays, whose halos share each message. They must have the same
-// `value_bytes`, and outlive the set.
+// Makes a set of up to 64 arrays, whose halos share each message. They may differ in every way, and
+// must last while they are bound.
 int halo_bind(Halo *halo, int count, const HaloArray arrays[], HaloSet **set);
 int halo_unbind(HaloSet *set); // waits for the set's work; accepts NULL
+
+// Points the set at other arrays of the same layouts: one `data` for each that was bound. It sends
+// nothing and waits for nothing, so it suits every step. Work that is already queued keeps the old
+// arrays. A refusal is told only to its own rank, whose set stays as it was. From here on, the set
+// makes no use of the option `graph`.
+int halo_rebind(HaloSet *set, void *const data[]);
 
 // In the calls below, `stream` is the cudaStream_t that you work on, or NULL for the default
 // stream. A call's work runs after what is already queued there, and before what you queue next.
@@ -168,9 +215,16 @@ int halo_unbind(HaloSet *set); // waits for the set's work; accepts NULL
 // Fills the ghosts.
 int halo_exchange(HaloSet *set, void *stream);
 
+// The exchange in reverse, for deposition and assembly: adds every ghost that halo_exchange fills
+// to the point that it copies, and subtracts one that it negates. The ghosts stay as they are. The
+// order is fixed, so the same options, ranks and arrays give the same bits, on the host or a GPU
+// and through any transport. A set's first call allocates buffers, and may be HALO_UNAVAILABLE.
+int halo_accumulate(HaloSet *set, void *stream);
+
 // Fill the ghosts around your own work. Between halo_begin and halo_end, leave the ghosts alone and
-// write no cell within the depth of a face. On a GPU the pack has high priority, so it overtakes
-// your kernels. `done`, which may be NULL, becomes 1 once halo_end has nothing to wait for.
+// write no cell within the depth of a face, or one more for a staggered array. On a GPU the pack
+// has high priority, so it overtakes your kernels. `done`, which may be NULL, becomes 1 once
+// halo_end has nothing to wait for.
 //
 // Under mpi and staged, halos move only inside halo_progress and halo_end; your own MPI calls do
 // not move them. So until `done` is 1, never wait for something that another rank does after its
@@ -188,8 +242,9 @@ int halo_end(HaloSet *set, void *stream);
 // the kernel gets the whole box at once, mostly on your own stream; see `split`.
 int halo_step(HaloSet *set, HaloKernel *kernel, void *user, void *stream);
 
-// Compares every ghost with its owner's cell, bit for bit. `wrong`, which may be NULL, gets the
-// number that differ on all ranks. If any do, halo_error() says where the first one is.
+// Compares every ghost that an exchange fills with its owner, bit for bit. `wrong`, which may be
+// NULL, gets the number that differ on all ranks. If any do, halo_error() says where the first one
+// is.
 int halo_check(HaloSet *set, void *stream, int64_t *wrong);
 
 // Takes one halo_step, and copies the arrays of all the handle's sets to the host. It then repeats

@@ -9,14 +9,14 @@ import pytest
 
 from bindings import needs
 from bindings.expected import field, padded
-from halotools import halo
-from harness import BUILD, MPIRUN, ROOT, program, run_command
+from halotools.halo import c
+from harness import BUILD, MPIRUN, ROOT, SEEDS, program, run_command, transports
 
 PROGRAMS = ROOT / "tests/bindings"
 MODULE = ROOT / "src/halo.f90"
 HEADER = re.sub(r"//.*", "", (ROOT / "src/halo.h").read_text())
 STRUCTS = {
-    name: re.findall(r"(\w+)(?:\[3\])?[,;]", body)
+    name: re.findall(r"(\w+)(?:\[\d\])*[,;]", body)
     for body, name in re.findall(r"typedef struct \{(.*?)\} (\w+);", HEADER, re.S)
 }
 CALLS = set(re.findall(r"\b(halo_\w+)\(", HEADER)) - {"halo_create"}
@@ -50,11 +50,57 @@ def python_environment(**changes):
 )
 def test_python_binding(tmp_path, arrays):
     script = PROGRAMS / "use_python.py"
-    command = [*MPIRUN, "-np", RANKS, sys.executable, "-m", "mpi4py", script, arrays]
-    result = run_command(command, tmp_path, env=python_environment())
+    result = run_python(tmp_path, RANKS, script, arrays)
     checks = set(re.findall(r"^def (check_\w+)", script.read_text(), re.M))
     left_out = checks - set(re.findall(r"passed (\w+)", result.stdout))
     assert left_out == ({"check_streams"} if arrays == "numpy" else set())
+
+
+def run_python(folder, ranks, script, *words):
+    command = [*MPIRUN, "-np", ranks, sys.executable, "-m", "mpi4py", PROGRAMS / script, *words]
+    return run_command(command, folder, env=python_environment())
+
+
+@needs.package("mpi4py")
+@pytest.mark.parametrize(
+    ("memory", "ranks", "count"),
+    [
+        ("host", 2, 30),
+        ("host", 12, 4),
+        pytest.param("device", 6, 4, marks=[pytest.mark.gpu, needs.package("cupy")]),
+    ],
+)
+def test_random_sets_of_arrays_match_the_model(tmp_path, memory, ranks, count):
+    routes = {"mpi", "staged", "ipc"} & set(transports("cpu" if memory == "host" else "cuda"))
+    seeds = (count * SEEDS.start, count * SEEDS.stop)
+    result = run_python(
+        tmp_path, ranks, "random_arrays.py", memory, ",".join(sorted(routes)), *seeds
+    )
+    assert result.stdout.split()[-2:] == ["passed", str(count * len(SEEDS))]
+
+
+@needs.package("mpi4py")
+@needs.package("torch")
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_pytorch(tmp_path, device):
+    assert run_python(tmp_path, 2, "use_torch.py", device).stdout.split() == ["passed"]
+
+
+@needs.package("mpi4py")
+@needs.command("mpicc")
+def test_python_says_when_the_library_has_another_mpi(tmp_path):
+    stand_in = [f"int {name}(void) {{ return 1; }}" for name in CALLS] + [
+        "int MPI_Initialized(int *started) { return *started = 0; }",
+        'int MPI_Get_library_version(char *s) { __builtin_strcpy(s, "Other 9\\n"); return 0; }',
+    ]
+    (tmp_path / "other.c").write_text("\n".join(stand_in))
+    run_command(["mpicc", "-shared", "-fPIC", "other.c", "-o", "other.so"], tmp_path)
+    code = "from mpi4py import MPI; from halotools.halo import Halo; Halo(MPI.COMM_SELF, (8,), 1)"
+    env = python_environment(HALO_LIBRARY=tmp_path / "other.so")
+    result = run_command(
+        [*MPIRUN, "-np", 1, sys.executable, "-c", code], tmp_path, env=env, status=1
+    )
+    assert re.search(r"two MPIs differ: mpi4py uses \w.*, but libhalo uses Other 9;", result.stderr)
 
 
 @needs.package("mpi4py")
@@ -72,23 +118,25 @@ def test_the_tools_import_neither_mpi4py_nor_cupy(tmp_path):
         "import sys, halotools.halo, halotools.plot.cli, halotools.study.cli; print(*sys.modules)"
     )
     result = run_command([sys.executable, "-c", code], tmp_path, env=python_environment())
-    assert {"halotools.halo", "mpi4py", "cupy"} & set(result.stdout.split()) == {"halotools.halo"}
+    assert {"halotools.halo", "mpi4py", "cupy", "torch"} & set(result.stdout.split()) == {
+        "halotools.halo"
+    }
 
 
 @needs.command("mpicc")
 def test_python_declarations_match_the_header(tmp_path):
-    assert set(halo._CALLS) == CALLS
-    claims = []
+    assert set(c.CALLS) == CALLS
+    claims = [f"HALO_NONE == {c.NONE}"]
     for struct, members in STRUCTS.items():
-        mirror = getattr(halo, struct.replace("Halo", "_"))
+        mirror = getattr(c, struct.removeprefix("Halo"))
         claims.append(f"sizeof({struct}) == {ctypes.sizeof(mirror)}")
         for member in members:
             (offset, size), found = place(struct, member), getattr(mirror, member)
             claims += [f"{offset} == {found.offset}", f"{size} == {found.size}"]
-    for words in (halo._BOUNDARIES, halo._MEMORIES):
+    for words in (c.BOUNDARIES, c.MEMORIES, c.TYPES):
         claims += [f"HALO_{word.upper()} == {number}" for number, word in enumerate(words)]
     for word, value in (("AUTO", None), ("YES", True), ("NO", False)):
-        claims.append(f"HALO_{word} == {halo._CHOICES.index(value)}")
+        claims.append(f"HALO_{word} == {c.CHOICES.index(value)}")
     assert_in_c(tmp_path, claims)
 
 
@@ -100,7 +148,7 @@ def test_python_declarations_match_the_header(tmp_path):
 def test_fortran_declarations_match_the_header(tmp_path):
     source = MODULE.read_text()
     assert set(re.findall(r"name='(halo_\w+)'", source)) == CALLS
-    values = dict(re.findall(r"(HALO_\w+) = (\d)", source))
+    values = dict(re.findall(r"(HALO_\w+) = (-?\d)", source))
     claims = [f"{name} == {values[name]}" for name in CONSTANTS]
 
     in_c = run_command(["gfortran", "-fsyntax-only", "-fc-prototypes", MODULE], tmp_path).stdout
@@ -116,11 +164,11 @@ def test_fortran_declarations_match_the_header(tmp_path):
     assert_in_c(tmp_path, claims, "\n".join(found[0] for found in types))
 
 
-def compile_fortran(folder, *words, **options):
+def compile_fortran(folder, *words, flags=(), **options):
     strict = ["-std=f2018", "-Wall", "-Wextra", "-Werror"]
-    run_command(["mpifort", "-O2", *strict, "-c", MODULE], folder)
+    run_command(["mpifort", "-O2", *flags, *strict, "-c", MODULE], folder)
     library = [program("libhalo.so"), f"-Wl,-rpath,{BUILD}"]
-    return run_command(["mpifort", "-O2", *words, "halo.o", *library], folder, **options)
+    return run_command(["mpifort", "-O2", *flags, *words, "halo.o", *library], folder, **options)
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +178,13 @@ def fortran(tmp_path_factory):
     compile_fortran(folder, "-fcheck=bounds", PROGRAMS / "use_fortran.f90")
     run_command([*MPIRUN, "-np", RANKS, "./a.out"], folder)
     return folder
+
+
+@needs_fortran
+@pytest.mark.parametrize("flags", [[], ["-fdefault-integer-8"]], ids=["plain", "integer-8"])
+def test_fortran_types_ranks_and_layouts(tmp_path, flags):
+    compile_fortran(tmp_path, "-fcheck=bounds", PROGRAMS / "fortran_kinds.f90", flags=flags)
+    assert run_command([*MPIRUN, "-np", 2, "./a.out"], tmp_path).stdout.split() == ["passed"] * 2
 
 
 def said(folder):
@@ -182,7 +237,7 @@ def test_fortran_errors_reach_every_rank(fortran):
     lines = said(fortran)
     causes = {"short": "rank 1 is .* cells", "empty": "rank 1 is NULL", "null": "rank 1 is NULL"}
     causes |= {"unbound": "set is NULL", "freed": "handle is NULL", "transport": "'pigeon'"}
-    causes |= dict.fromkeys(["associated", "listed", "energy", "gaps"], "needs .* halo_section")
+    causes |= dict.fromkeys(["associated", "listed", "energy", "gaps"], "needs halo_section")
     options = "process_grid shell memory cuda_aware loopback link_latency_us link_bandwidth_gbs"
     causes |= {name: f": {name}" for name in [*options.split(), "peer_timeout", "exchange"]}
     for name, cause in causes.items():

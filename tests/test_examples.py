@@ -14,7 +14,7 @@ import pytest
 import harness
 import reference
 from bindings import needs
-from building import make
+from building import CLEAN, make
 from harness import BUILD, MPIRUN, ROOT, run_command
 
 RANKS = (1, 3, 8)
@@ -83,6 +83,87 @@ class Example:
 def test_host_example(prefix, tmp_path, last_line, name):
     example = Example(name, prefix, tmp_path).compile()
     assert [example.last_line(ranks) for ranks in RANKS] == [last_line] * len(RANKS)
+
+
+@pkg_config
+@needs.command("mpicc")
+def test_fdtd_matches_its_closed_form_but_not_without_its_shared_points(prefix, tmp_path):
+    example = Example("fdtd.c", prefix, tmp_path).compile()
+    assert all("matches the closed form" in example.last_line(ranks) for ranks in (1, 12))
+    source = tmp_path / "fdtd.c"
+    source.write_text(source.read_text().replace("CHECK(halo_exchange(e, NULL));", ""))
+    with pytest.raises(AssertionError, match="E differs from the closed form"):
+        example.compile().last_line(2)
+
+
+def cmake(prefix, folder, languages, *lines):
+    head = ["cmake_minimum_required(VERSION 3.18)", f"project(user LANGUAGES {languages})"]
+    (folder / "CMakeLists.txt").write_text("\n".join([*head, *lines]))
+    env = {"CMAKE_PREFIX_PATH": prefix, "CUDAARCHS": "90"} | CLEAN
+    run_command(["cmake", "-S", ".", "-B", "."], folder, env=env)
+    run_command(["cmake", "--build", "."], folder, env=env)
+
+
+def last_line_of(folder, name):
+    return run_command([*MPIRUN, "-np", 2, folder / name], folder).stdout.splitlines()[-1]
+
+
+@needs.command("cmake")
+@pytest.mark.parametrize(
+    ("languages", "names"),
+    [
+        pytest.param("Fortran", ["heat.f90"], marks=needs.command("mpifort")),
+        pytest.param("C CXX", ["heat.c", "user.cpp"], marks=needs.command("mpicxx")),
+        pytest.param("CUDA", ["heat.cu"], marks=[needs.command("nvcc"), pytest.mark.slow]),
+        pytest.param(
+            "C CXX Fortran",
+            ["heat.c", "heat.f90"],
+            marks=[needs.command("mpifort"), pytest.mark.slow],
+        ),
+    ],
+)
+def test_cmake_finds_the_library(prefix, tmp_path, last_line, languages, names):
+    shutil.copytree(prefix / "share/haloapp/examples", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "user.cpp").write_text("#include <halo.h>\nint main() { return *halo_error(); }")
+    lines = ["find_package(halo 2 REQUIRED)", "find_package(halo REQUIRED)"]
+    for name in names:
+        lines.append(f"add_executable({name}.out {name})")
+        lines.append(f"target_link_libraries({name}.out halo::halo)")
+    cmake(prefix, tmp_path, languages, *lines)
+    for name in {"heat.c", "heat.f90"} & set(names):
+        assert last_line_of(tmp_path, f"{name}.out") == last_line
+    assert all(b"libhalo.so.1" in (tmp_path / f"{name}.out").read_bytes() for name in names)
+
+
+@pkg_config
+@needs.command("cmake")
+def test_cmake_links_through_pkg_config_beside_other_linker_options(prefix, tmp_path, last_line):
+    cmake(
+        prefix,
+        tmp_path,
+        "C",
+        "find_package(MPI REQUIRED)",
+        "find_package(PkgConfig REQUIRED)",
+        "pkg_check_modules(HALO REQUIRED IMPORTED_TARGET halo)",
+        f"add_executable(heat {prefix}/share/haloapp/examples/heat.c)",
+        "target_link_options(heat PRIVATE -Xlinker --no-undefined)",
+        "target_link_libraries(heat PkgConfig::HALO MPI::MPI_C)",
+    )
+    assert last_line_of(tmp_path, "heat") == last_line
+
+
+@needs.package("mpi4py")
+@pytest.mark.parametrize(
+    ("variable", "folder"),
+    [("PATH", "bin"), pytest.param("PKG_CONFIG_PATH", "lib/pkgconfig", marks=pkg_config)],
+)
+def test_the_python_package_alone_finds_the_installed_library(prefix, tmp_path, variable, folder):
+    shutil.copytree(ROOT / "scripts/halotools", tmp_path / "a/b/c/halotools")
+    env = {"PYTHONPATH": tmp_path / "a/b/c", "HALO_LIBRARY": None}
+    env[variable] = f"{prefix / folder}:{os.environ.get(variable, '')}"
+    code = "from halotools.halo import c; print(c.library()._name)"
+    found = run_command([sys.executable, "-c", code], tmp_path, env=env).stdout.strip()
+    assert Path(found).samefile(prefix / "lib/libhalo.so")
 
 
 @pkg_config

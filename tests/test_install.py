@@ -1,6 +1,7 @@
 """make install, make dist and pip: the installed commands work away from the sources."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -88,3 +89,20 @@ def test_pip_installs_the_tools_alone(haloapp, tmp_path):
     assert "predict" in run_command([tools / "halostudy", "--help"], tmp_path, env=alone).stdout
     shutil.copy(ROOT / "examples/lesson/solution.c", tmp_path)
     run_command([tools / "halolesson", "check", "solution.c"], tmp_path, env={"PYTHONPATH": None})
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_the_manuals_pip_command_installs_the_binding_from_git(tmp_path):
+    origin, prefix = copy_sources(tmp_path / "origin"), tmp_path / "prefix"
+    commit_all(origin)
+    as_built = [f"--assume-old={BUILD / name}" for name in BUILT]
+    make(ROOT, "install", f"BUILD={BUILD}", "CUDA=no", *as_built, f"PREFIX={prefix}")
+    run_command([sys.executable, "-m", "venv", "own"], tmp_path)
+    command = re.search(r"^pip install .*git\+URL.*", (ROOT / "docs/library.md").read_text(), re.M)
+    env = {"PATH": f"{tmp_path}/own/bin:{prefix}/bin:{os.environ['PATH']}"}
+    env |= {"PYTHONPATH": None, "HALO_LIBRARY": None}
+    install = command[0].replace("URL", origin.as_uri())
+    run_command(["bash", "-ec", install], tmp_path, env=env, timeout=1800)
+    example = [*MPIRUN, "-np", 2, "python", "-m", "mpi4py", origin / "examples/heat.py"]
+    assert "checksum" in run_command(example, tmp_path, env=env).stdout

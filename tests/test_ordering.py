@@ -201,6 +201,9 @@ def library_graphs(tmp_path_factory):
     for words in ("mpi trial", "staged trial", "ipc trial", "ipc graph", "nccl graph"):
         name = (*words.split(), "direct")
         cases[name] = {"words": name, "ranks": 2}
+    for transport in ("mpi", "staged", *harness.DIRECT):
+        name = (transport, "reverse", "axes")
+        cases[name] = {"words": name, "ranks": 4}
     # halo_begin polls once, and a message that was already there would look like one it waited for.
     for words, case in cases.items():
         if words[1] == "split":
@@ -237,8 +240,9 @@ def test_the_library_lets_a_callers_work_overlap(library_graphs):
 
 
 def test_dropping_any_wait_for_or_by_the_callers_stream_causes_a_race(library_graphs):
-    # A step in one piece waits only for calls on other streams, and this caller has one.
-    graphs = [graph for name, graph in library_graphs.items() if name[1] not in ("trial", "graph")]
+    # Work on the caller's own stream waits only for calls on other streams, and this caller has one.
+    on_its_own = ("trial", "graph", "reverse")
+    graphs = [graph for name, graph in library_graphs.items() if name[1] not in on_its_own]
     waits = set().union(*(graph.handovers for graph in graphs))
     assert len(waits) >= 4
     assert not [w for w in waits if not any(w in g.handovers and g.races(w) for g in graphs)]

@@ -35,7 +35,7 @@ void set_up(Setup &setup, const HaloPlan *plan) {
     setup.buffers[BUFFER_ARRAY] = allocate_zeroed(layout_bytes(layout), streams[0]);
     setup.result = allocate_zeroed(layout_bytes(layout), streams[0]);
     for (int direction = 0; direction < DIRECTIONS; direction++)
-        if (const size_t bytes = plan->neighbour[direction].bytes)
+        if (const size_t bytes = plan->neighbour[direction].send_bytes)
             setup.buffers[BUFFER_MESSAGE + direction] = allocate_zeroed(bytes, streams[0]);
     Formula noise = {};
     std::copy_n(layout->size, AXES, noise.grid);
@@ -50,9 +50,9 @@ void launch_pack_or_copy(const Setup &setup, bool copy, cudaStream_t stream) {
         return;
     }
     const int step[AXES] = {0, 0, 1}, up = direction_of(step), down = direction_opposite(up);
-    CUDA_CHECK(cudaMemcpyAsync(setup.buffers[BUFFER_MESSAGE + down],
-                               setup.buffers[BUFFER_MESSAGE + up], setup.plan->neighbour[up].bytes,
-                               cudaMemcpyDeviceToDevice, stream));
+    CUDA_CHECK(
+        cudaMemcpyAsync(setup.buffers[BUFFER_MESSAGE + down], setup.buffers[BUFFER_MESSAGE + up],
+                        setup.plan->neighbour[up].send_bytes, cudaMemcpyDeviceToDevice, stream));
 }
 
 std::array<double, 2> trial(const Setup &setup, PriorityCase which, cudaStream_t pack,

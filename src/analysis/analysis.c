@@ -27,7 +27,7 @@ Results *analysis_start(const Engine *engine) {
     FOR_EACH_DIRECTION(direction, plan->messages) {
         const Neighbour *neighbour = &plan->neighbour[direction];
         if (machine->host_of_rank[neighbour->peer] != results->own.host)
-            to_other_hosts += (int64_t)neighbour->bytes;
+            to_other_hosts += (int64_t)neighbour->send_bytes;
         direct += transport_has(info->path[direction], TRANSPORT_IS_DIRECT);
     }
     Summary *summary = &results->summary;

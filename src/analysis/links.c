@@ -23,12 +23,13 @@ static Link describe(const EngineInfo *info, int from, RoundTrips trips) {
     Link link = {.source = neighbour->peer,
                  .destination = info->comm.rank,
                  .direction = direction_opposite(from),
-                 .bytes = (int64_t)neighbour->bytes,
+                 .bytes = (int64_t)neighbour->receive_bytes,
                  .seconds = seconds,
                  .latency_seconds = latency > 0 ? latency : NAN,
-                 .bandwidth_gbs = seconds > MEASURABLE * latency
-                                      ? 1e-9 * (double)neighbour->bytes / (seconds - latency)
-                                      : NAN};
+                 .bandwidth_gbs =
+                     seconds > MEASURABLE * latency
+                         ? 1e-9 * (double)neighbour->receive_bytes / (seconds - latency)
+                         : NAN};
     snprintf(link.path, sizeof link.path, "%s", TRANSPORT_NAMES[info->path[from]]);
     return link;
 }
@@ -62,7 +63,7 @@ bool analysis_time_links(Engine *engine, Results *results, LinkTimes *times, Per
         lost.queued / fmax(1, fmax(trips, lost.switches / WAKINGS_PER_TRIP));
 
     results->own.link_count = 0;
-    FOR_EACH_DIRECTION(from, own) {
+    FOR_EACH_DIRECTION(from, own & ~info->options.plan->tokens) {
         results->own.links[results->own.link_count++] =
             describe(info, from, times->best[direction_opposite(from)]);
     }

@@ -29,7 +29,12 @@ struct HaloSet {
     HaloSet *next;
     HaloPlan *plan;
     Engine *engine;
-    bool begun;
+    HaloPlan *reverse_plan; // these two are NULL until the first halo_accumulate
+    Engine *reverse;
+    int untyped;              // an array that cannot be added, or -1
+    void *former[MAX_ARRAYS]; // the arrays before the last halo_rebind, which need no new check
+    bool begun, rebound;
+    Choice splits;
     Event *done; // with the latest call's work
     Splitting splitting;
     HaloKernel *kernel; // of the latest step
@@ -50,6 +55,7 @@ typedef struct {
     const HaloOptions *options;
     const HaloArray *arrays;
     int count;
+    void *const *data;
     void *out;     // where its result goes
     bool uses_nan; // for what is unknown, and compares it
 } Call;
@@ -64,7 +70,20 @@ int call_on_set(Call call, bool begun, CallBody *body);
 // options.c. Collective. Fills in a handle that has only its machine.
 bool options_apply(Halo *halo, const HaloOptions *given, Error *error);
 
-// exchange.c
+// arrays.c. Collective. From the call's arrays to their layouts, or the reason why not.
+bool arrays_describe(const Call *call, Layout layouts[MAX_ARRAYS], Error *error);
+bool array_is_typed(const HaloArray *array);
+bool array_is_usable(const Halo *halo, const void *data, Number number,
+                     Error *error); // not collective
+
+// sets.c
+void set_free(HaloSet *set);
+bool set_make_reverse(HaloSet *set, Error *error); // collective
+
+// kernel.c
 Kernels callers_kernels(void);
 void queue_callers_kernel(HaloSet *set, Lane lane, Box box);
+
+// exchange.c
+void queue_accumulate(const Call *call);           // needs the set's reverse engine
 void queue_step(const Call *call, bool one_piece); // what halo_step does, but for its trials

@@ -104,6 +104,22 @@ static Ways time_ways(const Call *call) {
                   statistics_estimate(seconds[2], ROUNDS), statistics_estimate(seconds[3], ROUNDS)};
 }
 
+static void queue_accumulations(const Benchmark *benchmark) {
+    for (int64_t i = 0; i < benchmark->repeats; i++)
+        queue_accumulate(benchmark->context);
+}
+
+static double time_accumulate(const Call *call) {
+    if (!call->set->reverse)
+        return NAN;
+    Benchmark benchmark =
+        benchmark_calibrated(benchmark_of(call, queue_accumulations, PARTS_EXCHANGE));
+    double seconds[ROUNDS];
+    for (int round = 0; round < ROUNDS; round++)
+        seconds[round] = benchmark_time(&benchmark).all;
+    return statistics_median(seconds, ROUNDS);
+}
+
 // Without overlap the caller would run its kernel whole, so that is its computing, and what a split
 // adds is a cost of the exchange.
 static void count_whole_kernel(Results *results, Estimate whole) {
@@ -116,14 +132,18 @@ static void count_whole_kernel(Results *results, Estimate whole) {
 // with no `copy` only counts them.
 static size_t copy_arrays(const Halo *halo, Way way, char *copy) {
     size_t bytes = 0;
-    for (const HaloSet *set = halo->sets; set; set = set->next)
-        for (int array = 0; array < set->plan->arrays; array++) {
-            const Layout *layout = &set->plan->layout[array];
+    for (const HaloSet *set = halo->sets; set; set = set->next) {
+        const Layout *layout = set->plan->layout;
+        for (int variable = 0; variable < set->plan->variables; layout++) {
             const Box cells = layout->store[STORE_MAIN].cells;
-            if (copy)
-                engine_transfer(set->engine, NULL, way, STORE_MAIN, array, cells, copy + bytes);
-            bytes += (size_t)(box_cells(cells) * layout->value_bytes);
+            for (int left = layout->variables; left; left--, variable++) {
+                if (copy)
+                    engine_transfer(set->engine, NULL, way, STORE_MAIN, variable, cells,
+                                    copy + bytes);
+                bytes += (size_t)(box_cells(cells) * layout->value_bytes);
+            }
         }
+    }
     return bytes;
 }
 
@@ -132,7 +152,7 @@ static void take_times(const Call *call) {
     Engine *engine = set->engine;
     const EngineInfo *info = engine_info(engine);
     const Ways ways = time_ways(call);
-    if (call->halo->splits == CHOICE_AUTO)
+    if (set->splits == CHOICE_AUTO)
         splitting_settle(&set->splitting,
                          one_piece_wins(ways.whole_step.value, ways.split_step.value));
     const bool one_piece = set->splitting.one_piece;
@@ -164,7 +184,8 @@ static void take_times(const Call *call) {
         .hidden_uncertainty = summary->hidden_uncertainty,
         .transport = TRANSPORT_NAMES[info->transport],
         .findings = share_findings(&info->comm, results, describe_ways(results, &ways).text),
-        .one_piece = one_piece || summary->one_piece};
+        .one_piece = one_piece || summary->one_piece,
+        .accumulate_seconds = time_accumulate(call)};
     results_free(results);
 }
 

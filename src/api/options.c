@@ -44,9 +44,9 @@ typedef struct {
     const char *name;
     double value, least, most;
     bool same_everywhere;
-} Number;
+} Numeric;
 
-static bool check_ranges(const HaloOptions *options, const Number *numbers, int count,
+static bool check_ranges(const HaloOptions *options, const Numeric *numbers, int count,
                          Error *error) {
     if (text_find(options->transport, TRANSPORT_NAMES) < 0) {
         Prose names = {0};
@@ -55,15 +55,13 @@ static bool check_ranges(const HaloOptions *options, const Number *numbers, int 
         return REFUSE("transport '%s' is not one of %s", text_shown(options->transport).text,
                       names.text);
     }
-    for (const Number *number = numbers; number < numbers + count; number++)
+    for (const Numeric *number = numbers; number < numbers + count; number++)
         if (!(number->value >= number->least && number->value <= number->most))
             return REFUSE("%s is %.10g; use %.10g to %.10g", number->name, number->value,
                           number->least, number->most);
     const int64_t *grid = options->grid;
-    if ((double)grid[AXIS_X] * (double)grid[AXIS_Y] * (double)grid[AXIS_Z] > MAX_VALUES)
-        return REFUSE("the grid has more than %.0e cells", MAX_VALUES);
-    return options->depth[AXIS_X] || options->depth[AXIS_Y] || options->depth[AXIS_Z] ||
-           REFUSE("depth is 0 on every axis, so there is no halo");
+    return (double)grid[AXIS_X] * (double)grid[AXIS_Y] * (double)grid[AXIS_Z] <= MAX_VALUES ||
+           REFUSE("the grid has more than %.0e cells", MAX_VALUES);
 }
 
 // Collective. Each must be within its range, and most the same as on rank 0.
@@ -72,7 +70,7 @@ static bool check_numbers(const Comm *comm, const HaloOptions *options, Error *e
     { #member, (double)options->member, least, most, same }
 #define TRIPLE(member, ...)                                                                        \
     NUMBER(member[0], __VA_ARGS__), NUMBER(member[1], __VA_ARGS__), NUMBER(member[2], __VA_ARGS__)
-    const Number numbers[] = {
+    const Numeric numbers[] = {
         TRIPLE(grid, 1, MOST_CELLS, true),
         TRIPLE(depth, 0, MOST_LAYERS, true),
         TRIPLE(boundary, HALO_PERIODIC, HALO_OPEN, true),
@@ -116,13 +114,21 @@ static bool check_boxes(const Decomposition *split, const HaloOptions *options, 
             if (!cells)
                 return REFUSE("%d ranks along %c are more than its %lld cells; use fewer ranks",
                               parts, "xyz"[axis], (long long)split -> domain.grid[axis]);
-            if (!box_is_thick_enough(&split->domain, axis, cells))
-                return REFUSE("the halo is deeper than a rank's box: depth %d, but a box is %lld "
-                              "thick along %c; use fewer ranks along it, or a larger grid",
-                              options->depth[axis], cells, "xyz"[axis]);
+            if (box_is_thick_enough(&split->domain, axis, parts, cells))
+                continue;
+            if (parts == 1)
+                return REFUSE("depth %d is over %d times the %lld cells along %c",
+                              options->depth[axis], MOST_FOLDS, cells, "xyz"[axis]);
+            return REFUSE("the halo is deeper than a rank's box: depth %d, but a box is %lld "
+                          "thick along %c; use fewer ranks along it, or a larger grid",
+                          options->depth[axis], cells, "xyz"[axis]);
         }
     }
     return true;
+}
+
+static bool asks_for_ghosts(const HaloOptions *options) {
+    return options->depth[AXIS_X] || options->depth[AXIS_Y] || options->depth[AXIS_Z];
 }
 
 // Even a split that does not fit is made, so that check_boxes() can say why.
@@ -131,8 +137,11 @@ static bool split_evenly(Halo *halo, const Domain *domain, const HaloOptions *op
     const int32_t *asked = options->process_grid;
     const int64_t wanted[AXES] = {asked[AXIS_X], asked[AXIS_Y], asked[AXIS_Z]};
     int count = 0;
+    Domain rated = *domain; // with no ghosts at all, staggered arrays share their faces
+    for (int axis = 0; axis < AXES && !asks_for_ghosts(options); axis++)
+        rated.depth[axis] = 1;
     ProcessGrid *best =
-        process_grids_rated(domain, false, wanted, halo->machine.comm.ranks, &count);
+        process_grids_rated(&rated, false, wanted, halo->machine.comm.ranks, &count);
     const bool found = best->asked;
     if (found) {
         halo->split = decomposition_even(domain, best->parts);
@@ -148,6 +157,7 @@ static bool split_grid(Halo *halo, const HaloOptions *options, Error *error) {
     const Comm *comm = &halo->machine.comm;
     Domain domain = {.corners = options->corners,
                      .loopback = options->loopback,
+                     .folds = true,
                      .routing = (Routing)options->exchange};
     Box own;
     bool given = false;
@@ -215,15 +225,6 @@ static bool choose_transport(Halo *halo, const HaloOptions *options, Error *erro
     return check_needs(needs, options, error);
 }
 
-// Stays `auto` only where a trial is to decide.
-static Choice choose_splits(const Halo *halo, const HaloOptions *options) {
-    if (options->split != HALO_AUTO)
-        return (Choice)options->split;
-    if (options->reserve_sms)
-        return CHOICE_ON;
-    return decomposition_sends(&halo->split) ? CHOICE_AUTO : CHOICE_OFF;
-}
-
 bool options_apply(Halo *halo, const HaloOptions *given, Error *error) {
     Machine *machine = &halo->machine;
     const Comm *comm = &machine->comm;
@@ -235,12 +236,13 @@ bool options_apply(Halo *halo, const HaloOptions *given, Error *error) {
         return false;
     for (int axis = 0; axis < AXES; axis++)
         halo->shell[axis] = options.shell[axis];
-    halo->splits = choose_splits(halo, &options);
+    halo->splits =
+        options.split == HALO_AUTO && options.reserve_sms ? CHOICE_ON : (Choice)options.split;
     halo->allows_graphs = options.graph;
     machine_share_cores(machine,
                         (CoreClaim){.threads = transport_threads(halo->transport, machine->hosts)});
-    halo->device = machine_create_device(machine, PRIORITY_HIGH, decomposition_sends(&halo->split),
-                                         options.peer_timeout);
+    halo->device = machine_create_device(machine, PRIORITY_HIGH,
+                                         comm->ranks > 1 || options.loopback, options.peer_timeout);
     halo->handover = halo->device->event_create(halo->device, false);
     Error cause;
     return machine_reserve_sms(machine, halo->device, (int)options.reserve_sms, &cause) ||

@@ -39,7 +39,8 @@ static void include_rank(Sizes *sizes, const Config *config, const Decomposition
     raise_to(&sizes->messages, __builtin_popcount(plan->messages));
     raise_to(&sizes->message_bytes, (int64_t)plan->message_bytes);
     FOR_EACH_DIRECTION(direction, plan->messages) {
-        raise_to(size_for_direction(sizes, direction), (int64_t)plan->neighbour[direction].bytes);
+        raise_to(size_for_direction(sizes, direction),
+                 (int64_t)plan->neighbour[direction].send_bytes);
     }
     plan_free(plan);
 }

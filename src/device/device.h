@@ -32,10 +32,14 @@ typedef struct Graph Graph;
 typedef struct {
     int64_t size[AXES];
     int64_t corner[AXES]; // the first cell that it copies, in its rank's coordinates
+    int array;            // of its plan
     int variables, value_bytes;
+    Number number;
     int from_buffer, to_buffer;
     View from, to;
     bool negate;
+    bool adds; // to what is there, in place of replacing it
+    int turn;  // see move()
     // Columns of padding before and after it in `to`, which may be given any value. A GPU writes
     // them too, since it would have to read a sector before it wrote only part.
     int spare[2];
@@ -153,7 +157,7 @@ struct Device {
     void (*set_bytes)(Device *device, void *memory, int value, size_t bytes); // needs idle lanes
     bool (*can_access)(Device *device, const void *pointer);
 
-    // No piece writes what another one of the same call reads or writes.
+    // Runs the pieces turn by turn, from 0. None writes what another of its turn reads or writes.
     void (*move)(Device *device, Lane lane, const Piece *pieces, int count, void *const buffers[]);
     // memcpy between any two kinds of memory, and the same by a kernel within device memory.
     void (*copy)(Device *device, Lane lane, void *to, const void *from, size_t bytes);

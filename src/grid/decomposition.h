@@ -24,6 +24,7 @@ typedef struct {
     int64_t depth[AXES]; // ghost layers; may be 0
     bool corners;        // edge and corner ghosts too
     bool loopback;       // a rank that is its own neighbour still sends messages
+    bool folds;          // an axis that is not split may be thinner than the halo
     Routing routing;
 } Domain;
 

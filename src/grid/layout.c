@@ -1,5 +1,7 @@
 #include "grid/layout.h"
 
+static const Order X_FASTEST = {{AXIS_X, AXIS_Y, AXIS_Z, AXIS_VARIABLE}};
+
 enum { LINE_BYTES = 128, VECTOR_BYTES = 16, SECTOR_BYTES = 32 };
 
 // What a row's length is a multiple of.
@@ -50,6 +52,9 @@ Layout layout_create(const int64_t size[AXES], int depth, int edge_copies, int v
     Layout layout = {.size = {columns, size[AXIS_Y], size[AXIS_Z]},
                      .variables = variables,
                      .value_bytes = value_bytes,
+                     .number = number_of_real(value_bytes),
+                     .width = {{depth, depth}, {depth, depth}, {depth, depth}},
+                     .in_messages = X_FASTEST,
                      .edge_copies = edge_copies};
     if (rows == ROWS_OF_SECTORS && !edge_copies)
         layout.x_margin = (int)round_up(depth, SECTOR_BYTES / value_bytes);
@@ -67,11 +72,18 @@ Layout layout_create(const int64_t size[AXES], int depth, int edge_copies, int v
     return layout;
 }
 
-View view_packed(Box box, bool along_y) {
-    const int64_t nx = box_size(box, AXIS_X), ny = box_size(box, AXIS_Y);
-    View view = along_y ? (View){.stride = {ny * box_size(box, AXIS_Z), 1, ny}}
-                        : (View){.stride = {1, nx, nx * ny}};
+View view_in_order(Box box, int variables, Order order) {
+    View view = {0};
+    int64_t stride = 1;
+    for (int i = 0; i <= AXES; i++) {
+        const int axis = order.axis[i];
+        *(axis == AXIS_VARIABLE ? &view.variable_stride : &view.stride[axis]) = stride;
+        stride *= axis == AXIS_VARIABLE ? variables : box_size(box, axis);
+    }
     view.origin = -view_index(&view, box.low[AXIS_X], box.low[AXIS_Y], box.low[AXIS_Z]);
-    view.variable_stride = box_cells(box);
     return view;
+}
+
+View view_packed(Box box) {
+    return view_in_order(box, 1, X_FASTEST);
 }

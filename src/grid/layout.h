@@ -8,7 +8,8 @@
 // are in the main store.
 #pragma once
 
-#include "grid/box.h"
+#include "grid/decomposition.h"
+#include "grid/number.h"
 
 #include <stddef.h>
 
@@ -38,17 +39,34 @@ typedef enum {
 // LAYOUT_SLACK_ROWS past the last row; those values mean nothing.
 enum { LAYOUT_SLACK = 32, LAYOUT_SLACK_ROWS = 4 };
 
+// An order of the axes and the variables, the fastest first.
+enum { AXIS_VARIABLE = AXES };
 typedef struct {
-    int64_t size[AXES];
+    uint8_t axis[AXES + 1];
+} Order;
+
+// Pairs are for the low and the high side.
+typedef struct {
+    int64_t size[AXES]; // of the box, in cells
     int variables, value_bytes;
-    int edge_copies; // owned columns that each edge store repeats; 0: no edge stores
-    int x_margin;    // with ROWS_OF_SECTORS, the ghosts and padding at each end of a row; else 0
+    Number number;          // a value is one or several of these
+    bool staggered[AXES];   // its points lie on the cells' low faces, and one more on the last face
+    int width[AXES][2];     // the ghost layers to fill, beyond such a last point
+    Boundary wall[AXES][2]; // BOUNDARY_PERIODIC: as the domain has it
+    Order in_messages;      // the same on every rank
+    int edge_copies;        // owned columns that each edge store repeats; 0: no edge stores
+    int x_margin; // with ROWS_OF_SECTORS, the ghosts and padding at each end of a row; else 0
     Store store[STORES]; // edge stores run along y; their boxes are empty where unused
     int64_t elements;    // of all variables
 } Layout;
 
 Layout layout_create(const int64_t size[AXES], int depth, int edge_copies, int variables,
                      int value_bytes, Rows rows);
+
+static inline Boundary layout_wall(const Layout *layout, const Domain *domain, int axis, int side) {
+    const Boundary own = layout->wall[axis][side];
+    return own == BOUNDARY_PERIODIC ? domain->boundary[axis] : own;
+}
 
 static inline size_t layout_bytes(const Layout *layout) {
     return (size_t)layout->elements * (size_t)layout->value_bytes;
@@ -65,5 +83,6 @@ static inline View view_starting_at(View view, Box box) {
     return view;
 }
 
-// The box's cells back to back, as [variable][z][y][x], or as [variable][x][z][y] `along_y`.
-View view_packed(Box box, bool along_y);
+// The box's cells back to back: in that order, or as [variable][z][y][x].
+View view_in_order(Box box, int variables, Order order);
+View view_packed(Box box);

@@ -67,7 +67,7 @@ ProcessGrid *process_grids_rated(const Domain *domain, bool per_rank, const int6
         for (int axis = 0; axis < AXES; axis++) {
             const int64_t thinnest = domain->grid[axis] / (per_rank ? 1 : parts[axis]);
             grid->asked &= !wanted[axis] || wanted[axis] == parts[axis];
-            grid->fits &= box_is_thick_enough(domain, axis, thinnest);
+            grid->fits &= box_is_thick_enough(domain, axis, parts[axis], thinnest);
             if (axis == AXIS_X || thinnest < grid->thinnest) {
                 grid->thinnest_axis = axis;
                 grid->thinnest = thinnest;

@@ -12,9 +12,13 @@ typedef struct {
     int64_t thinnest; // the cells of the thinnest box along it
 } ProcessGrid;
 
-// No box may be empty, or thinner than the halo is deep.
-static inline bool box_is_thick_enough(const Domain *domain, int axis, int64_t cells) {
-    return cells >= larger(domain->depth[axis], 1);
+// Each time that a halo goes round a thin axis, it needs copies of its own.
+enum { MOST_FOLDS = 64 };
+
+// No box may be empty, or thinner than the halo that it fills.
+static inline bool box_is_thick_enough(const Domain *domain, int axis, int64_t parts,
+                                       int64_t cells) {
+    return cells * (domain->folds && parts == 1 ? MOST_FOLDS : 1) >= larger(domain->depth[axis], 1);
 }
 
 // Every way to arrange the ranks, to be freed. process_grids_rated() puts the best first: it is

@@ -84,7 +84,7 @@ static void group_messages(Engine *engine, bool one_launch) {
         PackGroup *group = &engine->group[engine->group_count - 1];
         group->directions |= 1U << direction;
         engine->packed[direction] = group->packed;
-        bytes += engine->plan->neighbour[direction].bytes;
+        bytes += engine->plan->neighbour[direction].send_bytes;
     }
 }
 
@@ -151,6 +151,13 @@ void engine_renew_graphs(Engine *engine) {
     free_graphs(engine);
     memset(engine->recording, 0, sizeof engine->recording);
     engine->info.graphs = true;
+}
+
+void engine_set_arrays(Engine *engine, void *const arrays[]) {
+    for (int level = 0; level < 2; level++)
+        memcpy(engine->info.options.level[level], arrays,
+               (size_t)engine->plan->arrays * sizeof *arrays);
+    engine->info.graphs = false;
 }
 
 void engine_free(Engine *engine) {

@@ -105,9 +105,12 @@ void engine_advance(Engine *engine, StepMode mode, int64_t steps);
 // Not collective. The next step's boundary kernel waits for what is now queued on the bulk lane.
 void engine_follow_bulk(Engine *engine, StepMode mode);
 
-// An exchange with no computing, on the boundary lane. engine_exchange_poll() never waits, and is
-// true once the host's part is done; engine_exchange_end() waits for that.
-void engine_exchange_begin(Engine *engine);
+// Not collective. From here on, both time levels are these arrays, and no graph is replayed.
+void engine_set_arrays(Engine *engine, void *const arrays[]);
+
+// An exchange with no computing. engine_exchange_poll() never waits, and is true once the host's
+// part is done; engine_exchange_end() waits for that.
+void engine_exchange_begin(Engine *engine, Lane lane);
 bool engine_exchange_poll(Engine *engine);
 void engine_exchange_end(Engine *engine);
 

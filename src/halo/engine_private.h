@@ -40,7 +40,7 @@ struct Engine {
     int event_count; // of all the events above
     Event *events[4 + BATCHES_AHEAD + DIRECTIONS];
     int64_t batches_queued;
-    Exchange pending; // from engine_exchange_begin(), until its unpack is queued
+    Exchange pending; // from engine_exchange_begin(), until its unpack is queued; else zeros
     void *staging;
     size_t window_bytes; // that the transport is to share with the neighbours
     ResidentSteps resident;

@@ -132,11 +132,11 @@ void exchange_and_unpack(Engine *engine, const Exchange *exchange) {
 }
 
 static void begin(Engine *engine, Exchange exchange) {
-    engine->pending = exchange;
-    exchange_pack(engine, &engine->pending, false);
-    exchange_fill(engine, &exchange, LANE_BOUNDARY, &engine->plan->local_ghosts, NULL);
-    if (!engine->pending.sends)
+    exchange_pack(engine, &exchange, false);
+    exchange_fill(engine, &exchange, exchange.lane, &engine->plan->local_ghosts, NULL);
+    if (!exchange.sends)
         return;
+    engine->pending = exchange;
     start_round(engine, &engine->pending, 0);
     // A direct transport holds the lane until its neighbours answer. Engines may share the lane, so
     // every rank must queue all of these rounds before another engine's, even if it waits for MPI.
@@ -147,12 +147,12 @@ static void begin(Engine *engine, Exchange exchange) {
         }
 }
 
-void engine_exchange_begin(Engine *engine) {
-    begin(engine, exchange_of_all(engine, LANE_BOUNDARY, NULL));
+void engine_exchange_begin(Engine *engine, Lane lane) {
+    begin(engine, exchange_of_all(engine, lane, NULL));
 }
 
 bool engine_exchange_poll(Engine *engine) {
-    for (ExchangeState state = EXCHANGE_MOVING; engine->pending.sends;) {
+    for (ExchangeState state = EXCHANGE_MOVING; engine->pending.arrays;) {
         if (state == EXCHANGE_WAITING && !engine->device->progress(engine->device))
             return false;
         state = progress(engine->transport, &engine->pending);

@@ -2,7 +2,8 @@
 
 Unpacking unpacking_of(const HaloPlan *plan, int direction) {
     const Pieces *all = &plan->copies.unpack;
-    Unpacking unpacking = {.receive = plan->neighbour[direction].receive};
+    Unpacking unpacking = {0};
+    memcpy(unpacking.size, plan->layout->size, sizeof unpacking.size);
     for (int i = 0; i < all->count; i++)
         if (all->piece[i].from_buffer == BUFFER_MESSAGE + direction)
             unpacking.piece[unpacking.count++] = all->piece[i];
@@ -14,9 +15,10 @@ static void add_landing(Pieces *list, const HaloPlan *plan, int direction, const
                         const Unpacking *theirs) {
     for (int i = 0; i < theirs->count; i++) {
         Piece unpack = theirs->piece[i]; // moved to this rank's coordinates
-        for (int axis = 0; axis < AXES; axis++)
-            unpack.corner[axis] +=
-                plan->neighbour[direction].send.low[axis] - theirs->receive.low[axis];
+        for (int axis = 0; axis < AXES; axis++) {
+            const int step = direction_step(direction, axis);
+            unpack.corner[axis] += step * (step > 0 ? plan->layout->size : theirs->size)[axis];
+        }
         Piece piece = piece_within(unpack, piece_cells(pack));
         piece.from = piece_within(*pack, piece_cells(&unpack)).from;
         piece.from_buffer = pack->from_buffer;

@@ -6,7 +6,7 @@
 
 // What a rank does with the message from one direction, for a plan of one array and one round.
 typedef struct {
-    Box receive;
+    int64_t size[AXES]; // of its box
     int count;
     Piece piece[9 * STORES]; // a face's message can fill its edges and corners too
 } Unpacking;

@@ -16,11 +16,14 @@ enum {
     BUFFERS = BUFFER_ARRAY + MAX_ARRAYS
 };
 
+// Where values go only one way, this many bytes go back. Every transport relies on hearing from a
+// neighbour before it reuses a buffer.
+enum { TOKEN_BYTES = 8 };
+
 // What goes to, and comes from, the neighbour in one direction.
 typedef struct {
     int peer, round;
-    Box send, receive; // after the first round, both include ghosts of the earlier rounds' axes
-    size_t bytes;      // each way: every variable of the first array, then of the next
+    size_t send_bytes, receive_bytes; // the arrays follow each other
 } Neighbour;
 
 typedef struct {
@@ -38,19 +41,20 @@ typedef struct {
 // Messages that travel together. Edges and corners that ride with the faces are copied from one
 // message to the next, never through the ghosts, so one pack and one unpack serve all rounds.
 typedef struct {
-    Directions messages;
-    Pieces relay; // earlier rounds' incoming messages to this round's outgoing ones
+    Directions messages; // may be none
+    Pieces relay;        // earlier rounds' incoming messages to this round's outgoing ones
 } Round;
 
 typedef struct {
-    Domain domain;
+    Domain domain;         // but its depth is that of the most layers that any array fills
     Box box;               // in global cells
     int arrays, variables; // the variables of all arrays
     Layout *layout;        // of each array
     Directions ghosts;     // the regions of the halo
     Directions messages;   // those that come from a neighbour
+    Directions tokens;     // those of them that bring no values
     Neighbour neighbour[DIRECTIONS];
-    size_t message_bytes; // their sum
+    size_t message_bytes; // that it sends
     int rounds;
     Round round[AXES];
 
@@ -59,9 +63,15 @@ typedef struct {
     Pieces edge_copies;  // main store to edge stores, for a field that was just loaded
 } HaloPlan;
 
-// The layouts are of this rank's box, and have one size of value.
+// The layouts are of this rank's box. Every rank's have the same values, staggering, widths and
+// walls.
 HaloPlan *plan_create(const Decomposition *split, int rank, const Layout *layouts, int arrays);
-void plan_free(HaloPlan *plan);
+
+// transpose.c. Adds each ghost to the point that it copies. Not for edge stores or spare columns.
+HaloPlan *plan_transposed(const HaloPlan *forward);
+
+void plan_add_neighbour(HaloPlan *plan, int direction, Neighbour neighbour);
+void plan_free(HaloPlan *plan); // accepts NULL
 void copies_free(Copies *copies);
 
 // How many of an array's stores have the ghosts of that region. Along y and z, only the pack reads

@@ -18,7 +18,7 @@ void engine_transfer(Engine *engine, void *const arrays[], Way way, int store, i
     for (int64_t i = 0; i < box_chunk_count(box, most_cells); i++) {
         const Box chunk = box_chunk(box, most_cells, i);
         const size_t bytes = (size_t)(box_cells(chunk) * layout->value_bytes);
-        const View staged = view_packed(chunk, false);
+        const View staged = view_packed(chunk);
         Piece piece =
             way == TO_DEVICE
                 ? piece_between(layout, chunk, BUFFER_STAGING, staged, BUFFER_ARRAY, view)

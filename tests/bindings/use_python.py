@@ -12,7 +12,7 @@ import pytest
 from mpi4py import MPI
 
 from bindings.expected import UNWRITTEN, field, padded
-from halotools.halo import BadArgumentError, Halo, WrongGhostsError, shift
+from halotools.halo import BadArgumentError, Field, Halo, WrongGhostsError, shift
 
 WORLD = MPI.COMM_WORLD
 LAST = WORLD.size - 1
@@ -106,6 +106,69 @@ def check_subclasses_that_are_only_their_values():
         assert_holds(halo, xp.asarray(np.asarray(array)), field(GRID))
 
 
+class Exported:
+    """Shows nothing of an array but DLPack."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+class Older(Exported):
+    """From before DLPack had versions."""
+
+    def __init__(self, array):
+        super().__init__(array)
+        self.__dlpack__ = lambda stream=None: array.__dlpack__(stream=stream)
+
+
+class Immutable(Older):
+    def __getitem__(self, _):
+        return self
+
+    def __setitem__(self, *_):
+        raise TypeError("immutable")
+
+
+def check_dlpack():
+    for wrap, dtype in ((Exported, np.complex64), (Exported, np.int16), (Older, np.float16)):
+        with create(boundary="dirichlet") as halo:
+            nz, ny, nx = halo.shape
+            u = xp.zeros((nx, ny + 1, nz), dtype).transpose()[:, 1:]
+            u[halo.inner] = xp.asarray(field(GRID, dtype)[halo.owned])
+            halo.bind(wrap(u)).exchange()
+        expected = padded(field(GRID), halo.owned, 1, "dirichlet", False)
+        np.testing.assert_array_equal(to_host(u), np.where(expected == UNWRITTEN, 0, expected))
+
+
+def check_rebind():
+    with create() as halo:
+        old, new = (filled(halo, sign * field(GRID)) for sign in (1, -1))
+        bound, first = halo.bind(old), weakref.ref(old)
+        for others in ([], [new, new], [new[1:]], [new.astype("f4")], [new.copy("F")], [None]):
+            with pytest.raises(BadArgumentError):
+                bound.rebind(*others)
+        assert bound.arrays[0] is old
+        del old
+        bound.rebind(new)
+        gc.collect()
+        assert first() is None
+        bound.exchange()
+    assert_holds(halo, new, -field(GRID))
+
+
+def check_sums_of_halves_round_as_numpy_does():
+    every = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    others = [np.random.default_rng(WORLD.rank).permutation(every), -every, np.roll(every, 1)]
+    owned, ghosts = np.tile(every, len(others)), np.concatenate(others)
+    with create((1,), comm=MPI.COMM_SELF) as halo:
+        u = xp.asarray(np.stack([ghosts, owned, ghosts]))
+        halo.bind(u, width=[(1, 0)]).accumulate()
+    with np.errstate(all="ignore"):
+        expected, found = owned + ghosts, to_host(u)[1]
+    np.testing.assert_array_equal(found, expected)
+    assert (np.signbit(found) == np.signbit(expected))[expected == 0].all()
+
+
 def check_begin_and_end():
     with create() as halo:
         u = filled(halo, field(GRID))
@@ -187,8 +250,16 @@ def check_a_bad_array_on_one_rank():
             ("shape", [good[1:]]),
             ("shape", [good.ravel()]),
             ("shape", [good[:0, :0, :0]]),
-            ("int64", [good.astype(np.int64)]),
-            ("float16", [good.astype(np.float16)]),
+            ("type differs", [good.astype(np.int64)]),
+            ("components differs", [xp.zeros((*halo.shape, 2))]),
+            ("no values", [xp.zeros((*halo.shape, 0))]),
+            ("give `stagger`", [xp.zeros(halo.staggered_shape((0, 1, 0)))]),
+            ("give `stagger`", [Field(good, stagger=(0, 1, 0))]),
+            ("stagger has 2 values", [Field(good, stagger=(0, 0))]),
+            ("width differs", [Field(good, width=(1, 1, (0, 1)))]),
+            ("width -1 is not", [Field(good, width=-1)]),
+            ("or 2 for the sides", [Field(good, width=(1, 1, (1, 1, 1)))]),
+            ("wall 'periodic' is not one of", [Field(good, wall="periodic")]),
             ("value_bytes differs", [good.astype(np.float32)]),
             ("count", []),
             ("count differs", [good, good.copy()]),
@@ -198,13 +269,16 @@ def check_a_bad_array_on_one_rank():
             ("strides", [as_strided(good, halo.shape, (8, 8, 8))]),
         ]
         if ON_GPU:
-            cases += [("bind a cupy", [good.get()])]
+            cases += [("memory is 'device'", [good.get()])]
         else:
             on_device = type("OnDevice", (), {"__cuda_array_interface__": good.__array_interface__})
             with_unit = good.view(type("WithUnit", (np.ndarray,), {}))
             with_unit.unit = "km"
             cases += [
-                ("bind a numpy", [on_device()]),
+                ("memory is 'host'", [on_device()]),
+                ("object", [good.astype(object)]),
+                ("read-only", [Exported(as_strided(good, writeable=False))]),
+                ("read-only", [Immutable(good)]),
                 ("MaskedArray holds more", [np.ma.masked_equal(good, 0)]),
                 ("MaskedArray holds more", [np.ma.masked_array(good)]),
                 ("WithUnit holds more", [with_unit]),
@@ -218,7 +292,10 @@ def check_a_bad_array_on_one_rank():
         halo.bind(filled(halo, field(GRID), good)).exchange()
     assert_holds(halo, good, field(GRID))
     if ON_GPU:
-        with create(memory="host") as halo, pytest.raises(BadArgumentError, match="bind a numpy"):
+        with (
+            create(memory="host") as halo,
+            pytest.raises(BadArgumentError, match="memory is 'host'"),
+        ):
             halo.bind(good if WORLD.rank == LAST else good.get())
 
 
@@ -281,7 +358,7 @@ def check_streams():
 
     own = xp.cuda.Stream(non_blocking=True).use()
     for stream, whole in ((None, field(GRID)), (own, -field(GRID))):
-        with create() as halo:
+        with create(split=True) as halo:
             seen, old, new = set(), filled(halo, whole), filled(halo, 0 * whole)
             halo.bind(new).step(kernel, stream)
             assert seen and not seen & {0, own.ptr}

@@ -85,10 +85,9 @@ static void bad_options_are_refused_on_every_rank(void) {
     REFUSES_OPTIONS(false, options.graph = 1, "graph differs");
     REFUSES_OPTIONS(false, options.reserve_sms = 4, "reserve_sms differs");
     REFUSES_OPTIONS(true, options.reserve_sms = 4, "reserve_sms: only a GPU");
-    REFUSES_OPTIONS(true, memset(options.depth, 0, sizeof options.depth), "no halo");
     REFUSES_OPTIONS(true, options.depth[0] = 5,
                     "deeper than a rank's box: depth 5, but a box is 4");
-    REFUSES_OPTIONS(true, options.depth[2] = 5, "deeper than a rank's box");
+    REFUSES_OPTIONS(true, options.depth[2] = 257, "over 64 times the 4 cells along z");
     REFUSES_OPTIONS(true, (options.grid[0] = 2, options.depth[0] = 0), "more than its 2 cells");
     REFUSES_OPTIONS(true, options.process_grid[0] = 2, "does not fit 3 ranks");
     REFUSES_OPTIONS(true, options.transport = "ipc", "needs memory = HALO_DEVICE");
@@ -165,10 +164,29 @@ static void bad_arrays_are_refused_on_every_rank(Halo *halo) {
     static double u[2][CELLS];
     REFUSES_ARRAYS(arrays[1].data = NULL, "array 1 on rank 2 is NULL");
     REFUSES_ARRAYS(arrays[1].data = (char *)u[1] + 4, "not aligned");
-    REFUSES_ARRAYS(arrays[0].value_bytes = 2, "use 4 or 8");
-    REFUSES_ARRAYS(arrays[1].value_bytes = 4, "differ in value_bytes");
-    REFUSES_ARRAYS(arrays[0].value_bytes = arrays[1].value_bytes = 4,
-                   "value_bytes differs between ranks");
+    REFUSES_ARRAYS(arrays[0].value_bytes = 0, "values of 0 bytes");
+    REFUSES_ARRAYS(arrays[1].value_bytes = 4,
+                   "value_bytes differs between ranks 0 and 2 for array 1");
+    REFUSES_ARRAYS(arrays[0].type = HALO_INT64, "type differs");
+    REFUSES_ARRAYS(arrays[0].type = HALO_BYTES, "type differs");
+    REFUSES_ARRAYS(arrays[0].type = HALO_BYTES + 1, "has type 10");
+    REFUSES_ARRAYS((arrays[0].type = HALO_FLOAT64, arrays[0].value_bytes = 12), "its type has 8");
+    REFUSES_ARRAYS(arrays[0].components = 2, "components differs");
+    REFUSES_ARRAYS(arrays[0].components = -1, "-1 components");
+    REFUSES_ARRAYS((arrays[0].components = 2, arrays[0].component_stride = 1),
+                   "component_stride 1, too short");
+    REFUSES_ARRAYS(arrays[0].stagger[1] = 1, "stagger differs");
+    REFUSES_ARRAYS(arrays[0].stagger[1] = 2, "stagger 2 along y");
+    REFUSES_ARRAYS(arrays[0].width[2][0] = HALO_NONE, "width differs");
+    REFUSES_ARRAYS(arrays[0].width[2][1] = 2, "width 2 on its high z side, but the depth is 1");
+    REFUSES_ARRAYS(arrays[0].width[2][1] = -2, "width -2");
+    REFUSES_ARRAYS(arrays[0].wall[0][0] = HALO_OPEN, "a wall at only one end of x");
+    REFUSES_ARRAYS(arrays[0].wall[0][0] = arrays[0].wall[0][1] = HALO_OPEN, "wall differs");
+    REFUSES_ARRAYS(arrays[0].wall[0][0] = 4, "wall 4 on its low x side");
+    REFUSES_ARRAYS((arrays[0].value_bytes = 3, arrays[0].wall[0][0] = HALO_DIRICHLET),
+                   "cannot negate");
+    REFUSES_ARRAYS(memcpy(arrays[0].shape, (int64_t[]){7, 6, 6}, sizeof arrays->shape),
+                   "set `stagger`");
     REFUSES_ARRAYS(memcpy(arrays[0].stride, (int64_t[]){1, 4, 36}, sizeof arrays->stride),
                    "too short");
     REFUSES_ARRAYS(memcpy(arrays[0].stride, (int64_t[]){1, 6, 6}, sizeof arrays->stride),
@@ -182,6 +200,54 @@ static void bad_arrays_are_refused_on_every_rank(Halo *halo) {
     REFUSES_ARRAYS(arrays[1].data = unreadable, "set memory = HALO_DEVICE");
     REFUSES_ARRAYS(count = 0, "use 1 to 64");
     REFUSES_ARRAYS(count = 1, "count differs between ranks");
+}
+
+static void a_halo_must_exist_and_fit_the_boxes(void) {
+    static double u[13 * 6 * 6];
+    HaloOptions options = GOOD;
+    Halo *halo = NULL;
+    HaloSet *set = NULL;
+    memset(options.depth, 0, sizeof options.depth);
+    OK(halo_create(MPI_COMM_WORLD, &options, &halo));
+    REFUSED(halo_bind(halo, 1, &(HaloArray){u, .value_bytes = 8}, &set), "no halo");
+    OK(halo_free(halo));
+    options.depth[0] = 4;
+    OK(halo_create(MPI_COMM_WORLD, &options, &halo));
+    HaloArray faces = {u, 8, .stagger = {1}};
+    REFUSED(halo_bind(halo, 1, &faces, &set), "must send 5 points, but the box has 4");
+    faces.width[0][1] = 3;
+    OK(halo_bind(halo, 1, &faces, &set));
+    OK(halo_free(halo));
+}
+
+// Only one rank turns to other memory. What it is refused leaves its set as it was.
+static void one_rank_can_rebind(Halo *halo) {
+    static double u[3][CELLS];
+    enum { GHOST = 6 * 6 + 6, FIRST = GHOST + 1, LAST = GHOST + 4 };
+    HaloSet *set = NULL;
+    for (int i = 0; i < 3; i++)
+        u[i][LAST] = 10 * rank + i;
+    OK(halo_bind(halo, 2, (HaloArray[]){{u[0], .value_bytes = 8}, {u[1], .value_bytes = 8}}, &set));
+    OK(halo_accumulate(set, NULL));
+    if (rank == 1) {
+        OK(halo_rebind(set, (void *[]){u[2], u[1]}));
+        REFUSED(halo_rebind(set, NULL), "is NULL");
+        REFUSED(halo_rebind(set, (void *[]){u[0], NULL}), "array 1 on rank 1 is NULL");
+        REFUSED(halo_rebind(set, (void *[]){u[0], (char *)u[1] + 4}), "not aligned");
+        REFUSED(halo_rebind(set, (void *[]){u[0], u[0]}), "arrays 0 and 1 are the same");
+    }
+    OK(halo_begin(set, NULL));
+    REFUSED(halo_rebind(set, (void *[]){u[0], u[1]}), "halo_end first");
+    REFUSED(halo_accumulate(set, NULL), "halo_end first");
+    OK(halo_end(set, NULL));
+    EXPECT(u[rank == 1 ? 2 : 0][GHOST] == ((double[]){20, 0, 12})[rank]);
+    EXPECT(u[rank == 1 ? 0 : 2][GHOST] == 0 && u[0][FIRST] == 0);
+    OK(halo_unbind(set));
+
+    const HaloArray twice[] = {{u[0], .value_bytes = 8}, {u[rank == 1 ? 0 : 1], .value_bytes = 8}};
+    OK(halo_bind(halo, 2, twice, &set));
+    REFUSED(halo_accumulate(set, NULL), "arrays 0 and 1 are the same");
+    OK(halo_unbind(set));
 }
 
 static void call_back(const HaloBox *box, void *stream, void *set) {
@@ -363,6 +429,12 @@ static void buffers_that_cannot_be_had_leave_the_handle_whole(Halo *halo) {
         EXPECT(halo_bind(halo, 1, &(HaloArray){u, .value_bytes = 8}, &set) == HALO_UNAVAILABLE);
         EXPECT(strstr(halo_error(), "rank 1 on") && !set && alive == before);
     }
+    OK(halo_bind(halo, 1, &(HaloArray){u, .value_bytes = 8}, &set));
+    allocations_left = rank == 1 ? 2 : 0;
+    EXPECT(halo_accumulate(set, NULL) == HALO_UNAVAILABLE);
+    OK(halo_accumulate(set, NULL));
+    OK(halo_unbind(set));
+    EXPECT(alive == before);
 }
 
 static void a_failed_mpi_call_is_a_status_that_stays(void) {
@@ -396,10 +468,12 @@ int main(int argc, char **argv) {
     OK(halo_create(MPI_COMM_WORLD, &GOOD, &halo));
     EXPECT(alive > 0);
     bad_arrays_are_refused_on_every_rank(halo);
+    one_rank_can_rebind(halo);
     buffers_that_cannot_be_had_leave_the_handle_whole(halo);
     the_cost_of_the_shell_is_not_called_computing(halo);
     calls_out_of_turn_are_refused_and_harm_nothing(halo);
     OK(halo_free(halo));
+    a_halo_must_exist_and_fit_the_boxes();
     a_step_is_split_only_where_that_pays();
     handles_and_the_callers_messages_stay_apart();
     waiting_for_one_set_moves_the_others();

@@ -1,6 +1,6 @@
 // The library's calls around a caller's own stencil, for tests/test_ordering.py to record.
 //
-//     ordered_calls TRANSPORT step|trial|graph|split|together direct|axes
+//     ordered_calls TRANSPORT step|trial|graph|split|together|reverse direct|axes
 #include "physics/kernels.h"
 #include "support.h"
 
@@ -43,6 +43,12 @@ static void run_round(HaloSet *set[2], const char *calls, int to) {
         touch(1);
         OK(halo_end(set[0], NULL));
         touch(0);
+        OK(halo_begin(set[to], NULL));
+        OK(halo_end(set[to], NULL));
+    } else if (strcmp(calls, "reverse") == 0) {
+        OK(halo_accumulate(set[to], NULL));
+        OK(halo_accumulate(set[to], NULL));
+        touch(to);
         OK(halo_exchange(set[to], NULL));
     } else {
         OK(halo_step(set[to], launch, &levels[to], NULL));
@@ -92,6 +98,11 @@ int main(int argc, char **argv) {
     if (graph) { // is replayed, but not for another `user`
         EXPECT(!launches);
         OK(halo_step(set[0], launch, &(int){0}, NULL));
+        EXPECT(launches);
+        // Nor is it after a rebind, since it holds the arrays' addresses.
+        OK(halo_rebind(set[1], &(void *){(double *)field[1] + view_index(view, -1, -1, -1)}));
+        launches = 0;
+        run_round(set, argv[2], 1);
         EXPECT(launches);
     }
     OK(halo_check(set[0], NULL, NULL));

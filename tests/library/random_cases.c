@@ -1,5 +1,6 @@
 // Seeded random grids, splits, walls and array layouts. Each value names its cell, so what every
-// element must hold afterwards follows from the definition alone, padding included.
+// element must hold afterwards follows from the definition alone, padding included. This also runs
+// on the emulated GPU; bindings/random_arrays.py draws more kinds of array, but cannot.
 //
 //     random_cases host|device TRANSPORT FIRST_SEED END_SEED [RESERVE_SMS]
 #include "support.h"
@@ -59,13 +60,29 @@ static void draw_grid(HaloOptions *options, const Comm *comm) {
     options->exchange = draw(2) ? HALO_AXES : HALO_DIRECT;
 }
 
+// What all ranks must agree on.
+static HaloArray draw_kind(const Case *test) {
+    HaloArray kind = {.value_bytes = draw(2) ? 8 : 4};
+    const bool plain = !draw(3);
+    for (int axis = 0; axis < AXES && !plain; axis++) {
+        const int depth = test->options.depth[axis];
+        for (int side = 0; side < 2; side++)
+            kind.width[axis][side] = (int8_t)(draw(depth + 2) - 1);
+        // The thinnest boxes are as thick as the halo.
+        const bool narrow = kind.width[axis][1] && kind.width[axis][1] < depth;
+        kind.stagger[axis] = (int8_t)((narrow || !depth) && draw(2));
+    }
+    return kind;
+}
+
 // Any order of axes, with padding, gaps between cells and axes that run backwards.
-static Array draw_array(const Case *test, int64_t value_bytes) {
-    Array drawn = {.array.value_bytes = value_bytes, .elements = 1};
+static Array draw_array(const Case *test, HaloArray kind) {
+    Array drawn = {kind, .elements = 1};
     const int plain = !draw(4), first_axis = plain ? 0 : draw(AXES), turn = plain ? 1 : 1 + draw(2);
     for (int i = 0; i < AXES; i++) {
         const int axis = (first_axis + i * turn) % AXES;
-        const int64_t cells = box_size(test->owned, axis) + 2L * test->options.depth[axis];
+        const int64_t cells =
+            box_size(test->owned, axis) + 2L * test->options.depth[axis] + kind.stagger[axis];
         const int64_t stride = drawn.elements + (plain ? 0 : draw(2) * draw(3));
         const bool backwards = !plain && !draw(5);
         drawn.array.stride[axis] = backwards ? -stride : stride;
@@ -75,23 +92,50 @@ static Array draw_array(const Case *test, int64_t value_bytes) {
     return drawn;
 }
 
+// The array's points that belong to these cells.
+static Box points_of(const Case *test, const Array *array, Box cells) {
+    for (int axis = 0; axis < AXES; axis++)
+        if (test->options.boundary[axis] != HALO_PERIODIC &&
+            test->owned.low[axis] + cells.high[axis] == test->options.grid[axis])
+            cells.high[axis] += array->array.stagger[axis];
+    return cells;
+}
+
+// The owned points and, if asked, the ghosts that are wanted.
+static Box local_points(const Case *test, const Array *array, bool ghosts) {
+    Box box = {{0}, {0}};
+    for (int axis = 0; axis < AXES; axis++) {
+        int64_t layers[2];
+        for (int side = 0; side < 2; side++) {
+            const int width = array->array.width[axis][side];
+            layers[side] = width ? larger(width, 0) : test->options.depth[axis];
+        }
+        box.low[axis] = ghosts ? -layers[0] : 0;
+        box.high[axis] =
+            box_size(test->owned, axis) + (ghosts ? array->array.stagger[axis] + layers[1] : 0);
+    }
+    return ghosts ? box : points_of(test, array, box);
+}
+
 // False if the exchange leaves that local cell alone. The bits are never a plain number's, so that
 // only a true copy keeps them: they are a signalling NaN's.
 static bool bits_of(const Case *test, int array, const int64_t cell[AXES], uint64_t *bits) {
     const bool wide = test->arrays[array].array.value_bytes == 8;
     uint64_t name = (uint64_t)array, sign = 0;
+    const Box owned = local_points(test, &test->arrays[array], false);
     int outside = 0;
     for (int axis = 0; axis < AXES; axis++) {
         const int64_t size = test->options.grid[axis];
-        const int boundary = test->options.boundary[axis];
+        const int boundary = test->options.boundary[axis],
+                  centred = !test->arrays[array].array.stagger[axis];
         int64_t index = test->owned.low[axis] + cell[axis];
-        outside += cell[axis] < 0 || cell[axis] >= box_size(test->owned, axis);
+        outside += cell[axis] < 0 || cell[axis] >= owned.high[axis];
         if (boundary == HALO_PERIODIC) {
             index = (index + size) % size;
-        } else if (index < 0 || index >= size) {
+        } else if (index < 0 || index > size - centred) {
             if (boundary == HALO_OPEN)
                 return false;
-            index = index < 0 ? -1 - index : 2 * size - 1 - index;
+            index = (index < 0 ? 0 : 2 * size) - centred - index;
             sign ^= boundary == HALO_DIRICHLET;
         }
         name = splitmix64(name) + (uint64_t)index;
@@ -116,11 +160,7 @@ static char *contents(const Case *test, int index, bool ghosts) {
     const View view = view_of(test, array);
     char *values = memset(allocate((size_t)array->elements, bytes), UNTOUCHED,
                           (size_t)array->elements * bytes);
-    Box cells;
-    for (int axis = 0; axis < AXES; axis++) {
-        cells.low[axis] = ghosts ? -test->options.depth[axis] : 0;
-        cells.high[axis] = box_size(test->owned, axis) - cells.low[axis];
-    }
+    const Box cells = local_points(test, array, ghosts);
     for (int64_t i = 0; i < box_cells(cells); i++) {
         const Box cell = box_chunk(cells, 1, i);
         uint64_t bits = 0;
@@ -135,8 +175,10 @@ static void copy_box(const Case *test, const Array *array, Box box, void *stream
     Device *device = test->halo->device;
     const int64_t bytes = array->array.value_bytes;
     const View view = view_of(test, array);
-    const Piece piece = piece_between(&(Layout){.variables = 1, .value_bytes = (int)bytes}, box,
-                                      BUFFER_ARRAY, view, BUFFER_ARRAY + 1, view);
+    box = points_of(test, array, box);
+    const Piece piece = piece_between(
+        &(Layout){.variables = 1, .value_bytes = (int)bytes, .number = number_of_real(bytes)}, box,
+        BUFFER_ARRAY, view, BUFFER_ARRAY + 1, view);
     void *buffers[BUFFERS] = {[BUFFER_ARRAY] = from, to};
     if (test->options.memory == HALO_DEVICE)
         device->move(device, lane_of(device, stream), &piece, 1, buffers);
@@ -164,16 +206,17 @@ static size_t bytes_of(const Array *array) {
 static HaloSet *bind_arrays(Case *test) {
     Device *device = test->halo->device;
     HaloArray bound[MOST_ARRAYS];
-    const int64_t value_bytes = draw(2) ? 8 : 4;
+    for (int i = 0; i < test->count; i++)
+        bound[i] = draw_kind(test);
     const uint64_t shared = state;
     state += (uint64_t)test->halo->machine.comm.rank; // each rank has layouts of its own
     for (int i = 0; i < test->count; i++) {
         Array *array = &test->arrays[i];
-        *array = draw_array(test, value_bytes);
+        *array = draw_array(test, bound[i]);
         array->memory = device->allocate(device, MEMORY_DEVICE, bytes_of(array));
         array->source = device->allocate(device, MEMORY_DEVICE, bytes_of(array));
         array->blank = device->allocate(device, MEMORY_DEVICE, bytes_of(array));
-        array->array.data = array->memory + array->first * value_bytes;
+        array->array.data = array->memory + array->first * bound[i].value_bytes;
         array->expected = contents(test, i, true);
         char *owned = contents(test, i, false);
         device->copy(device, LANE_CALLER, array->source, owned, bytes_of(array));
@@ -246,6 +289,58 @@ static void run_way(Case *test, HaloSet *set, int way) {
     OK(halo_check(set, NULL, NULL));
 }
 
+// The sum of an array's whole numbers, each times the name of the point that it is or copies.
+static int64_t weighted_sum(const Case *test, int index, const char *values, bool ghosts) {
+    const Array *array = &test->arrays[index];
+    const int64_t bytes = array->array.value_bytes;
+    const Box cells = local_points(test, array, ghosts);
+    int64_t sum = 0;
+    for (int64_t i = 0; i < box_cells(cells); i++) {
+        const Box cell = box_chunk(cells, 1, i);
+        const int64_t at = view_starting_at(view_of(test, array), cell).origin;
+        const double value =
+            bytes == 8 ? ((const double *)values)[at] : ((const float *)values)[at];
+        uint64_t bits = 0;
+        if (bits_of(test, index, cell.low, &bits))
+            sum +=
+                (bits >> (8 * bytes - 1) ? -1 : 1) * (int64_t)(bits % (1 << 21)) * (int64_t)value;
+    }
+    return comm_sum_count(&test->halo->machine.comm, sum);
+}
+
+// As the transpose of the exchange, it moves each ghost's share of that sum to the owned points.
+static void check_accumulate(const Case *test, HaloSet *set) {
+    Device *device = test->halo->device;
+    char *values[MOST_ARRAYS];
+    void *others[MOST_ARRAYS];
+    int64_t before[MOST_ARRAYS];
+    for (int i = 0; i < test->count; i++) {
+        const Array *array = &test->arrays[i];
+        values[i] = allocate(bytes_of(array), 1);
+        for (int64_t at = 0; at < array->elements; at++) {
+            const int value = (int)(splitmix64((uint64_t)(at + test->owned.low[at % AXES])) % 9);
+            if (array->array.value_bytes == 8)
+                ((double *)values[i])[at] = value;
+            else
+                ((float *)values[i])[at] = (float)value;
+        }
+        before[i] = weighted_sum(test, i, values[i], true);
+        device->copy(device, LANE_CALLER, array->source, values[i], bytes_of(array));
+        others[i] = array->source + array->first * array->array.value_bytes;
+    }
+    if (test->options.memory == HALO_HOST)
+        wait_for_stream(device);
+    OK(halo_rebind(set, others));
+    OK(halo_accumulate(set, NULL));
+    for (int i = 0; i < test->count; i++) {
+        device->copy(device, LANE_CALLER, values[i], test->arrays[i].source,
+                     bytes_of(&test->arrays[i]));
+        wait_for_stream(device);
+        EXPECT(weighted_sum(test, i, values[i], false) == before[i]);
+        free(values[i]);
+    }
+}
+
 static void run_case(const Comm *comm, int memory, const char *transport, int reserve_sms,
                      bool measure) {
     Case test = {.options = {sizeof test.options, .memory = memory, .transport = transport,
@@ -263,6 +358,7 @@ static void run_case(const Comm *comm, int memory, const char *transport, int re
     HaloSet *set = bind_arrays(&test);
     for (int round = 0; round < 4; round++)
         run_way(&test, set, round < 3 ? round : measure ? 3 : draw(3));
+    check_accumulate(&test, set);
     OK(halo_unbind(set));
     for (const Array *array = test.arrays; array < test.arrays + test.count; array++) {
         test.halo->device->release(test.halo->device, MEMORY_DEVICE, array->memory);

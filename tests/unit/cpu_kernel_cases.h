@@ -111,7 +111,7 @@ static void expect_sweep(Bench *bench, Box box, int steps, int variable) {
     const Stencil stencil = bench->problem.stencil;
     const int64_t radius = stencil_radius(stencil);
     const Box all = box_grow(box, steps * radius);
-    const View view = view_packed(all, false);
+    const View view = view_packed(all);
     real *level[2] = {allocate((size_t)box_cells(all), sizeof(real)),
                       allocate((size_t)box_cells(all), sizeof(real))};
     FOR_EACH_CELL(all) {
@@ -245,7 +245,8 @@ static void check_piece(Case problem, int kind) {
                    .to = bench.layout.store[kind & 2 ? STORE_LOW_EDGE : STORE_MAIN].view,
                    .negate = kind & 8,
                    .variables = kind % 5 == 0 ? 1 : problem.variables,
-                   .value_bytes = sizeof(real)};
+                   .value_bytes = sizeof(real),
+                   .number = number_of_real(sizeof(real))};
     if (!(kind & 1)) { // stay clear of the ghosts that the main store lacks
         piece.from.origin += problem.depth;
         piece.size[AXIS_X] -= narrow ? 0 : 2 * problem.depth;

@@ -188,7 +188,11 @@ static void arguments_are_copied_when_queued(void **state) {
     (void)state;
     start(PRIORITY_HIGH);
     double from = 3, to = 0;
-    Piece piece = {.size = {1, 1, 1}, .variables = 1, .value_bytes = sizeof from, .to_buffer = 1};
+    Piece piece = {.size = {1, 1, 1},
+                   .variables = 1,
+                   .value_bytes = sizeof from,
+                   .number = NUMBER_FLOAT64,
+                   .to_buffer = 1};
     void *buffers[] = {&from, &to};
     cpu->move(cpu, LANE_BULK, &piece, 1, buffers);
     piece.negate = true;

@@ -98,7 +98,8 @@ static void a_large_box_wastes_little_and_overflows_nothing(void **state) {
 static void packed_views_start_at_zero_and_have_no_gaps(void **state) {
     (void)state;
     const Box box = {{-2, 1, 5}, {0, 4, 9}};
-    const View along_x = view_packed(box, false), along_y = view_packed(box, true);
+    const View along_x = view_packed(box),
+               along_y = view_in_order(box, 1, (Order){{AXIS_Y, AXIS_Z, AXIS_X, AXIS_VARIABLE}});
     for (int64_t i = 0; i < box_cells(box); i++) {
         const Box cell = box_cell(box, i);
         assert_int_equal(view_starting_at(along_x, cell).origin, i);

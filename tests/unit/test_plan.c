@@ -69,7 +69,7 @@ static void pack(World *world, int rank, const Copies *copies) {
     const HaloPlan *plan = world->plan[rank];
     FOR_EACH_DIRECTION(direction, plan->messages) {
         double *buffers[BUFFERS] = {[BUFFER_ARRAY] = world->field[rank]};
-        world->sent[rank][direction] = allocate(plan->neighbour[direction].bytes, 1);
+        world->sent[rank][direction] = allocate(plan->neighbour[direction].send_bytes, 1);
         buffers[BUFFER_MESSAGE + direction] = world->sent[rank][direction];
         buffers[BUFFER_NEIGHBOUR + direction] = world->field[plan->neighbour[direction].peer];
         const int first = copies->pack_start[direction];
@@ -84,8 +84,8 @@ static void receive(const World *world, int rank, Directions directions, double 
     FOR_EACH_DIRECTION(direction, directions) {
         const int peer = plan->neighbour[direction].peer, back = direction_opposite(direction);
         assert_int_equal(world->plan[peer]->neighbour[back].peer, rank);
-        assert_int_equal(world->plan[peer]->neighbour[back].bytes,
-                         plan->neighbour[direction].bytes);
+        assert_int_equal(world->plan[peer]->neighbour[back].send_bytes,
+                         plan->neighbour[direction].receive_bytes);
         buffers[BUFFER_MESSAGE + direction] = world->sent[peer][back];
     }
 }
@@ -348,8 +348,9 @@ static void check_passes(const HaloPlan *plan, int radius, int steps, Passes pas
                     boxes_holding(boundary->box, boundary->box_count, box_cell(around, i)),
                 boxes_holding(&needed, 1, box_cell(around, i)));
         FOR_EACH_DIRECTION(direction, plan->messages) {
-            assert_false(
-                boxes_holding(bulk->box, bulk->box_count, plan->neighbour[direction].send));
+            assert_false(boxes_holding(
+                bulk->box, bulk->box_count,
+                box_inner_layer(box_of_size(plan->layout->size), direction, plan->domain.depth)));
         }
     }
     assert_int_equal(steps, 0);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/runtime/team.h"
-#include "device/device.h"
+#include "device/loops.h"
 
 // Work, cut into units: a few microseconds each, independent of each other, and numbered so that a
 // run of them stays close together in memory. It is the first member of a struct with the
@@ -35,16 +35,19 @@ Device *lanes_create(const DeviceOptions *options);
 // order that depends only on the seed, and cuts its slices by count, not by the clock.
 void lanes_scramble(Device *device, uint64_t seed);
 
-// One piece of a move, with its axes reordered so that the first is the one to loop along.
+// One piece of a move.
 typedef struct Move Move;
 typedef void RunKernel(const Move *move, void *to, const void *from, int64_t count);
 struct Move {
     Task task;
-    Piece piece;
+    Loops loops;
     const char *from;
     char *to;
-    RunKernel *kernel;       // computes a run of cells along that axis; NULL copies them
-    int64_t neighbour[AXES]; // for the kernel: the strides of `from` in the original order,
+    int64_t chunks; // of the three inner loops
+    Number number;
+    bool negate, adds;
+    RunKernel *kernel;       // computes a run of cells along the first loop; NULL copies them
+    int64_t neighbour[AXES]; // for the kernel: the strides of `from` along the axes,
     double scale;            // and a number of its own
 };
 

@@ -2,109 +2,148 @@
 #include "cpu/runtime/lanes.h"
 #include "cpu/runtime/stream.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 _Static_assert(sizeof(Move) <= MAX_TASK_BYTES, "a lane must hold it");
 
-// Inlined, so that `bytes` and a short `count` are constants. Values move as bits, of any type.
-KERNEL void move_runs(const Move *move, int64_t bytes, int64_t count, char *to, const char *from,
-                      int64_t runs) {
+// The two inner loops. Their strides are in bytes.
+typedef struct {
+    char *to;
+    const char *from;
+    Loop run, runs;
+} Plane;
+
+// The short runs of an x face are too far apart for the hardware's prefetcher.
+KERNEL void next_run(Plane *plane) {
     enum { RUNS_AHEAD = 12 };
-    const Piece *piece = &move->piece;
-    const int64_t from_step = piece->from.stride[0] * bytes, to_step = piece->to.stride[0] * bytes,
-                  from_run = piece->from.stride[1] * bytes, to_run = piece->to.stride[1] * bytes;
-    const uint64_t sign = (uint64_t)piece->negate << (8 * bytes - 1);
-    const bool whole = from_step == bytes && to_step == bytes && !sign;
-    for (; runs > 0; runs--, from += from_run, to += to_run) {
-        // The short runs of an x face are too far apart for the hardware's prefetcher.
-        __builtin_prefetch(from + RUNS_AHEAD * from_run);
-        __builtin_prefetch(to + RUNS_AHEAD * to_run, 1);
-        if (move->kernel)
-            move->kernel(move, to, from, count);
-        else if (whole)
-            memcpy(to, from, (size_t)(count * bytes));
-        else
-            for (int64_t i = 0; i < count; i++) {
-                uint64_t bits = 0;
-                memcpy(&bits, from + i * from_step, (size_t)bytes);
-                bits ^= sign;
-                memcpy(to + i * to_step, &bits, (size_t)bytes);
-            }
+    plane->from += plane->runs.from;
+    plane->to += plane->runs.to;
+    __builtin_prefetch(plane->from + RUNS_AHEAD * plane->runs.from);
+    __builtin_prefetch(plane->to + RUNS_AHEAD * plane->runs.to, 1);
+}
+
+// Two copies of `part` bytes, which may overlap, make a run that is up to twice as long.
+KERNEL void copy_runs(Plane plane, size_t bytes, size_t part) {
+    for (int64_t left = plane.runs.size; left; left--, next_run(&plane)) {
+        memcpy(plane.to, plane.from, part);
+        if (bytes != part)
+            memcpy(plane.to + bytes - part, plane.from + bytes - part, part);
     }
 }
 
-// A run of an x face is as short as the halo is deep, so a loop over it costs more than its copy.
-KERNEL void move_plane(const Move *move, int64_t bytes, int64_t count, char *to, const char *from,
-                       int64_t runs) {
-    if (count == 2)
-        move_runs(move, bytes, 2, to, from, runs);
-    else if (count == 3)
-        move_runs(move, bytes, 3, to, from, runs);
-    else if (count == 4)
-        move_runs(move, bytes, 4, to, from, runs);
+// A run of an x face is as short as the halo is deep, so a call of memcpy costs more than its copy.
+static void copy_plane(Plane plane) {
+    const size_t bytes = (size_t)(plane.run.size * plane.run.to);
+    if (bytes < 4 || bytes > 128)
+        copy_runs(plane, bytes, bytes);
+    else if (bytes < 8)
+        copy_runs(plane, bytes, 4);
+    else if (bytes < 16)
+        copy_runs(plane, bytes, 8);
+    else if (bytes < 32)
+        copy_runs(plane, bytes, 16);
+    else if (bytes < 64)
+        copy_runs(plane, bytes, 32);
     else
-        move_runs(move, bytes, count, to, from, runs);
+        copy_runs(plane, bytes, 64);
 }
 
+// Inlined, so that all but the plane are constants.
+KERNEL void move_numbers(Plane plane, Number number, bool negate, bool adds) {
+    const size_t bytes = (size_t)number_bytes(number);
+    for (int64_t left = plane.runs.size; left; left--, next_run(&plane))
+        for (int64_t i = 0; i < plane.run.size; i++) {
+            uint64_t bits = 0, held = 0;
+            memcpy(&bits, plane.from + i * plane.run.from, bytes);
+            bits = negate ? number_negated(number, bits) : bits;
+            if (adds) {
+                memcpy(&held, plane.to + i * plane.run.to, bytes);
+                bits = number_sum(number, held, bits);
+            }
+            memcpy(plane.to + i * plane.run.to, &bits, bytes);
+        }
+}
+
+KERNEL void move_plane_of(Plane plane, const Move *move, Number number) {
+    if (move->adds)
+        move_numbers(plane, number, move->negate, true);
+    else if (move->negate)
+        move_numbers(plane, number, true, false);
+    else
+        move_numbers(plane, number, false, false);
+}
+
+static void move_plane(Plane plane, const Move *move) {
+    const int bytes = number_bytes(move->number);
+    if (move->kernel)
+        for (int64_t left = plane.runs.size; left; left--, next_run(&plane))
+            move->kernel(move, plane.to, plane.from, plane.run.size);
+    else if (plane.run.from == bytes && plane.run.to == bytes && !move->negate && !move->adds)
+        copy_plane(plane);
+    else if (move->number == NUMBER_FLOAT64)
+        move_plane_of(plane, move, NUMBER_FLOAT64);
+    else if (move->number == NUMBER_FLOAT32)
+        move_plane_of(plane, move, NUMBER_FLOAT32);
+    else
+        move_plane_of(plane, move, move->number);
+}
+
+static Box inner_loops(const Loop loop[LOOPS]) {
+    return (Box){.high = {loop[0].size, loop[1].size, loop[2].size}};
+}
+
+// A unit is a chunk of the three inner loops, in one turn of the two outer ones.
 static int64_t run_move(const Task *task, Range units, bool continues, void *scratch) {
     (void)continues, (void)scratch;
     const Move *move = (const Move *)task;
-    const Piece *piece = &move->piece;
-    const int64_t bytes = piece->value_bytes, chunks = task->units / piece->variables,
-                  variable = units.begin / chunks;
-    const Box box = box_chunk(box_of_size(piece->size), CALL_CELLS, units.begin % chunks);
-    const char *source = move->from + variable * piece->from.variable_stride * bytes;
-    char *target = move->to + variable * piece->to.variable_stride * bytes;
-    for (int64_t outer = box.low[2]; outer < box.high[2]; outer++) {
-        const char *from = source + view_index(&piece->from, box.low[0], box.low[1], outer) * bytes;
-        char *to = target + view_index(&piece->to, box.low[0], box.low[1], outer) * bytes;
-        if (bytes == sizeof(double))
-            move_plane(move, sizeof(double), box_size(box, 0), to, from, box_size(box, 1));
-        else
-            move_plane(move, sizeof(float), box_size(box, 0), to, from, box_size(box, 1));
+    const Loop *loop = move->loops.loop;
+    const int64_t bytes = number_bytes(move->number), outer = units.begin / move->chunks;
+    const Box box = box_chunk(inner_loops(loop), CALL_CELLS, units.begin % move->chunks);
+    const int64_t at[LOOPS] = {box.low[0], box.low[1], box.low[2], outer % loop[3].size,
+                               outer / loop[3].size};
+    Plane plane = {move->to, move->from,
+                   .run = {box_size(box, 0), loop[0].from * bytes, loop[0].to * bytes},
+                   .runs = {box_size(box, 1), loop[1].from * bytes, loop[1].to * bytes}};
+    for (int i = 0; i < LOOPS; i++) {
+        plane.from += at[i] * loop[i].from * bytes;
+        plane.to += at[i] * loop[i].to * bytes;
+    }
+    for (int64_t left = box_size(box, 2); left; left--) {
+        move_plane(plane, move);
+        plane.from += loop[2].from * bytes;
+        plane.to += loop[2].to * bytes;
     }
     return 1;
 }
 
-// Low for an axis that makes a good inner loop: short strides, and more than one cell.
-static int64_t axis_cost(const Piece *piece, int axis) {
-    if (piece->size[axis] == 1)
-        return INT64_MAX;
-    return 2 * llabs(piece->from.stride[axis]) + llabs(piece->to.stride[axis]);
-}
-
-static void swap(int64_t values[AXES], int a, int b) {
-    const int64_t kept = values[a];
-    values[a] = values[b];
-    values[b] = kept;
-}
-
-static void order_axes(Piece *piece) {
-    for (int a = 0; a < AXES; a++) {
-        for (int b = a + 1; b < AXES; b++) {
-            if (axis_cost(piece, b) >= axis_cost(piece, a))
-                continue;
-            swap(piece->size, a, b);
-            swap(piece->from.stride, a, b);
-            swap(piece->to.stride, a, b);
-        }
-    }
+static void add_move(Device *device, Lane lane, const Piece *piece, void *const buffers[],
+                     RunKernel *kernel, double scale) {
+    const int64_t bytes =
+        box_cells(box_of_size(piece->size)) * piece->variables * piece->value_bytes;
+    if (!bytes)
+        return;
+    Move move = {{.bytes = bytes, .run = run_move},
+                 piece_loops(piece),
+                 (char *)buffers[piece->from_buffer] + piece->from.origin * piece->value_bytes,
+                 (char *)buffers[piece->to_buffer] + piece->to.origin * piece->value_bytes,
+                 .number = piece->number,
+                 .negate = piece->negate,
+                 .adds = piece->adds,
+                 .kernel = kernel,
+                 .scale = scale};
+    memcpy(move.neighbour, piece->from.stride, sizeof move.neighbour);
+    const Loop *loop = move.loops.loop;
+    move.chunks = box_chunk_count(inner_loops(loop), CALL_CELLS);
+    move.task.units = move.chunks * loop[3].size * loop[4].size;
+    lanes_add(device, lane, &move.task, sizeof move);
 }
 
 void cpu_move_with(Device *device, Lane lane, const Piece *pieces, int count, void *const buffers[],
                    RunKernel *kernel, double scale) {
-    for (const Piece *piece = pieces; piece < pieces + count; piece++) {
-        const int64_t bytes =
-            box_cells(box_of_size(piece->size)) * piece->variables * piece->value_bytes;
-        Move move = {{.bytes = bytes, .run = run_move}, *piece, buffers[piece->from_buffer],
-                     buffers[piece->to_buffer],         kernel, .scale = scale};
-        memcpy(move.neighbour, piece->from.stride, sizeof move.neighbour);
-        order_axes(&move.piece);
-        move.task.units =
-            piece->variables * box_chunk_count(box_of_size(move.piece.size), CALL_CELLS);
-        if (bytes)
-            lanes_add(device, lane, &move.task, sizeof move);
+    for (int turn = 0, turns = pieces_turns(pieces, count); turn < turns; turn++) {
+        for (const Piece *piece = pieces; piece < pieces + count; piece++)
+            if (piece->turn == turn)
+                add_move(device, lane, piece, buffers, kernel, scale);
+        lanes_launch(device);
     }
-    lanes_launch(device);
 }

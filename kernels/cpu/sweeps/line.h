@@ -69,16 +69,16 @@ KERNEL void update_line(Scheme scheme, real *restrict line, const real *restrict
 
 // A run of a face's cells, straight into a message.
 KERNEL void update_run(Scheme scheme, const Move *move, real *to, const real *from, int64_t count) {
-    const int64_t from_step = move->piece.from.stride[0], to_step = move->piece.to.stride[0];
+    const int64_t from_step = move->loops.loop[0].from, to_step = move->loops.loop[0].to;
     const int64_t dx = move->neighbour[AXIS_X], dy = move->neighbour[AXIS_Y],
                   dz = move->neighbour[AXIS_Z];
     const real scale = (real)move->scale;
     int64_t i = 0;
-    if (from_step == 1 && to_step == 1 && !move->piece.negate)
+    if (from_step == 1 && to_step == 1 && !move->negate)
         for (; i + LINE <= count; i += LINE)
             update_line(scheme, to + i, from + i, dx, dy, dz, scale);
     for (; i < count; i = next_scalar(i)) {
         const real value = update_at(scheme, from + i * from_step, dx, dy, dz, scale);
-        to[i * to_step] = move->piece.negate ? -value : value;
+        to[i * to_step] = move->negate ? -value : value;
     }
 }

@@ -30,8 +30,8 @@ inline bool cuda_succeeds(cudaError_t code, const char *call, Error *error) {
 // Not <<<>>> and cudaGetLastError(), which would also report an old error of the library's caller.
 template <typename... Parameters>
 void launch(const char *what, void (*kernel)(Parameters...), dim3 grid, dim3 block,
-            cudaStream_t stream, std::decay_t<Parameters>... arguments) {
-    void *addresses[] = {&arguments...};
+            cudaStream_t stream, const std::decay_t<Parameters> &...arguments) {
+    void *addresses[] = {(void *)&arguments...};
     cuda_check(cudaLaunchKernel((const void *)kernel, grid, block, addresses, 0, stream), what);
 }
 

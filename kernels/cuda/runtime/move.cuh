@@ -1,178 +1,117 @@
-// Works through a list of pieces in one launch. The pack, the unpack and the walls copy each cell;
-// an equation's boundary kernel computes it.
+// The kernel that packs, unpacks and fills walls: a whole list of pieces in one launch. The list
+// travels in the kernel's arguments, so a graph holds it too.
 #pragma once
 
-#include "cuda/runtime/sign.cuh"
+#include "cuda/runtime/check.h"
 
-#include <algorithm>
-#include <climits>
-
-// The list travels in the kernel's arguments, which hold 4 KiB.
-enum { THREAD_BITS = 7, THREADS = 1 << THREAD_BITS, MAX_PIECES = 34 };
-
-// A thread takes this many cells along y or z. They share its index arithmetic, and a stencil's
-// loads.
-enum { RUN = 4 };
-
-template <typename real> struct TiledPiece {
-    const real *from;
-    real *to;
-    int64_t from_stride[AXES], to_stride[AXES], from_variable, to_variable;
-    int size[AXES];
-    unsigned tiles_x, tiles_y;
-    // A thread's number has `bits` bits for each axis, from bit `shift` up.
-    uint8_t bits[AXES], shift[AXES];
-    uint8_t run_axis;
-    uint8_t spare[2]; // columns of `size` that repeat the nearest one of the piece itself
-    bool negate;
-    bool paired; // with the next piece; see share_rows
-};
-
-template <typename real> struct MoveArguments {
-    real scale; // for a kernel that computes
-    unsigned end_block[MAX_PIECES];
-    TiledPiece<real> piece[MAX_PIECES];
-};
-
-static_assert(sizeof(MoveArguments<double>) <= 4096);
-
-// Calls the action with `count`, from 1 to MOST, as a constant.
-template <int MOST, typename Action> DEVICE_FUNCTION void with_constant(int count, Action action) {
-    if (count == MOST)
-        action(std::integral_constant<int, MOST>());
-    else if constexpr (MOST > 1)
-        with_constant<MOST - 1>(count, action);
+extern "C" {
+#include "device/loops.h"
 }
 
-// A LIGHT kernel has registers to spare for pairs of pieces, and no loads to share along z.
-template <bool LIGHT, typename real, typename Read>
-DEVICE_FUNCTION void move_tile(const MoveArguments<real> &job, Read read) {
-    int index = 0; // of this block's piece, by binary search
-    UNROLLED for (int step = 32; step; step /= 2) {
-        if (index + step < MAX_PIECES && blockIdx.x >= job.end_block[index + step - 1])
-            index += step;
-    }
-    unsigned block = blockIdx.x - (index ? job.end_block[index - 1] : 0), thread = threadIdx.x;
-    // Two blocks of a pair each take half a tile of both pieces, in alternate threads.
-    if (LIGHT && job.piece[index].paired) {
-        index += thread % 2;
-        thread = block % 2 * (THREADS / 2) + thread / 2;
-        block /= 2;
-    }
-    const TiledPiece<real> &piece = job.piece[index];
-    const unsigned tile_row = block / piece.tiles_x;
-    const unsigned tile[AXES] = {block % piece.tiles_x, tile_row % piece.tiles_y,
-                                 tile_row / piece.tiles_y};
+// A thread takes RUN numbers, which share its index arithmetic.
+enum { THREADS = 128, RUN = 4 };
 
-    const int run_axis = LIGHT ? piece.run_axis : AXIS_Z;
-    const real *from = piece.from + blockIdx.y * piece.from_variable;
-    real *to = piece.to + blockIdx.y * piece.to_variable;
-    int left = 0;
-    UNROLLED for (int axis = 0; axis < AXES; axis++) {
-        const unsigned within = (thread >> piece.shift[axis]) % (1U << piece.bits[axis]);
-        const int at = int(tile[axis] << piece.bits[axis] | within) * (axis == run_axis ? RUN : 1);
-        if (at >= piece.size[axis])
-            return;
-        if (axis == run_axis)
-            left = piece.size[axis] - at;
-        const int last = piece.size[axis] - 1 - piece.spare[1];
-        from += (axis == AXIS_X ? max(0, min(at, last) - piece.spare[0]) : at) *
-                piece.from_stride[axis];
-        to += at * piece.to_stride[axis];
+// Division of numbers below 2^31, by a multiplication.
+struct Divisor {
+    uint32_t value, inverse;
+
+    static Divisor of(int64_t value) {
+        const int bits = value > 1 ? 64 - __builtin_clzll(value - 1) : 0;
+        return {uint32_t(value), uint32_t((uint64_t(1) << (31 + bits)) / value + 1)};
     }
 
+    // Divides the index, and returns the remainder.
+    DEVICE_FUNCTION uint32_t split(uint32_t &index) const {
+        const uint32_t whole = index;
+        index = uint32_t(uint64_t(whole) * inverse >> (63 - __clz(value - 1)));
+        return whole - index * value;
+    }
+};
+
+// Pieces that differ only in where they lie. A thread's number counts first through the members
+// that lie abreast, then through the loops, and last through the other members.
+struct Group {
+    int64_t from[LOOPS], to[LOOPS]; // strides, in numbers
+    Divisor abreast, size[LOOPS];
+    uint32_t threads, first_member;
+    uint32_t run_size; // of loop `run`, whose `size` is a RUN-th of this
+    uint8_t run, number;
+    uint8_t spare; // steps of loop 0 that repeat the nearest one of the piece itself
+};
+
+struct Member {
+    uint64_t from : 60, spare_before : 4;
+    uint64_t to : 63, negate : 1;
+};
+
+// Holds each group's last block, then the groups, then their members.
+template <size_t BYTES> struct MoveList {
+    uint32_t groups, groups_at, members_at;
+    alignas(16) char bytes[BYTES - 16];
+};
+
+template <typename Word, bool ADDS>
+DEVICE_FUNCTION void move_run(const Group &group, Member member, int64_t from_index,
+                              int64_t to_index, uint32_t at) {
+    const Word *from = reinterpret_cast<const Word *>(member.from) + from_index;
+    Word *to = reinterpret_cast<Word *>(member.to) + to_index;
+    const uint32_t step = group.size[group.run].value;
+    const int64_t from_step = step * group.from[group.run], to_step = step * group.to[group.run];
+    const Number number = Number(group.number);
     // All reads come before the first store, so that they are in flight together.
-    with_constant<RUN>(min(left, RUN), [&](auto count) {
-        constexpr int cells = decltype(count)::value;
-        real value[cells];
-        UNROLLED for (int i = 0; i < cells; i++) {
-            value[i] = read(from + i * piece.from_stride[run_axis], piece.from_stride);
+    Word value[RUN], held[RUN];
+    UNROLLED for (int i = 0; i < RUN; i++) {
+        if (at + i * step < group.run_size) {
+            value[i] = from[i * from_step];
+            held[i] = ADDS ? to[i * to_step] : 0;
         }
-        UNROLLED for (int i = 0; i < cells; i++) {
-            to[i * piece.to_stride[run_axis]] = flip_sign(value[i], piece.negate);
-        }
-    });
-}
-
-template <typename real> int64_t tile_cells(const TiledPiece<real> &piece, int axis) {
-    return (axis == piece.run_axis ? RUN : 1) << piece.bits[axis];
-}
-
-// Threads run along the axis that is contiguous in memory. Past two warps' length, a tile grows
-// along the other axes where it can, so that the stencil's reads overlap.
-template <typename real> void shape_tile(TiledPiece<real> &piece, bool light) {
-    const int inner = piece.from_stride[AXIS_X] == 1 ? AXIS_X : AXIS_Y;
-    const int outer = AXIS_X + AXIS_Y - inner;
-    piece.run_axis = light && inner == AXIS_X && piece.size[AXIS_Z] <= RUN / 2 ? AXIS_Y : AXIS_Z;
-    const auto can_grow = [&](int axis) { return tile_cells(piece, axis) < piece.size[axis]; };
-    for (int bit = 0; bit < THREAD_BITS; bit++) {
-        int axis = inner;
-        if (piece.bits[inner] >= 6 || !can_grow(inner)) {
-            if (can_grow(outer) &&
-                (tile_cells(piece, outer) <= tile_cells(piece, AXIS_Z) || !can_grow(AXIS_Z)))
-                axis = outer;
-            else if (can_grow(AXIS_Z) || !can_grow(inner))
-                axis = AXIS_Z;
-        }
-        piece.bits[axis]++;
     }
-    piece.shift[outer] = piece.bits[inner];
-    piece.shift[AXIS_Z] = piece.bits[inner] + piece.bits[outer];
-}
-
-// Returns the number of tiles.
-template <typename real>
-int64_t tile_piece(TiledPiece<real> &tiled, const Piece &piece, void *const *buffers, bool light) {
-    tiled = {};
-    tiled.from = static_cast<const real *>(buffers[piece.from_buffer]) + piece.from.origin;
-    tiled.to = static_cast<real *>(buffers[piece.to_buffer]) + piece.to.origin;
-    tiled.from_variable = piece.from.variable_stride;
-    tiled.to_variable = piece.to.variable_stride;
-    tiled.negate = piece.negate;
-    for (int axis = 0; axis < AXES; axis++) {
-        tiled.from_stride[axis] = piece.from.stride[axis];
-        tiled.to_stride[axis] = piece.to.stride[axis];
-        tiled.size[axis] = (int)piece.size[axis];
-    }
-    std::copy_n(piece.spare, 2, tiled.spare);
-    tiled.size[AXIS_X] += piece.spare[0] + piece.spare[1];
-    tiled.to -= piece.spare[0] * piece.to.stride[AXIS_X];
-    shape_tile(tiled, light);
-    const auto tiles = [&](int axis) {
-        return divide_up(tiled.size[axis], tile_cells(tiled, axis));
-    };
-    tiled.tiles_x = (unsigned)tiles(AXIS_X);
-    tiled.tiles_y = (unsigned)tiles(AXIS_Y);
-    return tiles(AXIS_X) * tiles(AXIS_Y) * tiles(AXIS_Z);
-}
-
-// Narrow pieces of one size are mostly the two x faces of an array. A row's end lies next to the
-// start of the following row, so moving them side by side halves the pages that the memory must
-// open.
-inline bool share_rows(const Piece &a, const Piece &b) {
-    return a.size[AXIS_X] <= 16 && a.from.stride[AXIS_X] == 1 && b.from.stride[AXIS_X] == 1 &&
-           std::equal(a.size, a.size + AXES, b.size) &&
-           a.spare[0] + a.spare[1] == b.spare[0] + b.spare[1];
-}
-
-// All pieces have the same variables and type of value.
-template <bool LIGHT, typename real>
-void launch_pieces(void (*kernel)(MoveArguments<real>), const char *name, cudaStream_t stream,
-                   const Piece *pieces, int count, void *const *buffers, double scale) {
-    for (int first = 0; first < count; first += MAX_PIECES) {
-        MoveArguments<real> job;
-        job.scale = (real)scale;
-        std::fill_n(job.end_block, MAX_PIECES, UINT_MAX);
-        int64_t blocks = 0;
-        for (int i = 0; i < smaller(count - first, MAX_PIECES); i++) {
-            blocks += tile_piece(job.piece[i], pieces[first + i], buffers, LIGHT);
-            job.end_block[i] = grid_blocks(blocks);
-            if (LIGHT && i && share_rows(pieces[first + i - 1], pieces[first + i]) &&
-                !(i > 1 && job.piece[i - 2].paired)) {
-                job.piece[i - 1].paired = true;
-                job.end_block[i - 1] = job.end_block[i];
-            }
+    UNROLLED for (int i = 0; i < RUN; i++) {
+        if (at + i * step < group.run_size) {
+            const Word own = member.negate ? Word(number_negated(number, value[i])) : value[i];
+            to[i * to_step] = ADDS ? Word(number_sum(number, held[i], own)) : own;
         }
-        launch(name, kernel, dim3(grid_blocks(blocks), pieces->variables), THREADS, stream, job);
     }
+}
+
+template <size_t BYTES, bool ADDS>
+__global__ void __launch_bounds__(THREADS)
+    move_kernel(const __grid_constant__ MoveList<BYTES> list) {
+    const uint32_t *end_block = reinterpret_cast<const uint32_t *>(list.bytes);
+    uint32_t which = 0;
+    for (uint32_t last = list.groups - 1; which < last;) {
+        const uint32_t middle = (which + last) / 2;
+        if (blockIdx.x < end_block[middle])
+            last = middle;
+        else
+            which = middle + 1;
+    }
+    const Group &group = reinterpret_cast<const Group *>(list.bytes + list.groups_at)[which];
+    uint32_t index = (blockIdx.x - (which ? end_block[which - 1] : 0)) * THREADS + threadIdx.x;
+    if (index >= group.threads)
+        return;
+
+    const uint32_t beside = group.abreast.split(index), column = group.size[0].split(index);
+    int64_t from = 0, to = column * group.to[0];
+    uint32_t along_run = column;
+    UNROLLED for (int i = 1; i < LOOPS; i++) {
+        const uint32_t at = group.size[i].split(index);
+        from += at * group.from[i];
+        to += at * group.to[i];
+        along_run = i == group.run ? at : along_run;
+    }
+    const Member member = reinterpret_cast<const Member *>(
+        list.bytes + list.members_at)[group.first_member + index * group.abreast.value + beside];
+    const int last_column = int(group.size[0].value) - group.spare - 1;
+    from += max(0, min(int(column) - int(member.spare_before), last_column)) * group.from[0];
+
+    const int bytes = number_bytes(Number(group.number));
+    if (bytes == 8)
+        move_run<uint64_t, ADDS>(group, member, from, to, along_run);
+    else if (bytes == 4)
+        move_run<uint32_t, ADDS>(group, member, from, to, along_run);
+    else if (bytes == 2)
+        move_run<uint16_t, ADDS>(group, member, from, to, along_run);
+    else
+        move_run<uint8_t, ADDS>(group, member, from, to, along_run);
 }

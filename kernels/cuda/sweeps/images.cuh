@@ -2,8 +2,8 @@
 // the ghost that copies it. That saves a launch after the kernel, and fetching the cell again.
 #pragma once
 
-#include "cuda/runtime/sign.cuh"
 #include "cuda/sweeps/column.cuh"
+#include "cuda/sweeps/sign.cuh"
 
 #include <algorithm>
 #include <climits>

@@ -1,6 +1,6 @@
 // The boundary kernel, and the table through which the engine and the solver reach every kernel.
 #include "cuda/runtime/cuda_device.h"
-#include "cuda/runtime/move.cuh"
+#include "cuda/sweeps/boundary.cuh"
 #include "cuda/sweeps/dispatch.cuh"
 
 // The least stencil is as light as a copy.
@@ -12,8 +12,8 @@ __global__ void __launch_bounds__(THREADS, (LIGHT<P>        ? 1280
                                             : P::radius < 4 ? 1024
                                                             : 512) /
                                                THREADS)
-    boundary_kernel(const __grid_constant__ MoveArguments<typename P::real> job) {
-    move_tile<LIGHT<P>>(job, [&](const typename P::real *cell, const int64_t *stride) {
+    boundary_kernel(const __grid_constant__ FacesJob<typename P::real> job) {
+    compute_tile<LIGHT<P>>(job, [&](const typename P::real *cell, const int64_t *stride) {
         return update_at({P::equation, P::stencil}, cell, stride[AXIS_X], stride[AXIS_Y],
                          stride[AXIS_Z], job.scale);
     });
@@ -22,9 +22,8 @@ __global__ void __launch_bounds__(THREADS, (LIGHT<P>        ? 1280
 void launch_faces(const CudaKernels *kernels, cudaStream_t stream, const Piece *pieces, int count,
                   void *const buffers[]) {
     with_traits(kernels, [&](auto traits) {
-        launch_pieces<LIGHT<decltype(traits)>>(boundary_kernel<decltype(traits)>,
-                                               "launching boundary_kernel", stream, pieces, count,
-                                               buffers, kernels->scale);
+        launch_pieces<LIGHT<decltype(traits)>>(boundary_kernel<decltype(traits)>, stream, pieces,
+                                               count, buffers, kernels->scale);
     });
 }
 

@@ -127,7 +127,7 @@ static Directions worth_landing(const TransportSetup *setup, Directions direct) 
     FOR_EACH_DIRECTION(direction, direct) {
         const Neighbour *to = &plan->neighbour[direction];
         const int64_t rows =
-            box_size(to->send, AXIS_Y) * box_size(to->send, AXIS_Z) * plan->variables;
+            (int64_t)to->send_bytes / plan->layout->value_bytes / plan->domain.depth[AXIS_X];
         if (direction_step(direction, AXIS_X) && !plan->layout->edge_copies &&
             to->peer != setup->comm->rank && rows > FEW_ROWS)
             direct &= ~(1U << direction);

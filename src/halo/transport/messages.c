@@ -19,7 +19,7 @@ static int add_bundle(const Messages *messages, Requests *requests, const Mailbo
         const int next = mailbox->order[end];
         const size_t with_next =
             (size_t)((char *)mailbox->buffer[0][next] - (char *)mailbox->buffer[0][lead]) +
-            neighbour[next].bytes;
+            mailbox->bytes[next];
         if (end > first &&
             (neighbour[next].peer != peer || neighbour[next].round != neighbour[lead].round ||
              with_next > most_bytes))
@@ -102,7 +102,7 @@ void messages_start(Messages *messages, const Exchange *exchange) {
 // another, and their time passes by the clock, whatever the host is doing.
 static void put_on_wire(Messages *messages, int direction) {
     const TransportSetup *setup = &messages->transport->setup;
-    const double now = clock_now(), bytes = (double)setup->plan->neighbour[direction].bytes;
+    const double now = clock_now(), bytes = (double)setup->plan->neighbour[direction].send_bytes;
     const double rate = 1e9 * setup->settings->link_bandwidth_gbs;
     messages->first_send = fmin(messages->first_send, now);
     messages->wire_free_at = fmax(messages->wire_free_at, now) + (rate > 0 ? bytes / rate : 0);

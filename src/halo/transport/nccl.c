@@ -11,11 +11,12 @@ static void start(Transport *transport, const Exchange *exchange) {
     for (int towards = 0; towards < DIRECTIONS; towards++) {
         const int from = direction_opposite(towards);
         if (exchange->sends >> towards & 1)
-            calls[count++] = (NcclCall){true, neighbour[towards].peer,
-                                        transport->outbox[0][towards], neighbour[towards].bytes};
+            calls[count++] =
+                (NcclCall){true, neighbour[towards].peer, transport->outbox[0][towards],
+                           neighbour[towards].send_bytes};
         if (exchange->receives >> from & 1)
             calls[count++] = (NcclCall){false, neighbour[from].peer, transport->inbox[0][from],
-                                        neighbour[from].bytes};
+                                        neighbour[from].receive_bytes};
     }
     for (int i = 0; exchange->empty && i < count; i++)
         calls[i].bytes = 1;

@@ -36,7 +36,7 @@ static void start(Transport *transport, const Exchange *exchange) {
         const int from = direction_opposite(towards);
         const Put put = {.to = transport->inbox[exchange->slot][from],
                          .from = transport->outbox[exchange->slot][towards],
-                         .bytes = exchange->empty ? sizeof(float) : neighbour[towards].bytes,
+                         .bytes = exchange->empty ? sizeof(float) : neighbour[towards].send_bytes,
                          .signal = &signal[from],
                          .peer = neighbour[towards].peer};
         device->nvshmem->put_signal(device, exchange->lane, &put);
@@ -143,8 +143,10 @@ static bool create_mailboxes(Transport *transport, Error *error) {
     const int64_t head = round_up(sizeof(Signals), MAILBOX_ALIGNMENT);
     int64_t room[DIRECTIONS] = {0}, total = head;
     FOR_EACH_DIRECTION(direction, transport->directions) {
+        const Neighbour *neighbour = &setup->plan->neighbour[direction];
         room[direction] =
-            round_up((int64_t)setup->plan->neighbour[direction].bytes, MAILBOX_ALIGNMENT);
+            round_up(larger((int64_t)neighbour->send_bytes, (int64_t)neighbour->receive_bytes),
+                     MAILBOX_ALIGNMENT);
     }
     MPI_WAIT(MPI_Iallreduce, MPI_IN_PLACE, room, DIRECTIONS, MPI_INT64_T, MPI_MAX,
              setup->comm->mpi);

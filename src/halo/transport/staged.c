@@ -14,8 +14,7 @@ static void copy(const Transport *transport, const Exchange *exchange, Lane lane
     Device *device = transport->setup.device;
     trace_begin(exchange->trace, lane, phase);
     device->copy(device, lane, to->buffer[exchange->slot][direction],
-                 from->buffer[exchange->slot][direction],
-                 transport->setup.plan->neighbour[direction].bytes);
+                 from->buffer[exchange->slot][direction], to->bytes[direction]);
     trace_end(exchange->trace, lane, phase);
 }
 

@@ -33,11 +33,14 @@ bool mailbox_create(Mailbox *mailbox, Transport *transport, Directions direction
     size_t slot_bytes = 0;
     if (!directions && !kind.header_bytes)
         return true;
+    *mailbox = (Mailbox){0};
     FOR_EACH_DIRECTION(direction, directions) {
-        slot_bytes += aligned(neighbour[direction].bytes);
+        mailbox->bytes[direction] =
+            kind.incoming ? neighbour[direction].receive_bytes : neighbour[direction].send_bytes;
+        slot_bytes += aligned(mailbox->bytes[direction]);
     }
     const size_t total = aligned(kind.header_bytes) + (size_t)kind.slots * slot_bytes;
-    *mailbox = (Mailbox){.memory = device->allocate(device, kind.memory, total)};
+    mailbox->memory = device->allocate(device, kind.memory, total);
     if (!mailbox->memory)
         return error_set(error, STATUS_FAILURE,
                          "cannot allocate %zu bytes of %s memory for messages", total,
@@ -52,7 +55,7 @@ bool mailbox_create(Mailbox *mailbox, Transport *transport, Directions direction
         const int direction = mailbox->order[i];
         for (int slot = 0; slot < SLOTS; slot++)
             mailbox->buffer[slot][direction] = next + (size_t)(slot % kind.slots) * slot_bytes;
-        next += aligned(neighbour[direction].bytes);
+        next += aligned(mailbox->bytes[direction]);
     }
     return true;
 }

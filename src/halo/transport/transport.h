@@ -45,6 +45,7 @@ typedef struct {
     char *memory;
     int order[DIRECTIONS], count;    // its directions, as they lie in a slot
     void *buffer[SLOTS][DIRECTIONS]; // with one slot, both name the same buffers
+    size_t bytes[DIRECTIONS];
 } Mailbox;
 
 enum { MAILBOX_ALIGNMENT = 256 };

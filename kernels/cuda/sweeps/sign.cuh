@@ -5,8 +5,7 @@
 
 #include <cstring>
 
-// By its sign bit, since arithmetic could change the other bits of a NaN. `real` may also be an
-// unsigned type that holds a number's bits.
+// By its sign bit, since arithmetic could change the other bits of a NaN.
 template <typename real> DEVICE_FUNCTION real flip_sign(real value, bool wanted) {
     uint32_t words[sizeof value / 4];
     memcpy(words, &value, sizeof value);
