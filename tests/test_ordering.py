@@ -240,7 +240,7 @@ def test_the_library_lets_a_callers_work_overlap(library_graphs):
 
 
 def test_dropping_any_wait_for_or_by_the_callers_stream_causes_a_race(library_graphs):
-    # Work on the caller's own stream waits only for calls on other streams, and this caller has one.
+    # Work on the caller's stream waits only for calls on other streams, and this caller has one.
     on_its_own = ("trial", "graph", "reverse")
     graphs = [graph for name, graph in library_graphs.items() if name[1] not in on_its_own]
     waits = set().union(*(graph.handovers for graph in graphs))
