@@ -27,8 +27,9 @@ typedef struct {
 
 static void attempt(void *context) {
     Attempt *own = context;
-    int started = 0, ended = 0;
-    MPI_CHECK(MPI_Initialized(&started));
+    int started = own->call.halo != NULL, ended = 0;
+    if (!started)
+        MPI_CHECK(MPI_Initialized(&started));
     MPI_CHECK(MPI_Finalized(&ended));
     own->ok = started && !ended ? own->body(&own->call, &own->error)
                                 : error_set(&own->error, STATUS_BAD_INPUT,

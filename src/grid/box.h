@@ -18,10 +18,15 @@ enum { DIRECTIONS = 27, DIRECTION_SELF = 13 };
 // A set of directions, bit by bit.
 typedef uint32_t Directions;
 
+// The lowest in the set from `first` on, or DIRECTIONS.
+static inline int direction_from(Directions set, int first) {
+    return first + __builtin_ctz((set | 1U << DIRECTIONS) >> first);
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): `direction` is a name to declare
 #define FOR_EACH_DIRECTION(direction, set)                                                         \
-    for (int direction = 0; (direction) < DIRECTIONS; (direction)++)                               \
-        if ((set) >> (direction)&1)
+    for (int direction = direction_from(set, 0); (direction) < DIRECTIONS;                         \
+         (direction) = direction_from(set, (direction) + 1))
 // NOLINTEND(bugprone-macro-parentheses)
 
 static inline int direction_step(int direction, int axis) {

@@ -1,6 +1,7 @@
 // Streams, emulated: queues of work that run a slice at a time, in the order that a GPU would take.
 // Queuing runs nothing. Whenever the host would wait, it runs one slice and polls MPI again, so
-// messages move during the bulk and the boundary lane can cut in. Staged copies go first.
+// messages move during the bulk and the boundary lane can cut in. Staged copies go first. The one
+// exception is the lane of the library's caller, whose work overlaps nothing.
 #include "cpu/runtime/lanes.h"
 #include "cpu/runtime/stream.h"
 
@@ -104,6 +105,11 @@ static void allocate_scratch(Queue *queue, int threads, size_t bytes) {
 
 void lanes_add(Device *device, Lane lane, const Task *task, size_t bytes) {
     Lanes *lanes = (Lanes *)device;
+    if (lane == LANE_CALLER && !head(&lanes->queue[lane]) && !lanes->scrambled) {
+        for (int64_t done = 0; done < task->units;)
+            done += task->run(task, (Range){done, task->units}, done > 0, NULL);
+        return;
+    }
     if (task->scratch_bytes && !lanes->queue[lane].cursors[0].scratch)
         allocate_scratch(&lanes->queue[lane], lanes_team(device).threads, task->scratch_bytes);
     Entry *entry = append(&lanes->queue[lane], ENTRY_TASK);
@@ -162,9 +168,14 @@ static void event_free(Device *device, Event *event) {
 
 static void record(Device *device, Lane lane, Event *event) {
     Lanes *lanes = (Lanes *)device;
-    append(&lanes->queue[lane], ENTRY_RECORD)->event = event;
-    event->mark = (Mark){lane, lanes->queue[lane].size};
-    settle(lanes);
+    Queue *queue = &lanes->queue[lane];
+    if (head(queue)) {
+        append(queue, ENTRY_RECORD)->event = event;
+    } else {
+        queue->finished = ++queue->size;
+        event->time = event->timed ? clock_now() : 0;
+    }
+    event->mark = (Mark){lane, queue->size};
 }
 
 static void wait_for(Device *device, Lane lane, Event *event) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/runtime/team.h"
-#include "device/loops.h"
+#include "device/groups.h"
 
 // Work, cut into units: a few microseconds each, independent of each other, and numbered so that a
 // run of them stays close together in memory. It is the first member of a struct with the
@@ -35,14 +35,16 @@ Device *lanes_create(const DeviceOptions *options);
 // order that depends only on the seed, and cuts its slices by count, not by the clock.
 void lanes_scramble(Device *device, uint64_t seed);
 
-// One piece of a move.
+// Pieces of a move that lie abreast.
+enum { MOST_ABREAST = 16 };
 typedef struct Move Move;
 typedef void RunKernel(const Move *move, void *to, const void *from, int64_t count);
 struct Move {
     Task task;
-    Loops loops;
-    const char *from;
-    char *to;
+    Loop loop[LOOPS];
+    int count;
+    const char *from[MOST_ABREAST];
+    char *to[MOST_ABREAST];
     int64_t chunks; // of the three inner loops
     Number number;
     bool negate, adds;

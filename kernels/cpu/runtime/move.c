@@ -6,29 +6,37 @@
 
 _Static_assert(sizeof(Move) <= MAX_TASK_BYTES, "a lane must hold it");
 
-// The two inner loops. Their strides are in bytes.
+// The two inner loops, and how far into each member they begin, in bytes.
 typedef struct {
-    char *to;
-    const char *from;
+    int64_t to, from;
     Loop run, runs;
+    int members;
+    const Move *move;
 } Plane;
 
 // The short runs of an x face are too far apart for the hardware's prefetcher.
-KERNEL void next_run(Plane *plane) {
-    enum { RUNS_AHEAD = 12 };
-    plane->from += plane->runs.from;
-    plane->to += plane->runs.to;
-    __builtin_prefetch(plane->from + RUNS_AHEAD * plane->runs.from);
-    __builtin_prefetch(plane->to + RUNS_AHEAD * plane->runs.to, 1);
-}
+enum { RUNS_AHEAD = 12 };
+
+#define FOR_EACH_RUN(plane, to, from, body)                                                        \
+    for (int64_t left = (plane).runs.size; left;                                                   \
+         left--, (plane).from += (plane).runs.from, (plane).to += (plane).runs.to)                 \
+        for (int member = 0; member < (plane).members; member++) {                                 \
+            const char *const from = (plane).move->from[member] + (plane).from;                    \
+            char *const to = (plane).move->to[member] + (plane).to;                                \
+            __builtin_prefetch((from) + RUNS_AHEAD * (plane).runs.from);                           \
+            __builtin_prefetch((to) + RUNS_AHEAD * (plane).runs.to, 1);                            \
+            body;                                                                                  \
+        }
 
 // Two copies of `part` bytes, which may overlap, make a run that is up to twice as long.
+KERNEL void copy_run(char *to, const char *from, size_t bytes, size_t part) {
+    memcpy(to, from, part);
+    if (bytes != part)
+        memcpy(to + bytes - part, from + bytes - part, part);
+}
+
 KERNEL void copy_runs(Plane plane, size_t bytes, size_t part) {
-    for (int64_t left = plane.runs.size; left; left--, next_run(&plane)) {
-        memcpy(plane.to, plane.from, part);
-        if (bytes != part)
-            memcpy(plane.to + bytes - part, plane.from + bytes - part, part);
-    }
+    FOR_EACH_RUN(plane, to, from, copy_run(to, from, bytes, part))
 }
 
 // A run of an x face is as short as the halo is deep, so a call of memcpy costs more than its copy.
@@ -48,21 +56,27 @@ static void copy_plane(Plane plane) {
         copy_runs(plane, bytes, 64);
 }
 
-// Inlined, so that all but the plane are constants.
-KERNEL void move_numbers(Plane plane, Number number, bool negate, bool adds) {
+// Inlined, so that the last three are constants.
+KERNEL void move_run(char *to, const char *from, Loop run, Number number, bool negate, bool adds) {
     const size_t bytes = (size_t)number_bytes(number);
-    for (int64_t left = plane.runs.size; left; left--, next_run(&plane))
-        for (int64_t i = 0; i < plane.run.size; i++) {
-            uint64_t bits = 0, held = 0;
-            memcpy(&bits, plane.from + i * plane.run.from, bytes);
-            bits = negate ? number_negated(number, bits) : bits;
-            if (adds) {
-                memcpy(&held, plane.to + i * plane.run.to, bytes);
-                bits = number_sum(number, held, bits);
-            }
-            memcpy(plane.to + i * plane.run.to, &bits, bytes);
+    for (int64_t i = 0; i < run.size; i++) {
+        uint64_t bits = 0, held = 0;
+        memcpy(&bits, from + i * run.from, bytes);
+        bits = negate ? number_negated(number, bits) : bits;
+        if (adds) {
+            memcpy(&held, to + i * run.to, bytes);
+            bits = number_sum(number, held, bits);
         }
+        memcpy(to + i * run.to, &bits, bytes);
+    }
 }
+
+KERNEL void move_numbers(Plane plane, Number number, bool negate, bool adds) {
+    FOR_EACH_RUN(plane, to, from, move_run(to, from, plane.run, number, negate, adds))
+}
+
+static void compute_plane(Plane plane){
+    FOR_EACH_RUN(plane, to, from, plane.move->kernel(plane.move, to, from, plane.run.size))}
 
 KERNEL void move_plane_of(Plane plane, const Move *move, Number number) {
     if (move->adds)
@@ -76,8 +90,7 @@ KERNEL void move_plane_of(Plane plane, const Move *move, Number number) {
 static void move_plane(Plane plane, const Move *move) {
     const int bytes = number_bytes(move->number);
     if (move->kernel)
-        for (int64_t left = plane.runs.size; left; left--, next_run(&plane))
-            move->kernel(move, plane.to, plane.from, plane.run.size);
+        compute_plane(plane);
     else if (plane.run.from == bytes && plane.run.to == bytes && !move->negate && !move->adds)
         copy_plane(plane);
     else if (move->number == NUMBER_FLOAT64)
@@ -96,12 +109,13 @@ static Box inner_loops(const Loop loop[LOOPS]) {
 static int64_t run_move(const Task *task, Range units, bool continues, void *scratch) {
     (void)continues, (void)scratch;
     const Move *move = (const Move *)task;
-    const Loop *loop = move->loops.loop;
+    const Loop *loop = move->loop;
     const int64_t bytes = number_bytes(move->number), outer = units.begin / move->chunks;
     const Box box = box_chunk(inner_loops(loop), CALL_CELLS, units.begin % move->chunks);
     const int64_t at[LOOPS] = {box.low[0], box.low[1], box.low[2], outer % loop[3].size,
                                outer / loop[3].size};
-    Plane plane = {move->to, move->from,
+    Plane plane = {.move = move,
+                   .members = move->count,
                    .run = {box_size(box, 0), loop[0].from * bytes, loop[0].to * bytes},
                    .runs = {box_size(box, 1), loop[1].from * bytes, loop[1].to * bytes}};
     for (int i = 0; i < LOOPS; i++) {
@@ -116,34 +130,46 @@ static int64_t run_move(const Task *task, Range units, bool continues, void *scr
     return 1;
 }
 
-static void add_move(Device *device, Lane lane, const Piece *piece, void *const buffers[],
-                     RunKernel *kernel, double scale) {
-    const int64_t bytes =
-        box_cells(box_of_size(piece->size)) * piece->variables * piece->value_bytes;
-    if (!bytes)
-        return;
-    Move move = {{.bytes = bytes, .run = run_move},
-                 piece_loops(piece),
-                 (char *)buffers[piece->from_buffer] + piece->from.origin * piece->value_bytes,
-                 (char *)buffers[piece->to_buffer] + piece->to.origin * piece->value_bytes,
+typedef struct {
+    Mover mover;
+    Device *device;
+    Lane lane;
+    RunKernel *kernel;
+    double scale;
+} CpuMover;
+
+static void add_group(Mover *mover, const Group *group) {
+    const CpuMover *own = (const CpuMover *)mover;
+    const Piece *piece = group->first;
+    const Loop *loop = group->loop;
+    Move move = {.task.run = run_move,
+                 .chunks = box_chunk_count(inner_loops(loop), CALL_CELLS),
                  .number = piece->number,
                  .negate = piece->negate,
                  .adds = piece->adds,
-                 .kernel = kernel,
-                 .scale = scale};
+                 .kernel = own->kernel,
+                 .scale = own->scale};
+    memcpy(move.loop, loop, sizeof move.loop);
     memcpy(move.neighbour, piece->from.stride, sizeof move.neighbour);
-    const Loop *loop = move.loops.loop;
-    move.chunks = box_chunk_count(inner_loops(loop), CALL_CELLS);
     move.task.units = move.chunks * loop[3].size * loop[4].size;
-    lanes_add(device, lane, &move.task, sizeof move);
+    for (int i = 0; i < group->count; i++) {
+        move.from[move.count] = group->member[i].from;
+        move.to[move.count++] = group->member[i].to;
+        if ((i + 1) % group->abreast && move.count < MOST_ABREAST)
+            continue;
+        move.task.bytes = move.count * box_cells(box_of_size(piece->size)) * piece->variables *
+                          piece->value_bytes;
+        lanes_add(own->device, own->lane, &move.task, sizeof move);
+        move.count = 0;
+    }
+}
+
+static void launch(Mover *mover) {
+    lanes_launch(((CpuMover *)mover)->device);
 }
 
 void cpu_move_with(Device *device, Lane lane, const Piece *pieces, int count, void *const buffers[],
                    RunKernel *kernel, double scale) {
-    for (int turn = 0, turns = pieces_turns(pieces, count); turn < turns; turn++) {
-        for (const Piece *piece = pieces; piece < pieces + count; piece++)
-            if (piece->turn == turn)
-                add_move(device, lane, piece, buffers, kernel, scale);
-        lanes_launch(device);
-    }
+    CpuMover own = {{add_group, launch, .with_spare = false}, device, lane, kernel, scale};
+    move_in_groups(&own.mover, pieces, count, buffers);
 }

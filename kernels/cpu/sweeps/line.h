@@ -69,7 +69,7 @@ KERNEL void update_line(Scheme scheme, real *restrict line, const real *restrict
 
 // A run of a face's cells, straight into a message.
 KERNEL void update_run(Scheme scheme, const Move *move, real *to, const real *from, int64_t count) {
-    const int64_t from_step = move->loops.loop[0].from, to_step = move->loops.loop[0].to;
+    const int64_t from_step = move->loop[0].from, to_step = move->loop[0].to;
     const int64_t dx = move->neighbour[AXIS_X], dy = move->neighbour[AXIS_Y],
                   dz = move->neighbour[AXIS_Z];
     const real scale = (real)move->scale;

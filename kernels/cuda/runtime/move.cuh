@@ -5,7 +5,7 @@
 #include "cuda/runtime/check.h"
 
 extern "C" {
-#include "device/loops.h"
+#include "device/groups.h"
 }
 
 // A thread takes RUN numbers, which share its index arithmetic.
@@ -28,20 +28,19 @@ struct Divisor {
     }
 };
 
-// Pieces that differ only in where they lie. A thread's number counts first through the members
+// A Group, as the kernel takes it. A thread's number counts first through the members
 // that lie abreast, then through the loops, and last through the other members.
-struct Group {
+struct ListedGroup {
     int64_t from[LOOPS], to[LOOPS]; // strides, in numbers
     Divisor abreast, size[LOOPS];
     uint32_t threads, first_member;
     uint32_t run_size; // of loop `run`, whose `size` is a RUN-th of this
-    uint8_t run, number;
-    uint8_t spare; // steps of loop 0 that repeat the nearest one of the piece itself
+    uint8_t run, number, negate, spare;
 };
 
-struct Member {
+struct ListedMember {
     uint64_t from : 60, spare_before : 4;
-    uint64_t to : 63, negate : 1;
+    uint64_t to;
 };
 
 // Holds each group's last block, then the groups, then their members.
@@ -51,7 +50,7 @@ template <size_t BYTES> struct MoveList {
 };
 
 template <typename Word, bool ADDS>
-DEVICE_FUNCTION void move_run(const Group &group, Member member, int64_t from_index,
+DEVICE_FUNCTION void move_run(const ListedGroup &group, ListedMember member, int64_t from_index,
                               int64_t to_index, uint32_t at) {
     const Word *from = reinterpret_cast<const Word *>(member.from) + from_index;
     Word *to = reinterpret_cast<Word *>(member.to) + to_index;
@@ -68,7 +67,7 @@ DEVICE_FUNCTION void move_run(const Group &group, Member member, int64_t from_in
     }
     UNROLLED for (int i = 0; i < RUN; i++) {
         if (at + i * step < group.run_size) {
-            const Word own = member.negate ? Word(number_negated(number, value[i])) : value[i];
+            const Word own = group.negate ? Word(number_negated(number, value[i])) : value[i];
             to[i * to_step] = ADDS ? Word(number_sum(number, held[i], own)) : own;
         }
     }
@@ -86,7 +85,8 @@ __global__ void __launch_bounds__(THREADS)
         else
             which = middle + 1;
     }
-    const Group &group = reinterpret_cast<const Group *>(list.bytes + list.groups_at)[which];
+    const ListedGroup &group =
+        reinterpret_cast<const ListedGroup *>(list.bytes + list.groups_at)[which];
     uint32_t index = (blockIdx.x - (which ? end_block[which - 1] : 0)) * THREADS + threadIdx.x;
     if (index >= group.threads)
         return;
@@ -100,8 +100,9 @@ __global__ void __launch_bounds__(THREADS)
         to += at * group.to[i];
         along_run = i == group.run ? at : along_run;
     }
-    const Member member = reinterpret_cast<const Member *>(
+    const ListedMember member = reinterpret_cast<const ListedMember *>(
         list.bytes + list.members_at)[group.first_member + index * group.abreast.value + beside];
+    // Spare columns repeat the nearest one of the piece itself.
     const int last_column = int(group.size[0].value) - group.spare - 1;
     from += max(0, min(int(column) - int(member.spare_before), last_column)) * group.from[0];
 

@@ -102,16 +102,20 @@ void messages_start(Messages *messages, const Exchange *exchange) {
 // another, and their time passes by the clock, whatever the host is doing.
 static void put_on_wire(Messages *messages, int direction) {
     const TransportSetup *setup = &messages->transport->setup;
-    const double now = clock_now(), bytes = (double)setup->plan->neighbour[direction].send_bytes;
-    const double rate = 1e9 * setup->settings->link_bandwidth_gbs;
-    messages->first_send = fmin(messages->first_send, now);
-    messages->wire_free_at = fmax(messages->wire_free_at, now) + (rate > 0 ? bytes / rate : 0);
-    messages->due_at[direction] = messages->wire_free_at + 1e-6 * setup->settings->link_latency_us;
+    const double rate = 1e9 * setup->settings->link_bandwidth_gbs,
+                 latency = 1e-6 * setup->settings->link_latency_us;
+    if (rate > 0 || latency > 0) {
+        const double bytes = (double)setup->plan->neighbour[direction].send_bytes;
+        messages->wire_free_at =
+            fmax(messages->wire_free_at, clock_now()) + (rate > 0 ? bytes / rate : 0);
+        messages->due_at[direction] = messages->wire_free_at + latency;
+    }
     messages->unsent &= ~(1U << direction);
     messages->on_wire |= 1U << direction;
 }
 
-static void take_ready(Messages *messages, Event *const ready[DIRECTIONS]) {
+static void take_ready(Messages *messages, const Exchange *exchange,
+                       Event *const ready[DIRECTIONS]) {
     Device *device = messages->transport->setup.device;
     const Event *reached = NULL;
     FOR_EACH_DIRECTION(direction, messages->unsent) {
@@ -119,23 +123,32 @@ static void take_ready(Messages *messages, Event *const ready[DIRECTIONS]) {
         if (ready[direction] != reached && !device->reached(device, ready[direction]))
             return;
         reached = ready[direction];
+        if (exchange->trace)
+            messages->first_send = fmin(messages->first_send, clock_now());
         put_on_wire(messages, direction);
     }
 }
 
-// A bundle leaves with the last of its halos.
-static bool send_one(Messages *messages, int slot) {
-    FOR_EACH_DIRECTION(lead, messages->on_wire) {
+// A bundle leaves with the last of its halos. All that are due go before anything is received,
+// since a receive may copy for long while a neighbour waits. But so may a large send, and the
+// device should then get to work on what has arrived.
+static bool send_due(Messages *messages, int slot) {
+    enum { LARGE_BYTES = 256 << 10 };
+    const Directions waiting = messages->on_wire;
+    FOR_EACH_DIRECTION(lead, waiting) {
         const Directions bundle = messages->active->bundle[SEND + lead];
-        if (!bundle || bundle & messages->unsent ||
-            messages->due_at[31 - __builtin_clz(bundle)] > clock_now())
+        if (!bundle || bundle & messages->unsent)
+            continue;
+        const double due = messages->due_at[31 - __builtin_clz(bundle)];
+        if (due > 0 && due > clock_now())
             continue;
         MPI_CHECK(MPI_Start(&messages->active->request[slot][SEND + lead]));
         messages->on_wire &= ~bundle;
         messages->sending |= bundle;
-        return true;
+        if (messages->transport->setup.plan->neighbour[lead].send_bytes >= LARGE_BYTES)
+            break;
     }
-    return false;
+    return messages->on_wire != waiting;
 }
 
 static Directions collect(Messages *messages, int slot) {
@@ -162,8 +175,8 @@ static Directions collect(Messages *messages, int slot) {
 ExchangeState messages_progress(Messages *messages, const Exchange *exchange,
                                 Event *const ready[DIRECTIONS], Directions *arrived) {
     Transport *transport = messages->transport;
-    take_ready(messages, ready);
-    const bool sent = send_one(messages, exchange->slot);
+    take_ready(messages, exchange, ready);
+    const bool sent = send_due(messages, exchange->slot);
     *arrived = collect(messages, exchange->slot);
     transport->awaited &= ~*arrived;
     if (*arrived)

@@ -22,7 +22,7 @@ typedef struct {
     Requests bundled, single; // for a whole round; for timing one link
     Requests *active;
     Directions unsent, on_wire, sending;
-    double first_send;
+    double first_send;                       // only if it is traced
     double wire_free_at, due_at[DIRECTIONS]; // of the emulated link
 } Messages;
 
@@ -34,8 +34,7 @@ void messages_close(Messages *messages);
 // Posts the exchange's receives.
 void messages_start(Messages *messages, const Exchange *exchange);
 
-// Sends one message whose `ready` event has been reached, and sets `arrived` to those that have
-// come in since the last call. One at a time: a send may copy for milliseconds, during which the
-// device can already be working on what has arrived.
+// Sends messages whose `ready` event has been reached, and sets `arrived` to those that have come
+// in since the last call.
 ExchangeState messages_progress(Messages *messages, const Exchange *exchange,
                                 Event *const ready[DIRECTIONS], Directions *arrived);
