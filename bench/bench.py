@@ -12,6 +12,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -23,7 +24,7 @@ from cases import CPU, GPU, NETWORK, Case, Figure
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("HALOAPP_BUILD", "build")
-HALOAPP, EXAMPLE = str(BUILD / "haloapp"), str(BUILD / "examples/heat")
+HALOAPP = str(BUILD / "haloapp")
 MPIRUN = shlex.split(os.environ.get("MPIRUN") or "mpirun --oversubscribe")
 TIMEOUT_SECONDS = 300
 REFUSED = 2
@@ -70,14 +71,14 @@ def haloapp(
 
 
 @functools.cache
-def example(
-    words: str, ranks: int = 1, mps: bool = False, hosts: str = "", _repeat: int = 0
+def caller(
+    name: str, words: str, ranks: int = 1, mps: bool = False, hosts: str = "", _repeat: int = 0
 ) -> Summary:
-    """What examples/heat.cu measured, with haloapp's copy bandwidth for a field of that size."""
+    """What a caller of the library measured, with haloapp's copy bandwidth for a field of that size."""
     transport, edge = words.split()[:2]
     # This also refuses a transport that cannot run here.
     same = haloapp(f"grid={edge} loopback=on transport={transport} steps=0 analyze=off")
-    output = launch([EXAMPLE, *words.split()], ranks, mps, hosts)
+    output = launch([str(BUILD / name), *words.split()], ranks, mps, hosts)
     figures = {
         name: float(value)
         for name, value in re.findall(r"(\w+) (\S+?)(?: us|\n)", output.splitlines(True)[0])
@@ -116,9 +117,10 @@ class Bench:
     textbook: str | None
 
     def runs(self, case: Case) -> list[Summary]:
-        program = example if case.example else haloapp
+        program: Callable[..., Summary] = functools.partial(caller, case.caller)
         words = case.words
-        if not case.example:
+        if not case.caller:
+            program = haloapp
             words += f" backend={self.backend} initial=random"
             words += "" if case.analysed else " analyze=off"
         if "{half_compute_us}" in words:

@@ -20,8 +20,8 @@ class Case:
     relative_to: "Case | None" = None
     # Cells along a rank's edge and the mode, for the textbook program's run of the same problem.
     textbook: tuple[int, str] | None = None
-    # The words are arguments of the library's CUDA example: transport, edge and latency.
-    example: bool = False
+    # A program that calls the library, in place of haloapp. Its words begin: transport, edge.
+    caller: str = ""
     # Arguments of scripts/on-hosts, to run over TCP between emulated hosts.
     hosts: str = ""
 
@@ -39,6 +39,7 @@ WAVE = "equation=wave speed=layers"
 SEISMIC = f"grid=512 {WAVE} stencil=star25 precision=single"
 FIELDS = "grid=256 stencil=star19 variables=8 loopback=on"
 FAR = "transport=mpi link_latency_us=400"
+HEAT, ARRAYS = "examples/heat", "bench/arrays"
 LESSON = "input/lesson.cfg"
 
 STAR7 = Case("grid=512", "of copy", 0.91)
@@ -158,10 +159,20 @@ GPU: dict[str, list[Case]] = {
         Case("grid=512 loopback=on transport=mpi analyze=on reserve_sms=12", "of copy", 0.94),
     ],
     "library": [
-        Case("ipc 512", "of copy", 0.78, example=True),
-        Case("mpi 512 {half_compute_us}", "hidden", 0.7, example=True),
-        Case("ipc 128", "us/step", at_most=55, ranks=8, mps=True, example=True),
-        Case("ipc 64", "us/step", at_most=18, example=True),
+        Case("ipc 512", "of copy", 0.78, caller=HEAT),
+        Case("mpi 512 {half_compute_us}", "hidden", 0.7, caller=HEAT),
+        Case("ipc 128", "us/step", at_most=55, ranks=8, mps=True, caller=HEAT),
+        Case("ipc 64", "us/step", at_most=18, caller=HEAT),
+    ],
+    "arrays": [
+        Case(f"ipc {edge} {words}", "us/step", None, limit, ranks, mps=ranks > 1, caller=ARRAYS)
+        for ranks, edge, most in ((8, 128, 75), (1, 256, 150))
+        for words, limit in (
+            ("x", most),
+            ("z", most),
+            ("interleaved", most),
+            ("x accumulate", None),
+        )
     ],
     "lesson": [],  # see lesson.py
 }

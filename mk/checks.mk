@@ -95,15 +95,16 @@ fuzz: $(EQUATION_FILES) ## fuzz the config parser for FUZZ_SECONDS; needs clang 
 matrix: ## build and test against several MPI and HDF5 releases from conda-forge
 	PYTHON=$(PYTHON) mk/matrix $(STACKS)
 
-# The library's CUDA example, on the MPI that the library was built with.
-$(BUILD)/examples/heat.o: OWN_NVCCFLAGS = -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX \
+# CUDA programs that call the library, on the MPI that it was built with.
+CALLERS := $(BUILD)/examples/heat $(BUILD)/bench/arrays
+$(CALLERS:=.o): OWN_NVCCFLAGS = -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX \
   $(filter -I%,$(shell $(MPICC) -show))
-$(BUILD)/examples/heat.o: examples/heat.cu src/halo.h $(BUILD)/cuda.settings
+$(CALLERS:=.o): $(BUILD)/%.o: %.cu src/halo.h $(BUILD)/cuda.settings
 	$(compile_cuda)
-$(BUILD)/examples/heat: $(BUILD)/examples/heat.o $(BUILD)/libhalo.a
+$(CALLERS): %: %.o $(BUILD)/libhalo.a
 	$(link)
 
-bench: all $(if $(NVCC),$(BUILD)/examples/heat) ## measure this machine; BENCH passes arguments
+bench: all $(if $(NVCC),$(CALLERS)) ## measure this machine; BENCH passes arguments
 	HALOAPP_BUILD=$(abspath $(BUILD)) $(PYTHON) bench/bench.py $(BENCH)
 
 $(BUILD)/bench/tune_kernels: $(BUILD)/bench/tune_kernels.o $(BUILD)/libcore.a

@@ -19,7 +19,7 @@ install: private .SHELLFLAGS := -o pipefail -c
 install: $(PROGRAMS:%=$(BUILD)/%) $(LIBRARIES) ## install under PREFIX (/usr/local), staged in DESTDIR
 	install -d $(bin) $(headers) $(lib)/pkgconfig $(lib)/cmake/halo $(share) $(doc)
 	install -m 755 $(PROGRAMS:%=$(BUILD)/%) $(bin)
-	install -m 644 src/halo.h src/halo.f90 $(headers)
+	install -m 644 src/halo.h $(BUILD)/halo.f90 $(headers)
 	install -m 644 $(BUILD)/libhalo.a $(lib)
 	install -m 755 $(BUILD)/libhalo.so $(lib)/$(SONAME)
 	ln -sf $(SONAME) $(lib)/libhalo.so

@@ -1,7 +1,7 @@
 # libhalo: the objects that halo.h's calls need, as one object that shows no other symbol.
 
 LIBRARY_CALLS := $(call objects,$(wildcard src/api/*.c))
-LIBRARIES := $(BUILD)/libhalo.a $(BUILD)/libhalo.so $(BUILD)/halo.pc
+LIBRARIES := $(BUILD)/libhalo.a $(BUILD)/libhalo.so $(BUILD)/halo.pc $(BUILD)/halo.f90
 # Raised only if a release cannot run the programs that were linked against the last one.
 SONAME := libhalo.so.1
 LIBRARY_LIBS = $(CUDA_LIBS) -ldl -lm -pthread
@@ -36,5 +36,9 @@ $(BUILD)/halo.pc: mk/library.mk $(BUILD)/link.settings src/util/version.h
 	  'Name: halo' 'Description: An overlapped halo exchange for MPI and CUDA; compile with mpicc' \
 	  'Version: $(VERSION)' 'Cflags: -I$${includedir}' 'Libs: -L$${libdir} -Xlinker -R$${libdir} -lhalo' \
 	  $(call quote,Libs.private: $(strip $(LIBRARY_LIBS))) >$@
+
+$(BUILD)/halo.f90: mk/expand-fortran.awk src/halo.f90.in
+	@mkdir -p $(@D)
+	$(Q)awk -f $^ >$@
 
 all: $(LIBRARIES)

@@ -13,7 +13,7 @@ from halotools.halo import c
 from harness import BUILD, MPIRUN, ROOT, SEEDS, program, run_command, transports
 
 PROGRAMS = ROOT / "tests/bindings"
-MODULE = ROOT / "src/halo.f90"
+MODULE = BUILD / "halo.f90"
 HEADER = re.sub(r"//.*", "", (ROOT / "src/halo.h").read_text())
 STRUCTS = {
     name: re.findall(r"(\w+)(?:\[\d\])*[,;]", body)

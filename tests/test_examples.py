@@ -187,6 +187,31 @@ def test_the_manuals_first_program(prefix, tmp_path):
 
 
 @pkg_config
+@needs.command("mpicc")
+def test_the_manuals_recipes(prefix, tmp_path):
+    example = Example("heat.c", prefix, tmp_path)
+    manual = (ROOT / "docs/library.md").read_text()
+    head = manual[manual.index("#include <halo.h>") : manual.index("static double *u")]
+    section = re.search(r"\n## Recipes(.*?)\n## ", manual, re.S)[1]
+    recipes = re.findall(r"```c\n(.*?)```", section, re.S)
+    assert len(recipes) == 4
+    (tmp_path / "heat.c").write_text(
+        f"""{head}
+        enum {{ nx = 200, ny = 200, y0 = 0 }};
+        static double u[ny + 4][nx + 5], v[ny + 5][nx + 4], charge[ny + 5][nx + 5];
+        int main(void) {{
+            Halo *halo; HaloSet *set; int x0;
+            MPI_Init(NULL, NULL); MPI_Comm_rank(MPI_COMM_WORLD, &x0); x0 *= nx;
+            v[3][2] = 5; charge[2][2] = 1; charge[2][nx + 2] = 2; charge[1][2] = 4;
+            {"".join(recipes)}
+            printf("%g %g %g\\n", v[1][2], charge[2][nx + 2], charge[3][2]);
+            return MPI_Finalize();
+        }}"""
+    )
+    assert example.compile().last_line(2) == "-5 3 4"
+
+
+@pkg_config
 @needs.command("nvcc")
 @needs.command("mpicxx")
 def test_cuda_example_links(prefix, tmp_path, haloapp):

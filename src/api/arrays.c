@@ -53,7 +53,7 @@ static bool describe_values(const HaloArray *array, Layout *layout, Error *error
 
 static bool describe_side(const Domain *domain, const HaloArray *array, int axis, int side,
                           Layout *layout, Error *error) {
-    const int width = array->width[axis][side], wall = array->wall[axis][side];
+    const int8_t width = array->width[axis][side], wall = array->wall[axis][side];
     const char *where = side ? "high" : "low";
     if (width < HALO_NONE || width > domain->depth[axis])
         return REFUSE("has width %d on its %s %c side, but the depth is %lld", width, where,

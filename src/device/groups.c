@@ -104,11 +104,12 @@ static void add_groups(Mover *mover, const Piece **left, int count, void *const 
 }
 
 void move_in_groups(Mover *mover, const Piece *pieces, int count, void *const buffers[]) {
-    const Piece *chosen[2 * MOST_MEMBERS];
+    enum { AT_A_TIME = 2 * MOST_MEMBERS };
+    const Piece *chosen[AT_A_TIME];
     for (int turn = 0, last_turn = 0; turn <= last_turn; turn++) {
         for (const Piece *next = pieces; next < pieces + count;) {
             int found = 0;
-            for (; next < pieces + count && found < (int)COUNT_OF(chosen); next++) {
+            for (; next < pieces + count && found < AT_A_TIME; next++) {
                 last_turn = (int)larger(last_turn, next->turn);
                 if (next->turn == turn && box_cells(box_of_size(next->size)))
                     chosen[found++] = next;

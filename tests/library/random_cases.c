@@ -107,7 +107,7 @@ static Box local_points(const Case *test, const Array *array, bool ghosts) {
     for (int axis = 0; axis < AXES; axis++) {
         int64_t layers[2];
         for (int side = 0; side < 2; side++) {
-            const int width = array->array.width[axis][side];
+            const int8_t width = array->array.width[axis][side];
             layers[side] = width ? larger(width, 0) : test->options.depth[axis];
         }
         box.low[axis] = ghosts ? -layers[0] : 0;

@@ -81,5 +81,7 @@ def _sides(name: str, given: Any, axes: int, encode: Callable[[Any], int]) -> An
         return values or [value] * count
 
     pairs = [spread(value, 2, "sides") for value in spread(given, axes, "axes")]
-    numbers = [tuple(0 if side is None else encode(side) for side in pair) for pair in pairs]
+    numbers: list[Any] = [
+        tuple(0 if side is None else encode(side) for side in pair) for pair in pairs
+    ]
     return (c_int8 * 2 * 3)(*numbers[::-1])
