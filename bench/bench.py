@@ -74,7 +74,7 @@ def haloapp(
 def caller(
     name: str, words: str, ranks: int = 1, mps: bool = False, hosts: str = "", _repeat: int = 0
 ) -> Summary:
-    """What a caller of the library measured, with haloapp's copy bandwidth for a field of that size."""
+    """What a caller of the library measured, with haloapp's copy bandwidth at that size."""
     transport, edge = words.split()[:2]
     # This also refuses a transport that cannot run here.
     same = haloapp(f"grid={edge} loopback=on transport={transport} steps=0 analyze=off")

@@ -102,7 +102,7 @@ def test_the_manuals_pip_command_installs_the_binding_from_git(tmp_path):
     command = re.search(r"^pip install .*git\+URL.*", (ROOT / "docs/library.md").read_text(), re.M)
     env = {"PATH": f"{tmp_path}/own/bin:{prefix}/bin:{os.environ['PATH']}"}
     env |= {"PYTHONPATH": None, "HALO_LIBRARY": None}
-    install = command[0].replace("URL", origin.as_uri())
+    install = command[0].replace("URL", f"file://localhost{origin}")
     run_command(["bash", "-ec", install], tmp_path, env=env, timeout=1800)
     example = [*MPIRUN, "-np", 2, "python", "-m", "mpi4py", origin / "examples/heat.py"]
     assert "checksum" in run_command(example, tmp_path, env=env).stdout
