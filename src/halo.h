@@ -63,7 +63,7 @@ typedef struct {
     size_t size;     // sizeof(HaloOptions)
     int64_t grid[3]; // cells in all, up to 1e9 an axis; 1 on an axis that a flat grid lacks
     // Ghost layers; may be 0. Along an axis that is split, no box may be thinner. Any other axis
-    // may be up to 64 times thinner, and its ghosts then wrap or reflect as often as needed.
+    // may be up to 16 times thinner, and its ghosts then wrap or reflect as often as needed.
     int32_t depth[3];
     int32_t boundary[3];
     int32_t corners; // not 0: edge and corner ghosts too; 0: they are never touched
@@ -197,14 +197,14 @@ int halo_free(Halo *halo); // accepts NULL
 HaloBox halo_owned(const Halo *halo); // this rank's box, in global cells
 
 // Makes a set of up to 64 arrays, whose halos share each message. They may differ in every way, and
-// must last while they are bound.
+// must exist in every call on the set, and in halo_measure of any set.
 int halo_bind(Halo *halo, int count, const HaloArray arrays[], HaloSet **set);
 int halo_unbind(HaloSet *set); // waits for the set's work; accepts NULL
 
-// Points the set at other arrays of the same layouts: one `data` for each that was bound. It sends
-// nothing and waits for nothing, so it suits every step. Work that is already queued keeps the old
-// arrays. A refusal is told only to its own rank, whose set stays as it was. From here on, the set
-// makes no use of the option `graph`.
+// Points the set at other arrays of the same layouts and alignment: one `data` for each that was
+// bound. It sends nothing and waits for nothing, so it suits every step. Work that is already
+// queued keeps the old arrays. A refusal is told only to its own rank, whose set stays as it was.
+// From here on, the set makes no use of the option `graph`.
 int halo_rebind(HaloSet *set, void *const data[]);
 
 // In the calls below, `stream` is the cudaStream_t that you work on, or NULL for the default
@@ -218,7 +218,8 @@ int halo_exchange(HaloSet *set, void *stream);
 // The exchange in reverse, for deposition and assembly: adds every ghost that halo_exchange fills
 // to the point that it copies, and subtracts one that it negates. The ghosts stay as they are. The
 // order is fixed, so the same options, ranks and arrays give the same bits, on the host or a GPU
-// and through any transport. A set's first call allocates buffers, and may be HALO_UNAVAILABLE.
+// and through any transport. The set's arrays must not overlap. Its first call allocates buffers,
+// and may be HALO_UNAVAILABLE.
 int halo_accumulate(HaloSet *set, void *stream);
 
 // Fill the ghosts around your own work. Between halo_begin and halo_end, leave the ghosts alone and

@@ -21,9 +21,10 @@ bool array_is_typed(const HaloArray *array) {
 
 bool array_is_usable(const Halo *halo, const void *data, Number number, Error *error) {
     if (!data)
-        return REFUSE("is NULL, or in Fortran has another layout or needs halo_section");
+        return REFUSE("is NULL (from Fortran: it is empty, needs halo_section, or is not laid out "
+                      "as when it was bound)");
     if ((uintptr_t)data % (size_t)number_bytes(number))
-        return REFUSE("is not aligned to its numbers of %d bytes", number_bytes(number));
+        return REFUSE("is not aligned to %d bytes", number_bytes(number));
     return halo->device->can_access(halo->device, data) ||
            REFUSE("is not in %s",
                   halo->machine.backend == BACKEND_CUDA

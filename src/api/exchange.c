@@ -151,8 +151,10 @@ static bool check(Call *call, Error *error) {
         *(int64_t *)call->out = ghosts.wrong;
     return !ghosts.wrong ||
            error_set(error, STATUS_WRONG_RESULT,
-                     "%lld of %lld ghosts differ from their owners; the first is %s",
-                     (long long)ghosts.wrong, (long long)ghosts.checked, ghosts.first_wrong);
+                     "%lld of %lld ghosts differ from their owners; the first is component %d of "
+                     "array %d at %s",
+                     (long long)ghosts.wrong, (long long)ghosts.checked, ghosts.first.variable,
+                     ghosts.first.array, ghosts.first.place);
 }
 
 int halo_exchange(HaloSet *set, void *stream) {

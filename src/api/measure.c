@@ -206,6 +206,9 @@ static bool measure(Call *call, Error *error) {
                                          text_bytes((double)bytes).text);
     const bool ok = comm_agree(comm, room, error);
     if (ok) {
+        // An exchange that ended after the copy would be undone with it.
+        for (HaloSet *set = call->halo->sets; set; set = set->next)
+            engine_exchange_end(set->engine);
         queue_step(call, call->set->splitting.one_piece);
         engine_barrier(call->set->engine);
         copy_arrays(call->halo, TO_HOST, saved);

@@ -51,6 +51,18 @@ static bool alike(const Piece *a, const Piece *b) {
            a->adds == b->adds && a->spare[0] + a->spare[1] == b->spare[0] + b->spare[1];
 }
 
+// Most pieces that are not alike already differ in this, which is quick to compare.
+static uint32_t digest_of(const Piece *piece) {
+    const int64_t *size = piece->size;
+    return (uint32_t)(size[AXIS_X] + 1021 * size[AXIS_Y] + 1042441 * size[AXIS_Z] +
+                      31 * (piece->from.stride[AXIS_Z] + piece->to.stride[AXIS_Z]));
+}
+
+typedef struct {
+    const Piece *piece;
+    uint32_t digest;
+} Candidate;
+
 // Messages have lower buffer numbers than arrays do.
 static bool unpacks(const Group *group) {
     return group->first->from_buffer < group->first->to_buffer;
@@ -85,15 +97,17 @@ static int count_abreast(const Group *group) {
     return group->count % abreast ? 1 : abreast;
 }
 
-static void add_groups(Mover *mover, const Piece **left, int count, void *const buffers[]) {
+static void add_groups(Mover *mover, Candidate *left, int count, void *const buffers[]) {
     while (count) {
         Group group; // not zeroed: this is on every step's path
-        group.first = *left;
+        const uint32_t digest = left->digest;
+        group.first = left->piece;
         group.spare = mover->with_spare ? group.first->spare[0] + group.first->spare[1] : 0;
         group.count = 0;
         for (int i = 0; i < count; i++)
-            if (group.count < MOST_MEMBERS && (!i || alike(left[i], group.first)))
-                add_member(&group, left[i], buffers);
+            if (group.count < MOST_MEMBERS &&
+                (!i || (left[i].digest == digest && alike(left[i].piece, group.first))))
+                add_member(&group, left[i].piece, buffers);
             else
                 left[i - group.count] = left[i];
         count -= group.count;
@@ -105,14 +119,14 @@ static void add_groups(Mover *mover, const Piece **left, int count, void *const 
 
 void move_in_groups(Mover *mover, const Piece *pieces, int count, void *const buffers[]) {
     enum { AT_A_TIME = 2 * MOST_MEMBERS };
-    const Piece *chosen[AT_A_TIME];
+    Candidate chosen[AT_A_TIME];
     for (int turn = 0, last_turn = 0; turn <= last_turn; turn++) {
         for (const Piece *next = pieces; next < pieces + count;) {
             int found = 0;
             for (; next < pieces + count && found < AT_A_TIME; next++) {
                 last_turn = (int)larger(last_turn, next->turn);
                 if (next->turn == turn && box_cells(box_of_size(next->size)))
-                    chosen[found++] = next;
+                    chosen[found++] = (Candidate){next, digest_of(next)};
             }
             add_groups(mover, chosen, found, buffers);
         }

@@ -13,7 +13,7 @@ typedef struct {
 } ProcessGrid;
 
 // Each time that a halo goes round a thin axis, it needs copies of its own.
-enum { MOST_FOLDS = 64 };
+enum { MOST_FOLDS = 16 };
 
 // No box may be empty, or thinner than the halo that it fills.
 static inline bool box_is_thick_enough(const Domain *domain, int axis, int64_t parts,

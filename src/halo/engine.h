@@ -155,7 +155,10 @@ void engine_queue_tiny_kernel(Engine *engine);
 
 typedef struct {
     int64_t checked, wrong; // over all ranks
-    char first_wrong[160];  // where, on the lowest rank that has one
+    struct {
+        int array, variable; // the second within the first
+        char place[160];
+    } first; // of the wrong ones, on the lowest rank that has any
 } GhostCheck;
 
 // Compares every ghost of the halo with its owner's cell, bit for bit.

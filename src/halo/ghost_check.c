@@ -133,12 +133,16 @@ static bool is_copy(const Layout *layout, const char *ghost, const char *owner, 
 static void note_wrong(const Engine *engine, const Region *region, const int64_t at[AXES],
                        GhostCheck *check) {
     const int64_t *corner = engine->plan->box.low;
-    if (!check->wrong++)
-        snprintf(check->first_wrong, sizeof check->first_wrong,
-                 "u%d at (%lld, %lld, %lld) on rank %d (%s)", region->variable,
-                 (long long)corner[AXIS_X] + at[AXIS_X], (long long)corner[AXIS_Y] + at[AXIS_Y],
-                 (long long)corner[AXIS_Z] + at[AXIS_Z], engine->info.comm.rank,
-                 engine->info.comm.host);
+    if (check->wrong++)
+        return;
+    check->first.array = (int)(region->layout - engine->plan->layout);
+    check->first.variable = region->variable;
+    for (const Layout *earlier = engine->plan->layout; earlier < region->layout; earlier++)
+        check->first.variable -= earlier->variables;
+    snprintf(check->first.place, sizeof check->first.place, "(%lld, %lld, %lld) on rank %d (%s)",
+             (long long)corner[AXIS_X] + at[AXIS_X], (long long)corner[AXIS_Y] + at[AXIS_Y],
+             (long long)corner[AXIS_Z] + at[AXIS_Z], engine->info.comm.rank,
+             engine->info.comm.host);
 }
 
 // `source` has each ghost layer of each axis.
@@ -217,8 +221,8 @@ GhostCheck engine_check_ghosts(Engine *engine, void *const arrays[]) {
         for (region.direction = 0; region.direction < DIRECTIONS; region.direction++)
             if (domain_has_ghosts(&engine->plan->domain, region.direction))
                 check_region(engine, region, &check);
-    comm_broadcast(comm, comm_first(comm, check.wrong) % comm->ranks, check.first_wrong,
-                   sizeof check.first_wrong);
+    comm_broadcast(comm, comm_first(comm, check.wrong) % comm->ranks, &check.first,
+                   sizeof check.first);
     check.checked = comm_sum_count(comm, check.checked);
     check.wrong = comm_sum_count(comm, check.wrong);
     return check;

@@ -7,8 +7,10 @@ static const double SIGNAL_OVER_TOLERANCE = 10;
 void check_ghosts(Results *results, const GhostCheck *ghosts, const char *when) {
     results_add_check(results, !ghosts->wrong, true,
                       ghosts->wrong
-                          ? text_format("%lld wrong ghosts %s; the first is %s",
-                                        (long long)ghosts->wrong, when, ghosts->first_wrong)
+                          ? text_format("%lld wrong ghosts %s; the first is u%d%s at %s",
+                                        (long long)ghosts->wrong, when, ghosts->first.variable,
+                                        ghosts->first.array ? " of the step before" : "",
+                                        ghosts->first.place)
                           : text_format("all %lld ghosts equal their owners %s",
                                         (long long)ghosts->checked, when));
 }

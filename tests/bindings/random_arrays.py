@@ -39,7 +39,7 @@ def draw_options(draw, comm):
     spread = pick(draw, [3, 3, 3, 20])
     # An axis that is not split may be thinner than its halo.
     sizes = [
-        (d + 1 if n > 1 else 1) + draw.integers(spread, size=n)
+        (max(d, 1) if n > 1 else 1) + draw.integers(spread, size=n)
         for d, n in zip(depth, parts, strict=True)
     ]
     place = np.unravel_index(draw.permutation(comm.size)[comm.rank], parts)
@@ -57,14 +57,16 @@ def draw_options(draw, comm):
     } | pick(draw, [{"box": box}, {"process_grid": parts}])
 
 
-def draw_keywords(draw, options):
+def draw_keywords(draw, options, thinnest):
     """A Field's, with a pair for every axis."""
     plain = not draw.integers(4) and any(options["depth"])
     keywords = {"stagger": [], "width": [], "wall": []}
-    for depth, boundary in zip(options["depth"], options["boundary"], strict=True):
-        keywords["stagger"].append(0 if plain else int(draw.integers(2)))
+    for depth, boundary, cells in zip(options["depth"], options["boundary"], thinnest, strict=True):
         widths = [None] if plain else [None, None, *range(depth + 1)]
         keywords["width"].append([pick(draw, widths) for _ in range(2)])
+        high = keywords["width"][-1][1]
+        may_stagger = not plain and cells > (depth if high is None else high)
+        keywords["stagger"].append(int(draw.integers(2) and may_stagger))
         walls = [None] if plain or draw.integers(3) else WALLS + [None] * (boundary != "periodic")
         keywords["wall"].append([pick(draw, walls) for _ in range(2)])
     if not any(options["depth"]):
@@ -75,8 +77,8 @@ def draw_keywords(draw, options):
 class Array:
     """`draw` is the same on every rank, and `own` is this rank's."""
 
-    def __init__(self, draw, own, halo, options):
-        self.keywords = keywords = draw_keywords(draw, options)
+    def __init__(self, draw, own, halo, options, thinnest):
+        self.keywords = keywords = draw_keywords(draw, options, thinnest)
         lines, negates = [], False
         for axis, depth in enumerate(options["depth"]):
             width = [depth if w is None else w for w in keywords["width"][axis]]
@@ -88,7 +90,7 @@ class Array:
         self.dtype = np.dtype(pick(draw, NUMBERS * 3 + MERE_BYTES * (not negates)))
         self.components = pick(draw, [(), (), (), (3,), (5,), (2, 3)])
         self.shape = halo.staggered_shape(keywords["stagger"]) + self.components
-        # Unevenly spaced components count as several arrays, on which the ranks must agree.
+        # The ranks must agree on how several axes of components lie.
         self.draw_strides(draw if len(self.components) > 1 else own)
 
     def draw_strides(self, draw):
@@ -147,7 +149,13 @@ def to_host(memory):
 class Case:
     def __init__(self, draw, own, comm, halo, options):
         self.draw, self.own, self.comm, self.halo, self.options = draw, own, comm, halo, options
-        self.arrays = [Array(draw, own, halo, options) for _ in range(draw.integers(1, 6))]
+        thinnest = np.min(
+            comm.allgather([cells.stop - cells.start for cells in halo.owned]), axis=0
+        )
+        thinnest = np.where(thinnest == options["grid"], math.inf, thinnest)  # if it is not split
+        self.arrays = [
+            Array(draw, own, halo, options, thinnest) for _ in range(draw.integers(1, 6))
+        ]
         self.set = None
 
     def load(self, values):
@@ -181,11 +189,7 @@ class Case:
 
         def kernel(cells):
             for array, memory, source in zip(self.arrays, self.memories, sources, strict=True):
-                ends = [axis.max() + 1 for axis in array.model.owned.nonzero()]
-                points = tuple(
-                    slice(c.start, end if c.stop == inner.stop else c.stop)
-                    for c, inner, end in zip(cells, self.halo.inner, ends, strict=True)
-                )
+                points = self.halo.points(cells, array.keywords["stagger"], array.keywords["wall"])
                 array.bytes_view(memory)[points] = array.bytes_view(source)[points]
 
         return kernel

@@ -140,6 +140,18 @@ def check_dlpack():
         np.testing.assert_array_equal(to_host(u), np.where(expected == UNWRITTEN, 0, expected))
 
 
+def check_several_axes_of_components():
+    with create() as halo:
+        u = xp.zeros((*halo.shape, 70, 2), order="F")
+        u[...] = filled(halo, field(GRID))[..., None, None]
+        halo.bind(u).exchange()
+        with pytest.raises(BadArgumentError, match="layout differs by rank"):
+            halo.bind(u.copy("C") if WORLD.rank == LAST else u)
+        with pytest.raises(BadArgumentError, match="too many gaps"):
+            halo.bind(xp.zeros((*halo.shape, 70, 3))[..., :2])
+    assert_holds(halo, u[..., 69, 1], field(GRID))
+
+
 def check_rebind():
     with create() as halo:
         old, new = (filled(halo, sign * field(GRID)) for sign in (1, -1))

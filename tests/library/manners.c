@@ -87,7 +87,7 @@ static void bad_options_are_refused_on_every_rank(void) {
     REFUSES_OPTIONS(true, options.reserve_sms = 4, "reserve_sms: only a GPU");
     REFUSES_OPTIONS(true, options.depth[0] = 5,
                     "deeper than a rank's box: depth 5, but a box is 4");
-    REFUSES_OPTIONS(true, options.depth[2] = 257, "over 64 times the 4 cells along z");
+    REFUSES_OPTIONS(true, options.depth[2] = 65, "over 16 times the 4 cells along z");
     REFUSES_OPTIONS(true, (options.grid[0] = 2, options.depth[0] = 0), "more than its 2 cells");
     REFUSES_OPTIONS(true, options.process_grid[0] = 2, "does not fit 3 ranks");
     REFUSES_OPTIONS(true, options.transport = "ipc", "needs memory = HALO_DEVICE");
@@ -274,7 +274,7 @@ static void calls_out_of_turn_are_refused_and_harm_nothing(Halo *halo) {
 
     u[6 * 6 + 6] += rank == 2; // the ghost before the first owned cell
     EXPECT(halo_check(set, NULL, &wrong) == HALO_WRONG_GHOSTS && wrong == 1);
-    EXPECT(strstr(halo_error(), "(7, 0, 0) on rank 2"));
+    EXPECT(strstr(halo_error(), "component 0 of array 0 at (7, 0, 0) on rank 2"));
     OK(halo_begin(set, NULL)); // halo_free lets this one end
 }
 
@@ -420,6 +420,28 @@ static void measuring_in_place_takes_one_step_or_none(void) {
     OK(halo_free(halo));
 }
 
+// The link holds the other set's messages until the measuring is under way.
+static void measuring_keeps_an_exchange_that_has_begun(void) {
+    static double u[2][CELLS];
+    HaloOptions options = GOOD;
+    options.link_latency_us = 1000;
+    Halo *halo = NULL;
+    HaloSet *set[2];
+    const HaloTimes *times = NULL;
+    OK(halo_create(MPI_COMM_WORLD, &options, &halo));
+    for (int i = 0; i < 2; i++)
+        OK(halo_bind(halo, 1, &(HaloArray){u[i], .value_bytes = 8}, &set[i]));
+    for (int i = 0; i < CELLS; i++)
+        u[0][i] = rank;
+    OK(halo_accumulate(set[1], NULL));
+    OK(halo_begin(set[0], NULL));
+    OK(halo_measure(set[1], add_one, u[1], NULL, &times));
+    OK(halo_end(set[0], NULL));
+    OK(halo_check(set[0], NULL, NULL));
+    EXPECT(times->accumulate_seconds >= 1e-3);
+    OK(halo_free(halo));
+}
+
 static void buffers_that_cannot_be_had_leave_the_handle_whole(Halo *halo) {
     static double u[CELLS];
     HaloSet *set = NULL;
@@ -478,6 +500,7 @@ int main(int argc, char **argv) {
     handles_and_the_callers_messages_stay_apart();
     waiting_for_one_set_moves_the_others();
     measuring_in_place_takes_one_step_or_none();
+    measuring_keeps_an_exchange_that_has_begun();
     EXPECT(alive == 0);
     a_failed_mpi_call_is_a_status_that_stays();
     OK(halo_create(MPI_COMM_SELF, &GOOD, &halo));

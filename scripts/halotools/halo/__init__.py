@@ -18,7 +18,7 @@ import numpy as np
 from halotools.halo import c, streams
 from halotools.halo.arrays import Memory, memory_of
 from halotools.halo.errors import BadArgumentError, HaloError, UnavailableError, WrongGhostsError
-from halotools.halo.fields import Field, describe
+from halotools.halo.fields import Field, component_order, describe, high_walls
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -131,6 +131,8 @@ class Halo:
 
         self.owned: Cells = _slices(c.library().halo_owned(self._handle), [0] * axes)
         sizes = [(s.stop - s.start, d) for s, d in zip(self.owned, self._depth[::-1], strict=True)]
+        self._walls = [wall != "periodic" for wall in walls]
+        self._last = [s.stop == n for s, n in zip(self.owned, grid, strict=True)]
         self.shape: tuple[int, ...] = tuple(n + 2 * d for n, d in sizes)
         self.inner: Cells = tuple(slice(d, d + n) for n, d in sizes)
 
@@ -157,6 +159,20 @@ class Halo:
         extra = np.broadcast_to(stagger, len(self.shape)).tolist()
         return tuple(n + more for n, more in zip(self.shape, extra, strict=True))
 
+    def points(self, cells: Cells, stagger: int | Sequence[int], wall: Any = None) -> Cells:
+        """A staggered array's points in `cells`, such as `inner` or a kernel's.
+
+        Each cell has the point on its low face, and the last one before a wall also has the point
+        on that wall. `wall` is the Field's, if it has one.
+        """
+        extra = np.broadcast_to(stagger, len(cells)).tolist()
+        walls = np.logical_or(self._walls, high_walls(wall, len(cells))) & self._last
+        ends = [s.stop == inner.stop for s, inner in zip(cells, self.inner, strict=True)] & walls
+        return tuple(
+            slice(s.start, s.stop + n * int(end))
+            for s, n, end in zip(cells, extra, ends, strict=True)
+        )
+
     def bind(self, *arrays: Any, stagger: Any = 0, width: Any = None, wall: Any = None) -> HaloSet:
         """Arrays of any type and strides, whose halos travel together.
 
@@ -169,6 +185,12 @@ class Halo:
         with _agreed(self._comm):
             memories = [memory_of(field.array, self._on_gpu) for field in fields]
             parts = self._describe(fields, memories)
+        orders = [component_order(memory, len(self.shape)) for memory in memories]
+        own = [(len(parts), order) for order in orders if len(order) > 1]
+        if any(theirs != own for theirs in self._comm.allgather(own)):
+            raise BadArgumentError(
+                "an array has several axes after the grid's own, and their layout differs by rank"
+            )
         handle, described = c_void_p(), (c.Array * len(parts))(*parts)
         c.check(c.library().halo_bind(self._handle, len(parts), described, byref(handle)))
         self._sets.append(HaloSet(self, handle, fields, memories))
@@ -246,6 +268,8 @@ class HaloSet:
 
     def step(self, kernel: Kernel, stream: Any = None) -> None:
         """Has kernel(cells) compute array[cells], as halo.h says, and fills the ghosts.
+
+        In a staggered array, it computes array[halo.points(cells, stagger)].
 
         With CuPy or PyTorch, the stream for the kernel's work is current while it runs. If it
         raises, the exception comes out of this call on its rank.

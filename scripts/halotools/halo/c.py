@@ -33,7 +33,7 @@ EXCHANGES = ("direct", "axes")
 CHOICES = (None, True, False)
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
 TYPES = ("untyped", *_FLOATS, "int8", "int16", "int32", "int64", "bytes")
-NONE = -1
+NONE, MOST_ARRAYS = -1, 64
 
 
 class Box(ctypes.Structure):

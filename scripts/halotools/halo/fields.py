@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from ctypes import c_int8, c_int64
 from dataclasses import dataclass
@@ -29,6 +30,13 @@ class Field:
     wall: Any = None
 
 
+def component_order(memory: Memory, axes: int) -> list[int]:
+    """The axes after the grid's own that have several values, from the slowest to the fastest."""
+    shape, strides = memory.layout.shape, memory.layout.strides
+    several = [axis for axis in range(axes, len(shape)) if shape[axis] > 1]
+    return sorted(several, key=lambda axis: -abs(strides[axis]))
+
+
 def describe(field: Field, memory: Memory, plain_shape: tuple[int, ...]) -> Iterator[c.Array]:
     """Mostly one description, but several if the components are not evenly spaced."""
     axes, layout = len(plain_shape), memory.layout
@@ -44,11 +52,12 @@ def describe(field: Field, memory: Memory, plain_shape: tuple[int, ...]) -> Iter
     if any(n > 1 and not step for n, step in zip(layout.shape, layout.strides, strict=True)):
         raise ValueError(f"an array's strides, {layout.strides} values, repeat its values")
 
-    others = [(n, s) for n, s in zip(layout.shape, layout.strides, strict=True)][axes:]
-    others = [(n, s) for n, s in others if n > 1]
+    others = [(layout.shape[i], layout.strides[i]) for i in component_order(memory, axes)]
     components, spacing = others.pop() if others else (1, 0)
     while others and others[-1][1] == components * spacing:
         components *= others.pop()[0]
+    if math.prod(n for n, _ in others) > c.MOST_ARRAYS:
+        raise ValueError("an array's axes after the grid's own have too many gaps between them")
     for steps in itertools.product(*(range(0, n * stride, stride) for n, stride in others)):
         yield c.Array(
             data=memory.address + sum(steps) * layout.value_bytes,
@@ -61,6 +70,11 @@ def describe(field: Field, memory: Memory, plain_shape: tuple[int, ...]) -> Iter
             width=_sides("width", field.width, axes, _width),
             wall=_sides("wall", field.wall, axes, _wall),
         )
+
+
+def high_walls(wall: Any, axes: int) -> list[bool]:
+    """Whether a Field's `wall` puts one at the high end of each axis."""
+    return [bool(pair[1]) for pair in _sides("wall", wall, axes, _wall)[:axes]][::-1]
 
 
 def _width(layers: Any) -> int:
