@@ -20,7 +20,6 @@ SENSELESS = [
     ("alpha", WAVE | {"alpha": 0.01}),
     ("speed", CG | {"speed": "layers"}),
     ("reduce_every", CG | {"reduce_every": 5}),
-    ("shift", CG | {"shift": 0, "boundary": ("neumann", "periodic", "neumann")}),
     ("variables", CG | {"variables": 2}),
     ("fuse", CG | {"fuse": 2}),
     ("graph", CG | {"graph": True}),

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 
 import h5py
 import numpy as np
@@ -195,6 +196,51 @@ def test_a_stop_saves_nothing_far_worse_than_it_had_and_restarts(haloapp, backen
     restarts = haloapp.run_many([{"restart": path} for path in (held[0], held[-1])], **problem)
     for result in restarts:
         assert (result.checksum, result.json["step"]) == (whole.checksum, whole.json["step"])
+
+
+@pytest.mark.parametrize("solver", SOLVERS, ids=["cg", "pipelined"])
+def test_without_a_shift_or_a_dirichlet_wall_the_mean_is_removed(haloapp, backend, solver):
+    noise = reference.random_field(PROBLEM["grid"])[0]
+    cases = [  # f, and its precision
+        (noise + 3, "double"),
+        (noise - 1e9, "double"),
+        (noise + 1e4, "single"),
+        (np.full(noise.shape, 0.1), "double"),
+    ]
+    walls = ("neumann", "periodic", "neumann")
+    problems = []
+    for number, (f, precision) in enumerate(cases):
+        with h5py.File(haloapp.folder / f"f{number}.h5", "w") as file:
+            file["f"] = f
+        initial = f"{haloapp.folder}/f{number}.h5:/f"
+        problems.append(SOLVE | solver | {"initial": initial, "precision": precision})
+        problems[-1] |= {"shift": 0, "boundary": walls}
+    results = solve(haloapp, backend, problems)
+    for (f, precision), result in zip(cases, results, strict=True):
+        f, u = f.astype(reference.DTYPE[precision]).astype(np.longdouble), result.fields()
+        assert result.json["converged"] and result.json["answer_checked"], result
+        assert result.json["rhs_mean"] == pytest.approx(float(f.mean()), rel=1e-9)
+        assert abs(u.mean(dtype=np.float64)) <= np.finfo(u.dtype).eps * np.abs(u).max()
+        if np.ptp(f):
+            f -= f.flat[0]
+            assert true_residual(result, f - f.mean()) < 1.1 * result.json["config"]["tolerance"]
+        else:
+            assert not u.any()
+
+    # The same bits on other ranks, and through a restart.
+    common = problems[0] | QUICK | {"backend": backend}
+    assert not haloapp(ranks=3, **common | {"steps": 7}).json["converged"]
+    assert haloapp(ranks=2, restart="auto", **common).checksum == results[0].checksum
+
+
+def test_a_solves_eta_follows_its_residual_and_not_its_steps(haloapp):
+    problem = CG | QUICK | {"backend": "cpu", "grid": 8, "shift": 1, "steps": 1_000_000}
+    result = haloapp(ranks=None, loopback=True, link_latency_us=35_000, **problem)
+    assert result.json["rhs_mean"] is None
+    found = re.search(r"elapsed 0:00:(\d+), relative residual \S+, ETA 0:00:(\d+)", result.stderr)
+    assert found, result
+    seconds = result.json["step"] * result.json["seconds_per_step"]
+    assert int(found[1]) + int(found[2]) == pytest.approx(seconds, abs=2)
 
 
 def test_a_solve_that_needs_no_iteration_replaces_the_earlier_output(haloapp):

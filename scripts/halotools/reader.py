@@ -49,7 +49,7 @@ SUMMARY_KINDS = {
     **dict.fromkeys(("step_max_seconds", "gcells_per_s", "network_gbs"), amount),
     **dict.fromkeys(("effective_bandwidth_gbs", "copy_bandwidth_gbs"), amount),
     **dict.fromkeys(("exposed_seconds", "exposed_uncertainty"), number),
-    **dict.fromkeys(("hidden", "hidden_uncertainty"), number),
+    **dict.fromkeys(("hidden", "hidden_uncertainty", "rhs_mean"), number),
     **dict.fromkeys(("reduction_seconds", "residual"), amount),
     **dict.fromkeys(("joules_per_step", "reductions_per_step"), amount),
     **dict.fromkeys(("converged", "corners", "reductions_overlap"), whole),

@@ -38,7 +38,7 @@ typedef enum { ANSWER_NO, ANSWER_YES, ANSWER_UNKNOWN } Answer;
     KEY(double, residual) KEY(Answer, converged) KEY(double, joules_per_step) \
     KEY(bool, answer_checked) \
     KEY(int, stencil_radius) KEY(bool, corners) KEY(int, exchanged_arrays) \
-    KEY(double, reductions_per_step) KEY(bool, reductions_overlap)
+    KEY(double, reductions_per_step) KEY(bool, reductions_overlap) KEY(double, rhs_mean)
 // clang-format on
 
 // The same on every rank.

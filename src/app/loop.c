@@ -16,12 +16,27 @@ typedef struct {
     bool silent;
     int64_t first_step, last_step;
     double started_at, last_line; // the second is in seconds after the first
-    const Solver *solve;          // if only its tolerance ends the run
+    const Solver *solve;          // if its tolerance can end the run
+    double last_residual;
 } Progress;
 
 static Phrase duration(double seconds) {
     const long long whole = llround(seconds);
     return text_format("%lld:%02lld:%02lld", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+// If the residual goes on falling as it has since the last line, unless `steps` ends the solve
+// first.
+static Phrase solve_eta(Progress *progress, double since_last, double until_last_step) {
+    const Config *config = progress->solve->config;
+    const double residual = solver_own_residual(progress->solve);
+    const double fallen = log(progress->last_residual / residual),
+                 to_fall = fmax(0, log(residual / config->tolerance));
+    const double seconds = fmin(fallen > 0 ? since_last * to_fall / fallen : INFINITY,
+                                config_is_unlimited(config) ? INFINITY : until_last_step);
+    progress->last_residual = residual;
+    return text_format("relative residual %.1e, ETA %s", residual,
+                       seconds < 1e9 ? duration(seconds).text : "unknown");
 }
 
 static void progress_update(Progress *progress, int64_t step) {
@@ -31,14 +46,15 @@ static void progress_update(Progress *progress, int64_t step) {
     if (elapsed - last < fmax(SHORTEST_GAP, fmin(GAP_SHARE * last, LONGEST_GAP)))
         return;
     const double per_step = elapsed / (double)(step - progress->first_step);
+    const double left = per_step * (double)(progress->last_step - step);
     if (progress->solve)
-        fprintf(stderr, "haloapp: %s %lld, elapsed %s, relative residual %.1e\n", progress->name,
-                (long long)step, duration(elapsed).text, solver_own_residual(progress->solve));
+        fprintf(stderr, "haloapp: %s %lld, elapsed %s, %s\n", progress->name, (long long)step,
+                duration(elapsed).text, solve_eta(progress, elapsed - last, left).text);
     else
         fprintf(stderr, "haloapp: %s %lld of %lld (%.0f%%), elapsed %s, ETA %s\n", progress->name,
                 (long long)step, (long long)progress->last_step,
                 floor(100 * (double)step / (double)progress->last_step), duration(elapsed).text,
-                duration(per_step * (double)(progress->last_step - step)).text);
+                duration(left).text);
     progress->last_line = elapsed;
 }
 
@@ -84,9 +100,11 @@ Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, bool silent
     loop->device = solver->level.device;
     loop->meter = meter;
     loop->results = results;
-    loop->progress =
-        (Progress){"step", silent,      first,
-                   last,   clock_now(), .solve = config_is_unlimited(config) ? solver : NULL};
+    loop->progress = (Progress){"step", silent, first, last, .started_at = clock_now()};
+    if (config_traits(config)->converges) {
+        loop->progress.solve = solver;
+        loop->progress.last_residual = solver_own_residual(solver);
+    }
     for (int i = 0; i < EVENTS; i++)
         loop->event[i] = loop->device->event_create(loop->device, true);
     results->summary.first_step = first;

@@ -193,6 +193,9 @@ static inline int config_halo_depth(const Config *config) {
     return config->halo_depth ? config->halo_depth : config->fuse * stencil_radius(config->stencil);
 }
 
+// Whether a solve leaves a constant free to be added to its solution.
+bool config_is_singular(const Config *config);
+
 static inline double config_global_values(const Config *config) {
     return (double)box_cells(box_of_size(config->grid)) * config->variables;
 }

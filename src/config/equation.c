@@ -13,6 +13,11 @@ static int axes_with(const Config *config, Boundary boundary) {
            (config->boundary[AXIS_Z] == boundary);
 }
 
+bool config_is_singular(const Config *config) {
+    return config_uses(config, KEY_SHIFT) && config->shift == 0 &&
+           !axes_with(config, BOUNDARY_DIRICHLET);
+}
+
 // NULL if nothing rules that out.
 static const char *why_not_fused(const Config *config, int fuse) {
     if (fuse == 1)
@@ -96,10 +101,7 @@ static bool check_parameter(const Config *config, Error *error) {
             value.text, value.real > equation->limit(config->stencil) + 1e-12 ? "above" : "at",
             STENCIL_NAMES[config->stencil], equation->limit(config->stencil),
             config_typed_limit(config->equation, config->stencil));
-    return key != KEY_SHIFT || value.real > 0 || axes_with(config, BOUNDARY_DIRICHLET) ||
-           config_refuse(config, key, error,
-                         "0 leaves any constant free to be added to the solution; use a shift "
-                         "above 0, or a dirichlet boundary on some axis");
+    return true;
 }
 
 // `why` is NULL if the key may be above 1.

@@ -73,6 +73,9 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *value
     switch (pass) {
     case PASS_MOMENTS:
         return products(V(NEW), (real)1, V(NEW), V(NEW));
+    case PASS_SUBTRACT:
+        V(NEW) -= alpha;
+        break;
     case PASS_SKETCH:
         return sketch_terms((double)V(NEW) * V(NEW), job->alpha);
     case PASS_ENERGY:

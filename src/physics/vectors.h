@@ -41,6 +41,7 @@ enum {
 // rest.
 #define FOR_EACH_VECTOR_PASS(ROW)                                                                  \
     ROW(PASS_MOMENTS, WITH_NEW, 0, 2)                                                              \
+    ROW(PASS_SUBTRACT, WITH_NEW, WITH_NEW, 0)                                                      \
     ROW(PASS_SKETCH, WITH_NEW, 0, 2)                                                               \
     ROW(PASS_ENERGY, WITH_NEW | WITH_OLD, 0, 2)                                                    \
     ROW(PASS_TRUE_RESIDUAL, WITH_F | WITH_OLD | WITH_R, 0, 2)                                      \

@@ -146,6 +146,11 @@ static void print_solution(const Config *config, const Summary *summary) {
                 converged || summary->stopped_by || summary->verification == VERIFICATION_FAILED
                     ? ""
                     : "; raise steps to go on");
+    if (!isnan(summary->rhs_mean))
+        print_entry("",
+                    "with shift = 0 and no dirichlet wall, f's mean of %.6g was removed, and u "
+                    "has mean 0",
+                    summary->rhs_mean);
 }
 
 static void print_restart_and_stop(const Config *config, const Summary *summary) {

@@ -146,6 +146,7 @@ Cg cg_create(const Config *config, Level *level) {
     const int64_t *grid = config->grid;
     return (Cg){.level = level,
                 .method = config->solver,
+                .singular = config_is_singular(config),
                 .checks_ghosts = config->verify,
                 // Several times what theory allows a solve, which grows with the longest axis.
                 .patience = 1000 + 200 * larger(grid[AXIS_X], larger(grid[AXIS_Y], grid[AXIS_Z])),
@@ -273,6 +274,10 @@ static void refresh_if_needed(Cg *cg) {
     cg->needs_refresh |= cg->iterations % cg->patience == 0;
     if (!cg->needs_refresh && !may_have_drifted(cg))
         return;
+    if (cg->singular) { // only rounding has put one there
+        settle(cg);
+        level_remove_mean(cg->level, VECTOR_U);
+    }
     const Truth truth = measure_drift(cg);
     const double harmless =
         fmax(sqrt(cg->state.rr), NEAR_FLOOR * residual_floor(cg, cg->state.u_bound));
@@ -283,6 +288,7 @@ static void refresh_if_needed(Cg *cg) {
 void cg_start(Cg *cg, bool solving) {
     settle(cg);
     level_copy(cg->level, VECTOR_F, VECTOR_NEW);
+    cg->rhs_mean = cg->singular ? level_remove_mean(cg->level, VECTOR_F) : NAN;
     for (int vector = 0; vector < VECTORS; vector++) // u, and so A u in OLD, starts as 0
         if (cg->level->vector[vector] && vector != VECTOR_F)
             level_set_bytes(cg->level, vector, 0);

@@ -14,10 +14,12 @@ typedef struct {
     Method method;
     double tolerance, epsilon, norm; // the last is A's
     bool solving;                    // or else its steps are only for timing, and never end
+    bool singular;                   // A takes constants to 0, so f and u are kept free of them
     bool checks_ghosts;
     int64_t patience; // iterations between refreshes, if nothing else asks for one
     CgState state;
-    double ff; // f . f
+    double rhs_mean; // that was removed from f; NAN unless it is singular
+    double ff;       // f . f
     int64_t iterations;
     bool needs_refresh, hopeless, finished;
     bool out_of_reach; // a refresh has found that rounding rules the tolerance out

@@ -61,6 +61,7 @@ static void check(Solver *solver, Results *results) {
 static bool summarise(Solver *solver, Summary *summary) {
     Cg *cg = &solver->cg;
     summary->residual = cg_true_residual(cg);
+    summary->rhs_mean = cg->rhs_mean;
     summary->converged = summary->residual <= cg->tolerance ? ANSWER_YES : ANSWER_NO;
     return summary->converged == ANSWER_YES ||
            !(cg->state.stalled || (cg->out_of_reach && summary->step == solver->config->steps));

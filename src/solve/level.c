@@ -106,7 +106,9 @@ void level_copy(Level *level, int to, int from) {
                         level_vector(level, from), layout_bytes(level->plan->layout));
 }
 
-void level_pass(Level *level, StepMode mode, VectorPass pass, double alpha, double beta) {
+// `operand` stands in for NEW.
+static void pass_over(Level *level, StepMode mode, VectorPass pass, int operand, double alpha,
+                      double beta) {
     if (!(mode.parts & PARTS_BULK))
         return;
     ProblemKernels *kernels = level->kernels;
@@ -118,10 +120,14 @@ void level_pass(Level *level, StepMode mode, VectorPass pass, double alpha, doub
                      beta,
                      level->sums};
     for (int vector = 0; vector < VECTORS; vector++)
-        job.vector[vector] = level_vector(level, vector);
+        job.vector[vector] = level_vector(level, vector == VECTOR_NEW ? operand : vector);
     trace_begin(mode.trace, LANE_BULK, PHASE_VECTORS);
     kernels->vectors(kernels, &job);
     trace_end(mode.trace, LANE_BULK, PHASE_VECTORS);
+}
+
+void level_pass(Level *level, StepMode mode, VectorPass pass, double alpha, double beta) {
+    pass_over(level, mode, pass, VECTOR_NEW, alpha, beta);
 }
 
 Reduced level_reduce(Level *level, StepMode mode, VectorPass pass, double alpha) {
@@ -132,6 +138,23 @@ Reduced level_reduce(Level *level, StepMode mode, VectorPass pass, double alpha)
 
 Reduced level_sums(Level *level, VectorPass pass) {
     return level_reduce(level, engine_mode(level->engine), pass, 0);
+}
+
+// The mean is rounded to the vector's precision. Where it is far larger than the rest, that leaves
+// a constant which the second round takes away.
+double level_remove_mean(Level *level, int vector) {
+    const StepMode mode = engine_mode(level->engine);
+    const double cells = (double)box_cells(box_of_size(level->plan->domain.grid));
+    const bool single = level->kernels->problem.precision == PRECISION_SINGLE;
+    double removed = 0;
+    for (int round = 0; round < 2; round++) {
+        pass_over(level, mode, PASS_MOMENTS, vector, 0, 0);
+        reduction_start(level->reduction, mode);
+        const double mean = reduction_finish(level->reduction, mode).sum[0] / cells;
+        pass_over(level, mode, PASS_SUBTRACT, vector, mean, 0);
+        removed += single ? (float)mean : mean;
+    }
+    return removed;
 }
 
 void level_set_bytes(Level *level, int vector, int value) {

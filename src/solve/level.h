@@ -46,6 +46,9 @@ void level_pass(Level *level, StepMode mode, VectorPass pass, double alpha, doub
 Reduced level_reduce(Level *level, StepMode mode, VectorPass pass, double alpha);
 Reduced level_sums(Level *level, VectorPass pass);
 
+// From the ghosts too, so not for a dirichlet wall. Returns the mean that it had.
+double level_remove_mean(Level *level, int vector);
+
 void level_set_bytes(Level *level, int vector, int value); // once the lanes are idle
 
 // Not collective. ProblemKernels.visit, once the lanes are idle.

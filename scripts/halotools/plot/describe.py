@@ -44,11 +44,12 @@ def solution(run: Run) -> str:
     summary = run.summary
     if not run.solves:
         return ""
+    mean = summary.get("rhs_mean", np.nan)
     return (
         f"{'Converged' if summary['converged'] else 'Not converged'} after "
         f"{plural(summary['step'], 'iteration')}: the relative residual is "
         f"{format_residual(summary.get('residual'))}, with {settings(run, ['tolerance'])}."
-    )
+    ) + ("" if np.isnan(mean) else f" The right-hand side's mean of {mean:.6g} was removed.")
 
 
 def exposed_text(run: Run) -> str:
