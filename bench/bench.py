@@ -100,6 +100,8 @@ def figure_at(figure: Figure, summary: Summary, seconds_per_step: float) -> floa
         return float(speed * summary["effective_bandwidth_gbs"] / summary["copy_bandwidth_gbs"])
     if figure == "GCell/s":
         return float(speed * summary["gcells_per_s"])
+    if figure in ("ms/solve", "iterations"):
+        return float(summary["step"] * (1e3 * seconds_per_step if figure == "ms/solve" else 1))
     if figure == "us/exchange":
         return float(summary["exchange_seconds"] * 1e6)
     return seconds_per_step * 1e6 if figure == "us/step" else float(summary["hidden"])

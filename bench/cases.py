@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Figure = Literal["of copy", "GCell/s", "us/step", "us/exchange", "hidden"]
+Figure = Literal["of copy", "GCell/s", "us/step", "us/exchange", "hidden", "ms/solve", "iterations"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ SEISMIC = f"grid=512 {WAVE} stencil=star25 precision=single"
 FIELDS = "grid=256 stencil=star19 variables=8 loopback=on"
 FAR = "transport=mpi link_latency_us=400"
 HEAT, ARRAYS = "examples/heat", "bench/arrays"
+MULTIGRID = "equation=poisson preconditioner=multigrid shift=0 tolerance=1e-8"
 LESSON = "input/lesson.cfg"
 
 STAR7 = Case("grid=512", "of copy", 0.91)
@@ -76,6 +77,14 @@ GPU: dict[str, list[Case]] = {
         Case("grid=512 equation=wave", "GCell/s"),
         Case("grid=512 steps=100 equation=poisson", "GCell/s", 30),
         Case("grid=512 steps=100 equation=poisson solver=pipelined", "GCell/s"),
+    ],
+    "multigrid": [
+        Case(f"grid=512 {MULTIGRID} boundary=dirichlet", "ms/solve", at_most=150),
+        *(
+            Case(f"grid={edge} {MULTIGRID} boundary={wall}", "iterations", at_most=12)
+            for edge in (32, 512)
+            for wall in ("dirichlet", "neumann")
+        ),
     ],
     "codes": [
         Case("input/mhd.cfg transport=ipc", "of copy", 0.60, ranks=8, mps=True),
@@ -196,6 +205,7 @@ CPU: dict[str, list[Case]] = {
         Case("grid=256 steps=48 equation=poisson", "of copy"),
         Case("grid=256 steps=48 equation=poisson solver=pipelined", "of copy"),
     ],
+    "cpu-multigrid": [Case(f"grid=192 {MULTIGRID} boundary=dirichlet", "ms/solve", ranks=2)],
     "cpu-overlap": [
         Case(f"grid=384 steps=60 {SLOW_LINK}", "hidden", 0.8, ranks=2),
         Case(f"grid=128 work=20 steps=60 {SLOW_LINK}", "hidden", 0.8, ranks=2),

@@ -32,6 +32,7 @@ FAMILIES = [
     "transport=staged stencil=star19 precision=single shell=off",
     "transport=staged equation=wave fuse=2 reduce_every=2",
     f"transport=ipc equation=poisson {WALLS}",
+    f"transport=ipc equation=poisson preconditioner=multigrid grid=72,40,24 steps=2 {WALLS}",
     "transport=staged equation=poisson solver=pipelined stencil=box27 precision=single",
 ]
 

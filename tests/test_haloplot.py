@@ -100,6 +100,20 @@ def test_a_solvers_page_and_trace(haloapp, haloplot):
     assert {"vector passes", "reduction"} <= {t.get_text() for t in figure.legends[0].get_texts()}
 
 
+@pytest.mark.parametrize("analyze", [True, False])
+def test_a_multigrid_page_has_its_levels(haloapp, haloplot, analyze):
+    solve = {"equation": "poisson", "preconditioner": "multigrid", "grid": 16, "backend": "cpu"}
+    haloplot(
+        "report",
+        haloapp(ranks=2, analyze=analyze, **solve).folder / "haloapp.h5",
+        "-o",
+        "page.html",
+    )
+    text = Html("page.html").text
+    assert "preconditioner=multigrid" in text and "8 x 8 x 8" in text
+    assert ("Time above the dashes" in text) == analyze
+
+
 def test_the_default_steps_show_a_rare_reduction():
     with h5py.File(write_run("a.h5", ranks=1), "r+") as file:
         spans = file.pop("timings/trace")[()]

@@ -12,6 +12,7 @@ import harness
         ("mhd", 8, 3, True),
         ("weather", 5, 2, True),
         ("pressure", 1, 1, True),
+        ("multigrid", 1, 1, True),
     ],
 )
 def test_a_proxy_config_on_a_small_grid(haloapp, backend, name, fields, depth, reduces):

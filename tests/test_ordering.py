@@ -184,6 +184,7 @@ def test_verification_analysis_and_output_race_with_nothing(haloapp, transport, 
 def test_snapshots_checks_and_a_solves_end_race_with_nothing(haloapp):
     early = {"equation": "poisson", "shift": 30, "tolerance": 1e-3}
     cases = [LAYERS | {"reduce_every": 3}, early, early | {"solver": "pipelined"}]
+    cases.append(early | {"preconditioner": "multigrid", "steps": None})
     settings = QUICK | {"grid": (4, 8, 4), "steps": 6, "snapshot_every": 2, "transport": "ipc"}
     for result in haloapp.run_many(cases, ranks=2, **settings, **TARGET.options("record")):
         assert result.json["converged"] is not False, result

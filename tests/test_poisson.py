@@ -216,8 +216,8 @@ def test_without_a_shift_or_a_dirichlet_wall_the_mean_is_removed(haloapp, backen
         problems.append(SOLVE | solver | {"initial": initial, "precision": precision})
         problems[-1] |= {"shift": 0, "boundary": walls}
     results = solve(haloapp, backend, problems)
-    for (f, precision), result in zip(cases, results, strict=True):
-        f, u = f.astype(reference.DTYPE[precision]).astype(np.longdouble), result.fields()
+    for (given, precision), result in zip(cases, results, strict=True):
+        f, u = given.astype(reference.DTYPE[precision]).astype(np.longdouble), result.fields()
         assert result.json["converged"] and result.json["answer_checked"], result
         assert result.json["rhs_mean"] == pytest.approx(float(f.mean()), rel=1e-9)
         assert abs(u.mean(dtype=np.float64)) <= np.finfo(u.dtype).eps * np.abs(u).max()

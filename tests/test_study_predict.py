@@ -100,6 +100,14 @@ def test_an_unknown_solver_is_not_modelled_as_if_it_had_no_reductions(tmp_path):
 
 
 @undrawn
+def test_multigrid_is_not_projected(tmp_path, capsys):
+    made_up.write_point(
+        tmp_path / "a.h5", 2, grid=64, config=made_up.CG | {"preconditioner": "multigrid"}
+    )
+    assert main(["predict", str(tmp_path)]) == 2
+    assert "does not know multigrid" in capsys.readouterr().err
+
+
 def test_a_solver_is_projected_unfused_and_slows_with_log2_of_the_ranks(tmp_path, capsys):
     for ranks in (2, 4):
         made_up.write_point(tmp_path / f"{ranks}.h5", ranks, grid=64, config=made_up.CG)

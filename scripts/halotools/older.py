@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 # What a run did before the key existed.
 BEFORE_EQUATIONS = {"equation": "diffusion", "reduce_every": 0}
 LATER_KEYS = {"exchange": "direct", "reserve_sms": 0, "read_back": "on", "overwrite": "off"}
-LATER_KEYS |= {"shell": "auto"} | BEFORE_EQUATIONS
+LATER_KEYS |= {"shell": "auto", "preconditioner": "none"} | BEFORE_EQUATIONS
 RADIUS = {"star7": 1, "star13": 2, "star19": 3, "star25": 4, "box27": 1}
 
 

@@ -37,7 +37,7 @@ PHASES = {  # in the order of a step, each with its label
 }
 # Keys of some equations only, each with the line of `problem` which shows that it was used.
 EQUATION_KEYS = {key: key for key in ("alpha", "courant", "speed", "shift", "solver")}
-EQUATION_KEYS["tolerance"] = "solver"
+EQUATION_KEYS["tolerance"] = EQUATION_KEYS["preconditioner"] = "solver"
 LINK_KEYS = ("link_latency_us", "link_bandwidth_gbs")
 INPUT_KEYS = ("initial", "speed")  # may name a dataset, whose checksum is then in the problem
 # The summary's keys that the tools compute with.
@@ -289,6 +289,21 @@ class Run(ResultFile):
         if "slowness" not in self.members("/summary"):
             return older.slowness(self.cell_seconds)
         return self._by_rank("/summary/slowness", ratio=amount)["ratio"]
+
+    @cached_property
+    def levels(self) -> Table | None:
+        """Multigrid's, from the finest."""
+        if "levels" not in self.members("/timings"):
+            return None
+        kinds: dict[str, Kind] = dict.fromkeys(
+            ("level", "whole", "messages", "message_bytes", "gathered_bytes"), whole
+        )
+        kinds |= dict.fromkeys(("compute_seconds", "exchange_seconds"), number)
+        return self.table(
+            "/timings/levels",
+            box=lambda boxes: boxes.shape[1:] == (3,) and whole(boxes.ravel()),
+            **kinds,
+        )
 
     @property
     def links(self) -> Table:

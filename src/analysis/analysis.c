@@ -62,6 +62,10 @@ static Benchmark steps_benchmark(Engine *engine, StepMode mode, Permit *permit) 
     return benchmark_calibrated(batches);
 }
 
+static bool has_levels(const EngineInfo *info) {
+    return info->options.stepper && info->options.stepper->has_levels;
+}
+
 // The modes take turns, so that a drifting clock or a passing job affects them all alike.
 // False if `permit` cut it short: fewer rounds would say nothing of the noise.
 static bool time_parts(Engine *engine, Results *results, Permit *permit) {
@@ -114,7 +118,7 @@ static bool time_parts(Engine *engine, Results *results, Permit *permit) {
         (serial ? results->parts.step : results->parts.other_schedule).value;
     results->own.compute_seconds = statistics_estimate(own_compute, done).value;
     results->own.best_compute_seconds = own_compute[0]; // sorted by now
-    if (results->summary.network_bytes)
+    if (results->summary.network_bytes && !has_levels(info))
         results->summary.network_gbs =
             1e-9 * (double)results->summary.network_bytes /
             (results->summary.exchange_seconds * info->options.settings.fuse);
@@ -215,7 +219,8 @@ void analysis_measure(Engine *engine, Results *results, Permit *permit) {
         return;
     results->own.queued_share = contention_share(contention_since(before));
     watch_gpu(engine, &results->own);
-    if (engine_mode(engine).schedule != SCHEDULE_RESIDENT) // one kernel has no phases to trace
+    // One resident kernel has no phases to trace.
+    if (engine_mode(engine).schedule != SCHEDULE_RESIDENT && !has_levels(engine_info(engine)))
         analysis_trace(engine, results, permit);
     if (engine_info(engine)->options.stepper)
         find_cover(engine_info(engine)->options.stepper, results);

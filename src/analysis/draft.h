@@ -48,7 +48,8 @@ bool ranks_take_turns(const Draft *draft);
     RULE(slow_ranks) RULE(slow_links) RULE(load_imbalance) \
     /* findings_overlap.c */ \
     RULE(one_piece) RULE(boundary_queued) RULE(messages_late) RULE(launch_bound) \
-    RULE(exchange_bound) RULE(reduction_bound) RULE(device_mpi_slow) \
+    RULE(coarse_levels_bound) RULE(exchange_bound) RULE(reduction_bound) \
+    RULE(device_mpi_slow) \
     RULE(serial_schedule) RULE(nothing_to_overlap)
 // clang-format on
 

@@ -16,6 +16,7 @@ static const double WELL_HIDDEN = 0.8;
 static const double LONG_EXCHANGE = 1.1, NEGLIGIBLE_EXCHANGE = 0.01, WORTHWHILE_GAIN = 0.05;
 static const double LAUNCHES_IN_SHORT_BULK = 8, LAUNCH_SHARE_OF_STEP = 0.25;
 static const double REDUCTION_SHARE_OF_STEP = 0.25;
+static const double COARSE_SHARE_OF_STEP = 0.25;
 static const double SLOWER_THAN_STAGING = 1.25;
 
 // halo_measure says this in its own words.
@@ -246,6 +247,25 @@ void find_exchange_bound(Draft *draft) {
 }
 
 // By what they add, since the stencil or the exchange may hide a pipelined reduction.
+// By their cells, the coarse levels should take a seventh of the finest one's time. The rest is
+// latency: of messages, of the gather, and of kernels too small to fill the device.
+void find_coarse_levels_bound(Draft *draft) {
+    const LevelFigures *levels = draft->results->levels;
+    double coarse = 0, exchanges = 0;
+    for (int level = 1; level < draft->results->level_count; level++) {
+        coarse += levels[level].compute_seconds + levels[level].exchange_seconds;
+        exchanges += levels[level].exchange_seconds;
+    }
+    const double step = draft->parts->step.value;
+    if (!(coarse - levels->compute_seconds / 7 > COARSE_SHARE_OF_STEP * step))
+        return;
+    draft_add(draft,
+              "Multigrid's coarse levels bound the solve: they have a seventh of the cells, but "
+              "take %s alone, in an iteration of %s. %s of that is their exchanges, and more ranks "
+              "will not shorten it. Give each rank a larger box.",
+              prose_seconds(coarse).text, prose_seconds(step).text, prose_seconds(exchanges).text);
+}
+
 void find_reduction_bound(Draft *draft) {
     const Estimate compute = draft->parts->compute, reducing = draft->parts->reducing;
     const double added = reducing.value - compute.value;

@@ -70,6 +70,16 @@ typedef struct {
     char path[8]; // the transport's name
 } Link;
 
+// One of multigrid's levels, in one V-cycle. Each figure is the most of any rank.
+enum { MAX_LEVELS = 24 };
+typedef struct {
+    int level;
+    int64_t grid[AXES], box[AXES];
+    bool whole; // every rank has all of it
+    int64_t messages, message_bytes, gathered_bytes;
+    double compute_seconds, exchange_seconds; // each alone; a gather counts as an exchange
+} LevelFigures;
+
 // A link that the finding `slow_links` counts, with the time that similar links take.
 typedef struct {
     int source, destination;
@@ -157,6 +167,8 @@ typedef struct {
     Summary summary; // the same on every rank, down to output_kept
     PartTimes parts;
     PhaseSpread phases[PHASES];
+    int level_count;
+    LevelFigures levels[MAX_LEVELS];
     int64_t exchanges;     // in the timed loop
     const char *shortened; // the phases that `time_limit` cut short; may be NULL
     bool unconfirmed;      // there was no time to measure suspects again

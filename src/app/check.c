@@ -33,7 +33,7 @@ static int64_t *size_for_direction(Sizes *sizes, int direction) {
 
 static void include_rank(Sizes *sizes, const Config *config, const Decomposition *split, int rank) {
     HaloPlan *plan = config_plan(config, split, rank);
-    const Footprint memory = footprint_of(config, plan);
+    const Footprint memory = footprint_of(config, split, rank, plan);
     raise_to(&sizes->memory.backend, memory.backend);
     raise_to(&sizes->memory.host, memory.host);
     raise_to(&sizes->messages, __builtin_popcount(plan->messages));
@@ -48,8 +48,9 @@ static void include_rank(Sizes *sizes, const Config *config, const Decomposition
 static Sizes sizes_of(const Config *config, const Decomposition *split) {
     Sizes sizes = {.ranks = split->ranks, .rounds = decomposition_rounds(split)};
     for (int axis = 0; axis < AXES; axis++) {
-        sizes.smallest_box[axis] = split->domain.grid[axis] / split->process_grid[axis];
-        sizes.largest_box[axis] = divide_up(split->domain.grid[axis], split->process_grid[axis]);
+        const int64_t *last = &split->cuts[axis][split->process_grid[axis]];
+        sizes.smallest_box[axis] = last[0] - last[-1];
+        sizes.largest_box[axis] = split->cuts[axis][1];
     }
     // The largest box, and the one with most neighbours, are among the first two on each axis.
     for (int rank = 0; rank < split->ranks; rank++) {

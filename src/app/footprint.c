@@ -11,10 +11,12 @@ enum { RESERVE_BYTES = 32 << 20, STACK_BYTES = 8 << 20 };
 // Free memory varies, so the grid that an error message suggests takes only this share of it.
 static const double OFFERED_SHARE = 0.95;
 
-Footprint footprint_of(const Config *config, const HaloPlan *plan) {
+Footprint footprint_of(const Config *config, const Decomposition *split, int rank,
+                       const HaloPlan *plan) {
     const int64_t value_bytes = plan->layout->value_bytes, *size = plan->layout->size;
     const int64_t level = (int64_t)layout_bytes(plan->layout);
-    const int64_t messages = 3 * (int64_t)plan->message_bytes; // one to send, two to receive
+    // One to send and two to receive. Multigrid's coarse levels add a third to each.
+    const int64_t messages = (3 + config_has_multigrid(config)) * (int64_t)plan->message_bytes;
     int64_t region = 0;
     FOR_EACH_DIRECTION(direction, plan->ghosts) {
         region =
@@ -24,8 +26,8 @@ Footprint footprint_of(const Config *config, const HaloPlan *plan) {
                         transport_has(config->transport, TRANSPORT_STAGES | TRANSPORT_FALLS_BACK);
     const int64_t heap = heap_bytes(config->transport, messages);
     return (Footprint){
-        .backend = (int64_t)solver_bytes(config, plan->layout) + larger(messages, heap) +
-                   smaller(level, STAGING_BYTES),
+        .backend = (int64_t)solver_bytes(config, split, rank, plan->layout) +
+                   larger(messages, heap) + smaller(level, STAGING_BYTES),
         .host = (stages ? messages : 0) + (config->verify ? 2 * region * value_bytes : 0) +
                 (size[AXIS_X] + size[AXIS_Y] + size[AXIS_Z]) * MAX_TERMS * (int64_t)sizeof(double),
     };
@@ -61,7 +63,7 @@ static void pools_create(const Machine *machine, Pool pools[POOLS]) {
 static PoolKind pools_set_needs(Pool pools[POOLS], const Config *config, const Machine *machine,
                                 const Decomposition *split, double share) {
     HaloPlan *plan = config_plan(config, split, machine->comm.rank);
-    const Footprint own = footprint_of(config, plan);
+    const Footprint own = footprint_of(config, split, machine->comm.rank, plan);
     plan_free(plan);
     const bool gpu = config->backend == BACKEND_CUDA;
     // File I/O allocates two buffers, but a small box makes only a part of them resident.
@@ -94,6 +96,13 @@ static void shrink(const Config *config, int64_t longest, int64_t size[AXES]) {
     for (int axis = 0; axis < AXES; axis++) {
         const int64_t least = config_halo_depth(config) * (weak ? 1 : config->process_grid[axis]);
         size[axis] = larger(asked[axis] * smaller(longest, most) / most, least);
+    }
+    // Multigrid must be able to halve it until its longest axis has under 16 cells.
+    int64_t unit = 1;
+    while (config_has_multigrid(config) && 16 * unit <= smaller(longest, most))
+        unit *= 2;
+    for (int axis = 0; axis < AXES; axis++) {
+        size[axis] = larger(unit, size[axis] / unit * unit);
     }
 }
 

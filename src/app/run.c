@@ -70,7 +70,7 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     results->own.topology = topology_read("", &machine->cpus, results->own.gpu.rating.pci);
     results->settings = environment_settings(machine, &results->setting_count);
     Summary *summary = &results->summary;
-    const size_t bytes = solver_bytes(as_run, solver->level.plan->layout) +
+    const size_t bytes = solver_bytes(as_run, &run->split, comm->rank, solver->level.plan->layout) +
                          engine_info(solver->engine)->device_bytes;
     summary->memory_bytes = comm_max_count(comm, (int64_t)bytes);
     summary->bytes_per_cell = config_bytes_per_cell(as_run);
@@ -97,6 +97,7 @@ static void warm_up_and_analyse(const Run *run) {
     if (!warms_up && permit_allows(permit))
         solver_load_trial(run->solver);
     analysis_measure_copy(engine, run->results, permit);
+    solver_describe_levels(run->solver, run->results, run->config->analyze, permit);
     if (run->config->analyze)
         analysis_measure(engine, run->results, permit);
     run->results->shortened = stop_shortened(run->stop);

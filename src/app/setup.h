@@ -16,7 +16,8 @@ typedef struct {
     int64_t host;    // pinned messages, verification's copies and the initial field's tables
 } Footprint;
 
-Footprint footprint_of(const Config *config, const HaloPlan *plan);
+Footprint footprint_of(const Config *config, const Decomposition *split, int rank,
+                       const HaloPlan *plan);
 
 // Collective. Refuses a problem that would not fit the GPUs or hosts that the ranks share.
 bool footprint_fits(const Config *config, const Machine *machine, const Decomposition *split,

@@ -52,7 +52,7 @@ static bool use_transport(Solver *solver, const Config *config, TransportKind ki
     if (engine_info(solver->engine)->transport == kind)
         return true;
     watchdog_enter_library("starting the transport");
-    const bool connected = engine_connect(solver->engine, kind, error);
+    const bool connected = solver_connect(solver, kind, error);
     watchdog_resume();
     if (!connected)
         return refuse_as(config, KEY_TRANSPORT, error);

@@ -28,6 +28,7 @@ typedef enum {
     KEY_SHIFT,
     KEY_TOLERANCE,
     KEY_SOLVER,
+    KEY_PRECONDITIONER,
     KEY_REDUCE_EVERY,
     KEY_INITIAL,
     KEY_SEED,
@@ -87,6 +88,7 @@ typedef struct {
     double alpha, courant, shift, tolerance;
     Speed speed;
     Method solver;
+    Preconditioner preconditioner;
     int64_t reduce_every;
     Initial initial;
     Dataset initial_source, speed_source;
@@ -205,8 +207,12 @@ static inline double config_peer_timeout(const Config *config) {
     return config->peer_timeout > 0 ? config->peer_timeout : 1e9;
 }
 
+static inline bool config_has_multigrid(const Config *config) {
+    return config->preconditioner == PRECONDITIONER_MULTIGRID;
+}
+
 static inline const StepTraits *config_traits(const Config *config) {
-    return stepping_traits(config->equation, config->solver);
+    return stepping_traits(config->equation, config->solver, config->preconditioner);
 }
 
 // Whether only the tolerance ends the run.

@@ -62,7 +62,7 @@ int64_t config_field_bytes(const Config *config) {
 
 // At the limit itself a wave grows with every step, and rounding can take it past the limit.
 static double usable_limit(EquationKind equation, Stencil stencil, Precision precision) {
-    const bool grows = stepping_traits(equation, 0)->grows_at_limit;
+    const bool grows = stepping_traits(equation, 0, 0)->grows_at_limit;
     return EQUATIONS[equation].limit(stencil) * (1 - grows * 16 * precision_epsilon(precision));
 }
 
@@ -112,8 +112,22 @@ static bool check_is_one(const Config *config, Key key, const char *why, Error *
                          value.text, EQUATION_NAMES[config->equation], why);
 }
 
+static bool check_multigrid(const Config *config, Error *error) {
+    if (!config_has_multigrid(config))
+        return true;
+    const Key key = !has_default(config, KEY_STENCIL)  ? KEY_STENCIL
+                    : !has_default(config, KEY_SOLVER) ? KEY_SOLVER
+                    : config->halo_depth > 1           ? KEY_HALO_DEPTH
+                                                       : KEY_COUNT;
+    return key == KEY_COUNT ||
+           config_refuse(config, key, error,
+                         "%s does not go with preconditioner = multigrid; use %s",
+                         config_value(config, key).text, CONFIG_KEYS[key].default_text);
+}
+
 bool config_check_equation(const Config *config, Error *error) {
     return check_unused_keys(config, error) && check_parameter(config, error) &&
+           check_multigrid(config, error) &&
            check_is_one(config, KEY_FUSE, why_not_fused(config, config->fuse), error) &&
            check_is_one(config, KEY_WORK, config_traits(config)->no_work, error) &&
            check_is_one(config, KEY_VARIABLES, config_traits(config)->no_variables, error);

@@ -44,6 +44,9 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
     [KEY_SOLVER] =
         KEY(solver, FORM_WORD, "cg", "poisson: two reductions a step, or one behind the stencil",
             WORDS("cg", "pipelined")),
+    [KEY_PRECONDITIONER] =
+        KEY(preconditioner, FORM_WORD, "none",
+            "poisson: multigrid runs one V-cycle in each iteration", WORDS("none", "multigrid")),
     [KEY_REDUCE_EVERY] = KEY(reduce_every, FORM_COUNT, "0",
                              "steps between global maxima, which the next step waits for",
                              .high = MAX_STEPS, .zero = "off"),
@@ -210,7 +213,7 @@ Key config_parameter_key(const Config *config) {
 bool config_uses(const Config *config, Key key) {
     if (key == KEY_ALPHA || key == KEY_COURANT || key == KEY_SHIFT)
         return key == config_parameter_key(config);
-    const bool general =
-        key != KEY_SPEED && key != KEY_TOLERANCE && key != KEY_SOLVER && key != KEY_REDUCE_EVERY;
+    const bool general = key != KEY_SPEED && key != KEY_TOLERANCE && key != KEY_SOLVER &&
+                         key != KEY_PRECONDITIONER && key != KEY_REDUCE_EVERY;
     return general || text_find(config_key_name(key), config_traits(config)->keys) >= 0;
 }

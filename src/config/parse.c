@@ -184,7 +184,9 @@ static bool refuse_word(const Parser *parser, const char *word) {
 }
 
 static bool parse_word(const Parser *parser, const char *word, int *index) {
-    *index = text_find(means_on(word) ? "on" : means_off(word) ? "off" : word, parser->spec->words);
+    const char *const *words = parser->spec->words;
+    const char *off = text_find("none", words) >= 0 ? "none" : "off";
+    *index = text_find(means_on(word) ? "on" : means_off(word) ? off : word, words);
     return *index >= 0 || refuse_word(parser, word);
 }
 

@@ -1,4 +1,5 @@
 // Splits the grid over the ranks, or explains why it cannot be split.
+#include "config/hierarchy.h"
 #include "config/options.h"
 #include "grid/process_grid.h"
 
@@ -118,7 +119,11 @@ bool config_split(Config *config, int ranks, const int *host_of_rank, Decomposit
             config->grid_per_rank[axis] * config->process_grid[axis];
     if (!check_grid(config, domain.grid, error))
         return false;
-    *split = decomposition_even(&domain, config->process_grid);
+    if (!config_has_multigrid(config))
+        *split = decomposition_even(&domain, config->process_grid);
+    else if (!hierarchy_check_grid(config, error) ||
+             !hierarchy_split(config, &domain, split, error))
+        return false;
     if (config->placement == PLACEMENT_SHUFFLE)
         place_at_random(split, config->seed);
     else if (host_of_rank)

@@ -1,6 +1,7 @@
 // An engine's set-up and state. It takes no step, so whatever a step calls may use it.
 #include "halo/engine_private.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -158,6 +159,14 @@ void engine_set_arrays(Engine *engine, void *const arrays[]) {
         memcpy(engine->info.options.level[level], arrays,
                (size_t)engine->plan->arrays * sizeof *arrays);
     engine->info.graphs = false;
+}
+
+void engine_swap_levels(Engine *engine) {
+    engine->current ^= 1;
+}
+
+double emulated_collective_seconds(const EngineInfo *info) {
+    return fmax(1, ceil(log2(info->comm.ranks))) * 1e-6 * info->options.settings.link_latency_us;
 }
 
 void engine_free(Engine *engine) {

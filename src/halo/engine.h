@@ -64,6 +64,7 @@ typedef struct {
 struct Stepper {
     int64_t (*advance)(Stepper *stepper, StepMode mode, int64_t steps); // returns how many it took
     int64_t period;     // steps between reductions; as the only part, they follow every exchange
+    bool has_levels;    // a step has many exchanges, of other engines too, so it cannot be traced
     bool pipelined;     // a reduction is under way during the next step
     const char *advice; // a sentence, for when the reductions bound the step
 };
@@ -99,6 +100,10 @@ const EngineInfo *engine_info(const Engine *engine);
 void *const *engine_arrays(const Engine *engine, int age); // 0: the latest step; 1: the other
 StepMode engine_mode(const Engine *engine);                // the whole step, as it was set up
 
+// What the emulated link adds to a collective: a tree of ranks takes its messages one after
+// another.
+double emulated_collective_seconds(const EngineInfo *info);
+
 // Queues steps, never far ahead of the device. A multiple of `batch_steps` runs at full speed.
 void engine_advance(Engine *engine, StepMode mode, int64_t steps);
 
@@ -108,8 +113,11 @@ void engine_follow_bulk(Engine *engine, StepMode mode);
 // Not collective. From here on, both time levels are these arrays, and no graph is replayed.
 void engine_set_arrays(Engine *engine, void *const arrays[]);
 
-// An exchange with no computing. engine_exchange_poll() never waits, and is true once the host's
-// part is done; engine_exchange_end() waits for that.
+// Exchanges the names of the two time levels. Nothing is copied, and no rank waits.
+void engine_swap_levels(Engine *engine);
+
+// An exchange with no computing, which first derives any edge stores. engine_exchange_poll() never
+// waits, and is true once the host's part is done; engine_exchange_end() waits for that.
 void engine_exchange_begin(Engine *engine, Lane lane);
 bool engine_exchange_poll(Engine *engine);
 void engine_exchange_end(Engine *engine);

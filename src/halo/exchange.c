@@ -148,7 +148,9 @@ static void begin(Engine *engine, Exchange exchange) {
 }
 
 void engine_exchange_begin(Engine *engine, Lane lane) {
-    begin(engine, exchange_of_all(engine, lane, NULL));
+    const Exchange exchange = exchange_of_all(engine, lane, NULL);
+    exchange_fill(engine, &exchange, lane, &engine->plan->edge_copies, NULL);
+    begin(engine, exchange);
 }
 
 bool engine_exchange_poll(Engine *engine) {

@@ -213,6 +213,22 @@ static void list_links(Arrays *arrays, const Results *results) {
                sizeof(SlowLink));
 }
 
+static void list_levels(Arrays *arrays, const Results *results) {
+    static const H5Column COLUMNS[] = {COLUMN(LevelFigures, level),
+                                       COLUMN(LevelFigures, grid),
+                                       COLUMN(LevelFigures, box),
+                                       COLUMN(LevelFigures, whole),
+                                       COLUMN(LevelFigures, messages),
+                                       COLUMN(LevelFigures, message_bytes),
+                                       COLUMN(LevelFigures, gathered_bytes),
+                                       COLUMN(LevelFigures, compute_seconds),
+                                       COLUMN(LevelFigures, exchange_seconds),
+                                       {0}};
+    if (results->level_count)
+        list_table(arrays, "/timings/levels", COLUMNS, results->levels,
+                   arrays->comm->rank == 0 ? results->level_count : 0, sizeof(LevelFigures));
+}
+
 static void list_trace(Arrays *arrays, const Results *results) {
     typedef struct {
         Span span;
@@ -263,6 +279,7 @@ void contents_list(Arrays *arrays, const Config *config, const Results *results,
     list_findings(arrays, results);
     list_checks(arrays, results);
     list_links(arrays, results);
+    list_levels(arrays, results);
     list_trace(arrays, results);
     list_step_times(arrays, results, samples_merged(results, snapshot));
     for (Phase phase = 0; phase < PHASES; phase++)

@@ -82,6 +82,7 @@ typedef struct {
 typedef enum { PRECISION_DOUBLE, PRECISION_SINGLE } Precision;
 typedef enum { INITIAL_MODES, INITIAL_GAUSSIAN, INITIAL_RANDOM, INITIAL_FILE } Initial;
 typedef enum { SPEED_UNIFORM, SPEED_LAYERS, SPEED_FILE } Speed;
+typedef enum { PRECONDITIONER_NONE, PRECONDITIONER_MULTIGRID } Preconditioner;
 typedef enum { METHOD_CG, METHOD_PIPELINED } Method;
 
 static inline size_t precision_bytes(Precision precision) {

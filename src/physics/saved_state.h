@@ -11,7 +11,7 @@
 // clang-format off
 #define FOR_EACH_CG_NUMBER(NUMBER) \
     NUMBER(rr)      /* r . r */ \
-    NUMBER(wr)      /* A r . r, for the pipelined method */ \
+    NUMBER(wr)      /* A r . r for the pipelined method, and z . r for multigrid */ \
     NUMBER(last_rr) /* r . r an iteration earlier; 0 after a refresh */ \
     NUMBER(alpha)   /* the last iteration's step length */ \
     NUMBER(best_rr) /* r . r at the last refresh; infinite before the first */ \

@@ -2,7 +2,7 @@
 
 #define FEWER_MAXIMA "Raise reduce_every, or give each rank a larger box."
 #define SOLVES                                                                                     \
-    .keys = {"tolerance", "solver"}, .converges = true, .levels = 1,                               \
+    .keys = {"tolerance", "solver", "preconditioner"}, .converges = true, .levels = 1,             \
     .no_fuse = "each iteration needs the reductions of the one before",                            \
     .no_variables = "it solves one system"
 
@@ -32,7 +32,14 @@ static const StepTraits PIPELINED = {SOLVES,
                                      .advice =
                                          "Give each rank a larger box, whose stencil hides more."};
 
-const StepTraits *stepping_traits(EquationKind equation, Method method) {
+// An iteration moves 39 values on the finest level, and a seventh of a level's 29 on the others.
+static const StepTraits MULTIGRID = {SOLVES, .state = {"r", "p"}, .values_moved = 43,
+                                     .reductions = 3, .advice = "Give each rank a larger box."};
+
+const StepTraits *stepping_traits(EquationKind equation, Method method,
+                                  Preconditioner preconditioner) {
     const Stepping stepping = equation_stepping(equation);
+    if (stepping == ITERATIVE && preconditioner == PRECONDITIONER_MULTIGRID)
+        return &MULTIGRID;
     return stepping == ITERATIVE && method == METHOD_PIPELINED ? &PIPELINED : &TRAITS[stepping];
 }

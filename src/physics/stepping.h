@@ -4,7 +4,7 @@
 #include "physics/vectors.h"
 
 typedef struct {
-    const char *keys[3];                          // that not every kind uses; ends with NULL
+    const char *keys[4];                          // that not every kind uses; ends with NULL
     const char *no_fuse, *no_work, *no_variables; // why that key must be 1; NULL if it need not
     bool converges;      // `initial` is a right-hand side, and the tolerance ends the run
     bool grows_at_limit; // so the stability limit itself is ruled out
@@ -17,4 +17,5 @@ typedef struct {
     const char *advice;              // a sentence, for when reductions bound the step
 } StepTraits;
 
-const StepTraits *stepping_traits(EquationKind equation, Method method);
+const StepTraits *stepping_traits(EquationKind equation, Method method,
+                                  Preconditioner preconditioner);

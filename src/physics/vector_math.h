@@ -66,9 +66,23 @@ POINTWISE Terms pipeline_terms(real *values, real alpha, real beta) {
     return products(r, r, w, r);
 }
 
+// The finer level's residual in 2 x 2 x 2 cells. Their mean is times 4, as the cells are twice as
+// wide. `first` is the first of them.
+POINTWISE real restricted_residual(const VectorJob *job, int64_t first, real shift) {
+    real sum = 0;
+    for (int corner = 0; corner < 8; corner++) {
+        const int64_t i = first + (corner & 1) + (corner >> 1 & 1) * job->weights.row +
+                          (corner >> 2) * job->weights.plane;
+        const real residual =
+            ((const real *)job->finer_r)[i] - ((const real *)job->finer_product)[i];
+        sum += shift != 0 ? fma(-shift, ((const real *)job->finer_e)[i], residual) : residual;
+    }
+    return sum / 2;
+}
+
 // Updates the `values` that the vectors have at element `i`, and returns what it adds to the sums.
 POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *values, int64_t i,
-                              int64_t to_weight) {
+                              int64_t to_weight, bool owned) {
     const real none = 0, alpha = (real)job->alpha, beta = (real)job->beta;
     switch (pass) {
     case PASS_MOMENTS:
@@ -105,6 +119,27 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *value
         return pipeline_terms(values, alpha, beta);
     case PASS_STEP_BACK:
         V(KEPT) = fma(-alpha, V(P), V(U));
+        break;
+    case PASS_SEARCH: // NEW is the preconditioned residual
+        V(NEW) = V(P) = fma(beta, V(P), V(NEW));
+        break;
+    case PASS_ADVANCE:
+        V(U) = fma(alpha, V(P), V(U));
+        break;
+    case PASS_COARSE_START:
+        V(R) = V(NEW);
+        V(NEW) = alpha * V(R);
+        break;
+    case PASS_FINE_START:
+        V(NEW) = alpha * V(R);
+        break;
+    case PASS_SMOOTH: // OLD is e, and NEW is A e but for `beta` e
+    case PASS_LAST_SMOOTH: {
+        const real e = V(NEW) = fma(alpha, fma(-beta, V(OLD), V(R) - V(NEW)), V(OLD));
+        return products(V(R), e, e, e);
+    }
+    case PASS_RESTRICT:
+        V(NEW) = owned ? restricted_residual(job, 2 * (i + to_weight), beta) : none;
         break;
     case PASS_COUNT:
         break;

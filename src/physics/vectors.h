@@ -16,7 +16,7 @@ enum {
     VECTOR_U,
     VECTOR_R,
     VECTOR_NEW,
-    VECTOR_P, // the pipelined method's p, A p and A A p
+    VECTOR_P, // the pipelined method's p, A p and A A p; multigrid has the first
     VECTOR_S,
     VECTOR_Z,
     VECTOR_F,
@@ -51,7 +51,14 @@ enum {
     ROW(PASS_DIRECTION, WITH_OLD | WITH_U | WITH_R, WITH_U | WITH_NEW, 0)                          \
     ROW(PASS_PIPELINE_START, WITH_OLD | WITH_R, WITH_NEW, 2)                                       \
     ROW(PASS_PIPELINE, WITH_PIPELINE | WITH_OLD, WITH_PIPELINE, 2)                                 \
-    ROW(PASS_STEP_BACK, WITH_U | WITH_P, WITH_KEPT, 0)
+    ROW(PASS_STEP_BACK, WITH_U | WITH_P, WITH_KEPT, 0)                                             \
+    ROW(PASS_SEARCH, WITH_NEW | WITH_P, WITH_NEW | WITH_P, 0)                                      \
+    ROW(PASS_ADVANCE, WITH_U | WITH_P, WITH_U, 0)                                                  \
+    ROW(PASS_FINE_START, WITH_R, WITH_NEW, 0)                                                      \
+    ROW(PASS_COARSE_START, WITH_NEW, WITH_NEW | WITH_R, 0)                                         \
+    ROW(PASS_SMOOTH, WITH_NEW | WITH_OLD | WITH_R, WITH_NEW, 0)                                    \
+    ROW(PASS_LAST_SMOOTH, WITH_NEW | WITH_OLD | WITH_R, WITH_NEW, 2)                               \
+    ROW(PASS_RESTRICT, 0, WITH_NEW, 0)
 
 #define PASS_ID(id, ...) id,
 typedef enum { FOR_EACH_VECTOR_PASS(PASS_ID) PASS_COUNT } VectorPass;
@@ -75,6 +82,9 @@ typedef struct {
     Stencil stencil;
     Layout layout;
     void *vector[VECTORS];
+    // A restriction reads R, NEW and OLD of the finer level. Its `weights` has that level's
+    // strides, and these point at its cell (0, 0, 0).
+    const void *finer_r, *finer_product, *finer_e;
     Weights weights;
     double alpha, beta;
     Sums *sums; // device memory

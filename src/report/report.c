@@ -166,6 +166,26 @@ static void print_restart_and_stop(const Config *config, const Summary *summary)
                     restartable ? "; restart=auto goes on from there" : "");
 }
 
+static void print_levels(const Results *results) {
+    if (results->level_count)
+        printf("\n%-13s%-16s%10s%11s%10s%10s\n", "Level", "largest box", "messages", "bytes",
+               "compute", "exchange");
+    for (const LevelFigures *level = results->levels;
+         level < results->levels + results->level_count; level++) {
+        const bool timed = !isnan(level->compute_seconds + level->exchange_seconds);
+        printf("%-13s%-16s%10s%11s%10s%10s\n",
+               text_format("%d%s", level->level, level->whole ? ", whole" : "").text,
+               text_triple(level->box).text,
+               level->gathered_bytes ? "gather" : text_count(level->messages).text,
+               text_bytes((double)(level->message_bytes + level->gathered_bytes)).text,
+               timed ? prose_seconds(level->compute_seconds).text : "-",
+               timed && level->exchange_seconds > 0 ? prose_seconds(level->exchange_seconds).text
+                                                    : "-");
+    }
+    if (results->level_count)
+        printf("(in one V-cycle, each part alone; every rank has all of a whole level)\n");
+}
+
 // Not wrapped, so that a path with blanks stays on one line.
 static void print_output(const Config *config, const Results *results) {
     const Summary *summary = &results->summary;
@@ -198,6 +218,7 @@ void report_print(const Config *config, const Decomposition *split, const Machin
     print_energy(summary);
     print_overlap(summary, results->parts.cover);
     report_phases(config, results);
+    print_levels(results);
     printf("\n");
     print_findings(results);
     print_checks(results);

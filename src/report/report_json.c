@@ -14,6 +14,21 @@ static void print_phase(Json *json, const char *name, const PhaseSpread *spread)
     json_end_object(json);
 }
 
+static void print_level(Json *json, const LevelFigures *level) {
+    json_begin_object(json, NULL);
+    json_value(json, "grid",
+               (Value){VALUE_TRIPLE, {level->grid[0], level->grid[1], level->grid[2]}, 0, ""});
+    json_value(json, "box",
+               (Value){VALUE_TRIPLE, {level->box[0], level->box[1], level->box[2]}, 0, ""});
+    json_flag(json, "whole", level->whole);
+    json_integer(json, "messages", level->messages);
+    json_integer(json, "message_bytes", level->message_bytes);
+    json_integer(json, "gathered_bytes", level->gathered_bytes);
+    json_real(json, "compute_seconds", level->compute_seconds);
+    json_real(json, "exchange_seconds", level->exchange_seconds);
+    json_end_object(json);
+}
+
 static void print_finding(Json *json, const Finding *finding) {
     json_begin_object(json, NULL);
     json_text(json, "code", finding->code);
@@ -47,6 +62,11 @@ void report_print_json(const Config *config, const Results *results) {
     for (Phase phase = 0; phase < PHASES; phase++)
         print_phase(&json, PHASE_NAMES[phase], &results->phases[phase]);
     json_end_object(&json);
+
+    json_begin_array(&json, "levels");
+    for (int i = 0; i < results->level_count; i++)
+        print_level(&json, &results->levels[i]);
+    json_end_array(&json);
 
     json_begin_array(&json, "findings");
     for (int i = 0; i < results->finding_count; i++)

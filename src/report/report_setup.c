@@ -26,6 +26,8 @@ static void print_problem(const Config *config) {
         if (config_uses(config, others[i]))
             prose_add(&prose, ", %s=%s", config_key_name(others[i]),
                       config_value(config, others[i]).text);
+    if (config_has_multigrid(config))
+        prose_add(&prose, ", preconditioner=multigrid");
     if (config->reduce_every)
         prose_add(&prose, "; a global maximum every %s",
                   prose_plural(config->reduce_every, "step").text);

@@ -29,6 +29,8 @@ static double own_residual(const Cg *cg) {
 }
 
 static double next_direction_norm(const Cg *cg, double beta) {
+    if (cg->multigrid)
+        return cg->z_norm + beta * cg->state.p_bound;
     return hypot(sqrt(cg->state.rr), beta * cg->state.p_bound); // r is orthogonal to the last p
 }
 
@@ -82,7 +84,8 @@ static bool seems_done(const Cg *cg) {
 // Steps that are only timed take a fixed, small length. Every vector then changes, so a wrong halo
 // shows, but none grows or decays much.
 static double choose_alpha(const Cg *cg, double curvature) {
-    return cg->solving ? cg->state.rr / curvature : 0x1p-12 / cg->norm;
+    return !cg->solving ? 0x1p-12 / cg->norm
+                        : (cg->multigrid ? cg->state.wr : cg->state.rr) / curvature;
 }
 
 static double choose_beta(const Cg *cg) {
@@ -103,19 +106,44 @@ static bool begin_iteration(Cg *cg, double curvature, double beta) {
     return true;
 }
 
-// Between two iterations NEW is the direction p.
-static void iterate(Cg *cg, StepMode mode) {
+// From the direction p in NEW to the next r. u has yet to follow. False as begin_iteration() is.
+static bool step_along_direction(Cg *cg, StepMode mode, double beta) {
     Level *level = cg->level;
     mode.adds_sums = true;
     level_apply(level, mode); // A p, which sums p . A p on the way
     reduction_start(level->reduction, mode);
-    if (!begin_iteration(cg, reduction_finish(level->reduction, mode).sum[0], choose_beta(cg)))
-        return;
-    const double alpha = cg->state.alpha;
-    cg->state.rr = level_reduce(level, mode, PASS_RESIDUAL, alpha).sum[0];
+    if (!begin_iteration(cg, reduction_finish(level->reduction, mode).sum[0], beta))
+        return false;
+    cg->state.rr = level_reduce(level, mode, PASS_RESIDUAL, cg->state.alpha).sum[0];
     keep_if_worse(cg, mode);
-    level_pass(level, mode, PASS_DIRECTION, alpha, choose_beta(cg));
+    return true;
+}
+
+// Between two iterations NEW is p.
+static void iterate(Cg *cg, StepMode mode) {
+    Level *level = cg->level;
+    if (!step_along_direction(cg, mode, choose_beta(cg)))
+        return;
+    level_pass(level, mode, PASS_DIRECTION, cg->state.alpha, choose_beta(cg));
     engine_follow_bulk(level->engine, mode);
+    cg->needs_refresh = cg->solving && seems_done(cg);
+}
+
+// The V-cycle needs both time levels, so p has a vector of its own.
+static void iterate_with_multigrid(Cg *cg, StepMode mode) {
+    Level *level = cg->level;
+    CgState *state = &cg->state;
+    multigrid_cycle(cg->multigrid, mode);
+    reduction_start(level->reduction, mode);
+    const Reduced z = reduction_finish(level->reduction, mode);
+    const double beta = cg->solving && state->last_rr > 0 ? z.sum[0] / state->wr : 0;
+    state->wr = z.sum[0];
+    cg->z_norm = sqrt(z.sum[1]);
+    level_pass(level, mode, PASS_SEARCH, 0, beta);
+    engine_follow_bulk(level->engine, mode);
+    if (!step_along_direction(cg, mode, beta))
+        return;
+    level_pass(level, mode, PASS_ADVANCE, state->alpha, 0);
     cg->needs_refresh = cg->solving && seems_done(cg);
 }
 
@@ -320,7 +348,9 @@ void cg_resume(Cg *cg, int64_t iterations) {
 int64_t cg_advance(Cg *cg, StepMode mode, int64_t iterations) {
     const int64_t before = cg->iterations;
     while (cg->iterations - before < iterations && !cg->finished) {
-        (cg->method == METHOD_PIPELINED ? iterate_pipelined : iterate)(cg, mode);
+        (cg->multigrid                    ? iterate_with_multigrid
+         : cg->method == METHOD_PIPELINED ? iterate_pipelined
+                                          : iterate)(cg, mode);
         if (cg->solving)
             refresh_if_needed(cg);
     }

@@ -1,8 +1,8 @@
-// Conjugate gradients on a level, plain or pipelined. All is collective.
+// Conjugate gradients on a level, plain, pipelined or with multigrid. All is collective.
 #pragma once
 
 #include "physics/saved_state.h"
-#include "solve/level.h"
+#include "solve/multigrid.h"
 
 // How far a result is from the exact one, and how far rounding may take it.
 typedef struct {
@@ -11,6 +11,8 @@ typedef struct {
 
 typedef struct {
     Level *level;
+    Multigrid *multigrid; // NULL without it
+    double z_norm;        // of its latest result
     Method method;
     double tolerance, epsilon, norm; // the last is A's
     bool solving;                    // or else its steps are only for timing, and never end

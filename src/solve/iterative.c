@@ -2,13 +2,14 @@
 #include "solve/field.h"
 
 static int vectors(const Config *config) {
-    return ((1 << config_stored_fields(config)) - 1) | WITH_F | WITH_KEPT;
+    return ((1 << config_stored_fields(config)) - 1) | WITH_F | WITH_KEPT |
+           (config_has_multigrid(config) ? WITH_P : 0);
 }
 
 // The first is the answer, and one after the last is the other u.
 static int vector_of(const Solver *solver, int field) {
     if (field != VECTOR_U && field != config_stored_fields(solver->config))
-        return field;
+        return field == VECTOR_NEW && solver->cg.multigrid ? VECTOR_P : field;
     const bool kept = (field == VECTOR_U) == (solver->cg.state.kept_answers > 0);
     return kept ? VECTOR_KEPT : VECTOR_U;
 }
@@ -32,8 +33,8 @@ static void start(Solver *solver, bool for_real) {
 }
 
 static void resume(Solver *solver, int64_t step) {
-    for (int vector = 0; vector < config_stored_fields(solver->config); vector++)
-        level_exchange(&solver->level, vector);
+    for (int field = 0; field < config_stored_fields(solver->config); field++)
+        level_exchange(&solver->level, field == VECTOR_U ? field : vector_of(solver, field));
     cg_resume(&solver->cg, step);
 }
 

@@ -30,6 +30,25 @@ static bool allocate_arrays(Level *level, int vectors, size_t weight_bytes, Erro
                      (double)(all + staging_bytes(level)) / (1 << 30));
 }
 
+static bool start_engine(Level *level, EngineSettings settings, const Machine *machine,
+                         const Decomposition *split, Stepper *stepper, size_t staging_bytes,
+                         Error *error) {
+    void *first = level->vector[VECTOR_NEW], *second = level->vector[VECTOR_OLD];
+    const EngineOptions options = {
+        .settings = settings,
+        .machine = machine,
+        .split = split,
+        .plan = level->plan,
+        .device = level->device,
+        .kernels = &level->kernels->step,
+        .stepper = stepper,
+        .sums = level->sums,
+        .level = {{first, second}, {second, first}}, // a plan's second array is the step before
+        .staging_bytes = staging_bytes};
+    level->engine = engine_create(&options, error);
+    return level->engine;
+}
+
 bool level_create(Level *level, const Config *config, const Machine *machine,
                   const Decomposition *split, int vectors, Stepper *stepper, Error *error) {
     const Problem problem = config_problem(config);
@@ -46,35 +65,37 @@ bool level_create(Level *level, const Config *config, const Machine *machine,
     Error cause;
     if (!machine_reserve_sms(machine, device, config->reserve_sms, &cause))
         return config_refuse(config, KEY_RESERVE_SMS, error, "%s; 0 reserves none", cause.text);
-
-    void *first = level->vector[VECTOR_NEW], *second = level->vector[VECTOR_OLD];
-    const EngineOptions options = {
-        .settings = config_engine_settings(config),
-        .machine = machine,
-        .split = split,
-        .plan = plan,
-        .device = device,
-        .kernels = &level->kernels->step,
-        .stepper = stepper,
-        .sums = level->sums,
-        .level = {{first, second}, {second, first}}, // a plan's second array is the step before
-        .staging_bytes = staging_bytes(level)};
-    level->engine = engine_create(&options, error);
-    if (level->engine)
+    if (start_engine(level, config_engine_settings(config), machine, split, stepper,
+                     staging_bytes(level), error))
         level->reduction = reduction_create(level->engine, level->sums, error);
     return level->reduction;
 }
 
-void level_free(Level *level) {
-    reduction_free(level->reduction);
+bool level_create_coarse(Level *level, const Level *finest, const Config *config,
+                         const Machine *machine, const Decomposition *split, int vectors,
+                         Error *error) {
+    *level = (Level){config_plan(config, split, machine->comm.rank), finest->device,
+                     .kernels = finest->kernels};
+    EngineSettings settings = config_engine_settings(config);
+    settings.single_steps = true;
+    return comm_agree(&machine->comm, allocate_arrays(level, vectors, 0, error), error) &&
+           start_engine(level, settings, machine, split, NULL, 1, error);
+}
+
+void level_free_coarse(Level *level) {
     engine_free(level->engine);
     for (int vector = 0; vector < VECTORS; vector++)
         level->device->release(level->device, MEMORY_DEVICE, level->vector[vector]);
     level->device->release(level->device, MEMORY_DEVICE, level->sums);
+    plan_free(level->plan);
+}
+
+void level_free(Level *level) {
+    reduction_free(level->reduction);
+    level_free_coarse(level);
     level->device->release(level->device, MEMORY_DEVICE, level->weights);
     free(level->kernels);
     level->device->free(level->device);
-    plan_free(level->plan);
 }
 
 void *level_vector(const Level *level, int vector) {
@@ -128,6 +149,22 @@ static void pass_over(Level *level, StepMode mode, VectorPass pass, int operand,
 
 void level_pass(Level *level, StepMode mode, VectorPass pass, double alpha, double beta) {
     pass_over(level, mode, pass, VECTOR_NEW, alpha, beta);
+}
+
+void level_restrict(Level *level, StepMode mode, double shift, const Layout *coarse, void *to) {
+    const Layout *layout = level->plan->layout;
+    const View *view = &layout->store[STORE_MAIN].view;
+    const int64_t origin = view->origin * layout->value_bytes;
+    const VectorJob job = {PASS_RESTRICT,
+                           .layout = *coarse,
+                           .vector[VECTOR_NEW] = to,
+                           .finer_r = (char *)level_vector(level, VECTOR_R) + origin,
+                           .finer_product = (char *)level_vector(level, VECTOR_NEW) + origin,
+                           .finer_e = (char *)level_vector(level, VECTOR_OLD) + origin,
+                           .weights = {NULL, view->stride[AXIS_Y], view->stride[AXIS_Z]},
+                           .beta = shift};
+    if (mode.parts & PARTS_BULK)
+        level->kernels->vectors(level->kernels, &job);
 }
 
 Reduced level_reduce(Level *level, StepMode mode, VectorPass pass, double alpha) {

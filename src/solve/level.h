@@ -29,6 +29,12 @@ bool level_create(Level *level, const Config *config, const Machine *machine,
                   const Decomposition *split, int vectors, Stepper *stepper, Error *error);
 void level_free(Level *level);
 
+// The same for a level that shares the finest one's device and kernels, and has no reduction.
+bool level_create_coarse(Level *level, const Level *finest, const Config *config,
+                         const Machine *machine, const Decomposition *split, int vectors,
+                         Error *error);
+void level_free_coarse(Level *level);
+
 void *level_vector(const Level *level, int vector); // not collective
 
 // The overlapped step: OLD is what was NEW, and NEW is the operator on it, with its ghosts.
@@ -41,6 +47,9 @@ void level_multiply(Level *level, int vector);
 // These queue work on the bulk lane. A pass runs only if computing is among the mode's parts.
 void level_copy(Level *level, int to, int from);
 void level_pass(Level *level, StepMode mode, VectorPass pass, double alpha, double beta);
+
+// After the operator, sets the owned cells of a coarser array to R - NEW - shift x OLD, restricted.
+void level_restrict(Level *level, StepMode mode, double shift, const Layout *coarse, void *to);
 
 // Queues a pass and waits for its global sums: within a step, or outside any and with no factors.
 Reduced level_reduce(Level *level, StepMode mode, VectorPass pass, double alpha);

@@ -44,18 +44,15 @@ static void poll_reduction(Watcher *watcher, double now, double waited) {
 Reduction *reduction_create(Engine *engine, Sums sums[2], Error *error) {
     const EngineInfo *info = engine_info(engine);
     Device *device = info->options.device;
-    // A tree of ranks takes this many messages, one after another.
-    const double hops = fmax(1, ceil(log2(info->comm.ranks)));
     Reduction *reduction = allocate(1, sizeof *reduction);
-    *reduction =
-        (Reduction){.watcher.turn = poll_reduction,
-                    .engine = engine,
-                    .device = device,
-                    .sums = sums,
-                    .copied = device->event_create(device, false),
-                    .comm = comm_duplicate(info->comm.mpi),
-                    .request = MPI_REQUEST_NULL,
-                    .emulated_seconds = hops * 1e-6 * info->options.settings.link_latency_us};
+    *reduction = (Reduction){.watcher.turn = poll_reduction,
+                             .engine = engine,
+                             .device = device,
+                             .sums = sums,
+                             .copied = device->event_create(device, false),
+                             .comm = comm_duplicate(info->comm.mpi),
+                             .request = MPI_REQUEST_NULL,
+                             .emulated_seconds = emulated_collective_seconds(info)};
     reduction->on_host = device->allocate(device, MEMORY_PINNED, sizeof(Sums));
     MPI_CHECK(MPI_Type_contiguous(sizeof(Total), MPI_BYTE, &reduction->type));
     MPI_CHECK(MPI_Type_commit(&reduction->type));

@@ -15,9 +15,11 @@ static int vectors_of(const Config *config) {
     return WITH_NEW | WITH_OLD | (kind_of(config)->vectors ? kind_of(config)->vectors(config) : 0);
 }
 
-size_t solver_bytes(const Config *config, const Layout *layout) {
+size_t solver_bytes(const Config *config, const Decomposition *split, int rank,
+                    const Layout *layout) {
     return (size_t)__builtin_popcount(vectors_of(config)) * layout_bytes(layout) +
-           level_weight_bytes(config, layout);
+           level_weight_bytes(config, layout) +
+           (config_has_multigrid(config) ? multigrid_bytes(config, split, rank) : 0);
 }
 
 Solver *solver_create(const Config *config, const Machine *machine, const Decomposition *split,
@@ -26,7 +28,7 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
     const StepTraits *traits = config_traits(config);
     Solver *solver = allocate(1, sizeof *solver);
     *solver = (Solver){.stepper = {kind->advance, traits->reductions ? 1 : config->reduce_every,
-                                   traits->pipelined, traits->advice},
+                                   config_has_multigrid(config), traits->pipelined, traits->advice},
                        .kind = kind,
                        .config = config,
                        .comm = &machine->comm,
@@ -41,6 +43,11 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
         return NULL;
     }
     solver->engine = solver->level.engine;
+    if (config_has_multigrid(config) &&
+        !(solver->cg.multigrid = multigrid_create(config, &solver->level, error))) {
+        solver_free(solver);
+        return NULL;
+    }
     if (kind->lay_weights)
         kind->lay_weights(solver);
     return solver;
@@ -49,8 +56,22 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
 void solver_free(Solver *solver) {
     if (!solver)
         return;
+    multigrid_free(solver->cg.multigrid);
     level_free(&solver->level);
     free(solver);
+}
+
+bool solver_connect(Solver *solver, TransportKind transport, Error *error) {
+    return engine_connect(solver->engine, transport, error) &&
+           (!solver->cg.multigrid || multigrid_connect(solver->cg.multigrid, transport, error));
+}
+
+void solver_describe_levels(Solver *solver, Results *results, bool times, Permit *permit) {
+    if (!solver->cg.multigrid)
+        return;
+    multigrid_describe(solver->cg.multigrid, results);
+    if (times)
+        multigrid_time(solver->cg.multigrid, results, permit);
 }
 
 bool solver_load_weights(Solver *solver, Error *error) {

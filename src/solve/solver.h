@@ -10,7 +10,14 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
 void solver_free(Solver *solver);
 
 // Not collective. Of all its arrays, on the device.
-size_t solver_bytes(const Config *config, const Layout *layout);
+size_t solver_bytes(const Config *config, const Decomposition *split, int rank,
+                    const Layout *layout);
+
+// As engine_connect(), for all its levels.
+bool solver_connect(Solver *solver, TransportKind transport, Error *error);
+
+// Of multigrid, if it has that. `times` them on a trial's data.
+void solver_describe_levels(Solver *solver, Results *results, bool times, Permit *permit);
 
 // Once the engine has a transport. Until then, weights that are not uniform are 0.
 bool solver_load_weights(Solver *solver, Error *error);

@@ -164,6 +164,11 @@ static void record_vectors(const VectorJob *job) {
                          box_grow(owned, energy && i == VECTOR_NEW ? radius() : 0),
                          layout->variables, layout->value_bytes);
     }
+    const View finer = {.stride = {1, job->weights.row, job->weights.plane}};
+    const Box finer_box = {.high = {2 * layout->size[0], 2 * layout->size[1], 2 * layout->size[2]}};
+    const void *const restricted[] = {job->finer_r, job->finer_product, job->finer_e};
+    for (int i = 0; job->pass == PASS_RESTRICT && i < 3; i++)
+        record_cells("reads", restricted[i], finer, finer_box, 1, layout->value_bytes);
     if (energy)
         record_weights(job->weights, owned, layout->value_bytes);
     record_sums(USES[job->pass].sums ? job->sums : NULL);

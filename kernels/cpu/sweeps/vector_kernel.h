@@ -27,12 +27,12 @@ KERNEL void add_terms(Sum *sum, const double *terms, int64_t count) {
 }
 
 KERNEL Terms pass_element(VectorPass pass, int reads, int writes, const VectorJob *job, int64_t i,
-                          int64_t to_weight) {
+                          const VectorRow *row) {
     real values[VECTORS];
     UNROLLED
     for (int v = 0; v < VECTORS; v++)
         values[v] = reads >> v & 1 ? ((const real *)job->vector[v])[i] : 0;
-    const Terms terms = vector_update(pass, job, values, i, to_weight);
+    const Terms terms = vector_update(pass, job, values, i, row->to_weight, i < row->owned_end);
     UNROLLED
     for (int v = 0; v < VECTORS; v++)
         if (writes >> v & 1)
@@ -52,8 +52,7 @@ KERNEL void pass_rows(VectorPass pass, int reads, int writes, int sums, const Ve
             const int64_t count = smaller(WAITING_TERMS, end - first);
 #pragma omp simd
             for (int64_t i = 0; i < count; i++) {
-                const Terms terms =
-                    pass_element(pass, reads, writes, &job, first + i, row.to_weight);
+                const Terms terms = pass_element(pass, reads, writes, &job, first + i, &row);
                 waiting[0][i] = terms.first;
                 waiting[1][i] = terms.second;
             }

@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(WARP *WARPS)
             UNROLLED for (int v = 0; v < VECTORS; v++) {
                 values[v] = held[v].at[k];
             }
-            const Terms terms = vector_update(PASS, &job, values, first + k, row.to_weight);
+            const Terms terms = vector_update(PASS, &job, values, first + k, row.to_weight, owned);
             UNROLLED for (int v = 0; v < VECTORS; v++) {
                 held[v].at[k] = values[v];
             }

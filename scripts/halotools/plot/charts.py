@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from halotools import style
+from halotools.hdf5 import Table
 from halotools.reader import Run
 from halotools.units import format_seconds, time_unit
 
@@ -32,6 +33,25 @@ def draw_parts(run: Run) -> Figure:
     axes.set(xlabel=f"time per step ({unit})", xlim=(0, 1.1 * scale * seconds.max()))
     axes.invert_yaxis()
     axes.grid(visible=False, axis="y")
+    return figure
+
+
+def draw_levels(levels: Table) -> Figure:
+    """On a logarithmic axis, where work that followed the cells would fall in a straight line."""
+    figure = style.new_figure(10, 3)
+    axes = figure.subplots()
+    unit, scale = time_unit(float(levels["compute_seconds"][0]))
+    numbers = levels["level"]
+    for key in ("compute_seconds", "exchange_seconds"):
+        label, colour = PARTS[key]
+        seconds = np.where(levels[key] > 0, levels[key], np.nan)
+        axes.plot(numbers, scale * seconds, marker="o", color=colour, label=label)
+    style.log_axis(axes, "y")
+    axes.set_ylim(axes.get_ylim())
+    ideal = scale * levels["compute_seconds"][0] / 8.0**numbers
+    axes.plot(numbers, ideal, "--", color=style.GREY, label="in proportion to the cells")
+    axes.set(xlabel="level", ylabel=f"time per V-cycle ({unit})", xticks=numbers)
+    style.legend_below(figure, *axes.get_legend_handles_labels(), columns=3)
     return figure
 
 

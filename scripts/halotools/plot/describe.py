@@ -35,7 +35,8 @@ def hardware(run: Run) -> str:
 
 def equation(run: Run) -> str:
     """With the settings that choose its pattern of communication, as "poisson (solver=cg)"."""
-    how = settings(run, [key for key in ("solver", "reduce_every") if run.config.get(key)])
+    keys = ("solver", "preconditioner", "reduce_every")
+    how = settings(run, [key for key in keys if run.config.get(key) not in (None, 0, "", "none")])
     return f"{run.config['equation']}{f' ({how})' * bool(how)}"
 
 
@@ -44,12 +45,12 @@ def solution(run: Run) -> str:
     summary = run.summary
     if not run.solves:
         return ""
-    mean = summary.get("rhs_mean", np.nan)
+    mean = summary.get("rhs_mean")
     return (
         f"{'Converged' if summary['converged'] else 'Not converged'} after "
         f"{plural(summary['step'], 'iteration')}: the relative residual is "
         f"{format_residual(summary.get('residual'))}, with {settings(run, ['tolerance'])}."
-    ) + ("" if np.isnan(mean) else f" The right-hand side's mean of {mean:.6g} was removed.")
+    ) + ("" if mean is None else f" The right-hand side's mean of {mean:.6g} was removed.")
 
 
 def exposed_text(run: Run) -> str:

@@ -79,7 +79,7 @@ def _add_findings(page: Page, run: Run) -> None:
     page.heading("Findings")
     if not run.findings:
         page.paragraph(
-            "None." if run.members("/timings/phases") else "None: the run had no analysis."
+            "None." if run.summary.get("compute_seconds") else "None: the run had no analysis."
         )
         return
     page.bullets(f"{finding.text} [{finding.code}]" for finding in run.findings)
@@ -120,6 +120,26 @@ def _add_phases(page: Page, run: Run) -> None:
         page.heading("Phases")
         page.paragraph("Each rank's median time per step. Phases overlap, so they do not add up.")
         page.table(("phase", "min", "mean", "max", "slowest rank"), rows)
+
+
+def _add_levels(page: Page, run: Run) -> None:
+    if (levels := run.levels) is None:
+        return
+    page.heading("Levels")
+    if levels["compute_seconds"][0] > 0:
+        caption = "Multigrid's levels, each timed alone. Time above the dashes is latency."
+        page.figure("levels", charts.draw_levels(levels), caption)
+    columns = {
+        "level": list(levels["level"]),
+        "largest box": [" x ".join(map(str, box)) for box in levels["box"]],
+        "each rank has": ["all of it" if whole else "a share" for whole in levels["whole"]],
+        "messages": list(levels["messages"]),
+        "sent": list(map(format_bytes, levels["message_bytes"])),
+        "gathered": list(map(format_bytes, levels["gathered_bytes"])),
+        "compute": list(map(format_seconds, levels["compute_seconds"])),
+        "exchange": list(map(format_seconds, levels["exchange_seconds"])),
+    }
+    page.table(list(columns), zip(*columns.values(), strict=True))
 
 
 def _add_times(page: Page, run: Run) -> None:
@@ -216,6 +236,7 @@ def run_page(run: Run) -> Page:
     _add_findings(page, run)
     _add_timeline(page, run)
     _add_phases(page, run)
+    _add_levels(page, run)
     _add_times(page, run)
     _add_links(page, run)
     _add_field(page, run)

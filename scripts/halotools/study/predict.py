@@ -294,6 +294,8 @@ def predict(args: Namespace) -> int:
     runs = {run.identity: run for run in collection.runs if run.figure("compute_seconds") > 0}
     if not runs:
         raise UserError("the runs had analyze=off, and the model needs their analysis")
+    if any(run.config.get("preconditioner") == "multigrid" for run in runs.values()):
+        raise UserError("the model does not know multigrid's levels; give it runs without them")
     fitted = select_runs([run for key, run in runs.items() if key not in held_out], settings)
     if not fitted:
         raise UserError("--validate names every run, which leaves none to fit")
