@@ -118,15 +118,6 @@ def test_ten_thousand_steps_on_an_uneven_split(haloapp, target):
 
 
 @on_gpus()
-def test_a_handle_that_will_not_open_is_named(haloapp, target):
-    result = haloapp(
-        ranks=2, transport="ipc", status=1, **SMALL, **target.options("refuse_open rank=1")
-    )
-    assert result.stderr.count("cudaIpcOpenMemHandle") == 1, result
-    assert f"rank 1 on {socket.gethostname().split('.')[0]}" in result.stderr
-
-
-@on_gpus()
 def test_a_field_that_cannot_be_mapped_leaves_the_mailboxes(haloapp, target):
     # A rank opens its neighbour's mailbox, and then each of its two time levels.
     cases = [target.options(f"record refuse_open={first} rank=1") for first in (2, 3, 4)]
@@ -140,9 +131,10 @@ def test_a_field_that_cannot_be_mapped_leaves_the_mailboxes(haloapp, target):
 
 
 @on_gpus()
-def test_a_mapping_that_drops_writes_is_replaced_by_mpi(haloapp, target):
+@pytest.mark.parametrize("fault", ["drop_writes", "refuse_open"])
+def test_a_link_that_fails_is_replaced_by_mpi(haloapp, target, fault):
     ring = {"ranks": 3, "process_grid": (3, 1, 1), "transport": "ipc"}
-    cases = [ring | target.options(fault) for fault in ("drop_writes rank=1", None)]
+    cases = [ring | target.options(planted) for planted in (f"{fault} rank=1", None)]
     broken, healthy = (result.json for result in assert_same(haloapp, cases))
     assert (broken["direct_messages"], broken["mpi_messages"]) == (2, 4)
     assert (healthy["direct_messages"], healthy["mpi_messages"]) == (6, 0)

@@ -53,9 +53,9 @@ void find_ipc_link_failed(Draft *draft) {
         draft->named[rank] = draft->ranks[rank].failed_links;
     if (draft_count_named(draft))
         draft_add(draft,
-                  "A test word that one GPU wrote did not reach its neighbour, on links of %s. "
-                  "Those links use MPI instead. An IOMMU or PCIe access control (ACS) can drop "
-                  "writes between GPUs.",
+                  "Links of %s use MPI, because a neighbour's memory could not be mapped or a test "
+                  "word did not arrive in it. Mapping needs ranks that share their IPC and PID "
+                  "namespaces. An IOMMU or PCIe access control (ACS) can drop writes between GPUs.",
                   draft_list_named(draft).text);
 }
 

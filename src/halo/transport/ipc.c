@@ -140,9 +140,9 @@ static void connect_fields(Transport *transport) {
     Ipc *ipc = transport->state;
     const TransportSetup *setup = &transport->setup;
     const Directions landing = worth_landing(setup, ipc->direct);
-    Error ignored;
     for (int level = 0; level < 2; level++) {
-        if (!mapping_open(&ipc->field[level], setup, landing, setup->field[level], &ignored))
+        if (comm_any(setup->comm, landing != mapping_open(&ipc->field[level], setup, landing,
+                                                          setup->field[level])))
             return;
         memcpy(transport->field[level], ipc->field[level].at, sizeof transport->field[level]);
     }
@@ -214,12 +214,13 @@ bool transport_ipc_open(Transport *transport, Error *error) {
                               sizeof(Header) + transport->setup.window_bytes};
     const bool ready = peers_prepare(transport, sizeof(Header), error) &&
                        mailbox_create(&transport->in, transport, ipc->direct, kind, error);
-    if (!comm_agree(comm, ready, error) ||
-        !mapping_open(&ipc->mailbox, &transport->setup, ipc->direct, transport->in.memory, error))
+    if (!comm_agree(comm, ready, error))
         return false;
+    const Directions within_reach = ipc->direct;
+    ipc->direct = mapping_open(&ipc->mailbox, &transport->setup, ipc->direct, transport->in.memory);
     connect_mailboxes(transport);
-    transport->failed = ipc->direct & ~test_mappings(transport);
-    ipc->direct &= ~transport->failed;
+    ipc->direct = test_mappings(transport);
+    transport->failed = within_reach & ~ipc->direct;
     if (transport->setup.field[0])
         connect_fields(transport);
     const Directions remote = transport->directions & ~ipc->direct;

@@ -84,7 +84,7 @@ Directions peers_abandon(Transport *transport, Directions directions, const void
 
 // A process can map another's allocation only once, and its own not at all.
 static char *map(Mapping *mapping, const TransportSetup *setup, int direction, void *own,
-                 const PeerHandle *handle, Error *error) {
+                 const PeerHandle *handle) {
     const Neighbour *neighbour = setup->plan->neighbour;
     if (neighbour[direction].peer == setup->comm->rank)
         return own;
@@ -92,34 +92,29 @@ static char *map(Mapping *mapping, const TransportSetup *setup, int direction, v
         if (neighbour[earlier].peer == neighbour[direction].peer)
             return mapping->at[earlier];
     }
-    Error cause;
-    char *memory = setup->device->peer->open(setup->device, handle, &cause);
-    if (memory)
-        mapping->opened |= 1U << direction;
-    else
-        error_set(error, STATUS_FAILURE,
-                  "transport = ipc cannot map the memory of rank %d: %s. Ranks must see each "
-                  "other's GPUs and share their IPC and PID namespaces; else use transport = auto",
-                  neighbour[direction].peer, cause.text);
+    Error ignored;
+    char *memory = setup->device->peer->open(setup->device, handle, &ignored);
+    mapping->opened |= (Directions)(memory != NULL) << direction;
     return memory;
 }
 
-bool mapping_open(Mapping *mapping, const TransportSetup *setup, Directions directions,
-                  void *allocation, Error *error) {
+Directions mapping_open(Mapping *mapping, const TransportSetup *setup, Directions directions,
+                        void *allocation) {
     PeerHandle mine[DIRECTIONS] = {0}, theirs[DIRECTIONS];
-    bool ok = !directions || setup->device->peer->share(setup->device, allocation, mine, error);
-    if (!comm_agree(setup->comm, ok, error))
-        return false;
-    for (int direction = 1; direction < DIRECTIONS; direction++)
+    Error ignored;
+    bool yes[DIRECTIONS] = {directions &&
+                            setup->device->peer->share(setup->device, allocation, mine, &ignored)};
+    for (int direction = 1; direction < DIRECTIONS; direction++) {
         mine[direction] = mine[0];
-    peers_swap(setup, directions, mine, theirs, sizeof *mine);
-    FOR_EACH_DIRECTION(direction, directions) {
-        if (ok)
-            mapping->at[direction] =
-                map(mapping, setup, direction, allocation, &theirs[direction], error);
-        ok = mapping->at[direction];
+        yes[direction] = yes[0];
     }
-    return comm_agree(setup->comm, ok, error);
+    const Directions shared = peers_agreed(setup, directions, yes);
+    peers_swap(setup, shared, mine, theirs, sizeof *mine);
+    FOR_EACH_DIRECTION(direction, shared) {
+        mapping->at[direction] = map(mapping, setup, direction, allocation, &theirs[direction]);
+        yes[direction] = mapping->at[direction];
+    }
+    return peers_agreed(setup, shared, yes);
 }
 
 void mapping_close(Mapping *mapping, Device *device) {

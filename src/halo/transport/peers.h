@@ -31,7 +31,7 @@ typedef struct {
     Directions opened; // one direction for each other process
 } Mapping;
 
-// Fails on every rank if on any. Close it either way; no allocation may be freed before all have.
-bool mapping_open(Mapping *mapping, const TransportSetup *setup, Directions directions,
-                  void *allocation, Error *error);
+// Returns the links that both ends could map. No allocation may be freed before all have closed.
+Directions mapping_open(Mapping *mapping, const TransportSetup *setup, Directions directions,
+                        void *allocation);
 void mapping_close(Mapping *mapping, Device *device); // not collective
