@@ -114,20 +114,25 @@ static void fetch_expected(Engine *engine, const Region *region) {
 }
 
 // A negated ghost that is updated along with its owner cancels to +0 where the owner does.
+static inline bool is_negative(Number number, size_t bytes, const char *ghost, const char *owner) {
+    uint64_t found = 0, wanted = 0;
+    memcpy(&found, ghost, bytes);
+    memcpy(&wanted, owner, bytes);
+    const bool zeros = found == wanted && !(found << (65 - 8 * bytes));
+    return zeros || !((found ^ number_negated(number, wanted)) << (64 - 8 * bytes));
+}
+
+// A solver checks within its timed loop, so the usual sizes are constants that the compiler sees.
 static bool is_copy(const Layout *layout, const char *ghost, const char *owner, bool negated) {
     if (!negated)
         return !memcmp(ghost, owner, (size_t)layout->value_bytes);
     const size_t bytes = (size_t)number_bytes(layout->number);
-    for (size_t at = 0; at < (size_t)layout->value_bytes; at += bytes) {
-        uint64_t found = 0, wanted = 0;
-        memcpy(&found, ghost + at, bytes);
-        memcpy(&wanted, owner + at, bytes);
-        const bool zeros = found == wanted && !(found << (65 - 8 * bytes));
-        wanted = number_negated(layout->number, wanted);
-        if (!zeros && memcmp(&found, &wanted, bytes) != 0)
-            return false;
-    }
-    return true;
+    bool same = true;
+    for (size_t at = 0; at < (size_t)layout->value_bytes; at += bytes)
+        same &= bytes == 8   ? is_negative(layout->number, 8, ghost + at, owner + at)
+                : bytes == 4 ? is_negative(layout->number, 4, ghost + at, owner + at)
+                             : is_negative(layout->number, bytes, ghost + at, owner + at);
+    return same;
 }
 
 static void note_wrong(const Engine *engine, const Region *region, const int64_t at[AXES],
