@@ -101,7 +101,7 @@ def test_a_restart_is_reported(haloapp):
 
 def test_json_the_file_and_the_manual_agree(haloapp):
     result = haloapp(ranks=2, backend="cpu", **SMALL)
-    nested = {"phases", "findings", "checks", "config"}
+    nested = {"phases", "findings", "checks", "config", "levels"}
     scalars = {key: value for key, value in result.json.items() if key not in nested}
     with result.open() as file:
         stored = dict(file["summary"].attrs)

@@ -15,6 +15,8 @@ from same import QUICK, WAVE, Target
 
 WALLS = ("periodic", "dirichlet", "neumann")
 CONFIGS = sorted(path.stem for path in (harness.ROOT / "input").glob("*.cfg"))
+# A V-cycle has messages that change nothing, so test_multigrid.py plants its own faults.
+ONE_LEVEL = [name for name in CONFIGS if name != "multigrid"]
 # The lessons' heavy kernel and slow link change no bit.
 SMALL = QUICK | {"grid": 32, "transport": "staged", "work": 1, "link_latency_us": 0}
 SMALL |= {"loopback": True, "output": "none", **ALONE}
@@ -152,12 +154,12 @@ def test_one_zeroed_message_is_status_3(haloapp, backend):
     with h5py.File(haloapp.folder / "own.h5", "w") as file:
         file["u"] = np.random.default_rng(1).standard_normal((32, 32, 32))
     own = {"initial": f"{haloapp.folder}/own.h5:/u", "precision": "single", "steps": 200}
-    configs = [{"words": config(name), "ranks": 2} for name in CONFIGS]
+    configs = [{"words": config(name), "ranks": 2} for name in ONE_LEVEL]
     check_zeroed_messages(haloapp, backend, [*configs, *OTHER_PROBLEMS, own, own | WAVE], 1)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", CONFIGS)
+@pytest.mark.parametrize("name", ONE_LEVEL)
 def test_one_zeroed_message_is_status_3_twenty_times_in_twenty(haloapp, name):
     problem = {"words": config(name), "ranks": 2, "transport": "mpi"}
     check_zeroed_messages(haloapp, "cpu", [problem], 20)
