@@ -57,7 +57,7 @@ def test_the_bits_are_the_same_on_any_ranks_and_through_a_restart(haloapp, targe
     assert {(r.checksum, r.json["step"]) for r in results} == {(plain.checksum, 8)}
     assert [level["whole"] for level in results[2].json["levels"]] == [False] * 2 + [True] * 3
     other = problem | {"preconditioner": "none", "restart": stopped.folder / "haloapp.h5"}
-    assert "solver=cg+multigrid, this run has solver=cg" in haloapp(status=2, **other).stderr
+    assert "preconditioner=multigrid, this run has solver=cg" in haloapp(status=2, **other).stderr
 
 
 def test_what_it_cannot_solve_is_refused_with_a_way_out(haloapp):
@@ -92,6 +92,18 @@ def test_the_memory_guard_counts_the_levels_and_offers_a_grid_that_halves(haloap
     (message,) = haloapp(grid=65536, status=2, **problem, **ALONE).messages
     offered = re.search(r"grid=(\S+) would fit", message)[1]
     assert haloapp("--check", grid=offered, **problem, **ALONE).json["largest_box"][0] >= 64
+    (message,) = haloapp(grid_per_rank=8192, ranks=5, status=2, **problem).messages
+    assert int(re.search(r"grid_per_rank=(\d+)\S* would fit", message)[1]) >= 64
+
+
+def test_a_link_that_fails_on_a_coarse_level_alone_is_reported(haloapp):
+    # A rank opens two mailboxes and four fields for the finest level.
+    cases = [{"fault": f"emulate_gpu refuse_open={first} rank=1"} for first in (7, 100)]
+    problem = MULTIGRID | QUICK | {"grid": 64, "ranks": 3, "transport": "ipc"}
+    broken, healthy = haloapp.run_many(cases, **problem)
+    assert broken.checksum == healthy.checksum and broken.json["mpi_messages"] == 0
+    assert "ipc_link_failed" in {finding["code"] for finding in broken.json["findings"]}
+    assert "ipc_link_failed" not in {finding["code"] for finding in healthy.json["findings"]}
 
 
 def test_a_wrong_message_is_caught_unless_it_changes_nothing(haloapp):

@@ -105,7 +105,9 @@ void find_load_imbalance(Draft *draft) {
                   "The largest share of the grid is %.0f%% above the mean, and takes %.0f%% longer "
                   "to compute (%s). %s",
                   100 * (cells - 1), 100 * (seconds - 1), draft_list_named(draft).text,
-                  uneven_gpus
-                      ? "Start the same number of ranks on every GPU."
+                  uneven_gpus ? "Start the same number of ranks on every GPU."
+                  : draft->results->level_count > 1
+                      ? "Multigrid cuts the boxes on its coarse levels, so choose a grid whose "
+                        "edges are the process_grid's times a power of 2."
                       : "Choose a process_grid or rank count that divides the grid evenly.");
 }

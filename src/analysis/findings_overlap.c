@@ -246,7 +246,6 @@ void find_exchange_bound(Draft *draft) {
     suggest_fewer_operations(draft);
 }
 
-// By what they add, since the stencil or the exchange may hide a pipelined reduction.
 // By their cells, the coarse levels should take a seventh of the finest one's time. The rest is
 // latency: of messages, of the gather, and of kernels too small to fill the device.
 void find_coarse_levels_bound(Draft *draft) {
@@ -266,6 +265,7 @@ void find_coarse_levels_bound(Draft *draft) {
               prose_seconds(coarse).text, prose_seconds(step).text, prose_seconds(exchanges).text);
 }
 
+// By what they add, since the stencil or the exchange may hide a pipelined reduction.
 void find_reduction_bound(Draft *draft) {
     const Estimate compute = draft->parts->compute, reducing = draft->parts->reducing;
     const double added = reducing.value - compute.value;

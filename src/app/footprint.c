@@ -1,5 +1,6 @@
 // The memory that a run needs, known before any is allocated.
 #include "app/setup.h"
+#include "config/hierarchy.h"
 #include "device/sysfs.h"
 #include "halo/transport/transport.h"
 
@@ -97,13 +98,8 @@ static void shrink(const Config *config, int64_t longest, int64_t size[AXES]) {
         const int64_t least = config_halo_depth(config) * (weak ? 1 : config->process_grid[axis]);
         size[axis] = larger(asked[axis] * smaller(longest, most) / most, least);
     }
-    // Multigrid must be able to halve it until its longest axis has under 16 cells.
-    int64_t unit = 1;
-    while (config_has_multigrid(config) && 16 * unit <= smaller(longest, most))
-        unit *= 2;
-    for (int axis = 0; axis < AXES; axis++) {
-        size[axis] = larger(unit, size[axis] / unit * unit);
-    }
+    if (config_has_multigrid(config))
+        hierarchy_nearest(config, (int64_t[]){size[AXIS_X], size[AXIS_Y], size[AXIS_Z]}, size);
 }
 
 static bool would_fit(Pool pools[POOLS], const Config *config, const Machine *machine,

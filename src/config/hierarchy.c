@@ -35,14 +35,13 @@ static bool halves_often_enough(const int64_t grid[AXES]) {
     return longest(grid) >> last <= LONGEST_COARSEST && cells_on(grid, last) <= FEW;
 }
 
-// With `grid_per_rank`, the size is that and `parts` is the process grid. Else they are ones.
-static void nearest_size(const int64_t size[AXES], const int64_t parts[AXES],
-                         int64_t nearest[AXES]) {
+void hierarchy_nearest(const Config *config, const int64_t size[AXES], int64_t nearest[AXES]) {
+    const bool weak = config_grid_key(config) == KEY_GRID_PER_RANK;
     for (int64_t unit = 2, least = INT64_MAX; unit <= 2 * longest(size); unit *= 2) {
         int64_t rounded[AXES], grid[AXES], distance = 0;
         for (int axis = 0; axis < AXES; axis++) {
             rounded[axis] = larger(unit, (size[axis] + unit / 2) / unit * unit);
-            grid[axis] = rounded[axis] * parts[axis];
+            grid[axis] = rounded[axis] * (weak ? config->process_grid[axis] : 1);
             distance += llabs(rounded[axis] - size[axis]);
         }
         if (distance < least && halves_often_enough(grid)) {
@@ -56,11 +55,10 @@ bool hierarchy_check_grid(const Config *config, Error *error) {
     if (halves_often_enough(config->grid))
         return true;
     const Key key = config_grid_key(config);
-    const bool weak = key == KEY_GRID_PER_RANK;
     const int last = hierarchy_levels(config->grid) - 1;
     int64_t nearest[AXES] = {0}, coarsest[AXES];
-    nearest_size(weak ? config->grid_per_rank : config->grid,
-                 weak ? config->process_grid : (int64_t[]){1, 1, 1}, nearest);
+    hierarchy_nearest(config, key == KEY_GRID_PER_RANK ? config->grid_per_rank : config->grid,
+                      nearest);
     for (int axis = 0; axis < AXES; axis++)
         coarsest[axis] = config->grid[axis] >> last;
     return config_refuse(config, key, error,
@@ -112,8 +110,9 @@ bool hierarchy_split(const Config *config, const Domain *domain, Decomposition *
                              "multigrid needs an even number of cells along each axis of every "
                              "rank's box, which the split %s of %s cannot give; use %s",
                              text_triple(config->process_grid).text, text_triple(domain->grid).text,
-                             config->grid_per_rank[AXIS_X] ? "even numbers"
-                                                           : "fewer ranks or a larger grid");
+                             config->grid_per_rank[AXIS_X]
+                                 ? "even numbers"
+                                 : "fewer ranks, another process_grid or a larger grid");
     const Domain coarse = domain_on(*domain, best);
     *split = decomposition_even(&coarse, config->process_grid);
     split->domain = *domain;

@@ -9,6 +9,9 @@ int hierarchy_levels(const int64_t grid[AXES]);
 // Refuses a grid whose coarsest level would be too large to solve.
 bool hierarchy_check_grid(const Config *config, Error *error);
 
+// The nearest size that it takes, as `grid` or `grid_per_rank`. Leaves `nearest` if there is none.
+void hierarchy_nearest(const Config *config, const int64_t size[AXES], int64_t nearest[AXES]);
+
 // An even split, but with its cuts where coarser levels have cuts too. Bad input if there is none.
 bool hierarchy_split(const Config *config, const Domain *domain, Decomposition *split,
                      Error *error);

@@ -27,10 +27,10 @@ static Prose describe_problem(const Config *config) {
         const Key key = PROBLEM_KEYS[i];
         const bool from_file = (key == KEY_INITIAL && config->initial == INITIAL_FILE) ||
                                (key == KEY_SPEED && config->speed == SPEED_FILE);
-        const Phrase line =
-            text_format("%s=%.64s%s\n", config_key_name(key),
-                        from_file ? "file" : config_value(config, key).text,
-                        key == KEY_SOLVER && config_has_multigrid(config) ? "+multigrid" : "");
+        const Phrase line = text_format(
+            "%s=%.64s%s\n", config_key_name(key),
+            from_file ? "file" : config_value(config, key).text,
+            key == KEY_SOLVER && config_has_multigrid(config) ? " preconditioner=multigrid" : "");
         if (config_uses(config, key) && strcmp(line.text, USUAL_EQUATION) != 0 &&
             (key != KEY_SEED || config->initial == INITIAL_RANDOM))
             prose_add(&problem, "%s", line.text);

@@ -147,6 +147,10 @@ size_t multigrid_bytes(const Config *config, const Decomposition *split, int ran
 void multigrid_describe(const Multigrid *multigrid, Results *results) {
     const Comm *comm = &engine_info(multigrid->stage->level->engine)->comm;
     results->level_count = multigrid->count;
+    Directions failed = 0;
+    for (int level = 0; level < multigrid->count; level++)
+        failed |= engine_info(multigrid->stage[level].level->engine)->failed;
+    results->own.failed_links = __builtin_popcount(failed);
     for (int level = 0; level < multigrid->count; level++) {
         const HaloPlan *plan = multigrid->stage[level].level->plan;
         const int sweeps = multigrid_sweeps(multigrid, level);
