@@ -93,7 +93,7 @@ static PoolKind pools_set_needs(Pool pools[POOLS], const Config *config, const M
 static void shrink(const Config *config, int64_t longest, int64_t size[AXES]) {
     const bool weak = config_grid_key(config) == KEY_GRID_PER_RANK;
     const int64_t *asked = weak ? config->grid_per_rank : config->grid;
-    const int64_t most = larger(asked[AXIS_X], larger(asked[AXIS_Y], asked[AXIS_Z]));
+    const int64_t most = longest_edge(asked);
     for (int axis = 0; axis < AXES; axis++) {
         const int64_t least = config_halo_depth(config) * (weak ? 1 : config->process_grid[axis]);
         size[axis] = larger(asked[axis] * smaller(longest, most) / most, least);

@@ -11,10 +11,6 @@ enum { SHORT = 4, LONGEST_COARSEST = 32, FEW = 16 * 16 * 16 };
 // A cell that is gathered and solved on every rank costs about this many that a rank owns.
 static const double GATHERED_COST = 4;
 
-static int64_t longest(const int64_t grid[AXES]) {
-    return larger(grid[AXIS_X], larger(grid[AXIS_Y], grid[AXIS_Z]));
-}
-
 static double cells_on(const int64_t grid[AXES], int level) {
     return ldexp((double)grid[AXIS_X] * (double)grid[AXIS_Y] * (double)grid[AXIS_Z], -AXES * level);
 }
@@ -25,19 +21,19 @@ static int halvings(const int64_t size[AXES]) {
 
 int hierarchy_levels(const int64_t grid[AXES]) {
     int level = 0;
-    while (level < halvings(grid) && longest(grid) >> level > SHORT)
+    while (level < halvings(grid) && longest_edge(grid) >> level > SHORT)
         level++;
     return level + 1;
 }
 
 static bool halves_often_enough(const int64_t grid[AXES]) {
     const int last = hierarchy_levels(grid) - 1;
-    return longest(grid) >> last <= LONGEST_COARSEST && cells_on(grid, last) <= FEW;
+    return longest_edge(grid) >> last <= LONGEST_COARSEST && cells_on(grid, last) <= FEW;
 }
 
 void hierarchy_nearest(const Config *config, const int64_t size[AXES], int64_t nearest[AXES]) {
     const bool weak = config_grid_key(config) == KEY_GRID_PER_RANK;
-    for (int64_t unit = 2, least = INT64_MAX; unit <= 2 * longest(size); unit *= 2) {
+    for (int64_t unit = 2, least = INT64_MAX; unit <= 2 * longest_edge(size); unit *= 2) {
         int64_t rounded[AXES], grid[AXES], distance = 0;
         for (int axis = 0; axis < AXES; axis++) {
             rounded[axis] = larger(unit, (size[axis] + unit / 2) / unit * unit);

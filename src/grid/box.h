@@ -68,6 +68,10 @@ static inline int64_t box_cells(Box box) {
     return box_size(box, AXIS_X) * box_size(box, AXIS_Y) * box_size(box, AXIS_Z);
 }
 
+static inline int64_t longest_edge(const int64_t size[AXES]) {
+    return larger(size[AXIS_X], larger(size[AXIS_Y], size[AXIS_Z]));
+}
+
 Box box_of_size(const int64_t size[AXES]);
 Box box_intersect(Box a, Box b);
 Box box_grow(Box box, int64_t cells);

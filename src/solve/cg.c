@@ -171,13 +171,12 @@ static void iterate_pipelined(Cg *cg, StepMode mode) {
 }
 
 Cg cg_create(const Config *config, Level *level) {
-    const int64_t *grid = config->grid;
     return (Cg){.level = level,
                 .method = config->solver,
                 .singular = config_is_singular(config),
                 .checks_ghosts = config->verify,
                 // Several times what theory allows a solve, which grows with the longest axis.
-                .patience = 1000 + 200 * larger(grid[AXIS_X], larger(grid[AXIS_Y], grid[AXIS_Z])),
+                .patience = 1000 + 200 * longest_edge(config->grid),
                 .tolerance = config->tolerance,
                 .epsilon = precision_epsilon(config->precision),
                 .norm = config->shift + stencil_norm(config->stencil)};

@@ -315,17 +315,22 @@ static void handles_and_the_callers_messages_stay_apart(void) {
     MPI_Comm_free(&part);
 }
 
+static Halo *two_sets_on_a_slow_link(double latency_us, double u[2][CELLS], HaloSet *set[2]) {
+    HaloOptions options = GOOD;
+    options.link_latency_us = latency_us;
+    Halo *halo = NULL;
+    OK(halo_create(MPI_COMM_WORLD, &options, &halo));
+    for (int i = 0; i < 2; i++)
+        OK(halo_bind(halo, 1, &(HaloArray){u[i], .value_bytes = 8}, &set[i]));
+    return halo;
+}
+
 // The emulated link holds every message back until a later poll. Rank 0 waits for the second set
 // while the others wait for the first, so this ends only if a wait moves both.
 static void waiting_for_one_set_moves_the_others(void) {
     static double u[2][CELLS];
-    HaloOptions options = GOOD;
-    options.link_latency_us = 20000;
-    Halo *halo = NULL;
     HaloSet *set[2];
-    OK(halo_create(MPI_COMM_WORLD, &options, &halo));
-    for (int i = 0; i < 2; i++)
-        OK(halo_bind(halo, 1, &(HaloArray){u[i], .value_bytes = 8}, &set[i]));
+    Halo *halo = two_sets_on_a_slow_link(20000, u, set);
     for (int i = 0; i < 2; i++)
         OK(halo_begin(set[i], NULL));
     OK(halo_end(set[rank == 0], NULL));
@@ -423,14 +428,9 @@ static void measuring_in_place_takes_one_step_or_none(void) {
 // The link holds the other set's messages until the measuring is under way.
 static void measuring_keeps_an_exchange_that_has_begun(void) {
     static double u[2][CELLS];
-    HaloOptions options = GOOD;
-    options.link_latency_us = 1000;
-    Halo *halo = NULL;
     HaloSet *set[2];
     const HaloTimes *times = NULL;
-    OK(halo_create(MPI_COMM_WORLD, &options, &halo));
-    for (int i = 0; i < 2; i++)
-        OK(halo_bind(halo, 1, &(HaloArray){u[i], .value_bytes = 8}, &set[i]));
+    Halo *halo = two_sets_on_a_slow_link(1000, u, set);
     for (int i = 0; i < CELLS; i++)
         u[0][i] = rank;
     OK(halo_accumulate(set[1], NULL));
