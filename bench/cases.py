@@ -41,6 +41,7 @@ FIELDS = "grid=256 stencil=star19 variables=8 loopback=on"
 FAR = "transport=mpi link_latency_us=400"
 HEAT, ARRAYS = "examples/heat", "bench/arrays"
 MULTIGRID = "equation=poisson preconditioner=multigrid shift=0 tolerance=1e-8"
+SMALL_SOLVE = "equation=poisson transport=ipc"
 LESSON = "input/lesson.cfg"
 
 STAR7 = Case("grid=512", "of copy", 0.91)
@@ -77,6 +78,19 @@ GPU: dict[str, list[Case]] = {
         Case("grid=512 equation=wave", "GCell/s"),
         Case("grid=512 steps=100 equation=poisson", "GCell/s", 30),
         Case("grid=512 steps=100 equation=poisson solver=pipelined", "GCell/s"),
+    ],
+    "reductions": [
+        Case(f"grid=128 {CUBE} {SMALL_SOLVE}", "us/step", at_most=125, ranks=8, mps=True),
+        Case(f"grid=128 {CUBE} {SMALL_SOLVE} solver=pipelined", "us/step", ranks=8, mps=True),
+        Case(f"grid=64 {SMALL_SOLVE}", "us/step", at_most=28),
+        Case(f"grid=64 {SMALL_SOLVE} solver=pipelined", "us/step"),
+        Case(
+            f"grid=128 {CUBE} transport=ipc steps=4000 reduce_every=1",
+            "us/step",
+            at_most=55,
+            ranks=8,
+            mps=True,
+        ),
     ],
     "multigrid": [
         Case(f"grid=512 {MULTIGRID} boundary=dirichlet", "ms/solve", at_most=150),

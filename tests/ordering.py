@@ -90,6 +90,8 @@ class Rank:
         self.mappings = []  # (address, allocation), the latest last
         self.exchanges = [Exchange()]
         self.line_number = 0
+        self.replays = False
+        self.reducing = False  # between a reduction's first kernel and its last
 
     def steps(self):
         return [exchange for exchange in self.exchanges[:-1] if exchange.bulk]
@@ -167,6 +169,15 @@ class Rank:
 
     on_copy = on_vectors = on_move
 
+    def on_combine(self, line, parts):
+        node = self.on_move(line, parts)
+        pinned = any(
+            self.locate(part["address"])[0][2] == "allocate_pinned"
+            for part in only(parts, "writes")
+        )
+        self.reducing = not (line["decides"] or pinned)
+        return node
+
     def on_sweep(self, line, parts):
         node = self.on_move(line, parts)
         if line["lane"] == BULK_LANE:
@@ -186,6 +197,7 @@ class Rank:
     on_host_writes = on_host_reads
 
     def on_launch(self, line, parts):
+        self.replays = True
         # A graph's branches follow nothing but its own start, on the bulk lane.
         self.lanes = {lane: node for lane, node in self.lanes.items() if lane < LANES}
 
@@ -221,8 +233,9 @@ class Rank:
 
     def begin_and_end(self, line):
         begin, end = self.on_lane(line), self.on_lane(line)
-        self.exchanges[-1].sends.append(begin)
-        self.exchanges[-1].arrivals.append(end)
+        if not self.reducing:
+            self.exchanges[-1].sends.append(begin)
+            self.exchanges[-1].arrivals.append(end)
         return begin, end
 
     def on_handshake(self, line, parts):

@@ -22,11 +22,10 @@ SENSELESS = [
     ("reduce_every", CG | {"reduce_every": 5}),
     ("variables", CG | {"variables": 2}),
     ("fuse", CG | {"fuse": 2}),
-    ("graph", CG | {"graph": True}),
+    ("graph", CG | {"graph": True, "preconditioner": "multigrid"}),
     ("equation", CG | {"schedule": "resident"}),
     ("work", WAVE | {"work": 2}),
     ("fuse", {"reduce_every": 3, "fuse": 2}),
-    ("graph", {"reduce_every": 2, "graph": True}),
     ("reduce_every", {"reduce_every": 2, "schedule": "resident"}),
 ]
 

@@ -60,6 +60,8 @@ def make_cases():
         "ipc corners": {"ranks": 4, "grid": 6, "stencil": "box27", "transport": "ipc"},
         "ipc plain bulk": landing | SCHEDULES["bulk"],
         "ipc wide": landing | {"stencil": "star13", "reduce_every": 2},
+        "ipc-graph wide": landing
+        | {"stencil": "star13", "reduce_every": 1, "graph": True, "steps": 17},
         "mpi wide": landing | {"stencil": "star13", "transport": "mpi", "launch_first": "bulk"},
         "ipc plain mailboxes": landing | TARGET.options("record refuse_open=2"),
         "ipc plain loopback": landing | {"loopback": True, "stencil": "star7"},
@@ -78,15 +80,20 @@ EQUATIONS = {
 
 
 def make_equation_cases():
-    """Each overlapped on ipc, where their messages land, and on one other route."""
+    """Each overlapped on ipc, where their messages land, and on other routes."""
     cases = {}
     others = ["nccl-graph", "mpi", "staged", "nccl", "nvshmem", "ipc-with-mpi"]
     for i, ((name, equation), other) in enumerate(zip(EQUATIONS.items(), others, strict=True)):
-        for route, number in [("ipc", i % 2), (other, (i + 1) % 3)]:
+        routes = [("ipc", i % 2), (other, (i + 1) % 3)]
+        if "wave" not in name:
+            routes.append((["ipc-graph", "nccl-graph", "nvshmem-graph"][i % 3], i % 2))
+        for route, number in routes:
             schedule = list(SCHEDULES)[number]
             case = {"ranks": 2, "process_grid": (1, 2, 1)} | equation | ROUTES[route]
-            case["steps"] = (18 if case.get("graph") else 5) * case.get("fuse", 1)
+            case["steps"] = (32 if case.get("graph") else 5) * case.get("fuse", 1)
             case["grid"] = (4, 12 * case["ranks"], 4)
+            if "solver" in case:  # near its end, a solve fills no more graphs
+                case["tolerance"] = 1e-15
             cases[f"{route} {name} {schedule}"] = case | SCHEDULES[schedule]
     return cases
 
@@ -109,6 +116,9 @@ def graphs(tmp_path_factory):
 def test_conflicting_operations_are_ordered(graphs, name):
     assert graphs[name].conflicts
     assert not graphs[name].races()
+    assert all(
+        rank.replays == CASES[name].get("graph", rank.replays) for rank in graphs[name].ranks
+    )
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -149,11 +159,13 @@ def test_a_pack_that_lands_needs_its_wait_for_free_ghosts(graphs):
         lands &= "axes" not in name and "mailboxes" not in name
         assert bool(graph.landings) == lands, name
         # Where only the shell reads the ghosts, its last message has said that they are free.
-        if "wave" in name or "wide" in name:
+        # So has a pipelined reduction, which follows every rank's last pass.
+        if "wave" in name or "wide" in name or "pipelined" in name:
             continue
         # A flag always races without its own wait, so look for a race on the ghosts.
         races = graph.races("free ghosts") if lands else []
-        assert any("sweep on" in race and "land on" in race for race in races) == lands, name
+        reader = "vectors on" if "solver" in case else "sweep on"
+        assert any(reader in race and "land on" in race for race in races) == lands, name
 
 
 def test_the_next_step_needs_its_wait_for_the_vector_passes(graphs):

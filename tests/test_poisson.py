@@ -71,7 +71,7 @@ def test_solutions_and_iteration_counts_agree_with_scipy(haloapp, backend):
 
 def test_transports_and_schedules_give_the_same_bits_and_iterations(haloapp, target):
     ways = [{"exchange": "axes"}, {"schedule": "serial"}, {"launch_first": "bulk"}]
-    routes = [route for route in target.routes(1) if not route["graph"]]
+    routes = target.routes(1)
     cases = [
         route | solver | ways[n % 3]
         for n, (solver, route) in enumerate(itertools.product(SOLVERS, routes))

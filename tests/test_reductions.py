@@ -4,7 +4,7 @@ import pytest
 
 import harness
 from output_files import ALONE
-from same import CG, PIPELINED, QUICK, WAVE, assert_same
+from same import CG, PIPELINED, QUICK, WAVE, Target, assert_same, on_gpus
 from test_analysis import findings, spans, table
 
 LATENCY = 0.02
@@ -19,9 +19,11 @@ CASES = {
 
 
 def test_reduce_every_changes_no_bit_and_finds_the_largest_magnitude(haloapp, target):
-    routes = [route for route in target.routes(2) if not route["graph"]]
+    routes = target.routes(2)
     cases = [
-        routes[-1] | {"reduce_every": 1, "variables": 2},
+        *(route | {"reduce_every": 1, "variables": 2, "steps": 35} for route in routes),
+        # A batch holds several periods, or a period several batches.
+        *(routes[-1] | {"reduce_every": every, "steps": 60} for every in (3, 20)),
         routes[0] | WAVE | {"reduce_every": 3, "fuse": 3},
         routes[0] | {"reduce_every": 2, "fuse": 2, "precision": "single", "work": 2},
         routes[0] | {"reduce_every": 3, "stencil": "star25", "grid": (99, 21, 17), "shell": False},
@@ -30,6 +32,59 @@ def test_reduce_every_changes_no_bit_and_finds_the_largest_magnitude(haloapp, ta
         with result.open() as file:
             checks = file["summary/checks"]["text"]
         assert b"the last reduction gave the field's largest magnitude" in checks
+
+
+def saved_numbers(result):
+    with result.open() as file:
+        return dict(file["state"].attrs)
+
+
+# They converge, stall at the rounding floor, keep an earlier u, drift, and find no way forward.
+SOLVES = [
+    {"shift": 0.1},
+    {"shift": 1e-3, "precision": "single", "tolerance": 1e-9},
+    {"shift": 1e-4, "initial": "gaussian", "steps": 7},
+    {"shift": 0, "boundary": "neumann", "initial": "gaussian", "precision": "single"},
+    {"shift": 1e-12, "precision": "single", "initial": "gaussian"},
+]
+
+
+@on_gpus()
+@pytest.mark.parametrize("method", [CG, PIPELINED], ids=["cg", "pipelined"])
+def test_a_device_that_decides_comes_to_the_hosts_numbers(haloapp, target, method):
+    routes = [route for route in target.routes(2) if route["transport"] in harness.DIRECT]
+    routes = [routes[1], {"ranks": 1}, *routes[::-1]]
+    common = QUICK | method | {"grid": (17, 13, 11), "initial": "random", "status": None}
+    hosts = haloapp.run_many(SOLVES, backend="cpu", **common)
+    cases = [solve | routes[i % len(routes)] for i, solve in enumerate(SOLVES)]
+    devices = haloapp.run_many(cases, **common, **target.options())
+    for host, device in zip(hosts, devices, strict=True):
+        assert device.json["reductions_on_device"] and not host.json["reductions_on_device"]
+        assert device.status == host.status, device
+        for figure in ("checksum", "step", "residual", "verification"):
+            assert device.json[figure] == host.json[figure], device
+        assert saved_numbers(device) == saved_numbers(host), device
+    assert {host.status for host in hosts} == {0, 3}
+    assert any(saved_numbers(host)["kept"] for host in hosts)
+
+
+def test_any_number_of_ranks_reduces_to_the_same_bits(haloapp):
+    """In one round, in two, in one long row, and with a prime that is left to MPI."""
+    layouts = [(7, "nvshmem"), (8, "ipc"), (9, "nccl"), (12, "ipc"), (13, "ipc"), (17, "ipc")]
+    cases = [{"ranks": ranks, "transport": name} for ranks, name in layouts]
+    results = assert_same(haloapp, cases, **CG, verify=True, **Target("emulated").options())
+    assert [result.json["reductions_on_device"] for result in results] == [True] * 5 + [False]
+
+
+def test_reductions_through_mpi_rule_out_a_graph(haloapp):
+    options = CG | QUICK | Target("emulated").options() | {"grid": 12, "steps": 2}
+    for transport in ("mpi", "staged"):
+        assert not haloapp(transport=transport, **options).json["reductions_on_device"]
+    # The mailboxes and fields of the halo are mapped, but not those of the reduction.
+    options |= Target("emulated").options("refuse_open=4") | {"ranks": 2, "transport": "ipc"}
+    summary = haloapp(**options).json
+    assert not summary["reductions_on_device"] and summary["mpi_messages"] == 0
+    assert "go through MPI" in haloapp(graph=True, status=2, **options).stderr
 
 
 @pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

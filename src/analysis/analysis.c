@@ -41,6 +41,7 @@ Results *analysis_start(const Engine *engine) {
     summary->ranks = info->comm.ranks;
     summary->emulated =
         info->options.settings.link_latency_us > 0 || info->options.settings.link_bandwidth_gbs > 0;
+    summary->reductions_on_device = info->reduces_on_device;
     summary->one_pass = info->one_pass;
     summary->one_piece = comm_any(&info->comm, info->one_piece);
     summary->reserved_sms = (int)comm_min_count(&info->comm, info->options.device->reserved_sms);

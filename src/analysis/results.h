@@ -38,7 +38,8 @@ typedef enum { ANSWER_NO, ANSWER_YES, ANSWER_UNKNOWN } Answer;
     KEY(double, residual) KEY(Answer, converged) KEY(double, joules_per_step) \
     KEY(bool, answer_checked) \
     KEY(int, stencil_radius) KEY(bool, corners) KEY(int, exchanged_arrays) \
-    KEY(double, reductions_per_step) KEY(bool, reductions_overlap) KEY(double, rhs_mean)
+    KEY(double, reductions_per_step) KEY(bool, reductions_overlap) KEY(double, rhs_mean) \
+    KEY(bool, reductions_on_device)
 // clang-format on
 
 // The same on every rank.

@@ -204,7 +204,7 @@ void loop_run(Loop *loop, int64_t step, Stop *stop) {
         if (!taken)
             break;
         done += taken;
-        loop->results->exchanges += divide_up(steps, loop->solver->config->fuse);
+        loop->results->exchanges += divide_up(taken, loop->solver->config->fuse);
         if (done % loop->results->steps_per_sample == 0 ||
             loop->polled_at - recorded_at >= SHORTEST_SPAN_SECONDS) {
             record_event(loop, recorded = done);

@@ -163,16 +163,39 @@ Phrase setup_resident_advice(const Config *request, const Solver *solver) {
     return comm_any(solver->comm, !possible) ? (Phrase){""} : advice;
 }
 
+// With no messages, a named transport still says whether the host is to take part.
+static bool step_needs_host(const Solver *solver, const Config *config) {
+    return engine_info(solver->engine)->needs_host ||
+           (config->transport != TRANSPORT_AUTO &&
+            !transport_has(config->transport, TRANSPORT_IS_DIRECT));
+}
+
+static bool place_reductions(Solver *solver, const Config *config, Error *error) {
+    if (!config_reduces(config) || config->backend != BACKEND_CUDA ||
+        step_needs_host(solver, config) || config_emulates_link(config))
+        return true;
+    watchdog_enter_library("starting the transport");
+    const bool ok = reduction_stay_on_device(solver->level.reduction, error);
+    if (ok) // the first sets up connections, which no graph may do
+        reduction_decide(solver->level.reduction, engine_mode(solver->engine), DECIDE_NOTHING);
+    engine_drain(solver->engine);
+    watchdog_resume();
+    return ok;
+}
+
 static bool choose_graph(Solver *solver, Config *config, Error *error) {
-    const EngineInfo *info = engine_info(solver->engine);
-    const bool needs_host =
-        info->needs_host || (config->transport != TRANSPORT_AUTO &&
-                             !transport_has(config->transport, TRANSPORT_IS_DIRECT));
+    const bool needs_host = step_needs_host(solver, config);
     if (config->graph == CHOICE_ON && needs_host)
         return config_refuse(config, KEY_GRAPH, error,
                              "some neighbours are out of reach of ipc or failed its test, and "
                              "their MPI messages need the host in every step; use graph = auto, or "
                              "transport = nccl or nvshmem");
+    if (config->graph == CHOICE_ON && config_reduces(config) &&
+        !engine_info(solver->engine)->reduces_on_device)
+        return config_refuse(config, KEY_GRAPH, error,
+                             "the reductions of these %d ranks go through MPI on the host (see "
+                             "docs/equations.md), so no graph can hold the step; use auto or off",
+                             solver->comm->ranks);
     if (config->graph == CHOICE_AUTO)
         config->graph = !needs_host && engine_suits_graphs(solver->engine) ? CHOICE_ON : CHOICE_OFF;
     if (config->graph == CHOICE_ON)
@@ -215,7 +238,8 @@ static bool takes_one_piece(Solver *solver, const Config *config, Permit *permit
 }
 
 static bool make_streamed(Solver *solver, Config *config, Permit *permit, Error *error) {
-    if (!choose_transport(solver, config, permit, error) || !choose_graph(solver, config, error))
+    if (!choose_transport(solver, config, permit, error) ||
+        !place_reductions(solver, config, error) || !choose_graph(solver, config, error))
         return false;
     engine_sweep_whole(solver->engine, takes_one_piece(solver, config, permit));
     if (config->graph == CHOICE_ON)

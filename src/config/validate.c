@@ -46,10 +46,10 @@ static bool check_transport(const Config *config, Error *error) {
     const char *transport = config_word(KEY_TRANSPORT, config->transport);
     const bool direct = transport_has(config->transport, TRANSPORT_IS_DIRECT);
     const bool graph = config->graph == CHOICE_ON;
-    if (graph && config_reduces(config))
+    if (graph && config_has_multigrid(config))
         return config_refuse(config, KEY_GRAPH, error,
-                             "global reductions need the host, so no graph can hold the step; use "
-                             "auto or off");
+                             "multigrid gathers a coarse level on the host, so no graph can hold "
+                             "the step; use auto or off");
     if (graph && !direct && config->transport != TRANSPORT_AUTO)
         return config_refuse(config, KEY_GRAPH, error,
                              "transport = %s needs the host in every step, so no graph can hold "

@@ -5,12 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    // A launch of its own lets a message leave sooner, but only a large one repays the launch.
-    GROUP_BYTES = 4 << 20,
-    // A batch is about this many cell updates, a tenth of a millisecond on a current GPU.
-    BATCH_CELLS = 1 << 24,
-};
+// A launch of its own lets a message leave sooner, but only a large one repays the launch.
+enum { GROUP_BYTES = 4 << 20 };
 
 static Event *add_event(Engine *engine) {
     return engine->events[engine->event_count++] =
@@ -90,15 +86,31 @@ static void group_messages(Engine *engine, bool one_launch) {
 }
 
 // Where the host takes part in every exchange it cannot run ahead, and a batch is one exchange.
-static int64_t batch_exchanges(const Engine *engine) {
-    const EngineSettings *settings = &engine->info.options.settings;
-    if (engine->device->options.backend == BACKEND_CPU || engine->info.needs_host ||
-        engine->info.options.stepper || settings->single_steps)
+static int64_t most_exchanges(const Engine *engine) {
+    enum { BATCH_CELLS = 1 << 24 }; // updates; a tenth of a millisecond on a current GPU
+    const EngineInfo *info = &engine->info;
+    const EngineSettings *settings = &info->options.settings;
+    const Stepper *stepper = info->options.stepper;
+    if (engine->device->options.backend == BACKEND_CPU || info->needs_host ||
+        (stepper && (!info->reduces_on_device || stepper->has_levels)) || settings->single_steps)
         return 1;
-    const int64_t cells = comm_max_count(&engine->info.comm, box_cells(engine->plan->box));
+    const int64_t cells = comm_max_count(&info->comm, box_cells(engine->plan->box));
     const int64_t exchanges =
         BATCH_CELLS / settings->fuse / engine->plan->variables / settings->work / cells;
     return larger(1, smaller(exchanges, MAX_BATCH_PASSES / engine->passes[settings->fuse].count));
+}
+
+// A batch divides the period of reductions, or doubles it. Then two graphs serve all batches.
+static void size_batches(Engine *engine) {
+    const Stepper *stepper = engine->info.options.stepper;
+    const int fuse = engine->info.options.settings.fuse;
+    const int64_t most = most_exchanges(engine) * fuse;
+    int64_t steps = most;
+    while (stepper && stepper->period % steps)
+        steps -= fuse;
+    while (stepper && steps >= stepper->period && 2 * steps <= most)
+        steps *= 2;
+    engine->info.batch_steps = steps;
 }
 
 // Only a kernel that computes the faces stores them so far away. Landing costs a second handshake,
@@ -112,6 +124,7 @@ static bool messages_may_land(const Engine *engine) {
 bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
     EngineInfo *info = &engine->info;
     engine_barrier(engine);
+    butterfly_free(engine);
     transport_free(engine->transport);
     TransportSetup setup = {&info->comm,
                             &info->options.machine->own,
@@ -122,7 +135,7 @@ bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
                             {0}};
     for (int level = 0; level < 2 && messages_may_land(engine); level++)
         setup.field[level] = info->options.level[level][0];
-    engine->slot = 0;
+    engine->turns.slot = 0;
     engine->transport = transport_create(kind, &setup, error);
     if (!engine->transport)
         return false;
@@ -136,21 +149,26 @@ bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
     info->failed = engine->transport->failed;
     info->mpi_sends = engine->transport->mpi_sends;
     info->needs_host = comm_any(&info->comm, engine->transport->needs_host);
-    info->batch_steps = batch_exchanges(engine) * info->options.settings.fuse;
+    size_batches(engine);
     info->device_bytes = info->options.staging_bytes + engine->transport->device_bytes;
     return true;
 }
 
+bool engine_reduce_on_device(Engine *engine, size_t bytes, Error *error) {
+    const bool ok = butterfly_create(engine, bytes, error);
+    size_batches(engine);
+    return ok;
+}
+
 static void free_graphs(Engine *engine) {
-    const Recording *all = &engine->recording[0][0][0][0][0];
-    for (size_t i = 0; i < sizeof engine->recording / sizeof *all; i++)
-        if (all[i].graph)
-            engine->device->graph->free(engine->device, all[i].graph);
+    for (Recording *recording; (recording = engine->recordings); free(recording)) {
+        engine->recordings = recording->next;
+        engine->device->graph->free(engine->device, recording->graph);
+    }
 }
 
 void engine_renew_graphs(Engine *engine) {
     free_graphs(engine);
-    memset(engine->recording, 0, sizeof engine->recording);
     engine->info.graphs = true;
 }
 
@@ -162,7 +180,7 @@ void engine_set_arrays(Engine *engine, void *const arrays[]) {
 }
 
 void engine_swap_levels(Engine *engine) {
-    engine->current ^= 1;
+    engine->turns.level ^= 1;
 }
 
 double emulated_collective_seconds(const EngineInfo *info) {
@@ -174,6 +192,7 @@ void engine_free(Engine *engine) {
         return;
     engine_barrier(engine);
     free_graphs(engine);
+    butterfly_free(engine);
     faces_free(&engine->faces);
     resident_free(engine);
     transport_free(engine->transport);
@@ -189,7 +208,7 @@ const EngineInfo *engine_info(const Engine *engine) {
 }
 
 void *const *engine_arrays(const Engine *engine, int age) {
-    return engine->info.options.level[engine->current ^ age];
+    return engine->info.options.level[engine->turns.level ^ age];
 }
 
 StepMode engine_mode(const Engine *engine) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "device/machine.h"
+#include "halo/butterfly.h"
 #include "halo/passes.h"
 #include "halo/trace.h"
 
@@ -34,7 +35,7 @@ typedef struct {
     Directions failed;                         // the links that did so because they failed its test
     bool needs_host;                           // in the exchange, on any rank
     int mpi_sends;                             // of this rank, in an exchange
-    bool graphs;
+    bool graphs, reduces_on_device;
     bool sweeps_whole;   // see engine_sweep_whole()
     bool one_piece;      // the bulk lane has no cells to update while the messages travel
     bool sweep_packs;    // the shell's sweep stores the faces that are sent
@@ -55,14 +56,17 @@ typedef struct {
     Parts parts;
     Schedule schedule;
     Trace *trace;   // may be NULL; traced steps are not replayed from a graph
-    bool adds_sums; // each exchange's last step adds to the options' `sums`; not with graphs
+    bool adds_sums; // an exchange's last step adds to the options' `sums`
+    int64_t step;   // how many have been taken, which tells a stepper when to reduce
     Lane lane;      // on which a step begins and ends. With overlap, only the bulk lane will do
 } StepMode;
 
-// A step with global reductions, of which the engine's is only a part. It needs the host, so it has
-// no graph. The engine never calls it: it is for those who time the whole step.
+// A step with global reductions, of which the engine's is only a part.
 struct Stepper {
-    int64_t (*advance)(Stepper *stepper, StepMode mode, int64_t steps); // returns how many it took
+    // Takes steps through engine_advance(), and returns how many.
+    int64_t (*advance)(Stepper *stepper, StepMode mode, int64_t steps);
+    // What that calls in place of step_advance(), with `adds_sums` if a reduction is due.
+    void (*queue)(Stepper *stepper, StepMode mode, int steps);
     int64_t period;     // steps between reductions; as the only part, they follow every exchange
     bool has_levels;    // a step has many exchanges, of other engines too, so it cannot be traced
     bool pipelined;     // a reduction is under way during the next step
@@ -80,6 +84,14 @@ void engine_free(Engine *engine);
 // Connects an engine whose schedule is resident, through a transport that has windows. Bad input if
 // the boxes or the machine do not allow it.
 bool engine_make_resident(Engine *engine, TransportKind transport, Error *error);
+
+// Sets `reduces_on_device`, unless the connected transport cannot reach all ranks, or their number
+// has a prime factor above 13. The transport must be direct, or else there must be only one rank.
+bool engine_reduce_on_device(Engine *engine, size_t bytes, Error *error);
+
+// Queues such a reduction on the bulk lane, or else `beside` the next step's bulk kernel. It has no
+// rounds unless reductions are among the mode's parts.
+void engine_reduce(Engine *engine, StepMode mode, bool beside, Combine *combine, void *context);
 
 // Not collective. False where a step needs the host, or a graph would be slower.
 bool engine_suits_graphs(const Engine *engine);
@@ -106,6 +118,9 @@ double emulated_collective_seconds(const EngineInfo *info);
 
 // Queues steps, never far ahead of the device. A multiple of `batch_steps` runs at full speed.
 void engine_advance(Engine *engine, StepMode mode, int64_t steps);
+
+// Queues 1 to `fuse` steps and their one exchange, with no stepper and no graph.
+void step_advance(Engine *engine, StepMode mode, int steps);
 
 // Not collective. The next step's boundary kernel waits for what is now queued on the bulk lane.
 void engine_follow_bulk(Engine *engine, StepMode mode);

@@ -13,11 +13,33 @@ typedef struct {
     Event *packed;
 } PackGroup;
 
-// One batch of steps as a graph, with the time level and slot that it leaves.
+// What changes by turns: the time level of the latest step, and the slots of the next exchange and
+// of the next reduction.
 typedef struct {
+    int level, slot, reduction_slot;
+} Turns;
+
+// A graph holds its pointers, so there is one for each of the turns that it can start from.
+typedef struct {
+    int sweeps_whole, schedule, parts;
+    int due; // steps until the first reduction; 0 if the batch has none
+    Turns turns;
+} GraphKey;
+
+// One batch of steps as a graph.
+typedef struct Recording Recording;
+struct Recording {
+    GraphKey key;
     Graph *graph;
-    int current, slot;
-} Recording;
+    Turns leaves;
+    Recording *next;
+};
+
+typedef struct ButterflyRound ButterflyRound;
+typedef struct {
+    ButterflyRound *rounds;
+    void *own; // this rank's part of a round, on the device
+} Butterfly;
 
 // What pieces name by BUFFER_*.
 typedef struct {
@@ -29,7 +51,7 @@ struct Engine {
     Device *device; // these two are the options', for short
     const HaloPlan *plan;
     Transport *transport;
-    int current, slot; // the time level of the latest step; the slot of the next exchange
+    Turns turns;
 
     Passes passes[MAX_FUSE + 1], whole[MAX_FUSE + 1]; // by the steps that they take
     Faces faces;                                      // for passes that store them
@@ -44,10 +66,8 @@ struct Engine {
     void *staging;
     size_t window_bytes; // that the transport is to share with the neighbours
     ResidentSteps resident;
-
-    // By sweeps_whole() and mode. A graph holds its pointers, so there is one for each time level
-    // and slot to start from.
-    Recording recording[2][SCHEDULE_SERIAL + 1][PARTS_ALL + 1][2][SLOTS];
+    Butterfly butterfly;
+    Recording *recordings;
 };
 
 // Only a step's messages land.
@@ -96,8 +116,9 @@ void exchange_and_unpack(Engine *engine, const Exchange *exchange);
 void exchange_fill(Engine *engine, const Exchange *exchange, Lane lane, const Pieces *pieces,
                    void *const messages[DIRECTIONS]);
 
-// step.c. Queues 1 to `fuse` steps and their one exchange.
-void step_advance(Engine *engine, StepMode mode, int steps);
+// butterfly.c. Both are collective.
+bool butterfly_create(Engine *engine, size_t bytes, Error *error);
+void butterfly_free(Engine *engine);
 
 // resident.c
 void resident_advance(Engine *engine, Parts parts, int steps);

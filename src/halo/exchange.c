@@ -27,7 +27,7 @@ void exchange_fill(Engine *engine, const Exchange *exchange, Lane lane, const Pi
 Exchange exchange_of_all(const Engine *engine, Lane lane, Trace *trace) {
     const Directions all = engine->plan->messages;
     return (Exchange){lane,
-                      engine->slot,
+                      engine->turns.slot,
                       all,
                       all,
                       engine->packed,
@@ -42,7 +42,7 @@ Buffers exchange_targets(const Engine *engine, const Exchange *exchange) {
     Buffers buffers = buffers_of(engine, exchange->arrays, NULL);
     memcpy(&buffers.buffer[BUFFER_MESSAGE], transport->outbox[exchange->slot],
            sizeof *transport->outbox);
-    memcpy(&buffers.buffer[BUFFER_NEIGHBOUR], transport->field[engine->current],
+    memcpy(&buffers.buffer[BUFFER_NEIGHBOUR], transport->field[engine->turns.level],
            sizeof *transport->field);
     return buffers;
 }
@@ -115,7 +115,7 @@ static void start_round(Engine *engine, Exchange *exchange, int number) {
 static void unpack(Engine *engine, const Exchange *exchange) {
     exchange_fill(engine, exchange, exchange->lane, &exchange->copies->unpack,
                   engine->transport->inbox[exchange->slot]);
-    engine->slot = (exchange->slot + 1) % SLOTS;
+    engine->turns.slot = (exchange->slot + 1) % SLOTS;
 }
 
 void exchange_and_unpack(Engine *engine, const Exchange *exchange) {

@@ -9,10 +9,10 @@ void resident_advance(Engine *engine, Parts parts, int steps) {
     resident->computes = parts & PARTS_BULK;
     resident->exchanges = parts & PARTS_EXCHANGE;
     options->kernels->run_resident(options->kernels, LANE_BULK, engine->plan->layout, resident,
-                                   options->level[engine->current][0],
-                                   options->level[1 - engine->current][0]);
+                                   options->level[engine->turns.level][0],
+                                   options->level[1 - engine->turns.level][0]);
     resident->exchanged += resident->exchanges ? (uint32_t)steps : 0;
-    engine->current ^= 1;
+    engine->turns.level ^= 1;
 }
 
 void resident_abandon(Engine *engine) {

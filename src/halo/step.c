@@ -91,14 +91,13 @@ static void join_lanes(const Step *step, LaunchFirst first) {
 
 static Step begin_step(Engine *engine, StepMode mode, int steps) {
     Step step = {engine, engine->device, mode, passes_of(engine, mode, steps),
-                 .first_level = engine->current};
-    engine->current = (engine->current + step.passes->count) % 2;
+                 .first_level = engine->turns.level};
+    engine->turns.level = (engine->turns.level + step.passes->count) % 2;
     step.exchange = exchange_of_all(engine, boundary_lane(engine, mode), mode.trace);
     const bool faces_are_stored = mode.parts & PARTS_BULK && sweep_packs(engine, step.passes);
     step.exchange.copies = faces_are_stored ? &engine->faces.rest : step_copies(engine);
     if (!(mode.parts & PARTS_EXCHANGE))
         step.exchange.sends = step.exchange.receives = 0;
-    trace_next_step(mode.trace);
     engine->device->annotate("step");
     return step;
 }

@@ -14,7 +14,9 @@ static void give_up(Engine *engine) {
     Transport *transport = engine->transport;
     const bool stuck = !device_reaches(engine->device, LANE_BULK, engine->drained, 0.1) ||
                        !device_reaches(engine->device, LANE_BOUNDARY, engine->drained, 0.1);
-    const Directions silent = transport->abandon(transport);
+    Directions silent = transport->abandon(transport);
+    if (engine->butterfly.rounds && silent == transport->directions)
+        silent = 0; // the device may be waiting in a reduction, for any rank
     resident_abandon(engine);
     Prose suspects = {0};
     FOR_EACH_DIRECTION(direction, stuck && silent ? silent : transport->awaited) {

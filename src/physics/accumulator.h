@@ -4,6 +4,8 @@
 
 #include "physics/sum.h"
 
+#include <string.h>
+
 // Has every bin that a Sum can have, so threads add theirs with atomics alone. Zero is empty.
 typedef struct {
     uint64_t largest;          // the bits of a double, which order as it does; NaN is the greatest
@@ -29,6 +31,28 @@ typedef struct {
     __int128 bin[SUM_BINS];
 } Total;
 
-Total accumulator_total(const Accumulator *accumulator);
-void total_add(Total *total, const Total *other);
-double total_value(const Total *total);
+HOST_AND_DEVICE Total accumulator_total(const Accumulator *accumulator) {
+    Total total = {0, {0}};
+    memcpy(&total.largest, &accumulator->largest, sizeof total.largest);
+    for (int i = 0; i < SUM_BINS; i++)
+        total.bin[i] = accumulator->bin[accumulator_top(total.largest) - i];
+    return total;
+}
+
+HOST_AND_DEVICE void total_add(Total *total, const Total *other) {
+    const double was = total->largest;
+    total->largest = isnan(was) || was > other->largest ? was : other->largest;
+    const int top = sum_top_bin(total->largest), own = top - sum_top_bin(was),
+              theirs = top - sum_top_bin(other->largest);
+    for (int i = SUM_BINS - 1; i >= 0 && !isnan(total->largest); i--)
+        total->bin[i] =
+            (i >= own ? total->bin[i - own] : 0) + (i >= theirs ? other->bin[i - theirs] : 0);
+}
+
+HOST_AND_DEVICE double total_value(const Total *total) {
+    __int128 whole = 0;
+    for (int i = 0; i < SUM_BINS; i++)
+        whole = whole * (1 << SUM_BIN_BITS) + total->bin[i];
+    const int lowest_bin = sum_top_bin(total->largest) - (SUM_BINS - 1);
+    return isnan(total->largest) ? (double)NAN : ldexp((double)whole, lowest_bin * SUM_BIN_BITS);
+}

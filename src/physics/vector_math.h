@@ -81,9 +81,9 @@ POINTWISE real restricted_residual(const VectorJob *job, int64_t first, real shi
 }
 
 // Updates the `values` that the vectors have at element `i`, and returns what it adds to the sums.
-POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *values, int64_t i,
-                              int64_t to_weight, bool owned) {
-    const real none = 0, alpha = (real)job->alpha, beta = (real)job->beta;
+POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, const Factors *factors,
+                              real *values, int64_t i, int64_t to_weight, bool owned) {
+    const real none = 0, alpha = (real)factors->alpha, beta = (real)factors->beta;
     switch (pass) {
     case PASS_MOMENTS:
         return products(V(NEW), (real)1, V(NEW), V(NEW));
@@ -91,7 +91,7 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *value
         V(NEW) -= alpha;
         break;
     case PASS_SKETCH:
-        return sketch_terms((double)V(NEW) * V(NEW), job->alpha);
+        return sketch_terms((double)V(NEW) * V(NEW), factors->alpha);
     case PASS_ENERGY:
         return energy_terms(job, values, i, ((const real *)job->weights.origin)[i + to_weight]);
     case PASS_TRUE_RESIDUAL: { // OLD is A u. The second sum is the distance from the updated r.
@@ -100,9 +100,12 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *value
     }
     case PASS_NORM:
         return products(V(U), V(U), none, none);
-    case PASS_REFRESH: // OLD is A u
-        V(NEW) = V(R) = V(F) - V(OLD);
+    case PASS_REFRESH: { // OLD is A u, and then the updated r, whose ghosts can be checked
+        const real r = V(F) - V(OLD);
+        V(OLD) = V(R);
+        V(NEW) = V(R) = r;
         break;
+    }
     case PASS_RESIDUAL: {
         const real r = V(R) = fma(-alpha, V(NEW), V(R));
         return products(r, r, none, none);
@@ -117,8 +120,11 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, real *value
         return products(V(R), V(R), V(OLD), V(R));
     case PASS_PIPELINE:
         return pipeline_terms(values, alpha, beta);
+    case PASS_KEEP:
+        V(KEPT) = V(U);
+        break;
     case PASS_STEP_BACK:
-        V(KEPT) = fma(-alpha, V(P), V(U));
+        V(KEPT) = fma(-(real)factors->last_alpha, V(P), V(U));
         break;
     case PASS_SEARCH: // NEW is the preconditioned residual
         V(NEW) = V(P) = fma(beta, V(P), V(NEW));

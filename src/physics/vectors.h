@@ -46,11 +46,12 @@ enum {
     ROW(PASS_ENERGY, WITH_NEW | WITH_OLD, 0, 2)                                                    \
     ROW(PASS_TRUE_RESIDUAL, WITH_F | WITH_OLD | WITH_R, 0, 2)                                      \
     ROW(PASS_NORM, WITH_U, 0, 1)                                                                   \
-    ROW(PASS_REFRESH, WITH_F | WITH_OLD, WITH_NEW | WITH_R, 0)                                     \
+    ROW(PASS_REFRESH, WITH_F | WITH_OLD | WITH_R, WITH_NEW | WITH_OLD | WITH_R, 0)                 \
     ROW(PASS_RESIDUAL, WITH_NEW | WITH_R, WITH_R, 1)                                               \
     ROW(PASS_DIRECTION, WITH_OLD | WITH_U | WITH_R, WITH_U | WITH_NEW, 0)                          \
     ROW(PASS_PIPELINE_START, WITH_OLD | WITH_R, WITH_NEW, 2)                                       \
     ROW(PASS_PIPELINE, WITH_PIPELINE | WITH_OLD, WITH_PIPELINE, 2)                                 \
+    ROW(PASS_KEEP, WITH_U, WITH_KEPT, 0)                                                           \
     ROW(PASS_STEP_BACK, WITH_U | WITH_P, WITH_KEPT, 0)                                             \
     ROW(PASS_SEARCH, WITH_NEW | WITH_P, WITH_NEW | WITH_P, 0)                                      \
     ROW(PASS_ADVANCE, WITH_U | WITH_P, WITH_U, 0)                                                  \
@@ -78,6 +79,16 @@ typedef struct {
 } Weights;
 
 typedef struct {
+    double alpha, beta, last_alpha;
+    bool halted; // the iteration has ended, so the pass is to do nothing
+    bool keeps;  // the two passes that keep an earlier u run only then
+} Factors;
+
+HOST_AND_DEVICE bool pass_runs(VectorPass pass, const Factors *factors) {
+    return pass == PASS_KEEP || pass == PASS_STEP_BACK ? factors->keeps : !factors->halted;
+}
+
+typedef struct {
     VectorPass pass;
     Stencil stencil;
     Layout layout;
@@ -86,8 +97,9 @@ typedef struct {
     // strides, and these point at its cell (0, 0, 0).
     const void *finer_r, *finer_product, *finer_e;
     Weights weights;
-    double alpha, beta;
-    Sums *sums; // device memory
+    Factors factors;
+    const Factors *decided; // device memory; unless it is NULL, it stands in for `factors`
+    Sums *sums;             // device memory
 } VectorJob;
 
 // A pass sees each variable as rows of the main store's length, on through the edge stores. Each

@@ -11,19 +11,14 @@ typedef struct {
 
 typedef struct {
     Level *level;
+    Scalars *now;         // the level's, which are up to date between any two calls
     Multigrid *multigrid; // NULL without it
-    double z_norm;        // of its latest result
-    Method method;
-    double tolerance, epsilon, norm; // the last is A's
-    bool solving;                    // or else its steps are only for timing, and never end
-    bool singular;                   // A takes constants to 0, so f and u are kept free of them
+    bool singular;        // A takes constants to 0, so f and u are kept free of them
     bool checks_ghosts;
     int64_t patience; // iterations between refreshes, if nothing else asks for one
-    CgState state;
-    double rhs_mean; // that was removed from f; NAN unless it is singular
-    double ff;       // f . f
-    int64_t iterations;
-    bool needs_refresh, hopeless, finished;
+    double rhs_mean;  // that was removed from f; NAN unless it is singular
+    bool finished;
+    bool unchecked;    // the other time level holds the r that the last refresh replaced
     bool out_of_reach; // a refresh has found that rounding rules the tolerance out
 
     // Since the last start, for verification.
@@ -44,6 +39,8 @@ void cg_resume(Cg *cg, int64_t iterations);
 
 // Returns how many it took: fewer only if the solver has finished.
 int64_t cg_advance(Cg *cg, StepMode mode, int64_t iterations);
+
+void cg_queue(Cg *cg, StepMode mode); // one iteration, for the engine
 
 double cg_own_residual(const Cg *cg); // relative, as the iteration has it; not collective
 

@@ -15,8 +15,8 @@ static double count_distinct(Solver *solver) {
     const double squares = level_sums(&solver->level, PASS_MOMENTS).sum[1];
     double alike = 0; // the chance that two cells, drawn by their squares, have one magnitude
     for (int seed = 0; seed < SKETCHES; seed++) {
-        const Reduced sketch =
-            level_reduce(&solver->level, engine_mode(solver->engine), PASS_SKETCH, seed);
+        level_pass(&solver->level, engine_mode(solver->engine), PASS_SKETCH, seed, 0);
+        const Reduced sketch = reduction_sums(solver->level.reduction);
         for (int n = 0; n < MAX_SUMS; n++)
             alike += 3 * pow(sketch.sum[n] / squares, 2) / (MAX_SUMS * SKETCHES);
     }
@@ -34,25 +34,27 @@ void explicit_start(Solver *solver, bool for_real) {
 
 void explicit_resume(Solver *solver, int64_t step) {
     solver->step = step;
-    solver->maximum = NAN;
+    reduction_fetch(solver->level.reduction);
+    solver->level.scalars.maximum = NAN;
+    reduction_send(solver->level.reduction);
 }
 
 // With `reduce_every`, a global maximum follows some exchanges, and the next step waits for it, as
 // it does for a CFL condition. The sweeps find it on their way.
+void explicit_queue(Stepper *stepper, StepMode mode, int steps) {
+    Solver *solver = (Solver *)stepper;
+    step_advance(solver->engine, mode, steps);
+    if (!mode.adds_sums)
+        return;
+    reduction_decide(solver->level.reduction, mode, DECIDE_MAXIMUM);
+    engine_follow_bulk(solver->engine, mode);
+}
+
 int64_t explicit_advance(Stepper *stepper, StepMode mode, int64_t steps) {
     Solver *solver = (Solver *)stepper;
-    const int64_t most = stepper->period ? solver->config->fuse : steps;
-    for (int64_t left = steps; left > 0; left -= most) {
-        const int64_t taken = smaller(left, most);
-        solver->step += taken;
-        mode.adds_sums = stepper->period &&
-                         (solver->step % stepper->period < taken || mode.parts == PARTS_REDUCTIONS);
-        engine_advance(solver->engine, mode, taken);
-        if (mode.adds_sums) {
-            reduction_start(solver->level.reduction, mode);
-            solver->maximum = reduction_finish(solver->level.reduction, mode).largest;
-        }
-    }
+    mode.step = solver->step;
+    engine_advance(solver->engine, mode, steps);
+    solver->step += steps;
     return steps;
 }
 
@@ -96,9 +98,11 @@ void explicit_check_field(Solver *solver, Results *results, double share, double
 }
 
 void explicit_check_maximum(Solver *solver, Results *results) {
-    if (isnan(solver->maximum) || solver->step % solver->stepper.period)
+    reduction_fetch(solver->level.reduction);
+    const double maximum = solver->level.scalars.maximum;
+    if (isnan(maximum) || solver->step % solver->stepper.period)
         return;
-    const bool same = solver->maximum == field_stats_all(solver).difference;
+    const bool same = maximum == field_stats_all(solver).difference;
     results_add_check(results, same, true,
                       text_format("the last reduction %s the field's largest magnitude",
                                   same ? "gave" : "did not give"));

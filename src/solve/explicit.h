@@ -7,6 +7,7 @@
 int explicit_vector_of(const Solver *solver, int field);
 void explicit_start(Solver *solver, bool for_real);
 void explicit_resume(Solver *solver, int64_t step);
+void explicit_queue(Stepper *stepper, StepMode mode, int steps);
 int64_t explicit_advance(Stepper *stepper, StepMode mode, int64_t steps);
 Miss explicit_try_operator(Solver *solver);
 

@@ -44,6 +44,7 @@ const Kind FIRST_ORDER_KIND = {.vector_of = explicit_vector_of,
                                .start = explicit_start,
                                .resume = explicit_resume,
                                .advance = explicit_advance,
+                               .queue = explicit_queue,
                                .try_operator = explicit_try_operator,
                                .check = check,
                                .conserved = PASS_MOMENTS};

@@ -10,7 +10,7 @@ static int vectors(const Config *config) {
 static int vector_of(const Solver *solver, int field) {
     if (field != VECTOR_U && field != config_stored_fields(solver->config))
         return field == VECTOR_NEW && solver->cg.multigrid ? VECTOR_P : field;
-    const bool kept = (field == VECTOR_U) == (solver->cg.state.kept_answers > 0);
+    const bool kept = (field == VECTOR_U) == (solver->level.scalars.state.kept_answers > 0);
     return kept ? VECTOR_KEPT : VECTOR_U;
 }
 
@@ -42,6 +42,11 @@ static int64_t advance(Stepper *stepper, StepMode mode, int64_t steps) {
     return cg_advance(&((Solver *)stepper)->cg, mode, steps);
 }
 
+static void queue(Stepper *stepper, StepMode mode, int steps) {
+    (void)steps; // iterations are not fused
+    cg_queue(&((Solver *)stepper)->cg, mode);
+}
+
 static Miss try_operator(Solver *solver) {
     field_fill(solver, INITIAL_MODES);
     engine_barrier(solver->engine);
@@ -63,13 +68,14 @@ static bool summarise(Solver *solver, Summary *summary) {
     Cg *cg = &solver->cg;
     summary->residual = cg_true_residual(cg);
     summary->rhs_mean = cg->rhs_mean;
-    summary->converged = summary->residual <= cg->tolerance ? ANSWER_YES : ANSWER_NO;
+    summary->converged = summary->residual <= solver->config->tolerance ? ANSWER_YES : ANSWER_NO;
     return summary->converged == ANSWER_YES ||
-           !(cg->state.stalled || (cg->out_of_reach && summary->step == solver->config->steps));
+           !(cg->now->state.stalled ||
+             (cg->out_of_reach && summary->step == solver->config->steps));
 }
 
 static SavedState save(const Solver *solver) {
-    return (SavedState){.cg = solver->cg.state};
+    return (SavedState){.cg = solver->level.scalars.state};
 }
 
 static void restore(Solver *solver, const SavedState *state) {
@@ -82,6 +88,7 @@ const Kind ITERATIVE_KIND = {.vectors = vectors,
                              .start = start,
                              .resume = resume,
                              .advance = advance,
+                             .queue = queue,
                              .try_operator = try_operator,
                              .check = check,
                              .summarise = summarise,

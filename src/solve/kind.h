@@ -21,7 +21,6 @@ typedef struct {
 
     Cg cg; // an iterative kind's; the rest are the explicit kinds'
     int64_t step;
-    double maximum;              // from the last reduction of `reduce_every`; NAN before the first
     double probed_speed[PROBES]; // of a `speed` file, over the fastest
     // Of the field at step 0: its largest magnitude, its moments or energy, and how many of its
     // values round independently.
@@ -44,7 +43,8 @@ struct Kind {
     // The field holds `initial`. Unless `for_real`, the steps are only for timing, and never end.
     void (*start)(Solver *solver, bool for_real);
     void (*resume)(Solver *solver, int64_t step); // the stored fields have been loaded
-    int64_t (*advance)(Stepper *stepper, StepMode mode, int64_t steps);
+    int64_t (*advance)(Stepper *stepper, StepMode mode, int64_t steps); // see Stepper
+    void (*queue)(Stepper *stepper, StepMode mode, int steps);
 
     Miss (*try_operator)(Solver *solver); // on `modes`; overwrites the field
     void (*check)(Solver *solver, Results *results);

@@ -17,7 +17,7 @@ static size_t staging_bytes(const Level *level) {
 static bool allocate_arrays(Level *level, int vectors, size_t weight_bytes, Error *error) {
     Device *device = level->device;
     const size_t bytes = layout_bytes(level->plan->layout);
-    bool ok = (level->sums = device->allocate(device, MEMORY_DEVICE, 2 * sizeof(Sums)));
+    bool ok = (level->sums = device->allocate(device, MEMORY_DEVICE, sizeof(Sums)));
     for (int vector = 0; vector < VECTORS; vector++)
         if (vectors >> vector & 1)
             ok &= !!(level->vector[vector] = device->allocate(device, MEMORY_DEVICE, bytes));
@@ -67,7 +67,8 @@ bool level_create(Level *level, const Config *config, const Machine *machine,
         return config_refuse(config, KEY_RESERVE_SMS, error, "%s; 0 reserves none", cause.text);
     if (start_engine(level, config_engine_settings(config), machine, split, stepper,
                      staging_bytes(level), error))
-        level->reduction = reduction_create(level->engine, level->sums, error);
+        level->reduction =
+            reduction_create(level->engine, level->kernels, level->sums, &level->scalars, error);
     return level->reduction;
 }
 
@@ -105,7 +106,7 @@ void *level_vector(const Level *level, int vector) {
 }
 
 void level_apply(Level *level, StepMode mode) {
-    engine_advance(level->engine, mode, 1);
+    step_advance(level->engine, mode, 1);
 }
 
 void level_exchange(Level *level, int vector) {
@@ -128,17 +129,17 @@ void level_copy(Level *level, int to, int from) {
 }
 
 // `operand` stands in for NEW.
-static void pass_over(Level *level, StepMode mode, VectorPass pass, int operand, double alpha,
-                      double beta) {
-    if (!(mode.parts & PARTS_BULK))
+static void pass_over(Level *level, StepMode mode, VectorPass pass, int operand, Factors factors,
+                      const Factors *decided) {
+    if (!(mode.parts & PARTS_BULK) || !(decided || pass_runs(pass, &factors)))
         return;
     ProblemKernels *kernels = level->kernels;
     VectorJob job = {pass,
                      kernels->problem.scheme.stencil,
                      *level->plan->layout,
                      .weights = kernels->weights,
-                     alpha,
-                     beta,
+                     factors,
+                     decided,
                      level->sums};
     for (int vector = 0; vector < VECTORS; vector++)
         job.vector[vector] = level_vector(level, vector == VECTOR_NEW ? operand : vector);
@@ -148,7 +149,12 @@ static void pass_over(Level *level, StepMode mode, VectorPass pass, int operand,
 }
 
 void level_pass(Level *level, StepMode mode, VectorPass pass, double alpha, double beta) {
-    pass_over(level, mode, pass, VECTOR_NEW, alpha, beta);
+    pass_over(level, mode, pass, VECTOR_NEW, (Factors){alpha, .beta = beta}, NULL);
+}
+
+void level_decided_pass(Level *level, StepMode mode, VectorPass pass) {
+    pass_over(level, mode, pass, VECTOR_NEW, level->scalars.factors,
+              reduction_factors(level->reduction));
 }
 
 void level_restrict(Level *level, StepMode mode, double shift, const Layout *coarse, void *to) {
@@ -162,19 +168,14 @@ void level_restrict(Level *level, StepMode mode, double shift, const Layout *coa
                            .finer_product = (char *)level_vector(level, VECTOR_NEW) + origin,
                            .finer_e = (char *)level_vector(level, VECTOR_OLD) + origin,
                            .weights = {NULL, view->stride[AXIS_Y], view->stride[AXIS_Z]},
-                           .beta = shift};
+                           .factors.beta = shift};
     if (mode.parts & PARTS_BULK)
         level->kernels->vectors(level->kernels, &job);
 }
 
-Reduced level_reduce(Level *level, StepMode mode, VectorPass pass, double alpha) {
-    level_pass(level, mode, pass, alpha, 0);
-    reduction_start(level->reduction, mode);
-    return reduction_finish(level->reduction, mode);
-}
-
 Reduced level_sums(Level *level, VectorPass pass) {
-    return level_reduce(level, engine_mode(level->engine), pass, 0);
+    level_pass(level, engine_mode(level->engine), pass, 0, 0);
+    return reduction_sums(level->reduction);
 }
 
 // The mean is rounded to the vector's precision. Where it is far larger than the rest, that leaves
@@ -185,10 +186,9 @@ double level_remove_mean(Level *level, int vector) {
     const bool single = level->kernels->problem.precision == PRECISION_SINGLE;
     double removed = 0;
     for (int round = 0; round < 2; round++) {
-        pass_over(level, mode, PASS_MOMENTS, vector, 0, 0);
-        reduction_start(level->reduction, mode);
-        const double mean = reduction_finish(level->reduction, mode).sum[0] / cells;
-        pass_over(level, mode, PASS_SUBTRACT, vector, mean, 0);
+        pass_over(level, mode, PASS_MOMENTS, vector, (Factors){0}, NULL);
+        const double mean = reduction_sums(level->reduction).sum[0] / cells;
+        pass_over(level, mode, PASS_SUBTRACT, vector, (Factors){.alpha = mean}, NULL);
         removed += single ? (float)mean : mean;
     }
     return removed;

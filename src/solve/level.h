@@ -12,7 +12,8 @@ typedef struct {
     Engine *engine;
     void *vector[VECTORS]; // the time levels take turns, so ask level_vector()
     void *weights;         // NULL unless the equation has a `speed`
-    Sums *sums;            // two, for the reduction
+    Sums *sums;
+    Scalars scalars; // the host's copy
     Reduction *reduction;
 } Level;
 
@@ -47,12 +48,12 @@ void level_multiply(Level *level, int vector);
 // These queue work on the bulk lane. A pass runs only if computing is among the mode's parts.
 void level_copy(Level *level, int to, int from);
 void level_pass(Level *level, StepMode mode, VectorPass pass, double alpha, double beta);
+void level_decided_pass(Level *level, StepMode mode, VectorPass pass); // with the scalars' factors
 
 // After the operator, sets the owned cells of a coarser array to R - NEW - shift x OLD, restricted.
 void level_restrict(Level *level, StepMode mode, double shift, const Layout *coarse, void *to);
 
-// Queues a pass and waits for its global sums: within a step, or outside any and with no factors.
-Reduced level_reduce(Level *level, StepMode mode, VectorPass pass, double alpha);
+// Outside any step, queues a pass and waits for its global sums.
 Reduced level_sums(Level *level, VectorPass pass);
 
 // From the ghosts too, so not for a dirichlet wall. Returns the mean that it had.

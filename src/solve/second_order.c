@@ -174,6 +174,7 @@ const Kind SECOND_ORDER_KIND = {.lay_weights = lay_weights,
                                 .start = start,
                                 .resume = explicit_resume,
                                 .advance = explicit_advance,
+                                .queue = explicit_queue,
                                 .try_operator = try_operator,
                                 .check = check,
                                 .conserved = PASS_ENERGY};

@@ -27,7 +27,8 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
     const Kind *kind = kind_of(config);
     const StepTraits *traits = config_traits(config);
     Solver *solver = allocate(1, sizeof *solver);
-    *solver = (Solver){.stepper = {kind->advance, traits->reductions ? 1 : config->reduce_every,
+    *solver = (Solver){.stepper = {kind->advance, kind->queue,
+                                   traits->reductions ? 1 : config->reduce_every,
                                    config_has_multigrid(config), traits->pipelined, traits->advice},
                        .kind = kind,
                        .config = config,
@@ -35,8 +36,8 @@ Solver *solver_create(const Config *config, const Machine *machine, const Decomp
                        .trial_mpi_seconds = NAN,
                        .trial_staged_seconds = NAN,
                        .trial_shell_seconds = NAN,
-                       .trial_one_piece_seconds = NAN,
-                       .cg = cg_create(config, &solver->level)};
+                       .trial_one_piece_seconds = NAN};
+    solver->cg = cg_create(config, &solver->level);
     if (!level_create(&solver->level, config, machine, split, vectors_of(config),
                       config_reduces(config) ? &solver->stepper : NULL, error)) {
         solver_free(solver);

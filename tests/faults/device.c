@@ -53,6 +53,11 @@ static void vectors(ProblemKernels *kernels, const VectorJob *job) {
     QUEUE(.kind = OP_VECTORS, .lane = LANE_BULK, .job = job);
 }
 
+static void combine(ProblemKernels *kernels, Lane lane, const CombineJob *job) {
+    (void)kernels;
+    QUEUE(.kind = OP_COMBINE, .lane = lane, .combine = *job);
+}
+
 static void move(Device *device, Lane lane, const Piece *pieces, int count, void *const buffers[]) {
     (void)device;
     QUEUE(.kind = OP_MOVE, .lane = lane, .pieces = pieces, .count = count, .buffers = buffers);
@@ -258,6 +263,7 @@ static ProblemKernels *intercept_kernels(ProblemKernels *kernels) {
         kernels->step.stores_faces = true; // as CUDA's kernels do
     kernels->visit = visit;
     kernels->vectors = vectors;
+    kernels->combine = combine;
     return kernels;
 }
 

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_RANKS = 16, MOST_ALLOCATIONS = 8 };
+enum { MOST_RANKS = 16, MOST_ALLOCATIONS = 12 };
 
 typedef struct {
     char *own, *on_rank[MOST_RANKS];

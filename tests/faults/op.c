@@ -78,6 +78,9 @@ void op_call(const Device *table, const Op *op) {
     case OP_VECTORS:
         tested.inner_kernels.vectors(tested.kernels, op->job);
         break;
+    case OP_COMBINE:
+        tested.inner_kernels.combine(tested.kernels, lane, &op->combine);
+        break;
     }
 }
 

@@ -14,7 +14,8 @@ typedef enum {
     OP_HANDSHAKE,
     OP_NCCL,
     OP_PUT, // only on a real GPU
-    OP_VECTORS
+    OP_VECTORS,
+    OP_COMBINE
 } OpKind;
 
 // A graph's branches are not the lanes that it was captured from, so they get lanes of their own.
@@ -37,6 +38,7 @@ struct Op {
     const NcclCall *calls;
     Put put;
     const VectorJob *job;
+    CombineJob combine;
     bool ends_exchange; // the unpack or, where every message landed, the wait for them
     Op *next;
 };

@@ -94,7 +94,7 @@ static void record_weights(Weights weights, Box box, int64_t value_bytes) {
                      box, 1, value_bytes);
 }
 
-// Atomic additions may meet each other, as reads may, but not the copy that clears them.
+// Atomic additions may meet each other, as reads may, but not the kernel that clears them.
 static void record_sums(const Sums *sums) {
     if (sums)
         record_note("reads", sums, sizeof *sums);
@@ -172,6 +172,19 @@ static void record_vectors(const VectorJob *job) {
     if (energy)
         record_weights(job->weights, owned, layout->value_bytes);
     record_sums(USES[job->pass].sums ? job->sums : NULL);
+    if (job->decided)
+        record_note("reads", job->decided, sizeof *job->decided);
+}
+
+static void record_combine(const CombineJob *job) {
+    for (int i = 0; i < job->combination.from_count; i++)
+        record_note("reads", job->combination.from[i], MAX_SUMS * sizeof(Total));
+    for (int i = 0; i < job->combination.to_count; i++)
+        record_note("writes", job->combination.to[i], MAX_SUMS * sizeof(Total));
+    if (job->sums)
+        record_note("writes", job->sums, sizeof *job->sums);
+    if (job->scalars)
+        record_note("writes", job->scalars, sizeof *job->scalars);
 }
 
 static void record_parts(const Op *op) {
@@ -179,6 +192,8 @@ static void record_parts(const Op *op) {
         record_sweep(op);
     } else if (op->kind == OP_VECTORS) {
         record_vectors(op->job);
+    } else if (op->kind == OP_COMBINE) {
+        record_combine(&op->combine);
     } else if (op->kind == OP_MOVE || op->kind == OP_FACES) {
         record_move(op);
     } else if (op->kind == OP_COPY || op->kind == OP_COPY_KERNEL) {
@@ -197,14 +212,15 @@ static void record_parts(const Op *op) {
 }
 
 void record_op(const Op *op) {
-    static const char *const names[] = {"sweep", "move",      "move", "copy", "copy",   "record",
-                                        "wait",  "handshake", "nccl", "put",  "vectors"};
+    static const char *const names[] = {"sweep", "move",      "move", "copy", "copy",    "record",
+                                        "wait",  "handshake", "nccl", "put",  "vectors", "combine"};
     if (!begin_line(op_landing_pieces(op) ? "land" : names[op->kind]))
         return;
     Dl_info program;
     put("lane", op->lane);
     put("event", (intptr_t)op->event);
     put("ends_exchange", op->ends_exchange);
+    put("decides", op->combine.scalars != NULL);
     if (op->kind == OP_WAIT && dladdr(op->site, &program))
         put("site", (const char *)op->site - (const char *)program.dli_fbase);
     end_line();

@@ -74,5 +74,6 @@ static inline const VectorKernels *vector_kernels(Precision precision) {
 
 // As in physics/kernels.h.
 void cpu_vectors(ProblemKernels *kernels, const VectorJob *job);
+void cpu_combine(ProblemKernels *kernels, Lane lane, const CombineJob *job);
 FieldStats cpu_visit(ProblemKernels *kernels, const Layout *layout, void *field,
                      const Formula *formula, bool fills);

@@ -172,7 +172,8 @@ ProblemKernels *cpu_kernels_create(Device *device, const Problem *problem) {
                  device,
                  *problem,
                  cpu_visit,
-                 cpu_vectors},
+                 cpu_vectors,
+                 cpu_combine},
         .code = &(problem->precision == PRECISION_SINGLE
                       ? compiled_single
                       : compiled_double)[scheme.equation][scheme.stencil][simd_chosen()],

@@ -32,7 +32,8 @@ KERNEL Terms pass_element(VectorPass pass, int reads, int writes, const VectorJo
     UNROLLED
     for (int v = 0; v < VECTORS; v++)
         values[v] = reads >> v & 1 ? ((const real *)job->vector[v])[i] : 0;
-    const Terms terms = vector_update(pass, job, values, i, row->to_weight, i < row->owned_end);
+    const Terms terms =
+        vector_update(pass, job, &job->factors, values, i, row->to_weight, i < row->owned_end);
     UNROLLED
     for (int v = 0; v < VECTORS; v++)
         if (writes >> v & 1)

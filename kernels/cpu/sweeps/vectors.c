@@ -14,7 +14,10 @@ static int64_t run_rows(const Task *task, Range units, bool continues, void *scr
     const VectorTask *pass = (const VectorTask *)task;
     const int64_t length = pass->job.layout.store[STORE_MAIN].view.stride[AXIS_Y];
     const int64_t rows = smaller(divide_up(4L * CALL_CELLS, length), units.end - units.begin);
-    pass->code->pass(&pass->job, (Range){units.begin, units.begin + rows});
+    VectorJob job = pass->job;
+    job.factors = job.decided ? *job.decided : job.factors;
+    if (pass_runs(job.pass, &job.factors))
+        pass->code->pass(&job, (Range){units.begin, units.begin + rows});
     return rows;
 }
 

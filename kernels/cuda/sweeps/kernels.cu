@@ -95,5 +95,9 @@ ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
     cuda->vectors = [](ProblemKernels *self, const VectorJob *job) {
         vectors_launch(own(self), stream_of(self->device, LANE_BULK), job);
     };
+    combine_load();
+    cuda->combine = [](ProblemKernels *self, Lane lane, const CombineJob *job) {
+        combine_launch(stream_of(self->device, lane), job);
+    };
     return cuda;
 }

@@ -13,9 +13,10 @@ __global__ void __launch_bounds__(WARP *WARPS)
         real at[WIDTH];
     };
     const int64_t number = (int64_t)blockIdx.x * WARPS + threadIdx.y;
-    if (number >= vector_rows(&job.layout))
-        return;
+    const Factors factors = job.decided ? *job.decided : job.factors;
     const VectorRow row = vector_row(&job, number);
+    if (number >= vector_rows(&job.layout) || !pass_runs(PASS, &factors))
+        return;
     const int64_t end = WRITES ? row.end : row.owned_end;
     RunningSum running[MAX_SUMS];
     for (int64_t first = row.begin + threadIdx.x * WIDTH; first < end; first += WARP * WIDTH) {
@@ -33,7 +34,8 @@ __global__ void __launch_bounds__(WARP *WARPS)
             UNROLLED for (int v = 0; v < VECTORS; v++) {
                 values[v] = held[v].at[k];
             }
-            const Terms terms = vector_update(PASS, &job, values, first + k, row.to_weight, owned);
+            const Terms terms =
+                vector_update(PASS, &job, &factors, values, first + k, row.to_weight, owned);
             UNROLLED for (int v = 0; v < VECTORS; v++) {
                 held[v].at[k] = values[v];
             }
