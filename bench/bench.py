@@ -19,6 +19,7 @@ from statistics import median
 from typing import Any
 
 import energy
+import hypre
 import lesson
 from cases import CPU, GPU, NETWORK, Case, Figure
 
@@ -185,10 +186,11 @@ def run_group(name: str, repeats: int, textbook: str | None) -> bool:
         return energy.run_group(["timeout", str(TIMEOUT_SECONDS), HALOAPP])
     bench = Bench("cuda" if name in GPU else "cpu", repeats, textbook)
     print(f"\n### {name}\n")
-    if name == "lesson":
+    if name in ("lesson", "hypre"):
         try:
-            haloapp("grid=8 steps=0 analyze=off backend=cuda")  # says why, if there is no GPU
-            lesson.measure(BUILD, launch, repeats)
+            if name == "lesson":
+                haloapp("grid=8 steps=0 analyze=off backend=cuda")  # says why, if there is no GPU
+            (lesson.measure if name == "lesson" else hypre.measure)(BUILD, launch, repeats)
         except RunError as error:
             print(f"FAILED: {error}")
             return False
@@ -210,7 +212,7 @@ def run_group(name: str, repeats: int, textbook: str | None) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    groups = [*GPU, *CPU, *NETWORK, "energy"]
+    groups = [*GPU, *CPU, *NETWORK, "energy", "hypre"]
     parser.add_argument("groups", nargs="*", help=f"of {', '.join(groups)}; default: by backend")
     parser.add_argument(
         "--textbook",

@@ -219,7 +219,6 @@ CPU: dict[str, list[Case]] = {
         Case("grid=256 steps=48 equation=poisson", "of copy"),
         Case("grid=256 steps=48 equation=poisson solver=pipelined", "of copy"),
     ],
-    "cpu-multigrid": [Case(f"grid=192 {MULTIGRID} boundary=dirichlet", "ms/solve", ranks=2)],
     "cpu-overlap": [
         Case(f"grid=384 steps=60 {SLOW_LINK}", "hidden", 0.8, ranks=2),
         Case(f"grid=128 work=20 steps=60 {SLOW_LINK}", "hidden", 0.8, ranks=2),

@@ -139,3 +139,9 @@ def test_a_run_says_what_each_level_costs(haloapp, latency, bound):
         )
     with result.open() as file:
         assert file["timings/levels"]["grid"].tolist() == [level["grid"] for level in levels]
+
+
+def test_the_automatic_split_leaves_every_box_two_cells_thick(haloapp):
+    result = haloapp(**MULTIGRID | {"grid": (4, 4, 8), "ranks": 6, "analyze": False})
+    assert result.json["converged"]
+    assert [level["level"] for level in result.json["levels"]] == [0, 1]

@@ -59,6 +59,11 @@ static void refuse_thin_box(const Config *config, const ProcessGrid *grid, const
         enough, "xyz"[axis]);
 }
 
+// Multigrid halves every box.
+static bool leaves_pairs(const Config *config, const ProcessGrid *grid) {
+    return !config_has_multigrid(config) || grid->thinnest > 1;
+}
+
 int config_process_grids(const Config *config, int ranks, int64_t (*found)[AXES], int most,
                          Error *error) {
     Domain domain = config_domain(config);
@@ -72,9 +77,11 @@ int config_process_grids(const Config *config, int ranks, int64_t (*found)[AXES]
     for (const ProcessGrid *grid = list; grid < list + count && chosen < most; grid++) {
         if (grid->fits && !workable)
             workable = grid->parts;
-        if (grid->asked && grid->fits)
+        if (grid->asked && grid->fits && leaves_pairs(config, grid))
             memcpy(found[chosen++], grid->parts, sizeof *found);
     }
+    if (!chosen && list->asked && list->fits) // multigrid will say what is wrong with it
+        memcpy(found[chosen++], list->parts, sizeof *found);
     if (!list->asked)
         refuse_rank_count(config, ranks, workable, error);
     else if (!list->fits)

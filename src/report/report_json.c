@@ -16,6 +16,7 @@ static void print_phase(Json *json, const char *name, const PhaseSpread *spread)
 
 static void print_level(Json *json, const LevelFigures *level) {
     json_begin_object(json, NULL);
+    json_integer(json, "level", level->level);
     json_value(json, "grid",
                (Value){VALUE_TRIPLE, {level->grid[0], level->grid[1], level->grid[2]}, 0, ""});
     json_value(json, "box",
