@@ -48,17 +48,21 @@ static void print_about(const Command *command) {
 }
 
 static bool perform(const Comm *world, const Command *command, Error *error) {
-    if (command->action != ACTION_RUN)
+    bool (*const job)(Machine *, const Command *, Error *) =
+        command->action == ACTION_RUN     ? run_command
+        : command->action == ACTION_TUNE  ? tune_command
+        : command->action == ACTION_LINKS ? links_command
+                                          : NULL;
+    if (!job || job == tune_command)
         stop_ignore();
     if (command->action == ACTION_CHECK)
         return check_command(world, command, error);
-    if (command->action == ACTION_RUN || command->action == ACTION_TUNE) {
+    if (job) {
         if (!job_matches_launcher(error))
             return false;
         watchdog_start(world, &command->config);
         Machine machine = machine_create(world->mpi);
-        const bool ok =
-            (command->action == ACTION_RUN ? run_command : tune_command)(&machine, command, error);
+        const bool ok = job(&machine, command, error);
         machine_free(&machine);
         watchdog_stop();
         return ok;

@@ -7,6 +7,7 @@
 bool run_command(Machine *machine, const Command *command, Error *error);
 bool check_command(const Comm *world, const Command *command, Error *error); // --check
 bool tune_command(Machine *machine, const Command *command, Error *error);   // --tune
+bool links_command(Machine *machine, const Command *command, Error *error);  // --links
 
 // One candidate of --tune. Gives the same outcome and figures on every rank. The first that runs
 // sets the ranking's checksum.

@@ -10,6 +10,16 @@ void setup_gpu_early(void);
 // Collective. Chooses `backend`, and gives each rank its GPU or its share of the cores.
 bool setup_backend(Config *config, Machine *machine, Error *error);
 
+// Refuses a transport that needs a CUDA-aware MPI, if `cuda_aware` is off.
+bool setup_check_mpi(const Config *config, Error *error);
+
+// An MPI that is not CUDA-aware crashes on the first device buffer. Between these, that says why.
+void setup_guard_mpi(const Config *config, TransportKind kind, const Comm *comm);
+void setup_unguard_mpi(void);
+
+// The engine knows no keys, so its bad input is laid to one here. Always false.
+bool setup_refuse_as(const Config *config, Key key, Error *error);
+
 // One rank's bytes. On the CPU backend both kinds are host memory.
 typedef struct {
     int64_t backend; // the two time levels, the messages or their heap, and the staging buffer

@@ -3,13 +3,8 @@
 #include "app/setup.h"
 #include "app/watchdog.h"
 #include "halo/transport/peers.h"
-#include "util/prose.h"
 
-#include <errno.h>
 #include <math.h>
-#include <signal.h>
-#include <string.h>
-#include <unistd.h>
 
 static const double TRIAL_SECONDS = 0.01;
 enum { MOST_PAIRS = 25, TIMINGS_PER_TRIAL = 3 }; // a timing has whole pairs of exchanges
@@ -18,32 +13,7 @@ enum { MOST_PAIRS = 25, TIMINGS_PER_TRIAL = 3 }; // a timing has whole pairs of 
 static const double CLEAR_MARGIN = 0.9;
 enum { TRIALS = 3 };
 
-static Prose crash_message;
-
-static void explain_crash(int number) {
-    (void)number;
-    const ssize_t written = write(STDERR_FILENO, crash_message.text, crash_message.length);
-    (void)written; // there is nowhere left to report to
-    _exit(STATUS_FAILURE);
-}
-
-// An MPI that is not CUDA-aware crashes on the first device buffer. This says why.
-static void fill_ghosts_guarded(Solver *solver) {
-    crash_message = (Prose){0};
-    prose_add(
-        &crash_message,
-        "haloapp: rank %d on %s: MPI crashed on a device buffer, so it is not CUDA-aware. %s\n",
-        solver->comm->rank, solver->comm->host, CUDA_AWARE_ADVICE);
-    struct sigaction guard = {.sa_handler = explain_crash}, segv, bus;
-    if (sigaction(SIGSEGV, &guard, &segv) || sigaction(SIGBUS, &guard, &bus))
-        fatal("sigaction failed: %s", strerror(errno));
-    engine_fill_ghosts(solver->engine, NULL);
-    if (sigaction(SIGSEGV, &segv, NULL) || sigaction(SIGBUS, &bus, NULL))
-        fatal("sigaction failed: %s", strerror(errno));
-}
-
-// The engine knows no keys, so its bad input is laid to one here. Always false.
-static bool refuse_as(const Config *config, Key key, Error *error) {
+bool setup_refuse_as(const Config *config, Key key, Error *error) {
     const Error cause = *error;
     return cause.status == STATUS_BAD_INPUT && config_refuse(config, key, error, "%s", cause.text);
 }
@@ -55,13 +25,11 @@ static bool use_transport(Solver *solver, const Config *config, TransportKind ki
     const bool connected = solver_connect(solver, kind, error);
     watchdog_resume();
     if (!connected)
-        return refuse_as(config, KEY_TRANSPORT, error);
+        return setup_refuse_as(config, KEY_TRANSPORT, error);
     // The first exchange sets up connections, and shows whether MPI really takes device pointers.
-    if (config->backend == BACKEND_CUDA && config->cuda_aware == CHOICE_ON &&
-        transport_has(kind, TRANSPORT_NEEDS_CUDA_AWARE | TRANSPORT_FALLS_BACK))
-        fill_ghosts_guarded(solver);
-    else
-        engine_fill_ghosts(solver->engine, NULL);
+    setup_guard_mpi(config, kind, solver->comm);
+    engine_fill_ghosts(solver->engine, NULL);
+    setup_unguard_mpi();
     return true;
 }
 
@@ -121,14 +89,8 @@ static bool run_trials(Solver *solver, const Config *config, Permit *permit, Tra
 
 static bool choose_transport(Solver *solver, Config *config, Permit *permit, Error *error) {
     const EngineOptions *options = &engine_info(solver->engine)->options;
-    if (obstacle_to(config_needs(config)) == MPI_LACKS_CUDA)
-        return config_refuse(config, KEY_TRANSPORT, error,
-                             "%s hands device pointers to MPI, but %s is not CUDA-aware%s. %s",
-                             TRANSPORT_NAMES[config->transport], mpi_version(),
-                             config_is_set(config, KEY_CUDA_AWARE)
-                                 ? " according to `cuda_aware`"
-                                 : " by its own account (cuda_aware = on overrides that)",
-                             CUDA_AWARE_ADVICE);
+    if (!setup_check_mpi(config, error))
+        return false;
     if (config->transport != TRANSPORT_AUTO)
         return use_transport(solver, config, config->transport, error);
     if (!decomposition_sends(options->split)) // nothing to choose, so `auto` stays open
@@ -146,7 +108,7 @@ static bool make_resident(Solver *solver, Config *config, Error *error) {
         config->transport = transport_with(TRANSPORT_HAS_WINDOWS);
     config->graph = CHOICE_OFF;
     return engine_make_resident(solver->engine, config->transport, error) ||
-           refuse_as(config, KEY_SCHEDULE, error);
+           setup_refuse_as(config, KEY_SCHEDULE, error);
 }
 
 Phrase setup_resident_advice(const Config *request, const Solver *solver) {

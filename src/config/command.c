@@ -12,11 +12,12 @@ typedef enum {
     FLAG_QUIET,
     FLAG_CHECK,
     FLAG_TUNE,
+    FLAG_LINKS,
     FLAG_RANKS
 } Flag;
 
-static const char *const flag_names[] = {"help",  "version", "json",  "quiet",
-                                         "check", "tune",    "ranks", NULL};
+static const char *const flag_names[] = {"help", "version", "json",  "quiet", "check",
+                                         "tune", "links",   "ranks", NULL};
 
 #define REFUSE(error, ...) error_set(error, STATUS_BAD_INPUT, "command line: " __VA_ARGS__)
 
@@ -91,11 +92,13 @@ static bool read_flag(Command *command, int argc, char **argv, int *index, Error
                       text_shown(equals).text);
     command->json |= flag == FLAG_JSON;
     command->quiet |= flag == FLAG_QUIET;
-    if (flag != FLAG_CHECK && flag != FLAG_TUNE)
+    if (flag != FLAG_CHECK && flag != FLAG_TUNE && flag != FLAG_LINKS)
         return true;
-    const Action action = flag == FLAG_CHECK ? ACTION_CHECK : ACTION_TUNE;
+    const Action action = flag == FLAG_CHECK  ? ACTION_CHECK
+                          : flag == FLAG_TUNE ? ACTION_TUNE
+                                              : ACTION_LINKS;
     if (command->action != ACTION_RUN && command->action != action)
-        return REFUSE(error, "--check runs nothing and --tune does; use one at a time");
+        return REFUSE(error, "--check, --tune and --links are separate jobs; use one at a time");
     command->action = action;
     return true;
 }
@@ -169,6 +172,7 @@ void command_print_help(FILE *out) {
           "  --check      validate, and print the config, split and sizes; runs nothing\n"
           "  --ranks N    with --check: for N ranks\n"
           "  --tune       time the choices left unset, and write the best to STEM.tuned.cfg\n"
+          "  --links      time every pair of hosts, and of ranks on a host; name slow ones\n"
           "  --json       print one JSON object in place of the report\n"
           "  --quiet      no report and no progress; errors still print\n"
           "  --version    version, commit and what was built in\n"
@@ -195,6 +199,7 @@ void command_print_help(FILE *out) {
             fprintf(out, "%s %s %.4f", stencil ? "," : "", config_word(KEY_STENCIL, stencil),
                     config_typed_limit(equation, stencil));
     }
-    fputs("\nExit status: 0 done or stopped cleanly, 1 failure, 2 bad input, 3 wrong result.\n",
+    fputs("\nExit status: 0 done or stopped cleanly, 1 failure, 2 bad input, 3 wrong result,\n4 "
+          "slow links.\n",
           out);
 }

@@ -125,7 +125,14 @@ typedef struct {
     int origin[KEY_COUNT];
 } Config;
 
-typedef enum { ACTION_RUN, ACTION_HELP, ACTION_VERSION, ACTION_CHECK, ACTION_TUNE } Action;
+typedef enum {
+    ACTION_RUN,
+    ACTION_HELP,
+    ACTION_VERSION,
+    ACTION_CHECK,
+    ACTION_TUNE,
+    ACTION_LINKS
+} Action;
 
 typedef struct {
     Action action;
@@ -164,7 +171,7 @@ Phrase config_make_resident(Config *config);
 bool config_uses(const Config *config, Key key);
 Key config_parameter_key(const Config *config); // the equation's: `alpha`, `courant` or `shift`
 
-// Whether the step has global reductions, which need the host.
+// Whether the step has global reductions.
 bool config_reduces(const Config *config);
 
 // The largest `fuse` that the equation and the walls allow.

@@ -25,6 +25,18 @@ void *arrays_add_rows(Arrays *arrays, const char *path, hid_t type, int dimensio
     return array->values;
 }
 
+void arrays_add_table(Arrays *arrays, const char *path, const H5Column *columns, const void *rows,
+                      int64_t count, size_t stride) {
+    h5_pack_rows(columns, rows, count, stride,
+                 arrays_add_rows(arrays, path, h5_row_type(columns), 1, count, 1));
+}
+
+void arrays_create_datasets(const Arrays *arrays, hid_t file) {
+    for (const Array *array = arrays->array; array < arrays->array + arrays->count; array++)
+        H5_CHECK(H5Dclose(
+            h5_create_dataset(file, array->path, array->type, array->dimensions, array->size)));
+}
+
 void arrays_add_field(Arrays *arrays, const Config *config, int variable, Box owned) {
     const int64_t *grid = config->grid;
     Array *array = &arrays->array[arrays->count++];

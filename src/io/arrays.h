@@ -4,6 +4,7 @@
 #include "config/config.h"
 #include "io/field_access.h"
 #include "io/h5.h"
+#include "io/staged_file.h"
 
 typedef struct {
     char path[48];
@@ -25,8 +26,11 @@ typedef struct {
 // Takes over `type`, and returns zeroed memory for this rank's rows.
 void *arrays_add_rows(Arrays *arrays, const char *path, hid_t type, int dimensions, int64_t rows,
                       int64_t columns);
+void arrays_add_table(Arrays *arrays, const char *path, const H5Column *columns, const void *rows,
+                      int64_t count, size_t stride);
 void arrays_add_field(Arrays *arrays, const Config *config, int variable, Box owned);
 void arrays_free(Arrays *arrays);
+void arrays_create_datasets(const Arrays *arrays, hid_t file); // on one process; they stay empty
 double arrays_bytes(const Arrays *arrays);
 
 size_t array_value_bytes(const Array *array);
@@ -42,15 +46,20 @@ static const int X_FASTEST[AXES] = {AXIS_X, AXIS_Y, AXIS_Z};
 
 // The rest is collective, and in arrays_write.c.
 
-// Whether all ranks can write through MPI-IO to this file, or to one with a like name beside it.
-bool mpi_io_can_write(const Comm *comm, const char *path);
+// What a file needs beside its datasets.
+enum { METADATA_BYTES = 1 << 16 };
 
-// Makes an empty file. Lustre takes stripes only then, so MPI-IO must do it for its hints to count.
-bool mpi_io_create(const Comm *comm, const char *path, Error *error);
+typedef struct {
+    StagedFile *staged; // on rank 0, which frees it
+    StagedFile names;   // a copy, on every rank
+    int writers;        // 1, for rank 0 alone, or all ranks, which write collectively
+} SharedFile;
 
-// Fills the datasets of the closed file at `path`. `writers` is 1, for rank 0 alone, or all ranks,
-// which write collectively and may then read the file back.
-bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, int writers,
+// Makes the empty temporary file for these arrays, and decides how it will be written.
+bool shared_file_create(SharedFile *file, const Arrays *arrays, const char *path, Error *error);
+
+// Fills the datasets of that file, once it is laid out and closed. Many writers may read it back.
+bool arrays_write(const Arrays *arrays, const FieldAccess *field, const SharedFile *file,
                   bool read_back, Error *error);
 
 static inline hid_t field_type(Precision precision) {

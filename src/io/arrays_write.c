@@ -175,7 +175,7 @@ static void write_file(const Writer *writer, uint64_t *hash) {
 
 // MPI-IO reads the text before a colon as a file system type, and Open MPI overruns a buffer of 256
 // bytes with a longer path.
-bool mpi_io_can_write(const Comm *comm, const char *path) {
+static bool mpi_io_can_write(const Comm *comm, const char *path) {
     enum { LONGEST_PATH = 200 };
     return H5_IS_PARALLEL && comm->ranks > 1 && !strchr(path, ':') &&
            strlen(path) <= LONGEST_PATH && !comm_any(comm, access(path, W_OK) != 0);
@@ -219,7 +219,8 @@ static bool confirm(const Writer *writer, const uint64_t *written, Error *error)
                      "written; the disk is full or failing");
 }
 
-bool mpi_io_create(const Comm *comm, const char *path, Error *error) {
+// Lustre takes stripes only as a file is made, so MPI-IO must do that for its hints to count.
+static bool mpi_io_create(const Comm *comm, const char *path, Error *error) {
     MPI_File file;
     int code = MPI_File_open(comm->mpi, path, MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_RDWR,
                              MPI_INFO_NULL, &file);
@@ -234,9 +235,28 @@ bool mpi_io_create(const Comm *comm, const char *path, Error *error) {
     return comm_agree(comm, code == MPI_SUCCESS, error);
 }
 
-bool arrays_write(const Arrays *arrays, const FieldAccess *field, const char *path, int writers,
+static bool choose_names(SharedFile *file, const Arrays *arrays, const char *path, Error *error) {
+    if (!(file->staged = staged_file_name(path, error)))
+        return false;
+    file->names = *file->staged;
+    return staged_file_has_room(file->staged, arrays_bytes(arrays) + METADATA_BYTES, error);
+}
+
+bool shared_file_create(SharedFile *file, const Arrays *arrays, const char *path, Error *error) {
+    const Comm *comm = arrays->comm;
+    if (!comm_agree(comm, comm->rank != 0 || choose_names(file, arrays, path, error), error))
+        return false;
+    comm_broadcast(comm, 0, &file->names, sizeof file->names);
+    file->writers = mpi_io_can_write(comm, file->names.lock) ? comm->ranks : 1;
+    if (file->writers > 1)
+        return mpi_io_create(comm, file->names.temporary, error);
+    return comm_agree(comm, comm->rank != 0 || staged_file_touch(file->staged, error), error);
+}
+
+bool arrays_write(const Arrays *arrays, const FieldAccess *field, const SharedFile *file,
                   bool read_back, Error *error) {
-    Writer writer = {arrays->comm, arrays, field, path, .writers = writers};
+    const int writers = file->writers;
+    Writer writer = {arrays->comm, arrays, field, file->names.temporary, .writers = writers};
     writer.stretch = allocate(TRANSFER_BYTES, 1);
     writer.part = allocate(TRANSFER_BYTES, 1);
     uint64_t hash = 0, *written = writers > 1 && read_back ? &hash : NULL;

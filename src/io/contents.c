@@ -17,7 +17,7 @@ static int samples_merged(const Results *results, bool snapshot) {
     return snapshot ? (int)larger(1, divide_up(results->step_samples, MOST_SNAPSHOT_SAMPLES)) : 1;
 }
 
-static void put_config(hid_t file, const Config *config) {
+void contents_put_config(hid_t file, const Config *config) {
     const hid_t group = h5_create_group(file, "config");
     for (Key key = 0; key < KEY_COUNT; key++) {
         const Value value = config_value(config, key);
@@ -27,7 +27,7 @@ static void put_config(hid_t file, const Config *config) {
     H5_CHECK(H5Gclose(group));
 }
 
-static void put_machine(hid_t file) {
+void contents_put_machine(hid_t file) {
     char created[32];
     struct tm utc;
     const time_t now = time(NULL);
@@ -57,8 +57,8 @@ void contents_lay_out(const char *path, const Arrays *arrays, const Config *conf
                       const Results *results, const SavedState *state, bool snapshot) {
     const hid_t file = h5_create_file(path);
     header_write(file, config, &results->summary, snapshot);
-    put_config(file, config);
-    put_machine(file);
+    contents_put_config(file, config);
+    contents_put_machine(file);
     put_summary(file, &results->summary);
     H5_CHECK(H5Gclose(h5_create_group(file, "/timings")));
     H5_CHECK(H5Gclose(h5_create_group(file, "/timings/phases")));
@@ -66,9 +66,7 @@ void contents_lay_out(const char *path, const Arrays *arrays, const Config *conf
         H5_CHECK(H5Gclose(h5_create_group(file, "/fields")));
     if (config->write_fields && config_stored_fields(config) > config->variables)
         header_write_state(file, config, state);
-    for (const Array *array = arrays->array; array < arrays->array + arrays->count; array++)
-        H5_CHECK(H5Dclose(
-            h5_create_dataset(file, array->path, array->type, array->dimensions, array->size)));
+    arrays_create_datasets(arrays, file);
     if (config->write_fields)
         axes_attach(file, config->variables);
 
@@ -77,22 +75,6 @@ void contents_lay_out(const char *path, const Arrays *arrays, const Config *conf
                    larger(1, results->steps_per_sample) * samples_merged(results, snapshot));
     H5_CHECK(H5Dclose(step_times));
     H5_CHECK(H5Fclose(file));
-}
-
-// A column takes its type from the struct's member, so the two cannot drift apart.
-// clang-format off
-#define MEMBER(Row, member) (((Row *)0)->member)
-#define COLUMN_AS(name, Row, member) \
-    {name, offsetof(Row, member), sizeof MEMBER(Row, member), \
-     _Generic(MEMBER(Row, member), bool: COLUMN_FLAG, int: COLUMN_INT, int64_t: COLUMN_INT64, \
-              double: COLUMN_REAL, int64_t *: COLUMN_TRIPLE, char *: COLUMN_TEXT)}
-#define COLUMN(Row, member) COLUMN_AS(#member, Row, member)
-// clang-format on
-
-static void list_table(Arrays *arrays, const char *path, const H5Column *columns, const void *rows,
-                       int64_t count, size_t stride) {
-    h5_pack_rows(columns, rows, count, stride,
-                 arrays_add_rows(arrays, path, h5_row_type(columns), 1, count, 1));
 }
 
 static void list_ranks(Arrays *arrays, const Results *results) {
@@ -150,15 +132,15 @@ static void list_ranks(Arrays *arrays, const Results *results) {
     const RankEvidence *own = &results->own;
     const Row row = {arrays->comm->rank,          own->info,     results->box, own->compute_seconds,
                      results->copy_bandwidth_gbs, own->topology, own->gpu,     best_pcie_link(own)};
-    list_table(arrays, "/machine/ranks", MACHINE, &row, 1, sizeof row);
-    list_table(arrays, "/timings/ranks", TIMINGS, &row, 1, sizeof row);
+    arrays_add_table(arrays, "/machine/ranks", MACHINE, &row, 1, sizeof row);
+    arrays_add_table(arrays, "/timings/ranks", TIMINGS, &row, 1, sizeof row);
 }
 
 static void list_settings(Arrays *arrays, const Results *results) {
     static const H5Column COLUMNS[] = {
         COLUMN(Setting, name), COLUMN(Setting, value), COLUMN(Setting, rank), {0}};
-    list_table(arrays, "/machine/settings", COLUMNS, results->settings, results->setting_count,
-               sizeof(Setting));
+    arrays_add_table(arrays, "/machine/settings", COLUMNS, results->settings,
+                     results->setting_count, sizeof(Setting));
 }
 
 static void list_findings(Arrays *arrays, const Results *results) {
@@ -171,7 +153,8 @@ static void list_findings(Arrays *arrays, const Results *results) {
     static const H5Column RANKS[] = {
         COLUMN(Row, finding), COLUMN(Row, rank), COLUMN(Row, host), {0}};
     const int count = results->finding_count;
-    list_table(arrays, "/summary/findings", FINDINGS, results->findings, count, sizeof(Finding));
+    arrays_add_table(arrays, "/summary/findings", FINDINGS, results->findings, count,
+                     sizeof(Finding));
 
     Row *rows = NULL;
     int used = 0;
@@ -181,19 +164,19 @@ static void list_findings(Arrays *arrays, const Results *results) {
             rows[used] = (Row){.finding = i, .rank = results->findings[i].ranks[j]};
             memcpy(rows[used++].host, results->findings[i].hosts[j], HOST_BYTES);
         }
-    list_table(arrays, "/summary/finding_ranks", RANKS, rows, used, sizeof *rows);
+    arrays_add_table(arrays, "/summary/finding_ranks", RANKS, rows, used, sizeof *rows);
     free(rows);
 
     static const H5Column SLOWNESS[] = {COLUMN(Slowness, rank), COLUMN(Slowness, ratio), {0}};
-    list_table(arrays, "/summary/slowness", SLOWNESS, results->slowness,
-               results->slowness ? results->summary.ranks : 0, sizeof(Slowness));
+    arrays_add_table(arrays, "/summary/slowness", SLOWNESS, results->slowness,
+                     results->slowness ? results->summary.ranks : 0, sizeof(Slowness));
 }
 
 static void list_checks(Arrays *arrays, const Results *results) {
     static const H5Column COLUMNS[] = {
         COLUMN(Check, passed), COLUMN(Check, counted), COLUMN(Check, text), {0}};
     const int count = arrays->comm->rank == 0 ? results->check_count : 0;
-    list_table(arrays, "/summary/checks", COLUMNS, results->checks, count, sizeof(Check));
+    arrays_add_table(arrays, "/summary/checks", COLUMNS, results->checks, count, sizeof(Check));
 }
 
 static void list_links(Arrays *arrays, const Results *results) {
@@ -202,15 +185,15 @@ static void list_links(Arrays *arrays, const Results *results) {
         COLUMN(Link, bytes),           COLUMN(Link, seconds),       COLUMN(Link, path),
         COLUMN(Link, latency_seconds), COLUMN(Link, bandwidth_gbs), {0},
     };
-    list_table(arrays, "/timings/links", COLUMNS, results->own.links, results->own.link_count,
-               sizeof(Link));
+    arrays_add_table(arrays, "/timings/links", COLUMNS, results->own.links, results->own.link_count,
+                     sizeof(Link));
     static const H5Column SLOW[] = {COLUMN(SlowLink, source),
                                     COLUMN(SlowLink, destination),
                                     COLUMN(SlowLink, seconds),
                                     COLUMN(SlowLink, usual_seconds),
                                     {0}};
-    list_table(arrays, "/summary/slow_links", SLOW, results->slow_links, results->slow_link_count,
-               sizeof(SlowLink));
+    arrays_add_table(arrays, "/summary/slow_links", SLOW, results->slow_links,
+                     results->slow_link_count, sizeof(SlowLink));
 }
 
 static void list_levels(Arrays *arrays, const Results *results) {
@@ -225,8 +208,8 @@ static void list_levels(Arrays *arrays, const Results *results) {
                                        COLUMN(LevelFigures, exchange_seconds),
                                        {0}};
     if (results->level_count)
-        list_table(arrays, "/timings/levels", COLUMNS, results->levels,
-                   arrays->comm->rank == 0 ? results->level_count : 0, sizeof(LevelFigures));
+        arrays_add_table(arrays, "/timings/levels", COLUMNS, results->levels,
+                         arrays->comm->rank == 0 ? results->level_count : 0, sizeof(LevelFigures));
 }
 
 static void list_trace(Arrays *arrays, const Results *results) {
@@ -249,7 +232,7 @@ static void list_trace(Arrays *arrays, const Results *results) {
         rows[i].span = results->spans[i];
         snprintf(rows[i].phase, sizeof rows[i].phase, "%s", PHASE_NAMES[rows[i].span.phase]);
     }
-    list_table(arrays, "/timings/trace", COLUMNS, rows, results->span_count, sizeof *rows);
+    arrays_add_table(arrays, "/timings/trace", COLUMNS, rows, results->span_count, sizeof *rows);
     free(rows);
 }
 

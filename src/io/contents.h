@@ -12,6 +12,10 @@ void contents_list(Arrays *arrays, const Config *config, const Results *results,
 void contents_lay_out(const char *path, const Arrays *arrays, const Config *config,
                       const Results *results, const SavedState *state, bool snapshot);
 
+// Two of those groups, which the output of --links has too.
+void contents_put_config(hid_t file, const Config *config);
+void contents_put_machine(hid_t file);
+
 // In axes.c: the datasets /x, /y and /z. They are HDF5 dimension scales, from which netCDF and
 // xarray name the fields' axes, and hold the cells' centres.
 void axes_list(Arrays *arrays, const int64_t grid[AXES]); // collective

@@ -50,6 +50,16 @@ typedef struct {
     enum { COLUMN_FLAG, COLUMN_INT, COLUMN_INT64, COLUMN_REAL, COLUMN_TRIPLE, COLUMN_TEXT } kind;
 } H5Column;
 
+// A column takes its type from the struct's member, so the two cannot drift apart.
+// clang-format off
+#define MEMBER(Row, member) (((Row *)0)->member)
+#define COLUMN_AS(name, Row, member) \
+    {name, offsetof(Row, member), sizeof MEMBER(Row, member), \
+     _Generic(MEMBER(Row, member), bool: COLUMN_FLAG, int: COLUMN_INT, int64_t: COLUMN_INT64, \
+              double: COLUMN_REAL, int64_t *: COLUMN_TRIPLE, char *: COLUMN_TEXT)}
+#define COLUMN(Row, member) COLUMN_AS(#member, Row, member)
+// clang-format on
+
 hid_t h5_row_type(const H5Column *columns);
 
 // Copies structs to zeroed memory, leaving out padding and whatever follows the end of a text.

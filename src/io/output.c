@@ -10,8 +10,6 @@
 
 #include <unistd.h>
 
-enum { METADATA_BYTES = 1 << 16 };
-
 static bool refuse_place(const Config *config, Error *error) {
     const Error cause = *error;
     return config_refuse(config, KEY_OUTPUT, error,
@@ -62,9 +60,8 @@ typedef struct {
     bool snapshot;
     const char *path, *index_path;
     Arrays arrays;
-    StagedFile *file, *index;
-    StagedFile names; // a copy of `file` on every rank
-    int writers;      // 1, or all ranks
+    SharedFile file;
+    StagedFile *index;
     SavedState state;
 } PendingOutput;
 
@@ -77,34 +74,14 @@ static bool stage_index(PendingOutput *output, Error *error) {
     return output->index && xdmf_write(output->index->temporary, config, output->path, step, error);
 }
 
-static bool choose_names(PendingOutput *output, Error *error) {
-    const StagedFile *file = output->file = staged_file_name(output->path, error);
-    if (!file)
-        return false;
-    output->names = *file;
-    return staged_file_has_room(file, arrays_bytes(&output->arrays) + METADATA_BYTES, error);
-}
-
-// Collective. Makes the empty temporary file, and decides how it will be written.
-static bool create(PendingOutput *output, Error *error) {
-    const Comm *comm = output->arrays.comm;
-    if (!comm_agree(comm, comm->rank != 0 || choose_names(output, error), error))
-        return false;
-    comm_broadcast(comm, 0, &output->names, sizeof output->names);
-    output->writers = mpi_io_can_write(comm, output->names.lock) ? comm->ranks : 1;
-    if (output->writers > 1)
-        return mpi_io_create(comm, output->names.temporary, error);
-    return comm_agree(comm, comm->rank != 0 || staged_file_touch(output->file, error), error);
-}
-
 static bool lay_out(PendingOutput *output, Error *error) {
-    contents_lay_out(output->names.temporary, &output->arrays, output->config, output->results,
+    contents_lay_out(output->file.names.temporary, &output->arrays, output->config, output->results,
                      &output->state, output->snapshot);
-    return staged_file_reserve(output->file, error) && stage_index(output, error);
+    return staged_file_reserve(output->file.staged, error) && stage_index(output, error);
 }
 
 static bool flush(const PendingOutput *output, Error *error) {
-    return staged_file_flush(output->file, error) &&
+    return staged_file_flush(output->file.staged, error) &&
            (!output->index || staged_file_flush(output->index, error));
 }
 
@@ -129,10 +106,10 @@ static bool commit(const PendingOutput *output, Error *error) {
     const bool first = comm->rank == 0;
     const NameLock lock = first ? name_lock(output->config->output) : (NameLock){.descriptor = -1};
     const FileStamp seen = first ? path_stamp(output->path) : 0;
-    const Prose why_keep = why_not_superseded(&(Succession){comm, output->writers, output->config,
-                                                            &output->results->summary, output->path,
-                                                            output->names.temporary});
-    const bool ok = !first || (replace_file(output->file, seen, why_keep.text, error) &&
+    const Prose why_keep = why_not_superseded(
+        &(Succession){comm, output->file.writers, output->config, &output->results->summary,
+                      output->path, output->file.names.temporary});
+    const bool ok = !first || (replace_file(output->file.staged, seen, why_keep.text, error) &&
                                commit_index(output, error));
     name_unlock(&lock);
     return comm_agree(comm, ok, error);
@@ -153,15 +130,14 @@ bool output_write(const Config *config, Results *results, const FieldAccess *fie
     output.state = field->save_state(field);
     contents_list(&output.arrays, config, results, &output.state, field->owned, snapshot);
 
-    const bool ok = create(&output, error) &&
+    const bool ok = shared_file_create(&output.file, &output.arrays, path, error) &&
                     comm_agree(comm, comm->rank != 0 || lay_out(&output, error), error) &&
-                    arrays_write(&output.arrays, field, output.names.temporary, output.writers,
-                                 config->read_back, error) &&
+                    arrays_write(&output.arrays, field, &output.file, config->read_back, error) &&
                     comm_agree(comm, comm->rank != 0 || flush(&output, error), error) &&
                     commit(&output, error);
     if (!ok)
         error->status = STATUS_FAILURE; // the input was good when the run began
-    staged_file_free(output.file);
+    staged_file_free(output.file.staged);
     staged_file_free(output.index);
     arrays_free(&output.arrays);
     return ok;

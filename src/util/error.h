@@ -16,7 +16,13 @@
         va_end(arguments);                                                                         \
     } while (0)
 
-typedef enum { STATUS_OK, STATUS_FAILURE, STATUS_BAD_INPUT, STATUS_WRONG_RESULT } Status;
+typedef enum {
+    STATUS_OK,
+    STATUS_FAILURE,
+    STATUS_BAD_INPUT,
+    STATUS_WRONG_RESULT,
+    STATUS_TOO_SLOW
+} Status;
 
 typedef struct {
     Status status;

@@ -1,0 +1,247 @@
+// The rounds in which the pairs meet, and the passes that follow up suspects.
+#include "analysis/pairs.h"
+
+#include "analysis/statistics.h"
+#include "device/contention.h"
+#include "util/wait.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const double CROWDED_SECONDS = 0.002, ALONE_SECONDS = 0.02; // of a pair's timing
+
+// No pair is slow by less: on its own cores and GPUs, on shared ones, and with time slices.
+static const double LEAST_DOUBT = 10e-6, SHARED_DOUBT = 50e-6, SLICED_DOUBT = 10e-3;
+
+enum { THINNING = 8 }; // each pass has this many times fewer suspects at once
+
+static League league_create(const Comm *world, const Comm *comm, bool member) {
+    League league = {*comm, member ? comm->ranks : 0,
+                     .rank_of = comm_gather(comm, &world->rank, sizeof(int))};
+    league.row = allocate((size_t)league.members, sizeof *league.row);
+    for (int peer = 0; peer < league.members; peer++)
+        league.row[peer] = (Pair){NAN, NAN, .usual = NAN};
+    return league;
+}
+
+Pairs pairs_create(const Machine *machine, int socket) {
+    const Comm *world = &machine->comm;
+    const RankInfo *own = &machine->own;
+    const Comm on_host = comm_duplicate(machine->host_comm.mpi),
+               firsts = comm_split(world, own->local_rank > 0);
+    const Pairs pairs = {
+        machine,
+        {league_create(world, &on_host, true), league_create(world, &firsts, own->local_rank == 0)},
+        comm_split(world, own->local_ranks * own->local_ranks + own->local_rank)};
+    int *sockets = comm_gather(&on_host, &socket, sizeof socket);
+    for (int peer = 0; peer < on_host.ranks; peer++)
+        pairs.league[WITHIN_HOSTS].row[peer].far = sockets[peer] != socket;
+    free(sockets);
+    return pairs;
+}
+
+void pairs_free(Pairs *pairs) {
+    for (League *league = pairs->league; league < pairs->league + LEAGUES; league++) {
+        comm_free(&league->comm);
+        free(league->rank_of);
+        free(league->row);
+    }
+    comm_free(&pairs->seat);
+}
+
+// One of this rank's pairs, with what the two ends do not share.
+typedef struct {
+    Pair *pair;
+    int peer;
+    int64_t round;
+    Trips best;
+    bool due;
+} Meeting;
+
+typedef struct {
+    Pairs *pairs;
+    PairLink *link;
+    Meeting *of[LEAGUES]; // by member; they lie one after the other
+    int count;
+} Rota;
+
+// The circle method. With an odd count one member rests in each round, and with an even count it
+// meets the last.
+static int round_of(int a, int b, int members) {
+    const int rounds = members - 1 + members % 2;
+    return (a == rounds ? 2 * b : b == rounds ? 2 * a : a + b) % rounds;
+}
+
+static Rota rota_create(Pairs *pairs, PairLink *link) {
+    const int ranks = pairs->machine->comm.ranks;
+    Rota rota = {pairs, link, .count = pairs->league[0].members + pairs->league[1].members};
+    Meeting *next = allocate((size_t)rota.count, sizeof *next);
+    for (int which = 0; which < LEAGUES; which++) {
+        const League *league = &pairs->league[which];
+        rota.of[which] = next;
+        for (int peer = 0, own = league->comm.rank; peer < league->members; peer++)
+            *next++ = (Meeting){&league->row[peer],
+                                league->rank_of[peer],
+                                (int64_t)which * ranks + round_of(own, peer, league->members),
+                                {INFINITY, INFINITY},
+                                peer != own};
+    }
+    return rota;
+}
+
+static double least_doubt(const Machine *machine) {
+    return machine->time_sliced                                  ? SLICED_DOUBT
+           : machine->shares_cores || machine->ranks_per_gpu > 1 ? SHARED_DOUBT
+                                                                 : LEAST_DOUBT;
+}
+
+static void meet(const Rota *rota, Meeting *meeting, bool alone) {
+    const Machine *machine = rota->pairs->machine;
+    const Contention before = contention_now();
+    const int waits =
+        pair_link_time(rota->link, alone ? ALONE_SECONDS : CROWDED_SECONDS, &meeting->best);
+    struct {
+        Trips best;
+        double queued;
+        bool right;
+    } own = {meeting->best, contention_since(before).queued / waits,
+             pair_link_was_right(rota->link)},
+      other;
+    comm_swap(&machine->comm, &own, meeting->peer, &other, meeting->peer, sizeof own, PROBE_TAG);
+    Pair *pair = meeting->pair;
+    pair->latency = fmin(own.best.small, other.best.small) / 2;
+    pair->seconds = fmax(pair->latency, fmax(own.best.large, other.best.large) - pair->latency);
+    pair->doubt = least_doubt(machine) + (alone ? own.queued + other.queued : 0);
+    pair->path = (int)pair_link_path(rota->link);
+    pair->fell_back = pair_link_fell_back(rota->link);
+    pair->wrong |= !own.right || !other.right;
+    pair->timings_alone += alone;
+    meeting->due = false;
+}
+
+// Ranks that only wait must not take a core from those that are being timed.
+static void rest_until_all_are_done(const Comm *comm) {
+    enum { NAP_MICROSECONDS = 200 };
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_CHECK(MPI_Ibarrier(comm->mpi, &request));
+    for (double since = NAN; !mpi_test(&request); wait_turn(&since))
+        (void)usleep(NAP_MICROSECONDS); // a signal may cut it short
+}
+
+// Times the pairs that are due, with each round cut into `parts`. As many parts as ranks leave each
+// pair alone. Sets `whole` unless the permit ran out.
+static bool make_pass(const Rota *rota, int64_t parts, Permit *permit, bool *whole, Error *error) {
+    const Comm *comm = &rota->pairs->machine->comm;
+    const bool alone = parts >= comm->ranks;
+    for (;;) {
+        Meeting *next = NULL;
+        int64_t own_turn = INT64_MAX;
+        for (Meeting *meeting = *rota->of; meeting < *rota->of + rota->count; meeting++) {
+            const uint64_t low = (uint64_t)smaller(comm->rank, meeting->peer);
+            const int64_t turn = meeting->round * parts +
+                                 (int64_t)((alone ? low : splitmix64(low)) % (uint64_t)parts);
+            if (meeting->due && turn < own_turn) {
+                own_turn = turn;
+                next = meeting;
+            }
+        }
+        const int64_t turn = comm_min_count(comm, own_turn);
+        *whole = turn == INT64_MAX;
+        if (*whole || !permit_allows(permit))
+            return true;
+        next = own_turn == turn ? next : NULL;
+        if (!pair_link_connect(rota->link, next ? next->peer : NO_RANK, error))
+            return false;
+        if (next)
+            meet(rota, next, alone);
+        rest_until_all_are_done(comm);
+    }
+}
+
+// A pair on a host is held against the same pair on the hosts like it, if there are any.
+static void find_usual_on_host(const Pairs *pairs, double *usual) {
+    const League *league = &pairs->league[WITHIN_HOSTS];
+    const int members = league->members, hosts = pairs->seat.ranks;
+    Pair *rows = comm_gather(hosts > 1 ? &pairs->seat : &league->comm, league->row,
+                             (size_t)members * sizeof(Pair));
+    double *likes = allocate((size_t)hosts, sizeof *likes);
+    if (hosts == 1)
+        pairs_like_on_host(rows, members, league->comm.rank, usual);
+    for (int peer = 0; hosts > 1 && peer < members; peer++) {
+        const Pair *own = &league->row[peer];
+        for (int host = 0; host < hosts; host++) {
+            const Pair *other = &rows[host * members + peer];
+            const bool alike = host != pairs->seat.rank && other->far == own->far;
+            likes[host] = alike && !isnan(own->seconds) ? other->seconds : NAN;
+        }
+        usual[peer] = statistics_median(likes, hosts);
+    }
+    free(likes);
+    free(rows);
+}
+
+// Each value goes to the other end of its pair, and that end's takes its place.
+static void trade(const League *league, void *values, int bytes) {
+    void *sent = memcpy(allocate((size_t)league->members, (size_t)bytes), values,
+                        (size_t)league->members * (size_t)bytes);
+    MPI_WAIT(MPI_Ialltoall, sent, bytes, MPI_BYTE, values, bytes, MPI_BYTE, league->comm.mpi);
+    free(sent);
+}
+
+// A suspect is due again, and so is the link that it was held against, whose latency may be wrong.
+static void judge(const Rota *rota, int which) {
+    const League *league = &rota->pairs->league[which];
+    const size_t members = (size_t)league->members;
+    Meeting *meetings = rota->of[which];
+    double *usual = allocate(members, sizeof *usual);
+    int *witness = allocate(members, sizeof *witness);
+    bool *due = allocate(members, sizeof *due);
+    if (which == BETWEEN_HOSTS)
+        pairs_like_in_row(league->row, league->members, league->comm.rank, usual, witness);
+    else
+        find_usual_on_host(rota->pairs, usual);
+    for (size_t peer = 0; peer < members; peer++)
+        league->row[peer].usual = usual[peer];
+    trade(league, usual, sizeof *usual);
+    for (size_t peer = 0; peer < members; peer++) {
+        Pair *pair = &league->row[peer];
+        const bool accuses = which == BETWEEN_HOSTS && pair_is_suspect(pair);
+        pair->usual = fmin(pair->usual, usual[peer]);
+        due[peer] |= pair_is_suspect(pair) && !pair_is_slow(pair);
+        due[witness[peer]] |= accuses && !league->row[witness[peer]].timings_alone;
+    }
+    for (size_t peer = 0; peer < members; peer++)
+        meetings[peer].due = due[peer];
+    trade(league, due, sizeof *due);
+    for (size_t peer = 0; peer < members; peer++)
+        meetings[peer].due |= due[peer];
+    free(usual);
+    free(witness);
+    free(due);
+}
+
+// Returns whether any pair is due.
+static bool judge_all(const Rota *rota) {
+    bool due = false;
+    for (int which = 0; which < LEAGUES; which++)
+        if (rota->pairs->league[which].members)
+            judge(rota, which);
+    for (int i = 0; i < rota->count; i++)
+        due |= (*rota->of)[i].due;
+    return comm_any(&rota->pairs->machine->comm, due);
+}
+
+bool pairs_measure(Pairs *pairs, PairLink *link, Permit *rounds, Permit *confirmations,
+                   Error *error) {
+    const Rota rota = rota_create(pairs, link);
+    const int ranks = pairs->machine->comm.ranks;
+    bool whole = false, ok = make_pass(&rota, 1, rounds, &whole, error);
+    whole = true; // the pairs that were timed are followed up either way
+    for (int64_t parts = THINNING; ok && judge_all(&rota) && whole;
+         parts = smaller(parts * THINNING, ranks))
+        ok = make_pass(&rota, parts, confirmations, &whole, error);
+    free(*rota.of);
+    return ok;
+}

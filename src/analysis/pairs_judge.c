@@ -1,0 +1,106 @@
+#include "analysis/pairs_judge.h"
+
+#include "util/error.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const double SLOW = 1.5; // half the rate must show, though latency is part of the time
+
+// A link is about as far as one with up to this many times its latency. A large message pays the
+// difference up to three times, since MPI first asks the receiver.
+static const double AS_FAR = 2, CROSSINGS = 3;
+
+// Sockets and NVLink bridges make some of a host's pairs slower, but never as few as a quarter.
+static const double USUAL_ON_HOST = 0.75;
+
+typedef struct {
+    const Pair *pair;
+    int peer;
+} Entry;
+
+static int by_path_then_farthest(const void *left, const void *right) {
+    const Pair *a = ((const Entry *)left)->pair, *b = ((const Entry *)right)->pair;
+    return a->path != b->path ? a->path - b->path
+                              : (a->latency < b->latency) - (a->latency > b->latency);
+}
+
+static bool is_faster(const Entry *a, const Entry *b) {
+    return !b || a->pair->seconds < b->pair->seconds;
+}
+
+// The links have one path, and the farthest comes first. A link that is alone in being so far is
+// held against the next, unless its likes may be among those that were never timed.
+static void compare_links(const Entry *links, int count, bool all_timed, double *usual,
+                          int *witness) {
+    const Entry *best = NULL, *second = NULL, *next = links;
+    for (const Entry *link = links; link < links + count; link++) {
+        for (; next < links + count && AS_FAR * next->pair->latency >= link->pair->latency;
+             next++) {
+            second = is_faster(next, best) ? best : is_faster(next, second) ? next : second;
+            best = is_faster(next, best) ? next : best;
+        }
+        const Entry *like = best == link ? second : best;
+        const double farther = like ? fmax(0, link->pair->latency - like->pair->latency) : 0;
+        like = like ? like : all_timed && next < links + count ? next : NULL;
+        if (!like)
+            continue;
+        usual[link->peer] = like->pair->seconds + CROSSINGS * farther;
+        witness[link->peer] = like->peer;
+    }
+}
+
+void pairs_like_in_row(const Pair *row, int hosts, int own, double *usual, int *witness) {
+    Entry *links = allocate((size_t)hosts, sizeof *links);
+    int count = 0;
+    for (int peer = 0; peer < hosts; peer++) {
+        usual[peer] = NAN;
+        witness[peer] = own;
+        if (!isnan(row[peer].seconds))
+            links[count++] = (Entry){&row[peer], peer};
+    }
+    qsort(links, (size_t)count, sizeof *links, by_path_then_farthest);
+    for (int first = 0, end = 0; first < count; first = end) {
+        while (end < count && links[end].pair->path == links[first].pair->path)
+            end++;
+        compare_links(links + first, end - first, count == hosts - 1, usual, witness);
+    }
+    free(links);
+}
+
+static int by_seconds(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+// Pairs that share an end with this one are left out, as that end may be the bad one.
+void pairs_like_on_host(const Pair *rows, int ranks, int own, double *usual) {
+    double *likes = allocate((size_t)ranks * (size_t)ranks, sizeof *likes);
+    for (int peer = 0; peer < ranks; peer++) {
+        const Pair *pair = &rows[own * ranks + peer];
+        int count = 0;
+        for (int a = 0; a < ranks; a++)
+            for (int b = 0; b < a; b++) {
+                const Pair *other = &rows[a * ranks + b];
+                if (a != own && a != peer && b != own && b != peer && !isnan(other->seconds) &&
+                    other->path == pair->path && other->far == pair->far)
+                    likes[count++] = other->seconds;
+            }
+        qsort(likes, (size_t)count, sizeof *likes, by_seconds);
+        usual[peer] = count && !isnan(pair->seconds) ? likes[(int)(USUAL_ON_HOST * count)] : NAN;
+    }
+    free(likes);
+}
+
+bool pair_is_suspect(const Pair *pair) {
+    return pair->seconds > SLOW * pair->usual && pair->seconds - pair->usual > pair->doubt;
+}
+
+bool pairs_blame_member(const Pair *row, int members) {
+    int slow = 0, judged = 0;
+    for (const Pair *pair = row; pair < row + members; pair++) {
+        slow += pair_is_slow(pair);
+        judged += !isnan(pair->usual);
+    }
+    return slow > 1 && 2 * slow > judged;
+}

@@ -1,0 +1,171 @@
+// --links: times every pair with the run's backend, transport and largest message.
+#include "app/commands.h"
+#include "app/setup.h"
+#include "app/stop.h"
+#include "app/watchdog.h"
+#include "device/gpu_meter.h"
+#include "io/input.h"
+#include "io/links_file.h"
+#include "report/links_report.h"
+#include "util/prose.h"
+
+#include <string.h>
+
+// Of `time_limit`: the rest is for the suspects, and then the output.
+static const double ROUNDS_SHARE = 0.7, OUTPUT_SECONDS = 1;
+
+// A permit that ends with its time limit or a signal, and tells how far a long job has come.
+typedef struct {
+    Permit permit;
+    Stop *stop;
+    const char *what;
+    bool silent;
+    double asked_at, longest, told_at;
+    int64_t rounds;
+} Deadline;
+
+static bool has_time(Permit *permit) {
+    enum { SECONDS_BETWEEN_LINES = 30 };
+    Deadline *deadline = (Deadline *)permit;
+    const double now = clock_now();
+    if (!deadline->rounds++)
+        deadline->asked_at = deadline->told_at = now;
+    deadline->longest = fmax(deadline->longest, now - deadline->asked_at);
+    deadline->asked_at = now;
+    if (!deadline->silent && now > deadline->told_at + SECONDS_BETWEEN_LINES) {
+        fprintf(stderr, "haloapp: round %lld %s\n", (long long)deadline->rounds, deadline->what);
+        deadline->told_at = now;
+    }
+    stop_resume(deadline->stop, deadline->longest + OUTPUT_SECONDS);
+    return !stop_reason(deadline->stop);
+}
+
+// A config file's `output` is that of its run.
+static bool name_output(Config *config, Error *error) {
+    if (!config->output[0] || config->origin[KEY_OUTPUT] == ORIGIN_COMMAND_LINE)
+        return true;
+    const Path path = output_stem(config->output, ".links.h5");
+    const size_t bytes = strlen(path.text) + 1;
+    if (bytes > sizeof config->output)
+        return config_refuse(config, KEY_OUTPUT, error, "too long to take the ending .links.h5");
+    memcpy(config->output, path.text, bytes);
+    return true;
+}
+
+static int64_t largest_message(const Config *config, const Decomposition *split, const Comm *comm) {
+    HaloPlan *plan = config_plan(config, split, comm->rank);
+    int64_t bytes = 0;
+    FOR_EACH_DIRECTION(direction, plan->messages) {
+        bytes = larger(bytes, (int64_t)plan->neighbour[direction].send_bytes);
+    }
+    plan_free(plan);
+    return round_up(comm_max_count(comm, bytes), SMALL_MESSAGE_BYTES);
+}
+
+static bool set_up(Config *config, Machine *machine, int64_t *bytes, Error *error) {
+    const Comm *comm = &machine->comm;
+    Decomposition split;
+    if (comm->ranks == 1)
+        return error_set(error, STATUS_BAD_INPUT,
+                         "--links times pairs of ranks, but there is only one; start it with "
+                         "mpirun -np N");
+    watchdog_pause(0);
+    if (!initial_file_inspect(comm, config, error) || !name_output(config, error) ||
+        !links_file_prepare(comm, config, error))
+        return false;
+    watchdog_enter_library("starting the backend");
+    if (!setup_backend(config, machine, error) ||
+        !config_split(config, comm->ranks, machine->host_of_rank, &split, error))
+        return false;
+    watchdog_resume();
+    *bytes = largest_message(config, &split, comm);
+    decomposition_free(&split);
+    config->cuda_aware = cuda_aware_choose(machine, config->cuda_aware);
+    if (config->transport == TRANSPORT_AUTO)
+        config->transport = config->schedule == SCHEDULE_RESIDENT
+                                ? transport_with(TRANSPORT_HAS_WINDOWS)
+                                : usual_transport(config_needs(config));
+    return setup_check_mpi(config, error);
+}
+
+// Of a rank's GPU, if the system tells, and of its cores.
+static int socket_of(const Machine *machine, GpuMeter *meter) {
+    const Topology topology = topology_read("", &machine->cpus, gpu_meter_state(meter).rating.pci);
+    return (int)(hash_text((uint64_t)topology.gpu_numa_node, topology.numa_nodes) % INT32_MAX);
+}
+
+static bool measure(const Command *command, const Config *config, Pairs *pairs, int64_t bytes,
+                    const char **stopped_by, Error *error) {
+    const Machine *machine = pairs->machine;
+    const Comm *comm = &machine->comm;
+    const EngineSettings settings = config_engine_settings(config);
+    const bool silent = command->quiet || comm->rank != 0;
+    Device *device =
+        machine_create_device(machine, config->priority, true, config_peer_timeout(config));
+    Deadline rounds = {{has_time},
+                       stop_create(comm, ROUNDS_SHARE * config->time_limit, 0),
+                       "of the pairs",
+                       .silent = silent},
+             suspects = {{has_time},
+                         stop_create(comm, config->time_limit, 0),
+                         "of the suspects",
+                         .silent = silent};
+    watchdog_enter_library("starting the transport");
+    PairLink *link =
+        pair_link_create(machine, device, &settings, config->transport, (size_t)bytes, error);
+    bool ok = (link && pair_link_connect(link, NO_RANK, error)) ||
+              setup_refuse_as(config, KEY_TRANSPORT, error);
+    watchdog_resume();
+    setup_guard_mpi(config, config->transport, comm);
+    ok = ok && pairs_measure(pairs, link, &rounds.permit, &suspects.permit, error);
+    setup_unguard_mpi();
+    *stopped_by = stop_reason(stop_reason(rounds.stop) ? rounds.stop : suspects.stop);
+    stop_free(rounds.stop);
+    stop_free(suspects.stop);
+    pair_link_free(link);
+    device->free(device);
+    return ok;
+}
+
+static bool passes(const PairsSummary *summary, Error *error) {
+    const PairTotals *all = &summary->all;
+    if (all->pairs_wrong)
+        return error_set(error, STATUS_WRONG_RESULT, "messages arrived changed, between %s",
+                         prose_plural(all->pairs_wrong, "pair").text);
+    if (all->pairs_slow)
+        return error_set(error, STATUS_TOO_SLOW, "found %s",
+                         prose_plural(all->pairs_slow, "slow pair").text);
+    if (all->pairs_unconfirmed || !all->pairs_timed)
+        return error_set(
+            error, STATUS_FAILURE, "no verdict: %s came before %s", summary->stopped_by,
+            all->pairs_timed ? "the suspects were timed again alone" : "any pair was timed");
+    return true;
+}
+
+bool links_command(Machine *machine, const Command *command, Error *error) {
+    Config config = command->config;
+    int64_t bytes = 0;
+    GpuMeter *meter =
+        set_up(&config, machine, &bytes, error) ? gpu_meter_create(machine, error) : NULL;
+    if (!meter)
+        return false;
+    Pairs pairs = pairs_create(machine, socket_of(machine, meter));
+    gpu_meter_free(meter);
+    const char *stopped_by = NULL;
+    bool ok = measure(command, &config, &pairs, bytes, &stopped_by, error);
+    if (ok) {
+        PairsSummary summary = pairs_summarise(&pairs, bytes);
+        summary.stopped_by = stopped_by;
+        watchdog_pause((int64_t)sizeof(float) * 4 * machine->hosts * machine->hosts);
+        ok = !config.output[0] || links_file_write(&config, &pairs, &summary, error);
+        watchdog_resume();
+        if (!ok)
+            config.output[0] = '\0';
+        if (machine->comm.rank == 0 && (command->json || !command->quiet))
+            (command->json ? links_print_json : links_print)(&config, machine, &summary);
+        ok = ok && passes(&summary, error);
+        pairs_summary_free(&summary);
+    }
+    pairs_free(&pairs);
+    return ok;
+}
