@@ -3,7 +3,8 @@
 -include config.mk
 
 BUILD ?= build
-MPICC ?= mpicc
+# On a Cray, only cc links the layer that lets MPI take a GPU's memory.
+MPICC ?= $(if $(CRAYPE_VERSION),cc,mpicc)
 CUDA ?= auto
 KERNEL_TABLE ?= kernels/cuda/sweeps/tuned_h100.h
 PREFIX ?= /usr/local

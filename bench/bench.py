@@ -105,6 +105,8 @@ def figure_at(figure: Figure, summary: Summary, seconds_per_step: float) -> floa
         return float(summary["step"] * (1e3 * seconds_per_step if figure == "ms/solve" else 1))
     if figure == "us/exchange":
         return float(summary["exchange_seconds"] * 1e6)
+    if figure == "hidden" and summary["hidden"] is None:
+        raise RunError(REFUSED, "`hidden` is lost in noise")
     return seconds_per_step * 1e6 if figure == "us/step" else float(summary["hidden"])
 
 

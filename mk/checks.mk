@@ -98,7 +98,7 @@ matrix: ## build and test against several MPI and HDF5 releases from conda-forge
 # CUDA programs that call the library, on the MPI that it was built with.
 CALLERS := $(BUILD)/examples/heat $(BUILD)/bench/arrays
 $(CALLERS:=.o): OWN_NVCCFLAGS = -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX \
-  $(filter -I%,$(shell $(MPICC) -show))
+  $(MPI_INCLUDES)
 $(CALLERS:=.o): $(BUILD)/%.o: %.cu src/halo.h $(BUILD)/cuda.settings
 	$(compile_cuda)
 $(CALLERS): %: %.o $(BUILD)/libhalo.a

@@ -20,7 +20,7 @@ tidy/%: $(EQUATION_FILES) FORCE
 	$(call say,TIDY,$*)
 	$(Q)clang-tidy --quiet $* -- $(WARNINGS) -D_GNU_SOURCE $(INCLUDES) -Itests -std=c11 -fopenmp \
 	  -fno-caret-diagnostics $(FOUND_CFLAGS) $(CMOCKA_CFLAGS) \
-	  $(patsubst -I%,-isystem %,$(filter -I%,$(shell $(MPICC) -show))) -idirafter $(STAND_IN) \
+	  $(patsubst -I%,-isystem %,$(MPI_INCLUDES)) -idirafter $(STAND_IN) \
 	  -idirafter /usr/include/hypre
 
 lint-python:

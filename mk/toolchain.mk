@@ -15,8 +15,11 @@ endif
 
 ifneq ($(filter-out clean dist help uninstall matrix,$(or $(MAKECMDGOALS),all)),)
 $(call find,find-mpi-hdf5,MPICC HDF5_DIR HDF5_ROOT HDF5_CFLAGS HDF5_LIBS CPPFLAGS LDFLAGS LDLIBS)
-$(call find,find-cuda,CUDA CUDA_HOME CUDA_ARCH NCCL NCCL_HOME NVSHMEM NVSHMEM_HOME)
+$(call find,find-cuda,CUDA CUDA_HOME CUDA_ARCH NCCL NCCL_HOME NVSHMEM NVSHMEM_HOME PYTHON)
 endif
+
+# For nvcc and clang-tidy. Cray's cc has no -show.
+MPI_INCLUDES = $(filter -I%,$(shell $(MPICC) -show 2>/dev/null)) $(CRAY_MPICH_DIR:%=-I%/include)
 
 VERSION := $(shell sed -n 's/.*HALOAPP_VERSION "\(.*\)"/\1/p' src/util/version.h)
 

@@ -178,7 +178,8 @@ typedef struct {
     // step - compute: what the exchange still costs, with the split and reserve_sms
     double exposed, exposed_uncertainty;
     // 1 if the shorter of compute and exchange was free, and 0 if they added up. It can be below 0
-    // or above 1, so trust it only if its uncertainty is below 0.3. NaN if there are no messages.
+    // or above 1, so trust it only if its uncertainty is below 0.3. NaN if there are no messages,
+    // or if that uncertainty is above 1.
     double hidden, hidden_uncertainty;
     const char *transport;
     const char *findings;      // what limited the step, one a line, as "code: text"

@@ -48,7 +48,13 @@ int nvmlShutdown(void) {
 
 int nvmlDeviceGetHandleByUUID(const char *uuid, Gpu *gpu) {
     *gpu = &handles[strtol(strrchr(uuid, '-') + 1, NULL, 10) % GPUS];
-    return reading(*gpu, "known", 1) ? SUCCESS : NOT_FOUND;
+    const char *prefix = reading(*gpu, "mig", 0) ? "MIG-" : "GPU-";
+    return reading(*gpu, "known", 1) && !strncmp(uuid, prefix, 4) ? SUCCESS : NOT_FOUND;
+}
+
+int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Gpu instance, Gpu *gpu) {
+    *gpu = instance;
+    return SUCCESS;
 }
 
 typedef struct {

@@ -41,7 +41,8 @@ def test_figures_follow_their_definitions(haloapp, backend):
     assert min(step, compute, exchange, summary["serial_seconds"]) > 0
     assert summary["gcells_per_s"] == pytest.approx(2 * 32**3 / step / 1e9)
     assert summary["exposed_seconds"] == pytest.approx(step - compute)
-    assert summary["hidden"] == pytest.approx((compute + exchange - step) / min(compute, exchange))
+    hidden = pytest.approx((compute + exchange - step) / min(compute, exchange))
+    assert summary["hidden"] == (None if summary["hidden_uncertainty"] > 1 else hidden)
     assert summary["hidden_uncertainty"] > 0
     assert summary["copy_bandwidth_gbs"] > 0
     assert summary["emulated"] is False
@@ -185,7 +186,7 @@ def test_a_step_may_have_no_unpack_or_no_exchange_at_all(haloapp, target):
         assert {name for name, spread in result.json["phases"].items() if spread} == had
         assert not table(result, "phases/unpack").any()
         assert min(result.json[key] for key in PASS_KEYS) > 0
-        assert (result.json["hidden"] is None) == (result is alone)
+        assert (result.json["hidden_uncertainty"] is None) == (result is alone)
     assert "exchange alone" in report.stdout
     assert not re.search(r"\b(nan|inf|unpack)\b", report.stdout)
 

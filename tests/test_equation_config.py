@@ -24,7 +24,6 @@ SENSELESS = [
     ("fuse", CG | {"fuse": 2}),
     ("graph", CG | {"graph": True, "preconditioner": "multigrid"}),
     ("equation", CG | {"schedule": "resident"}),
-    ("work", WAVE | {"work": 2}),
     ("fuse", {"reduce_every": 3, "fuse": 2}),
     ("reduce_every", {"reduce_every": 2, "schedule": "resident"}),
 ]

@@ -1,7 +1,11 @@
 """The Makefile: what it finds, what it refuses, and when it rebuilds."""
 
+import os
 import re
+import shlex
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -44,7 +48,7 @@ def compiled(tree, *words):
 @pytest.mark.parametrize(
     ("gpus", "setting", "code"),
     [
-        ("exit 9", "", "sm_75 sm_80 sm_90 sm_100 sm_120 sm_121 compute_121"),
+        ("exit 9", "", "sm_70 sm_80 sm_90 sm_100 sm_120 sm_121 compute_121"),
         ("echo 9.0; echo 8.6; echo 9.0", "", "sm_86 sm_90 compute_90"),
         ("echo 13.0", "", "sm_121 compute_121"),
         ("echo 9.0", "sm_100,8.0", "sm_80 sm_100 compute_100"),
@@ -75,6 +79,31 @@ def test_nccl_is_optional_and_never_linked(tree, toolkit):
     assert "libcudart_static.a" in found["link flags"]
     assert not {"-lnccl", "-lcuda"} & set(found["link flags"].split())
     assert "NCCL" not in info(tree, f"CUDA_HOME={toolkit}", "CUDA_ARCH=90", "NCCL=no")["nvcc flags"]
+
+
+def test_pips_nvshmem_is_found(tree, toolkit, tmp_path):
+    home = tmp_path / "site/nvidia/nvshmem"
+    (home / "include").mkdir(parents=True)
+    (home / "include/nvshmem_host.h").touch()
+    words = (f"CUDA_HOME={toolkit}", "CUDA_ARCH=90", f"PYTHON={sys.executable}")
+    env = {"PYTHONPATH": tmp_path / "site"}
+    assert f"-I{home}/include" in info(tree, *words, env=env)["nvcc flags"]
+    assert "HALOAPP_NVSHMEM" not in info(tree, *words, "NVSHMEM=no", env=env)["nvcc flags"]
+
+
+def test_a_cray_builds_with_cc(tree, tmp_path):
+    """Which knows no -show."""
+    real = f'PATH={shlex.quote(os.environ["PATH"])} exec mpicc "$@"'
+    env = stand_in(tmp_path / "bin", "cc", f'[ "$1" != -show ] && {real}')
+    found = info(tree, "CUDA=no", env=env | {"CRAYPE_VERSION": "2.7.30", "MPICC": None})
+    assert found["MPI"].endswith(str(tmp_path / "bin/cc"))
+
+
+def test_the_prefix_of_debians_hdf5_is_usr(tree):
+    """As Spack gives it for an external one."""
+    if not Path("/usr/include/hdf5").is_dir():
+        pytest.skip("no HDF5 from Debian")
+    assert "pkg-config hdf5" in info(tree, "CUDA=no", "HDF5_DIR=/usr")["HDF5"]
 
 
 def test_nvshmem_is_optional_and_never_linked(tree, toolkit, tmp_path):

@@ -91,7 +91,7 @@ def test_a_pack_that_a_sweep_saves_is_not_called_overlap(haloapp, target):
     run = {"grid": 32, "stencil": "star13", "loopback": True, "transport": "staged", "steps": 4}
     cases = [{"shell": True}, {"shell": False}]
     split, whole = (r.json for r in haloapp.run_many(cases, **run, **target.options()))
-    assert split["hidden"] is not None
+    assert split["hidden_uncertainty"] is not None
     assert whole["hidden"] is None
     assert whole["exposed_seconds"] is not None
     assert split["phases"]["bulk"]

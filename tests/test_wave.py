@@ -120,3 +120,14 @@ def test_a_bad_speed_is_refused_with_its_cell(haloapp):
         (message,) = result.messages
         assert "speed" in message and words in message, result
         assert not list(result.folder.iterdir()), result
+
+
+def test_work_repeats_the_step_and_changes_no_bit(haloapp, target):
+    cases = [
+        target.route(2, 3) | {"work": 3, "variables": 2},
+        target.route(2, 0) | {"work": 2, "fuse": 2, "reduce_every": 2, "stencil": "star13"},
+        {"work": 2, "stencil": "star25", "grid": (70, 21, 17), "boundary": "dirichlet"},
+    ]
+    heavy, *_ = assert_same(haloapp, cases, **WAVE, steps=6, **target.options())
+    (light,) = assert_same(haloapp, [cases[0] | {"work": 1}], **WAVE, steps=6, **target.options())
+    assert heavy.json["memory_bytes"] > light.json["memory_bytes"]

@@ -206,12 +206,13 @@ static bool confirm_suspects(Engine *engine, Results *results, LinkTimes *links,
 }
 
 // The vector passes wait for the exchange, so they hide none of it.
-static void find_cover(const Stepper *stepper, Results *results) {
+static void find_cover(const EngineInfo *info, Results *results) {
     const double bulk = results->phases[PHASE_BULK].mean,
                  vectors = fmax(0, results->phases[PHASE_VECTORS].mean);
     const double stencil = results->parts.compute.value * bulk / (bulk + vectors);
-    results->parts.cover =
-        stepper->pipelined ? fmax(stencil, results->summary.reduction_seconds) : stencil;
+    results->parts.cover = info->options.stepper->pipelined && !info->reduces_on_device
+                               ? fmax(stencil, results->summary.reduction_seconds)
+                               : stencil;
 }
 
 void analysis_measure(Engine *engine, Results *results, Permit *permit) {
@@ -224,7 +225,7 @@ void analysis_measure(Engine *engine, Results *results, Permit *permit) {
     if (engine_mode(engine).schedule != SCHEDULE_RESIDENT && !has_levels(engine_info(engine)))
         analysis_trace(engine, results, permit);
     if (engine_info(engine)->options.stepper)
-        find_cover(engine_info(engine)->options.stepper, results);
+        find_cover(engine_info(engine), results);
     analysis_time_launch(engine, results, permit);
     LinkTimes links;
     for (int direction = 0; direction < DIRECTIONS; direction++)
@@ -245,5 +246,6 @@ void analysis_conclude(const Engine *engine, Results *results, bool for_library,
     // The library's step also pays for splitting the caller's kernel, which may cost any amount.
     if (comparable && !for_library && statistics_contradict(&results->summary))
         statistics_call_noise(&results->summary);
+    statistics_drop_hidden_in_noise(&results->summary, &results->parts);
     draw_findings(engine, results, for_library, resident);
 }

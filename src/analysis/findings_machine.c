@@ -55,7 +55,8 @@ void find_ipc_link_failed(Draft *draft) {
         draft_add(draft,
                   "Links of %s use MPI, because a neighbour's memory could not be mapped or a test "
                   "word did not arrive in it. Mapping needs ranks that share their IPC and PID "
-                  "namespaces. An IOMMU or PCIe access control (ACS) can drop writes between GPUs.",
+                  "namespaces, and that may use each other's GPUs. An IOMMU or PCIe access control "
+                  "(ACS) can drop writes between GPUs.",
                   draft_list_named(draft).text);
 }
 

@@ -189,13 +189,18 @@ typedef struct {
     Setting *settings;
     double copy_bandwidth_gbs;
     int step_samples;
-    int64_t steps_per_sample;
+    int64_t steps_per_sample, sample_origin; // the first sample may begin before the first step
     double step_seconds[MAX_SAMPLES];
     int phase_samples;
     double *phase_seconds[PHASES]; // per step; NULL without analysis
     int span_count;
     Span *spans; // in seconds on rank 0's clock, from the start of the traced steps
 } Results;
+
+// Of the steps from `begin` up to `end`, both counted from the samples' origin: those of this run.
+static inline int64_t results_steps_between(const Results *results, int64_t begin, int64_t end) {
+    return end - larger(begin, results->summary.first_step - results->sample_origin);
+}
 
 Results *results_create(void); // nothing measured yet
 void results_free(Results *results);

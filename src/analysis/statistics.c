@@ -87,6 +87,17 @@ void statistics_call_noise(Summary *summary) {
         summary->hidden_uncertainty = fmax(summary->hidden_uncertainty, 1 - summary->hidden);
 }
 
+void statistics_drop_hidden_in_noise(Summary *summary, const PartTimes *parts) {
+    const double hideable =
+        hideable_seconds(all_but_exchange(parts->compute, parts->reducing).value,
+                         parts->exchange.value, parts->cover);
+    if (!isnan(summary->hidden) && parts->exchange.noise > hideable)
+        summary->hidden_uncertainty =
+            fmax(summary->hidden_uncertainty, parts->exchange.noise / hideable);
+    if (summary->hidden_uncertainty > 1) // which includes the step's
+        summary->hidden = NAN;
+}
+
 bool statistics_exposed_is_clear(const Summary *summary) {
     return summary->exposed_seconds > summary->exposed_uncertainty;
 }

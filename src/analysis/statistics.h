@@ -22,6 +22,10 @@ void statistics_overlap(Summary *summary, const PartTimes *parts, bool overlaps)
 bool statistics_contradict(const Summary *summary);
 void statistics_call_noise(Summary *summary);
 
+// Leaves only its uncertainty where the scatter of the exchange or of the step exceeds what there
+// is to hide.
+void statistics_drop_hidden_in_noise(Summary *summary, const PartTimes *parts);
+
 // Whether the noise is small enough for a figure to be quoted.
 bool statistics_exposed_is_clear(const Summary *summary);
 bool statistics_hidden_is_clear(const Summary *summary);

@@ -77,7 +77,7 @@ struct Loop {
     double seconds; // on this rank
 
     Event *event[EVENTS];
-    int64_t event_step[EVENTS]; // counted from the first step
+    int64_t event_step[EVENTS]; // counted from the samples' origin
     int64_t events_recorded, events_read;
     double sample_seconds[MAX_SAMPLES];
 };
@@ -108,9 +108,12 @@ Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, bool silent
     for (int i = 0; i < EVENTS; i++)
         loop->event[i] = loop->device->event_create(loop->device, true);
     results->summary.first_step = first;
-    const int64_t foreseen = config_traits(config)->converges ? 0 : last - first;
-    results->steps_per_sample = round_up(larger(1, divide_up(foreseen, MAX_SAMPLES)),
-                                         engine_info(solver->engine)->batch_steps);
+    // Reductions on the device fall on multiples of the step, and the graphs are recorded for that.
+    const EngineInfo *info = engine_info(solver->engine);
+    results->sample_origin = first - (info->reduces_on_device ? first % info->batch_steps : 0);
+    const int64_t foreseen = config_traits(config)->converges ? 0 : last - results->sample_origin;
+    results->steps_per_sample =
+        round_up(larger(1, divide_up(foreseen, MAX_SAMPLES)), info->batch_steps);
     return loop;
 }
 
@@ -142,7 +145,10 @@ static void merge_samples(Loop *loop) {
     for (int i = 0; i < MAX_SAMPLES; i++) {
         const double *pair = &loop->sample_seconds[2 * (i % (MAX_SAMPLES / 2))];
         loop->sample_seconds[i] = i < MAX_SAMPLES / 2 ? pair[0] + pair[1] : 0;
-        results->step_seconds[i] = loop->sample_seconds[i] / (double)results->steps_per_sample;
+        results->step_seconds[i] =
+            loop->sample_seconds[i] /
+            (double)results_steps_between(results, i * results->steps_per_sample,
+                                          (i + 1) * results->steps_per_sample);
     }
 }
 
@@ -162,12 +168,13 @@ static void read_event(Loop *loop) {
     if (seconds > stall->seconds) {
         stall->seconds = seconds;
         stall->steps = steps;
-        stall->step = results->summary.first_step + loop->event_step[end];
+        stall->step = results->sample_origin + loop->event_step[end];
     }
     loop->sample_seconds[sample] += seconds;
     results->step_seconds[sample] =
         loop->sample_seconds[sample] /
-        (double)(loop->event_step[end] - sample * results->steps_per_sample);
+        (double)results_steps_between(results, sample * results->steps_per_sample,
+                                      loop->event_step[end]);
     results->step_samples = (int)sample + 1;
 }
 
@@ -182,7 +189,7 @@ static void record_event(Loop *loop, int64_t step) {
 void loop_run(Loop *loop, int64_t step, Stop *stop) {
     Engine *engine = loop->solver->engine;
     Summary *summary = &loop->results->summary;
-    const int64_t first = summary->first_step, goal = step - first,
+    const int64_t first = loop->results->sample_origin, goal = step - first,
                   batch = engine_info(engine)->batch_steps;
     int64_t done = summary->step - first;
     if (done >= goal)
@@ -225,9 +232,10 @@ void loop_run(Loop *loop, int64_t step, Stop *stop) {
         read_event(loop);
     const Comm *comm = &engine_info(engine)->comm;
     summary->step = first + done;
-    if (done) {
-        summary->seconds_per_step = comm_max(comm, loop->seconds) / (double)done;
-        summary->joules_per_step = gpu_meter_joules(loop->meter) / (double)done;
+    const double made = (double)(summary->step - summary->first_step);
+    if (made > 0) {
+        summary->seconds_per_step = comm_max(comm, loop->seconds) / made;
+        summary->joules_per_step = gpu_meter_joules(loop->meter) / made;
     }
     loop->results->own.gpu = gpu_meter_state(loop->meter);
     tails_summarise(&loop->tails, comm, summary);

@@ -94,7 +94,8 @@ static void warm_up_and_analyse(const Run *run) {
         loop_warm_up(run->solver, is_silent(run), run->stop);
     }
     Permit *permit = stop_begin_phase(run->stop, "the analysis");
-    if (!warms_up && permit_allows(permit))
+    // The graphs of reductions are recorded for batches from step 0.
+    if ((!warms_up || engine_info(engine)->reduces_on_device) && permit_allows(permit))
         solver_load_trial(run->solver);
     analysis_measure_copy(engine, run->results, permit);
     solver_describe_levels(run->solver, run->results, run->config->analyze, permit);

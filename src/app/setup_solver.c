@@ -132,17 +132,13 @@ static bool step_needs_host(const Solver *solver, const Config *config) {
             !transport_has(config->transport, TRANSPORT_IS_DIRECT));
 }
 
-static bool place_reductions(Solver *solver, const Config *config, Error *error) {
+static void place_reductions(Solver *solver, const Config *config) {
     if (!config_reduces(config) || config->backend != BACKEND_CUDA ||
         step_needs_host(solver, config) || config_emulates_link(config))
-        return true;
+        return;
     watchdog_enter_library("starting the transport");
-    const bool ok = reduction_stay_on_device(solver->level.reduction, error);
-    if (ok) // the first sets up connections, which no graph may do
-        reduction_decide(solver->level.reduction, engine_mode(solver->engine), DECIDE_NOTHING);
-    engine_drain(solver->engine);
+    reduction_stay_on_device(solver->level.reduction);
     watchdog_resume();
-    return ok;
 }
 
 static bool choose_graph(Solver *solver, Config *config, Error *error) {
@@ -200,8 +196,10 @@ static bool takes_one_piece(Solver *solver, const Config *config, Permit *permit
 }
 
 static bool make_streamed(Solver *solver, Config *config, Permit *permit, Error *error) {
-    if (!choose_transport(solver, config, permit, error) ||
-        !place_reductions(solver, config, error) || !choose_graph(solver, config, error))
+    if (!choose_transport(solver, config, permit, error))
+        return false;
+    place_reductions(solver, config);
+    if (!choose_graph(solver, config, error))
         return false;
     engine_sweep_whole(solver->engine, takes_one_piece(solver, config, permit));
     if (config->graph == CHOICE_ON)

@@ -129,6 +129,5 @@ bool config_check_equation(const Config *config, Error *error) {
     return check_unused_keys(config, error) && check_parameter(config, error) &&
            check_multigrid(config, error) &&
            check_is_one(config, KEY_FUSE, why_not_fused(config, config->fuse), error) &&
-           check_is_one(config, KEY_WORK, config_traits(config)->no_work, error) &&
            check_is_one(config, KEY_VARIABLES, config_traits(config)->no_variables, error);
 }

@@ -59,8 +59,8 @@ typedef struct {
     bool without_atomics; // some flag is across a link that has none
 } Handshake;
 
-// What this GPU can do to another's memory.
-typedef enum { PEER_UNREACHABLE, PEER_STORES, PEER_ATOMICS } PeerAccess;
+// What this GPU can do to another's memory. Of a hidden one, only a try can tell.
+typedef enum { PEER_UNREACHABLE, PEER_HIDDEN, PEER_STORES, PEER_ATOMICS } PeerAccess;
 
 typedef struct {
     PeerAccess (*reaches)(Device *device, const char *uuid);
@@ -107,20 +107,22 @@ typedef struct {
     size_t bytes;
     uint64_t *signal;
     int peer;
+    bool returns_early; // the source is in use until the next quiet()
 } Put;
 
 // NVSHMEM belongs to the process, not to one device. Bad input wherever it cannot run.
 typedef struct {
     // Makes the id that the ranks join by, unless that is NULL.
-    bool (*load)(Device *device, bool one_host, NvshmemId *id, Error *error);
-    bool (*join)(Device *device, const NvshmemId *id, int rank, int ranks, bool one_host,
-                 Error *error);
+    bool (*load)(Device *device, NvshmemId *id, Error *error);
+    bool (*join)(Device *device, const NvshmemId *id, int rank, int ranks, Error *error);
     bool (*can_signal)(Device *device, Error *error); // not on every shared GPU
     // These three are collective. Every rank allocates the same size; NULL if there is not enough.
     void (*leave)(Device *device);
     void *(*allocate)(Device *device, size_t bytes);
     void (*release)(Device *device, void *memory);
     void (*put_signal)(Device *device, Lane lane, const Put *put);
+    void (*quiet)(Device *device, Lane lane);
+    bool (*is_mapped)(Device *device, const void *memory, int peer); // or else across a network
 } NvshmemOps;
 
 // Records what is queued between begin and end, starting from and ending on the bulk lane.
@@ -216,6 +218,7 @@ Device *cpu_device_create(const DeviceOptions *options);
 typedef struct {
     char name[96], uuid[48];
     bool has_priorities, under_mps;
+    bool flushes_remote_writes;          // when a stream waits for one
     bool mps_unknown;                    // the driver is too old to tell, so `under_mps` is false
     int driver_version, runtime_version; // 1000 x major + 10 x minor
 } Gpu;

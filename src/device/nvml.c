@@ -1,12 +1,13 @@
 // The few types and constants of nvml.h are declared here, so that building needs no CUDA toolkit.
 #include "device/gpu_state.h"
 
-#include "util/error.h"
+#include "util/text.h"
 
 #include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { SUCCESS = 0, CLOCK_SM = 1, CLOCK_MEMORY = 2, SENSOR_DIE = 0, LAST_COMPUTE_STATE = 2 };
 
@@ -26,6 +27,7 @@ struct Nvml {
 
 typedef int (*Action)(void);
 typedef int (*GetHandle)(const char *, void **);
+typedef int (*GetParent)(void *, void **);
 typedef int (*GetPciInfo)(void *, PciInfo *);
 typedef int (*GetMigMode)(void *, unsigned *, unsigned *);
 typedef int (*GetNumber)(void *, unsigned *);
@@ -50,6 +52,12 @@ Nvml *nvml_open(const char *uuid) {
     Nvml *nvml = allocate(1, sizeof *nvml);
     *nvml = found;
     if (CALL(nvml, "nvmlDeviceGetHandleByUUID", GetHandle, uuid, &nvml->gpu))
+        return nvml;
+    // NVML has another prefix for a MIG instance, and only the whole GPU has sensors.
+    void *instance = NULL;
+    if (CALL(nvml, "nvmlDeviceGetHandleByUUID", GetHandle,
+             text_format("MIG%s", uuid + strcspn(uuid, "-")).text, &instance) &&
+        CALL(nvml, "nvmlDeviceGetDeviceHandleFromMigDeviceHandle", GetParent, instance, &nvml->gpu))
         return nvml;
     nvml_close(nvml);
     return NULL;

@@ -46,16 +46,13 @@ static void plan_round(ButterflyRound *round, int rank, int stride, int length, 
     round->plan.rounds = 1;
 }
 
-bool butterfly_create(Engine *engine, size_t bytes, Error *error) {
+// Where memory is short, too, the host can still reduce.
+void butterfly_create(Engine *engine, size_t bytes) {
     EngineInfo *info = &engine->info;
     Butterfly *butterfly = &engine->butterfly;
     const Comm *comm = &info->comm;
     butterfly->own = engine->device->allocate(engine->device, MEMORY_DEVICE, bytes);
-    const bool ok =
-        butterfly->own || error_set(error, STATUS_FAILURE, "the device is out of memory");
-    if (!comm_agree(comm, ok, error))
-        return false;
-    bool direct = has_rows(comm->ranks);
+    bool direct = !comm_any(comm, !butterfly->own) && has_rows(comm->ranks);
     ButterflyRound **end = &butterfly->rounds;
     for (int stride = 1; direct && stride < comm->ranks; end = &(*end)->next) {
         const int length = row_length(comm->ranks / stride);
@@ -63,15 +60,14 @@ bool butterfly_create(Engine *engine, size_t bytes, Error *error) {
         plan_round(round, comm->rank, stride, length, bytes);
         const TransportSetup setup = {comm, &info->options.machine->own, &info->options.settings,
                                       &round->plan, .device = engine->device};
-        if (!(round->transport = transport_create(info->transport, &setup, error)))
-            return false;
-        direct = !comm_any(comm, round->transport->needs_host);
+        Error ignored;
+        round->transport = transport_create(info->transport, &setup, &ignored);
+        direct = round->transport && !comm_any(comm, round->transport->needs_host);
         stride *= length;
     }
     if (!direct)
         butterfly_free(engine);
     info->reduces_on_device = direct;
-    return true;
 }
 
 void butterfly_free(Engine *engine) {

@@ -154,10 +154,9 @@ bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
     return true;
 }
 
-bool engine_reduce_on_device(Engine *engine, size_t bytes, Error *error) {
-    const bool ok = butterfly_create(engine, bytes, error);
+void engine_reduce_on_device(Engine *engine, size_t bytes) {
+    butterfly_create(engine, bytes);
     size_batches(engine);
-    return ok;
 }
 
 static void free_graphs(Engine *engine) {

@@ -24,6 +24,7 @@ typedef struct {
     // Each array's two time levels, which may be the same memory. Where the kernels store or
     // compute faces, they are whole allocations, which a neighbour can map.
     void *level[2][MAX_ARRAYS];
+    void *spare; // for kernels that update a time level in place: takes the extra runs of `work`
     size_t staging_bytes; // of the device buffer for engine_transfer()
 } EngineOptions;
 
@@ -87,7 +88,7 @@ bool engine_make_resident(Engine *engine, TransportKind transport, Error *error)
 
 // Sets `reduces_on_device`, unless the connected transport cannot reach all ranks, or their number
 // has a prime factor above 13. The transport must be direct, or else there must be only one rank.
-bool engine_reduce_on_device(Engine *engine, size_t bytes, Error *error);
+void engine_reduce_on_device(Engine *engine, size_t bytes);
 
 // Queues such a reduction on the bulk lane, or else `beside` the next step's bulk kernel. It has no
 // rounds unless reductions are among the mode's parts.

@@ -117,7 +117,7 @@ void exchange_fill(Engine *engine, const Exchange *exchange, Lane lane, const Pi
                    void *const messages[DIRECTIONS]);
 
 // butterfly.c. Both are collective.
-bool butterfly_create(Engine *engine, size_t bytes, Error *error);
+void butterfly_create(Engine *engine, size_t bytes);
 void butterfly_free(Engine *engine);
 
 // resident.c

@@ -18,12 +18,18 @@ static void sweep(const Step *step, Lane lane, Phase phase, const Sweep *sweeps,
     const Buffers targets = exchange_targets(step->engine, &step->exchange);
     Sweep job = sweeps[pass];
     job.buffers = targets.buffer;
+    const int from = (step->first_level + pass) % 2;
+    trace_begin(step->mode.trace, lane, phase);
+    if (options->spare) {
+        job.extra_runs--;
+        options->kernels->sweep(options->kernels, lane, &job, options->level[from][0],
+                                options->spare);
+        job.extra_runs = 0;
+    }
     if (step->passes->stores_faces)
         job.faces = phase == PHASE_BOUNDARY && step->exchange.sends ? faces->all : faces->local;
     if (step->mode.adds_sums && pass == step->passes->count - 1)
         job.sums = options->sums;
-    const int from = (step->first_level + pass) % 2;
-    trace_begin(step->mode.trace, lane, phase);
     options->kernels->sweep(options->kernels, lane, &job, options->level[from][0],
                             options->level[1 - from][0]);
     trace_end(step->mode.trace, lane, phase);

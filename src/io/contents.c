@@ -243,14 +243,17 @@ static void list_samples(Arrays *arrays, const char *path, const double *seconds
 }
 
 static void list_step_times(Arrays *arrays, const Results *results, int merged) {
-    const int64_t steps = results->summary.step - results->summary.first_step,
+    const int64_t steps = results->summary.step - results->sample_origin,
                   each = results->steps_per_sample;
     double *means = arrays_add_rows(arrays, STEP_TIMES, H5_CHECK(H5Tcopy(H5T_NATIVE_DOUBLE)), 2, 1,
                                     divide_up(results->step_samples, merged));
     for (int i = 0; i < results->step_samples; i++) {
-        // The last sample and the last mean may each have fewer steps.
-        const int64_t in_sample = smaller(each, steps - i * each),
-                      in_mean = smaller(each * merged, steps - (i - i % merged) * each);
+        // The first and the last may have fewer steps.
+        const int64_t first = (i - i % merged) * each;
+        const int64_t in_sample =
+                          results_steps_between(results, i * each, smaller((i + 1) * each, steps)),
+                      in_mean = results_steps_between(results, first,
+                                                      smaller(first + merged * each, steps));
         means[i / merged] += results->step_seconds[i] * ((double)in_sample / (double)in_mean);
     }
 }

@@ -12,7 +12,6 @@ static const StepTraits TRAITS[] = {
                      .values_moved = 2,
                      .advice = FEWER_MAXIMA},
     [SECOND_ORDER] = {.keys = {"reduce_every", "speed"},
-                      .no_work = "a step overwrites the one before, so it cannot be repeated",
                       .grows_at_limit = true,
                       .levels = 2,
                       .state = {"previous"},

@@ -4,8 +4,8 @@
 #include "physics/vectors.h"
 
 typedef struct {
-    const char *keys[4];                          // that not every kind uses; ends with NULL
-    const char *no_fuse, *no_work, *no_variables; // why that key must be 1; NULL if it need not
+    const char *keys[4];                // that not every kind uses; ends with NULL
+    const char *no_fuse, *no_variables; // why that key must be 1; NULL if it need not
     bool converges;      // `initial` is a right-hand side, and the tolerance ends the run
     bool grows_at_limit; // so the stability limit itself is ruled out
     int levels;          // of time, that a step reads; fused steps exchange them all

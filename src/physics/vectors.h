@@ -22,6 +22,7 @@ enum {
     VECTOR_F,
     VECTOR_KEPT, // an earlier u, while the residual is higher than it was
     VECTOR_OLD,
+    VECTOR_SPARE, // see EngineOptions
     VECTORS
 };
 
@@ -84,8 +85,12 @@ typedef struct {
     bool keeps;  // the two passes that keep an earlier u run only then
 } Factors;
 
+HOST_AND_DEVICE bool pass_keeps(VectorPass pass) {
+    return pass == PASS_KEEP || pass == PASS_STEP_BACK;
+}
+
 HOST_AND_DEVICE bool pass_runs(VectorPass pass, const Factors *factors) {
-    return pass == PASS_KEEP || pass == PASS_STEP_BACK ? factors->keeps : !factors->halted;
+    return pass_keeps(pass) ? factors->keeps : !factors->halted;
 }
 
 typedef struct {

@@ -78,7 +78,7 @@ static void print_exposed(const Summary *summary) {
 static void print_hidden(const Summary *summary, double cover) {
     const double possible =
         hideable_seconds(summary->compute_seconds, summary->exchange_seconds, cover);
-    const long percent = lround(100 * summary->hidden);
+    const long percent = isnan(summary->hidden) ? 0 : lround(100 * summary->hidden);
     const double noise = ceil(100 * summary->hidden_uncertainty);
     if (!statistics_hidden_is_clear(summary))
         print_entry("", "hidden: cannot tell, with noise of %s against the %s there is to hide",
@@ -98,7 +98,7 @@ static void print_overlap(const Summary *summary, double cover) {
     const bool timed = !isnan(summary->exposed_seconds);
     if (timed)
         print_exposed(summary);
-    if (!isnan(summary->hidden))
+    if (!isnan(summary->hidden_uncertainty))
         print_hidden(summary, cover);
     print_entry(
         timed ? "" : "Overlap", "compute alone %s, exchange alone %s, one after the other %s",

@@ -140,6 +140,9 @@ static void print_schedule(const Config *config, const Summary *summary) {
     else if (config->backend == BACKEND_CUDA)
         prose_add(&prose, config->graph == CHOICE_ON ? ", replayed as a CUDA graph" : ", no graph");
     print_entry("Schedule", "%s%s", config_word(KEY_SCHEDULE, config->schedule), prose.text);
+    if (config->backend == BACKEND_CUDA && config_reduces(config))
+        print_entry("", summary->reductions_on_device ? "reductions stay on the GPU"
+                                                      : "reductions go through MPI on the host");
     if (summary->one_piece)
         print_entry("", "a box is updated in one piece, and then exchanged");
     if (!isnan(summary->trial_one_piece_seconds))

@@ -253,11 +253,12 @@ void cg_resume(Cg *cg, int64_t iterations) {
 }
 
 // How many to queue before the host looks again. It may have to refresh at certain counts. And any
-// that follow convergence are time lost, so it stops where the rate so far would converge.
+// that follow convergence are time lost, so it stops where the rate so far would converge. All
+// ranks must come to one count, and unlike log(), logb() is exact.
 static int64_t iterations_ahead(const Cg *cg, int64_t most) {
     const Scalars *now = cg->now;
-    const double rr = now->state.rr, fallen = log(now->ff / rr);
-    const double to_go = fallen > 0 ? (double)now->iterations * log(rr / goal_rr(now)) / fallen
+    const double rr = now->state.rr, fallen = logb(now->ff / rr);
+    const double to_go = fallen > 0 ? (double)now->iterations * logb(rr / goal_rr(now)) / fallen
                                     : (double)now->iterations;
     most = smaller(most, cg->patience - now->iterations % cg->patience);
     if (now->method == METHOD_PIPELINED)

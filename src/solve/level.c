@@ -44,6 +44,7 @@ static bool start_engine(Level *level, EngineSettings settings, const Machine *m
         .stepper = stepper,
         .sums = level->sums,
         .level = {{first, second}, {second, first}}, // a plan's second array is the step before
+        .spare = level->vector[VECTOR_SPARE],
         .staging_bytes = staging_bytes};
     level->engine = engine_create(&options, error);
     return level->engine;

@@ -95,8 +95,11 @@ void reduction_free(Reduction *reduction) {
     free(reduction);
 }
 
-bool reduction_stay_on_device(Reduction *reduction, Error *error) {
-    return engine_reduce_on_device(reduction->engine, sizeof reduction->total, error);
+// The first reduction sets up connections, which no graph may do.
+void reduction_stay_on_device(Reduction *reduction) {
+    engine_reduce_on_device(reduction->engine, sizeof reduction->total);
+    reduction_decide(reduction, engine_mode(reduction->engine), DECIDE_NOTHING);
+    engine_drain(reduction->engine);
 }
 
 static bool on_device(const Reduction *reduction) {

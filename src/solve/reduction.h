@@ -13,7 +13,7 @@ Reduction *reduction_create(Engine *engine, ProblemKernels *kernels, Sums *sums,
                             Error *error);
 void reduction_free(Reduction *reduction);
 
-bool reduction_stay_on_device(Reduction *reduction, Error *error); // see engine_reduce_on_device()
+void reduction_stay_on_device(Reduction *reduction); // see engine_reduce_on_device()
 
 // Starts to combine what kernels have added since the last time. A step may run `beside` that, and
 // MPI moves it on in every wait. Passes that are queued after the finish see the decision.

@@ -168,7 +168,13 @@ static void check(Solver *solver, Results *results) {
     explicit_check_maximum(solver, results);
 }
 
-const Kind SECOND_ORDER_KIND = {.lay_weights = lay_weights,
+// A step overwrites the one before, so it cannot be repeated in place.
+static int vectors(const Config *config) {
+    return (config->work > 1) << VECTOR_SPARE;
+}
+
+const Kind SECOND_ORDER_KIND = {.vectors = vectors,
+                                .lay_weights = lay_weights,
                                 .load_weights = load_weights,
                                 .vector_of = explicit_vector_of,
                                 .start = start,

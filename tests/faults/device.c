@@ -98,6 +98,11 @@ static void put_signal(Device *device, Lane lane, const Put *put) {
     QUEUE(.kind = OP_PUT, .lane = lane, .put = *put);
 }
 
+static void quiet(Device *device, Lane lane) {
+    (void)device;
+    QUEUE(.kind = OP_QUIET, .lane = lane);
+}
+
 static bool reached(Device *device, Event *event) {
     graphs_check_event(event, "the host asks for");
     const bool is_reached = tested.inner.reached(device, event);
@@ -148,6 +153,7 @@ static void run_resident(Kernels *kernels, Lane lane, const Layout *layout,
 static PeerAccess peer_reaches(Device *device, const char *uuid) {
     const PeerAccess access = tested.inner.peer->reaches(device, uuid);
     return faults_here()->no_peer_access         ? PEER_UNREACHABLE
+           : faults()->hidden_peers              ? PEER_HIDDEN
            : faults()->no_peer_atomics && access ? PEER_STORES
                                                  : access;
 }
@@ -209,6 +215,7 @@ static void intercept_extensions(Device *device) {
     if (device->nvshmem && !tested.emulated) { // an emulated put is made of other Ops
         nvshmem = *device->nvshmem;
         nvshmem.put_signal = put_signal;
+        nvshmem.quiet = quiet;
         device->nvshmem = &nvshmem;
     }
     if (device->graph || tested.emulated)

@@ -24,7 +24,8 @@ const char *WRAP(cuda_gpu_try)(int index) {
 static Gpu emulated_gpu(int index) {
     Gpu gpu = {.name = "emulated GPU",
                .has_priorities = true,
-               .driver_version = CUDA_VERSION,
+               .flushes_remote_writes = !faults()->no_flush,
+               .driver_version = faults()->driver_12_4 ? 12040 : CUDA_VERSION,
                .runtime_version = CUDA_VERSION};
     snprintf(gpu.uuid, sizeof gpu.uuid, "GPU-emulated-%d", index);
     return gpu;

@@ -3,6 +3,8 @@
 #include "emulator.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 enum { MOST_RANKS = 16, MOST_ALLOCATIONS = 12 };
 
@@ -14,14 +16,16 @@ typedef struct {
 static Symmetric heap[MOST_ALLOCATIONS];
 static Comm world; // has no ranks while NVSHMEM is not running
 
-static bool load(Device *device, bool one_host, NvshmemId *id, Error *error) {
-    (void)device, (void)one_host, (void)id;
+static bool load(Device *device, NvshmemId *id, Error *error) {
+    (void)device, (void)id;
     return !world.ranks || error_set(error, STATUS_FAILURE, "emulated NVSHMEM is already running");
 }
 
-static bool join(Device *device, const NvshmemId *id, int rank, int ranks, bool one_host,
-                 Error *error) {
-    (void)device, (void)id, (void)one_host;
+static bool join(Device *device, const NvshmemId *id, int rank, int ranks, Error *error) {
+    (void)device, (void)id;
+    for (char **setting = environ; faults()->record && !rank && *setting; setting++)
+        if (!strncmp(*setting, "NVSHMEM_", strlen("NVSHMEM_")))
+            fprintf(stderr, "%s\n", *setting);
     world = comm_wrap(MPI_COMM_WORLD);
     return (rank == world.rank && ranks == world.ranks && ranks <= MOST_RANKS) ||
            error_set(error, STATUS_FAILURE, "emulated NVSHMEM takes a whole job of up to %d ranks",
@@ -82,7 +86,27 @@ static void *on_rank(const void *address, int rank) {
     return block->on_rank[rank] + ((const char *)address - block->own);
 }
 
+static bool is_mapped(Device *device, const void *memory, int peer) {
+    (void)device, (void)memory, (void)peer;
+    return !faults()->no_peer_access;
+}
+
+static const void *in_use[DIRECTIONS]; // the sources of the puts that have returned early
+static int in_use_count;
+
+static void quiet(Device *device, Lane lane) {
+    (void)device, (void)lane;
+    in_use_count = 0;
+}
+
 static void put_signal(Device *device, Lane lane, const Put *put) {
+    if (put->returns_early == is_mapped(device, put->to, put->peer))
+        fatal("emulated NVSHMEM: a put should return early only across a network");
+    for (int i = 0; i < in_use_count; i++)
+        if (in_use[i] == put->from)
+            fatal("emulated NVSHMEM: a source is used again before a quiet");
+    if (put->returns_early)
+        in_use[in_use_count++] = put->from;
     device->copy(device, lane, on_rank(put->to, put->peer), on_rank(put->from, world.rank),
                  put->bytes);
     const Handshake flag = {.signal_count = 1, .signal = {on_rank(put->signal, put->peer)}};
@@ -90,4 +114,5 @@ static void put_signal(Device *device, Lane lane, const Put *put) {
 }
 
 const NvshmemOps emulator_nvshmem_ops = {
-    load, join, can_signal, leave, allocate_symmetric, release_symmetric, put_signal};
+    load,       join,  can_signal, leave, allocate_symmetric, release_symmetric,
+    put_signal, quiet, is_mapped};

@@ -25,6 +25,11 @@ typedef struct {
     int64_t no_peer_atomics; // the links of ipc are taken to have no atomics
     int64_t old_driver;      // it cannot tell whether MPS is on; emulated ranks then share one GPU
 
+    int64_t hidden_peers; // the other ranks' GPUs are not visible
+    int64_t driver_12_4;  // the emulated GPU's driver is that old
+    int64_t no_flush;     // its streams cannot flush remote writes
+    int64_t mvapich;      // MPI calls itself MVAPICH2
+
     int64_t rank; // =R: only this rank has the faults below; -1: every one
 
     // Where ipc lands messages in the neighbours' ghosts, these four spoil the neighbours'.
@@ -40,6 +45,7 @@ typedef struct {
     int64_t refuse_open;              // =N: IPC handles fail from the N-th on; mailboxes come first
     int64_t no_peer_access;           // no other GPU is within reach of ipc
     int64_t drop_writes;              // what is stored through an IPC mapping never arrives
+    int64_t flip_bit;                 // a message that MPI has received gets one wrong bit
     int64_t no_resident;              // the resident kernel never starts
     int64_t stall_at, die_at;         // =N: after exchange N the process stops, or is killed
     int64_t fail_mpi;                 // =N: the N-th MPI_Start returns an error

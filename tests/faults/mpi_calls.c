@@ -11,6 +11,7 @@ WRAPPED(MPI_Isend);
 WRAPPED(MPI_Irecv);
 WRAPPED(MPI_Ibarrier);
 WRAPPED(MPI_Iallreduce);
+WRAPPED(MPI_Get_library_version);
 
 enum { MOST_REQUESTS = 1024 };
 
@@ -91,6 +92,9 @@ int WRAP(MPI_Testsome)(int count, MPI_Request *handles, int *finished, int *indi
         *finished = 0;
     for (int i = 0; *finished != MPI_UNDEFINED && i < *finished; i++) {
         const Request *request = find(handles[indices[i]]);
+        if (faults_here()->flip_bit && !request->sends &&
+            (faults()->source < 0 || faults()->source == request->peer))
+            ((char *)request->buffer)[request->bytes - 1] ^= 1;
         record_message(request->sends ? "mpi_sent" : "mpi_received", request->buffer,
                        request->bytes, request->peer, request->tag);
     }
@@ -110,6 +114,13 @@ int WRAP(MPI_Irecv)(void *buffer, int count, MPI_Datatype type, int peer, int ta
     if (!count && tag >= PROBE_TAG)
         record_message("notified", NULL, 0, peer, tag);
     return REAL(MPI_Irecv)(buffer, count, type, peer, tag, comm, request);
+}
+
+int WRAP(MPI_Get_library_version)(char *version, int *length) {
+    if (!faults()->mvapich)
+        return REAL(MPI_Get_library_version)(version, length);
+    *length = sprintf(version, "MVAPICH2 Version      :\t2.3.7\n");
+    return MPI_SUCCESS;
 }
 
 static bool has_every_rank(MPI_Comm comm) {

@@ -75,6 +75,9 @@ void op_call(const Device *table, const Op *op) {
     case OP_PUT:
         table->nvshmem->put_signal(device, lane, &op->put);
         break;
+    case OP_QUIET:
+        table->nvshmem->quiet(device, lane);
+        break;
     case OP_VECTORS:
         tested.inner_kernels.vectors(tested.kernels, op->job);
         break;

@@ -13,7 +13,8 @@ typedef enum {
     OP_WAIT,
     OP_HANDSHAKE,
     OP_NCCL,
-    OP_PUT, // only on a real GPU
+    OP_PUT, // these two only on a real GPU
+    OP_QUIET,
     OP_VECTORS,
     OP_COMBINE
 } OpKind;

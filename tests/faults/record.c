@@ -212,14 +212,16 @@ static void record_parts(const Op *op) {
 }
 
 void record_op(const Op *op) {
-    static const char *const names[] = {"sweep", "move",      "move", "copy", "copy",    "record",
-                                        "wait",  "handshake", "nccl", "put",  "vectors", "combine"};
+    static const char *const names[] = {"sweep",  "move",    "move",      "copy", "copy",
+                                        "record", "wait",    "handshake", "nccl", "put",
+                                        "quiet",  "vectors", "combine"};
     if (!begin_line(op_landing_pieces(op) ? "land" : names[op->kind]))
         return;
     Dl_info program;
     put("lane", op->lane);
     put("event", (intptr_t)op->event);
     put("ends_exchange", op->ends_exchange);
+    put("stream_waits", op->flags && op->flags->without_atomics);
     put("decides", op->combine.scalars != NULL);
     if (op->kind == OP_WAIT && dladdr(op->site, &program))
         put("site", (const char *)op->site - (const char *)program.dli_fbase);

@@ -178,8 +178,30 @@ TEST(wrapping_keeps_a_number_with_its_unit) {
     assert_string_equal(text, "it took\n  6.80 ms in\n  all\n");
 }
 
+// Of a step of 10 ms, with 1 ms to hide.
+static double hidden_with(Estimate compute, Estimate exchange, double step_noise) {
+    Summary summary = {.seconds_per_step = 0.010,
+                       .serial_seconds = compute.value + exchange.value,
+                       .message_bytes = 1};
+    const PartTimes parts = {compute, exchange, .step = {0.010, step_noise}};
+    statistics_overlap(&summary, &parts, true);
+    statistics_drop_hidden_in_noise(&summary, &parts);
+    assert_true(summary.hidden_uncertainty >= 0);
+    return summary.hidden;
+}
+
+static void hidden_is_dropped_where_the_scatter_exceeds_what_there_is_to_hide(void **state) {
+    (void)state;
+    const Estimate quiet = {0.001, 0};
+    assert_true(fabs(hidden_with(quiet, (Estimate){0.0095, 0.0009}, 0) - 0.5) < 1e-9);
+    assert_true(isnan(hidden_with(quiet, (Estimate){0.0095, 0.0011}, 0)));
+    assert_true(isnan(hidden_with(quiet, (Estimate){0.0095, 0}, 0.0011)));
+    assert_true(isnan(hidden_with((Estimate){0.010, 0}, (Estimate){0.001, 0.0011}, 0)));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(hidden_is_dropped_where_the_scatter_exceeds_what_there_is_to_hide),
         cmocka_unit_test(the_median_is_the_lower_one_and_skips_nan),
         cmocka_unit_test(one_stray_repeat_of_seven_moves_nothing),
         cmocka_unit_test(hidden_is_the_share_of_the_shorter_part_and_is_not_clamped),

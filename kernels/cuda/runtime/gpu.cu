@@ -1,5 +1,6 @@
 // Finds and describes GPUs. Safe to call on a machine with no driver.
 #include "cuda/runtime/cuda_device.h"
+#include "cuda/runtime/driver.h"
 
 #include <cstdio>
 #include <unistd.h>
@@ -25,14 +26,17 @@ int cuda_gpu_count(const char **why_none) {
     return absent ? 0 : GPUS_UNUSABLE;
 }
 
+// Of a MIG instance, only this version of the call gives its own, and not that of the whole GPU.
 void cuda_uuid_text(int device, char (&text)[sizeof(Gpu::uuid)]) {
-    cudaDeviceProp properties;
-    CUDA_CHECK(cudaGetDeviceProperties(&properties, device));
+    const auto ask = DRIVER_FUNCTION(cuDeviceGetUuid, 11040);
+    CUuuid uuid;
+    if (!ask || ask(&uuid, device) != CUDA_SUCCESS)
+        fatal("cuDeviceGetUuid failed");
     int length = snprintf(text, sizeof text, "GPU");
     for (int i = 0; i < 16; i++) {
         const bool dash = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
         length += snprintf(text + length, sizeof text - length, "%s%02x", dash ? "-" : "",
-                           (unsigned char)properties.uuid.bytes[i]);
+                           (unsigned char)uuid.bytes[i]);
     }
 }
 
@@ -61,6 +65,8 @@ const char *cuda_gpu_try(int index) {
     if (code == cudaSuccess)
         code = cudaFuncGetAttributes(&attributes, empty_kernel); // creates the context
     (void)cudaGetLastError();
+    if (code == cudaErrorNoKernelImageForDevice || code == cudaErrorInvalidDeviceFunction)
+        return "this build is for " HALOAPP_CUDA_ARCHS "; build again with this GPU's CUDA_ARCH";
     return code == cudaSuccess ? nullptr : cudaGetErrorString(code);
 }
 
@@ -77,6 +83,9 @@ Gpu cuda_gpu_select(int index) {
     cuda_uuid_text(index, gpu.uuid);
     gpu.has_priorities = lowest != highest;
     ask_about_mps(index, &gpu);
+    int flushes = 0;
+    CUDA_CHECK(cudaDeviceGetAttribute(&flushes, cudaDevAttrCanFlushRemoteWrites, index));
+    gpu.flushes_remote_writes = flushes;
     CUDA_CHECK(cudaDriverGetVersion(&gpu.driver_version));
     CUDA_CHECK(cudaRuntimeGetVersion(&gpu.runtime_version));
     return gpu;

@@ -12,9 +12,7 @@ const NvshmemOps *cuda_nvshmem_ops() {
 
 #include "cuda/runtime/driver.h"
 
-#include <cstdlib>
 #include <nvshmem_host.h>
-#include <vector>
 
 static_assert(sizeof(NvshmemId) == sizeof(nvshmemx_uniqueid_t));
 
@@ -24,7 +22,9 @@ static_assert(sizeof(NvshmemId) == sizeof(nvshmemx_uniqueid_t));
     EACH(nvshmemx_hostlib_init_attr)                                                               \
     EACH(nvshmemx_init_status)                                                                     \
     EACH(nvshmemx_hostlib_finalize)                                                                \
-    EACH(nvshmem_malloc) EACH(nvshmem_free) EACH(nvshmemx_putmem_signal_on_stream)
+    EACH(nvshmem_malloc)                                                                           \
+    EACH(nvshmem_free) EACH(nvshmem_ptr) EACH(nvshmemx_putmem_signal_on_stream)                    \
+        EACH(nvshmemx_putmem_signal_nbi_on_stream) EACH(nvshmemx_quiet_on_stream)
 
 namespace {
 
@@ -35,46 +35,17 @@ struct {
     bool failed; // a start that fails leaves NVSHMEM half set up
 } nvshmem;
 
-// NVSHMEM takes its settings from the environment as it starts. These apply for that long, and
-// only where the user has set nothing.
-class Defaults {
-  public:
-    explicit Defaults(bool one_host) {
-        set("NVSHMEM_DISABLE_NCCL", "1"); // these two serve collectives, and can fail to start
-        set("NVSHMEM_DISABLE_NVLS", "1");
-        if (!one_host)
-            return;
-        set("NVSHMEM_REMOTE_TRANSPORT", "none");
-        set("NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME", "lo");
-        set("NVSHMEM_DISABLE_LOCAL_ONLY_PROXY", "1"); // a thread that would spin on the rank's core
-    }
-    Defaults(const Defaults &) = delete;
-    ~Defaults() {
-        for (const char *name : names)
-            (void)unsetenv(name); // fails only for a malformed name
-    }
-
-  private:
-    void set(const char *name, const char *value) {
-        if (getenv(name))
-            return;
-        if (setenv(name, value, 0))
-            fatal("cannot set %s", name);
-        names.push_back(name);
-    }
-    std::vector<const char *> names;
-};
-
 bool cannot_start(const char *call, Error *error) {
     nvshmem.failed = true;
     return error_set(
         error, STATUS_BAD_INPUT,
         "NVSHMEM cannot start here (%s failed; NVSHMEM_DEBUG=INFO says more). It needs "
-        "equally many ranks on each host, and peer access or RDMA between all GPUs",
+        "equally many ranks on each host, and peer access or RDMA between all GPUs, which "
+        "NVSHMEM_REMOTE_TRANSPORT chooses",
         call);
 }
 
-bool load(Device *, bool one_host, NvshmemId *id, Error *error) {
+bool load(Device *, NvshmemId *id, Error *error) {
     void *library = dlopen("libnvshmem_host.so.3", RTLD_NOW);
 #define AND_FIND(name) &&find_function(library, #name, nvshmem.name)
     if (!(library NVSHMEM_FUNCTIONS(AND_FIND)))
@@ -89,7 +60,6 @@ bool load(Device *, bool one_host, NvshmemId *id, Error *error) {
                          "NVSHMEM has already been started in this process; use another transport");
     if (!id)
         return true;
-    const Defaults defaults(one_host);
     nvshmemx_uniqueid_t made = NVSHMEMX_UNIQUEID_INITIALIZER;
     if (nvshmem.nvshmemx_get_uniqueid(&made))
         return cannot_start("nvshmemx_get_uniqueid", error);
@@ -108,8 +78,7 @@ int choose_signal_operation() {
     return can_set ? NVSHMEM_SIGNAL_SET : NVSHMEM_SIGNAL_ADD;
 }
 
-bool join(Device *, const NvshmemId *id, int rank, int ranks, bool one_host, Error *error) {
-    const Defaults defaults(one_host);
+bool join(Device *, const NvshmemId *id, int rank, int ranks, Error *error) {
     nvshmemx_uniqueid_t unique;
     memcpy(&unique, id, sizeof unique);
     nvshmemx_init_attr_t attributes = NVSHMEMX_INIT_ATTR_INITIALIZER;
@@ -145,16 +114,26 @@ void release_symmetric(Device *, void *memory) {
 }
 
 void put_signal(Device *device, Lane lane, const Put *put) {
-    nvshmem.nvshmemx_putmem_signal_on_stream(put->to, put->from, put->bytes, put->signal, 1,
-                                             nvshmem.signal_operation, put->peer,
-                                             stream_of(device, lane));
+    (put->returns_early ? nvshmem.nvshmemx_putmem_signal_nbi_on_stream
+                        : nvshmem.nvshmemx_putmem_signal_on_stream)(
+        put->to, put->from, put->bytes, put->signal, 1, nvshmem.signal_operation, put->peer,
+        stream_of(device, lane));
+}
+
+void quiet(Device *device, Lane lane) {
+    nvshmem.nvshmemx_quiet_on_stream(stream_of(device, lane));
+}
+
+bool is_mapped(Device *, const void *memory, int peer) {
+    return nvshmem.nvshmem_ptr(memory, peer);
 }
 
 } // namespace
 
 const NvshmemOps *cuda_nvshmem_ops() {
     static const NvshmemOps operations = {
-        load, join, can_signal, leave, allocate_symmetric, release_symmetric, put_signal};
+        load,       join,  can_signal, leave, allocate_symmetric, release_symmetric,
+        put_signal, quiet, is_mapped};
     return &operations;
 }
 

@@ -127,7 +127,7 @@ PeerAccess reaches(Device *, const char *uuid) {
                 cudaDeviceGetP2PAttribute(&atomics, cudaDevP2PAttrNativeAtomicSupported, own, gpu));
         return atomics ? PEER_ATOMICS : stores ? PEER_STORES : PEER_UNREACHABLE;
     }
-    return PEER_UNREACHABLE;
+    return PEER_HIDDEN;
 }
 
 bool share(Device *, void *allocation, PeerHandle *handle, Error *error) {

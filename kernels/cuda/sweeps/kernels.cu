@@ -6,9 +6,15 @@
 // The least stencil is as light as a copy.
 template <typename P> constexpr bool LIGHT = P::radius == 1 && !P::box;
 
+#if __CUDA_ARCH__ == 750
+enum { LIGHT_THREADS = 1024 }; // all that such an SM holds
+#else
+enum { LIGHT_THREADS = 1280 };
+#endif
+
 // As many threads on an SM as can be without spilling registers.
 template <typename P>
-__global__ void __launch_bounds__(THREADS, (LIGHT<P>        ? 1280
+__global__ void __launch_bounds__(THREADS, (LIGHT<P>        ? LIGHT_THREADS
                                             : P::radius < 4 ? 1024
                                                             : 512) /
                                                THREADS)

@@ -6,13 +6,11 @@
 enum { WARPS = 4 };
 
 template <typename real, VectorPass PASS, int READS, int WRITES, int SUMS>
-__global__ void __launch_bounds__(WARP *WARPS)
-    vector_kernel(const __grid_constant__ VectorJob job) {
+DEVICE_FUNCTION void pass_row(const VectorJob &job, int64_t number) {
     constexpr int WIDTH = 16 / sizeof(real);
     struct alignas(16) Elements {
         real at[WIDTH];
     };
-    const int64_t number = (int64_t)blockIdx.x * WARPS + threadIdx.y;
     const Factors factors = job.decided ? *job.decided : job.factors;
     const VectorRow row = vector_row(&job, number);
     if (number >= vector_rows(&job.layout) || !pass_runs(PASS, &factors))
@@ -54,6 +52,17 @@ __global__ void __launch_bounds__(WARP *WARPS)
     }
 }
 
+// A pass that keeps u seldom runs, so it has few blocks to launch in vain.
+template <typename real, VectorPass PASS, int READS, int WRITES, int SUMS>
+__global__ void __launch_bounds__(WARP *WARPS)
+    vector_kernel(const __grid_constant__ VectorJob job) {
+    int64_t number = (int64_t)blockIdx.x * WARPS + threadIdx.y;
+    do
+        pass_row<real, PASS, READS, WRITES, SUMS>(job, number);
+    while (pass_keeps(PASS) && job.decided && job.decided->keeps &&
+           (number += gridDim.x * WARPS) < vector_rows(&job.layout));
+}
+
 #define KERNEL_OF(...) vector_kernel<real, __VA_ARGS__>,
 template <typename real>
 constexpr void (*KERNELS[PASS_COUNT])(VectorJob) = {FOR_EACH_VECTOR_PASS(KERNEL_OF)};
@@ -69,7 +78,9 @@ void vectors_load(const CudaKernels *kernels) {
 }
 
 void vectors_launch(const CudaKernels *kernels, cudaStream_t stream, const VectorJob *job) {
-    launch("launching vector_kernel", kernel_for(kernels, job->pass),
-           grid_blocks(divide_up(vector_rows(&job->layout), WARPS)), dim3(WARP, WARPS), stream,
-           *job);
+    int64_t blocks = divide_up(vector_rows(&job->layout), WARPS);
+    if (pass_keeps(job->pass) && job->decided)
+        blocks = smaller(blocks, 4L * kernels->multiprocessors);
+    launch("launching vector_kernel", kernel_for(kernels, job->pass), grid_blocks(blocks),
+           dim3(WARP, WARPS), stream, *job);
 }

@@ -66,7 +66,7 @@ def headline(run: Run) -> str:
     parts = [equation(run), f"{format_seconds(run.summary.get('seconds_per_step'))} a step"]
     if (reductions := run.summary.get("reduction_seconds")) is not None:
         parts.append(f"reductions alone: {format_seconds(reductions)}")
-    if run.summary.get("hidden") is not None:
+    if run.summary.get("hidden_uncertainty") is not None:
         parts.append(f"{'exchange ' * (reductions is not None)}hidden: {hidden_text(run)}")
     if run.ranks_per_gpu > 1:
         parts.append("shared GPU")

@@ -8,7 +8,14 @@
 #include <mpi-ext.h>
 #endif
 
+static bool is_on(const char *variable) {
+    const char *value = getenv(variable);
+    return value && strcmp(value, "1") == 0;
+}
+
 static bool claimed_here(void) {
+    if (strstr(mpi_version(), "MVAPICH2"))
+        return is_on("MV2_USE_CUDA");
 #if defined(OMPI_HAVE_MPI_EXT_CUDA) && OMPI_HAVE_MPI_EXT_CUDA
     return MPIX_Query_cuda_support() == 1;
 #elif defined(MPIX_GPU_SUPPORT_CUDA) && !defined(CRAY_MPICH_VERSION)
@@ -16,8 +23,7 @@ static bool claimed_here(void) {
     MPI_CHECK(MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported));
     return supported;
 #else
-    const char *cray_switch = getenv("MPICH_GPU_SUPPORT_ENABLED");
-    return cray_switch && strcmp(cray_switch, "1") == 0;
+    return is_on("MPICH_GPU_SUPPORT_ENABLED"); // Cray's
 #endif
 }
 

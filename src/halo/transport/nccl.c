@@ -1,4 +1,5 @@
 // transport = nccl: one group of sends and receives on the exchange's lane.
+#include "halo/transport/network.h"
 #include "halo/transport/transport.h"
 
 // NCCL has no tags: between two ranks, the n-th send meets the n-th receive. What is sent towards
@@ -43,6 +44,8 @@ static bool load(const TransportSetup *setup, NcclId *id, Error *error) {
         return error_set(error, STATUS_BAD_INPUT,
                          "this build has no NCCL; install its header and build "
                          "again, or use transport = ipc");
+    if (!network_suits_nccl(setup->own->local_ranks == setup->comm->ranks, error))
+        return false;
     return device->nccl->load(device, setup->comm->rank == 0 ? id : NULL, &cause) ||
            error_set(error, cause.status, "%s%s", cause.text,
                      cause.status == STATUS_BAD_INPUT

@@ -1,5 +1,6 @@
 // transport = nvshmem: each message is put into the neighbour's symmetric memory with a signal
 // behind it, and the exchange's lane then waits for its own signals.
+#include "halo/transport/network.h"
 #include "halo/transport/peers.h"
 #include "util/text.h"
 
@@ -12,8 +13,9 @@ typedef struct {
 } Signals;
 
 typedef struct {
-    bool joined, without_atomics;
-    Signals *signals; // symmetric; the messages follow
+    bool joined, streams_wait;
+    Directions remote; // across a network
+    Signals *signals;  // symmetric; the messages follow
 } Nvshmem;
 
 // NVSHMEM runs once in a process, on one GPU and one group of ranks. Open transports share it.
@@ -38,15 +40,19 @@ static void start(Transport *transport, const Exchange *exchange) {
                          .from = transport->outbox[exchange->slot][towards],
                          .bytes = exchange->empty ? sizeof(float) : neighbour[towards].send_bytes,
                          .signal = &signal[from],
-                         .peer = neighbour[towards].peer};
+                         .peer = neighbour[towards].peer,
+                         .returns_early = state->remote >> towards & 1};
         device->nvshmem->put_signal(device, exchange->lane, &put);
     }
-    Handshake arrivals = {.without_atomics = state->without_atomics};
+    Handshake arrivals = {.without_atomics = state->streams_wait};
     FOR_EACH_DIRECTION(from, exchange->receives) {
         arrivals.wait[arrivals.wait_count++] = (uint32_t *)&signal[from]; // its low half
     }
     if (arrivals.wait_count)
         device->peer->handshake(device, exchange->lane, &arrivals);
+    // Across a network, each put that waited would be a round trip.
+    if (exchange->sends & state->remote)
+        device->nvshmem->quiet(device, exchange->lane);
     trace_end(exchange->trace, exchange->lane, PHASE_MESSAGE_WAIT);
 }
 
@@ -104,25 +110,32 @@ static bool heap_can_grow(const TransportSetup *setup, int64_t bytes, Error *err
     return comm_agree(setup->comm, fits, error);
 }
 
-static bool start_session(const TransportSetup *setup, Error *error) {
+static bool all_gpus_are_peers(const TransportSetup *setup) {
+    Gpu *gpus = comm_gather(setup->comm, &setup->own->gpu, sizeof *gpus);
+    bool all = setup->own->local_ranks == setup->comm->ranks;
+    for (int rank = 0; all && rank < setup->comm->ranks; rank++)
+        all = setup->device->peer->reaches(setup->device, gpus[rank].uuid) >= PEER_STORES;
+    free(gpus);
+    return !comm_any(setup->comm, !all);
+}
+
+static bool start_nvshmem(const TransportSetup *setup, Error *error) {
     const Comm *comm = setup->comm;
     Device *device = setup->device;
-    const bool one_host = setup->own->local_ranks == comm->ranks;
     // First, since making an id already starts a thread that waits for the ranks to join.
     if (!heap_can_grow(setup, heap_bytes(TRANSPORT_NVSHMEM, 0), error))
         return false;
     NvshmemId id = {0};
     const bool loaded =
         device->nvshmem
-            ? device->nvshmem->load(device, one_host, comm->rank == 0 ? &id : NULL, error)
+            ? device->nvshmem->load(device, comm->rank == 0 ? &id : NULL, error)
             : error_set(error, STATUS_BAD_INPUT,
                         "this haloapp was built without NVSHMEM; set NVSHMEM_HOME and build again, "
                         "or use transport = ipc");
     if (!comm_agree(comm, loaded, error) || !device->nvshmem)
         return false;
     comm_broadcast(comm, 0, &id, sizeof id);
-    const bool joined =
-        device->nvshmem->join(device, &id, comm->rank, comm->ranks, one_host, error);
+    const bool joined = device->nvshmem->join(device, &id, comm->rank, comm->ranks, error);
     if (!comm_agree(comm, joined, error))
         return false;
     if (!comm_agree(comm, device->nvshmem->can_signal(device, error), error)) {
@@ -132,6 +145,22 @@ static bool start_session(const TransportSetup *setup, Error *error) {
     MPI_CHECK(MPI_Comm_group(comm->mpi, &session.ranks));
     session.gpu = setup->own->gpu;
     return true;
+}
+
+static bool start_session(const TransportSetup *setup, Error *error) {
+    const Defaults defaults = network_set_for_nvshmem(setup->own->local_ranks == setup->comm->ranks,
+                                                      all_gpus_are_peers(setup));
+    const bool ok = start_nvshmem(setup, error);
+    network_withdraw(&defaults);
+    return ok;
+}
+
+// Some signal may come over PCIe or a network. As in NVSHMEM itself, a stream waits for it only if
+// that flushes the message, and from CUDA 12.5 on: before, streams cannot wait on such a heap.
+static bool streams_wait(const TransportSetup *setup) {
+    const Gpu *gpu = &setup->own->gpu;
+    return peers_least_access(setup->comm, gpu, setup->plan, setup->device) != PEER_ATOMICS &&
+           gpu->flushes_remote_writes && gpu->driver_version >= 12050;
 }
 
 // Every rank must allocate the same size, so each direction gets room for its largest message on
@@ -166,6 +195,10 @@ static bool create_mailboxes(Transport *transport, Error *error) {
     device->set_bytes(device, memory, 0, (size_t)total);
     transport->device_bytes = (size_t)total;
 
+    FOR_EACH_DIRECTION(direction, transport->directions) {
+        const int peer = setup->plan->neighbour[direction].peer;
+        state->remote |= (Directions)!device->nvshmem->is_mapped(device, memory, peer) << direction;
+    }
     char *next = memory + head;
     for (int direction = 0; direction < DIRECTIONS; direction++) {
         for (int slot = 0; slot < SLOTS; slot++) {
@@ -182,7 +215,6 @@ static bool create_mailboxes(Transport *transport, Error *error) {
 bool transport_nvshmem_open(Transport *transport, Error *error) {
     Nvshmem *state = transport->state = allocate(1, sizeof *state);
     const TransportSetup *setup = &transport->setup;
-    Device *device = setup->device;
     transport->start = start;
     transport->abandon = abandon;
     transport->close = close_nvshmem;
@@ -192,8 +224,6 @@ bool transport_nvshmem_open(Transport *transport, Error *error) {
         return false;
     session.users++;
     state->joined = true;
-    // Some signal may come over PCIe or a network.
-    state->without_atomics =
-        peers_least_access(setup->comm, &setup->own->gpu, setup->plan, device) != PEER_ATOMICS;
+    state->streams_wait = streams_wait(setup);
     return create_mailboxes(transport, error);
 }

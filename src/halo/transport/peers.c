@@ -43,7 +43,7 @@ Directions peers_within_reach(const TransportSetup *setup, bool *without_atomics
         const PeerAccess access =
             setup->device->peer->reaches(setup->device, theirs[direction].gpu.uuid);
         reaches[direction] = access != PEER_UNREACHABLE;
-        *without_atomics |= access == PEER_STORES;
+        *without_atomics |= reaches[direction] && access != PEER_ATOMICS;
     }
     return peers_agreed(setup, plan->messages, reaches);
 }
