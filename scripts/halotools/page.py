@@ -30,6 +30,7 @@ th, td { padding: .2rem 1.3rem .2rem 0; text-align: left; vertical-align: top;
          border-bottom: 1px solid #e8e8e8; }
 th { border-bottom-color: #888; }
 .warning { background: #fff4e0; border-left: 4px solid #e69f00; padding: .5rem .8rem; }
+.lead { font-size: 1.15rem; max-width: 50rem; }
 .bad { background: #fde9e0; }
 .tiles { display: flex; flex-wrap: wrap; gap: .7rem; margin: 1rem 0; }
 .tile { background: #f3f6f9; padding: .6rem 1rem; border-radius: 6px; }
@@ -67,13 +68,17 @@ class Page:
     def __init__(self, title: str, system: str = "") -> None:
         self.title = f"{system}: {title}" if system else title
         self._parts = [_tag("h1", self.title)]
-        self._figures: dict[str, tuple[Figure, bytes]] = {}  # each with its PNG
+        self._figures: dict[str, tuple[Figure, bytes | None]] = {}  # with its PNG, if it is shown
 
     def heading(self, text: str, level: int = 2) -> None:
         self._parts.append(_tag(f"h{level}", text))
 
     def paragraph(self, text: str) -> None:
         self._parts.append(_tag("p", text))
+
+    def lead(self, text: str) -> None:
+        """What the page comes to, in larger type."""
+        self._parts.append(_tag("p", text, "lead"))
 
     def warning(self, text: str) -> None:
         self._parts.append(_tag("p", text, "warning"))
@@ -109,6 +114,10 @@ class Page:
             f"{_tag('figcaption', caption)}</figure>"
         )
 
+    def attach(self, name: str, figure: Figure) -> None:
+        """A figure that write() saves, but that the page does not show."""
+        self._figures[name] = figure, None
+
     @contextmanager
     def folded(self, summary: str) -> Iterator[None]:
         """What is added inside the `with` block shows only after a click."""
@@ -127,5 +136,6 @@ class Page:
         write_file(path, f"<!DOCTYPE html>\n{html}\n", PAGE_MARK)
         if picture_format:
             for name, (figure, png) in self._figures.items():
-                picture = png if picture_format == "png" else figure_bytes(figure, picture_format)
+                drawn = png if picture_format == "png" else None
+                picture = drawn or figure_bytes(figure, picture_format)
                 write_file(beside(path, f"-{name}.{picture_format}"), picture, FIGURE_MARK)

@@ -37,6 +37,7 @@ PHASE_COLOURS = {
     "vectors": SAND,
     "reduction": WINE,
 }
+COLUMN_INCHES, PRINT_DPI = 3.4, 300  # a journal's column, and what a figure that fits it gets
 FIGURE_MARK = b"drawn by halotools"
 PICTURE_FORMATS = ("png", "svg", "pdf")
 
@@ -98,10 +99,11 @@ def whole_ticks(axis: Axis) -> None:
 
 
 def figure_bytes(figure: Figure, picture_format: str) -> bytes:
-    buffer = io.BytesIO()
+    buffer, mark = io.BytesIO(), {"Creator": FIGURE_MARK.decode()}
+    dpi = PRINT_DPI if figure.get_figwidth() <= COLUMN_INCHES else None
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script the font lacks
-        figure.savefig(buffer, format=picture_format, metadata={"Creator": FIGURE_MARK.decode()})
+        figure.savefig(buffer, format=picture_format, dpi=dpi, metadata=mark)
     return buffer.getvalue()
 
 

@@ -79,7 +79,7 @@ def format_exposed(seconds: float | None, noise: float | None) -> str:
 def format_hidden(hidden: float | None, noise: float | None) -> str:
     """Never more confident than it was measured. Whatever exceeds 100% is itself noise."""
     if hidden is None or math.isnan(hidden):
-        return NOT_MEASURED
+        return NOT_MEASURED if noise is None or math.isnan(noise) else IN_NOISE
     noise = max(hidden - 1, noise or 0.0)
     if noise > MOST_HIDDEN_UNCERTAINTY:
         return IN_NOISE

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator
 from halotools.facts import tuning_names
 from halotools.groups import differing, group_by, grouped
 from halotools.reader import INPUT_KEYS, emulated_link
-from halotools.study.curves import Collection, Curve
+from halotools.study.curves import NOISY_SPREAD, Collection, Curve
 from halotools.study.masking import masked_launcher
 from halotools.study.measurement import Measurement
 from halotools.text import listing
 from halotools.units import plural
 
-NOISY_SPREAD = 0.2  # slowest less fastest repeat, over the median
 WORKLOAD_KEYS = ("equation", "stencil", "precision", "variables", "work", "backend")
 
 
@@ -19,6 +18,12 @@ def rank_counts(runs: Iterable[Measurement]) -> str:
     counts = sorted(run.ranks for run in runs)
     text = listing(counts) if len(set(counts)) <= 6 else f"{counts[0]} to {counts[-1]}"
     return f"{text} rank{'s' * (counts[-1] > 1)}"
+
+
+def disturbed(runs: list[Measurement]) -> int:
+    """How many reported other work, if most did."""
+    busy = sum(run.found("other_work") for run in runs)
+    return busy if 2 * busy > len(runs) else 0
 
 
 def sharing(runs: list[Measurement]) -> Iterator[str]:
@@ -102,23 +107,32 @@ def _along_curve(curve: Curve) -> Iterator[str]:
     if len(curve.launchers) > 1:
         shown = (masked_launcher(each, tuning_names(curve.runs)) for each in curve.launchers)
         yield f"Not comparable along {curve.label}: it was started by {' and by '.join(shown)}."
-    if curve.baseline is None:
+    if curve.baseline is None and curve.scales:
         yield f"{curve.label} has no run at the baseline, and so no speed-up or efficiency."
 
 
 def _traits(curve: Curve) -> dict[str, object]:
     config = curve.runs[0].config
-    found = {"size": curve.size} | {key: config[key] for key in WORKLOAD_KEYS if key in config}
+    size = "swept" if curve.family else curve.size
+    found = {"size": size} | {key: config[key] for key in WORKLOAD_KEYS if key in config}
     return found | ({"baseline": curve.baseline.ranks} if curve.baseline else {})
 
 
 def _between_curves(curves: list[Curve]) -> Iterator[str]:
     for scaling, some in group_by(curves, lambda curve: curve.scaling).items():
-        if traits := differing(map(_traits, some)):
+        if traits := differing(_traits(curve) for curve in some if curve.scales):
             yield (
                 f"Not comparable with each other: the {scaling} scaling curves differ in "
                 f"{listing(traits)}. Read each against its own baseline."
             )
+
+
+def _between_sizes(curves: list[Curve]) -> Iterator[str]:
+    """Each size makes its own choice of transport=auto."""
+    for family, some in group_by(curves, lambda curve: curve.family).items():
+        used = sorted({run.config["transport"] for c in some for run in c.runs if run.sends})
+        if family and len(used) > 1:
+            yield f"Not comparable along {family}: its sizes chose {listing(used)}. Set transport."
 
 
 def _noise(curves: list[Curve]) -> Iterator[str]:
@@ -126,7 +140,7 @@ def _noise(curves: list[Curve]) -> Iterator[str]:
         f"{curve.label} at {rank_counts(point.runs)}"
         for curve in curves
         for point in curve.points
-        if (s := point.spread("seconds_per_step")).high - s.low > NOISY_SPREAD * s.median
+        if point.noisy
     ]
     if noisy:
         yield f"Noisy: repeats differ by more than {NOISY_SPREAD:.0%} for {listing(noisy, 6)}."
@@ -170,6 +184,7 @@ def cautions(collection: Collection) -> list[str]:
         *emulation(runs),
         *(text for curve in collection.curves for text in _along_curve(curve)),
         *_between_curves(collection.curves),
+        *_between_sizes(collection.curves),
         *_noise(collection.curves),
         *_unsolved(collection.curves),
     ]

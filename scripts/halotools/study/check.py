@@ -5,6 +5,7 @@ Also keeps a study to the problems that it began with, although the files that i
 
 import contextlib
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from halotools.errors import STATUS_BAD_INPUT, UserError
 from halotools.groups import differing, group_by
-from halotools.reader import INPUT_KEYS, setting_text
+from halotools.reader import INPUT_KEYS, LINK_KEYS, setting_text
 from halotools.study.folder import Launch, Settings, Study
 from halotools.study.geometry import Triple
 from halotools.study.measurement import Measurement
@@ -44,7 +45,24 @@ def _check(study: Study, varied: Settings, ranks: int, config_file: Path | None)
     return ask_haloapp(study.haloapp, study.words(varied, config_file), ranks, study.directory)
 
 
+def link_off(study: Study, varied: Settings, ranks: int, config_file: Path | None) -> Settings:
+    """Turns an emulated link off at the point that sends nothing, where haloapp would refuse it.
+
+    A study of one rank only keeps that refusal: it would emulate nothing at all.
+    """
+    given = f"{[*study.settings, *varied]} {study.config!r}".lower()
+    if ranks > 1 or max(study.ranks) == 1 or not re.search("link.(latency|bandwidth)", given):
+        return {}
+    if "loopback" in given:  # only haloapp knows whether the rank then sends
+        with contextlib.suppress(UserError):
+            with contextlib.suppress(CheckFailed):
+                _check(study, varied, ranks, config_file)
+            return {}
+    return dict.fromkeys(LINK_KEYS, "0")
+
+
 def _checked_grid(study: Study, varied: Settings, ranks: int, config_file: Path | None) -> Triple:
+    varied = varied | link_off(study, varied, ranks, config_file)
     return tuple(json.loads(_check(study, varied, ranks, config_file))["config"]["grid"])
 
 
@@ -76,8 +94,9 @@ def refused_points(study: Study, config_file: Path | None, every_point: bool) ->
     refused = {}
     points = [launch for launch in study.launches() if launch.repeat == 1]
     for launch in points:
+        off = link_off(study, launch.varied, launch.ranks, config_file)
         try:
-            _check(study, launch.varied, launch.ranks, config_file)
+            _check(study, launch.varied | off, launch.ranks, config_file)
             if not every_point:
                 break
         except UserError as error:
@@ -85,8 +104,9 @@ def refused_points(study: Study, config_file: Path | None, every_point: bool) ->
         except CheckFailed as error:
             print(f"halostudy: going on unchecked; --check failed: {error}", file=sys.stderr)
             break
-    if len(refused) == len(points):
-        raise UserError(refused[points[-1].point])
+    # A point that runs without the link does not show that the link's keys are valid.
+    if all(x.point in refused or link_off(study, x.varied, x.ranks, config_file) for x in points):
+        raise UserError([*refused.values()][-1])
     return refused
 
 

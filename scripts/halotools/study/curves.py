@@ -15,6 +15,8 @@ from halotools.study import masking
 from halotools.study.folder import Launch, Record, Settings, Study, setting_words
 from halotools.study.measurement import SIZE_KEYS, Measurement
 
+NOISY_SPREAD = 0.2  # slowest less fastest repeat, over the median
+
 
 def median(values: Iterable[float]) -> float:
     """Of those that were measured."""
@@ -57,6 +59,17 @@ class Point:
     def median(self, key: str) -> float:
         return self.spread(key).median
 
+    @property
+    def hidden(self) -> float:
+        """NaN if most runs lost it in noise: the others would speak for them."""
+        lost = sum(run.hidden_in_noise for run in self.runs)
+        return math.nan if 2 * lost > len(self.runs) else self.median("hidden")
+
+    @property
+    def noisy(self) -> bool:
+        seconds = self.spread("seconds_per_step")
+        return seconds.high - seconds.low > NOISY_SPREAD * seconds.median
+
     def phase(self, name: str, over_ranks: Callable[..., float]) -> float:
         return median(
             float(over_ranks(run.phases[name])) for run in self.runs if name in run.phases
@@ -70,6 +83,7 @@ class Curve:
     runs: list[Measurement]
     launchers: list[str] = field(default_factory=list)  # the templates, if it is from a study
     varied: Settings = field(default_factory=dict)  # what tells it from its study's other curves
+    family: str = ""  # the label less the size, if other curves differ from it only in that
     baseline: Point | None = field(init=False)
     points: list[Point] = field(init=False)
 
@@ -81,6 +95,11 @@ class Curve:
     @property
     def size(self) -> str:
         return size_text(self.scaling, self.runs[0].size(self.scaling))
+
+    @property
+    def scales(self) -> bool:
+        """False for one size of a sweep on one rank count, which is only a point of that sweep."""
+        return len(self.points) > 1 or not self.family
 
     @property
     def on_one_gpu(self) -> bool:
@@ -172,8 +191,16 @@ def _try_reading(path: Path, collection: Collection) -> list[Measurement]:
     return [run] if _usable(run, collection) else []
 
 
+def _less_size(varied: Settings) -> Settings:
+    return {key: value for key, value in varied.items() if key not in SIZE_KEYS.values()}
+
+
 def _add_study(study: Study, name: str, collection: Collection) -> None:
+    def label(varied: Settings) -> str:
+        return " ".join([name, *setting_words(varied)]).strip() or study.folder.name
+
     collection.studies.append(study)
+    swept = any(len(study.vary.get(key, ())) > 1 for key in SIZE_KEYS.values())
     for launches in group_by(study.launches(), lambda launch: launch.curve_folder).values():
         runs, launchers = [], set()
         for launch in launches:
@@ -190,9 +217,9 @@ def _add_study(study: Study, name: str, collection: Collection) -> None:
         for number, alike in enumerate(problems.values(), 1):
             grows = len({run.grid for run in alike}) > 1
             scaling = "weak" if grows or "grid_per_rank" in study.settings | varied else "strong"
-            label = " ".join([name, *setting_words(varied)]).strip() or study.folder.name
-            label += f", problem {number}" * (len(problems) > 1)
-            collection.curves.append(Curve(label, scaling, alike, sorted(launchers), varied))
+            own = label(varied) + f", problem {number}" * (len(problems) > 1)
+            family = label(_less_size(varied)) * swept
+            collection.curves.append(Curve(own, scaling, alike, sorted(launchers), varied, family))
 
 
 def group_alike(
@@ -200,11 +227,11 @@ def group_alike(
 ) -> list[tuple[dict[str, str], list[Measurement]]]:
     """Runs of equal settings, each group with the settings that tell it from the others.
 
-    A run that sent nothing has no transport, and joins every group that it otherwise matches.
+    A run that sent nothing has no transport or link, and joins each group that it otherwise fits.
     """
     ignored = {"graph", *ignored}
     groups: list[tuple[dict[str, str], list[Measurement]]] = []
-    for run in sorted(runs, key=lambda run: "transport" not in run.settings()):
+    for run in sorted(runs, key=lambda run: ("transport" not in run.settings(), not run.sends)):
         own = {key: value for key, value in run.settings().items() if key not in ignored}
         homes = [members for settings, members in groups if own.items() <= settings.items()]
         for members in homes:
@@ -224,8 +251,10 @@ def _add_loose_runs(runs: list[Measurement], collection: Collection) -> None:
         strong = list(group_by(alike, lambda run: run.grid).values())
         weak = list(group_by(alike, lambda run: run.cells_per_rank).values())
         scaling, sizes = ("weak", weak) if len(weak) < len(strong) else ("strong", strong)
+        swept = len({(run.ranks, run.grid) for run in alike}) > len({run.ranks for run in alike})
         for members in sizes:
             curve, words = Curve("", scaling, members, varied=distinct), setting_words(distinct)
+            curve.family = (" ".join(words) or "runs") * swept
             if len(sizes) > 1:
                 words.append(curve.size)
                 size = setting_text(members[0].size(scaling))

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from halotools.errors import UserError
 from halotools.groups import grouped
 from halotools.study.curves import Collection, median
-from halotools.study.measurement import Measurement
+from halotools.study.measurement import Ends, Measurement
 from halotools.study.outliers import SLOW_LINKS, found_slow_links
 from halotools.text import listing
-
-Ends = tuple[str, str]  # of a link
 
 FAIL, NOT_JUDGED, PASS = "fail", "not judged", "pass"
 GRAVEST_FIRST = (FAIL, NOT_JUDGED, PASS, "")  # empty: no floor was set

@@ -3,15 +3,23 @@
 import math
 from itertools import pairwise
 
+import numpy as np
+
 from halotools.study.cautions import rank_counts
 from halotools.study.curves import Curve, Point
 from halotools.units import format_percent, format_seconds, plural
 
 NEARLY_IDEAL = 0.95  # no cause is sought above this
+BEYOND_IDEAL = 1.1  # above this, the baseline is in doubt
 
 
-def _cause(curve: Curve, base: Point, last: Point) -> str:
-    """Splits the time lost against ideal scaling into compute and exposed exchange."""
+def share_of_ideal(curve: Curve) -> float:
+    """At the largest job. On one GPU, the ideal is to lose nothing by splitting the work."""
+    return (curve.speedup if curve.on_one_gpu else curve.efficiency)(curve.points[-1]).median
+
+
+def loss(curve: Curve, base: Point, last: Point) -> tuple[float, float]:
+    """The seconds lost against ideal scaling, and the share of them that is slower compute."""
     ideal = base.ranks / last.ranks if curve.scaling == "strong" else 1.0
     if curve.on_one_gpu:
         ideal *= last.ranks / base.ranks
@@ -19,9 +27,23 @@ def _cause(curve: Curve, base: Point, last: Point) -> str:
         last.median(key) - ideal * base.median(key)
         for key in ("seconds_per_step", "compute_seconds")
     )
-    if math.isnan(compute):
+    return lost, float(np.clip(compute / lost, 0, 1))
+
+
+def _reductions(last: Point, exposed: float) -> str:
+    """They are timed apart from the step, and so may seem to outlast what they are a part of."""
+    seconds = last.median("reduction_seconds")
+    if seconds <= exposed:
+        return f" The reductions alone take {format_seconds(seconds)}."
+    if exposed > 0 and seconds <= last.median("seconds_per_step"):
+        return " The reductions alone could account for that communication."
+    return ""
+
+
+def _cause(curve: Curve, base: Point, last: Point) -> str:
+    lost, share = loss(curve, base, last)
+    if math.isnan(share):
         return "With analyze=off, the runs do not say why."
-    share = min(max(compute / lost, 0.0), 1.0)
     if any(run.contended for run in last.runs):
         why = "ranks share a processor"
     elif curve.scaling == "strong":
@@ -33,9 +55,7 @@ def _cause(curve: Curve, base: Point, last: Point) -> str:
         f"{'communication' if curve.reduces else 'exchange'} and {format_percent(share)} slower "
         f"compute{f' ({why})' * (share >= 0.25)}."
     )
-    if curve.reduces:
-        text += f" The reductions alone take {format_seconds(last.median('reduction_seconds'))}."
-    return text
+    return text + _reductions(last, (1 - share) * lost)
 
 
 def _solve_text(base: Point, last: Point) -> str:
@@ -59,14 +79,22 @@ def _job(point: Point) -> str:
     return rank_counts(point.runs) + f" on {nodes:,} nodes" * (nodes > 1)
 
 
-def _bend(curve: Curve, base: Point, least: float) -> str:
-    share = f"{100 * least:g}%"
+def bend(curve: Curve, base: Point, least: float) -> tuple[Point, Point] | None:
+    """The largest job that keeps this efficiency, and the first that does not."""
     for kept, point in pairwise(curve.points):
         if point.ranks > base.ranks and curve.efficiency(point).median < least:
-            return (
-                f" It first falls below {share} at {rank_counts(point.runs)}, so the largest job "
-                f"that keeps {share} is {_job(kept)}."
-            )
+            return kept, point
+    return None
+
+
+def _bend_text(curve: Curve, base: Point, least: float) -> str:
+    share = f"{100 * least:g}%"
+    if found := bend(curve, base, least):
+        kept, point = found
+        return (
+            f" It first falls below {share} at {rank_counts(point.runs)}, so the largest job "
+            f"that keeps {share} is {_job(kept)}."
+        )
     return f" Every job keeps {share}, up to the largest: {_job(curve.points[-1])}."
 
 
@@ -80,16 +108,17 @@ def verdict(curve: Curve, least_efficiency: float) -> str:
     )
     if base is None or base is last:
         return f"{text}.{_solve_text(last, last)}"
-    if curve.on_one_gpu:  # the ideal is to lose nothing by splitting the work
-        share = curve.speedup(last).median
+    share = share_of_ideal(curve)
+    if share > BEYOND_IDEAL and base.noisy:
+        text += f". The repeats at {rank_counts(base.runs)} are too noisy to hold it against."
+    elif curve.on_one_gpu:
         text += (
             f" on one shared GPU, which keeps {format_percent(share)} of its rate with "
             f"{rank_counts(base.runs)}."
         )
     else:
-        share = curve.efficiency(last).median
         text += f", {format_percent(share)} efficient against {rank_counts(base.runs)}."
-        text += _bend(curve, base, least_efficiency)
+        text += _bend_text(curve, base, least_efficiency)
     if share < NEARLY_IDEAL:
         text += f" {_cause(curve, base, last)}"
     return text + _solve_text(base, last)

@@ -8,6 +8,7 @@ from halotools.study import figures
 from halotools.study.floors import FAIL, NOT_JUDGED, PASS, Floors, HostRates
 from halotools.study.measurement import Measurement
 from halotools.study.outliers import Suspect, analysed_runs, found_slow_links
+from halotools.study.panels import add_panels
 from halotools.text import listing
 from halotools.units import NOT_MEASURED, format_number, plural
 
@@ -74,9 +75,10 @@ def add_outliers(page: Page, runs: list[Measurement], named: list[Suspect]) -> N
         "A ratio is the median over the runs that name the host or link."
     )
     largest = max(judged, key=lambda run: run.ranks)
-    page.figure(
+    add_panels(
+        page,
         "ranks",
-        figures.ranks_figure(largest, judged, named[:MOST_ROWS]),
+        figures.rank_panels(largest, judged, named[:MOST_ROWS]),
         f"The blue dots are from {largest.path.name}. Red ones are ranks that any run found slow.",
     )
     _add_slow(

@@ -6,11 +6,12 @@ from matplotlib.figure import Figure
 
 from halotools import style
 from halotools.reader import Pattern
-from halotools.study.figures import legend_below, log_y, ranks_axis
+from halotools.study.axes import log_y, ranks_axis
 from halotools.study.fits import Fit
 from halotools.study.geometry import Triple, rank_load
 from halotools.study.measurement import SIZE_KEYS, Measurement
 from halotools.study.model import Model, Network
+from halotools.study.panels import legend_below
 from halotools.study.splits import Splitter
 from halotools.units import time_unit
 

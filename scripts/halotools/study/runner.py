@@ -14,7 +14,7 @@ from halotools.errors import STATUS_FAILURE, STATUS_WRONG_RESULT, UserError
 from halotools.reader import Run
 from halotools.study import cautions, masking
 from halotools.study.arguments import parse
-from halotools.study.check import refuse_other_grid, refuse_other_problem, refused_points
+from halotools.study.check import link_off, refuse_other_grid, refuse_other_problem, refused_points
 from halotools.study.curves import gather
 from halotools.study.define import define_study
 from halotools.study.folder import DEFAULT_LAUNCHER, Launch, Record, Study
@@ -67,6 +67,7 @@ def _mask_environment(log: Path) -> None:
 def _attempt(study: Study, launch: Launch, log: IO[bytes]) -> Record:
     transport = launch.transport()
     own = {"output": str(launch.file(".h5"))} | ({"transport": transport} if transport else {})
+    own |= link_off(study, launch.varied, launch.ranks, None)
     command = [
         *launcher_words(study.launcher, launch.ranks, study.ranks_per_node),
         study.haloapp,

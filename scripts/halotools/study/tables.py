@@ -14,6 +14,7 @@ from halotools.reader import PHASES, setting_text
 from halotools.study.curves import Collection, Curve, Point
 from halotools.study.folder import setting_words
 from halotools.study.outliers import found_slow_hosts, found_slow_links
+from halotools.study.sizes import COMPUTE_SHARE, Sweep, cells
 
 Row = dict[str, object]
 
@@ -72,7 +73,7 @@ def _point_row(curve: Curve, point: Point) -> Row:
     }
     for name, spread in spreads.items():
         row |= {name: spread.median, f"{name}_min": spread.low, f"{name}_max": spread.high}
-    row |= {key: point.median(key) for key in POINT_FIGURES}
+    row |= {key: point.median(key) for key in POINT_FIGURES} | {"hidden": point.hidden}
     row |= {f"phase_{name}_seconds": point.phase(name, np.mean) for name in PHASES}
     row["ranks_per_gpu"] = max(run.figure("ranks_per_gpu") for run in point.runs)
     for flag in ("shares_cores", "emulated"):
@@ -101,6 +102,24 @@ def _run_rows(collection: Collection) -> Iterable[Row]:
             "reason": record.reason,
             "ranks": launch.ranks,
         }
+
+
+def write_sizes(page: Path, sweeps: list[Sweep]) -> None:
+    """STEM-sizes.csv"""
+    rows: list[Row] = [
+        {
+            "curve": sweep.curve,
+            "ranks": sweep.ranks,
+            "cells_per_rank": cells(point),
+            "seconds_per_step": point.median("seconds_per_step"),
+            COMPUTE_SHARE: point.median(COMPUTE_SHARE),
+            "grid": point.runs[0].grid,
+            "bound": sweep.bound(point),
+        }
+        for sweep in sweeps
+        for point in sweep.points
+    ]
+    write_csv(beside(page, "-sizes.csv"), rows)
 
 
 def write_run_tables(page: Path, collection: Collection) -> None:

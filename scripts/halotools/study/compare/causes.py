@@ -8,9 +8,11 @@ from statistics import NormalDist
 import numpy as np
 
 from halotools.groups import grouped
+from halotools.study.compare.links import fallen_hosts
 from halotools.study.compare.noise import ASSUMED_SCATTER, FALSE_ALARMS, Change
 from halotools.study.curves import Spread, median
 from halotools.study.measurement import Measurement
+from halotools.study.outliers import SLOW_LINKS
 
 PARTS = COMPUTE, EXCHANGE, REDUCTION = "compute", "exchange", "reduction"
 OVERLAP, STALLS = "overlap", "stalls"  # where no part is slower alone
@@ -51,21 +53,25 @@ def causes(before: Runs, after: Runs, changes: list[Change]) -> dict[str, float]
     """What explains much of the time lost, with the seconds that it costs, the costliest first.
 
     A part costs what its change alone would add to the step: nothing, if it is still hidden.
+    Parts are timed apart from the step, so their costs are scaled to fit within the time lost.
     """
     step, lost = changes[0].before.median, changes[0].lost_seconds
     old, new = _within(part_seconds(before), step), _within(part_seconds(after), step + lost)
     if math.isnan(old[COMPUTE] + new[COMPUTE]):
         return {}
     hidden = _hidden(before)
+    unknown = all(run.hidden_in_noise for run in after)
     steady = min(change.lost_seconds for change in changes)
     explanations = (
         {part: _step(old | {part: new[part]}, hidden) - _step(old, hidden) for part in PARTS},
         {STALLS: lost - max(steady, 0.0)},
-        {OVERLAP: _step(new, _hidden(after)) - _step(new, hidden)},
+        {} if unknown else {OVERLAP: _step(new, _hidden(after)) - _step(new, hidden)},
     )
     for costs in explanations:
         if named := [cause for cause, cost in costs.items() if cost >= LEAST_SHARE * lost]:
-            return {cause: costs[cause] for cause in sorted(named, key=lambda c: -costs[c])}
+            total = sum(costs[cause] for cause in named)
+            fit = lost / total if total > lost else 1.0
+            return {cause: fit * costs[cause] for cause in sorted(named, key=lambda c: -costs[c])}
     return {}
 
 
@@ -101,14 +107,23 @@ def _slower_hosts(before: Runs, after: Runs, threshold: float) -> dict[str, floa
 
 
 def slow_hosts(
-    before: Runs, after: Runs, parts: Collection[str], threshold: float
+    before: Runs, after: Runs, parts: Collection[str] | None, threshold: float
 ) -> dict[str, str]:
-    """Each with its evidence. What the baseline already said of a host explains no change."""
-    evidence = defaultdict(list)
-    if COMPUTE in parts:
+    """Each with its evidence. What the baseline already said of a host explains no change.
+
+    `parts` is None if the step is not slower. Links still count then: overlap or noise hid them.
+    """
+    evidence, fallen = defaultdict(list), fallen_hosts(before, after)
+    for host, fall in fallen.items():
+        evidence[host].append(f"its links take {fall.ratio:.1f} times as long")
+    # A finding names both ends of a link where a single run cannot tell them apart.
+    cleared = {host for fall in fallen.values() for host in fall.partners} - fallen.keys()
+    if parts and COMPUTE in parts:
         for host, ratio in _slower_hosts(before, after, threshold).items():
             evidence[host].append(f"computes {ratio - 1:.0%} longer")
-    for code in dict.fromkeys(code for part in parts or PARTS for code in FINDINGS.get(part, ())):
+    suspected = () if parts is None else parts or PARTS
+    for code in dict.fromkeys(code for part in suspected for code in FINDINGS.get(part, ())):
         for host in _usually_named(after, code) - _usually_named(before, code):
-            evidence[host].append(code)
+            if code != SLOW_LINKS or host not in cleared:
+                evidence[host].append(code)
     return {host: ", ".join(evidence[host]) for host in sorted(evidence)}

@@ -8,10 +8,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from halotools import style
+from halotools.study.axes import MARKERS, confine
 from halotools.study.compare import verdicts
 from halotools.study.compare.verdicts import Comparison
 from halotools.study.curves import Point
-from halotools.study.figures import MARKERS, legend_below, shortened
+from halotools.study.panels import legend_below, shortened
 
 VERDICT_COLOURS = {
     verdicts.WRONG: style.WINE,
@@ -21,7 +22,12 @@ VERDICT_COLOURS = {
     verdicts.FASTER: style.GREEN,
 }
 BAND = "#dddddd"
+MOST_CHANGE = 100  # in percent: where the axes end, unless the threshold needs more
 MOST_POINTS, MOST_LINES, MOST_LABELS = 40, 6, 16  # a seventh line would be grey like the rest
+
+
+def _limit(threshold: float) -> float:
+    return max(MOST_CHANGE, 150 * threshold)
 
 
 def changes_figure(comparison: Comparison) -> Figure:
@@ -30,7 +36,7 @@ def changes_figure(comparison: Comparison) -> Figure:
     shown = [outcome for outcome in comparison.compared if outcome in ranked[:MOST_POINTS]]
     figure = style.new_figure(10.5, 1.3 + 0.27 * len(shown))
     axes = figure.subplots()
-    threshold = 100 * comparison.threshold
+    threshold, limit = 100 * comparison.threshold, _limit(comparison.threshold)
     reach, dots = [0.0, 1.5 * threshold], {}
     for row, outcome in enumerate(shown):
         change, colour = outcome.changes[0], VERDICT_COLOURS.get(outcome.verdict, style.GREY)
@@ -40,9 +46,10 @@ def changes_figure(comparison: Comparison) -> Figure:
         axes.barh(row, band[1] - band[0], 0.7, left=band[0], color=BAND)
         axes.hlines(row, low, high, color=colour)
         (dots[outcome.verdict],) = axes.plot(middle, row, "o", color=colour)
-        reach += [low, high]
+        reach += [min(low, limit), min(high, limit)]
     margin = 0.08 * (max(reach) - min(reach)) + threshold / 2 + 1
     axes.set(xlim=(min(reach) - margin, max(reach) + margin), ylim=(len(shown) - 0.5, -0.5))
+    confine(axes, "x", -math.inf, limit)
     axes.axvline(0, color=style.GREY, linewidth=1)
     line = axes.axvline(threshold, color="black", linewidth=1, linestyle="--")
     axes.set_yticks(range(len(shown)), [shortened(o.new.name, 50) for o in shown])
@@ -79,6 +86,7 @@ def trend_figure(lines: dict[str, list[float]], names: list[str], threshold: flo
         else:
             axes.plot(change, ".-", color="#bbbbbb", linewidth=1)
     handles["threshold"] = axes.axhline(100 * threshold, color="black", linewidth=1, ls="--")
+    confine(axes, "y", -math.inf, _limit(threshold))
     ticks = range(len(names))[:: -math.ceil(len(names) / MOST_LABELS)]
     axes.set_xticks(ticks, [shortened(names[i], 24) for i in ticks], rotation=20, ha="right")
     axes.set_title("Mean step against the baseline (%), study by study")

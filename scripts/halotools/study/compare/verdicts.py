@@ -94,6 +94,10 @@ def _obstacle(old: Entry, new: Entry) -> tuple[str, str]:
     return (NOT_COMPARABLE, f"another problem: {'; '.join(texts)}") if texts else ("", "")
 
 
+def _named(outcome: Outcome) -> str:
+    return listing(f"{host} ({why})" for host, why in outcome.hosts.items())
+
+
 def _why_slower(outcome: Outcome) -> str:
     texts = [
         f"{CAUSE_WORDS[cause]} {format_seconds(seconds)} a step"
@@ -108,7 +112,7 @@ def _why_slower(outcome: Outcome) -> str:
     if len(outcome.hosts) == len(hosts) > 1:
         texts.append(f"on all {len(hosts):,} hosts")
     elif outcome.hosts:
-        texts.append(f"on {listing(f'{host} ({why})' for host, why in outcome.hosts.items())}")
+        texts.append(f"on {_named(outcome)}")
     elif len(hosts) > 1:
         texts.append("no host stands out")
     return "; ".join(texts)
@@ -140,6 +144,10 @@ def _judge(outcome: Outcome, threshold: float, chance: float) -> None:
         outcome.causes = causes.causes(old.runs, new.runs, outcome.changes)
         outcome.hosts = causes.slow_hosts(old.runs, new.runs, outcome.causes, threshold)
         outcome.reason = f"{text}; {_why_slower(outcome)}"
+        return
+    outcome.hosts = causes.slow_hosts(old.runs, new.runs, None, threshold)
+    if outcome.hosts:
+        outcome.reason = f"{outcome.reason or 'the step is not slower'}; check {_named(outcome)}"
 
 
 class Comparison:
