@@ -15,6 +15,7 @@ from halotools.study.floors import Floors, host_rates
 from halotools.study.folder import Record
 from halotools.study.headline import verdict
 from halotools.study.outliers import suspects
+from halotools.study.panels import alone
 from halotools.study.tables import cell
 from study_tools import ParsedPage, read_csv
 from synthetic_study import CG, describe_hosts, write_point, write_study
@@ -58,13 +59,19 @@ def test_ranks_on_one_gpu_are_held_against_that_gpu(tmp_path, size, work):
     assert "80% is exposed exchange" in text
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_4096_ranks(tmp_path):
     write_study(tmp_path, [64, 4096], repeats=3, grid=1024, slow=1234, slow_link_host="node77")
     assert main(["report", str(tmp_path)]) == 0
     page = ParsedPage(tmp_path / "report.html")
     assert len(page.text) < 12_000
-    assert [source[:11] for source in page.sources] == ["data:image/"] * 4
-    assert len(list(tmp_path.glob("report-*.png"))) == 4
+    assert [source[:11] for source in page.sources] == ["data:image/"] * 5
+    assert {path.stem.removeprefix("report-") for path in tmp_path.glob("*.png")} == {
+        *("verdict", "strong", "strong-time", "strong-speedup", "strong-efficiency"),
+        *("strong-exposed", "strong-exposed-time", "strong-exposed-share"),
+        *("strong-phases", "strong-phases-1", "ranks", "ranks-compute", "ranks-hosts"),
+    }
+    assert "worth a check: node308, node77." in page.text
     assert not page.warnings
     assert "node77 (slow_links in 3 of its 3 runs)" in page.text
     slow = read_csv(tmp_path / "report-slow.csv")
@@ -78,11 +85,11 @@ def test_4096_ranks(tmp_path):
 def test_a_healthy_study_does_not_hide_a_throttled_one(tmp_path, monkeypatch):
     healthy = write_study(tmp_path / "healthy", [64], repeats=3, grid=256).folder
     throttled = write_study(tmp_path / "throttled", [64], grid=256, slow_link_host="node3").folder
-    drawn, draw = [], figures.ranks_figure
-    monkeypatch.setattr(figures, "ranks_figure", lambda *on: drawn.append(draw(*on)) or drawn[-1])
+    drawn, draw = [], figures.rank_panels
+    monkeypatch.setattr(figures, "rank_panels", lambda *on: drawn.extend(draw(*on)) or drawn)
     assert main(["report", str(healthy), str(throttled), "-o", str(tmp_path / "a.html")]) == 0
     assert {row["blamed"] for row in read_csv(tmp_path / "a-slow.csv")} == {"node3"}
-    assert [label.get_text() for label in drawn[0].axes[1].get_yticklabels()] == ["node3"]
+    assert [label.get_text() for label in alone(drawn[1]).axes[0].get_yticklabels()] == ["node3"]
     text = ParsedPage(tmp_path / "a.html").text
     for words in ("Found slow: node3 (slow_links in 1 of its 4 runs).", "node3 →", "Check node3"):
         assert words in text
@@ -181,6 +188,7 @@ def test_a_damaged_file_costs_only_itself(tmp_path, capsys):
         assert len(capsys.readouterr().err.splitlines()) == 1
 
 
+@pytest.mark.usefixtures("roughly_drawn")
 def test_users_text_stays_text(tmp_path):
     hostile = '=1+1"<script>$\\frac{$&amp;'
     study = write_study(
@@ -284,7 +292,9 @@ def test_the_page_names_the_system_its_nodes_its_tails_and_its_energy(tmp_path):
         assert words in text
     assert "cpu_modelMade-up CPU" in text
     assert read_csv(tmp_path / "report-points.csv")[0]["solution_joules"] == "200000"
-    (nodes,) = figures.scaling_figure(collect([tmp_path]).curves, 0.75).axes[0].child_axes
+    (nodes,) = (
+        alone(figures.scaling_panels(collect([tmp_path]).curves, 0.75)["time"]).axes[0].child_axes
+    )
     assert [label.get_text() for label in nodes.get_xticklabels()] == ["8", "4", "2", "1"]
 
 

@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 
 import harness
+from halotools.study.cautions import cautions
 from halotools.study.cli import main
-from halotools.study.curves import gather
+from halotools.study.curves import collect, gather
 from halotools.study.folder import Study, folder_name
 from halotools.study.process import complaint, launcher_words
 from study_tools import AWKWARD, HALOSTUDY, TINY, halostudy, read_csv, real_haloapp, script
@@ -44,6 +45,24 @@ def config(launch, key):
     with h5py.File(launch.file(".h5")) as file:
         value = file["config"].attrs[key]
     return value if isinstance(value, str) else value.tolist()
+
+
+@pytest.mark.parametrize(("loopback", "latency"), [("", 0), ("loopback = on", 50)])
+def test_one_rank_stays_on_the_curve_of_an_emulated_link(tmp_path, printed, loopback, latency):
+    (tmp_path / "my.cfg").write_text(f"grid = 8\nlink_latency_us = 50\n{loopback}\n")
+    printed("run", "my.cfg", *TINY, *real_haloapp(), "--ranks", 1, 2, "--repeats", 1, "--no-report")
+    collection = collect([tmp_path / "study"])
+    (curve,) = collection.curves
+    assert [p.runs[0].config["link_latency_us"] for p in curve.points] == [latency, 50]
+    assert not any("link_latency_us is" in text for text in cautions(collection))
+
+
+@pytest.mark.parametrize(
+    "words", [["link_latency_us=5", "--ranks", 1], ["link_latency_us=x", "--ranks", 1, 2]]
+)
+def test_a_link_that_no_point_can_emulate_is_bad_input(tmp_path, printed, words):
+    printed("run", "grid=8", *TINY, *real_haloapp(), *words, status=2)
+    assert not (tmp_path / "study").exists()
 
 
 def test_weak_study_reports_and_resumes(tmp_path):

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from halotools import style
 from halotools.study.curves import Curve
+from halotools.units import format_number
 
 MARKERS = "osD^v"
 
@@ -28,17 +29,28 @@ def from_zero(axes: Axes) -> None:
 
 
 def confine(axes: Axes, which: Literal["x", "y"], low: float, high: float) -> None:
-    """Keeps an outlier from flattening the rest. A marker beyond a limit becomes an arrow at it."""
+    """Keeps an outlier from flattening the rest. A marker beyond a limit becomes an arrow there."""
     along = "xy".index(which)
     least, most = axes.get_ylim() if along else axes.get_xlim()
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
     axes.set(**{f"{which}lim": (max(least, low), min(most, high))})
-    for line in [line for line in axes.lines if line.get_marker() != "None"]:
-        for place in np.array(line.get_xydata()):
-            value, place[along] = place[along], np.clip(place[along], low, high)
-            if value < low or value > high:
-                arrow = ("<>", "v^")[along][int(value > high)]
-                axes.plot(*place, arrow, color=line.get_color(), markersize=7, clip_on=False)
+    marked = {
+        tuple(place): line.get_color()
+        for line in axes.lines
+        if line.get_marker() != "None"
+        for place in np.array(line.get_xydata())
+    }
+    for point, colour in marked.items():
+        value, place = point[along], list(point)
+        if value < low or value > high:
+            place[along], inward = (low, 1) if value < low else (high, -1)
+            arrow = ("<>", "v^")[along][int(value > high)]
+            axes.plot(*place, arrow, color=colour, markersize=7, clip_on=False)
+            offset = (0, 12 * inward) if along else (22 * inward, 0)
+            axes.annotate(
+                format_number(value), (place[0], place[1]), offset, textcoords="offset points",
+                ha="center", va="center", color=colour, fontsize=9, annotation_clip=False,
+            )  # fmt: skip
 
 
 def _measured_ticks(axes: Axes, values: Iterable[float], most_labels: int) -> list[float]:

@@ -8,13 +8,13 @@ from halotools.page import Page
 from halotools.reader import PHASES
 from halotools.study import figures, sizes
 from halotools.study.curves import Curve, Point
-from halotools.study.measurement import MOST_OVERRUN
 from halotools.study.panels import add_panels
 from halotools.study.sizes import Sweep
 from halotools.text import listing
 from halotools.units import (
     IN_NOISE,
     NOT_MEASURED,
+    NOTABLE_UNCERTAINTY,
     format_exposed,
     format_hidden,
     format_joules,
@@ -47,18 +47,15 @@ def _unbroken(columns: Columns) -> Columns:
 
 def _part(point: Point, key: str) -> str:
     seconds = point.median(key)
-    disturbed = seconds > MOST_OVERRUN * point.median("seconds_per_step")
+    disturbed = seconds > (1 + NOTABLE_UNCERTAINTY) * point.median("seconds_per_step")
     return IN_NOISE if disturbed else format_seconds(seconds)
 
 
 def _step_columns(points: list[Point], judged: Columns) -> Columns:
     """`judged` says how good each step is, and stands between its time and its parts."""
     steps = [point.spread("seconds_per_step") for point in points]
-    splits = (point.runs[0].config["process_grid"] for point in points)
     return _unbroken(
         {
-            "nodes": [format_number(p.median("hosts")) for p in points],
-            "split": ["\N{MULTIPLICATION SIGN}".join(map(str, split)) for split in splits],
             "runs": [str(len(p.runs)) for p in points],
             "step": [format_seconds(step.median) for step in steps],
             "spread": [s.range_text if s.low < s.high else NOT_MEASURED for s in steps],
@@ -116,7 +113,7 @@ def add_sizes(page: Page, sweeps: list[Sweep]) -> None:
     for sweep in sweeps:
         points, boxes = sweep.points, {"box": list(map(sizes.box, sweep.points))}
         judged = {
-            "computing": list(map(sizes.share_text, points)),
+            "compute share": list(map(sizes.share_text, points)),
             "bound": [sweep.bound(point) or NOT_MEASURED for point in points],
         }
         _add_heading(page, sweep.label, points, "")
@@ -127,8 +124,17 @@ def add_sizes(page: Page, sweeps: list[Sweep]) -> None:
             _add_table(page, boxes, _phase_columns(points))
 
 
-def _ranks(curve: Curve, baseline_mark: str = "") -> Columns:
-    return {"ranks": [f"{p.ranks:,}{baseline_mark * (p is curve.baseline)}" for p in curve.points]}
+def _ranks(curve: Curve) -> Columns:
+    return {"ranks": [f"{point.ranks:,}" for point in curve.points]}
+
+
+def _jobs(curve: Curve) -> Columns:
+    splits = (point.runs[0].config["process_grid"] for point in curve.points)
+    return {
+        "ranks": [f"{p.ranks:,}{'*' * (p is curve.baseline)}" for p in curve.points],
+        "nodes": [format_number(p.median("hosts")) for p in curve.points],
+        "split": ["\N{MULTIPLICATION SIGN}".join(map(str, split)) for split in splits],
+    }
 
 
 def _add_parts(page: Page, scaling: str, curves: list[Curve]) -> None:
@@ -170,7 +176,7 @@ def add_scaling(page: Page, scaling: str, curves: list[Curve], least: float) -> 
     page.heading(f"{scaling.capitalize()} scaling")
     caption = (
         f"{BARS} Efficiency is cells per second and rank, over the same at the baseline "
-        "(* in the tables). An arrow lies beyond the axis."
+        "(* in the tables)."
     )
     add_panels(page, scaling, list(figures.scaling_panels(curves, least).values()), caption)
     for curve in curves:
@@ -182,7 +188,7 @@ def add_scaling(page: Page, scaling: str, curves: list[Curve], least: float) -> 
             "efficiency": [format_percent(curve.efficiency(p).median) for p in points],
         }
         _add_heading(page, curve.label, points, curve.size)
-        _add_table(page, _ranks(curve, "*"), _step_columns(points, judged))
+        _add_table(page, _jobs(curve), _step_columns(points, judged))
         _add_table(page, _ranks(curve), _solver_columns(points))
     _add_parts(page, scaling, curves)
     _add_tails_and_energy(page, scaling, curves)

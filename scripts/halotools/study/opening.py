@@ -11,7 +11,6 @@ from halotools.study import figures, headline, sizes
 from halotools.study.cautions import checksums, disturbed
 from halotools.study.curves import Collection, Curve
 from halotools.study.floors import FAIL, PASS, HostRates
-from halotools.study.measurement import Measurement
 from halotools.study.outliers import Suspect
 from halotools.study.panels import Panel, together
 from halotools.study.sizes import Sweep
@@ -20,6 +19,7 @@ from halotools.units import format_number, format_percent, format_seconds, plura
 
 FIGURE_INCHES = 7.0
 MOST_SWEEPS = 4
+EVEN_MARGIN = 0.1  # two causes within this of half the loss count as equal
 BOUND_WORDS = {
     sizes.LATENCY: "the delay of each message (latency)",
     sizes.BANDWIDTH: "moving the data (bandwidth)",
@@ -64,6 +64,8 @@ def _cause(curve: Curve) -> str:
     _, computing = headline.loss(curve, curve.baseline, curve.points[-1])
     if math.isnan(computing):
         return ""
+    if abs(computing - 0.5) < EVEN_MARGIN:
+        return " Communication and slower computing share the loss about equally."
     what = "slower computing" if computing > 0.5 else "communication between the processes"
     return f" Most of the loss is {what}."
 
@@ -88,7 +90,7 @@ def _growth(curve: Curve, least: float) -> str:
     if share > headline.BEYOND_IDEAL:
         text += "; caches or a disturbed smallest job can cause that"
     if (bend := headline.bend(curve, base, least)) and bend[0] is not base:
-        text += f"; up to {bend[0].ranks:,} they keep {100 * least:g}%"
+        text += f"; up to {_processes(bend[0].ranks)} reach {100 * least:g}% of it"
     return f"{text}.{_cause(curve)}"
 
 
@@ -101,21 +103,20 @@ def _scaling(curves: list[Curve], least: float, named: bool) -> str:
     return f"With {best.label}, {text}" if named else text[0].upper() + text[1:]
 
 
-def _limit(sweep: Sweep) -> str:
+def _need(sweep: Sweep) -> str:
     if not sweep.measured:
-        return f"nothing shows how small a share can be, since {sizes.why_no_answer(sweep)}"
+        return f"this study cannot say how many: {sizes.why_no_answer(sweep)}"
+    doubt = " (an uncertain answer)" * bool(sizes.doubts(sweep))
     if sweep.short is None:
-        text = f"even {sizes.box(sweep.enough[0])} cells, the fewest tried, are enough"
-        text += ", but nothing was communicated" * (not sweep.sends)
+        text = f"even {sizes.box(sweep.enough[0])} cells each, the fewest tried, are enough{doubt}"
+        return text + ", but nothing was communicated" * (not sweep.sends)
+    if sweep.enough:
+        text, where = f"each needs {sizes.box(sweep.enough[0])} cells{doubt}", "with fewer, "
     else:
-        bound = BOUND_WORDS.get(sweep.bound(sweep.short), "")
-        if sweep.enough:
-            text = f"each needs {sizes.box(sweep.enough[0])} cells"
-            text += f"; with fewer, the limit is {bound}" * bool(bound)
-        else:
-            text = f"even {sizes.box(sweep.short)} cells, the most tried, are too few"
-            text += f"; the limit is {bound}" * bool(bound)
-    return text + "; this answer is uncertain" * bool(sizes.doubts(sweep))
+        text = f"even {sizes.box(sweep.short)} cells each, the most tried, are too few{doubt}"
+        where = ""
+    bound = next((BOUND_WORDS[bound] for bound in sweep.bounds), "")
+    return text + f"; {where}the time goes to {bound}" * bool(bound)
 
 
 def _largest_jobs(sweeps: list[Sweep]) -> list[Sweep]:
@@ -130,7 +131,7 @@ def _sizes(sweeps: list[Sweep]) -> Iterator[str]:
     )
     for sweep in sweeps[:MOST_SWEEPS]:
         case = f" with {sweep.curve}" * (len(sweeps) > 1)
-        yield f"On {_processes(sweep.ranks)}{case}, {_limit(sweep)}."
+        yield f"On {_processes(sweep.ranks)}{case}, {_need(sweep)}."
     if len(sweeps) > MOST_SWEEPS:
         yield f"The details have {plural(len(sweeps) - MOST_SWEEPS, 'more case')}."
 
@@ -138,7 +139,7 @@ def _sizes(sweeps: list[Sweep]) -> Iterator[str]:
 def _hosts(named: list[Suspect], hosts: list[HostRates]) -> Iterator[str]:
     if failed := [host.host for host in hosts if host.verdict == FAIL]:
         yield f"Slower than was required: {listing(failed, 3)}."
-    elif all(host.verdict == PASS for host in hosts):
+    elif {host.verdict for host in hosts} == {PASS}:
         yield "Every computer is as fast as was required."
     # One run in many is the details' business: that may be chance.
     usually = (s.host for s in named if 2 * s.runs > s.judged_runs and s.host not in failed)
@@ -147,7 +148,7 @@ def _hosts(named: list[Suspect], hosts: list[HostRates]) -> Iterator[str]:
 
 
 def _limits(collection: Collection) -> Iterator[str]:
-    runs: list[Measurement] = collection.runs
+    runs = collection.runs
     unreal = {
         "processes shared a processor": any(run.contended for run in runs),
         "the network was emulated": any(run.summary.get("emulated") for run in runs),

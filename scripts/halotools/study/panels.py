@@ -70,7 +70,7 @@ def alone(panel: Panel) -> Figure:
     figure = style.new_figure(style.COLUMN_INCHES)
     axes = figure.subplots()
     legend = panel.draw(axes)
-    title = wrapped(axes.get_title("left"), COLUMN_LETTERS - 4)
+    title = wrapped(axes.get_title("left").replace("\n", " "), COLUMN_LETTERS - 4)
     caution = textwrap.fill(panel.caution, COLUMN_LETTERS + 6)
     axes.set_title(title)
     if caution:

@@ -121,7 +121,8 @@ def report(args: Namespace, quiet: bool = False) -> int:
     floors = Floors(args.min_gcells, args.min_link_gbs)
     named, hosts, warnings = suspects(runs), host_rates(collection, floors), cautions(collection)
     curves, sweeps = [c for c in collection.curves if c.scales], sizes.sweeps(collection.curves)
-    verdicts = [*map(sizes.answer, sweeps), *(verdict(curve, least) for curve in curves)]
+    verdicts = [*map(sizes.answer, sweeps), *(verdict(c, least) for c in curves if not c.family)]
+    by_size = [verdict(curve, least) for curve in curves if curve.family]
     verdicts += [*host_sections.headlines(named, hosts), f"Measured: {dates(runs)}."]
 
     page, path = Page(args.title, args.system), page_path("report", sources[0], args.output)
@@ -130,6 +131,9 @@ def report(args: Namespace, quiet: bool = False) -> int:
     page.heading("In detail")
     page.tiles(_tiles(collection) + host_sections.tiles(hosts))
     page.bullets(verdicts)
+    if by_size:
+        with page.folded("How each size scales over ranks"):
+            page.bullets(by_size)
     for text in warnings:
         page.warning(text)
     if sweeps:
@@ -149,12 +153,8 @@ def report(args: Namespace, quiet: bool = False) -> int:
     write_run_tables(path, collection)
     if sweeps:
         write_sizes(path, sweeps)
-    lines = [
-        " ".join([*lead.alarms, *lead.sentences]),
-        "",
-        *verdicts,
-        *(f"Warning. {text}" for text in warnings),
-    ]
+    lines = [*lead.alarms, " ".join(lead.sentences), "", *by_size, *verdicts]
+    lines += [f"Warning. {text}" for text in warnings]
     lines.append(f"Wrote {path}, with CSV tables and figures beside it.")
     if not quiet:
         print(*map(printable, lines), sep="\n")

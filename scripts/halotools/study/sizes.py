@@ -41,8 +41,9 @@ def share_text(point: Point) -> str:
     return format_percent(min(value, ENOUGH - 0.01) if value < ENOUGH else value)
 
 
-def _measured(point: Point, key: str) -> float:
-    return float(np.nan_to_num(point.median(key)))
+def _best(point: Point, key: str) -> float:
+    """At its best: the timings of the parts are short, and easily disturbed."""
+    return float(np.nan_to_num(point.spread(key).low))
 
 
 @dataclass
@@ -82,25 +83,25 @@ class Sweep:
 
     def _byte_seconds(self, point: Point) -> float:
         """Of its exchange, by the slope to the nearest size whose messages differ enough."""
-        own = _measured(point, "message_bytes")
-        sizes = [(_measured(other, "message_bytes"), other) for other in self.measured]
+        own = _best(point, "message_bytes")
+        sizes = [(_best(other, "message_bytes"), other) for other in self.measured]
         larger = [each for each in sizes if each[0] >= DISTINCT_BYTES * own]
         smaller = [each for each in sizes if each[0] <= own / DISTINCT_BYTES]
         if not own or not larger + smaller:
             return math.nan
         sent, other = larger[0] if larger else smaller[-1]
-        near, far = (each.spread("exchange_seconds").low for each in (point, other))
+        near, far = (_best(each, "exchange_seconds") for each in (point, other))
         return float(np.clip(own * (far - near) / (sent - own), 0, near))
 
     def _exchange_bound(self, point: Point) -> str:
         by_bytes = self._byte_seconds(point)
         if math.isnan(by_bytes):
             return EXCHANGE if point.runs[0].sends else ""
-        fixed = point.spread("exchange_seconds").low - by_bytes
+        fixed = _best(point, "exchange_seconds") - by_bytes
         if by_bytes > fixed:
             return BANDWIDTH
         config = point.runs[0].config
-        launches = EXCHANGE_LAUNCHES * _measured(point, "launch_seconds") / config["fuse"]
+        launches = EXCHANGE_LAUNCHES * _best(point, "launch_seconds") / config["fuse"]
         return (
             LAUNCHES if 2 * launches > fixed and config.get("schedule") != "resident" else LATENCY
         )
@@ -110,7 +111,7 @@ class Sweep:
         if not share(point) < ENOUGH:
             return ""
         rest = (1 - share(point)) * point.median("seconds_per_step")
-        reductions, exchange = (_measured(point, f"{p}_seconds") for p in ("reduction", "exchange"))
+        reductions, exchange = (_best(point, f"{p}_seconds") for p in ("reduction", "exchange"))
         if reductions + exchange < LEAST_EXPLAINED * rest:
             return ""
         # Computing may hide the exchange, but not a reduction that the step waits for.
@@ -118,12 +119,18 @@ class Sweep:
             exchange = min(exchange, rest - reductions)
         return REDUCTIONS if reductions > exchange else self._exchange_bound(point)
 
+    @property
+    def bounds(self) -> dict[str, Point]:
+        """Each with the largest box that it bounds, from the largest down."""
+        found = grouped((self.bound(point), point) for point in reversed(self.measured))
+        return {bound: points[0] for bound, points in found.items() if bound}
+
 
 def sweeps(curves: list[Curve]) -> list[Sweep]:
+    """The largest jobs first."""
     found = grouped(((c.family, p.ranks), p) for c in curves if c.family for p in c.points)
-    families = list(dict.fromkeys(family for family, _ in found))
-    ordered = sorted(found, key=lambda key: (families.index(key[0]), key[1]))
-    return [Sweep(*key, sorted(found[key], key=cells)) for key in ordered]
+    every = (Sweep(*key, sorted(points, key=cells)) for key, points in found.items())
+    return sorted(every, key=lambda sweep: -sweep.ranks)
 
 
 def _shortfall(sweep: Sweep, point: Point) -> str:
@@ -180,4 +187,9 @@ def why_no_answer(sweep: Sweep) -> str:
 def answer(sweep: Sweep) -> str:
     if not sweep.measured:
         return f"{sweep.label}: no smallest box can be given: {why_no_answer(sweep)}."
-    return " ".join([f"{sweep.label}: {_finding(sweep)}", *doubts(sweep)])
+    further = (
+        f"At {box(point)}, the bound is {bound}."
+        for bound, point in sweep.bounds.items()
+        if point is not sweep.short
+    )
+    return " ".join([f"{sweep.label}: {_finding(sweep)}", *further, *doubts(sweep)])

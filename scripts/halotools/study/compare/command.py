@@ -24,8 +24,7 @@ def _add_points(page: Page, comparison: Comparison) -> None:
             "changes",
             charts.changes_figure(comparison),
             "The median over the new repeats, with a line from the fastest to the slowest. A point "
-            "is slower if it lies beyond both the threshold and its noise. An arrow lies "
-            "beyond the axis.",
+            "is slower if it lies beyond both the threshold and its noise.",
         )
     rows = list(map(formats.point_row, comparison.outcomes))
     grave = comparison.having(*verdicts.FAULTS)

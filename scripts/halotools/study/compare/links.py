@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 from halotools.groups import grouped
 from halotools.reader import LINK_KEYS
-from halotools.study.compare.noise import FALSE_ALARMS
+from halotools.study.compare.noise import ENOUGH_REPEATS, FALSE_ALARMS
 from halotools.study.curves import median
 from halotools.study.measurement import Ends, Measurement
 
@@ -18,6 +18,7 @@ LEAST_PARTNERS = 2  # one slow link does not say which end is at fault
 LEAST_SHARE_OF_STEP = 0.05  # a smaller loss is within the jitter of a fast link
 
 Runs = list[Measurement]
+Ratios = dict[str, dict[str, list[float]]]  # by host, partner and direction
 
 
 @dataclass(frozen=True)
@@ -45,20 +46,27 @@ def _scatter(times: dict[Ends, list[float]]) -> float:
 
 def _ratios(
     old: dict[Ends, list[float]], new: dict[Ends, list[float]], least_seconds: float
-) -> dict[str, dict[str, float]]:
-    """By host and partner: the best new time over the usual old one, in the worse direction.
+) -> Ratios:
+    """The best new time over the usual old one, from 1 up.
 
     A link that the baseline lacks is held against the baseline's slowest.
     """
     usual = {ends: median(times) for ends, times in old.items()}
     slowest = max(usual.values())
-    ratios: dict[str, dict[str, float]] = {}
+    ratios: Ratios = {}
     for ends, times in new.items():
         was, now = usual.get(ends, slowest), min(times)
+        ratio = now / was if now - was > least_seconds else 1.0
         for host, partner in (ends, ends[::-1]):
-            own = ratios.setdefault(host, {})
-            own[partner] = max(own.get(partner, 1), now / was if now - was > least_seconds else 1)
+            ratios.setdefault(host, {}).setdefault(partner, []).append(ratio)
     return ratios
+
+
+def _confirmed(host: str, ratios: Ratios, bar: float) -> bool:
+    """A single timing may be off by chance: both ways must be slow, against most other links."""
+    pairs = ((a, b, both) for a, own in ratios.items() for b, both in own.items())
+    others = median(min(both) for a, b, both in pairs if host not in (a, b))
+    return min(map(min, ratios[host].values())) > bar * others
 
 
 def fallen_hosts(before: Runs, after: Runs) -> dict[str, Fall]:
@@ -75,9 +83,13 @@ def fallen_hosts(before: Runs, after: Runs) -> dict[str, Fall]:
     scatter = max(_scatter(old), _scatter(new))
     noise = -NormalDist().inv_cdf(FALSE_ALARMS / len(ratios)) * scatter * math.sqrt(2)
     bar = max(LEAST_RATIO, math.exp(noise))
-    least = {host: min(own.values()) for host, own in ratios.items()}
-    return {
-        host: Fall(least[host], frozenset(own))
-        for host, own in ratios.items()
-        if len(own) >= LEAST_PARTNERS and least[host] > bar * min(map(least.__getitem__, own))
-    }
+    best_link = {host: min(map(max, own.values())) for host, own in ratios.items()}
+    repeated = min(len(before), len(after)) >= ENOUGH_REPEATS
+    fallen = {}
+    for host, own in ratios.items():
+        ratio, norm = best_link[host], min(best_link[partner] for partner in own)
+        if len(own) < LEAST_PARTNERS or ratio <= bar * norm:
+            continue
+        if repeated or _confirmed(host, ratios, bar):
+            fallen[host] = Fall(ratio, frozenset(own))
+    return fallen
