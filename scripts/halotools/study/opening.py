@@ -77,15 +77,16 @@ def _growth(curve: Curve, least: float) -> str:
         return f"a step takes {step} on {_processes(last.ranks)}, and nothing shows how it scales."
     if share > headline.BEYOND_IDEAL and base.noisy:
         return f"the runs on {_processes(base.ranks)} vary too much to say how well it scales."
+    rough = " (a rough figure: repeated runs differ widely)" * (base.noisy or last.noisy)
     if curve.on_one_gpu:
         return (
             f"one GPU split among {_processes(last.ranks)} keeps {format_percent(share)} of its "
-            f"speed with {base.ranks:,}.{_cause(curve)}"
+            f"speed with {base.ranks:,}{rough}.{_cause(curve)}"
         )
     job = "the same job" if curve.scaling == "strong" else "a job that grows with them"
     text = (
         f"{_processes(last.ranks)} work {format_number(curve.speedup(last).median)} times as fast "
-        f"as {base.ranks:,} on {job}, which is {format_percent(share)} of the ideal"
+        f"as {base.ranks:,} on {job}, which is {format_percent(share)} of the ideal{rough}"
     )
     if share > headline.BEYOND_IDEAL:
         text += "; caches or a disturbed smallest job can cause that"
@@ -138,13 +139,13 @@ def _sizes(sweeps: list[Sweep]) -> Iterator[str]:
 
 def _hosts(named: list[Suspect], hosts: list[HostRates]) -> Iterator[str]:
     if failed := [host.host for host in hosts if host.verdict == FAIL]:
-        yield f"Slower than was required: {listing(failed, 3)}."
+        yield f"Some computers are slower than required: {listing(failed, 3)}."
     elif {host.verdict for host in hosts} == {PASS}:
-        yield "Every computer is as fast as was required."
+        yield "Every computer is as fast as required."
     # One run in many is the details' business: that may be chance.
     usually = (s.host for s in named if 2 * s.runs > s.judged_runs and s.host not in failed)
     if slow := listing(usually, 3):
-        yield f"Slower than the other computers, and worth a check: {slow}."
+        yield f"Some computers are slower than the rest, and worth a check: {slow}."
 
 
 def _limits(collection: Collection) -> Iterator[str]:
@@ -163,7 +164,7 @@ def _figure(curves: list[Curve], sweeps: list[Sweep], least: float) -> tuple[Pan
     rank = "A rank is one process."
     if sweeps:
         panel = next(iter(figures.size_panels(sweeps).values()))
-        return panel, f"Higher is better. {rank}"
+        return panel, f"Higher is better. {rank} Its cells are counted as if they formed a cube."
     panels = figures.scaling_panels(curves, least)
     if not any(curve.baseline and len(curve.points) > 1 for curve in curves):
         return panels["time"], f"Lower is better. {rank}"
