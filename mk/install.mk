@@ -27,7 +27,7 @@ install: $(PROGRAMS:%=$(BUILD)/%) $(LIBRARIES) ## install under PREFIX (/usr/loc
 	install -m 644 mk/cmake/* $(lib)/cmake/halo
 	install -m 755 $(SCRIPTS:%=scripts/%) $(bin)
 	install -m 755 $(TOOLS:%=scripts/%) $(share)
-	$(call copy,scripts,halotools,$(share))
+	$(call copy,scripts,halotools reframe,$(share))
 	$(call copy,.,input.cfg input examples,$(share))
 	$(call copy,.,README.md docs,$(doc))
 	for tool in $(TOOLS); do ln -sf ../share/haloapp/$$tool $(bin)/$$tool || exit; done

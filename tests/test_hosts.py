@@ -8,6 +8,7 @@ import pytest
 
 import harness
 from study_tools import HALOSTUDY, read_csv
+from test_vendors import make_plugin, make_up_slingshot
 
 ON_HOSTS = harness.ROOT / "scripts" / "on-hosts"
 PLAIN = {"backend": "cpu", "transport": "mpi"}
@@ -31,13 +32,14 @@ def on_hosts(tmp_path):
     if why_no_hosts() is not None:
         pytest.skip(f"no network namespaces: {why_no_hosts()}")
 
-    def run(network, ranks, status=0, mapping="slot", **settings):
+    def run(network, ranks, *words, status=0, mapping="slot", **settings):
         job = [
             "-np",
             ranks,
             "--map-by",
             mapping,
             harness.program("haloapp"),
+            *words,
             *harness.arguments(PLAIN | settings),
         ]
         command = [ON_HOSTS, *network.split(), "--", *job, "--json"]
@@ -81,6 +83,50 @@ def test_a_throttled_host_is_the_only_one_named(on_hosts, hosts, slow):
     assert blamed(run) == {f"node{slow}"}
     (finding,) = [f for f in run.json["findings"] if f["code"] == "slow_links"]
     assert f"cabling of node{slow};" in finding["text"]
+
+
+@pytest.mark.parametrize(
+    ("network", "pairs", "hosts"),
+    [
+        ("pair=2:5:13mbit", [["node2", "node5"]], []),
+        ("throttle=1:20mbit", [["node1", f"node{n}"] for n in range(2, 6)], ["node1"]),
+        ("far=3:2", [], []),
+    ],
+)
+def test_links_names_a_slow_pair_or_host_and_no_further_switch(on_hosts, network, pairs, hosts):
+    summary = on_hosts(
+        f"5 rate=40mbit {network}", 5, "--links", grid=64, status=4 * bool(pairs)
+    ).json
+    assert sorted(pair["hosts"] for pair in summary["slow_pairs"]) == pairs
+    assert (summary["slow_hosts"], summary["pairs_timed"]) == (hosts, 10)
+
+
+def test_links_holds_a_pair_on_a_host_against_the_other_hosts(on_hosts, tmp_path):
+    job = [
+        "-np",
+        5,
+        harness.program("haloapp-faulty"),
+        "--links",
+        "grid=32",
+        "backend=cpu",
+        "--json",
+    ]
+    env = {"HALOAPP_FAULT": "slow_link=40000 rank=3 source=2"}
+    command = [ON_HOSTS, 3, "slots=2", "--", *job]
+    result = harness.run_command(command, tmp_path, env=env, status=4)
+    assert [pair["ranks"] for pair in result.json["slow_pairs"]] == [[2, 3]]
+    assert result.json["pairs"] == 3 + 2
+
+
+def test_nccl_is_refused_on_slingshot_without_its_plugin(on_hosts, tmp_path):
+    make_up_slingshot(tmp_path)
+    settings = harness.TINY | {"transport": "nccl", "backend": "cuda", "output": "none"}
+    job = ["-np", 2, harness.program("haloapp-faulty"), *harness.arguments(settings)]
+    env = {"HALOAPP_FAULT": "emulate_gpu made_up_root", "LD_LIBRARY_PATH": tmp_path}
+    command = [ON_HOSTS, 2, "--", *job]
+    assert "aws-ofi-nccl" in harness.run_command(command, tmp_path, env=env, status=2).stderr
+    make_plugin(tmp_path, "libnccl-net.so")
+    harness.run_command(command, tmp_path, env=env)
 
 
 def test_a_cut_cable_is_named(on_hosts):

@@ -60,6 +60,15 @@ def test_srun_gets_a_cpu_count_only_if_the_job_has_one(tmp_path, from_sbatch, fo
     assert (tmp_path / "cpus").read_text().strip() == for_srun
 
 
+def test_the_ranks_get_the_environment_whatever_sbatch_exports(tmp_path):
+    script(tmp_path / "mock/srun", 'echo "$SLURM_EXPORT_ENV" > exported')
+    slurm(tmp_path, "--no-check", "--ranks", "1", "--ranks-per-node", "1", "--repeats", "1")
+    (job,) = (tmp_path / "study/slurm").iterdir()
+    env = {"SLURM_EXPORT_ENV": "NONE"} | on_path(tmp_path / "mock")
+    harness.run_command(["bash", job], "/", env=env, status=None)
+    assert (tmp_path / "exported").read_text().strip() == "ALL"
+
+
 def written(folder, *words):
     """The status of a call that submits nothing."""
     haloapp = str(harness.program("haloapp"))
@@ -193,6 +202,7 @@ def test_real_slurm(tmp_path):
         ("min_gcells=1 halostudy=false", "halostudy judged no host"),
         ("haloapp={folder}/stopped 'settings=grid=32 steps=1e9'", "stopped early by SIGUSR1"),
         ("'settings=grid=32 analyze=off'", "without analyze=on"),
+        ("haloapp={folder}/slow-link num_tasks=4", "slow pairs: ["),
         ("haloapp={folder}/fails-last", "exit statuses [1]"),
     ],
 )
@@ -202,6 +212,8 @@ def test_reframe_check(tmp_path, floors, complaint):
     haloapp = f'{harness.program("haloapp")} "$@"'
     script(tmp_path / "fails-last", f"{haloapp}; sleep 1; exit 1")
     script(tmp_path / "stopped", f"timeout --preserve-status -s USR1 8 {haloapp}")
+    late = 'HALOAPP_FAULT="slow_link=20000 rank=1 source=0"'
+    script(tmp_path / "slow-link", f'{late} {harness.program("haloapp-faulty")} "$@"')
     files = harness.ROOT / "scripts/reframe"
     command = ["reframe", "-C", files / "one_host.py", "-c", files / "haloapp_check.py", "--run"]
     for setting in (
@@ -214,5 +226,6 @@ def test_reframe_check(tmp_path, floors, complaint):
         command += ["-S", setting]
     status = int(bool(complaint))
     result = harness.run_command(command, tmp_path, env={"HOME": tmp_path}, status=status)
-    assert "Ran 2/2 test case(s)" in result.stdout
+    assert "Ran 4/4 test case(s)" in result.stdout
+    assert complaint or "P: slowest_link" in result.stdout
     assert (complaint or "P: gcells_per_rank") in result.stdout

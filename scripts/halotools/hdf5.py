@@ -15,7 +15,8 @@ from halotools.errors import UserError
 from halotools.kinds import ABSENT, Kind
 
 FORMAT_VERSION = 1
-FORMATS = ("haloapp", "halolab")
+LINKS_FORMAT = "haloapp-links"
+WRITERS = {"haloapp": "haloapp", "halolab": "halolab", LINKS_FORMAT: "haloapp --links"}
 # HDF5 reads at least this much at a time. With its own 64 KiB, one x plane costs the whole field.
 SIEVE_BYTES = 256
 
@@ -97,7 +98,7 @@ class ResultFile:
 
     def _checked_format(self, expected: str | None) -> str:
         name, version = map(self.attributes("/").get, ("format", "format_version"))
-        if name not in FORMATS or not isinstance(version, int):
+        if name not in WRITERS or not isinstance(version, int):
             raise UserError(f"{self.path} is an HDF5 file, but not an output of haloapp")
         if version > FORMAT_VERSION:
             raise UserError(
@@ -105,7 +106,10 @@ class ResultFile:
                 f"{FORMAT_VERSION}; update them"
             )
         if expected and name != expected:
-            raise UserError(f"{self.path} was written by {name}; this needs a file of {expected}")
+            raise UserError(
+                f"{self.path} was written by {WRITERS[name]}; "
+                f"this needs a file of {WRITERS[expected]}"
+            )
         return str(name)
 
     def require(self, holds: object, otherwise: str) -> None:

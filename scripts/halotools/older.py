@@ -26,6 +26,7 @@ def pattern(config: dict[str, Any]) -> dict[str, Any]:
         "exchanged_arrays": 2 if config.get("equation") == "wave" and fuse > 1 else 1,
         "reductions_per_step": {"cg": 2, "pipelined": 1}.get(solver, 1 / every if every else 0),
         "reductions_overlap": solver == "pipelined",
+        "reductions_on_device": False,
     }
 
 

@@ -53,6 +53,7 @@ SUMMARY_KINDS = {
     **dict.fromkeys(("reduction_seconds", "residual"), amount),
     **dict.fromkeys(("joules_per_step", "reductions_per_step"), amount),
     **dict.fromkeys(("converged", "corners", "reductions_overlap"), whole),
+    "reductions_on_device": whole,
     **dict.fromkeys(("stencil_radius", "exchanged_arrays"), count),
 }
 # Columns of /machine/ranks that describe a host. Older files lack most.
@@ -101,6 +102,7 @@ class Pattern:
     exchanged_arrays: int  # of each variable
     reductions_per_step: float
     reductions_overlap: bool  # with the stencil and its exchange, but not with the vector passes
+    reductions_on_device: bool  # and then they overlap only the stencil
 
     @staticmethod
     def of(config: dict[str, Any], recorded: dict[str, Any]) -> "Pattern":

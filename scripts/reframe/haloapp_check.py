@@ -1,4 +1,4 @@
-"""A ReFrame acceptance check: haloapp gives the right answer, at the speed that a site expects.
+"""ReFrame acceptance checks: the right answer at the speed that a site expects, and no slow link.
 
 docs/cluster.md has the command and the variables.
 """
@@ -23,9 +23,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 SAY_STATUS = 'echo "exit status $?"'  # ReFrame itself ignores it
 
 
-@rfm.simple_test
-class HaloappCheck(rfm.RunOnlyRegressionTest):
-    descr = "haloapp: verified halo exchange, stencil rate and overlap"
+class Haloapp(rfm.RunOnlyRegressionTest):
     valid_systems = ["*"]  # noqa: RUF012
     valid_prog_environs = ["*"]  # noqa: RUF012
     sourcesdir = None
@@ -36,6 +34,22 @@ class HaloappCheck(rfm.RunOnlyRegressionTest):
     haloapp = variable(str, value=str(CHECKOUT / "haloapp"))
     backend = variable(str, value="cuda")  # not auto: a node that has lost its GPUs must fail
     settings = variable(str, value="grid_per_rank=512 steps=200")
+
+    def run_haloapp(self, *words):
+        words = (f"backend={self.backend}", f"transport={self.transport}", "--json", *words)
+        self.executable = shlex.quote(self.haloapp)
+        self.executable_opts = [shlex.quote(x) for x in (*shlex.split(self.settings), *words)]
+
+    @sn.deferrable
+    def summary(self, key):
+        """A batch system's prologue may print before the JSON, and its epilogue after it."""
+        text = Path(self.stagedir, self.job.stdout).read_text(errors="replace")
+        return json.JSONDecoder().raw_decode(text, text.index("{"))[0][key]
+
+
+@rfm.simple_test
+class HaloappCheck(Haloapp):
+    descr = "haloapp: verified halo exchange, stencil rate and overlap"
     min_gcells_per_rank = variable(float, value=0.0)
     # Floors for each host, which `halostudy report` judges.
     min_gcells = variable(float, value=0.0)
@@ -45,27 +59,18 @@ class HaloappCheck(rfm.RunOnlyRegressionTest):
 
     @run_after("init")
     def set_command(self):
-        words = [f"backend={self.backend}", f"transport={self.transport}", "--json"]
         self.postrun_cmds = [SAY_STATUS]
         if self.min_gcells or self.min_link_gbs:
-            words += ["output=run.h5", "write_fields=off"]
+            self.run_haloapp("output=run.h5", "write_fields=off")
             floors = [f"--min-gcells={self.min_gcells}", f"--min-link-gbs={self.min_link_gbs}"]
             report = shlex.join([self.halostudy, "report", "run.h5", *floors])
             self.postrun_cmds += [report, SAY_STATUS]
             self.keep_files = ["run.h5", "report*"]
         else:
-            words.append("output=none")
-        self.executable = shlex.quote(self.haloapp)
-        self.executable_opts = [shlex.quote(x) for x in shlex.split(self.settings) + words]
+            self.run_haloapp("output=none")
         if self.min_gcells_per_rank:
             floor = (self.min_gcells_per_rank, 0, None, "GCell/s")
             self.reference = {"*": {"gcells_per_rank": floor}}
-
-    @sn.deferrable
-    def summary(self, key):
-        """A batch system's prologue may print before the JSON, and its epilogue after it."""
-        text = Path(self.stagedir, self.job.stdout).read_text(errors="replace")
-        return json.JSONDecoder().raw_decode(text, text.index("{"))[0][key]
 
     @sn.deferrable
     def hosts_below_floors(self):
@@ -115,3 +120,37 @@ class HaloappCheck(rfm.RunOnlyRegressionTest):
     @performance_function("us")
     def exposed(self):
         return self.summary("exposed_seconds") * 1e6
+
+
+@rfm.simple_test
+class HaloappLinks(Haloapp):
+    descr = "haloapp: every pair of hosts, and of ranks on a host"
+
+    @run_after("init")
+    def set_command(self):
+        self.run_haloapp("--links", "output=links.h5")
+        self.postrun_cmds, self.keep_files = [SAY_STATUS], ["links.h5"]
+
+    @sanity_function
+    def no_slow_pair(self):
+        sn.evaluate(sn.assert_found(r'"slow_pairs"', self.stdout, "haloapp failed: see stderr"))
+        slow = [" and ".join(pair["hosts"]) for pair in self.summary("slow_pairs").evaluate()]
+        timed, pairs = self.summary("pairs_timed"), self.summary("pairs")
+        status = sn.extractsingle(r"exit status (\d+)$", self.stdout, 1, int)
+        return sn.all(
+            [
+                sn.assert_eq(self.summary("ranks"), self.job.num_tasks, "{0} ranks ran, not {1}"),
+                sn.assert_eq(self.summary("slow_hosts"), [], "slow hosts: {0}"),
+                sn.assert_eq(slow, [], "slow pairs: {0}"),
+                sn.assert_eq(timed, pairs, "only {0} of {1} pairs were timed"),
+                sn.assert_eq(status, 0, "exit status {0}: see stderr"),
+            ]
+        )
+
+    @performance_function("GB/s")
+    def median_link(self):
+        return self.summary("median_gbs")
+
+    @performance_function("GB/s")
+    def slowest_link(self):
+        return self.summary("min_gbs")

@@ -13,9 +13,10 @@
 static const double CROWDED_SECONDS = 0.002, ALONE_SECONDS = 0.02; // of a pair's timing
 
 // No pair is slow by less: on its own cores and GPUs, on shared ones, and with time slices.
-static const double LEAST_DOUBT = 10e-6, SHARED_DOUBT = 50e-6, SLICED_DOUBT = 10e-3;
+static const double LEAST_MARGIN = 10e-6, SHARED_MARGIN = 50e-6, SLICED_MARGIN = 10e-3;
 
-enum { THINNING = 8 }; // each pass has this many times fewer suspects at once
+enum { WAKINGS_PER_TRIP = 2 }; // of each end, at which the best trip may have queued for a core
+enum { THINNING = 8 };         // each pass has this many times fewer suspects at once
 
 static League league_create(const Comm *world, const Comm *comm, bool member) {
     League league = {*comm, member ? comm->ranks : 0,
@@ -91,10 +92,10 @@ static Rota rota_create(Pairs *pairs, PairLink *link) {
     return rota;
 }
 
-static double least_doubt(const Machine *machine) {
-    return machine->time_sliced                                  ? SLICED_DOUBT
-           : machine->shares_cores || machine->ranks_per_gpu > 1 ? SHARED_DOUBT
-                                                                 : LEAST_DOUBT;
+static double margin_on(const Machine *machine) {
+    return machine->time_sliced                                  ? SLICED_MARGIN
+           : machine->shares_cores || machine->ranks_per_gpu > 1 ? SHARED_MARGIN
+                                                                 : LEAST_MARGIN;
 }
 
 static void meet(const Rota *rota, Meeting *meeting, bool alone) {
@@ -102,18 +103,20 @@ static void meet(const Rota *rota, Meeting *meeting, bool alone) {
     const Contention before = contention_now();
     const int waits =
         pair_link_time(rota->link, alone ? ALONE_SECONDS : CROWDED_SECONDS, &meeting->best);
+    const Contention lost = contention_since(before);
     struct {
         Trips best;
         double queued;
         bool right;
-    } own = {meeting->best, contention_since(before).queued / waits,
+    } own = {meeting->best, lost.queued / fmax(waits, lost.switches / WAKINGS_PER_TRIP),
              pair_link_was_right(rota->link)},
       other;
     comm_swap(&machine->comm, &own, meeting->peer, &other, meeting->peer, sizeof own, PROBE_TAG);
     Pair *pair = meeting->pair;
     pair->latency = fmin(own.best.small, other.best.small) / 2;
     pair->seconds = fmax(pair->latency, fmax(own.best.large, other.best.large) - pair->latency);
-    pair->doubt = least_doubt(machine) + (alone ? own.queued + other.queued : 0);
+    pair->margin = margin_on(machine);
+    pair->doubt = own.queued + other.queued;
     pair->path = (int)pair_link_path(rota->link);
     pair->fell_back = pair_link_fell_back(rota->link);
     pair->wrong |= !own.right || !other.right;
@@ -209,7 +212,8 @@ static void judge(const Rota *rota, int which) {
         Pair *pair = &league->row[peer];
         const bool accuses = which == BETWEEN_HOSTS && pair_is_suspect(pair);
         pair->usual = fmin(pair->usual, usual[peer]);
-        due[peer] |= pair_is_suspect(pair) && !pair_is_slow(pair);
+        due[peer] |= pair_is_suspect(pair) && !pair_is_slow(pair) &&
+                     pair->timings_alone < MOST_TIMINGS_ALONE;
         due[witness[peer]] |= accuses && !league->row[witness[peer]].timings_alone;
     }
     for (size_t peer = 0; peer < members; peer++)

@@ -93,7 +93,7 @@ void pairs_like_on_host(const Pair *rows, int ranks, int own, double *usual) {
 }
 
 bool pair_is_suspect(const Pair *pair) {
-    return pair->seconds > SLOW * pair->usual && pair->seconds - pair->usual > pair->doubt;
+    return pair->seconds > SLOW * pair->usual && pair->seconds - pair->usual > pair->margin;
 }
 
 bool pairs_blame_member(const Pair *row, int members) {

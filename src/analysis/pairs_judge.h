@@ -3,13 +3,15 @@
 
 #include <stdbool.h>
 
-// A suspect must be slow in this many timings of its own, with nothing else on the network.
-enum { TIMINGS_ALONE = 3 };
+// A suspect must be slow in this many timings of its own, with nothing else on the network. It gets
+// more while a busy host could explain them.
+enum { TIMINGS_ALONE = 3, MOST_TIMINGS_ALONE = 10 };
 
 // The same at both ends. Times are one way, and NAN until they are measured.
 typedef struct {
     double latency, seconds; // of the small message, and of the large one in its slower direction
-    double doubt;            // what waiting for a core or a GPU may have added
+    double margin;           // no smaller excess counts
+    double doubt;            // what waiting for a core may have added
     double usual;            // what its like take; NAN if it has none
     int path;                // the transport that it took
     int timings_alone;
@@ -27,7 +29,8 @@ void pairs_like_on_host(const Pair *rows, int ranks, int own, double *usual);
 bool pair_is_suspect(const Pair *pair);
 
 static inline bool pair_is_slow(const Pair *pair) {
-    return pair_is_suspect(pair) && pair->timings_alone >= TIMINGS_ALONE;
+    return pair_is_suspect(pair) && pair->timings_alone >= TIMINGS_ALONE &&
+           pair->seconds - pair->usual > pair->doubt;
 }
 
 // A bad host or rank is slow with most of its partners, and each of those only with that one.

@@ -135,10 +135,15 @@ static bool passes(const PairsSummary *summary, Error *error) {
     if (all->pairs_slow)
         return error_set(error, STATUS_TOO_SLOW, "found %s",
                          prose_plural(all->pairs_slow, "slow pair").text);
-    if (all->pairs_unconfirmed || !all->pairs_timed)
-        return error_set(
-            error, STATUS_FAILURE, "no verdict: %s came before %s", summary->stopped_by,
-            all->pairs_timed ? "the suspects were timed again alone" : "any pair was timed");
+    if (!all->pairs_timed)
+        return error_set(error, STATUS_FAILURE, "no verdict: %s came before any pair was timed",
+                         summary->stopped_by);
+    if (all->pairs_unconfirmed)
+        return error_set(error, STATUS_FAILURE, "no verdict: %s seemed slow, but %s",
+                         prose_plural(all->pairs_unconfirmed, "pair").text,
+                         summary->stopped_by
+                             ? "there was no time to make sure"
+                             : "other work on the cores may explain that; run again on idle hosts");
     return true;
 }
 

@@ -12,7 +12,7 @@ enum { LARGE, SMALL, SIZES };
 enum { QUESTION, ANSWER }; // their slots, so that no flag is set twice in a row
 
 // A connection that has been idle starts slowly, so a message is sent again straight away.
-static const int TRIPS_IN_A_ROW[SIZES] = {2, 8};
+static const int TRIPS_IN_A_ROW[SIZES] = {2, 3};
 enum { LEAST_TURNS = 2, MOST_TURNS = 50 };
 
 // Of `peer_timeout`. A link that is dead between two live ranks is no case for the watchdog.

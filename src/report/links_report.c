@@ -89,8 +89,11 @@ void links_print(const Config *config, const Machine *machine, const PairsSummar
     for (int league = 0; league < LEAGUES; league++)
         print_blamed(summary, machine->comm.ranks, league);
     print_pairs(summary);
-    print_entry("Verdict", "%s slow, of %s that could be judged.",
+    print_entry("Verdict", "%s slow%s, of %s that could be judged.",
                 all->pairs_slow ? text_count(all->pairs_slow).text : "None",
+                all->pairs_unconfirmed
+                    ? text_format(" and %s in doubt", text_count(all->pairs_unconfirmed).text).text
+                    : "",
                 prose_plural(all->pairs_judged, "pair").text);
     print_entry("Output", "%s", config->output[0] ? config->output : "none");
 }

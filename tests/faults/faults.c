@@ -17,6 +17,8 @@ static const struct {
     WORD(stall_at),     WORD(die_at),      WORD(fail_mpi),      WORD(no_peer_atomics),
     WORD(drop_writes),  WORD(old_driver),  WORD(no_resident),   WORD(wrong_stencil),
     WORD(made_up_root), WORD(zero_at),     WORD(uniform_speed), WORD(any_config),
+    WORD(hidden_peers), WORD(driver_12_4), WORD(no_flush),      WORD(mvapich),
+    WORD(flip_bit),
 };
 
 static void parse_word(Faults *all, char *word) {

@@ -23,8 +23,10 @@ static_assert(sizeof(NvshmemId) == sizeof(nvshmemx_uniqueid_t));
     EACH(nvshmemx_init_status)                                                                     \
     EACH(nvshmemx_hostlib_finalize)                                                                \
     EACH(nvshmem_malloc)                                                                           \
-    EACH(nvshmem_free) EACH(nvshmem_ptr) EACH(nvshmemx_putmem_signal_on_stream)                    \
-        EACH(nvshmemx_putmem_signal_nbi_on_stream) EACH(nvshmemx_quiet_on_stream)
+    EACH(nvshmem_free)                                                                             \
+    EACH(nvshmem_ptr)                                                                              \
+    EACH(nvshmemx_putmem_signal_on_stream)                                                         \
+    EACH(nvshmemx_putmem_signal_nbi_on_stream) EACH(nvshmemx_quiet_on_stream)
 
 namespace {
 

@@ -13,6 +13,7 @@ from halotools import __version__
 from halotools.errors import UserError, run_command
 from halotools.files import write_file
 from halotools.hdf5 import ResultFile
+from halotools.links import Links, is_links
 from halotools.plot.compare import compare
 from halotools.plot.field import (
     MIDDLE_PLANES,
@@ -23,6 +24,7 @@ from halotools.plot.field import (
     draw_field,
 )
 from halotools.plot.lab import DRAWINGS, draw_lab, lab_page
+from halotools.plot.links import draw_links, links_page
 from halotools.plot.report import run_page
 from halotools.plot.timeline import MOST_RUNS, Choice, chrome_trace, draw_timeline
 from halotools.reader import Run
@@ -85,7 +87,10 @@ def _report(arguments: argparse.Namespace) -> int:
     if arguments.output and len(arguments.files) > 1:
         raise UserError("each file gets a page of its own, so --output goes with one file only")
     for path in arguments.files:
-        page = lab_page(ResultFile(path)) if _is_from_lab(path) else run_page(Run(path))
+        if is_links(path):
+            page = links_page(Links(path))
+        else:
+            page = lab_page(ResultFile(path)) if _is_from_lab(path) else run_page(Run(path))
         output = arguments.output or _beside(path, ".html")
         page.write(output, arguments.format)
         _announce(output)
@@ -128,6 +133,12 @@ def _compare(arguments: argparse.Namespace) -> int:
 
 def _lab(arguments: argparse.Namespace) -> int:
     figure = draw_lab(ResultFile(arguments.files[0], "halolab"), arguments.experiment)
+    return _save(figure, arguments, ".png")
+
+
+def _links(arguments: argparse.Namespace) -> int:
+    if not (figure := draw_links(Links(arguments.files[0]))):
+        raise UserError(f"{arguments.files[0]} has no timed pair")
     return _save(figure, arguments, ".png")
 
 
@@ -200,6 +211,9 @@ def _parser() -> argparse.ArgumentParser:
         type=amount,
         help="the largest absolute difference to accept (none: bit for bit)",
     )
+
+    links = add("links", "the heat map of haloapp --links", 1, ".png, .svg or .pdf (STEM.png)")
+    links.set_defaults(run=_links)
 
     lab = add("lab", "halolab's results as a picture", 1, ".png, .svg or .pdf (STEM.png)")
     lab.set_defaults(run=_lab)

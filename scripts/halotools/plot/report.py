@@ -1,6 +1,9 @@
 """One page for one run."""
 
+import math
+
 import numpy as np
+from numpy.typing import NDArray
 
 from halotools.facts import machine_rows
 from halotools.groups import grouped
@@ -159,6 +162,21 @@ def _add_times(page: Page, run: Run) -> None:
         )
 
 
+def _coverage(run: Run, timed: NDArray[np.intp]) -> str:
+    """Of the pairs of hosts or, on one host, of ranks."""
+    whose = "hosts" if len(run.hosts) > 1 else "ranks"
+    names = run.seats["host" if whose == "hosts" else "rank"]
+    ends = zip(*(names[run.links[end][timed]] for end in ("source", "destination")), strict=True)
+    seen = len({frozenset(pair) for pair in ends if pair[0] != pair[1]})
+    pairs = math.comb(len(set(names)), 2)
+    if seen == pairs:
+        return ""
+    return (
+        f"Only neighbours were timed: {seen:,} of the {pairs:,} pairs of {whose}, or "
+        f"{format_number(100 * seen / pairs)}%. haloapp --links times them all."
+    )
+
+
 def _add_links(page: Page, run: Run) -> None:
     links = run.links
     timed = np.flatnonzero(links["seconds"] > 0)
@@ -170,6 +188,8 @@ def _add_links(page: Page, run: Run) -> None:
         f"Each message timed alone, slowest first: {len(slowest)} of {timed.size:,}. "
         f"The median takes {format_seconds(float(np.median(links['seconds'][timed])))}."
     )
+    if coverage := _coverage(run, timed):
+        page.paragraph(coverage)
     sizes, seconds = links["bytes"][slowest], links["seconds"][slowest]
     columns = {
         "from rank": [_rank_name(run, rank) for rank in links["source"][slowest]],

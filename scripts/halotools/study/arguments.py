@@ -131,7 +131,12 @@ def _report_arguments(parser: Parser) -> None:
 
 def _compare_arguments(parser: Parser) -> None:
     add = parser.add_argument
-    add("baseline", type=Path, metavar="BASELINE", help="a study folder or an output file")
+    add(
+        "baseline",
+        type=Path,
+        metavar="BASELINE",
+        help="a study folder, or an output of haloapp or of its --links",
+    )
     add("new", type=Path, nargs="+", metavar="NEW",
         help="the same; of several, the last is judged and the page shows the trend")  # fmt: skip
     add("--threshold", type=percent, default=5.0, metavar="PERCENT",

@@ -10,6 +10,7 @@ from pathlib import Path
 from halotools.errors import STATUS_BAD_INPUT, STATUS_FAILURE, STATUS_WRONG_RESULT, UserError
 from halotools.facts import tuning_names
 from halotools.groups import differing, group_by
+from halotools.links import is_links
 from halotools.reader import Run, setting_text
 from halotools.study import masking
 from halotools.study.folder import Launch, Record, Settings, Study, setting_words
@@ -268,6 +269,8 @@ def _is_output(path: Path) -> bool:
     if not path.is_file() or path.suffix == ".tmp":  # still being written
         return False
     try:
+        if is_links(path):
+            return False
         with Run(path) as run:
             return not run.attributes("/").get("snapshot")
     except UserError:

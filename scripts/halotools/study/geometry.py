@@ -21,6 +21,7 @@ class Load:
     reductions: float = 0.0  # per step
     hops: int = 1  # of each: the levels of a tree of ranks
     reductions_overlap: bool = False
+    reductions_on_device: bool = False
 
 
 def _neighbours(config: dict[str, Any], parts: Triple) -> list[int]:
@@ -51,4 +52,11 @@ def rank_load(config: dict[str, Any], pattern: Pattern, grid: Triple, parts: Tri
     sent *= pattern.exchanged_arrays * variables * value_bytes
     hops = max(1, (math.prod(parts) - 1).bit_length())
     reductions = pattern.reductions_per_step, hops, pattern.reductions_overlap
-    return Load(math.prod(box) * variables, messages, sent, rounds, *reductions)
+    return Load(
+        math.prod(box) * variables,
+        messages,
+        sent,
+        rounds,
+        *reductions,
+        pattern.reductions_on_device,
+    )

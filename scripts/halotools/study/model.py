@@ -83,8 +83,10 @@ class Model:
         compute, handling = self.compute_seconds(load, fuse), self.handling_seconds(load) / fuse
         vectors, stencil = self.vectors * compute, (1 - self.vectors) * compute
         exchange = handling + sum(network.seconds(load) for network in networks) / fuse
-        sweep = max(stencil + self.unhidden * handling, exchange) if overlap else stencil + exchange
         reduce = self.reduction_seconds(load, *networks)
+        if load.reductions_overlap and load.reductions_on_device:  # they share the exchange's lane
+            exchange, reduce = exchange + reduce, 0.0
+        sweep = max(stencil + self.unhidden * handling, exchange) if overlap else stencil + exchange
         return vectors + (max(sweep, reduce) if load.reductions_overlap else sweep + reduce)
 
     def run_seconds(self, run: Measurement) -> float:

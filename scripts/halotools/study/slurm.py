@@ -115,6 +115,7 @@ def _script(study: Study, allocation: Allocation, script: Path, share: list[Laun
         *map(directive, options),
         "set -e",
         *allocation.preamble,
+        "export SLURM_EXPORT_ENV=ALL  # or sbatch --export=NONE leaves the ranks no environment",
         "# srun 22.05 and 23.02 do not inherit --cpus-per-task. A count implies --exact, so",
         "# without one from sbatch there is none, and the ranks get all the job's CPUs.",
         'if [ -n "${SLURM_CPUS_PER_TASK:-}" ]; then',

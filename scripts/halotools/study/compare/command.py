@@ -5,9 +5,11 @@ from argparse import Namespace
 from halotools.errors import STATUS_BAD_INPUT, UserError
 from halotools.files import write_file
 from halotools.groups import grouped
+from halotools.links import is_links
 from halotools.page import Page, beside, page_path
 from halotools.plot.describe import short_names
 from halotools.study.compare import causes, charts, formats, verdicts
+from halotools.study.compare.matrices import compare_links
 from halotools.study.compare.pairs import Side, read_side
 from halotools.study.compare.verdicts import Comparison
 from halotools.study.folder import DEFINITION
@@ -114,26 +116,35 @@ def _fill_page(page: Page, comparisons: list[Comparison]) -> None:
     _add_differences(page, last)
 
 
-def compare(args: Namespace) -> int:
+def _compare_studies(args: Namespace, page: Page) -> formats.Result:
     """The last study decides the status. Those between it and the baseline make the trend."""
-    page, path = Page(args.title, args.system), page_path("compare", args.new[-1], args.output)
-    json_path = beside(path, ".json")
-    if json_path.name == DEFINITION and (json_path.parent / "runs").is_dir():
-        raise UserError(f"{json_path} defines a study and would be replaced; give another --output")
     baseline = read_side(args.baseline)
     comparisons = [Comparison(baseline, read_side(new), args.threshold / 100) for new in args.new]
     last = comparisons[-1]
     status = last.status(args.strict)
-    summary = formats.as_json(comparisons, status)
-    print(summary.rstrip() if args.json else formats.as_text(last))
-
     _fill_page(page, comparisons)
+    return formats.Result(
+        status,
+        formats.as_text(last),
+        formats.as_json(comparisons, status),
+        formats.as_junit(last, page.title, status),
+        formats.reasons(last)[0].rstrip(".") if status == STATUS_BAD_INPUT else "",
+    )
+
+
+def compare(args: Namespace) -> int:
+    page, path = Page(args.title, args.system), page_path("compare", args.new[-1], args.output)
+    json_path = beside(path, ".json")
+    if json_path.name == DEFINITION and (json_path.parent / "runs").is_dir():
+        raise UserError(f"{json_path} defines a study and would be replaced; give another --output")
+    of_links = args.baseline.is_file() and is_links(args.baseline)
+    result = (compare_links if of_links else _compare_studies)(args, page)
+    print(result.json.rstrip() if args.json else "\n".join(map(printable, result.text.split("\n"))))
     page.write(path, args.format)
-    write_file(json_path, summary, b'\n "headline": ')
-    junit = formats.as_junit(last, page.title, status)
-    write_file(beside(path, ".xml"), junit, formats.JUNIT_CLASS.encode())
+    write_file(json_path, result.json, b'\n "headline": ')
+    write_file(beside(path, ".xml"), result.junit, formats.JUNIT_CLASS.encode())
     if not args.json:
         print(printable(f"Wrote {path}, with JSON, JUnit XML and figures beside it."))
-    if status == STATUS_BAD_INPUT:
-        raise UserError(f"cannot compare: {formats.reasons(last)[0].rstrip('.')}")
-    return status
+    if result.why_refused:
+        raise UserError(f"cannot compare: {result.why_refused}")
+    return result.status

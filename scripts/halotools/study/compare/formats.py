@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from xml.etree import ElementTree
 
 from halotools.study.compare import noise, verdicts
@@ -25,6 +25,15 @@ JUNIT_TAGS = {
     verdicts.NEW: "skipped",
 }
 MOST_DIFFERENCES = 30  # in a table; the JSON holds all
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    text: str
+    json: str
+    junit: bytes
+    why_refused: str = ""  # with the status of bad input
 
 
 def _time(spread: Spread) -> str:
@@ -149,6 +158,11 @@ def as_junit(comparison: Comparison, name: str, status: int) -> bytes:
     cases = [(o.new.name, JUNIT_TAGS[o.verdict], o.verdict, o.reason) for o in comparison.outcomes]
     if status and not comparison.having(*verdicts.FAULTS):
         cases.append(("the comparison", "error", f"status {status}", comparison.headline))
+    return junit(name, comparison.new.measured, cases, as_text(comparison))
+
+
+def junit(name: str, measured: str, cases: list[tuple[str, str, str, str]], text: str) -> bytes:
+    """A case is its name, its tag or none for a pass, and the two parts of its message."""
     root, tags = ElementTree.Element("testsuites"), [tag for _, tag, _, _ in cases]
     suite = ElementTree.SubElement(
         root,
@@ -159,13 +173,13 @@ def as_junit(comparison: Comparison, name: str, status: int) -> bytes:
         errors=str(tags.count("error")),
         skipped=str(tags.count("skipped")),
     )
-    if comparison.new.measured:
-        suite.set("timestamp", printable(comparison.new.measured.removesuffix("Z")))
+    if measured:
+        suite.set("timestamp", printable(measured.removesuffix("Z")))
     for point, tag, kind, reason in cases:
         case = ElementTree.SubElement(suite, "testcase", classname=JUNIT_CLASS)
         case.set("name", printable(point))
         if tag:
             ElementTree.SubElement(case, tag, message=printable(f"{kind}: {reason}"))
-    ElementTree.SubElement(suite, "system-out").text = as_text(comparison)
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(map(printable, text.split("\n")))
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))

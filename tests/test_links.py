@@ -1,0 +1,192 @@
+"""haloapp --links, and what haloplot and halostudy make of its output."""
+
+import json
+import math
+import re
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+
+import harness
+from halotools.links import SLOW, Links
+from halotools.plot import cli as haloplot
+from halotools.plot.links import MOST_CELLS, draw_links
+from halotools.study import cli as halostudy
+from same import Target
+from synthetic_links import healthy_times, write_links
+
+SMALL = {"grid": 48, "backend": "cpu"}
+LATE = "slow_link=40000"  # us, which no busy core explains
+
+
+def pairs_in(result, key="slow_pairs"):
+    return sorted(pair["ranks"] for pair in result.json[key])
+
+
+@pytest.mark.parametrize("ranks", [2, 5, 6])
+def test_every_pair_is_timed_with_the_runs_largest_message(haloapp, ranks):
+    result = haloapp("--links", ranks=ranks, process_grid=(1, 1, ranks), variables=3, **SMALL)
+    summary = result.json
+    assert summary["pairs"] == summary["pairs_timed"] == math.comb(ranks, 2)
+    assert summary["pairs_judged"] == summary["pairs"] * (ranks > 3)
+    assert summary["message_bytes"] == 48 * 48 * 3 * 8
+    assert summary["slow_pairs"] == summary["slow_hosts"] == summary["slow_ranks"] == []
+    with result.open("haloapp.links.h5") as file:
+        seconds = file["within_hosts/seconds"][...]
+    assert np.array_equal(np.isnan(seconds), np.eye(ranks, dtype=bool))
+    assert np.array_equal(seconds, seconds.T, equal_nan=True)
+    rates = np.sort(1e-9 * summary["message_bytes"] / seconds[np.triu_indices(ranks, 1)])
+    assert summary["min_gbs"] == pytest.approx(rates[0])
+    assert summary["median_gbs"] == pytest.approx(rates[len(rates) // 2])
+
+
+def test_every_transport_carries_the_messages(haloapp, target):
+    routes = [route for route in target.routes(3) if not route["graph"]]
+    routes.append(
+        routes[-1] | {"transport": "ipc", "ipc_ranks": 2} if len(routes) > 2 else routes[0]
+    )
+    for route, result in zip(
+        routes,
+        haloapp.run_many(routes, words=["--links"], grid=48, **target.options()),
+        strict=True,
+    ):
+        assert result.json["config"]["transport"] == route["transport"]
+        assert (result.json["pairs_timed"], result.json["pairs_wrong"]) == (3, 0)
+
+
+def test_a_bad_link_is_told_from_a_bad_rank(haloapp):
+    cases = [{"fault": f"{LATE} rank=3 source=1"}, {"fault": f"{LATE} rank=2", "ranks": 4}]
+    link, rank = haloapp.run_many(cases, words=["--links"], ranks=5, status=4, **SMALL)
+    assert (pairs_in(link), link.json["slow_ranks"]) == ([[1, 3]], [])
+    assert link.json["slow_pairs"][0]["ratio"] > 1.5
+    assert (pairs_in(rank), rank.json["slow_ranks"]) == ([[0, 2], [1, 2], [2, 3]], [2])
+
+
+def test_a_changed_message_is_a_wrong_result(haloapp):
+    result = haloapp("--links", ranks=3, fault="flip_bit rank=2 source=0", status=3, **SMALL)
+    assert pairs_in(result, "wrong_pairs") == [[0, 2]]
+
+
+def test_a_dead_link_is_named_with_both_its_ends(haloapp):
+    fault = "slow_link=100000000 rank=2 source=1"
+    result = haloapp("--links", ranks=3, fault=fault, peer_timeout=1, status=1, **SMALL)
+    assert set(re.search(r"from rank (\d), on .* to rank (\d),", result.stderr).groups()) == set(
+        "12"
+    )
+
+
+def test_a_time_limit_leaves_what_was_covered_and_no_suspect_is_passed(haloapp):
+    slow = {"ranks": 8, "link_latency_us": 20_000}  # a round takes 0.8 s, and there are seven
+    result = haloapp("--links", time_limit=4, **slow, **SMALL)
+    assert result.json["stopped_by"] == "time_limit"
+    assert 0 < result.json["pairs_timed"] < result.json["pairs"] == 28
+    with result.open("haloapp.links.h5") as file:
+        timed = np.isfinite(file["within_hosts/seconds"][...]).sum()
+    assert timed == 2 * result.json["pairs_timed"]
+    late = {"fault": "slow_link=60000 rank=0 source=1", "time_limit": 4, "output": "none"}
+    result = haloapp("--links", ranks=4, status=1, **late, **SMALL)
+    assert (result.json["pairs_unconfirmed"], result.json["slow_pairs"]) == (1, [])
+
+
+def test_no_file_is_lost_and_bad_input_is_one_line(haloapp):
+    folder = haloapp.folder
+    haloapp(ranks=2, **harness.TINY)
+    (folder / "run.cfg").write_text("output = haloapp.h5\n")
+    for _ in range(2):
+        haloapp("--links", "run.cfg", ranks=2, **SMALL)
+    haloapp("--links", ranks=2, overwrite=True, **SMALL)
+    names = {"haloapp.h5", "haloapp.links.h5", "haloapp.links.h5.kept1"}
+    assert {path.name for path in folder.glob("*.h5*")} == names
+    cases = {
+        "is not an output of --links": {"ranks": 2, "output": folder / "haloapp.h5"},
+        "there is only one": {},
+        "one at a time": {"words": ["--links", "--tune"]},
+        "nccl needs a GPU for each rank": {"ranks": 2, "transport": "nccl"}
+        | Target("emulated").options("old_driver"),
+    }
+    results = haloapp.run_many(cases.values(), words=["--links"], status=2, **SMALL)
+    for words, result in zip(cases, results, strict=True):
+        (line,) = result.messages
+        assert words in line
+
+
+@pytest.mark.usefixtures("roughly_drawn")
+def test_the_tools_take_a_real_output(haloapp, capsys):
+    folder = haloapp.folder
+    haloapp("--links", ranks=4, output="good.h5", **SMALL)
+    haloapp("--links", ranks=4, output="bad.h5", fault=f"{LATE} rank=3 source=1", status=4, **SMALL)
+    good, bad = str(folder / "good.h5"), str(folder / "bad.h5")
+    assert haloplot.main(["report", bad]) == haloplot.main(["links", bad]) == 0
+    assert "Slow link between local ranks 1 and 3 of" in (folder / "bad.html").read_text()
+    assert (folder / "bad.png").exists()
+    assert halostudy.main(["compare", good, bad, "-o", str(folder)]) == 4
+    assert haloplot.main(["timeline", bad]) == 2
+    assert "was written by haloapp --links" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_an_ordinary_runs_page_says_how_few_pairs_it_saw(haloapp):
+    haloapp(ranks=5, process_grid=(1, 1, 5), grid=20, steps=2, backend="cpu")
+    assert haloplot.main(["report", str(haloapp.folder / "haloapp.h5")]) == 0
+    assert "5 of the 10 pairs of ranks, or 50%" in (haloapp.folder / "haloapp.html").read_text()
+
+
+def test_one_bad_pair_among_many_stays_on_the_map(tmp_path):
+    seconds = healthy_times(3 * MOST_CELLS, seed=1)
+    seconds[5, 700] = seconds[700, 5] = 3e-4
+    links = Links(write_links(tmp_path / "many.h5", seconds, SLOW * (seconds > 2e-4)))
+    (image,) = draw_links(links).axes[0].images
+    assert image.get_array().shape == (MOST_CELLS, MOST_CELLS)
+    assert image.get_array().min() == pytest.approx(links.gbs(3e-4))
+
+
+def slowed(seconds, factor, *hosts):
+    """All pairs, those of one host, or one pair."""
+    chosen = np.zeros(seconds.shape, bool)
+    chosen[hosts] = True
+    return np.where(chosen | chosen.T, factor * seconds, seconds)
+
+
+@pytest.mark.usefixtures("undrawn")
+@pytest.mark.parametrize("hosts", [4, 5, 60])
+@pytest.mark.parametrize(
+    ("change", "status", "named", "reason"),
+    [
+        ((1,), 0, [], ""),
+        ((0.7,), 0, [], ""),
+        ((1.3,), 4, [], "Most pairs take longer"),
+        ((2, 2), 4, ["<n2>"], "with most partners: <n2> ("),
+        ((3, 1, 3), 4, [], "baseline: <n1> and <n3>."),
+        ((math.nan, 1, 3), 1, [], "only in the baseline: 1 pair."),
+    ],
+)
+def test_compare_holds_each_pair_against_its_own_baseline(
+    tmp_path, capsys, hosts, change, status, named, reason
+):
+    """The far half of the machine is slower in both, and the new job has its hosts backwards."""
+    far = np.arange(hosts) >= hosts // 2
+    layout = np.where(far[:, np.newaxis] != far, 3, 1)
+    old = write_links(tmp_path / "old.h5", layout * healthy_times(hosts, seed=1))
+    seconds = slowed(layout * healthy_times(hosts, seed=2), *change)
+    new = write_links(tmp_path / "new.h5", seconds, order=slice(None, None, -1))
+    assert halostudy.main(["compare", str(old), str(new), "-o", str(tmp_path), "--json"]) == status
+    summary = json.loads(capsys.readouterr().out)
+    assert summary["hosts"] == named
+    reason = reason.replace("<n1> and <n3>", "<n3> and <n1>")
+    assert [reason in text for text in summary["reasons"]] == [True] * bool(reason)
+    assert "<n" not in (tmp_path / "compare.html").read_text()
+
+
+def test_compare_refuses_what_is_not_comparable(tmp_path, capsys):
+    old = write_links(tmp_path / "old.h5", healthy_times(4, seed=1))
+    copy = shutil.copy(old, tmp_path / "copy.h5")
+    other, broken = (write_links(tmp_path / n, healthy_times(4, seed=2)) for n in ("a.h5", "b.h5"))
+    with h5py.File(other, "r+") as file, h5py.File(broken, "r+") as second:
+        file.attrs["message_bytes"] = 1024
+        second["between_hosts/seconds"][0, 1] = -1
+    cases = {copy: "the baseline's own run", other: "messages of 1 KiB", broken: "may be damaged"}
+    for new, words in cases.items():
+        assert halostudy.main(["compare", str(old), str(new), "-o", str(tmp_path)]) == 2
+        assert words in capsys.readouterr().err
