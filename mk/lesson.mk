@@ -2,7 +2,9 @@
 .PHONY: lesson
 
 LESSON := $(BUILD)/examples/lesson
-LESSON_PROGRAMS := $(addprefix $(LESSON)/,task solution no_priority) $(BUILD)/bench/lesson_parts
+# A lecturer may withhold the solution.
+LESSON_SOLVED := $(if $(wildcard examples/lesson/solution.c),solution no_priority)
+LESSON_PROGRAMS := $(addprefix $(LESSON)/,task $(LESSON_SOLVED)) $(BUILD)/bench/lesson_parts
 
 lesson: $(if $(NVCC),$(LESSON_PROGRAMS)) ## build the programs of examples/lesson for a GPU
 	$(if $(NVCC),,$(error make lesson needs CUDA; without it, use scripts/halolesson check))
