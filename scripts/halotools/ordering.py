@@ -10,8 +10,6 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-import numpy as np
-
 WORD = 4  # bytes to a bit of a mask
 
 Label = TypeVar("Label")
@@ -32,13 +30,17 @@ class Access:
 @functools.cache
 def mask_of(offset: int, size: int, repeats: tuple[int, ...] = ()) -> int:
     """`size` bytes, repeated by each (count, stride) in turn."""
-    starts = np.arange(offset, offset + size, WORD)
+    mask = (1 << -(-size // WORD)) - 1
     for count, stride in zip(repeats[::2], repeats[1::2], strict=True):
-        starts = np.add.outer(stride * np.arange(count), starts).ravel()
-    assert starts.min() >= 0, "an access before the start of its allocation"
-    words = np.zeros(starts.max() // WORD + 1, bool)
-    words[starts // WORD] = True
-    return int.from_bytes(np.packbits(words, bitorder="little").tobytes(), "little")
+        assert stride % WORD == 0 or count == 1, "a stride that is not whole words"
+        offset += min((count - 1) * stride, 0)
+        made = 1
+        while made < count:  # by doubling, since a large field's mask has megabytes
+            more = min(made, count - made)
+            mask |= mask << more * abs(stride) // WORD
+            made += more
+    assert offset >= 0, "an access before the start of its allocation"
+    return mask << offset // WORD
 
 
 class Graph(Generic[Label]):

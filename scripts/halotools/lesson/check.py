@@ -1,38 +1,47 @@
 """Checks one file: compiles it, runs it, and gathers the findings and the modelled timeline."""
 
+import dataclasses
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from halotools.lesson import clock, job
+from halotools.lesson import clock, job, symbols
 from halotools.lesson.findings import FatalError, Finding
-from halotools.lesson.judge import Judge
+from halotools.lesson.judge import WITHIN_PERCENT, Judge, job_findings
 from halotools.lesson.names import Names
-from halotools.lesson.program import Program
+from halotools.lesson.program import Program, StandIn, read_source
 from halotools.lesson.record import Stream
+from halotools.lesson.trials import ACCESSES, BOUNDS, FIRST, FURTHER, TIMED, Trial
 
-# In a 3 x 2 x 1 grid, a rank's two neighbours along an axis differ, are one rank, or are itself.
-FEW_RANKS = 6
-# Only in 3 x 3 x 3 do all six neighbours differ. It takes longer, so it comes last.
-MANY_RANKS = 27
+# The verdict on a file that has only such findings.
+NOT_JUDGED = {
+    "compile_error": "not compiled",
+    "unreadable": "not compiled",
+    "unsupported": "not judged",
+}
 
 
 @dataclass
 class Result:
     path: Path
     source: list[str] = field(default_factory=list)
-    compiles: bool = False
     findings: list[Finding] = field(default_factory=list)
-    spans: list[clock.Span] = field(default_factory=list)
+    timeline: clock.Timeline = field(default_factory=clock.Timeline)
     streams: dict[Stream, str] = field(default_factory=dict)  # their names
 
     @property
+    def verdict(self) -> str:
+        verdicts = {NOT_JUDGED.get(finding.code, "failed") for finding in self.findings}
+        return "failed" if "failed" in verdicts else min(verdicts, default="passed")
+
+    @property
     def status(self) -> int:
-        return int(bool(self.findings)) if self.compiles else 2
+        return {"passed": 0, "failed": 1}.get(self.verdict, 2)
 
     @property
     def seconds_per_step(self) -> float | None:
-        return clock.seconds_per_step(self.spans)
+        return self.timeline.seconds_per_step
 
     def add(self, finding: Finding) -> None:
         """Ranks and steps repeat a fault, and the first of them says all."""
@@ -40,34 +49,62 @@ class Result:
             self.findings.append(finding)
 
 
-def _judge(result: Result, program: Program, count: int) -> job.Rank:
-    """Runs the program on `count` ranks, and returns the first."""
-    ranks = job.run(program, count)
-    for rank in ranks:
-        for finding in Judge(rank).findings():
-            result.add(finding)
-    return ranks[0]
+class Examination:
+    def __init__(self, result: Result, programs: dict[str, Program]) -> None:
+        self.result, self.programs = result, programs
+        self.untried = programs[BOUNDS].work & programs[ACCESSES].work
+
+    def run(self, trial: Trial) -> job.Rank | None:
+        """Returns the first rank, unless the program could not get to its end."""
+        program, ranks = self.programs[trial.sanitizer], []
+        try:
+            ranks = job.run(program, trial)
+            findings = list(job_findings(ranks))
+        except FatalError as error:
+            findings = [error.finding]
+        for finding in findings:
+            where = f" This shows in {trial.describe()}." * (trial in FURTHER)
+            self.result.add(dataclasses.replace(finding, text=finding.text + where))
+        calls = {call for rank in ranks for call in rank.calls if symbols.WORK.match(call[1])}
+        self.untried -= {(program.line(site), name) for site, name in calls}
+        return ranks[0] if ranks else None
+
+    def unjudged(self) -> Iterator[Finding]:
+        for line, name in sorted(self.untried):
+            text = f"None of halolesson's runs reached {name} at line {line}, so it is not judged."
+            yield Finding("unsupported", text, "Remove the branch that it is in.", (line,))
+
+    def complete(self, durations: clock.Durations, within_percent: float) -> None:
+        result = self.result
+        if not (self.run(FIRST) and (alone := self.run(TIMED))):
+            return
+        result.timeline = clock.replay(alone.record, durations)
+        names = Names(alone)
+        result.streams = {each: names.stream(each) for each in alone.gpu.every_stream}
+        if not result.findings:
+            result.findings += Judge(alone).exposed_work(within_percent)
+        for trial in FURTHER:
+            if not result.findings:
+                self.run(trial)
+        if not result.findings:
+            result.findings += self.unjudged()
 
 
-def _run(result: Result, program: Program, durations: clock.Durations) -> None:
-    _judge(result, program, FEW_RANKS)
-    alone = _judge(result, program, 1)  # as the durations were recorded
-    if not result.findings:
-        result.findings += Judge(alone).exposed_copies()
-    if not result.findings:
-        _judge(result, program, MANY_RANKS)
-    result.spans = clock.replay(alone.record, durations)
-    names = Names(alone)
-    result.streams = {each: names.stream(each) for each in alone.gpu.every_stream}
-
-
-def check(path: Path, stand_in: list[Path], durations: clock.Durations) -> Result:
+def check(
+    path: Path,
+    stand_in: StandIn,
+    durations: clock.Durations,
+    within_percent: float = WITHIN_PERCENT,
+) -> Result:
     result = Result(path)
     with tempfile.TemporaryDirectory(prefix="halolesson-") as folder:
         try:
-            program = Program(path, Path(folder), stand_in)
-            result.compiles, result.source = True, program.lines
-            _run(result, program, durations)
+            result.source = read_source(path)
+            programs = {
+                sanitizer: Program(path, result.source, Path(folder), stand_in, sanitizer)
+                for sanitizer in (ACCESSES, BOUNDS)
+            }
+            Examination(result, programs).complete(durations, within_percent)
         except FatalError as error:
             result.add(error.finding)
     # One rank's wrong answer makes the others return 1, and stray messages blur what a step is.

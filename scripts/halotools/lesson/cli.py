@@ -3,9 +3,9 @@
 import argparse
 import dataclasses
 import json
+import math
 import sys
 import tempfile
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,54 +16,22 @@ from halotools.groups import group_by
 from halotools.lesson import picture
 from halotools.lesson.check import Result, check
 from halotools.lesson.clock import RECORDED, Durations
+from halotools.lesson.judge import WITHIN_PERCENT
 from halotools.lesson.program import build_stand_in
+from halotools.lesson.report import report
 from halotools.plot.timeline import MOST_RUNS, draw_panels
 from halotools.style import PICTURE_FORMATS, save_figure
 from halotools.text import printable
-from halotools.units import format_seconds, plural
-
-VERDICTS = ("passed", "failed", "not compiled")
-MOST_SHOWN = 6  # findings; --json has all
-WIDTH = 100
-
-
-def _paragraph(text: str, first: str, rest: str) -> str:
-    """Lines after the first are a compiler's, and keep their shape."""
-    sentence, *others = (printable(line) for line in text.split("\n"))
-    wrapped = textwrap.wrap(
-        sentence,
-        WIDTH,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_on_hyphens=False,
-        break_long_words=False,
-    )
-    return "\n".join([*wrapped, *(rest + line for line in others)])
-
-
-def _print(result: Result) -> None:
-    why = plural(len(result.findings), "finding") if result.findings else ""
-    verdict = f"{VERDICTS[result.status]}: {why or 'right, free of races and overlapped'}"
-    print(printable(f"{result.path}: {verdict}"))
-    for finding in result.findings[:MOST_SHOWN]:
-        print(_paragraph(f"{finding.code}: {finding.text}", "  ", "    "))
-        for line in finding.lines:
-            for text in result.source[line - 1 : line]:
-                print(f"    {line:4} | {printable(text.strip().expandtabs(1))}")
-        print(_paragraph(f"Hint: {finding.hint}", "    ", "    "))
-    if len(result.findings) > MOST_SHOWN:
-        print(f"  and {len(result.findings) - MOST_SHOWN} more, which --json lists")
-    if result.seconds_per_step:
-        print(f"  On the simulated clock, a step takes {format_seconds(result.seconds_per_step)}.")
 
 
 def _as_json(result: Result, drawn: Path | None) -> dict[str, Any]:
     return {
         "file": str(result.path),
         "status": result.status,
-        "verdict": VERDICTS[result.status],
+        "verdict": result.verdict,
         "findings": [dataclasses.asdict(finding) for finding in result.findings],
         "modelled_seconds_per_step": result.seconds_per_step,
+        "exposed_seconds": result.timeline.exposed_seconds(),
         "picture": drawn and str(drawn),
     }
 
@@ -84,14 +52,16 @@ def _check(arguments: argparse.Namespace) -> int:
         raise UserError(f"{output}: a picture's name must end in .png, .svg or .pdf")
     if output and len(arguments.files) > MOST_RUNS:
         raise UserError(f"one picture holds {MOST_RUNS} files; leave --output out to get one each")
+    if not 0 <= arguments.within < math.inf:
+        raise UserError(f"--within takes a percentage of 0 or more, not {arguments.within:g}")
     durations = Durations.read(arguments.durations)
     results = []
     with tempfile.TemporaryDirectory(prefix="halolesson-") as folder:
         stand_in = build_stand_in(Path(folder))
         for path in arguments.files:
-            results.append(check(path, stand_in, durations))
+            results.append(check(path, stand_in, durations, arguments.within))
             if not arguments.json:
-                _print(results[-1])
+                print(report(results[-1]))
     timed = (result for result in results if result.seconds_per_step and not arguments.no_picture)
     pictures = group_by(timed, lambda result: output or result.path.with_suffix(".timeline.png"))
     drawn: dict[Path, Path] = {}
@@ -115,10 +85,17 @@ def _parser() -> argparse.ArgumentParser:
         "check",
         help="compile, run and judge files that began as examples/lesson/task.c",
         epilog="The status is the worst file's. 0: right, free of races and overlapped; 1: not; "
-        "2: it does not compile. The files run as you, with no sandbox.",
+        "2: it cannot be judged. The files run as you, with no sandbox.",
     )
     command.add_argument("files", nargs="+", type=Path, metavar="FILE.c")
     command.add_argument("--json", action="store_true", help="print one JSON object instead")
+    command.add_argument(
+        "--within",
+        type=float,
+        default=WITHIN_PERCENT,
+        metavar="PERCENT",
+        help="fail a step that is more than this much longer than the solution's (%(default)s)",
+    )
     pictures = command.add_mutually_exclusive_group()
     pictures.add_argument(
         "-o",

@@ -10,12 +10,14 @@ import heapq
 import itertools
 import json
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
 
 from halotools.errors import UserError
-from halotools.lesson.record import FACES_BYTES, Operation, Record
+from halotools.groups import grouped
+from halotools.lesson.record import FREE_STEPS, Operation, Record
+from halotools.lesson.trials import TIMED
 
 RECORDED = Path(__file__).with_name("h100.json")
 TRANSFERS = {"copy_out": "copy_out", "copy_in": "copy_in", "message_wait": "messages"}
@@ -52,7 +54,7 @@ class Durations:
     def transfer(self, name: str, operation: Operation, pieces: int = 1) -> float:
         empty = self.seconds[f"{name}_empty"]
         full = self.seconds[f"{name}_{'pageable' if operation.pageable else 'pinned'}"]
-        return empty / pieces + max(full - empty, 0) * operation.size / FACES_BYTES
+        return empty / pieces + max(full - empty, 0) * operation.size / TIMED.faces_bytes
 
     def alone(self, operation: Operation) -> float:
         phase = operation.phase
@@ -61,6 +63,8 @@ class Durations:
         if phase in KERNELS:  # one that is given pinned memory works at the speed of a copy
             bus = self.transfer("copy_out", operation) if operation.size else 0
             return max(self.seconds[KERNELS[phase]], bus)
+        if phase == "sleep":
+            return 1e-6 * operation.size
         if phase == "host_copy":
             return self.transfer("messages", operation)
         return self.seconds[{"launch": "launch", "other": "unpack"}[phase]] if phase else 0.0
@@ -72,6 +76,37 @@ class Span:
     ready: float
     start: float
     end: float
+
+
+@dataclass(frozen=True)
+class Timeline:
+    spans: list[Span] = field(default_factory=list)
+    starts: list[float] = field(default_factory=list)  # of the timed steps' bulk kernels
+
+    @property
+    def seconds_per_step(self) -> float | None:
+        steps = len(self.starts) - 1
+        return (self.starts[-1] - self.starts[0]) / steps if steps > 0 else None
+
+    def exposed(self) -> Iterator[tuple[Operation, float]]:
+        """The work between the timed steps' bulk kernels, and what each adds to a mean step."""
+        bulks = [span for span in self.spans if span.operation.phase == "bulk"]
+        gaps = [
+            (one.end, other.start)
+            for one, other in itertools.pairwise(bulks)
+            if self.starts and self.starts[0] <= one.start < self.starts[-1]
+        ]
+        for span in self.spans:
+            seconds = sum(
+                max(min(span.end, end) - max(span.start, start), 0) for start, end in gaps
+            )
+            if seconds and span.operation.phase not in ("launch", "bulk"):
+                yield span.operation, seconds / (len(self.starts) - 1)
+
+    def exposed_seconds(self) -> dict[str, float]:
+        names = KERNELS | TRANSFERS
+        parts = grouped((names.get(work.phase, work.phase), each) for work, each in self.exposed())
+        return {name: sum(seconds) for name, seconds in parts.items()}
 
 
 class Clock:
@@ -95,7 +130,7 @@ class Clock:
         return span
 
 
-def replay(record: Record, durations: Durations) -> list[Span]:
+def replay(record: Record, durations: Durations) -> Timeline:
     graph, clock = record.graph, Clock(durations)
     earlier = {node: [first for first, _ in edges] for node, edges in enumerate(graph.edges)}
     sorter = graphlib.TopologicalSorter(earlier)
@@ -111,10 +146,7 @@ def replay(record: Record, durations: Durations) -> list[Span]:
         ready, *_, node = heapq.heappop(waiting)
         spans[node] = clock.place(graph.labels[node], ready)
         sorter.done(node)
-    return [spans[node] for node in sorted(spans)]
-
-
-def seconds_per_step(spans: list[Span]) -> float | None:
-    starts = [span.start for span in spans if span.operation.phase == "bulk"]
-    periods = [later - start for start, later in itertools.pairwise(starts)]
-    return median(periods) if periods else None
+    # A bulk kernel with no pack of its own is extra work, not a step.
+    bulks = [step.bulk for step in record.steps if step.pack is not None]
+    starts = [spans[bulk].start for bulk in bulks if bulk is not None]
+    return Timeline([spans[node] for node in sorted(spans)], starts[FREE_STEPS:])

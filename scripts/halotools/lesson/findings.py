@@ -23,9 +23,18 @@ class FatalError(Exception):
 class BadCallError(Exception):
     """The call under way is wrong. The text continues a sentence that begins with the call."""
 
-    def __init__(self, text: str, hint: str = "") -> None:
+    code = "bad_call"
+
+    def __init__(self, text: str, hint: str = "Check its arguments.", there: int = 0) -> None:
+        """{there} in the text becomes the line of that site."""
         super().__init__(text)
-        self.hint = hint
+        self.hint, self.there = hint, there
+
+
+class UnsupportedError(BadCallError):
+    """The call under way may be right, but halolesson cannot tell."""
+
+    code = "unsupported"
 
 
 class BlockedError(Exception):

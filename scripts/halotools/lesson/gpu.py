@@ -7,7 +7,7 @@ synchronization behavior".
 import itertools
 from dataclasses import dataclass
 
-from halotools.lesson.findings import BadCallError
+from halotools.lesson.findings import BadCallError, UnsupportedError
 from halotools.lesson.polling import Polls
 from halotools.lesson.record import (
     DEFAULT_STREAM,
@@ -15,7 +15,6 @@ from halotools.lesson.record import (
     HOST_ORDER,
     HOST_WAITS,
     MAY_WAIT,
-    MOST_BYTES,
     STREAM_ORDER,
     Allocation,
     Memory,
@@ -38,6 +37,8 @@ ALLOCATORS = {
 @dataclass
 class Event:
     timed: bool
+    site: int
+    device: int
     node: int | None = None  # the latest record; a wait before the first one waits for nothing
 
 
@@ -49,10 +50,13 @@ class Work:
     nodes: tuple[int, ...]
 
     def lateness(self) -> int:
-        """How many bulk kernels must end first."""
-        bulks = [step.bulk for step in self.record.steps if step.bulk is not None]
+        """How many steps' bulk kernels must end first."""
         precedes = self.record.guaranteed
-        return sum(any(bulk == n or precedes(bulk, n) for n in self.nodes) for bulk in bulks)
+        for count, step in reversed(list(enumerate(self.record.steps, 1))):
+            bulk = step.bulk
+            if bulk is not None and any(bulk == n or precedes(bulk, n) for n in self.nodes):
+                return count
+        return 0
 
     def describe(self) -> str:
         return "the GPU"
@@ -67,6 +71,40 @@ class Gpu:
         self.every_stream = [self.default, per_thread]  # destroyed ones finish their work
         self.events: dict[int, Event] = {}
         self.handles = itertools.count(0x1000)
+        self.device = 0  # the current one
+        self.used: int | None = None  # the one that has the rank's work
+
+    def on_gpus(self) -> int:
+        return self.record.trial.gpus
+
+    def on_device(self) -> int:
+        return self.device
+
+    def on_check_device(self, device: int) -> None:
+        if not 0 <= device < self.on_gpus():
+            raise BadCallError(
+                f"names GPU {device}, on a host that has {self.on_gpus()}",
+                "A host can have more ranks than GPUs. cudaGetDeviceCount says how many it has.",
+            )
+
+    def on_set_device(self, device: int) -> None:
+        self.on_check_device(device)
+        self.device = device
+
+    def require_here(self, what: str, thing: Stream | Event | Allocation) -> None:
+        if thing.device not in (None, self.device):
+            raise BadCallError(
+                f"runs on GPU {self.device}, but {what} from {{there}} is on GPU {thing.device}",
+                "Call cudaSetDevice once, before you create streams, events or device buffers.",
+                thing.site,
+            )
+
+    def require_one_gpu(self) -> None:
+        if self.used not in (None, self.device):
+            raise UnsupportedError(
+                f"is on GPU {self.device}, but the rank's earlier work is on GPU {self.used}",
+                "halolesson follows one GPU for each rank. Call cudaSetDevice once, at the start.",
+            )
 
     def stream(self, handle: int) -> Stream:
         if handle in self.events:
@@ -97,6 +135,9 @@ class Gpu:
         pageable: bool = False,
     ) -> int:
         record = self.record
+        self.require_here("the stream", stream)
+        self.require_one_gpu()
+        self.used = self.device
         issued = record.on_host(phase="launch")
         step = len(record.steps) - 1
         stream.last = record.graph.add(
@@ -109,6 +150,7 @@ class Gpu:
         return stream.last
 
     def work_of(self, handle: int) -> list[int | None]:
+        self.require_one_gpu()
         stream = self.stream(handle)
         others = self.joined_to(stream) if stream is self.default else []
         return [each.last for each in (stream, *others)]
@@ -129,7 +171,15 @@ class Gpu:
         return True
 
     def on_synchronize_device(self) -> None:
+        self.require_one_gpu()
         self.wait([stream.last for stream in self.every_stream])
+
+    def on_reset_device(self) -> None:
+        self.on_synchronize_device()
+        self.streams = {n: each for n, each in self.streams.items() if each.device != self.device}
+        self.events = {n: each for n, each in self.events.items() if each.device != self.device}
+        for each in self.record.allocations:
+            each.freed |= each.memory != Memory.PAGEABLE and each.device == self.device
 
     def on_synchronize_stream(self, handle: int) -> None:
         self.wait(self.work_of(handle))
@@ -138,8 +188,8 @@ class Gpu:
         return self.query(self.work_of(handle))
 
     def on_create_stream(self, non_blocking: int, priority: int) -> int:
-        handle = next(self.handles)
-        origin = self.record.site, self.record.caller
+        handle = self.record.acquire(next(self.handles))
+        origin = self.record.site, self.record.caller, self.device
         self.streams[handle] = Stream(not non_blocking, priority, *origin)
         self.every_stream.append(self.streams[handle])
         return handle
@@ -151,17 +201,20 @@ class Gpu:
         if self.stream(handle).built_in:
             raise BadCallError("is given the default stream", "Was this stream ever created?")
         del self.streams[handle]
+        self.record.release(handle)
 
     def on_create_event(self, timed: int) -> int:
-        handle = next(self.handles)
-        self.events[handle] = Event(bool(timed))
+        handle = self.record.acquire(next(self.handles))
+        self.events[handle] = Event(bool(timed), self.record.site, self.device)
         return handle
 
     def on_destroy_event(self, handle: int) -> None:
         self.event(handle)
         del self.events[handle]
+        self.record.release(handle)
 
     def on_record_event(self, handle: int, stream: int) -> None:
+        self.require_here("the event", self.event(handle))
         self.event(handle).node = self.queue(self.stream(stream))
 
     def on_wait_event(self, stream: int, handle: int) -> None:
@@ -183,19 +236,28 @@ class Gpu:
         self.wait([stream.last for stream in self.every_stream], MAY_WAIT)
 
     def on_allocate(self, memory: int, address: int, size: int) -> None:
-        if not 0 <= size <= MOST_BYTES - sum(each.size for each in self.record.allocations):
-            raise BadCallError(
-                f"brings the rank's memory above halolesson's {MOST_BYTES >> 20} MiB",
-                "halolesson runs a small box. Take every size from `box`.",
+        most = self.record.most_bytes
+        if not 0 <= size <= most - sum(each.size for each in self.record.allocations):
+            raise UnsupportedError(
+                f"brings all that the rank has allocated above halolesson's {most >> 20} MiB",
+                "Take every size from `box`, and allocate outside the loop.",
             )
-        origin = self.record.site, self.record.caller
+        self.record.acquire(address)
+        origin = self.record.site, self.record.caller, self.device
         self.record.allocations.append(Allocation(Memory(memory), address, size, *origin))
         if memory != Memory.PAGEABLE:
             self.may_wait_for_device()
 
+    def on_memory_at(self, address: int) -> int:
+        return self.record.memory_at(address)
+
+    def on_size_of(self, address: int) -> int:
+        allocation = self.record.allocation_at(address)
+        return allocation.size if allocation else 0
+
     def on_free(self, memory: int, address: int) -> None:
         allocation = self.record.allocation_at(address)
-        if not allocation and (not address or memory == Memory.PAGEABLE):
+        if not address:
             return
         if not allocation or (allocation.memory, allocation.address) != (memory, address):
             raise BadCallError(
@@ -207,9 +269,14 @@ class Gpu:
         else:
             self.may_wait_for_device()
         allocation.freed = True
+        self.record.release(address)
 
     def on_pin(self, address: int, size: int) -> None:
         self.record.check(address, size)
+        if self.record.memory_at(address) != Memory.PAGEABLE or any(
+            address <= start < address + size for start in self.record.registered
+        ):
+            raise BadCallError("is given memory that is already pinned, or on the GPU")
         self.record.registered[address] = size
         self.may_wait_for_device()
 
@@ -222,8 +289,10 @@ class Gpu:
         self, to: int, source: int, size: int, kind: int, handle: int, is_async: int
     ) -> None:
         record, stream = self.record, self.stream(handle)
-        record.check(source, size)
-        record.check(to, size)
+        record.check_for_gpu(source, size)
+        record.check_for_gpu(to, size)
+        if abs(to - source) < size:
+            raise BadCallError("copies between places that overlap")
         memories = record.memory_at(source), record.memory_at(to)
         direction = memories[0] == Memory.DEVICE, memories[1] == Memory.DEVICE
         if DIRECTIONS.get(kind, direction) != direction:

@@ -17,10 +17,13 @@ from halotools.lesson.network import Mpi, Network
 from halotools.lesson.polling import Polls, SpinningError
 from halotools.lesson.process import SILENT_SECONDS, Process, Question
 from halotools.lesson.program import COPY, Program
-from halotools.lesson.record import EDGE, STEPS, Memory, Record
+from halotools.lesson.record import Memory, Record
+from halotools.lesson.trials import DEFAULT_EDGE, DEFAULT_WORK, Trial
 
 # For a rank. The solution needs a small part of each.
-MOST_QUESTIONS, MOST_NODES, MOST_STEPS = 20_000, 6_000, 4 * STEPS
+MOST_QUESTIONS, MOST_NODES, MOST_ACCESSES = 20_000, 6_000, 100_000
+MORE_FOR_A_STEP = 300  # questions or nodes
+MOST_BLOCKS, MORE_FOR_A_CELL = 5_000_000, 50  # of the program's own code
 MOST_IDLE_ROUNDS = 30  # of polling for something that cannot end, before that is a deadlock
 LOOP_HINT = "Does the loop's condition ever change?"
 
@@ -31,13 +34,16 @@ def _parameters(method: Callable[..., object]) -> list[str]:
 
 
 class Rank:
-    """Each `on_WHAT` here answers stand_in/host.c or checker.c."""
+    """Each `on_WHAT` here answers stand_in/host.c, libc.c, memory.c or checker.c."""
 
-    def __init__(self, program: Program, process: Process, network: Network, number: int) -> None:
+    def __init__(
+        self, program: Program, trial: Trial, process: Process, network: Network, number: int
+    ) -> None:
         self.program, self.process, self.number = program, process, number
-        self.record, self.polls = Record(), Polls()
+        self.trial, self.record = trial, Record(trial)
+        self.polls = Polls(self.record)
         self.gpu = Gpu(self.record, self.polls)
-        self.kernels = Kernels(self.gpu, network.ranks)
+        self.kernels = Kernels(self.gpu)
         self.mpi = Mpi(self.record, self.polls, network, number)
         self.handlers: dict[str, MethodType] = {
             name.removeprefix("on_"): getattr(part, name)
@@ -47,15 +53,25 @@ class Rank:
         }
         self.question: Question | None = None
         self.questions = 0
+        self.calls: set[tuple[int, str]] = set()  # each site, and what it called
         self.blocked: BlockedError | None = None
         self.status: int | None = None
         self.exit_site = 0
 
-    def fatal(self, code: str, text: str, hint: str) -> FatalError:
+    def fatal(self, code: str, text: str, hint: str, there: int = 0) -> FatalError:
         """{here} in the text becomes the line of the call under way."""
-        site = self.record.site
-        text = text.replace("{here}", self.program.at(site))
-        return FatalError(Finding(code, text, hint, self.program.lines_of(site)))
+        site, at = self.record.site, self.program.at
+        text = text.replace("{here}", at(site)).replace("{there}", at(there))
+        return FatalError(Finding(code, text, hint, self.program.lines_of(site, there)))
+
+    def too_long(self, text: str, hint: str) -> FatalError:
+        if self.trial.edge == DEFAULT_EDGE:  # it has ended on a small box, so it may only be slow
+            text = "The program does more than halolesson can follow, and was stopped at {here}."
+            return self.fatal("unsupported", text, "Use fewer calls, and less work on the host.")
+        return self.fatal("endless_loop", text, hint)
+
+    def on_most_blocks(self) -> int:
+        return MOST_BLOCKS + MORE_FOR_A_CELL * self.trial.steps * self.trial.edge**3
 
     def on_refuse(self, *, data: bytes) -> None:
         raise BadCallError(data.decode())
@@ -71,11 +87,34 @@ class Rank:
         raise self.fatal("crash", text, "Look for a pointer or an index that is wrong there.")
 
     def on_endless(self) -> None:
-        raise self.fatal("endless_loop", "A loop at or just after {here} does not end.", LOOP_HINT)
+        raise self.too_long("A loop at or just after {here} does not end.", LOOP_HINT)
 
-    def on_spawn(self) -> None:
-        text = "The program starts a thread or a process at {here}, which halolesson cannot follow."
-        raise self.fatal("unsupported", text, "One host thread for each rank is enough.")
+    def on_overrun(self, site: int, size: int, *, data: bytes) -> None:
+        if self.program.line(site):
+            self.record.call, self.record.site = "the host's code", site
+        kind, _, name = data.decode(errors="replace").partition(" ")
+        name = name.partition(":")[0] or "a buffer"
+        if "use-after" in kind:
+            raise BadCallError(
+                f"uses {name} after it was freed, or its block has ended",
+                "A buffer must last until every copy and message that uses it has ended.",
+            )
+        if "overlap" in kind:
+            raise BadCallError("copies between places that overlap", "Use memmove.")
+        raise BadCallError(
+            f"goes outside {name}" + f", which has {size} bytes" * (size > 0),
+            "Check the count, and the size that it was declared or allocated with.",
+        )
+
+    def on_sleep(self, microseconds: int) -> None:
+        if not self.polls.under_way:  # how often a loop polls is halolesson's doing
+            self.record.on_host(phase="sleep", size=microseconds)
+
+    def on_acquire(self, handle: int) -> None:
+        self.record.acquire(handle)
+
+    def on_release(self, handle: int) -> None:
+        self.record.release(handle)
 
     def on_touch(self, *, data: bytes) -> None:
         record, nodes = self.record, {}
@@ -91,15 +130,24 @@ class Rank:
                 nodes[site] = record.on_host()
             record.use(begin, end - begin, bool(writes), nodes[site])
 
+    def has_gone_on_too_long(self) -> bool:
+        graph, more = self.record.graph, MORE_FOR_A_STEP * self.trial.steps
+        return (
+            self.questions > MOST_QUESTIONS + more
+            or len(graph.labels) > MOST_NODES + more
+            or len(graph.accesses) > MOST_ACCESSES
+            or len(self.record.steps) > 4 * self.trial.steps + 20
+        )
+
     def answer(self, question: Question) -> None:
         self.record.call, self.record.site = question.call, question.site
-        self.record.caller = question.caller
+        self.record.caller, self.record.decisions = question.caller, question.decisions
+        self.calls.add((question.site, question.call))
         if question.what not in self.handlers:
             raise self.fatal("crash", "The program overwrote memory.", "Check every array's size.")
-        nodes, steps = len(self.record.graph.labels), len(self.record.steps)
-        if self.questions > MOST_QUESTIONS or nodes > MOST_NODES or steps > MOST_STEPS:
+        if self.has_gone_on_too_long():
             text = "The program goes on far too long, and was stopped at {here}."
-            raise self.fatal("endless_loop", text, f"{LOOP_HINT} It should make box.steps steps.")
+            raise self.too_long(text, f"{LOOP_HINT} It should make box.steps steps.")
         handler = self.handlers[question.what]
         parameters = _parameters(handler.__func__)
         data = {"data": question.data} if "data" in parameters else {}
@@ -107,7 +155,7 @@ class Rank:
             result = handler(*question.arguments[: len(parameters) - len(data)], **data)
         except BadCallError as error:
             text = f"At {{here}}, {self.record.call} {error}."
-            raise self.fatal("bad_call", text, error.hint or "Check its arguments.") from None
+            raise self.fatal(error.code, text, error.hint, error.there) from None
         self.process.answer(*(result if isinstance(result, tuple) else (result or 0, b"")))
 
     def advance(self) -> bool:
@@ -178,14 +226,14 @@ def _run_to_the_end(program: Program, ranks: list[Rank]) -> None:
             rank.polls.release()
 
 
-def run(program: Program, count: int) -> list[Rank]:
+def run(program: Program, trial: Trial) -> list[Rank]:
     """Returns the ranks once all have ended, or raises FatalError."""
-    network, ranks = Network(count), []
-    command = [str(program.executable), str(EDGE), str(STEPS), "1"]
+    network, ranks = Network(trial.ranks), []
+    command = [str(program.executable), str(trial.edge), str(trial.steps), str(DEFAULT_WORK)]
     with contextlib.ExitStack() as stack:
-        for number in range(count):
+        for number in range(trial.ranks):
             process = Process(command, program.executable.parent, number)
             stack.callback(process.close)
-            ranks.append(Rank(program, process, network, number))
+            ranks.append(Rank(program, trial, process, network, number))
         _run_to_the_end(program, ranks)
     return ranks

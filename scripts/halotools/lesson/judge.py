@@ -1,15 +1,17 @@
 """Turns what a rank did into findings: its answer, its races and its overlap."""
 
-import itertools
 from collections.abc import Iterator
 
+from halotools.groups import group_by
 from halotools.lesson import clock
 from halotools.lesson.findings import Finding
 from halotools.lesson.job import Rank
+from halotools.lesson.kernels import Answer
 from halotools.lesson.names import Names
 from halotools.lesson.record import (
     DEFAULT_STREAM,
     EVENT,
+    FREE_STEPS,
     HOST_WAITS,
     MAY_WAIT,
     STREAM_ORDER,
@@ -19,8 +21,9 @@ from halotools.lesson.record import (
 )
 from halotools.ordering import Access
 
-MOST_EXPOSED = 0.25  # of the bulk kernel's time, on the H100's clock
-FREE_STEPS = 2  # need not overlap, so that a program may warm up as it likes
+WITHIN_PERCENT = 10  # of the solution's step, which on the H100's clock is its bulk kernel's time
+LEAKING_STEPS = 20  # a line that leaves something behind in more steps than this will go on
+FACE_NAMES = [f"{side} {axis}" for axis in "xyz" for side in ("low", "high")]
 
 # By the first link of the chain that leads from the bulk kernel to the exchange.
 TIES = {
@@ -61,7 +64,6 @@ class Judge:
         return f"{operation.call} at {self.program.at(operation.site)}"
 
     def findings(self) -> Iterator[Finding]:
-        yield from self.answer()
         for transfer in self.rank.mpi.active.values():
             start = self.operations[transfer.start]
             text = f"Nothing waits for the end of {self.name(start)}."
@@ -70,26 +72,20 @@ class Judge:
         yield from self.message_races()
         for first, second in self.graph.unordered(MAY_WAIT):
             yield self.race(first, second)
+        yield from self.leaks()
         for step in self.rank.record.steps[FREE_STEPS:]:
-            if step.bulk is not None:
+            # In a lucky run, a mere query of the bulk kernel acts as a wait for it.
+            if step.bulk is not None and not self.rank.trial.lucky:
                 yield from self.lost_overlap(step, step.bulk) or self.queued(step, step.bulk)
 
-    def answer(self) -> Iterator[Finding]:
-        if not self.rank.kernels.errors:
-            text = "The program never checks its answer."
-            yield Finding("wrong_answer", text, "Call largest_error after box.steps steps.")
-            return
-        error, right, site = self.rank.kernels.errors[-1]
-        if not right:
-            how = f"off by {error:.1e}" if error < float("inf") else "not a number"
-            hint = (
-                "Each step must pack, send, receive and unpack all six faces, in that order. What "
-                "leaves through face f belongs in the neighbour's face f ^ 1."
-            )
-            text = f"Rank {self.rank.number}'s answer is {how}."
-            yield Finding("wrong_answer", text, hint, self.program.lines_of(site))
-        elif self.rank.status:
-            yield self.rank.exit_finding()
+    def leaks(self) -> Iterator[Finding]:
+        for site, made in group_by(self.rank.record.held.values(), lambda each: each.site).items():
+            if (steps := len({each.step for each in made})) > LEAKING_STEPS:
+                text = (
+                    f"{self.name(made[0])} runs in {steps} steps, and nothing frees what it makes."
+                )
+                hint = "Make it once before the loop, or a long run will have no room left."
+                yield Finding("leak", text, hint, self.program.lines_of(site))
 
     def race(self, first: Access, second: Access) -> Finding:
         one, other = self.operations[first.begin], self.operations[second.begin]
@@ -203,23 +199,66 @@ class Judge:
                 sites = [small.site, kernel.site, *map(self.names.origin, streams)]
                 yield Finding("pack_queued", text, hint, self.program.lines_of(*sites))
 
-    def exposed_copies(self) -> Iterator[Finding]:
-        """Messages that overlap are not enough, if long copies lie outside the bulk kernel."""
+    def exposed_work(self, within_percent: float) -> Iterator[Finding]:
+        """Messages that overlap are not enough, if other work lies outside the bulk kernel."""
         durations = clock.Durations.read(clock.RECORDED)  # the same verdict with any --durations
-        spans = clock.replay(self.rank.record, durations)
-        exposed = (clock.seconds_per_step(spans) or 0) / durations.seconds["bulk"] - 1
-        if exposed <= MOST_EXPOSED:
+        timeline = clock.replay(self.rank.record, durations)
+        if timeline.seconds_per_step is None:
+            text = "halolesson finds no steps in which the pack and the bulk kernel read one field."
+            yield Finding("unsupported", text, "Launch both in every step, as task.c does.")
             return
-        bulks = [span for span in spans if span.operation.phase == "bulk"][FREE_STEPS:]
-        outside = [
-            span.operation.site
-            for span in spans
-            if span.operation.phase not in ("", "launch", "bulk")
-            and any(one.end <= span.start < other.start for one, other in itertools.pairwise(bulks))
-        ]
+        percent = round(100 * (timeline.seconds_per_step / durations.seconds["bulk"] - 1), 1)
+        if percent <= within_percent:
+            return
         text = (
-            f"On the simulated clock a step takes {exposed:.0%} longer than its bulk kernel, "
-            "because this work runs between one bulk kernel and the next."
+            f"On the simulated clock a step takes {percent:g}% longer than the solution's, and "
+            f"the limit is {within_percent:g}%."
         )
-        hint = "Copy with cudaMemcpyAsync and pinned memory, on a stream of the exchange's own."
-        yield Finding("no_overlap", text, hint, self.program.lines_of(*dict.fromkeys(outside)))
+        hint = (
+            "Launch the bulk kernel once a step, and run all else during it: on a stream of the "
+            "exchange's own, with cudaMemcpyAsync and pinned memory."
+        )
+        sites = dict.fromkeys(operation.site for operation, _ in timeline.exposed())
+        yield Finding("no_overlap", text, hint, self.program.lines_of(*sites))
+
+
+def _wrong_answer(rank: Rank, answer: Answer) -> Finding:
+    text = f"Rank {rank.number}'s answer is wrong."
+    hint = (
+        "Each step must pack, send, receive and unpack all six faces, in that order. What "
+        "leaves through face f belongs in the neighbour's face f ^ 1."
+    )
+    faces = [f"{n} ({name})" for n, name in enumerate(FACE_NAMES) if answer.wrong_faces >> n & 1]
+    if answer.wrong_faces < 0:
+        text += " The field never got its starting values."
+        hint = "Call launch_fill on the field that the first step reads."
+    elif faces:
+        which = f"face{'s' * (len(faces) > 1)} {', '.join(faces)}"
+        text += f" Step {answer.wrong_step} was the first to read wrong ghosts, at {which}."
+    elif answer.steps != rank.trial.steps:
+        text += f" The field has been through {answer.steps} steps, not {rank.trial.steps}."
+        hint = "Make box.steps steps, swap the fields after each, and check the newer one."
+    return Finding("wrong_answer", text, hint, rank.program.lines_of(answer.site))
+
+
+def _answers(ranks: list[Rank]) -> Iterator[Finding]:
+    answers = {rank: answer for rank in ranks if (answer := rank.kernels.answer)}
+    if len(answers) < len(ranks):
+        text = "The program does not check its answer on every rank."
+        yield Finding("wrong_answer", text, "Call largest_error after box.steps steps.")
+    elif wrong := [rank for rank, answer in answers.items() if not answer.right]:
+        # An error spreads, so the rank that met it first is nearest to its cause.
+        first = min(wrong, key=lambda rank: answers[rank].wrong_step)
+        yield _wrong_answer(first, answers[first])
+    else:
+        yield from (rank.exit_finding() for rank in ranks if rank.status)
+
+
+def job_findings(ranks: list[Rank]) -> Iterator[Finding]:
+    yield from _answers(ranks)
+    for rank in ranks:
+        yield from Judge(rank).findings()
+    trial, (used, *others) = ranks[0].trial, {rank.gpu.used for rank in ranks}
+    if min(trial.ranks, trial.gpus) > 1 and used is not None and not others:
+        text = f"All {trial.ranks} ranks work on GPU {used}, though their host has {trial.gpus}."
+        yield Finding("shared_gpu", text, "Keep task.c's call of cudaSetDevice.")

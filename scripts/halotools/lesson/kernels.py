@@ -2,45 +2,51 @@
 
 import functools
 import operator
-import struct
+from dataclasses import dataclass
 
 from halotools.lesson.findings import BadCallError
 from halotools.lesson.gpu import Gpu
-from halotools.lesson.record import CELL_BYTES, EDGE, FACES_BYTES, STEPS, Memory, Step
-from halotools.ordering import mask_of
+from halotools.lesson.record import Memory, Step
+from halotools.lesson.trials import CELL_BYTES, DEFAULT_WORK, Trial
+from halotools.ordering import WORD, mask_of
 
-ROW = (EDGE + 2) * CELL_BYTES
-PLANE = (EDGE + 2) * ROW
-FIELD_BYTES = (EDGE + 2) * PLANE
-STRIDES = (CELL_BYTES, ROW, PLANE)
-
-
-def _owned_moved_by(shift: int) -> int:
-    return mask_of(sum(STRIDES) + shift, EDGE * CELL_BYTES, (EDGE, ROW, EDGE, PLANE))
+KEEP_THE_BOX = "halolesson passes its own sizes. Keep task.c's box_from_arguments and grid."
+Words = tuple[int, int]  # the size of an argument, and a mask of the words that a kernel uses
 
 
-OWNED = _owned_moved_by(0)
-STENCIL = functools.reduce(
-    operator.or_, (_owned_moved_by(s) | _owned_moved_by(-s) for s in STRIDES)
-)
-# The size of an argument, and the words of it that a kernel uses.
-FACES = FACES_BYTES, mask_of(0, FACES_BYTES)
-NOTHING = 0, 0
-# Each launcher's phase, what it reads and what it writes.
-LAUNCHERS = {
-    "launch_fill": ("other", NOTHING, (FIELD_BYTES, mask_of(0, FIELD_BYTES))),
-    "launch_bulk": ("bulk", (FIELD_BYTES, STENCIL), (FIELD_BYTES, OWNED)),
-    "launch_pack": ("boundary", (FIELD_BYTES, STENCIL), FACES),
-    "launch_unpack": ("unpack", FACES, (FIELD_BYTES, STENCIL & ~OWNED)),
-    "largest_error": ("other", (FIELD_BYTES, OWNED), NOTHING),
-}
-KEEP_THE_BOX = "halolesson passes its own small sizes. Keep task.c's box_from_arguments and grid."
+@functools.cache
+def _launchers(trial: Trial) -> dict[str, tuple[str, Words, Words]]:
+    """Each launcher's phase, what it reads and what it writes."""
+    edge, field = trial.edge, trial.field_bytes
+    strides = [CELL_BYTES * (edge + 2) ** axis for axis in range(3)]
+    owned = mask_of(sum(strides), edge * CELL_BYTES, (edge, strides[1], edge, strides[2]))
+    moved = (owned << stride // WORD | owned >> stride // WORD for stride in strides)
+    stencil = functools.reduce(operator.or_, moved)
+    faces, nothing = (trial.faces_bytes, mask_of(0, trial.faces_bytes)), (0, 0)
+    return {
+        "launch_fill": ("other", nothing, (field, mask_of(0, field))),
+        "launch_bulk": ("bulk", (field, stencil), (field, owned)),
+        "launch_pack": ("boundary", (field, stencil), faces),
+        "launch_unpack": ("unpack", faces, (field, stencil ^ owned)),
+        "largest_error": ("other", (field, owned), nothing),
+    }
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What largest_error saw. The History of stand_in/kernels.c explains it."""
+
+    site: int
+    right: bool
+    steps: int
+    wrong_faces: int
+    wrong_step: int
 
 
 class Kernels:
-    def __init__(self, gpu: Gpu, ranks: int) -> None:
-        self.gpu, self.record, self.ranks = gpu, gpu.record, ranks
-        self.errors: list[tuple[float, bool, int]] = []  # each check's error, verdict and site
+    def __init__(self, gpu: Gpu) -> None:
+        self.gpu, self.record, self.trial = gpu, gpu.record, gpu.record.trial
+        self.answer: Answer | None = None  # the latest
 
     def step_without(self, part: str, field: int) -> Step:
         """A bulk kernel and a pack that read the same field make a step, whichever comes first."""
@@ -49,20 +55,32 @@ class Kernels:
             steps.append(Step(field))
         return steps[-1]
 
-    def on_launch(self, handle: int, source: int, to: int, edge: int, ranks: int) -> None:
+    def check_argument(self, address: int, size: int) -> None:
+        self.record.check_for_gpu(address, size)
+        allocation = self.record.allocation_at(address)
+        if self.record.memory_at(address) == Memory.PAGEABLE:
+            raise BadCallError(
+                "is given host memory that the GPU cannot reach", "Pass the device's buffer."
+            )
+        if address % CELL_BYTES:
+            raise BadCallError("is given a pointer that is not aligned for a double")
+        if allocation and allocation.memory == Memory.DEVICE:
+            self.gpu.require_here("the buffer", allocation)
+
+    def on_launch(
+        self, handle: int, source: int, to: int, edge: int, work: int, ranks: int
+    ) -> None:
         record = self.record
-        if (edge, ranks) != (EDGE, self.ranks):
+        if (edge, work, ranks) != (self.trial.edge, DEFAULT_WORK, self.trial.ranks):
             raise BadCallError("is given a box other than the one asked for", KEEP_THE_BOX)
-        phase, reads, writes = LAUNCHERS[record.call]
+        phase, reads, writes = _launchers(self.trial)[record.call]
+        if source < to + writes[0] and to < source + reads[0]:
+            raise BadCallError("writes into the buffer that it reads")
         uses = [(source, False, *reads), (to, True, *writes)]
         uses = [use for use in uses if use[2]]
         over_the_bus = 0
         for address, _, size, _ in uses:
-            record.check(address, size)
-            if record.memory_at(address) == Memory.PAGEABLE:
-                raise BadCallError(
-                    "is given host memory that the GPU cannot reach", "Pass the device's buffer."
-                )
+            self.check_argument(address, size)
             over_the_bus += size if record.memory_at(address) == Memory.PINNED else 0
         part = {"bulk": "bulk", "boundary": "pack"}.get(phase)
         step = self.step_without(part, source) if part else None
@@ -71,11 +89,11 @@ class Kernels:
             setattr(step, part, node)
         for address, is_write, size, words in uses:
             accesses = record.use(address, size, is_write, node)
-            if record.allocation_at(address):
+            if allocation := record.allocation_at(address):
                 (access,) = accesses
-                access.mask = words * (access.mask & -access.mask)  # moved to the first word
+                access.mask = words << (address - allocation.address) // WORD
 
-    def on_answer(self, steps: int, right: int, *, data: bytes) -> None:
+    def on_answer(self, asked: int, right: int, steps: int, faces: int, step: int) -> None:
         self.gpu.wait([self.gpu.default.last])
-        if steps == STEPS:
-            self.errors.append((struct.unpack("d", data)[0], bool(right), self.record.site))
+        if asked == self.trial.steps:
+            self.answer = Answer(self.record.site, bool(right), steps, faces, step)

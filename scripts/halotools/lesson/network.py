@@ -9,13 +9,16 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from halotools.lesson.findings import BadCallError, BlockedError
+from halotools.lesson.findings import BadCallError, BlockedError, UnsupportedError
 from halotools.lesson.polling import Polls
-from halotools.lesson.record import CELL_BYTES, EDGE, Memory, Record
+from halotools.lesson.record import Memory, Record
+from halotools.lesson.trials import CELL_BYTES
 from halotools.ordering import Access
 
 ANY, PROC_NULL, UNDEFINED, NOT_YET = -1, -2, -32766, -1
-LEAST_HALO_BYTES = EDGE * CELL_BYTES  # a message shorter than a row is no part of the exchange
+MOST_TAG = 32767  # that every MPI takes
+BARRIERS = ("MPI_Barrier", "MPI_Allreduce")  # a rank may leave the others before all have come
+Terms = tuple[str, int, int, int, int]  # a collective's name, size, datatype, operation and root
 
 
 @dataclass(eq=False)
@@ -27,12 +30,13 @@ class Transfer:
     peer: int
     tag: int
     context: int
+    datatype: int
     size: int
     pageable: bool
     data: bytes
     start: int
     step: int  # of the latest pack when it started
-    collectives: int  # how many had ended when it started
+    barriers: int  # how many had ended when it started
     accesses: list[Access]
     partner: "Transfer | None" = None
 
@@ -72,8 +76,8 @@ class Network:
 
     ranks: int
     unmatched: list[Transfer] = field(default_factory=list)
-    # By context and count: each rank's call and data.
-    collectives: dict[tuple[int, int], dict[int, tuple[str, bytes]]] = field(default_factory=dict)
+    # By context and count: each rank's call, with what all must agree on, and its data.
+    collectives: dict[tuple[int, int], dict[int, tuple[Terms, bytes]]] = field(default_factory=dict)
 
     def post(self, new: Transfer) -> None:
         for old in self.unmatched:
@@ -82,6 +86,11 @@ class Network:
                 if send.size > receive.size:
                     raise BadCallError(
                         f"makes a message of {send.size} bytes meet a receive of {receive.size}",
+                        "Give both ends the same count and type.",
+                    )
+                if send.size and send.datatype != receive.datatype:
+                    raise BadCallError(
+                        "makes a message meet a receive of another datatype",
                         "Give both ends the same count and type.",
                     )
                 self.unmatched.remove(old)
@@ -95,9 +104,11 @@ class Mpi:
 
     def __init__(self, record: Record, polls: Polls, network: Network, rank: int) -> None:
         self.record, self.polls, self.network, self.rank = record, polls, network, rank
-        self.known = {0}  # requests, with MPI_REQUEST_NULL
+        # A message shorter than a row is no part of the exchange.
+        self.least_halo_bytes = record.trial.edge * CELL_BYTES
         self.active: dict[int, Transfer] = {}
         self.collectives: Counter[int] = Counter()  # how many have ended in each context
+        self.barriers = 0
         self.halo_ends: list[tuple[Transfer, int]] = []
         self.finalized = False
 
@@ -126,30 +137,40 @@ class Mpi:
             receive = send.partner
             if receive and receive.peer == ANY:
                 rivals = (s for s in faces if s.rank != send.rank and s.step == send.step + 1)
-                if any(receive.accepts(s) and s.collectives <= receive.collectives for s in rivals):
+                if any(receive.accepts(s) and s.barriers <= receive.barriers for s in rivals):
                     yield receive
 
     def on_use(self, address: int, size: int, writes: int) -> None:
         self.record.use(address, size, bool(writes), self.record.on_host())
 
-    def on_collective(self, context: int, *, data: bytes) -> tuple[int, bytes]:
+    def on_one_host(self) -> None:
+        raise UnsupportedError(
+            "uses a communicator from MPI_Comm_split_type, which holds only one host's ranks",
+            "Send the faces through a communicator of all ranks.",
+        )
+
+    def on_collective(
+        self, context: int, datatype: int, operation: int, root: int, *, data: bytes
+    ) -> tuple[int, bytes]:
         arrived = self.network.collectives.setdefault((context, self.collectives[context]), {})
-        arrived[self.rank] = self.record.call, data
+        terms = self.record.call, len(data), datatype, operation, root
+        arrived[self.rank] = terms, data
         for rank in range(self.network.ranks):
-            call, theirs = arrived.get(rank, ("", b""))
-            if (call, len(theirs)) != (self.record.call, len(data)):
-                raise BlockedError(f"rank {rank} to make the same call")
+            if rank not in arrived or arrived[rank][0] != terms:
+                raise BlockedError(f"rank {rank} to make the same call, with the same arguments")
         self.collectives[context] += 1
+        self.barriers += self.record.call in BARRIERS
         return 0, b"".join(arrived[rank][1] for rank in sorted(arrived))
 
     def on_create_request(self, request: int, address: int, size: int) -> None:
         self.record.check(address, size)
-        self.known.add(request)
+        self.record.acquire(request)
 
     def on_check_requests(self, *, data: bytes) -> None:
-        if not self.known.issuperset(memoryview(data).cast("q")):
+        requests = [each for each in memoryview(data).cast("q") if each]
+        if len(set(requests)) < len(requests) or any(r not in self.record.held for r in requests):
             raise BadCallError(
-                "is given a request that no call has set",
+                "is given a request that no call has set, that has ended, or that it has twice",
                 "Count the requests again. One that is not used must be MPI_REQUEST_NULL.",
             )
 
@@ -162,32 +183,34 @@ class Mpi:
         peer: int,
         tag: int,
         context: int,
+        datatype: int,
         *,
         data: bytes,
     ) -> None:
         record, wild = self.record, () if sends else (ANY,)
         if peer not in (*range(self.network.ranks), PROC_NULL, *wild):
             raise BadCallError(f"names rank {peer}, in a job of {self.network.ranks}")
-        if tag < 0 and tag not in wild:
-            raise BadCallError(f"has the negative tag {tag}")
+        if not 0 <= tag <= MOST_TAG and tag not in wild:
+            raise BadCallError(f"has the tag {tag}, but MPI promises only 0 to {MOST_TAG}")
         start = record.on_host()
-        step = max((n for n, each in enumerate(record.steps) if each.pack is not None), default=-1)
+        steps = record.steps
+        step = next((n for n in reversed(range(len(steps))) if steps[n].pack is not None), -1)
         pageable = record.memory_at(address) == Memory.PAGEABLE
         accesses = record.use(address, size, not sends, start)
-        envelope = self.rank, bool(sends), peer, tag, context
-        moment = start, step, self.collectives.total()
+        envelope = self.rank, bool(sends), peer, tag, context, datatype
+        moment = start, step, self.barriers
         self.active[request] = transfer = Transfer(
             *envelope, size, pageable, data, *moment, accesses
         )
         if peer != PROC_NULL:
             self.network.post(transfer)
-        if sends and size >= LEAST_HALO_BYTES and step >= 0:
+        if sends and size >= self.least_halo_bytes and step >= 0:
             record.steps[step].sends.append(start)
 
     def ended(self, choices: list[Transfers], wait: int) -> Transfers | None:
         if not wait:
             return self.polls.ended(choices)
-        for choice in reversed(choices):  # the last first, so that no program relies on the order
+        for choice in self.polls.in_turn(choices):
             if choice.lateness() is not None:
                 return choice
         raise BlockedError(choices[0].describe())
@@ -207,8 +230,13 @@ class Mpi:
         ended = self.ended(list(choices), wait)
         return choices[ended] if ended else NOT_YET
 
-    def on_finish(self, request: int) -> tuple[int, bytes]:
+    def on_one_more(self, *, data: bytes) -> bool:
+        return self.record.trial.lucky and any(t.can_end for t in self.under_way(data).values())
+
+    def on_finish(self, request: int, persistent: int) -> tuple[int, bytes]:
         record, transfer = self.record, self.active.pop(request)
+        if not persistent:
+            record.release(request)
         send = None if transfer.sends else transfer.partner
         if send:
             end = record.on_host(phase="message_wait", size=send.size, pageable=send.pageable)
@@ -220,7 +248,7 @@ class Mpi:
             if transfer.step >= 0 and transfer.start in record.steps[transfer.step].sends:
                 record.steps[transfer.step].sent.append(end)
             return 0, struct.pack("qq", PROC_NULL, ANY)
-        if send.size >= LEAST_HALO_BYTES:
+        if send.size >= self.least_halo_bytes:
             self.halo_ends.append((send, end))
             self.polls.progressed()
         return send.size, struct.pack("qq", send.rank, send.tag) + send.data

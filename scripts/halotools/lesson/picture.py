@@ -13,7 +13,7 @@ DRAWN_STEPS = 2
 
 
 def panel(result: Result, durations: Durations) -> Panel:
-    work = [span for span in result.spans if span.operation.phase not in ("", "launch")]
+    work = [s for s in result.timeline.spans if s.operation.phase not in ("", "launch", "sleep")]
     last = max(span.operation.step for span in work)  # which also holds the check of the answer
     spans = [span for span in work if max(last - DRAWN_STEPS, 0) <= span.operation.step < last]
     names = list(result.streams.values())

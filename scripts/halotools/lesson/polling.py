@@ -1,16 +1,20 @@
 """Answers cudaEventQuery, cudaStreamQuery and the MPI_Test calls, with no regard to real time.
 
-Nothing promises that one query succeeds, so the answer is "not yet" until the program is plainly
-looping on it. Once no rank can do anything else, what would end first is granted.
+Nothing promises that a query succeeds, so the answer is "not yet" until the program is in a loop
+that only a "yes" can end: each turn compares the same values as the turn before. Once no rank can
+do anything else, what would end first is granted.
 """
 
-from collections import Counter
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
-from halotools.lesson.findings import BlockedError
+from halotools.lesson.findings import BlockedError, UnsupportedError
+from halotools.lesson.record import Record
 
-SPINS = 4  # refusals before a query counts as a loop
+SAME_TURNS = 4  # before a query counts as a loop
+MOST_TURNS = 32  # of a loop that counts its tries or reads the clock
 
 
 class Awaited(Protocol):
@@ -28,18 +32,39 @@ class SpinningError(BlockedError):
 
 
 class Polls:
-    def __init__(self) -> None:
-        self._refusals: Counter[Awaited] = Counter()
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._refusals: dict[Awaited, list[int]] = defaultdict(list)  # the decisions at each
         self._granted: set[Awaited] = set()
 
+    @property
+    def under_way(self) -> bool:
+        return bool(self._refusals)
+
+    def in_turn(self, targets: Sequence[Target]) -> Sequence[Target]:
+        """The last first, except in a lucky run, so that no program relies on the order."""
+        return targets if self._record.trial.lucky else targets[::-1]
+
+    def _spins_on(self, target: Awaited) -> bool:
+        sums = [*self._refusals[target][-SAME_TURNS:], self._record.decisions]
+        turns = {(later - earlier) % 2**64 for earlier, later in itertools.pairwise(sums)}
+        return len(sums) > SAME_TURNS and len(turns) == 1
+
     def ended(self, targets: Sequence[Target]) -> Target | None:
-        for target in reversed(targets):  # the last first, so that no program relies on the order
-            if target in self._granted:
+        lucky = self._record.trial.lucky
+        for target in self.in_turn(targets):
+            if target in self._granted or (lucky and target.lateness() is not None):
                 self.progressed()
                 return target
-        if all(self._refusals[target] >= SPINS for target in targets):
+        if all(self._spins_on(target) for target in targets):
             raise SpinningError(targets[0].describe())
-        self._refusals.update(targets)
+        for target in targets:
+            self._refusals[target].append(self._record.decisions)
+        if all(len(self._refusals[target]) > MOST_TURNS for target in targets):
+            raise UnsupportedError(
+                "is in a loop that tests a count or reads the clock, so it may give up",
+                "Nothing limits how long the work takes. Loop until the query succeeds, or wait.",
+            )
         return None
 
     def progressed(self) -> None:

@@ -8,9 +8,17 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-QUESTION = struct.Struct("32s40sqq8qq")
+QUESTION = struct.Struct("32s40sqqq8qq")
 # Only for a program that waits in the operating system: one that computes is stopped by a count.
 SILENT_SECONDS = 10
+# The stand-in reports a fault itself, from the program's last known place.
+SANITIZERS = {
+    "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=1:allocator_may_return_null=1:"
+    "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:symbolize=0:verify_asan_link_order=0",
+    "UBSAN_OPTIONS": "abort_on_error=1:print_summary=0:symbolize=0",
+}
+# Where launchers put a rank's number on its host, from which some programs choose their GPU.
+LOCAL_RANK = ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID")
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,7 @@ class Question:
     call: str
     site: int
     caller: int
+    decisions: int
     arguments: list[int]
     data: bytes
 
@@ -29,11 +38,12 @@ class Process:
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(SILENT_SECONDS)
         self._reader = self._socket.makefile("rb")
+        settings = SANITIZERS | dict.fromkeys(LOCAL_RANK, str(rank))
         with theirs, self._errors.open("wb") as errors:
             self._child = subprocess.Popen(
                 command,
                 cwd=folder,
-                env=os.environ | {"HALOLESSON_SOCKET": str(theirs.fileno())},
+                env=os.environ | settings | {"HALOLESSON_SOCKET": str(theirs.fileno())},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -45,9 +55,10 @@ class Process:
         header = self._reader.read(QUESTION.size)
         if len(header) < QUESTION.size:
             return None
-        what, call, site, caller, *arguments, size = QUESTION.unpack(header)
+        what, call, site, caller, decisions, *arguments, size = QUESTION.unpack(header)
         names = (name.partition(b"\0")[0].decode(errors="replace") for name in (what, call))
-        return Question(next(names), next(names), site, caller, arguments, self._reader.read(size))
+        data = self._reader.read(size)
+        return Question(next(names), next(names), site, caller, decisions, arguments, data)
 
     def answer(self, number: int, data: bytes) -> None:
         with contextlib.suppress(BrokenPipeError):  # the next question finds that it has ended

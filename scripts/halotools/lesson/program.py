@@ -5,40 +5,45 @@ import os
 import re
 import shlex
 import subprocess
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 from halotools.errors import UserError
+from halotools.lesson import symbols
 from halotools.lesson.findings import FatalError, Finding
+from halotools.lesson.trials import ACCESSES, BOUNDS
 
 STAND_IN = Path(__file__).parent / "stand_in"
 HEADERS = ("mpi.h", "cuda_runtime.h", "nvtx3/nvToolsExt.h")
 COMPILE_SECONDS = 60
 # A name of our own, so that neither the student's name for it nor a header beside it interferes.
 COPY, OBJECT = "submission.c", "submission.o"
-# The sanitizers' own libraries are not linked: stand_in/host.c has the hooks.
-FOLLOWED = ["-O0", "-gdwarf-4", "-fsanitize=thread", "-fsanitize-coverage=trace-pc"]
+# ThreadSanitizer's own library is not linked: stand_in/host.c has its hooks, and the others.
+FOLLOWED = ["-O0", "-gdwarf-4", "-fsanitize-coverage=trace-pc,trace-cmp", "-finstrument-functions"]
+FOLLOWED += ["-fno-sanitize-recover=all", "-ffunction-sections"]
 FOLLOWED += ["-fno-builtin", "-U_FORTIFY_SOURCE"]  # so that memcpy stays a call of memcpy
+FOLLOWED += ["-fopenmp"]  # as `make lesson` does, or its directives would go unseen
+LIBRARIES = ["-no-pie", "-fsanitize=address,undefined", "-lm"]
+# Not every compiler takes these. A variable that was never set differs between the two builds.
+WANTED = {
+    "-ftrivial-auto-var-init=pattern": (BOUNDS,),
+    "-ftrivial-auto-var-init=zero": (ACCESSES,),
+    "-fsanitize-coverage=no-prune": (BOUNDS, ACCESSES),
+}
 # Compilers differ on these, and the verdict should not.
 STRICTNESS = [
     "-Werror=implicit-function-declaration",
     "-Werror=implicit-int",
     "-Werror=int-conversion",
+    "-Werror=uninitialized",
     "-Wno-incompatible-pointer-types",  # cudaMalloc(&u, ...), as one writes it in C++
 ]
-# The program's calls of these go to stand_in/host.c.
-REDIRECTED = {
-    **{name: f"__tsan_{name}" for name in ("memcpy", "memmove", "memset")},
-    **{name: f"stand_in_{name}" for name in ("malloc", "calloc", "realloc", "free", "exit")},
-}
-REPLACED = {
-    **dict.fromkeys(("sleep", "usleep", "nanosleep"), "stand_in_sleep"),
-    **dict.fromkeys(("pthread_create", "thrd_create", "fork"), "stand_in_spawn"),
-}
 UNKNOWN_NAME = re.compile(
     r"(?:undefined reference"
     r"|error: (?!.*'(?:struct|enum)' keyword)"  # a known type, spelt as in C++
     r"(?=.*(?:implicit declaration|undeclared|unknown type|No such file|not found)))"
-    r".*?\b((?:cuda|cu[A-Z]|MPIX?_|nccl|nvtx|nvshmem)[\w.]*)"
+    r".*?\b((?:cuda|cu[A-Z]|MPIX?_|nccl|nvtx|nvshmem|omp[_.])[\w.]*)"
 )
 
 
@@ -65,12 +70,48 @@ def _compiler(arguments: list[str | Path], folder: Path) -> subprocess.Completed
         ) from None
 
 
-def build_stand_in(folder: Path) -> list[Path]:
-    """Returns the objects that every program is linked with."""
-    done = _compiler(["-c", *sorted(STAND_IN.glob("*.c"))], folder)
+def _binutil(*command: str | Path) -> str:
+    try:
+        return subprocess.run(
+            command,
+            env=os.environ | {"LC_ALL": "C"},
+            capture_output=True,
+            errors="replace",
+            check=True,
+        ).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise UserError(f"{command[0]}, from binutils, did not work: {error}") from None
+
+
+def _symbols(which: str, *objects: Path) -> set[str]:
+    listing = _binutil("nm", "--portability", "--extern-only", which, *objects)
+    return set(re.findall(r"(?m)^(\S+) [A-Z]\b", listing))
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """What every program is compiled and linked with."""
+
+    objects: list[Path]
+    symbols: set[str]
+    options: list[str]  # those of WANTED that the compiler takes
+
+
+def build_stand_in(folder: Path) -> StandIn:
+    if sys.platform != "linux":
+        raise UserError("a check needs Linux; open lab.ipynb in Colab, or use WSL or a container")
+    done = _compiler(["-fsanitize=address", "-c", *sorted(STAND_IN.glob("*.c"))], folder)
     if done.returncode:
         raise UserError(f"the C compiler cannot build the stand-in runtime: {done.stderr}")
-    return sorted(folder.glob("*.o"))
+    (folder / "empty.c").write_text("int main(void) { return 0; }\n")
+    if _compiler(["empty.c", *LIBRARIES], folder).returncode:
+        raise UserError(
+            "the C compiler lacks its sanitizers; install libasan and libubsan for gcc, "
+            "or compiler-rt for clang"
+        )
+    objects = sorted(folder.glob("*.o"))
+    taken = [each for each in WANTED if not _compiler([each, "-S", "empty.c"], folder).returncode]
+    return StandIn(objects, _symbols("--defined-only", *objects), taken)
 
 
 def _header_with(name: str) -> str | None:
@@ -87,8 +128,7 @@ def _compile_error(path: Path, output: str) -> FatalError:
         hint = f"Add #include <{header}>."
     elif unknown:
         text = f"halolesson does not know {unknown[1]}.\n{shown}"
-        hint = f"If it is spelt right, it is not supported. The headers in {STAND_IN} list what is."
-        return FatalError(Finding("unsupported", text, hint, lines))
+        return FatalError(Finding("unsupported", text, symbols.SUPPORTED_HINT, lines))
     return FatalError(Finding("compile_error", f"It does not compile.\n{shown}", hint, lines))
 
 
@@ -97,14 +137,7 @@ def _build(path: Path, arguments: list[str | Path], folder: Path) -> None:
         raise _compile_error(path, done.stderr)
 
 
-def _binutil(*command: str | Path) -> str:
-    try:
-        return subprocess.run(command, capture_output=True, errors="replace", check=True).stdout
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise UserError(f"{command[0]}, from binutils, did not work: {error}") from None
-
-
-def _read_source(path: Path) -> str:
+def read_source(path: Path) -> list[str]:
     hint = "Give a C source file, saved as UTF-8."
     try:
         text = path.read_text("utf-8-sig", "replace")
@@ -112,23 +145,32 @@ def _read_source(path: Path) -> str:
         raise FatalError(Finding("unreadable", f"{error.strerror}.", hint)) from error
     if "\0" in text:
         raise FatalError(Finding("unreadable", "It is UTF-16, or not text at all.", hint))
-    return text
+    return text.split("\n")
 
 
 class Program:
-    def __init__(self, path: Path, folder: Path, stand_in: list[Path]) -> None:
-        source = _read_source(path)
-        self.lines = source.split("\n")
-        self.executable = folder / "program"
+    def __init__(
+        self, path: Path, lines: list[str], folder: Path, stand_in: StandIn, sanitizer: str
+    ) -> None:
+        self.lines = lines
+        self.executable = folder / sanitizer
         self.line = functools.cache(self._line)
-        (folder / COPY).write_text(source, "utf-8")
-        flags = [*FOLLOWED, *STRICTNESS, "-idirafter", str(path.absolute().parent)]
+        (folder / COPY).write_text("\n".join(lines), "utf-8")
+        flags = [*FOLLOWED, *STRICTNESS, f"-fsanitize={sanitizer},undefined"]
+        flags += [each for each in stand_in.options if sanitizer in WANTED[each]]
+        flags += ["-idirafter", str(path.absolute().parent)]
         _build(path, [*flags, "-c", COPY, "-o", OBJECT], folder)
+        uses = symbols.references(_binutil("objdump", "-drl", folder / OBJECT), COPY)
+        self.work = symbols.work_within_reach(uses)
+        needed = _symbols("--undefined-only", folder / OBJECT) - stand_in.symbols
+        # Some compilers turn a call of memcpy into one of __tsan_memcpy.
+        own = {name: f"stand_in_{name.removeprefix('__tsan_')}" for name in needed}
+        own = {old: new for old, new in own.items() if new in stand_in.symbols}
+        symbols.refuse_unknown(needed - own.keys(), uses)
         # A student's `send` or `allocate` must not replace the one that the stand-in calls.
-        renames = [f"--redefine-sym={old}={new}" for old, new in REDIRECTED.items()]
+        renames = [f"--redefine-sym={old}={new}" for old, new in own.items()]
         _binutil("objcopy", "--keep-global-symbol=main", *renames, folder / OBJECT)
-        replaced = [f"-Wl,--defsym={old}={new}" for old, new in REPLACED.items()]
-        _build(path, ["-no-pie", OBJECT, *stand_in, *replaced, "-lm", "-o", "program"], folder)
+        _build(path, [OBJECT, *stand_in.objects, *LIBRARIES, "-o", self.executable], folder)
 
     def _line(self, site: int) -> int:
         """The line that a call returning to `site` is on, or 0 if that is in another file."""

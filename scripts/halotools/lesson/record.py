@@ -4,13 +4,10 @@ import enum
 from dataclasses import dataclass, field
 
 from halotools.lesson.findings import BadCallError
+from halotools.lesson.trials import Trial
 from halotools.ordering import Access, Graph, mask_of
 
-# Every run is this small. Guarantees do not depend on sizes, and the clock scales them up.
-EDGE, STEPS = 8, 6
-CELL_BYTES = 8
-FACES_BYTES = 6 * EDGE**2 * CELL_BYTES
-MOST_BYTES = 32 << 20
+FREE_STEPS = 2  # need not overlap, so that a program may warm up as it likes
 PAGE = 4096
 
 # Why one node follows another.
@@ -33,6 +30,7 @@ class Allocation:
     size: int
     site: int
     caller: int
+    device: int
     freed: bool = False
 
 
@@ -42,6 +40,7 @@ class Stream:
     priority: int = 0
     site: int = 0
     caller: int = 0
+    device: int | None = None  # none for a built-in one, which every GPU has
     last: int | None = None
     built_in: str = ""  # the name of one that the program did not create
 
@@ -56,7 +55,7 @@ class Operation:
     stream: Stream | None = None
     issued: int = -1  # the host's node that queued it
     phase: str = ""  # as on a timeline; none for the nodes that only wait or mark a place
-    size: int = 0  # bytes to or from host memory, or moved by a copy
+    size: int = 0  # bytes to or from host memory, or moved by a copy; microseconds of sleep
     pageable: bool = False
 
     @property
@@ -77,15 +76,26 @@ class Step:
 
 
 class Record:
-    def __init__(self) -> None:
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        self.most_bytes = (32 << 20) + 8 * trial.field_bytes
         self.graph: Graph[Operation] = Graph()
         self.guaranteed = self.graph.precedes(MAY_WAIT)
         self.call, self.site = "", 0  # the call under way
         self.caller = 0  # the site that called the function with that call in it
+        self.decisions = 0  # as in stand_in/checker.h
         self.host: int | None = None
         self.allocations: list[Allocation] = []
         self.registered: dict[int, int] = {}  # cudaHostRegister's addresses and sizes
         self.steps: list[Step] = []
+        self.held: dict[int, Operation] = {}  # by handle or address: what made each, until it goes
+
+    def acquire(self, handle: int) -> int:
+        self.held[handle] = Operation(self.call, self.site, len(self.steps) - 1)
+        return handle
+
+    def release(self, handle: int) -> None:
+        self.held.pop(handle, None)
 
     def on_host(
         self, *edges: tuple[int | None, str], phase: str = "", size: int = 0, pageable: bool = False
@@ -110,12 +120,17 @@ class Record:
             raise BadCallError("uses a null pointer", "Allocate the buffer first.")
         if allocation and allocation.freed:
             raise BadCallError("uses memory that was freed", "Free it after its last use.")
-        room = allocation.address + allocation.size - address if allocation else MOST_BYTES
+        room = allocation.address + allocation.size - address if allocation else self.most_bytes
         if not 0 <= size <= room:
             raise BadCallError(
                 f"uses {size} bytes, where the buffer has {room} left",
                 "CUDA counts bytes. MPI, and adding to a pointer, count elements.",
             )
+
+    def check_for_gpu(self, address: int, size: int) -> None:
+        self.check(address, size)
+        if any(0 < start + pinned - address < size for start, pinned in self.registered.items()):
+            raise BadCallError("uses memory that is only partly pinned", "Pin all of it at once.")
 
     def use(self, address: int, size: int, writes: bool, node: int) -> list[Access]:
         self.check(address, size)

@@ -9,7 +9,7 @@
 
 static struct {
     char what[32], call[40];
-    int64_t site, caller, arguments[ARGUMENTS], bytes;
+    int64_t site, caller, decisions, arguments[ARGUMENTS], bytes;
 } question;
 
 static int checker(void) {
@@ -32,13 +32,22 @@ void read_answer(void *data, size_t bytes) {
 void enter(const char *call, const void *site) {
     report_touches();
     snprintf(question.call, sizeof question.call, "%s", call);
+    last_site = site;
     question.site = ID(site);
     question.caller = ID(caller());
 }
 
+void enter_last_site(void) {
+    if (question.site != ID(last_site))
+        snprintf(question.call, sizeof question.call, "the host's code");
+    question.site = ID(last_site);
+}
+
 int64_t ask(const char *what, const int64_t arguments[ARGUMENTS], const void *data, size_t bytes) {
+    probe(data, bytes);
     snprintf(question.what, sizeof question.what, "%s", what);
     memcpy(question.arguments, arguments, sizeof question.arguments);
+    question.decisions = (int64_t)decisions;
     question.bytes = (int64_t)bytes;
     write_all(&question, sizeof question);
     write_all(data, bytes);

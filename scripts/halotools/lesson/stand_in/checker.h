@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 // Names the program's call in the questions that follow.
-#define ENTER() enter(__func__, __builtin_return_address(0))
+#define CALLER __builtin_return_address(0)
+#define ENTER() enter(__func__, CALLER)
 void enter(const char *call, const void *site);
 
 enum { ARGUMENTS = 8 };
@@ -30,10 +31,31 @@ static inline void require(int condition, const char *otherwise) {
 
 // host.c: from now on, tells halolesson when the program's own code reads or writes these bytes.
 void watch(const void *address, size_t bytes);
+void touch(const void *site, int writes, const void *address, size_t bytes);
 void report_touches(void);
+
+// The last place that the program is known to have reached, and a way to blame it.
+extern const void *last_site;
+void enter_last_site(void);
 
 // Where the program called the function of its own that is now running.
 const void *caller(void);
 
+// A sum over all that the program has compared. polling.py tells from it whether a loop can end.
+extern uint64_t decisions;
+
+// A clock that only has to advance: the simulated clock runs afterwards.
+long milliseconds(void);
+
+// memory.c. `probe` ends the run unless the bytes lie within one live buffer or variable.
 typedef enum { PAGEABLE, PINNED, DEVICE } Memory;
 void *allocate(Memory memory, size_t bytes);
+void release(Memory memory, void *address);
+void probe(const void *address, size_t bytes);
+
+// Only a large box's field is longer than this, and only its start holds anything.
+enum { MOST_MOVED = 16 << 20 };
+
+static inline size_t moved(size_t bytes) {
+    return bytes < MOST_MOVED ? bytes : MOST_MOVED;
+}

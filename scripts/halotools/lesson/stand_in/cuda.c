@@ -21,25 +21,27 @@ cudaError_t cudaPeekAtLastError(void) {
 }
 
 cudaError_t cudaGetDeviceCount(int *count) {
-    *count = 1;
+    ENTER();
+    *count = (int)ASK("gpus", 0);
     return cudaSuccess;
 }
 
 cudaError_t cudaGetDevice(int *device) {
-    *device = 0;
+    ENTER();
+    *device = (int)ASK("device", 0);
     return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device) {
-    (void)device;
+    ENTER();
+    ASK("check_device", device);
     *properties = (struct cudaDeviceProp){"halolesson's stand-in", 9, 0, 132, 1};
     return cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int device) {
     ENTER();
-    require(device == 0, "names a GPU that is not there: each rank sees one");
-    return cudaSuccess;
+    return ASK("set_device", device);
 }
 
 cudaError_t cudaDeviceSynchronize(void) {
@@ -49,13 +51,14 @@ cudaError_t cudaDeviceSynchronize(void) {
 
 cudaError_t cudaDeviceReset(void) {
     ENTER();
-    return ASK("synchronize_device", 0);
+    return ASK("reset_device", 0);
 }
 
 // An H100's range. A smaller number is a higher priority.
 enum { LEAST = 0, GREATEST = -5 };
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
+    ENTER();
     if (least)
         *least = LEAST;
     if (greatest)
@@ -77,15 +80,17 @@ cudaError_t cudaMallocHost(void **pointer, size_t bytes) {
 
 cudaError_t cudaHostAlloc(void **pointer, size_t bytes, unsigned flags) {
     ENTER();
-    (void)flags;
+    require(flags < 2 * cudaHostAllocWriteCombined, "has invalid flags");
     *pointer = allocate(PINNED, bytes);
     return cudaSuccess;
 }
 
 cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned flags) {
     ENTER();
-    (void)flags;
-    return ASK("pin", ID(pointer), (int64_t)bytes);
+    require(flags < 2 * cudaHostRegisterMapped, "has invalid flags");
+    ASK("pin", ID(pointer), (int64_t)bytes);
+    probe(pointer, bytes);
+    return cudaSuccess;
 }
 
 cudaError_t cudaHostUnregister(void *pointer) {
@@ -94,27 +99,32 @@ cudaError_t cudaHostUnregister(void *pointer) {
 }
 
 cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned flags) {
-    (void)flags;
+    ENTER();
+    require(flags == 0, "has flags other than 0");
+    require(ASK("memory_at", ID(host)) == PINNED, "is given memory that is not pinned");
     *device = host;
     return cudaSuccess;
 }
 
 cudaError_t cudaFree(void *pointer) {
     ENTER();
-    return ASK("free", DEVICE, ID(pointer));
+    release(DEVICE, pointer);
+    return cudaSuccess;
 }
 
 cudaError_t cudaFreeHost(void *pointer) {
     ENTER();
-    return ASK("free", PINNED, ID(pointer));
+    release(PINNED, pointer);
+    return cudaSuccess;
 }
 
 static cudaError_t copy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind,
                         cudaStream_t stream, int async) {
+    require(kind <= cudaMemcpyDefault, "has an invalid kind");
     ASK("copy", ID(to), ID(from), (int64_t)bytes, kind, ID(stream), async);
     watch(to, bytes);
     watch(from, bytes);
-    memmove(to, from, bytes);
+    memmove(to, from, moved(bytes));
     return cudaSuccess;
 }
 
@@ -132,7 +142,7 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaM
 static cudaError_t set(void *to, int value, size_t bytes, cudaStream_t stream, int async) {
     ASK("set", ID(to), (int64_t)bytes, ID(stream), async);
     watch(to, bytes);
-    memset(to, value, bytes);
+    memset(to, value, moved(bytes));
     return cudaSuccess;
 }
 
@@ -203,6 +213,7 @@ cudaError_t cudaEventCreate(cudaEvent_t *event) {
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
     ENTER();
+    require(flags < 2 * cudaEventDisableTiming, "has invalid flags");
     *event = (cudaEvent_t)ASK("create_event", !(flags & cudaEventDisableTiming));
     return cudaSuccess;
 }
@@ -227,8 +238,8 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
     return ASK("query_event", ID(event)) ? cudaSuccess : cudaErrorNotReady;
 }
 
-cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
+cudaError_t cudaEventElapsedTime(float *elapsed, cudaEvent_t start, cudaEvent_t end) {
     ENTER();
-    *milliseconds = 1; // no time passes here: the simulated clock runs afterwards
+    *elapsed = 1; // no time passes here: the simulated clock runs afterwards
     return ASK("time_events", ID(start), ID(end)) ? cudaSuccess : cudaErrorNotReady;
 }

@@ -1,19 +1,17 @@
 // Follows the program's own code: what it reads and writes, how long it runs, and where it crashes.
-// It is compiled with -fsanitize=thread and -fsanitize-coverage=trace-pc, which call the hooks
-// here.
-#include <malloc.h>
+// The options that program.py compiles it with make it call the hooks here.
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 
 #include "checker.h"
 
-// Neither limit depends on how busy the machine is. The second is for loops with no block to count.
-enum { MOST_BLOCKS = 5000000, MOST_CPU_SECONDS = 2 };
+// Neither limit depends on how busy the machine is. The first is for loops with no block to count.
+enum { MOST_CPU_SECONDS = 4 };
+static int64_t blocks_left = INT64_MAX; // until set_limits, which is not the first constructor
+
 enum { MOST_FILE_BYTES = 16 << 20 }; // or a loop that prints would fill the disk
-enum { MOST_WATCHED = 4096, MOST_TOUCHES = 1024, RECENT = 8, MOST_CALLERS = 64 };
+enum { MOST_WATCHED = 16384, MOST_TOUCHES = 1024, RECENT = 8, MOST_CALLERS = 64 };
 
 typedef struct {
     int64_t site, writes, begin, end;
@@ -21,14 +19,17 @@ typedef struct {
 
 static Range watched[MOST_WATCHED], touches[MOST_TOUCHES];
 static int watched_count, touch_count;
-static const void *last_site, *callers[MOST_CALLERS];
+static const void *callers[MOST_CALLERS];
 static unsigned depth;
+const void *last_site;
+uint64_t decisions;
 
 const void *caller(void) {
     return callers[depth % MOST_CALLERS];
 }
 
 void watch(const void *address, size_t bytes) {
+    probe(address, bytes);
     Range range = {.begin = ID(address), .end = ID(address) + (int64_t)bytes};
     for (int i = 0; i < watched_count; i++)
         if (watched[i].begin <= range.begin && range.end <= watched[i].end)
@@ -56,7 +57,7 @@ static void note(Range touch) {
     touches[touch_count++] = touch;
 }
 
-static void touch(const void *site, int writes, const void *address, size_t bytes) {
+void touch(const void *site, int writes, const void *address, size_t bytes) {
     Range range = {ID(site), writes, ID(address), ID(address) + (int64_t)bytes};
     last_site = site;
     for (int i = 0; i < watched_count; i++)
@@ -66,28 +67,25 @@ static void touch(const void *site, int writes, const void *address, size_t byte
         }
 }
 
-void *allocate(Memory memory, size_t bytes) {
-    // Nothing is ever freed, so an address names one buffer. The spare bytes part it from the next.
-    void *address = malloc(bytes + 64);
-    require(address != NULL, "asks for more memory than there is");
-    ASK("allocate", memory, ID(address), (int64_t)bytes);
-    if (memory == DEVICE)
-        watch(address, bytes);
-    return memset(address, 0xff, bytes); // NaN, so that reading it too soon always shows
+static void decide(const void *site, uint64_t one, uint64_t other) {
+    const uint64_t odd = 0x9e3779b97f4a7c15;
+    uint64_t mixed = ((ID(site) * odd + one) * odd + other) * odd;
+    decisions += (mixed ^ mixed >> 32) * odd;
+}
+
+long milliseconds(void) {
+    static long readings;
+    decide(NULL, ++readings, 0); // a loop that reads the clock may have a time limit
+    return readings;
 }
 
 static void stop(int signal) {
-    touch_count = 0;
-    enter("", last_site);
+    enter_last_site();
     ASK(signal == SIGVTALRM ? "endless" : "crash", signal);
 }
 
-#define CALLER __builtin_return_address(0)
-
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the compiler's names
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
-
-void __tsan_init(void) {
+__attribute__((constructor)) static void set_limits(void) {
+    blocks_left = ASK("most_blocks", 0);
     static char spare[1 << 16]; // endless recursion leaves no stack for the handler
     stack_t stack = {.ss_sp = spare, .ss_size = sizeof spare};
     struct sigaction action = {.sa_handler = stop, .sa_flags = SA_ONSTACK};
@@ -102,19 +100,52 @@ void __tsan_init(void) {
     require(setrlimit(RLIMIT_FSIZE, &file_size) == 0, "setrlimit failed");
 }
 
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the compiler's names
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
 void __sanitizer_cov_trace_pc(void) {
-    static int blocks;
     last_site = CALLER;
-    if (++blocks > MOST_BLOCKS)
+    if (--blocks_left < 0)
         stop(SIGVTALRM);
 }
 
-void __tsan_func_entry(void *site) {
+#define COMPARISON(name, Type)                                                                     \
+    void __sanitizer_cov_trace_##name(Type one, Type other) {                                      \
+        union {                                                                                    \
+            Type value;                                                                            \
+            uint64_t bits;                                                                         \
+        } a = {.bits = 0}, b = a;                                                                  \
+        a.value = one;                                                                             \
+        b.value = other;                                                                           \
+        decide(CALLER, a.bits, b.bits);                                                            \
+    }
+#define COMPARISONS(bytes, Type) COMPARISON(cmp##bytes, Type) COMPARISON(const_cmp##bytes, Type)
+COMPARISONS(1, uint8_t)
+COMPARISONS(2, uint16_t)
+COMPARISONS(4, uint32_t)
+COMPARISONS(8, uint64_t)
+COMPARISON(cmpf, float)
+COMPARISON(cmpd, double)
+
+void __sanitizer_cov_trace_switch(uint64_t value, void *cases) {
+    decide(CALLER, value, ID(cases));
+}
+
+void __cyg_profile_func_enter(void *function, void *site) {
+    (void)function;
     callers[++depth % MOST_CALLERS] = site;
 }
 
-void __tsan_func_exit(void) {
+void __cyg_profile_func_exit(void *function, void *site) {
+    (void)function, (void)site;
     depth--;
+}
+
+void __tsan_init(void) {
+}
+void __tsan_func_entry(void) {
+}
+void __tsan_func_exit(void) {
 }
 
 #define HOOK(name, writes, bytes)                                                                  \
@@ -139,58 +170,4 @@ void __tsan_read_range(void *address, size_t bytes) {
 void __tsan_write_range(void *address, size_t bytes) {
     touch(CALLER, 1, address, bytes);
 }
-
-// program.py sends the program's calls of the C library's functions to these.
-
-void *__tsan_memmove(void *to, const void *from, size_t bytes) {
-    touch(CALLER, 0, from, bytes);
-    touch(CALLER, 1, to, bytes);
-    return memmove(to, from, bytes);
-}
-void *__tsan_memcpy(void *to, const void *from, size_t bytes)
-    __attribute__((alias("__tsan_memmove")));
-
-void *__tsan_memset(void *to, int value, size_t bytes) {
-    touch(CALLER, 1, to, bytes);
-    return memset(to, value, bytes);
-}
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
-void *stand_in_malloc(size_t bytes) {
-    enter("malloc", CALLER);
-    return allocate(PAGEABLE, bytes);
-}
-
-void *stand_in_calloc(size_t count, size_t size) {
-    enter("calloc", CALLER);
-    return memset(allocate(PAGEABLE, count * size), 0, count * size);
-}
-
-void *stand_in_realloc(void *old, size_t bytes) {
-    enter("realloc", CALLER);
-    void *address = allocate(PAGEABLE, bytes);
-    size_t kept = malloc_usable_size(old);
-    ASK("free", PAGEABLE, ID(old));
-    return old ? memcpy(address, old, kept < bytes ? kept : bytes) : address;
-}
-
-void stand_in_free(void *address) {
-    enter("free", CALLER);
-    ASK("free", PAGEABLE, ID(address));
-}
-
-void stand_in_exit(int status) {
-    enter("exit", CALLER);
-    ASK("exit", 0);
-    exit(status);
-}
-
-// Sleeping guarantees nothing, so it takes no time.
-int stand_in_sleep(void) {
-    return 0;
-}
-
-int stand_in_spawn(void) {
-    enter("", CALLER);
-    return (int)ASK("spawn", 0);
-}

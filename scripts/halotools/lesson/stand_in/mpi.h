@@ -5,8 +5,9 @@
 
 typedef struct Communicator *MPI_Comm;
 typedef struct Request *MPI_Request;
-typedef enum { MPI_CHAR = 1, MPI_BYTE, MPI_INT, MPI_LONG, MPI_FLOAT, MPI_DOUBLE } MPI_Datatype;
-typedef enum { MPI_MAX = 1, MPI_MIN, MPI_SUM, MPI_LAND, MPI_LOR } MPI_Op;
+// Their values lie apart, so that arguments in the wrong order show.
+typedef enum { MPI_CHAR = 40001, MPI_BYTE, MPI_INT, MPI_LONG, MPI_FLOAT, MPI_DOUBLE } MPI_Datatype;
+typedef enum { MPI_MAX = 50001, MPI_MIN, MPI_SUM, MPI_LAND, MPI_LOR } MPI_Op;
 typedef int MPI_Info;
 typedef struct {
     int MPI_SOURCE, MPI_TAG, MPI_ERROR, bytes;

@@ -12,26 +12,33 @@ enum { NOT_YET = -1 };
 struct Request {
     void *data;
     size_t bytes;
-    int sends, peer, tag, context;
+    MPI_Datatype type;
+    MPI_Comm comm;
+    int sends, peer, tag;
     int persistent, active;
 };
 
 static MPI_Request describe(int sends, const void *data, int count, MPI_Datatype type, int peer,
                             int tag, MPI_Comm comm) {
+    context_of(comm);
+    if (comm->one_host)
+        ASK("one_host", 0);
     MPI_Request request = malloc(sizeof *request);
     require(request != NULL, "runs out of memory");
     *request = (struct Request){.data = (void *)data,
                                 .bytes = peer == MPI_PROC_NULL ? 0 : bytes_of(count, type),
+                                .type = type,
+                                .comm = comm,
                                 .sends = sends,
-                                .peer = peer,
-                                .tag = tag,
-                                .context = context_of(comm)};
+                                .peer = renumbered(comm, peer),
+                                .tag = tag};
     ASK("create_request", ID(request), ID(data), (int64_t)request->bytes);
     return request;
 }
 
 // An array of requests that was never filled in holds anything, so ask before following a pointer.
 static void check_known(int count, const MPI_Request requests[]) {
+    require_mpi();
     require(count >= 0, "is given a negative count");
     ASK_WITH(requests, sizeof(MPI_Request) * count, "check_requests", 0);
 }
@@ -42,16 +49,18 @@ static MPI_Request start(MPI_Request request) {
     watch(request->data, request->bytes);
     ASK_WITH(request->data, request->sends ? request->bytes : 0, "start", ID(request),
              ID(request->data), (int64_t)request->bytes, request->sends, request->peer,
-             request->tag, request->context);
+             request->tag, request->comm->context, request->type);
     return request;
 }
 
 static void finish(MPI_Request *request, MPI_Status *status) {
     int64_t source_and_tag[2] = {MPI_ANY_SOURCE, MPI_ANY_TAG}, bytes = 0;
     if (request && *request && (*request)->active) {
-        bytes = ASK("finish", ID(*request));
+        probe((*request)->data, (*request)->bytes);
+        bytes = ASK("finish", ID(*request), (*request)->persistent);
         read_answer(source_and_tag, sizeof source_and_tag);
         read_answer((*request)->data, bytes);
+        source_and_tag[0] = renumbered((*request)->comm, (int)source_and_tag[0]);
         (*request)->active = 0;
         if (!(*request)->persistent)
             *request = MPI_REQUEST_NULL;
@@ -169,6 +178,7 @@ int MPI_Request_free(MPI_Request *request) {
     check_known(1, request);
     require(*request && !(*request)->active,
             "needs a request that has ended, or nothing says when its buffer is free");
+    ASK("release", ID(*request));
     *request = MPI_REQUEST_NULL;
     return MPI_SUCCESS;
 }
@@ -217,13 +227,17 @@ int MPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_St
     return MPI_SUCCESS;
 }
 
-// "Some" is always one, the least that MPI promises.
+// "Some" is one, the least that MPI promises, except in a lucky run.
 static int finish_some(int wait, int count, MPI_Request requests[], int *done, int indices[],
                        MPI_Status *statuses) {
     int found = finish_any(wait, count, requests, statuses);
-    *done = found == MPI_UNDEFINED ? MPI_UNDEFINED : found != NOT_YET;
-    if (*done == 1)
-        indices[0] = found;
+    *done = found == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
+    while (found >= 0) {
+        indices[(*done)++] = found;
+        if (!ASK_WITH(requests, sizeof(MPI_Request) * count, "one_more", 0))
+            break;
+        found = finish_any(WAIT, count, requests, statuses ? &statuses[*done] : NULL);
+    }
     return MPI_SUCCESS;
 }
 

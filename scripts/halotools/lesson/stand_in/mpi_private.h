@@ -6,9 +6,15 @@
 enum { MOST_AXES = 3 };
 
 struct Communicator {
-    int context; // a message meets only the receives of its own context
+    int context;  // a message meets only the receives of its own context
+    int reversed; // its ranks run the other way from the world's
+    int one_host, freed;
     int axes, dims[MOST_AXES], periodic[MOST_AXES];
 };
 
+void require_mpi(void);
 int context_of(MPI_Comm comm);
+
+// From a communicator's numbering to the world's, or back.
+int renumbered(MPI_Comm comm, int rank);
 size_t bytes_of(int count, MPI_Datatype type);

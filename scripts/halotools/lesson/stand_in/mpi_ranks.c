@@ -9,25 +9,39 @@
 struct Communicator stand_in_world;
 static int my_rank, rank_count;
 
-int context_of(MPI_Comm comm) {
+void require_mpi(void) {
     require(rank_count > 0, "comes before MPI_Init or after MPI_Finalize");
+}
+
+int context_of(MPI_Comm comm) {
+    require_mpi();
     require(comm != MPI_COMM_NULL, "is given a communicator that was never created");
+    require(!comm->freed, "is given a communicator that was freed");
     return comm->context;
 }
 
-size_t bytes_of(int count, MPI_Datatype type) {
-    const size_t sizes[] = {0, 1, 1, sizeof(int), sizeof(long), sizeof(float), sizeof(double)};
-    require(type >= MPI_CHAR && type <= MPI_DOUBLE, "is given an invalid datatype");
-    require(count >= 0, "is given a negative count");
-    return count * sizes[type];
+int renumbered(MPI_Comm comm, int rank) {
+    return comm->reversed && rank >= 0 && rank < rank_count ? rank_count - 1 - rank : rank;
 }
 
+size_t bytes_of(int count, MPI_Datatype type) {
+    const size_t sizes[] = {1, 1, sizeof(int), sizeof(long), sizeof(float), sizeof(double)};
+    require(type >= MPI_CHAR && type <= MPI_DOUBLE, "is given an invalid datatype");
+    require(count >= 0, "is given a negative count");
+    return count * sizes[type - MPI_CHAR];
+}
+
+// What all ranks must agree on in a collective call.
+typedef struct {
+    int type, op, root;
+} Terms;
+
 // Every collective waits for all ranks, as MPI allows. Returns what each gave, in their order.
-static char *gather(MPI_Comm comm, const void *in, void *out, size_t bytes) {
+static char *gather(MPI_Comm comm, const void *in, void *out, size_t bytes, Terms terms) {
     int context = context_of(comm);
     ASK("use", ID(in), (int64_t)bytes, 0);
     ASK("use", ID(out), out ? (int64_t)bytes : 0, 1);
-    ASK_WITH(in, bytes, "collective", context);
+    ASK_WITH(in, bytes, "collective", context, terms.type, terms.op, terms.root);
     char *all = malloc(rank_count * bytes + 1);
     require(all != NULL, "runs out of memory");
     read_answer(all, rank_count * bytes);
@@ -35,7 +49,7 @@ static char *gather(MPI_Comm comm, const void *in, void *out, size_t bytes) {
 }
 
 static int meet(MPI_Comm comm) {
-    free(gather(comm, NULL, NULL, 0));
+    free(gather(comm, NULL, NULL, 0, (Terms){0}));
     return MPI_SUCCESS;
 }
 
@@ -75,13 +89,13 @@ int MPI_Abort(MPI_Comm comm, int status) {
     exit(status ? status : 1);
 }
 
-// It only has to advance: the simulated clock runs afterwards.
 double MPI_Wtime(void) {
-    static int calls;
-    return 1e-3 * ++calls;
+    return 1e-3 * (double)milliseconds();
 }
 
 int MPI_Get_processor_name(char *name, int *length) {
+    ENTER();
+    probe(name, MPI_MAX_PROCESSOR_NAME);
     *length = snprintf(name, MPI_MAX_PROCESSOR_NAME, "halolesson");
     return MPI_SUCCESS;
 }
@@ -89,7 +103,7 @@ int MPI_Get_processor_name(char *name, int *length) {
 int MPI_Comm_rank(MPI_Comm comm, int *rank) {
     ENTER();
     context_of(comm);
-    *rank = my_rank;
+    *rank = renumbered(comm, my_rank);
     return MPI_SUCCESS;
 }
 
@@ -107,6 +121,7 @@ static int duplicate(MPI_Comm comm, MPI_Comm *copy) {
     require(*copy != NULL, "runs out of memory");
     **copy = *comm;
     (*copy)->context = ++contexts;
+    ASK("acquire", ID(*copy));
     return MPI_SUCCESS;
 }
 
@@ -118,10 +133,17 @@ int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *copy) {
 int MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *part) {
     ENTER();
     (void)type, (void)key, (void)info;
-    return duplicate(comm, part);
+    duplicate(comm, part);
+    (*part)->one_host = 1;
+    (*part)->axes = 0;
+    return MPI_SUCCESS;
 }
 
 int MPI_Comm_free(MPI_Comm *comm) {
+    ENTER();
+    require(context_of(*comm) != 0, "is given MPI_COMM_WORLD");
+    ASK("release", ID(*comm));
+    (*comm)->freed = 1;
     *comm = MPI_COMM_NULL;
     return MPI_SUCCESS;
 }
@@ -152,11 +174,11 @@ int MPI_Dims_create(int ranks, int axes, int dims[]) {
 int MPI_Cart_create(MPI_Comm comm, int axes, const int dims[], const int periodic[], int reorder,
                     MPI_Comm *grid) {
     ENTER();
-    (void)reorder;
     require(axes >= 1 && axes <= MOST_AXES, "needs 1 to 3 axes");
     duplicate(comm, grid);
     int ranks = 1;
     (*grid)->axes = axes;
+    (*grid)->reversed ^= reorder != 0; // MPI may, so here it does
     for (int axis = 0; axis < axes; axis++) {
         ranks *= (*grid)->dims[axis] = dims[axis];
         (*grid)->periodic[axis] = periodic[axis];
@@ -192,6 +214,7 @@ static int rank_at(MPI_Comm grid, const int coords[]) {
 int MPI_Cart_coords(MPI_Comm grid, int rank, int axes, int coords[]) {
     ENTER();
     require(axes >= axes_of(grid), "is given too few axes");
+    require(rank >= 0 && rank < rank_count, "names a rank that is not in the grid");
     place_of(grid, rank, coords);
     return MPI_SUCCESS;
 }
@@ -199,6 +222,7 @@ int MPI_Cart_coords(MPI_Comm grid, int rank, int axes, int coords[]) {
 int MPI_Cart_rank(MPI_Comm grid, const int coords[], int *rank) {
     ENTER();
     *rank = rank_at(grid, coords);
+    require(*rank != MPI_PROC_NULL, "names a place outside a grid that is not periodic");
     return MPI_SUCCESS;
 }
 
@@ -206,7 +230,7 @@ int MPI_Cart_shift(MPI_Comm grid, int axis, int distance, int *source, int *dest
     ENTER();
     require(axis >= 0 && axis < axes_of(grid), "names an axis that the grid does not have");
     int coords[MOST_AXES] = {0};
-    place_of(grid, my_rank, coords);
+    place_of(grid, renumbered(grid, my_rank), coords);
     coords[axis] -= distance;
     *source = rank_at(grid, coords);
     coords[axis] += 2 * distance;
@@ -219,21 +243,26 @@ int MPI_Barrier(MPI_Comm comm) {
     return meet(comm);
 }
 
+static int world_root(MPI_Comm comm, int root) {
+    context_of(comm);
+    require(root >= 0 && root < rank_count, "names a root that is not a rank");
+    return renumbered(comm, root);
+}
+
 int MPI_Bcast(void *data, int count, MPI_Datatype type, int root, MPI_Comm comm) {
     ENTER();
-    require(root >= 0 && root < rank_count, "names a root that is not a rank");
+    root = world_root(comm, root);
     size_t bytes = bytes_of(count, type);
-    char *all = gather(comm, data, root == my_rank ? NULL : data, bytes);
+    char *all = gather(comm, data, root == my_rank ? NULL : data, bytes, (Terms){type, 0, root});
     memcpy(data, all + root * bytes, bytes);
     free(all);
     return MPI_SUCCESS;
 }
 
 static long double combine(MPI_Op op, long double a, long double b) {
-    const long double results[] = {0,     fmaxl(a, b),      fminl(a, b),
-                                   a + b, a != 0 && b != 0, a != 0 || b != 0};
-    require(op >= MPI_MAX && op <= MPI_LOR, "is given an invalid operation");
-    return results[op];
+    const long double results[] = {fmaxl(a, b), fminl(a, b), a + b, a != 0 && b != 0,
+                                   a != 0 || b != 0};
+    return results[op - MPI_MAX];
 }
 
 #define REDUCE(Type)                                                                               \
@@ -241,11 +270,20 @@ static long double combine(MPI_Op op, long double a, long double b) {
         for (int rank = 1; rank < rank_count; rank++)                                              \
     ((Type *)all)[i] = (Type)combine(op, ((Type *)all)[i], ((Type *)all)[rank * count + i])
 
-static int reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op,
+enum { EVERY_RANK = -1 };
+
+static int reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, int root,
                   MPI_Comm comm) {
     size_t bytes = bytes_of(count, type);
+    int receives = root == EVERY_RANK || root == my_rank;
+    out = receives ? out : NULL;
     require(type >= MPI_INT, "cannot reduce characters or bytes");
-    void *all = gather(comm, in == MPI_IN_PLACE ? out : in, out, bytes);
+    require(op >= MPI_MAX && op <= (type < MPI_FLOAT ? MPI_LOR : MPI_SUM),
+            "is given an operation that is not valid for its datatype");
+    require(receives ? out != NULL : in != MPI_IN_PLACE, "has no buffer for the result");
+    require(!out || labs(ID(in) - ID(out)) >= (long)bytes,
+            "has an input and a result that overlap, which needs MPI_IN_PLACE");
+    void *all = gather(comm, in == MPI_IN_PLACE ? out : in, out, bytes, (Terms){type, op, root});
     if (type == MPI_INT)
         REDUCE(int);
     else if (type == MPI_LONG)
@@ -263,11 +301,11 @@ static int reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_O
 int MPI_Reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, int root,
                MPI_Comm comm) {
     ENTER();
-    return reduce(in, root == my_rank ? out : NULL, count, type, op, comm);
+    return reduce(in, out, count, type, op, world_root(comm, root), comm);
 }
 
 int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op,
                   MPI_Comm comm) {
     ENTER();
-    return reduce(in, out, count, type, op, comm);
+    return reduce(in, out, count, type, op, EVERY_RANK, comm);
 }
