@@ -70,6 +70,26 @@ PACK_FIRST_ON_AN_IDLE_GPU = [
     (EVENTS, "CUDA(cudaDeviceSynchronize());"),
 ]
 
+SET_DEVICE = "CUDA(cudaSetDevice(rank % gpus));"
+ALLOCATE = "double *u, *next;"
+COUNTED = (BULK, "static int count; count++;" + BULK)
+QUERY = "cudaStreamQuery(halo) != cudaSuccess"
+FIELDS = between(ALLOCATE, "cudaMalloc((void **)&next")
+STREAMS = between("int lowest, highest;", "Priority(&halo")
+REORDER = ("periodic, 0, &grid", "periodic, 1, &grid")
+# No stream, event or priority: the bulk kernel is only launched between the copy and MPI.
+NO_STREAMS = edited(
+    *((new, old) for old, new in PAGEABLE),
+    ("launch_bulk(box, u, next, 0);", ""),
+    ("// TODO 4", "launch_bulk(box, u, next, 0); //"),
+    source=TASK,
+)
+
+
+def including(*headers):
+    return "#include", "".join(f"#include <{name}.h>\n" for name in headers) + "#include"
+
+
 RIGHT = {
     "host_waits": edited((EVENTS, "CUDA(cudaDeviceSynchronize());")),
     "persistent": edited(
@@ -141,6 +161,58 @@ RIGHT = {
         ("#include", "#include <cuda.h>\n#include <nvToolsExt.h>\n#include"),
         (STEP, "double *send, *recv; void allocate(void) {}\n" + STEP),
     ),
+    "counts_its_polls": edited((HOST_WAIT, f"static long polls; while ({QUERY}) polls++;")),
+    "backs_off": edited(
+        including("unistd"),
+        (HOST_WAIT, f"for (int us = 1; {QUERY}; us = us < 500 ? 2 * us : us) usleep(us);"),
+    ),
+    "polls_then_waits": edited((HOST_WAIT, f"for (int n = 0; n < 9 && {QUERY};) n++;{HOST_WAIT}")),
+    "waits_for_some": edited(
+        (COPY_IN, ""),
+        (
+            WAITALL,
+            f"""for (int left = FACES, n, which[FACES]; left; left -= n) {{
+                MPI_Waitsome(FACES, requests, &n, which, MPI_STATUSES_IGNORE);
+                for (int i = 0; i < n; i++) {{ int f = which[i]; {ONE_FACE_IN} }}
+            }}{WAITALL}""",
+        ),
+    ),
+    "reordered": edited(REORDER),
+    "gpu_by_local_rank": edited(
+        (
+            SET_DEVICE,
+            """MPI_Comm host;
+            int local;
+            MPI_Comm_split_type(grid, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+            MPI_Comm_rank(host, &local);
+            MPI_Comm_free(&host);
+            CUDA(cudaSetDevice(local % gpus));""",
+        )
+    ),
+    "registers_arrays": edited(
+        *(
+            (
+                old,
+                f"static double {name}_room[FACES * 400 * 400]; {name} = {name}_room;"
+                f"CUDA(cudaHostRegister({name}, faces_bytes, 0));",
+            )
+            for (old, _), name in zip(PAGEABLE, ("send_host", "receive_host"), strict=True)
+        )
+    ),
+    "events_of_a_step": edited(
+        (EVENTS, "cudaEventCreate(&halo_done);" + EVENTS + "cudaEventDestroy(halo_done);")
+    ),
+    "keeps_the_old_step": edited((STEP, f"void old(void) {{ {COPY_OUT} }}\n{STEP}")),
+    "sums_on_the_host": edited(
+        (
+            "double mine[2]",
+            """double *all = malloc(field_bytes(box)), sum = 0;
+            CUDA(cudaMemcpy(all, u, field_bytes(box), cudaMemcpyDeviceToHost));
+            for (size_t i = 0, n = field_bytes(box) / sizeof *all; i < n; i++) sum += all[i];
+            free(all);
+            double mine[2]""",
+        )
+    ),
     "warms_up": edited((FILL, FILL + "launch_pack(box, u, send_device, 0);")),
 }
 
@@ -173,16 +245,6 @@ WRONG = {
         ),
         "no_overlap",
         "// here",
-    ),
-    "exposed_copies": (
-        edited(
-            ("launch_bulk(box, u, next, 0);", ""),
-            ("// TODO 4", "launch_bulk(box, u, next, 0); //"),
-            source=TASK,
-        ),
-        "no_overlap",
-        "cudaMemcpy(send_host",
-        "cudaMemcpy(receive_device",
     ),
     "bulk_too_late": (edited((BULK, ""), (UNPACK, UNPACK + BULK)), "no_overlap", WAITALL, BULK),
     "frees_in_the_step": (
@@ -265,8 +327,194 @@ WRONG = {
     "recursion": (edited((BULK, "step(u, next);")), "crash"),
     "loop": (edited((BULK, "for (int i = 0; i < 2;) u += 0;")), "endless_loop", "i < 2;)"),
     "loop_of_calls": (edited(("done++", "done += 0")), "endless_loop"),
-    "fork": (edited((BULK, "int fork(void); fork();")), "unsupported", "fork()"),
     "gives_up": (edited((BULK, 'CHECK(0, "no luck");')), "exit", "no luck"),
+    "no_streams": (NO_STREAMS, "no_overlap", "launch_pack(", "cudaMemcpy(send_host"),
+    "two_bulk_kernels": (edited((BULK, BULK + BULK)), "no_overlap"),
+    "naps": (edited(including("unistd"), (BULK, "usleep(5000);" + BULK)), "no_overlap", "usleep"),
+    # Several GPUs.
+    "streams_before_the_device": (
+        edited((STREAMS, ""), ("int rank = join_grid();", STREAMS + "\nint rank = join_grid();")),
+        "bad_call",
+        "Priority(&bulk",
+    ),
+    "fields_before_the_device": (
+        edited((FIELDS, ""), ("int rank = join_grid();", FIELDS + "\nint rank = join_grid();")),
+        "bad_call",
+        "cudaMalloc((void **)&u",
+    ),
+    "event_before_the_device": (
+        edited(
+            (between("CUDA(cudaEventCreateWithFlags(&halo_done", ";"), ""),
+            (SET_DEVICE, "cudaEventCreate(&halo_done);" + SET_DEVICE),
+        ),
+        "bad_call",
+        "cudaEventRecord(halo_done",
+    ),
+    "a_gpu_for_each_rank": (edited(("rank % gpus", "rank")), "bad_call", "cudaSetDevice"),
+    "four_gpus": (edited(("rank % gpus", "rank % 4")), "bad_call", "cudaSetDevice"),
+    "no_device": (edited((SET_DEVICE, "")), "shared_gpu"),
+    "reset": (edited((FILL, "cudaDeviceReset();" + FILL)), "bad_call", FILL),
+    # The ends of variables and buffers.
+    "one_status": (
+        edited(("MPI_STATUSES_IGNORE", "&one"), (REQUESTS, REQUESTS + "MPI_Status one;")),
+        "bad_call",
+        "MPI_Waitall",
+    ),
+    "six_requests": (edited((REQUESTS, "MPI_Request requests[FACES];")), "bad_call", "MPI_Isend"),
+    "short_result": (edited(("worst[2];", "worst[1];")), "bad_call", "MPI_Allreduce"),
+    "times_of_64_steps": (
+        edited(COUNTED, (PACK, "static double times[64]; times[count] = 0;\n" + PACK)),
+        "crash",
+    ),
+    "sends_from_a_block": (
+        edited(
+            including("string"),
+            ("MPI(MPI_Isend(send_host + face * face_cells,", "MPI(MPI_Isend(copy,"),
+            (
+                "face++)\n        MPI(MPI_Isend",
+                "face++) { double copy[64]; memcpy(copy, send_host + face * face_cells, 512);"
+                "MPI(MPI_Isend",
+            ),
+            (WAITALL, "}\n" + WAITALL),
+        ),
+        "bad_call",
+        WAITALL,
+    ),
+    "never_set": (
+        edited((WAITALL, "for (int all; !all;) MPI_Testall(2 * FACES, requests, &all, NULL);")),
+        "unfinished_request",
+    ),
+    # Sizes.
+    "faces_on_the_stack": (
+        edited(
+            (PAGEABLE[0][0], "double room[2][FACES * face_cells]; send_host = room[0];"),
+            (PAGEABLE[1][0], "receive_host = room[1];"),
+        ),
+        "crash",
+    ),
+    "fixed_buffers": (
+        edited(("&send_host, faces_bytes", "&send_host, 1 << 20")),
+        "bad_call",
+        COPY_OUT,
+    ),
+    "fixed_arrays": (
+        edited((PAGEABLE[0][0], "static double room[1 << 16]; send_host = room;")),
+        "bad_call",
+        COPY_OUT,
+    ),
+    "fixed_offsets": (
+        edited(("send_host + face * face_cells", "send_host + face * 64")),
+        "wrong_answer",
+    ),
+    "short_count": (edited(("int face_cells;", "unsigned short face_cells;")), "bad_call"),
+    "first_megabyte": (
+        edited(("receive_host, faces_bytes, c", "receive_host, faces_bytes % (1 << 20), c")),
+        "wrong_answer",
+    ),
+    "waits_if_small": (edited((HOST_WAIT, "if (box.edge < 99) " + HOST_WAIT)), "race", COPY_OUT),
+    "less_work": (edited((FILL, "box.work = 1;" + FILL)), "bad_call"),
+    # Later steps.
+    "tenth_step": (edited(COUNTED, (HOST_WAIT, "if (count % 10) " + HOST_WAIT)), "race", COPY_OUT),
+    "byte_of_steps": (
+        edited(COUNTED, (HOST_WAIT, "if ((unsigned char)count) " + HOST_WAIT)),
+        "race",
+    ),
+    "growing_tags": (
+        edited(
+            COUNTED,
+            ("face ^ 1, g", "(face ^ 1) + 999 * count, g"),
+            ("], face,", "], face + 999 * count,"),
+        ),
+        "bad_call",
+    ),
+    "leaks_events": (edited((BULK, BULK + "cudaEventCreate(&halo_done);")), "leak", BULK),
+    "even_steps": (
+        edited(("largest_error(box, u)", "largest_error(box, box.steps % 2 ? next : u)")),
+        "wrong_answer",
+    ),
+    # What else CUDA and MPI may do.
+    "few_polls": (edited((HOST_WAIT, f"for (int n = 0; n < 9 && {QUERY};) n++;")), "race"),
+    "if_it_has_ended": (
+        edited((HOST_WAIT, f"if ({QUERY}) {HOST_WAIT} else send_host[9] = 0;")),
+        "wrong_answer",
+    ),
+    "trusts_the_clock": (
+        edited((HOST_WAIT, f"double t = MPI_Wtime(); if (MPI_Wtime() - t < 0.1) {HOST_WAIT}")),
+        "race",
+    ),
+    "some_is_one": (
+        edited(("i < n; i++", "i < 1; i++"), source=RIGHT["waits_for_some"]),
+        "wrong_answer",
+    ),
+    "place_in_the_world": (
+        edited(REORDER, ("MPI_Comm_rank(grid", "MPI_Comm_rank(MPI_COMM_WORLD")),
+        "wrong_answer",
+    ),
+    "broadcast_as_a_barrier": (
+        edited(*ANY_FACE, (UNPACK, UNPACK + "int n = 0; MPI_Bcast(&n, 1, MPI_INT, 0, grid);")),
+        "race",
+    ),
+    # Arguments.
+    "other_datatype": (edited(("MPI_DOUBLE", "MPI_LONG")), "bad_call"),
+    "other_operations": (edited(("MPI_MAX", "rank ? MPI_MAX : MPI_MIN")), "deadlock"),
+    "reduces_in_place": (edited(("(mine, worst", "(worst, worst")), "bad_call", "MPI_Allreduce"),
+    "ended_request": (
+        edited((WAITALL, f"MPI_Request r = requests[0];{WAITALL}\nMPI_Wait(&r, NULL);")),
+        "bad_call",
+        "MPI_Wait(&r",
+    ),
+    "freed_grid": (edited((FILL, "MPI_Comm c = grid; MPI_Comm_free(&c);" + FILL)), "bad_call"),
+    "partly_pinned": (
+        edited((PAGEABLE[0][0], PAGEABLE[0][1] + "cudaHostRegister(send_host, face_cells, 0);")),
+        "bad_call",
+        COPY_OUT,
+    ),
+}
+
+# The source, and some text from a line that the finding must name.
+UNSUPPORTED = {
+    "sections": (
+        edited(
+            (PACK, "\n#pragma omp parallel sections\n{\n#pragma omp section\n{" + PACK),
+            (REQUESTS, ""),
+            (BULK, BULK + REQUESTS),
+            (HOST_WAIT, HOST_WAIT + "}\n#pragma omp section\n{"),
+            (WAITALL, WAITALL + "}}"),
+        ),
+        "#pragma omp",
+    ),
+    "fork": (edited((BULK, "int fork(void); fork();")), "fork()"),
+    "atomics": (edited((BULK, BULK + "static _Atomic int n; n++;")), "_Atomic"),
+    "dice": (edited((HOST_WAIT, "if (rand() % 9999) " + HOST_WAIT)), "rand()"),
+    "bounded_poll": (edited((HOST_WAIT, f"for (int n = 0; n < 1e6 && {QUERY};) n++;")), QUERY),
+    "timed_poll": (
+        edited(
+            including("time"), (HOST_WAIT, f"long t = time(0); while ({QUERY} && time(0) < t + 9);")
+        ),
+        QUERY,
+    ),
+    "bounded_tests": (
+        edited(
+            (
+                WAITALL,
+                """int tries = 1000, flag;
+                do for (int f = 0; f < 2 * FACES; f++) MPI_Test(&requests[f], &flag, NULL);
+                while (--tries);""",
+            )
+        ),
+        "MPI_Test(",
+    ),
+    "never_run": (edited((UNPACK, f'{UNPACK}\nif (getenv("AGAIN")) {COPY_IN}')), "AGAIN"),
+    "two_gpus": (
+        edited((FILL, FILL + "\ncudaSetDevice(0); cudaDeviceSynchronize();")),
+        "Device(0)",
+    ),
+    "one_host": (
+        edited(
+            (FILL, FILL + "MPI_Comm_split_type(grid, MPI_COMM_TYPE_SHARED, 0, 0, &grid);"),
+        ),
+        "MPI_Irecv",
+    ),
 }
 
 SENDRECV = re.search(r"(?s)for \(int face = 0.*?MPI_STATUS_IGNORE\)\);", TASK)[0]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -10,7 +11,8 @@ import time
 import pytest
 
 import harness
-from halotools.lesson import check, clock, program
+from building import copy_sources, make
+from halotools.lesson import check, clock, program, trials
 from halotools.lesson.cli import main
 from lesson_cases import (
     AFTER_TODO,
@@ -19,22 +21,25 @@ from lesson_cases import (
     FILL,
     HOST_WAIT,
     LESSON,
+    NO_STREAMS,
     RIGHT,
     SOLUTION,
     STEP,
     TASK,
+    UNSUPPORTED,
     WRONG,
     edited,
 )
 
 DURATIONS = clock.Durations.read(clock.RECORDED)
 MANUAL = (harness.ROOT / "docs/tutorial.md").read_text()
-RARER = {
-    *("zero_copy", "warms_up", "face_by_face", "clamped", "sleeps", "frees_in_the_step"),
-    *("host_clears", "too_few_steps", "no_check", "recursion", "loop_of_calls", "fork"),
-    *("gives_up", "polls_for_ever", "no_event", "forgets_the_sends"),
-    *("any_source_by_tag", "any_face_then_a_barrier", "polling", "pack_first_on_an_idle_gpu"),
-    *("host_waits", "blocking_copies_and_sends"),
+# The other programs are marked slow.
+QUICK = {
+    *("cuda_aware", "polling", "task", "equal", "bulk_overtakes", "any_face", "device_wait"),
+    *("default_stream", "waits_for_this_bulk", "bulk_too_late", "one_query", "pageable_copy_in"),
+    *("receives_too_soon", "host_writes", "sends_first", "overrun", "device_pointer", "crash"),
+    *("loop", "streams_before_the_device", "one_status", "fixed_buffers", "tenth_step"),
+    *("if_it_has_ended", "sections", "dice", "bounded_poll"),
 }
 WAITS = [
     number
@@ -57,7 +62,7 @@ def judge(tmp_path_factory):
 
 
 def cases(names):
-    return [pytest.param(name, marks=[pytest.mark.slow] * (name in RARER)) for name in names]
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in names]
 
 
 def named_lines(result, finding):
@@ -78,6 +83,70 @@ def test_each_fault_is_found_on_its_lines(judge, name):
     assert result.status == 1
     found = [named_lines(result, each) for each in result.findings if each.code == code]
     assert any(all(text in lines for text in texts) for lines in found), result.findings
+
+
+@pytest.mark.parametrize("name", cases(UNSUPPORTED))
+def test_what_cannot_be_judged_does_not_pass(judge, name):
+    source, text = UNSUPPORTED[name]
+    result = judge(source)
+    assert (result.status, result.verdict) == (2, "not judged")
+    assert text in named_lines(result, result.findings[0])
+
+
+def test_a_wrong_answer_names_the_step_and_the_face(judge):
+    spoilt = "static int n; if (++n == 3) send_host[2 * face_cells] = 0;"
+    (finding,) = judge(edited((HOST_WAIT, HOST_WAIT + spoilt))).findings
+    assert "Step 4 was the first to read wrong ghosts, at face 3 (high y)." in finding.text
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [([], 1), pytest.param(["--within", "25"], 0, marks=pytest.mark.slow)],
+)
+def test_a_lecturer_sees_what_is_exposed_and_sets_the_limit(tmp_path, capsys, options, status):
+    (tmp_path / "a.c").write_text(NO_STREAMS)
+    assert main(["check", "--json", "--no-picture", *options, str(tmp_path / "a.c")]) == status
+    (file,) = json.loads(capsys.readouterr().out)["files"]
+    parts = {"pack": "pack", "copy_out": "copy_out_pinned", "copy_in": "copy_in_pinned"}
+    expected = {
+        name: DURATIONS.seconds[key] for name, key in (parts | {"unpack": "unpack"}).items()
+    }
+    assert file["exposed_seconds"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("percent", ["-1", "nan"])
+def test_a_bad_limit_is_refused(capsys, percent):
+    assert main(["check", "--within", percent, str(LESSON / "task.c")]) == 2
+    assert "--within takes a percentage" in capsys.readouterr().err
+
+
+# pip installs scripts/ alone, and a clone may have no symbolic links, so these are copies.
+@pytest.mark.parametrize("name", ["cells.h", "lesson.h"])
+def test_the_checker_has_the_lessons_headers(name):
+    assert not (program.STAND_IN / name).is_symlink()
+    assert (program.STAND_IN / name).read_text() == (LESSON / name).read_text()
+
+
+def test_the_checker_has_the_lessons_defaults():
+    defaults = re.findall(r"argument\(argc, argv, \d, (\d+)", (LESSON / "lesson.h").read_text())
+    assert [*map(int, defaults)] == [trials.DEFAULT_EDGE, trials.DEFAULT_STEPS, trials.DEFAULT_WORK]
+
+
+def test_the_manual_lists_every_supported_call():
+    page = (harness.ROOT / "docs/halolesson.md").read_text()
+    rows = re.findall(r"(?m)^\| `((?:cuda|MPI_)\w*)` \| (.*) \|$", page)
+    listed = {start + end for start, ends in rows for end in ends.split(", ")}
+    headers = "".join((program.STAND_IN / name).read_text() for name in ("cuda_runtime.h", "mpi.h"))
+    assert listed == set(re.findall(r"\b((?:cuda|MPI_)\w+)\(", headers))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_make_lesson_needs_no_solution(tmp_path):
+    sources = copy_sources(tmp_path / "sources")
+    (sources / "examples/lesson/solution.c").unlink()
+    plan = make(sources, "--dry-run", "lesson", "CUDA=yes", "CUDA_ARCH=90").stdout
+    assert "-o build/examples/lesson/task\n" in plan
 
 
 @pytest.mark.parametrize("number", WAITS)

@@ -1,5 +1,5 @@
 // A halo step that is right but serial. Follow the TODOs, in the order of their numbers, until the
-// exchange hides behind the bulk kernel. After each one, run `halolesson check task.c`.
+// exchange hides behind the bulk kernel. After each one, check it with halolesson.
 #include <mpi.h>
 
 #include "lesson.h"

@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Callable
 from types import MethodType
 
+from halotools.lesson import crashes
 from halotools.lesson.findings import BadCallError, BlockedError, FatalError, Finding
 from halotools.lesson.gpu import Gpu
 from halotools.lesson.kernels import Kernels
@@ -34,7 +35,7 @@ def _parameters(method: Callable[..., object]) -> list[str]:
 
 
 class Rank:
-    """Each `on_WHAT` here answers stand_in/host.c, libc.c, memory.c or checker.c."""
+    """Each `on_WHAT` here answers stand_in/host.c, libc.c or checker.c."""
 
     def __init__(
         self, program: Program, trial: Trial, process: Process, network: Network, number: int
@@ -73,38 +74,18 @@ class Rank:
     def on_most_blocks(self) -> int:
         return MOST_BLOCKS + MORE_FOR_A_CELL * self.trial.steps * self.trial.edge**3
 
+    def on_tick(self) -> int:
+        """Milliseconds between two readings of the clock. A program must rely on neither."""
+        return 1000 if self.trial.lucky else 1
+
     def on_refuse(self, *, data: bytes) -> None:
         raise BadCallError(data.decode())
 
     def on_exit(self) -> None:
         self.exit_site = self.record.site
 
-    def on_crash(self, number: int) -> None:
-        if number == signal.SIGABRT:
-            text = f"Rank {self.number} aborted at or just after {{here}}.{self.last_words()}"
-            raise self.fatal("crash", text, "Look for a failed assert, or an array too short.")
-        text = f"Rank {self.number} crashed at or just after {{here}}: {signal.strsignal(number)}."
-        raise self.fatal("crash", text, "Look for a pointer or an index that is wrong there.")
-
     def on_endless(self) -> None:
         raise self.too_long("A loop at or just after {here} does not end.", LOOP_HINT)
-
-    def on_overrun(self, site: int, size: int, *, data: bytes) -> None:
-        if self.program.line(site):
-            self.record.call, self.record.site = "the host's code", site
-        kind, _, name = data.decode(errors="replace").partition(" ")
-        name = name.partition(":")[0] or "a buffer"
-        if "use-after" in kind:
-            raise BadCallError(
-                f"uses {name} after it was freed, or its block has ended",
-                "A buffer must last until every copy and message that uses it has ended.",
-            )
-        if "overlap" in kind:
-            raise BadCallError("copies between places that overlap", "Use memmove.")
-        raise BadCallError(
-            f"goes outside {name}" + f", which has {size} bytes" * (size > 0),
-            "Check the count, and the size that it was declared or allocated with.",
-        )
 
     def on_sleep(self, microseconds: int) -> None:
         if not self.polls.under_way:  # how often a loop polls is halolesson's doing
@@ -179,11 +160,16 @@ class Rank:
 
     def end(self) -> None:
         self.status = self.process.status()
+        if report := crashes.split(self.process.errors())[1]:
+            line = crashes.innermost_line(report, self.program.line)
+            in_call = line == self.program.line(self.record.site)
+            call = self.record.call if in_call else "the host's code"
+            raise FatalError(crashes.explain(report, line, call, self.last_words()))
         if not self.mpi.finalized:
             raise FatalError(self.exit_finding(" before MPI_Finalize"))
 
     def last_words(self) -> str:
-        words = self.process.last_words()
+        words = crashes.split(self.process.errors())[0]
         return words and f" It said: {re.sub(rf'.*{COPY}:', 'line ', words)}"
 
     def exit_finding(self, when: str = "") -> Finding:

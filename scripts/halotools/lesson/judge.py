@@ -244,7 +244,7 @@ def _wrong_answer(rank: Rank, answer: Answer) -> Finding:
 def _answers(ranks: list[Rank]) -> Iterator[Finding]:
     answers = {rank: answer for rank in ranks if (answer := rank.kernels.answer)}
     if len(answers) < len(ranks):
-        text = "The program does not check its answer on every rank."
+        text = "A rank never checks its answer after the steps that were asked for."
         yield Finding("wrong_answer", text, "Call largest_error after box.steps steps.")
     elif wrong := [rank for rank, answer in answers.items() if not answer.right]:
         # An error spreads, so the rank that met it first is nearest to its cause.

@@ -11,11 +11,11 @@ from pathlib import Path
 QUESTION = struct.Struct("32s40sqqq8qq")
 # Only for a program that waits in the operating system: one that computes is stopped by a count.
 SILENT_SECONDS = 10
-# The stand-in reports a fault itself, from the program's last known place.
+# Every crash leaves a report on standard error, for crashes.py.
 SANITIZERS = {
-    "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=1:allocator_may_return_null=1:"
-    "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:symbolize=0:verify_asan_link_order=0",
-    "UBSAN_OPTIONS": "abort_on_error=1:print_summary=0:symbolize=0",
+    "ASAN_OPTIONS": "symbolize=0:handle_abort=1:handle_sigill=1:detect_leaks=0:"
+    "detect_stack_use_after_return=1:allocator_may_return_null=1:verify_asan_link_order=0",
+    "UBSAN_OPTIONS": "symbolize=0:print_stacktrace=1",
 }
 # Where launchers put a rank's number on its host, from which some programs choose their GPU.
 LOCAL_RANK = ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID")
@@ -67,8 +67,8 @@ class Process:
     def status(self) -> int:
         return self._child.wait(SILENT_SECONDS)
 
-    def last_words(self) -> str:
-        return self._errors.read_text("utf-8", "replace").strip().rpartition("\n")[2][:200]
+    def errors(self) -> str:
+        return self._errors.read_text("utf-8", "replace")
 
     def close(self) -> None:
         self._child.kill()

@@ -30,6 +30,7 @@ WANTED = {
     "-ftrivial-auto-var-init=pattern": (BOUNDS,),
     "-ftrivial-auto-var-init=zero": (ACCESSES,),
     "-fsanitize-coverage=no-prune": (BOUNDS, ACCESSES),
+    "-Wno-error=sometimes-uninitialized": (BOUNDS, ACCESSES),
 }
 # Compilers differ on these, and the verdict should not.
 STRICTNESS = [
@@ -167,6 +168,7 @@ class Program:
         own = {name: f"stand_in_{name.removeprefix('__tsan_')}" for name in needed}
         own = {old: new for old, new in own.items() if new in stand_in.symbols}
         symbols.refuse_unknown(needed - own.keys(), uses)
+        symbols.refuse_unseen_limits(uses)
         # A student's `send` or `allocate` must not replace the one that the stand-in calls.
         renames = [f"--redefine-sym={old}={new}" for old, new in own.items()]
         _binutil("objcopy", "--keep-global-symbol=main", *renames, folder / OBJECT)

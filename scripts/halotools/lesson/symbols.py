@@ -20,6 +20,8 @@ HARMLESS = re.compile(
 THREADS = re.compile(r"GOMP_|omp_|__kmpc_|pthread_|thrd_|__tsan_atomic|v?fork$|clone$")
 # A call that moves data. Any other that never ran can only be a wait too many, or tidying up.
 WORK = re.compile(r"launch_|cudaMem(cpy|set)|MPI_(\w*([sS]end|[rR]ecv)|Start)")
+POLL = re.compile(r"cuda\w+Query|MPI_Test")
+COMPARES_FLOATS = "an instruction"  # in place of a symbol
 SUPPORTED_HINT = "If it is spelt right, it is not supported. docs/halolesson.md lists what is."
 
 
@@ -40,6 +42,8 @@ def references(listing: str, source: str) -> list[Reference]:
             line = int(place[2]) if place[1].endswith(source) else 0
         elif symbol := re.search(r"\sR_\w+\s+(?:\.text\.)?([\w.]+)", text):
             found.append(Reference(function, line, symbol[1]))
+        elif re.search(r"\t(v?u?comis|fu?comi|fcmp)", text):
+            found.append(Reference(function, line, COMPARES_FLOATS))
     return found
 
 
@@ -55,6 +59,18 @@ def refuse_unknown(symbols: Collection[str], uses: list[Reference]) -> None:
     if unknown:
         text = f"halolesson does not know {', '.join(unknown)}."
         raise FatalError(Finding("unsupported", text, SUPPORTED_HINT, lines))
+
+
+def refuse_unseen_limits(uses: list[Reference]) -> None:
+    """polling.py must see every comparison, and clang shows it none of floating-point numbers."""
+    if any(re.fullmatch("__sanitizer_cov_trace_cmp[fd]", use.symbol) for use in uses):
+        return
+    blind = {use.function for use in uses if use.symbol == COMPARES_FLOATS}
+    if lines := tuple(use.line for use in uses if use.function in blind and POLL.match(use.symbol)):
+        text = (
+            "With this compiler, halolesson cannot tell whether a loop on this query may give up."
+        )
+        raise FatalError(Finding("unsupported", text, "Check it with CC=gcc.", lines))
 
 
 def work_within_reach(uses: list[Reference]) -> set[tuple[int, str]]:

@@ -32,7 +32,7 @@ class Trial:
     def describe(self) -> str:
         luck = ", where queries succeed at once" * self.lucky
         seats = f"{plural(self.ranks, 'rank')} and {plural(self.gpus, 'GPU')}"
-        return f"{self.steps} steps of a {self.edge}^3 box on {seats}{luck}"
+        return f"{self.steps} steps of {self.edge}^3 cells on {seats}{luck}"
 
 
 # In a 3 x 2 x 1 grid, a rank's two neighbours along an axis differ, are one rank, or are itself.

@@ -18,7 +18,7 @@ from halotools.hdf5 import Table
 from halotools.plot import describe
 from halotools.reader import PHASES, Run
 from halotools.text import printable
-from halotools.units import time_unit
+from halotools.units import format_seconds, time_unit
 
 LANE_LABELS = {
     "bulk": "bulk",
@@ -34,6 +34,8 @@ DEFAULT_STEPS = 2
 MOST_RANKS = 64  # in one picture
 MOST_RUNS = 12
 JITTER = 0.1  # a kernel within this share of its time alone was not held up
+TYPICAL = 0.05  # drawn steps within this share of the mean step need no time of their own
+OVERLAP_KEYS = ("priority", "launch_first")  # which a serial schedule ignores
 NARROWEST = 0.004  # of the axis: a shorter span is widened, so that it can be seen
 RANK_GAP = 0.8  # in lanes
 HELD_UP: dict[str, Any] = {"facecolor": "white", "hatch": "////", "linewidth": 0.6}
@@ -156,10 +158,14 @@ def _draw_lane(axes: Axes, row: float, spans: Table, narrowest: float) -> None:
         axes.broken_barh(runs, band, facecolor=colour, edgecolor=seam, linewidth=0.7, zorder=layer)
 
 
-def _mark_steps(axes: Axes, top: float, bottom: float, spans: Table) -> None:
+def _step_starts(spans: Table) -> dict[int, float]:
     # A neighbour that is ahead can deliver a step's messages before that step has begun here.
     own = _rows(spans, (spans["phase"] == "bulk") | (spans["phase"] == "boundary"))
-    starts = [own["begin"][own["step"] == step].min() for step in np.unique(own["step"])]
+    return {step: own["begin"][own["step"] == step].min() for step in np.unique(own["step"])}
+
+
+def _mark_steps(axes: Axes, top: float, bottom: float, spans: Table) -> None:
+    starts = list(_step_starts(spans).values())
     axes.vlines(starts, top, bottom, "#555555", "dotted", linewidth=0.9, zorder=1)
     axes.plot(starts, [top] * len(starts), "v", color="#222222", markersize=4, clip_on=False)
 
@@ -206,7 +212,9 @@ def _titles(runs: Sequence[Run]) -> list[str]:
     names = describe.short_names([run.path for run in runs])
     titles = []
     for run, name in zip(runs, names, strict=True):
-        label = f"{name}  {describe.settings(run, keys)}" if keys else name
+        ignored = OVERLAP_KEYS if run.config.get("schedule") == "serial" else ()
+        settings = describe.settings(run, [key for key in keys if key not in ignored])
+        label = f"{name}  {settings}" if settings else name
         titles.append(textwrap.shorten(printable(label), 100, placeholder=" ..."))
     return titles
 
@@ -249,9 +257,23 @@ def draw_panels(panels: Sequence[Panel], step: str = "step") -> Figure:
     return figure
 
 
+def _drawn_pace(run: Run, spans: Table) -> str:
+    """The headline has the mean of the timed steps, and the traced ones can differ from it."""
+    starts = _step_starts(_rows(run.trace, run.trace["rank"] == spans["rank"].min()))
+    drawn = [starts[n + 1] - starts[n] for n in set(spans["step"]) if {n, n + 1} <= starts.keys()]
+    mean = run.summary.get("seconds_per_step")
+    if not drawn or not mean:
+        return ""
+    seconds = float(np.mean(drawn)) / max(run.config.get("fuse", 1), 1)
+    differs = abs(seconds / mean - 1) > TYPICAL
+    return f"; the steps drawn took {format_seconds(seconds)} each" if differs else ""
+
+
 def _panel(run: Run, choice: Choice, title: str) -> Panel:
     spans = chosen_spans(run, choice)
-    subtitle = printable(f"{describe.headline(run)}; {describe.hardware(run)}")
+    subtitle = printable(
+        f"{describe.headline(run)}{_drawn_pace(run, spans)}; {describe.hardware(run)}"
+    )
     labels = {
         rank: f"rank {rank}\n{printable(run.seats['host'][rank].split('.')[0][:24])}"
         for rank in np.unique(spans["rank"]).tolist()

@@ -32,15 +32,8 @@ void read_answer(void *data, size_t bytes) {
 void enter(const char *call, const void *site) {
     report_touches();
     snprintf(question.call, sizeof question.call, "%s", call);
-    last_site = site;
     question.site = ID(site);
     question.caller = ID(caller());
-}
-
-void enter_last_site(void) {
-    if (question.site != ID(last_site))
-        snprintf(question.call, sizeof question.call, "the host's code");
-    question.site = ID(last_site);
 }
 
 int64_t ask(const char *what, const int64_t arguments[ARGUMENTS], const void *data, size_t bytes) {

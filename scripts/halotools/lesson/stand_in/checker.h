@@ -34,10 +34,6 @@ void watch(const void *address, size_t bytes);
 void touch(const void *site, int writes, const void *address, size_t bytes);
 void report_touches(void);
 
-// The last place that the program is known to have reached, and a way to blame it.
-extern const void *last_site;
-void enter_last_site(void);
-
 // Where the program called the function of its own that is now running.
 const void *caller(void);
 

@@ -1,4 +1,4 @@
-// Follows the program's own code: what it reads and writes, how long it runs, and where it crashes.
+// Follows the program's own code: what it reads, writes and compares, and how long it runs.
 // The options that program.py compiles it with make it call the hooks here.
 #include <signal.h>
 #include <sys/resource.h>
@@ -19,9 +19,9 @@ typedef struct {
 
 static Range watched[MOST_WATCHED], touches[MOST_TOUCHES];
 static int watched_count, touch_count;
-static const void *callers[MOST_CALLERS];
+static const void *last_site, *callers[MOST_CALLERS];
 static unsigned depth;
-const void *last_site;
+static long tick; // of the clock
 uint64_t decisions;
 
 const void *caller(void) {
@@ -76,23 +76,20 @@ static void decide(const void *site, uint64_t one, uint64_t other) {
 long milliseconds(void) {
     static long readings;
     decide(NULL, ++readings, 0); // a loop that reads the clock may have a time limit
-    return readings;
+    return readings * tick;
 }
 
 static void stop(int signal) {
-    enter_last_site();
-    ASK(signal == SIGVTALRM ? "endless" : "crash", signal);
+    (void)signal;
+    touch_count = 0;
+    enter("", last_site);
+    ASK("endless", 0);
 }
 
 __attribute__((constructor)) static void set_limits(void) {
     blocks_left = ASK("most_blocks", 0);
-    static char spare[1 << 16]; // endless recursion leaves no stack for the handler
-    stack_t stack = {.ss_sp = spare, .ss_size = sizeof spare};
-    struct sigaction action = {.sa_handler = stop, .sa_flags = SA_ONSTACK};
-    const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGVTALRM};
-    require(sigaltstack(&stack, NULL) == 0, "sigaltstack failed");
-    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
-        require(sigaction(signals[i], &action, NULL) == 0, "sigaction failed");
+    tick = ASK("tick", 0);
+    require(signal(SIGVTALRM, stop) != SIG_ERR, "signal failed");
     struct itimerval limit = {.it_value.tv_sec = MOST_CPU_SECONDS};
     require(setitimer(ITIMER_VIRTUAL, &limit, NULL) == 0, "setitimer failed");
     require(signal(SIGXFSZ, SIG_IGN) != SIG_ERR, "signal failed");
