@@ -11,6 +11,7 @@ import harness
 import manual
 from halotools.hdf5 import ResultFile
 from halotools.lesson.cli import main as halolesson
+from halotools.plot import timeline
 from halotools.plot.cli import main as haloplot
 from halotools.reader import Run
 from lesson_cases import LESSON
@@ -26,13 +27,14 @@ def test_every_command_works(tmp_path, monkeypatch, backend):
     shutil.copytree(LESSON, tmp_path / "examples/lesson")
     monkeypatch.chdir(tmp_path)
     commands = manual.commands(TUTORIAL)
-    plots = [words[1:] for words in commands if words[0] == "scripts/haloplot"]
-    checks = [words[1:] for words in commands if words[0] == "scripts/halolesson"]
+    commands = commands[commands.index(["pip", "install", "./scripts"]) + 1 :]  # test_install.py's
+    plots = [words[1:] for words in commands if words[0] == "haloplot"]
+    checks = [words[1:] for words in commands if words[0] == "halolesson"]
     runs = [
         [harness.program("haloapp"), *words[1:]] for words in commands if words[0] == "./haloapp"
     ]
     assert len(plots + checks + runs) == len(commands)
-    assert [halolesson(words) for words in checks] == [1, 0]
+    assert [halolesson(words) for words in checks] == [1]
 
     with ThreadPoolExecutor(1 if backend == "cuda" else 3) as pool:
         list(pool.map(lambda words: harness.run_command(words, tmp_path), runs))
@@ -56,6 +58,15 @@ def test_the_lessons_table_is_the_recorded_runs(setting):
     if (hidden := summary["hidden"]) is not None:
         cells.append(f"{hidden:.0%} +- {math.ceil(100 * summary['hidden_uncertainty'])}%")
     assert f"| {' | '.join(cells)} |" in TUTORIAL.read_text()
+
+
+def test_a_timeline_is_titled_with_what_it_draws():
+    runs = [Run(RECORDED / f"{name}.h5") for name in ("serial", "equal", "high")]
+    serial, equal, high = timeline.draw_timeline(runs, timeline.Choice()).axes
+    assert serial.get_title("left") == "serial.h5 schedule=serial"
+    assert "priority=equal" in equal.get_title("left")
+    assert "the steps drawn took 4.5 ms each" in equal.texts[-1].get_text()
+    assert "the steps drawn" not in high.texts[-1].get_text()
 
 
 def test_halolabs_manual_quotes_the_recorded_results():
