@@ -213,6 +213,28 @@ RIGHT = {
             double mine[2]""",
         )
     ),
+    "skips_the_last_exchange": edited(COUNTED, (PACK, "if (count == box.steps) return;" + PACK)),
+    "sends_in_pieces": edited(
+        (
+            between(REQUESTS, WAITALL),
+            """for (int at = 0; at < face_cells; at += 8192) {
+                int n = face_cells - at < 8192 ? face_cells - at : 8192;
+                for (int f = 0; f < FACES; f++)
+                    MPI_Sendrecv(send_host + f * face_cells + at, n, MPI_DOUBLE, neighbour[f], f,
+                        receive_host + (f ^ 1) * face_cells + at, n, MPI_DOUBLE, neighbour[f ^ 1],
+                        f, grid, MPI_STATUS_IGNORE);
+            }""",
+        )
+    ),
+    "copies_on_the_host": edited(
+        (FILL, FILL + "spare = malloc(faces_bytes);"),
+        (STEP, "static double *spare;\n" + STEP),
+        (
+            HOST_WAIT,
+            HOST_WAIT + "for (int i = 0; i < FACES * face_cells; i++) spare[i] = send_host[i];",
+        ),
+        ("MPI_Isend(send_host", "MPI_Isend(spare"),
+    ),
     "warms_up": edited((FILL, FILL + "launch_pack(box, u, send_device, 0);")),
 }
 
@@ -381,7 +403,12 @@ WRONG = {
         WAITALL,
     ),
     "never_set": (
-        edited((WAITALL, "for (int all; !all;) MPI_Testall(2 * FACES, requests, &all, NULL);")),
+        edited(
+            (
+                WAITALL,
+                "for (int all; !all;) MPI_Testall(2 * FACES, requests, &all, MPI_STATUSES_IGNORE);",
+            )
+        ),
         "unfinished_request",
     ),
     # Sizes.
@@ -454,12 +481,29 @@ WRONG = {
         edited(*ANY_FACE, (UNPACK, UNPACK + "int n = 0; MPI_Bcast(&n, 1, MPI_INT, 0, grid);")),
         "race",
     ),
+    "room_for_one_index": (
+        edited(("which[FACES]", "room[1], *which = room"), source=RIGHT["waits_for_some"]),
+        "bad_call",
+        "MPI_Waitsome",
+    ),
+    "naps_with_neighbours": (
+        edited(including("unistd"), (BULK, "if (box.ranks[0] > 1) usleep(5000);" + BULK)),
+        "no_overlap",
+    ),
     # Arguments.
+    "zero_as_no_request": (
+        edited((REQUESTS, f"static {REQUESTS}\n{WAITALL} // here")),
+        "bad_call",
+        "// here",
+    ),
+    "null_as_no_status": (edited(("MPI_STATUSES_IGNORE", "NULL")), "bad_call", "MPI_Waitall"),
     "other_datatype": (edited(("MPI_DOUBLE", "MPI_LONG")), "bad_call"),
     "other_operations": (edited(("MPI_MAX", "rank ? MPI_MAX : MPI_MIN")), "deadlock"),
     "reduces_in_place": (edited(("(mine, worst", "(worst, worst")), "bad_call", "MPI_Allreduce"),
     "ended_request": (
-        edited((WAITALL, f"MPI_Request r = requests[0];{WAITALL}\nMPI_Wait(&r, NULL);")),
+        edited(
+            (WAITALL, f"MPI_Request r = requests[0];{WAITALL}\nMPI_Wait(&r, MPI_STATUS_IGNORE);")
+        ),
         "bad_call",
         "MPI_Wait(&r",
     ),
@@ -498,12 +542,14 @@ UNSUPPORTED = {
             (
                 WAITALL,
                 """int tries = 1000, flag;
-                do for (int f = 0; f < 2 * FACES; f++) MPI_Test(&requests[f], &flag, NULL);
+                do for (int f = 0; f < 2 * FACES; f++)
+                    MPI_Test(&requests[f], &flag, MPI_STATUS_IGNORE);
                 while (--tries);""",
             )
         ),
         "MPI_Test(",
     ),
+    "other_build": (edited((HOST_WAIT, f"\n#ifndef OPEN_MPI\n{HOST_WAIT}\n#endif")), "OPEN_MPI"),
     "never_run": (edited((UNPACK, f'{UNPACK}\nif (getenv("AGAIN")) {COPY_IN}')), "AGAIN"),
     "two_gpus": (
         edited((FILL, FILL + "\ncudaSetDevice(0); cudaDeviceSynchronize();")),

@@ -1,7 +1,6 @@
 """Executes examples/lesson/lab.ipynb, as Jupyter and Colab would."""
 
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from building import commit_all, copy_sources
+from building import commit_all, copy_sources, stand_in
 from halotools.lesson import notebook
 from lesson_cases import LESSON, SOLUTION, TASK
 
@@ -107,9 +106,7 @@ def test_a_machine_that_cannot_check_says_why(
 @pytest.mark.slow
 @pytest.mark.skipif(not (shutil.which("nvcc") and shutil.which("mpicxx")), reason="needs nvcc, MPI")
 def test_the_gpu_cell_builds_and_starts_the_program(tmp_path, monkeypatch, capsys):
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: a mock'\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", stand_in(tmp_path, "nvidia-smi", "echo 'GPU 0: a mock'")["PATH"])
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     notebook.run_on_gpu(str(LESSON / "task.c"), LESSON)
     line = TASK.splitlines().index("    CUDA(cudaGetDeviceCount(&gpus));") + 1

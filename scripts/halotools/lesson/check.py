@@ -50,8 +50,8 @@ class Result:
 
 
 class Examination:
-    def __init__(self, result: Result, programs: dict[str, Program]) -> None:
-        self.result, self.programs = result, programs
+    def __init__(self, result: Result, programs: dict[str, Program], within_percent: float) -> None:
+        self.result, self.programs, self.within_percent = result, programs, within_percent
         self.untried = programs[BOUNDS].work & programs[ACCESSES].work
 
     def run(self, trial: Trial) -> job.Rank | None:
@@ -60,6 +60,8 @@ class Examination:
         try:
             ranks = job.run(program, trial)
             findings = list(job_findings(ranks))
+            if not findings and not self.result.findings:
+                findings += Judge(ranks[0]).exposed_work(self.within_percent)
         except FatalError as error:
             findings = [error.finding]
         for finding in findings:
@@ -70,19 +72,20 @@ class Examination:
         return ranks[0] if ranks else None
 
     def unjudged(self) -> Iterator[Finding]:
+        if self.result.seconds_per_step is None:
+            text = "halolesson finds no steps in which the pack and the bulk kernel read one field."
+            yield Finding("unsupported", text, "Launch both in every step, as task.c does.")
         for line, name in sorted(self.untried):
             text = f"None of halolesson's runs reached {name} at line {line}, so it is not judged."
             yield Finding("unsupported", text, "Remove the branch that it is in.", (line,))
 
-    def complete(self, durations: clock.Durations, within_percent: float) -> None:
+    def complete(self, durations: clock.Durations) -> None:
         result = self.result
         if not (self.run(FIRST) and (alone := self.run(TIMED))):
             return
         result.timeline = clock.replay(alone.record, durations)
         names = Names(alone)
         result.streams = {each: names.stream(each) for each in alone.gpu.every_stream}
-        if not result.findings:
-            result.findings += Judge(alone).exposed_work(within_percent)
         for trial in FURTHER:
             if not result.findings:
                 self.run(trial)
@@ -100,11 +103,12 @@ def check(
     with tempfile.TemporaryDirectory(prefix="halolesson-") as folder:
         try:
             result.source = read_source(path)
+            symbols.refuse_conditions(result.source)
             programs = {
                 sanitizer: Program(path, result.source, Path(folder), stand_in, sanitizer)
                 for sanitizer in (ACCESSES, BOUNDS)
             }
-            Examination(result, programs).complete(durations, within_percent)
+            Examination(result, programs, within_percent).complete(durations)
         except FatalError as error:
             result.add(error.finding)
     # One rank's wrong answer makes the others return 1, and stray messages blur what a step is.

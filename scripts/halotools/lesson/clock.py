@@ -17,7 +17,6 @@ from pathlib import Path
 from halotools.errors import UserError
 from halotools.groups import grouped
 from halotools.lesson.record import FREE_STEPS, Operation, Record
-from halotools.lesson.trials import TIMED
 
 RECORDED = Path(__file__).with_name("h100.json")
 TRANSFERS = {"copy_out": "copy_out", "copy_in": "copy_in", "message_wait": "messages"}
@@ -51,22 +50,23 @@ class Durations:
             raise UserError(f"{path} has a duration that is not a positive number")
         return Durations(about, seconds)
 
-    def transfer(self, name: str, operation: Operation, pieces: int = 1) -> float:
+    def transfer(self, name: str, operation: Operation, faces_bytes: int, pieces: int = 1) -> float:
         empty = self.seconds[f"{name}_empty"]
         full = self.seconds[f"{name}_{'pageable' if operation.pageable else 'pinned'}"]
-        return empty / pieces + max(full - empty, 0) * operation.size / TIMED.faces_bytes
+        return empty / pieces + max(full - empty, 0) * operation.size / faces_bytes
 
-    def alone(self, operation: Operation) -> float:
+    def alone(self, operation: Operation, faces_bytes: int) -> float:
         phase = operation.phase
         if phase in TRANSFERS:
-            return self.transfer(TRANSFERS[phase], operation, 6 if phase == "message_wait" else 1)
+            pieces = 6 if phase == "message_wait" else 1
+            return self.transfer(TRANSFERS[phase], operation, faces_bytes, pieces)
         if phase in KERNELS:  # one that is given pinned memory works at the speed of a copy
-            bus = self.transfer("copy_out", operation) if operation.size else 0
+            bus = self.transfer("copy_out", operation, faces_bytes) if operation.size else 0
             return max(self.seconds[KERNELS[phase]], bus)
         if phase == "sleep":
             return 1e-6 * operation.size
         if phase == "host_copy":
-            return self.transfer("messages", operation)
+            return self.transfer("messages", operation, faces_bytes)
         return self.seconds[{"launch": "launch", "other": "unpack"}[phase]] if phase else 0.0
 
 
@@ -110,8 +110,8 @@ class Timeline:
 
 
 class Clock:
-    def __init__(self, durations: Durations) -> None:
-        self.durations = durations
+    def __init__(self, durations: Durations, faces_bytes: int) -> None:
+        self.durations, self.faces_bytes = durations, faces_bytes
         self.bulk: Span | None = None  # the latest
         self.engines = {"copy_out": 0.0, "copy_in": 0.0}  # when each is free
 
@@ -122,7 +122,9 @@ class Clock:
             start = self.bulk.end
             if ours and theirs and ours.priority < theirs.priority and operation.phase != "bulk":
                 start = min(start, ready + max(seconds["pack_with_priority"] - seconds["pack"], 0))
-        span = Span(operation, ready, start, start + self.durations.alone(operation))
+        span = Span(
+            operation, ready, start, start + self.durations.alone(operation, self.faces_bytes)
+        )
         if operation.phase in self.engines:
             self.engines[operation.phase] = span.end
         if operation.phase == "bulk":
@@ -131,7 +133,7 @@ class Clock:
 
 
 def replay(record: Record, durations: Durations) -> Timeline:
-    graph, clock = record.graph, Clock(durations)
+    graph, clock = record.graph, Clock(durations, record.trial.faces_bytes)
     earlier = {node: [first for first, _ in edges] for node, edges in enumerate(graph.edges)}
     sorter = graphlib.TopologicalSorter(earlier)
     sorter.prepare()

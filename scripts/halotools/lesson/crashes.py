@@ -49,7 +49,8 @@ def explain(report: str, line: int, call: str, last_words: str) -> Finding:
             "bad_call", f"{at}, {call} goes outside {_victim(report)}.", SIZE_HINT, lines
         )
     if not kind:  # UndefinedBehaviorSanitizer's first line says it well
-        text = f"{at}, C does not define what happens: {report.splitlines()[0]}."
+        what = re.sub(r"0x\w+", "...", report.splitlines()[0])  # addresses differ between runs
+        text = f"{at}, C does not define what happens: {what}."
         return Finding("crash", text, "Check the indices and types on that line.", lines)
     hint = "Look for a pointer, an index or a number that is wrong there, or a failed assert."
     return Finding("crash", f"{at}, the program crashes.{last_words}", hint, lines)

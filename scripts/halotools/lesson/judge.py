@@ -203,9 +203,7 @@ class Judge:
         """Messages that overlap are not enough, if other work lies outside the bulk kernel."""
         durations = clock.Durations.read(clock.RECORDED)  # the same verdict with any --durations
         timeline = clock.replay(self.rank.record, durations)
-        if timeline.seconds_per_step is None:
-            text = "halolesson finds no steps in which the pack and the bulk kernel read one field."
-            yield Finding("unsupported", text, "Launch both in every step, as task.c does.")
+        if timeline.seconds_per_step is None or self.rank.trial.lucky:
             return
         percent = round(100 * (timeline.seconds_per_step / durations.seconds["bulk"] - 1), 1)
         if percent <= within_percent:

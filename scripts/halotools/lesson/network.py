@@ -16,6 +16,7 @@ from halotools.lesson.trials import CELL_BYTES
 from halotools.ordering import Access
 
 ANY, PROC_NULL, UNDEFINED, NOT_YET = -1, -2, -32766, -1
+REQUEST_NULL = 8
 MOST_TAG = 32767  # that every MPI takes
 BARRIERS = ("MPI_Barrier", "MPI_Allreduce")  # a rank may leave the others before all have come
 Terms = tuple[str, int, int, int, int]  # a collective's name, size, datatype, operation and root
@@ -167,7 +168,7 @@ class Mpi:
         self.record.acquire(request)
 
     def on_check_requests(self, *, data: bytes) -> None:
-        requests = [each for each in memoryview(data).cast("q") if each]
+        requests = [each for each in memoryview(data).cast("q") if each != REQUEST_NULL]
         if len(set(requests)) < len(requests) or any(r not in self.record.held for r in requests):
             raise BadCallError(
                 "is given a request that no call has set, that has ended, or that it has twice",

@@ -22,6 +22,11 @@ THREADS = re.compile(r"GOMP_|omp_|__kmpc_|pthread_|thrd_|__tsan_atomic|v?fork$|c
 WORK = re.compile(r"launch_|cudaMem(cpy|set)|MPI_(\w*([sS]end|[rR]ecv)|Start)")
 POLL = re.compile(r"cuda\w+Query|MPI_Test")
 COMPARES_FLOATS = "an instruction"  # in place of a symbol
+# Macros that a real build sets otherwise, so that it would compile other lines.
+CONDITION = re.compile(
+    r"\s*#\s*(?:el)?if.*?\b(OPEN_MPI|MPICH|(?:OMPI|MPICH|MPIX?|CUDART|__SANITIZE)_\w+"
+    r"|CUDA_VERSION|__OPTIMIZE__|__STRICT_ANSI__)\b"
+)
 SUPPORTED_HINT = "If it is spelt right, it is not supported. docs/halolesson.md lists what is."
 
 
@@ -45,6 +50,13 @@ def references(listing: str, source: str) -> list[Reference]:
         elif re.search(r"\t(v?u?comis|fu?comi|fcmp)", text):
             found.append(Reference(function, line, COMPARES_FLOATS))
     return found
+
+
+def refuse_conditions(lines: list[str]) -> None:
+    for number, line in enumerate(lines, 1):
+        if found := CONDITION.match(line):
+            text = f"Line {number} asks about {found[1]}, which differs in a real build."
+            raise FatalError(Finding("unsupported", text, "Keep one version.", (number,)))
 
 
 def refuse_unknown(symbols: Collection[str], uses: list[Reference]) -> None:

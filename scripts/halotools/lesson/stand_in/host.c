@@ -89,7 +89,8 @@ static void stop(int signal) {
 __attribute__((constructor)) static void set_limits(void) {
     blocks_left = ASK("most_blocks", 0);
     tick = ASK("tick", 0);
-    require(signal(SIGVTALRM, stop) != SIG_ERR, "signal failed");
+    struct sigaction action = {.sa_handler = stop}; // which never returns
+    require(sigaction(SIGVTALRM, &action, NULL) == 0, "sigaction failed");
     struct itimerval limit = {.it_value.tv_sec = MOST_CPU_SECONDS};
     require(setitimer(ITIMER_VIRTUAL, &limit, NULL) == 0, "setitimer failed");
     require(signal(SIGXFSZ, SIG_IGN) != SIG_ERR, "signal failed");

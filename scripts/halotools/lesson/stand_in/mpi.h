@@ -16,10 +16,11 @@ typedef struct {
 extern struct Communicator stand_in_world;
 
 #define MPI_COMM_WORLD (&stand_in_world)
-#define MPI_COMM_NULL ((MPI_Comm)0)
-#define MPI_REQUEST_NULL ((MPI_Request)0)
-#define MPI_STATUS_IGNORE ((MPI_Status *)0)
-#define MPI_STATUSES_IGNORE ((MPI_Status *)0)
+// None of these is 0, as MPI does not promise that, so a variable that was never set shows.
+#define MPI_COMM_NULL ((MPI_Comm)8)
+#define MPI_REQUEST_NULL ((MPI_Request)8)
+#define MPI_STATUS_IGNORE ((MPI_Status *)8)
+#define MPI_STATUSES_IGNORE ((MPI_Status *)8)
 #define MPI_IN_PLACE ((void *)1)
 #define MPI_INFO_NULL 0
 #define MPI_COMM_TYPE_SHARED 0

@@ -44,7 +44,8 @@ static void check_known(int count, const MPI_Request requests[]) {
 }
 
 static MPI_Request start(MPI_Request request) {
-    require(request && !request->active, "needs a persistent request that is not under way");
+    require(request != MPI_REQUEST_NULL && !request->active,
+            "needs a persistent request that is not under way");
     request->active = 1;
     watch(request->data, request->bytes);
     ASK_WITH(request->data, request->sends ? request->bytes : 0, "start", ID(request),
@@ -55,7 +56,8 @@ static MPI_Request start(MPI_Request request) {
 
 static void finish(MPI_Request *request, MPI_Status *status) {
     int64_t source_and_tag[2] = {MPI_ANY_SOURCE, MPI_ANY_TAG}, bytes = 0;
-    if (request && *request && (*request)->active) {
+    require(status != NULL, "is given NULL in place of MPI_STATUS_IGNORE");
+    if (request && *request != MPI_REQUEST_NULL && (*request)->active) {
         probe((*request)->data, (*request)->bytes);
         bytes = ASK("finish", ID(*request), (*request)->persistent);
         read_answer(source_and_tag, sizeof source_and_tag);
@@ -65,8 +67,12 @@ static void finish(MPI_Request *request, MPI_Status *status) {
         if (!(*request)->persistent)
             *request = MPI_REQUEST_NULL;
     }
-    if (status)
+    if (status != MPI_STATUS_IGNORE)
         *status = (MPI_Status){(int)source_and_tag[0], (int)source_and_tag[1], 0, (int)bytes};
+}
+
+static MPI_Status *status_at(MPI_Status *statuses, int index) {
+    return statuses == MPI_STATUSES_IGNORE ? statuses : &statuses[index];
 }
 
 // Returns whether they have all ended.
@@ -75,7 +81,7 @@ static int finish_all(int wait, int count, MPI_Request requests[], MPI_Status *s
     if (!ASK_WITH(requests, sizeof(MPI_Request) * count, "all_ended", wait))
         return 0;
     for (int i = 0; i < count; i++)
-        finish(&requests[i], statuses ? &statuses[i] : NULL);
+        finish(&requests[i], status_at(statuses, i));
     return 1;
 }
 
@@ -95,13 +101,13 @@ static int finish_one(MPI_Request request, MPI_Status *status) {
 
 int MPI_Send(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
     ENTER();
-    return finish_one(start(describe(SEND, data, count, type, to, tag, comm)), NULL);
+    return finish_one(start(describe(SEND, data, count, type, to, tag, comm)), MPI_STATUS_IGNORE);
 }
 
 // Any send may wait for its receive, so here every send does.
 int MPI_Ssend(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
     ENTER();
-    return finish_one(start(describe(SEND, data, count, type, to, tag, comm)), NULL);
+    return finish_one(start(describe(SEND, data, count, type, to, tag, comm)), MPI_STATUS_IGNORE);
 }
 
 int MPI_Recv(void *data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
@@ -116,7 +122,7 @@ int MPI_Sendrecv(const void *out, int out_count, MPI_Datatype out_type, int to, 
     ENTER();
     MPI_Request send = start(describe(SEND, out, out_count, out_type, to, out_tag, comm));
     finish_one(start(describe(RECEIVE, in, in_count, in_type, from, in_tag, comm)), status);
-    return finish_one(send, NULL);
+    return finish_one(send, MPI_STATUS_IGNORE);
 }
 
 int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
@@ -176,7 +182,7 @@ int MPI_Startall(int count, MPI_Request requests[]) {
 int MPI_Request_free(MPI_Request *request) {
     ENTER();
     check_known(1, request);
-    require(*request && !(*request)->active,
+    require(*request != MPI_REQUEST_NULL && !(*request)->active,
             "needs a request that has ended, or nothing says when its buffer is free");
     ASK("release", ID(*request));
     *request = MPI_REQUEST_NULL;
@@ -236,7 +242,7 @@ static int finish_some(int wait, int count, MPI_Request requests[], int *done, i
         indices[(*done)++] = found;
         if (!ASK_WITH(requests, sizeof(MPI_Request) * count, "one_more", 0))
             break;
-        found = finish_any(WAIT, count, requests, statuses ? &statuses[*done] : NULL);
+        found = finish_any(WAIT, count, requests, status_at(statuses, *done));
     }
     return MPI_SUCCESS;
 }

@@ -15,7 +15,7 @@ void require_mpi(void) {
 
 int context_of(MPI_Comm comm) {
     require_mpi();
-    require(comm != MPI_COMM_NULL, "is given a communicator that was never created");
+    require(comm && comm != MPI_COMM_NULL, "is given a communicator that was never created");
     require(!comm->freed, "is given a communicator that was freed");
     return comm->context;
 }
