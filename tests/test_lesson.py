@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -232,9 +233,10 @@ def test_bad_durations_are_refused(tmp_path, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("code", ["for (;;) {}", "int pause(void); pause();"])
-def test_a_program_that_falls_silent_is_ended(judge, code):
-    (finding,) = judge(edited((BULK, code))).findings
+@pytest.mark.parametrize("code", ["for (;;) {}", 'fopen("PIPE", "r");'])
+def test_a_program_that_falls_silent_is_ended(judge, tmp_path, code):
+    os.mkfifo(tmp_path / "pipe")
+    (finding,) = judge(edited((BULK, code.replace("PIPE", str(tmp_path / "pipe"))))).findings
     assert finding.code == "endless_loop"
 
 

@@ -41,8 +41,8 @@ FIRST = Trial(ranks=6, gpus=4, edge=8, steps=6, sanitizer=BOUNDS)
 TIMED = Trial(ranks=1, gpus=1, edge=8, steps=13, sanitizer=ACCESSES)
 # These take longer, so they run only until one finds a fault.
 FURTHER = (
-    Trial(ranks=4, gpus=2, edge=11, steps=11, sanitizer=ACCESSES, lucky=True),
     Trial(ranks=8, gpus=8, edge=16, steps=4, sanitizer=BOUNDS, lucky=True),
+    Trial(ranks=4, gpus=2, edge=11, steps=11, sanitizer=ACCESSES, lucky=True),
     Trial(ranks=2, gpus=1, edge=DEFAULT_EDGE, steps=4, sanitizer=BOUNDS),
     Trial(ranks=1, gpus=4, edge=7, steps=DEFAULT_STEPS + 1, sanitizer=ACCESSES),
     # Only in 3 x 3 x 3 do all six neighbours differ.
