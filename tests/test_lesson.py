@@ -36,8 +36,8 @@ DURATIONS = clock.Durations.read(clock.RECORDED)
 MANUAL = (harness.ROOT / "docs/tutorial.md").read_text()
 # The other programs are marked slow.
 QUICK = {
-    *("cuda_aware", "polling", "task", "equal", "bulk_overtakes", "any_face", "device_wait"),
-    *("default_stream", "waits_for_this_bulk", "bulk_too_late", "one_query", "pageable_copy_in"),
+    *("task", "equal", "device_wait"),
+    *("default_stream", "bulk_too_late", "one_query", "pageable_copy_in"),
     *("receives_too_soon", "host_writes", "sends_first", "overrun", "device_pointer", "crash"),
     *("loop", "streams_before_the_device", "one_status", "fixed_buffers", "tenth_step"),
     *("if_it_has_ended", "sections", "dice", "bounded_poll"),
