@@ -5,8 +5,9 @@
 
 typedef struct Communicator *MPI_Comm;
 typedef struct Request *MPI_Request;
-typedef enum { MPI_CHAR = 1, MPI_BYTE, MPI_INT, MPI_LONG, MPI_FLOAT, MPI_DOUBLE } MPI_Datatype;
-typedef enum { MPI_MAX = 1, MPI_MIN, MPI_SUM, MPI_LAND, MPI_LOR } MPI_Op;
+// Their values lie apart, so that arguments in the wrong order show.
+typedef enum { MPI_CHAR = 40001, MPI_BYTE, MPI_INT, MPI_LONG, MPI_FLOAT, MPI_DOUBLE } MPI_Datatype;
+typedef enum { MPI_MAX = 50001, MPI_MIN, MPI_SUM, MPI_LAND, MPI_LOR } MPI_Op;
 typedef int MPI_Info;
 typedef struct {
     int MPI_SOURCE, MPI_TAG, MPI_ERROR, bytes;
@@ -15,10 +16,11 @@ typedef struct {
 extern struct Communicator stand_in_world;
 
 #define MPI_COMM_WORLD (&stand_in_world)
-#define MPI_COMM_NULL ((MPI_Comm)0)
-#define MPI_REQUEST_NULL ((MPI_Request)0)
-#define MPI_STATUS_IGNORE ((MPI_Status *)0)
-#define MPI_STATUSES_IGNORE ((MPI_Status *)0)
+// None of these is 0, as MPI does not promise that, so a variable that was never set shows.
+#define MPI_COMM_NULL ((MPI_Comm)8)
+#define MPI_REQUEST_NULL ((MPI_Request)8)
+#define MPI_STATUS_IGNORE ((MPI_Status *)8)
+#define MPI_STATUSES_IGNORE ((MPI_Status *)8)
 #define MPI_IN_PLACE ((void *)1)
 #define MPI_INFO_NULL 0
 #define MPI_COMM_TYPE_SHARED 0
