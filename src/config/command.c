@@ -159,7 +159,10 @@ bool command_parse(int argc, char **argv, Command *command, Error *error) {
             !config_assign(config, name_of(argv[index]).text, strchr(argv[index], '=') + 1,
                            ORIGIN_COMMAND_LINE, error))
             return false;
-    return config_validate(config, error);
+    Config checked = *config;
+    if (command->action == ACTION_LINKS) // its time limit needs no field to restart from
+        checked.time_limit = 0;
+    return config_validate(&checked, error);
 }
 
 void command_print_help(FILE *out) {
