@@ -28,7 +28,9 @@ dependencies:
   - cmocka
   - gfortran
   - hypothesis
+  - ipykernel
   - mpi4py
+  - nbclient
   - h5netcdf
   - netcdf4
   - pkg-config
