@@ -12,7 +12,7 @@ import pytest
 import harness
 from halotools.links import SLOW, Links
 from halotools.plot import cli as haloplot
-from halotools.plot.links import MOST_CELLS, draw_links
+from halotools.plot.links import MOST_CELLS, draw_links, draw_panels
 from halotools.study import cli as halostudy
 from same import Target
 from synthetic_links import healthy_times, write_links
@@ -142,6 +142,22 @@ def test_one_bad_pair_among_many_stays_on_the_map(tmp_path):
     assert image.get_array().min() == pytest.approx(links.gbs(3e-4))
 
 
+def test_only_timed_pairs_are_marked(tmp_path):
+    (matrix,) = Links(write_links(tmp_path / "l.h5", healthy_times(3, seed=1), blamed=[1])).matrices
+    figure = draw_panels([(matrix, matrix.seconds, matrix.touching(matrix.blamed))], "s")
+    (marks,) = figure.axes[0].lines
+    assert sorted(marks.get_xydata().tolist()) == [[0, 1], [1, 0], [1, 2], [2, 1]]
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_the_page_says_that_pairs_fell_back_to_mpi(tmp_path):
+    path = write_links(tmp_path / "l.h5", healthy_times(4, seed=1))
+    with h5py.File(path, "r+") as file:
+        file["summary"].attrs["pairs_fell_back"] = 2
+    assert haloplot.main(["report", str(path)]) == 0
+    assert "2 pairs, which went through MPI" in (tmp_path / "l.html").read_text()
+
+
 def slowed(seconds, factor, *hosts):
     """All pairs, those of one host, or one pair."""
     chosen = np.zeros(seconds.shape, bool)
@@ -156,7 +172,8 @@ def slowed(seconds, factor, *hosts):
     [
         ((1,), 0, [], ""),
         ((0.7,), 0, [], ""),
-        ((1.3,), 4, [], "Most pairs take longer"),
+        ((1.15,), 0, [], "cannot tell from chance"),
+        ((1.4,), 4, [], "Most pairs take longer"),
         ((2, 2), 4, ["<n2>"], "with most partners: <n2> ("),
         ((3, 1, 3), 4, [], "baseline: <n1> and <n3>."),
         ((math.nan, 1, 3), 1, [], "only in the baseline: 1 pair."),
@@ -177,6 +194,16 @@ def test_compare_holds_each_pair_against_its_own_baseline(
     reason = reason.replace("<n1> and <n3>", "<n3> and <n1>")
     assert [reason in text for text in summary["reasons"]] == [True] * bool(reason)
     assert "<n" not in (tmp_path / "compare.html").read_text()
+
+
+@pytest.mark.usefixtures("undrawn")
+@pytest.mark.parametrize("factor", [1.5, 5])
+def test_compare_blames_one_bad_host_of_three_and_not_the_network(tmp_path, capsys, factor):
+    old = write_links(tmp_path / "old.h5", healthy_times(3, seed=1))
+    new = write_links(tmp_path / "new.h5", slowed(healthy_times(3, seed=2), factor, 1))
+    assert halostudy.main(["compare", str(old), str(new), "-o", str(tmp_path), "--json"]) == 4
+    summary = json.loads(capsys.readouterr().out)
+    assert (summary["hosts"], len(summary["reasons"])) == (["<n1>"], 1)
 
 
 def test_compare_refuses_what_is_not_comparable(tmp_path, capsys):

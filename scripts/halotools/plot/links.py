@@ -44,6 +44,7 @@ def _draw_map(axes: Axes, panel: Panel, unit: str) -> None:
         extent=(-0.5, columns - 0.5, rows - 0.5, -0.5),
     )
     axes.figure.colorbar(image, ax=axes, label=unit)
+    marked = marked & np.isfinite(values)
     if 0 < marked.sum() <= MOST_MARKS:
         axes.plot(*np.nonzero(marked)[::-1], "x", color=style.RED, markeredgewidth=2)
     between = matrix.group == BETWEEN
@@ -102,7 +103,7 @@ def faults(links: Links) -> Iterator[str]:
         if names := pair_names(matrix, matrix.verdict == WRONG):
             yield f"A message arrived changed between {names}."
         if matrix.blamed.any():
-            members = map(matrix.member, np.flatnonzero(matrix.blamed))
+            members = map(matrix.member, np.flatnonzero(matrix.blamed).tolist())
             yield f"Slow with most of its partners: {listing(members, MOST_LISTED)}."
         if names := pair_names(matrix, (matrix.verdict == SLOW) & ~matrix.touching(matrix.blamed)):
             yield f"Slow link between {names}."
@@ -120,6 +121,9 @@ def links_page(links: Links) -> Page:
         page.warning(fault)
     if unjudged := summary["pairs_timed"] - summary["pairs_judged"]:
         page.warning(f"Not judged, with no like to be compared with: {plural(unjudged, 'pair')}.")
+    if fell_back := summary.get("pairs_fell_back"):
+        pairs = plural(fell_back, "pair")
+        page.warning(f"ipc failed its test for {pairs}, which went through MPI.")
     tiles = [(f"slow, of {summary['pairs_judged']:,} pairs judged", f"{summary['pairs_slow']:,}")]
     for matrix in links.matrices:
         totals, where = links.totals[matrix.group], matrix.title.lower()

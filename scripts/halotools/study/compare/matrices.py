@@ -37,7 +37,8 @@ class Change:
     matrix: Matrix
     ratios: Reals  # of the times; NaN unless both files have the pair
     median: float
-    all_fell: bool
+    shifted: bool  # most pairs, by the threshold
+    all_fell: bool  # and by more than one run may differ from the next
     members: NDArray[np.bool_]  # by row: those that fell with most of their partners
     pairs: NDArray[np.bool_]  # that fell, beyond those
 
@@ -48,7 +49,7 @@ def _as_in(new: Matrix, old: Matrix) -> Reals:
     rows = np.array([where.get(new.member(row), -1) for row in range(len(new.hosts))])
     places = np.arange(new.seconds.shape[1])
     columns = rows if new.group == BETWEEN else np.where(places < old.seconds.shape[1], places, -1)
-    seconds = old.seconds[np.ix_(rows, columns)]
+    seconds: Reals = old.seconds[np.ix_(rows, columns)]
     seconds[rows < 0] = seconds[:, columns < 0] = np.nan
     return seconds
 
@@ -60,7 +61,7 @@ def _change(old: Matrix, new: Matrix, threshold: float) -> Change | None:
     if not logs.size:
         return None
     # One bad host of a few touches most pairs, so the norm and the scatter are the faster pairs'.
-    fast, norm, middle = map(float, np.quantile(logs, [0.125, 0.25, 0.5]))
+    fast, norm, middle = map(float, np.quantile(logs, [0.125, 0.25, 0.5], method="lower"))
     scatter = min(MAD_TO_SIGMA * float(np.median(abs(logs - middle))), (norm - fast) / 0.476)
     noise = -NormalDist().inv_cdf(FALSE_ALARMS / logs.size) * scatter
     usual, matters = max(math.exp(norm), 1), new.seconds - before > LEAST_SECONDS
@@ -68,15 +69,18 @@ def _change(old: Matrix, new: Matrix, threshold: float) -> Change | None:
     count = slower.sum(axis=1)
     members = (count >= LEAST_PARTNERS) & (4 * count > 3 * np.isfinite(ratios).sum(axis=1))
     pairs = matters & (ratios > max(LEAST_PAIR_RATIO, math.exp(noise)) * usual)
-    all_fell = norm > max(math.log1p(threshold), noise / math.sqrt(logs.size))
-    return Change(new, ratios, math.exp(middle), all_fell, members, pairs & ~new.touching(members))
+    shifted = norm > max(math.log1p(threshold), noise / math.sqrt(logs.size))
+    # All pairs of a run drift together, and their scatter does not show by how much.
+    all_fell = shifted and norm > math.log(LEAST_RATIO)
+    pairs &= ~new.touching(members)
+    return Change(new, ratios, math.exp(middle), shifted, all_fell, members, pairs)
 
 
 def _falls(change: Change) -> list[str]:
     matrix = change.matrix
     members = (
         f"{matrix.member(row)} ({format_change(float(np.nanmedian(change.ratios[row])))})"
-        for row in np.flatnonzero(change.members)
+        for row in np.flatnonzero(change.members).tolist()
     )
     found = {
         "Most pairs take longer than in the baseline": change.all_fell
@@ -114,6 +118,12 @@ def compare_links(args: Namespace, page: Page) -> formats.Result:
     status = next((status for status, holds in found.items() if holds), 0)
     headline = f"{HEADLINES[status]}. {plural(compared, 'pair')} compared."
     reasons = [*faults(new), *falls]
+    reasons += [
+        f"Most pairs changed by {format_change(each.median)} {each.matrix.title.lower()}, which "
+        "one run of each cannot tell from chance."
+        for each in changes
+        if each.shifted and not each.all_fell
+    ]
     reasons += [f"Timed only in the baseline: {plural(missing, 'pair')}."] * bool(missing)
     reasons += [f"Not in the baseline: {plural(unseen, 'pair')}."] * bool(unseen)
     sides = {"baseline": old, "new": new}
@@ -122,7 +132,9 @@ def compare_links(args: Namespace, page: Page) -> formats.Result:
     page.paragraph(" ".join(lines))
     (page.warning if status else page.paragraph)(headline)
     page.bullets(reasons)
-    panels = [(c.matrix, 1 / c.ratios, c.pairs | c.matrix.touching(c.members)) for c in changes]
+    panels = [
+        (c.matrix, np.reciprocal(c.ratios), c.pairs | c.matrix.touching(c.members)) for c in changes
+    ]
     if figure := draw_panels(panels, "rate over the baseline's"):
         page.figure("links", figure, "Red has fallen, and grey is not in both files.")
     summary = {
