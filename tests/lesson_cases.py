@@ -90,6 +90,13 @@ def including(*headers):
     return "#include", "".join(f"#include <{name}.h>\n" for name in headers) + "#include"
 
 
+def write_combined(name):
+    return (
+        f"cudaMallocHost((void **)&{name}, faces_bytes)",
+        f"cudaHostAlloc((void **)&{name}, faces_bytes, cudaHostAllocWriteCombined)",
+    )
+
+
 RIGHT = {
     "host_waits": edited((EVENTS, "CUDA(cudaDeviceSynchronize());")),
     "persistent": edited(
@@ -236,6 +243,11 @@ RIGHT = {
         ("MPI_Isend(send_host", "MPI_Isend(spare"),
     ),
     "warms_up": edited((FILL, FILL + "launch_pack(box, u, send_device, 0);")),
+    "write_combined_receive": edited(write_combined("receive_host")),
+    "reduces_a_literal": edited(
+        ("(mine, worst", "((double[]){mine[0], mine[1]}, worst"),
+        (FILL, "MPI_Bcast(&face_cells, sizeof face_cells, MPI_BYTE, 0, grid);" + FILL),
+    ),
 }
 
 # The source, a finding's code, and some text from each line that the finding must name.
@@ -498,6 +510,11 @@ WRONG = {
     ),
     "null_as_no_status": (edited(("MPI_STATUSES_IGNORE", "NULL")), "bad_call", "MPI_Waitall"),
     "other_datatype": (edited(("MPI_DOUBLE", "MPI_LONG")), "bad_call"),
+    "reduces_doubles_as_floats": (
+        edited(("2, MPI_DOUBLE", "2, MPI_FLOAT"), ("worst[2];", "worst[2] = {0, 0};")),
+        "bad_call",
+        "MPI_Allreduce",
+    ),
     "other_operations": (edited(("MPI_MAX", "rank ? MPI_MAX : MPI_MIN")), "deadlock"),
     "reduces_in_place": (edited(("(mine, worst", "(worst, worst")), "bad_call", "MPI_Allreduce"),
     "ended_request": (
@@ -551,6 +568,15 @@ UNSUPPORTED = {
     ),
     "other_build": (edited((HOST_WAIT, f"\n#ifndef OPEN_MPI\n{HOST_WAIT}\n#endif")), "OPEN_MPI"),
     "never_run": (edited((UNPACK, f'{UNPACK}\nif (getenv("AGAIN")) {COPY_IN}')), "AGAIN"),
+    "write_combined_send": (edited(write_combined("send_host")), "MPI_Isend"),
+    "registers_each_step": (
+        edited(
+            PAGEABLE[0],
+            (BULK, "CUDA(cudaHostRegister(send_host, faces_bytes, 0));\n" + BULK),
+            (UNPACK, UNPACK + "CUDA(cudaHostUnregister(send_host));"),
+        ),
+        "cudaHostRegister",
+    ),
     "two_gpus": (
         edited((FILL, FILL + "\ncudaSetDevice(0); cudaDeviceSynchronize();")),
         "Device(0)",

@@ -53,6 +53,7 @@ class Examination:
     def __init__(self, result: Result, programs: dict[str, Program], within_percent: float) -> None:
         self.result, self.programs, self.within_percent = result, programs, within_percent
         self.untried = programs[BOUNDS].work & programs[ACCESSES].work
+        self.untimed: list[Finding] = []
 
     def run(self, trial: Trial) -> job.Rank | None:
         """Returns the first rank, unless the program could not get to its end."""
@@ -61,7 +62,9 @@ class Examination:
             ranks = job.run(program, trial)
             findings = list(job_findings(ranks))
             if not findings and not self.result.findings:
-                findings += Judge(ranks[0]).exposed_work(self.within_percent)
+                judge = Judge(ranks[0])
+                findings += judge.exposed_work(self.within_percent)
+                self.untimed = self.untimed or list(judge.untimed_work())
         except FatalError as error:
             findings = [error.finding]
         for finding in findings:
@@ -72,6 +75,7 @@ class Examination:
         return ranks[0] if ranks else None
 
     def unjudged(self) -> Iterator[Finding]:
+        yield from self.untimed
         if self.result.seconds_per_step is None:
             text = "halolesson finds no steps in which the pack and the bulk kernel read one field."
             yield Finding("unsupported", text, "Launch both in every step, as task.c does.")
@@ -90,7 +94,8 @@ class Examination:
             if not result.findings:
                 self.run(trial)
         if not result.findings:
-            result.findings += self.unjudged()
+            for finding in self.unjudged():
+                result.add(finding)
 
 
 def check(

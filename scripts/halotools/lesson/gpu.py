@@ -248,6 +248,10 @@ class Gpu:
         if memory != Memory.PAGEABLE:
             self.may_wait_for_device()
 
+    def on_combine_writes(self, address: int) -> None:
+        if allocation := self.record.allocation_at(address):
+            allocation.write_combined = True
+
     def on_memory_at(self, address: int) -> int:
         return self.record.memory_at(address)
 

@@ -23,6 +23,8 @@ from halotools.ordering import Access
 
 WITHIN_PERCENT = 10  # of the solution's step, which on the H100's clock is its bulk kernel's time
 LEAKING_STEPS = 20  # a line that leaves something behind in more steps than this will go on
+# These can take as long as a step, and the simulated clock has no duration for them.
+UNTIMED = ("cudaMalloc", "cudaMallocHost", "cudaHostAlloc", "cudaHostRegister")
 FACE_NAMES = [f"{side} {axis}" for axis in "xyz" for side in ("low", "high")]
 
 # By the first link of the chain that leads from the bulk kernel to the exchange.
@@ -198,6 +200,18 @@ class Judge:
                 )
                 sites = [small.site, kernel.site, *map(self.names.origin, streams)]
                 yield Finding("pack_queued", text, hint, self.program.lines_of(*sites))
+
+    def untimed_work(self) -> Iterator[Finding]:
+        timed = range(FREE_STEPS, len(self.rank.record.steps) - 1)
+        calls = (each for each in self.operations if each.call in UNTIMED and each.step in timed)
+        for site, made in group_by(calls, lambda each: each.site).items():
+            if len({each.step for each in made}) > 1:
+                text = (
+                    f"{self.name(made[0])} runs again and again in the loop. It is slow, and "
+                    "halolesson cannot tell how much longer it makes a step."
+                )
+                hint = "Allocate and pin each buffer once, before the loop."
+                yield Finding("unsupported", text, hint, self.program.lines_of(site))
 
     def exposed_work(self, within_percent: float) -> Iterator[Finding]:
         """Messages that overlap are not enough, if other work lies outside the bulk kernel."""

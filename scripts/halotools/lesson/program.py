@@ -24,6 +24,7 @@ FOLLOWED = ["-O0", "-gdwarf-4", "-fsanitize-coverage=trace-pc,trace-cmp", "-fins
 FOLLOWED += ["-fno-sanitize-recover=all", "-ffunction-sections"]
 FOLLOWED += ["-fno-builtin", "-U_FORTIFY_SOURCE"]  # so that memcpy stays a call of memcpy
 FOLLOWED += ["-fopenmp"]  # as `make lesson` does, or its directives would go unseen
+FOLLOWED += ["-DSTAND_IN_CHECKS_TYPES"]  # see stand_in/mpi.h
 LIBRARIES = ["-no-pie", "-fsanitize=address,undefined", "-lm"]
 # Not every compiler takes these. A variable that was never set differs between the two builds.
 WANTED = {

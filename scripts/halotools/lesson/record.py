@@ -3,7 +3,7 @@
 import enum
 from dataclasses import dataclass, field
 
-from halotools.lesson.findings import BadCallError
+from halotools.lesson.findings import BadCallError, UnsupportedError
 from halotools.lesson.trials import Trial
 from halotools.ordering import Access, Graph, mask_of
 
@@ -32,6 +32,7 @@ class Allocation:
     caller: int
     device: int
     freed: bool = False
+    write_combined: bool = False
 
 
 @dataclass(eq=False)
@@ -61,6 +62,10 @@ class Operation:
     @property
     def needs_sms(self) -> bool:
         return self.phase in ("bulk", "boundary", "unpack", "other")
+
+    @property
+    def uses_the_cpu(self) -> bool:
+        return not self.stream or self.phase == "host_copy"
 
 
 @dataclass
@@ -137,6 +142,12 @@ class Record:
         if not size:
             return []
         if allocation := self.allocation_at(address):
+            if allocation.write_combined and not writes and self.graph.labels[node].uses_the_cpu:
+                raise UnsupportedError(
+                    "reads write-combined memory from {there}, which a CPU does very slowly",
+                    "Use cudaHostAllocWriteCombined only for a buffer that the host never reads.",
+                    allocation.site,
+                )
             mask = mask_of(address - allocation.address, size)
             accesses = [Access(node, node, writes, allocation, mask)]
         else:  # a variable or an array, whose extent is not known: each page stands for itself

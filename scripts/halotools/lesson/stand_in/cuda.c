@@ -82,6 +82,8 @@ cudaError_t cudaHostAlloc(void **pointer, size_t bytes, unsigned flags) {
     ENTER();
     require(flags < 2 * cudaHostAllocWriteCombined, "has invalid flags");
     *pointer = allocate(PINNED, bytes);
+    if (flags & cudaHostAllocWriteCombined)
+        ASK("combine_writes", ID(*pointer));
     return cudaSuccess;
 }
 

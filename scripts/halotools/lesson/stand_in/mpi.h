@@ -89,3 +89,28 @@ int MPI_Test(MPI_Request *request, int *flag, MPI_Status *status);
 int MPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status *statuses);
 int MPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_Status *status);
 int MPI_Testsome(int count, MPI_Request requests[], int *done, int indices[], MPI_Status *statuses);
+
+// Returns `type`, or one that every call refuses if a buffer holds another. 0 is any type.
+MPI_Datatype stand_in_typed(MPI_Datatype type, int in, int out);
+
+// Only the compiler knows what a buffer holds, so in a student's file the collectives are macros.
+#ifdef STAND_IN_CHECKS_TYPES
+#define STAND_IN_CASE(Type, name) Type * : name, const Type * : name, Type(*)[] : name
+#define STAND_IN_TYPE_OF(buffer)                                                                   \
+    _Generic((buffer), STAND_IN_CASE(int, MPI_INT), STAND_IN_CASE(long, MPI_LONG),                 \
+             STAND_IN_CASE(float, MPI_FLOAT), STAND_IN_CASE(double, MPI_DOUBLE), default : 0)
+#define STAND_IN_FIRST(first, ...) first
+// The commas of a compound literal make further arguments. Such a call is left as it is.
+#define STAND_IN_TYPED(type, in, out, ...)                                                         \
+    STAND_IN_FIRST(__VA_OPT__(type, )                                                              \
+                       stand_in_typed(type, STAND_IN_TYPE_OF(in), STAND_IN_TYPE_OF(out)), )
+#define MPI_Bcast(data, count, type, root, comm, ...)                                              \
+    MPI_Bcast(data, count, STAND_IN_TYPED(type, data, data, __VA_ARGS__), root,                    \
+              comm __VA_OPT__(, ) __VA_ARGS__)
+#define MPI_Reduce(in, out, count, type, op, root, comm, ...)                                      \
+    MPI_Reduce(in, out, count, STAND_IN_TYPED(type, in, out, __VA_ARGS__), op, root,               \
+               comm __VA_OPT__(, ) __VA_ARGS__)
+#define MPI_Allreduce(in, out, count, type, op, comm, ...)                                         \
+    MPI_Allreduce(in, out, count, STAND_IN_TYPED(type, in, out, __VA_ARGS__), op,                  \
+                  comm __VA_OPT__(, ) __VA_ARGS__)
+#endif

@@ -24,8 +24,16 @@ int renumbered(MPI_Comm comm, int rank) {
     return comm->reversed && rank >= 0 && rank < rank_count ? rank_count - 1 - rank : rank;
 }
 
+enum { MISMATCHED = MPI_CHAR - 1 };
+
+MPI_Datatype stand_in_typed(MPI_Datatype type, int in, int out) {
+    int differs = (in && in != (int)type) || (out && out != (int)type);
+    return differs && type >= MPI_INT && type <= MPI_DOUBLE ? (MPI_Datatype)MISMATCHED : type;
+}
+
 size_t bytes_of(int count, MPI_Datatype type) {
     const size_t sizes[] = {1, 1, sizeof(int), sizeof(long), sizeof(float), sizeof(double)};
+    require((int)type != MISMATCHED, "is given a datatype that is not its buffer's C type");
     require(type >= MPI_CHAR && type <= MPI_DOUBLE, "is given an invalid datatype");
     require(count >= 0, "is given a negative count");
     return count * sizes[type - MPI_CHAR];
