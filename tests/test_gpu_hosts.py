@@ -79,7 +79,8 @@ def test_the_library(tmp_path):
     need_transport("nccl")
     script = harness.ROOT / "tests/bindings/random_arrays.py"
     command = [sys.executable, "-m", "mpi4py", script, "device", "nccl,mpi,staged", 0, 3]
-    env = {"HALO_LIBRARY": harness.program("libhalo.so"), "PYTHONPATH": harness.ROOT / "scripts"}
+    path = f"{harness.ROOT / 'scripts'}:{harness.ROOT / 'tests'}"
+    env = {"HALO_LIBRARY": harness.program("libhalo.so"), "PYTHONPATH": path}
     assert "passed 3" in launch(tmp_path, 2, 1, command, env=env).stdout
 
 

@@ -91,6 +91,7 @@ def test_a_throttled_host_is_the_only_one_named(on_hosts, hosts, slow):
         ("pair=2:5:13mbit", [["node2", "node5"]], []),
         ("throttle=1:20mbit", [["node1", f"node{n}"] for n in range(2, 6)], ["node1"]),
         ("far=3:2", [], []),
+        ("far=5:20", [], []),
     ],
 )
 def test_links_names_a_slow_pair_or_host_and_no_further_switch(on_hosts, network, pairs, hosts):

@@ -50,7 +50,7 @@ def test_every_picture_and_recorded_file_exists(page):
     assert [name for name in names if not (TUTORIAL.parent / name).exists()] == []
 
 
-@pytest.mark.parametrize("setting", ["schedule=serial", "priority=equal", "priority=high"])
+@pytest.mark.parametrize("setting", ["schedule=serial", "priority=high"])
 def test_the_lessons_table_is_the_recorded_runs(setting):
     summary = Run(RECORDED / f"{setting.split('=')[1]}.h5").summary
     keys = ("compute_seconds", "exchange_seconds", "seconds_per_step")

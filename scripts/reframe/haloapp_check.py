@@ -134,12 +134,18 @@ class HaloappLinks(Haloapp):
     @sanity_function
     def no_slow_pair(self):
         sn.evaluate(sn.assert_found(r'"slow_pairs"', self.stdout, "haloapp failed: see stderr"))
-        slow = [" and ".join(pair["hosts"]) for pair in self.summary("slow_pairs").evaluate()]
+        slow = [
+            " and ".join(map("rank {} on {}".format, pair["ranks"], pair["hosts"]))
+            for pair in self.summary("slow_pairs").evaluate()
+        ]
         timed, pairs = self.summary("pairs_timed"), self.summary("pairs")
         status = sn.extractsingle(r"exit status (\d+)$", self.stdout, 1, int)
+        judged = self.summary("pairs_judged").evaluate() or self.min_link_gbs or status.evaluate()
+        self.skip_if(not judged, "no pair has a like: use more ranks, or set min_link_gbs")
         return sn.all(
             [
                 sn.assert_eq(self.summary("ranks"), self.job.num_tasks, "{0} ranks ran, not {1}"),
+                sn.assert_ge(self.summary("min_gbs"), self.min_link_gbs, "{0} GB/s is below {1}"),
                 sn.assert_eq(self.summary("slow_hosts"), [], "slow hosts: {0}"),
                 sn.assert_eq(slow, [], "slow pairs: {0}"),
                 sn.assert_eq(timed, pairs, "only {0} of {1} pairs were timed"),

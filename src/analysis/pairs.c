@@ -199,22 +199,24 @@ static void judge(const Rota *rota, int which) {
     const size_t members = (size_t)league->members;
     Meeting *meetings = rota->of[which];
     double *usual = allocate(members, sizeof *usual);
-    int *witness = allocate(members, sizeof *witness);
+    Like *own = allocate(members, sizeof *own), *other = allocate(members, sizeof *other);
     bool *due = allocate(members, sizeof *due);
     if (which == BETWEEN_HOSTS)
-        pairs_like_in_row(league->row, league->members, league->comm.rank, usual, witness);
+        pairs_like_in_row(league->row, league->members, league->comm.rank, own);
     else
         find_usual_on_host(rota->pairs, usual);
     for (size_t peer = 0; peer < members; peer++)
-        league->row[peer].usual = usual[peer];
-    trade(league, usual, sizeof *usual);
+        other[peer] = own[peer] = which == BETWEEN_HOSTS ? own[peer] : (Like){usual[peer], NAN, 0};
+    trade(league, other, sizeof *other);
     for (size_t peer = 0; peer < members; peer++) {
         Pair *pair = &league->row[peer];
+        const int witness = own[peer].witness;
+        pair->usual = own[peer].seconds;
         const bool accuses = which == BETWEEN_HOSTS && pair_is_suspect(pair);
-        pair->usual = fmin(pair->usual, usual[peer]);
+        pair->usual = pair_usual(own[peer], other[peer]);
         due[peer] |= pair_is_suspect(pair) && !pair_is_slow(pair) &&
                      pair->timings_alone < MOST_TIMINGS_ALONE;
-        due[witness[peer]] |= accuses && !league->row[witness[peer]].timings_alone;
+        due[witness] |= accuses && league->row[witness].timings_alone < TIMINGS_ALONE;
     }
     for (size_t peer = 0; peer < members; peer++)
         meetings[peer].due = due[peer];
@@ -222,7 +224,8 @@ static void judge(const Rota *rota, int which) {
     for (size_t peer = 0; peer < members; peer++)
         meetings[peer].due |= due[peer];
     free(usual);
-    free(witness);
+    free(own);
+    free(other);
     free(due);
 }
 

@@ -37,7 +37,8 @@ bool pairs_measure(Pairs *pairs, PairLink *link, Permit *rounds, Permit *confirm
 #define FOR_EACH_PAIR_TOTAL(KEY) \
     KEY(int64_t, pairs) KEY(int64_t, pairs_timed) KEY(int64_t, pairs_judged) \
     KEY(int64_t, pairs_slow) KEY(int64_t, pairs_unconfirmed) KEY(int64_t, pairs_wrong) \
-    KEY(int64_t, pairs_fell_back) KEY(double, median_gbs) KEY(double, min_gbs) \
+    KEY(int64_t, pairs_fell_back) KEY(int64_t, pairs_too_quick) \
+    KEY(double, median_gbs) KEY(double, min_gbs) \
     KEY(double, median_latency_seconds) KEY(double, max_latency_seconds)
 // clang-format on
 

@@ -8,8 +8,8 @@
 static const double SLOW = 1.5; // half the rate must show, though latency is part of the time
 
 // A link is about as far as one with up to this many times its latency. A large message pays the
-// difference up to three times, since MPI first asks the receiver.
-static const double AS_FAR = 2, CROSSINGS = 3;
+// difference up to three times, since MPI first asks the receiver, and at least nearly once.
+static const double AS_FAR = 2, MOST_CROSSINGS = 3, LEAST_CROSSINGS = 0.9;
 
 // Sockets and NVLink bridges make some of a host's pairs slower, but never as few as a quarter.
 static const double USUAL_ON_HOST = 0.75;
@@ -26,13 +26,13 @@ static int by_path_then_farthest(const void *left, const void *right) {
 }
 
 static bool is_faster(const Entry *a, const Entry *b) {
-    return !b || a->pair->seconds < b->pair->seconds;
+    return !b || a->pair->seconds - b->pair->seconds <
+                     LEAST_CROSSINGS * (a->pair->latency - b->pair->latency);
 }
 
 // The links have one path, and the farthest comes first. A link that is alone in being so far is
 // held against the next, unless its likes may be among those that were never timed.
-static void compare_links(const Entry *links, int count, bool all_timed, double *usual,
-                          int *witness) {
+static void compare_links(const Entry *links, int count, bool all_timed, Like *likes) {
     const Entry *best = NULL, *second = NULL, *next = links;
     for (const Entry *link = links; link < links + count; link++) {
         for (; next < links + count && AS_FAR * next->pair->latency >= link->pair->latency;
@@ -40,22 +40,28 @@ static void compare_links(const Entry *links, int count, bool all_timed, double 
             second = is_faster(next, best) ? best : is_faster(next, second) ? next : second;
             best = is_faster(next, best) ? next : best;
         }
-        const Entry *like = best == link ? second : best;
-        const double farther = like ? fmax(0, link->pair->latency - like->pair->latency) : 0;
-        like = like ? like : all_timed && next < links + count ? next : NULL;
+        const Entry *as_far = best == link ? second : best;
+        const Entry *like = as_far ? as_far : all_timed && next < links + count ? next : NULL;
         if (!like)
             continue;
-        usual[link->peer] = like->pair->seconds + CROSSINGS * farther;
-        witness[link->peer] = like->peer;
+        const double farther = link->pair->latency - like->pair->latency;
+        likes[link->peer] =
+            (Like){like->pair->seconds + farther * (farther > 0 ? MOST_CROSSINGS : LEAST_CROSSINGS),
+                   as_far ? NAN : like->pair->seconds, like->peer};
     }
 }
 
-void pairs_like_in_row(const Pair *row, int hosts, int own, double *usual, int *witness) {
+// If a detour through any other host is quicker, no switch explains the distance.
+double pair_usual(Like own, Like other) {
+    const double usual = fmin(own.seconds, other.seconds);
+    return isnan(own.nearer + other.nearer) ? usual : fmin(usual, fmax(own.nearer, other.nearer));
+}
+
+void pairs_like_in_row(const Pair *row, int hosts, int own, Like *likes) {
     Entry *links = allocate((size_t)hosts, sizeof *links);
     int count = 0;
     for (int peer = 0; peer < hosts; peer++) {
-        usual[peer] = NAN;
-        witness[peer] = own;
+        likes[peer] = (Like){NAN, NAN, own};
         if (!isnan(row[peer].seconds))
             links[count++] = (Entry){&row[peer], peer};
     }
@@ -63,7 +69,7 @@ void pairs_like_in_row(const Pair *row, int hosts, int own, double *usual, int *
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count && links[end].pair->path == links[first].pair->path)
             end++;
-        compare_links(links + first, end - first, count == hosts - 1, usual, witness);
+        compare_links(links + first, end - first, count == hosts - 1, likes);
     }
     free(links);
 }

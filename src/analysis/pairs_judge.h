@@ -19,9 +19,18 @@ typedef struct {
     bool wrong, fell_back;
 } Pair;
 
-// What one host's row says that its link to each other host should take, and which link says so.
+// What one end says that a pair should take.
+typedef struct {
+    double seconds;
+    double nearer; // what the next link takes, if none from this end is about as far; else NAN
+    int witness;   // the other end of the link that says so
+} Like;
+
+double pair_usual(Like own, Like other);
+
+// What one host's row says of its link to each other host.
 // Every other link from this host counts that is at least about as far, by its latency.
-void pairs_like_in_row(const Pair *row, int hosts, int own, double *usual, int *witness);
+void pairs_like_in_row(const Pair *row, int hosts, int own, Like *likes);
 
 // The same for rank `own` of a host that has no like, from all its ranks' rows.
 void pairs_like_on_host(const Pair *rows, int ranks, int own, double *usual);

@@ -45,6 +45,7 @@ static PairTotals totals_of(const Pairs *pairs, int first, int end, double gigab
         own.pairs_unconfirmed += pair_is_suspect(pair) && !pair_is_slow(pair);
         own.pairs_wrong += pair->wrong;
         own.pairs_fell_back += pair->fell_back;
+        own.pairs_too_quick += pair->margin > pair->usual; // half the rate would not show
     }
     PairTotals all = own;
     MPI_WAIT(MPI_Iallreduce, MPI_IN_PLACE, &all, offsetof(PairTotals, median_gbs) / sizeof(int64_t),

@@ -27,6 +27,9 @@ static void print_league(const char *label, const char *whose, const PairTotals 
     if (totals->pairs_judged < totals->pairs_timed)
         prose_add(&text, ". Not judged, with no like to be compared with: %s",
                   text_count(totals->pairs_timed - totals->pairs_judged).text);
+    if (totals->pairs_too_quick)
+        prose_add(&text, ". Too quick for half the rate to show, so try a larger grid: %s",
+                  text_count(totals->pairs_too_quick).text);
     print_entry(label, "%s.", text.text);
 }
 
@@ -79,7 +82,7 @@ void links_print(const Config *config, const Machine *machine, const PairsSummar
         TRANSPORT_NAMES[config->transport], machine->ranks_per_gpu > 1 ? "; ranks share a GPU" : "",
         machine->shares_cores ? "; ranks share cores" : "",
         config_emulates_link(config) ? "; the link is emulated" : "");
-    print_league("Between", "of hosts", &summary->of[BETWEEN_HOSTS]);
+    print_league("Between", "of hosts' first ranks", &summary->of[BETWEEN_HOSTS]);
     print_league("Within", "of ranks on a host", &summary->of[WITHIN_HOSTS]);
     if (summary->stopped_by)
         print_entry("Stopped", "by %s.", summary->stopped_by);
@@ -89,12 +92,17 @@ void links_print(const Config *config, const Machine *machine, const PairsSummar
     for (int league = 0; league < LEAGUES; league++)
         print_blamed(summary, machine->comm.ranks, league);
     print_pairs(summary);
-    print_entry("Verdict", "%s slow%s, of %s that could be judged.",
-                all->pairs_slow ? text_count(all->pairs_slow).text : "None",
-                all->pairs_unconfirmed
-                    ? text_format(" and %s in doubt", text_count(all->pairs_unconfirmed).text).text
-                    : "",
-                prose_plural(all->pairs_judged, "pair").text);
+    if (!all->pairs_judged)
+        print_entry("Verdict", "There is none: no pair has a like. Use more ranks, or hold the "
+                               "output against an earlier one with halostudy compare.");
+    else
+        print_entry(
+            "Verdict", "%s slow%s, of %s that could be judged.",
+            all->pairs_slow ? text_count(all->pairs_slow).text : "None",
+            all->pairs_unconfirmed
+                ? text_format(" and %s in doubt", text_count(all->pairs_unconfirmed).text).text
+                : "",
+            prose_plural(all->pairs_judged, "pair").text);
     print_entry("Output", "%s", config->output[0] ? config->output : "none");
 }
 

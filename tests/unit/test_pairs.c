@@ -39,17 +39,19 @@ static const char *verdict(Matrix matrix) {
     static char text[256];
     const int members = matrix.members;
     double usual[MOST][MOST];
-    int witness[MOST], length = 0;
+    Like likes[MOST][MOST];
+    int length = 0;
     for (int a = 0; a < members; a++)
         if (matrix.one_host)
             pairs_like_on_host(matrix.pair, members, a, usual[a]);
         else
-            pairs_like_in_row(&matrix.pair[(ptrdiff_t)a * members], members, a, usual[a], witness);
+            pairs_like_in_row(&matrix.pair[(ptrdiff_t)a * members], members, a, likes[a]);
     text[0] = '\0';
     for (int a = 0; a < members; a++)
         for (int b = 0; b < members; b++) {
             Pair *pair = &matrix.pair[a * members + b];
-            pair->usual = fmin(usual[a][b], usual[b][a]);
+            pair->usual = matrix.one_host ? fmin(usual[a][b], usual[b][a])
+                                          : pair_usual(likes[a][b], likes[b][a]);
             if (a < b && pair_is_slow(pair))
                 length += sprintf(text + length, "%d%d ", a, b);
         }
@@ -63,6 +65,7 @@ static void a_further_switch_is_no_fault_but_a_slow_one_is(void **state) {
     (void)state;
     assert_string_equal(verdict(machine(5, 2, 3.5, 104)), "");
     assert_string_equal(verdict(machine(5, 2, 2000, 30000)), "");
+    assert_string_equal(verdict(machine(4, 3, 500, 1600)), ""); // one host is alone behind it
     assert_string_equal(verdict(machine(4, 2, 3, 400)), "02 03 12 13 [0][1][2][3]");
 }
 
@@ -72,6 +75,9 @@ static void a_bad_pair_is_found_near_and_far(void **state) {
     set(&matrix, 0, 1, 2, 300);
     set(&matrix, 2, 4, 2000, 12000);
     assert_string_equal(verdict(matrix), "01 24 ");
+    matrix = machine(6, 4, 2000, 2100);
+    set(&matrix, 4, 5, 2, 600); // all other links from its ends are far
+    assert_string_equal(verdict(matrix), "45 ");
     matrix = machine(3, 3, 0, 0);
     set(&matrix, 0, 2, 500, 600); // only its latency is bad
     assert_string_equal(verdict(matrix), "02 ");
@@ -80,7 +86,7 @@ static void a_bad_pair_is_found_near_and_far(void **state) {
 static void a_bad_host_is_blamed_and_its_partners_are_not(void **state) {
     (void)state;
     assert_string_equal(verdict(machine(3, 2, 2, 200)), "02 12 [2]");
-    assert_string_equal(verdict(machine(4, 3, 500, 1600)), "03 13 23 [3]");
+    assert_string_equal(verdict(machine(4, 3, 500, 3200)), "03 13 23 [3]");
     Matrix matrix = machine(5, 2, 2000, 6000);
     set(&matrix, 0, 1, 2, 200);
     for (int other = 2; other < 5; other++)
