@@ -1,6 +1,7 @@
 // Adds up the parts of a global sum in one block, and takes the solver's decision. It is all
 // latency, so every load is under way before the first is needed.
 #include "cuda/sweeps/dispatch.cuh"
+#include "cuda/sweeps/early.cuh"
 
 enum { PARTS = 16, THREADS = 256 };
 static_assert((int)SUM_COPIES == PARTS && (int)MOST_IN_A_ROW <= PARTS);
@@ -16,6 +17,7 @@ __global__ void __launch_bounds__(THREADS) combine_kernel(const __grid_constant_
     const int thread = (int)threadIdx.x, part = thread / MAX_SUMS, n = thread % MAX_SUMS;
     const int word = THREADS - 1 - thread;
 
+    await_last_kernel();
     if (job.scalars && word < SCALAR_WORDS)
         ((Word *)&scalars)[word] = ((const Word *)job.scalars)[word];
     if (part < PARTS) { // one warp
@@ -42,10 +44,10 @@ __global__ void __launch_bounds__(THREADS) combine_kernel(const __grid_constant_
         ((uint4 *)job.sums)[i] = {};
 }
 
-void combine_load() {
-    load_kernel(combine_kernel);
+void combine_load(CudaKernels *kernels) {
+    kernels->start_early = may_start_early(combine_kernel);
 }
 
-void combine_launch(cudaStream_t stream, const CombineJob *job) {
-    launch("launching combine_kernel", combine_kernel, 1, THREADS, stream, *job);
+void combine_launch(const CudaKernels *kernels, cudaStream_t stream, const CombineJob *job) {
+    launch_early("launching combine_kernel", combine_kernel, 1, THREADS, kernels, stream, *job);
 }

@@ -41,8 +41,8 @@ void resident_launch(const CudaKernels *kernels, cudaStream_t stream, const Layo
                      const ResidentSteps *steps, const void *from, void *to);
 void vectors_load(const CudaKernels *kernels);
 void vectors_launch(const CudaKernels *kernels, cudaStream_t stream, const VectorJob *job);
-void combine_load();
-void combine_launch(cudaStream_t stream, const CombineJob *job);
+void combine_load(CudaKernels *kernels);
+void combine_launch(const CudaKernels *kernels, cudaStream_t stream, const CombineJob *job);
 void fused_load(const CudaKernels *kernels);
 bool fused_tiles(const CudaKernels *kernels, int steps, int64_t thickness[AXES]);
 void fused_launch(const CudaKernels *kernels, cudaStream_t stream, const Sweep *sweep,

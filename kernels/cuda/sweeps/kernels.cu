@@ -101,9 +101,9 @@ ProblemKernels *cuda_kernels_create(Device *device, const Problem *problem) {
     cuda->vectors = [](ProblemKernels *self, const VectorJob *job) {
         vectors_launch(own(self), stream_of(self->device, LANE_BULK), job);
     };
-    combine_load();
+    combine_load(cuda);
     cuda->combine = [](ProblemKernels *self, Lane lane, const CombineJob *job) {
-        combine_launch(stream_of(self->device, lane), job);
+        combine_launch(own(self), stream_of(self->device, lane), job);
     };
     return cuda;
 }

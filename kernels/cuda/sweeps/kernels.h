@@ -14,6 +14,7 @@ struct CudaKernels : ProblemKernels {
     int multiprocessors;  // this rank's share of them
     int shared_bytes_per_block;
     bool has_tma, shares_gpu;
+    bool start_early; // see early.cuh
 };
 
 // Loads every kernel of a step on the current GPU. The result has no device and no operations.

@@ -1,9 +1,11 @@
 // A pass over whole arrays. A warp takes a row, and each of its threads 16 bytes at a time.
 #include "cuda/sweeps/dispatch.cuh"
+#include "cuda/sweeps/early.cuh"
 #include "cuda/sweeps/sums.cuh"
 #include "physics/vector_math.h"
 
-enum { WARPS = 4 };
+// A short row takes half a warp, which leaves fewer lanes idle and fewer sums to flush.
+enum { THREADS = 128, SHORT_ROW = 128 };
 
 template <typename real, VectorPass PASS, int READS, int WRITES, int SUMS>
 DEVICE_FUNCTION void pass_row(const VectorJob &job, int64_t number) {
@@ -17,7 +19,8 @@ DEVICE_FUNCTION void pass_row(const VectorJob &job, int64_t number) {
         return;
     const int64_t end = WRITES ? row.end : row.owned_end;
     RunningSum running[MAX_SUMS];
-    for (int64_t first = row.begin + threadIdx.x * WIDTH; first < end; first += WARP * WIDTH) {
+    for (int64_t first = row.begin + threadIdx.x * WIDTH; first < end;
+         first += blockDim.x * WIDTH) {
         const auto in_memory = [&](int v) { return (Elements *)((real *)job.vector[v] + first); };
         Elements held[VECTORS] = {};
         UNROLLED for (int v = 0; v < VECTORS; v++) {
@@ -54,13 +57,13 @@ DEVICE_FUNCTION void pass_row(const VectorJob &job, int64_t number) {
 
 // A pass that keeps u seldom runs, so it has few blocks to launch in vain.
 template <typename real, VectorPass PASS, int READS, int WRITES, int SUMS>
-__global__ void __launch_bounds__(WARP *WARPS)
-    vector_kernel(const __grid_constant__ VectorJob job) {
-    int64_t number = (int64_t)blockIdx.x * WARPS + threadIdx.y;
+__global__ void __launch_bounds__(THREADS) vector_kernel(const __grid_constant__ VectorJob job) {
+    await_last_kernel();
+    int64_t number = (int64_t)blockIdx.x * blockDim.y + threadIdx.y;
     do
         pass_row<real, PASS, READS, WRITES, SUMS>(job, number);
     while (pass_keeps(PASS) && job.decided && job.decided->keeps &&
-           (number += gridDim.x * WARPS) < vector_rows(&job.layout));
+           (number += gridDim.x * blockDim.y) < vector_rows(&job.layout));
 }
 
 #define KERNEL_OF(...) vector_kernel<real, __VA_ARGS__>,
@@ -78,9 +81,11 @@ void vectors_load(const CudaKernels *kernels) {
 }
 
 void vectors_launch(const CudaKernels *kernels, cudaStream_t stream, const VectorJob *job) {
-    int64_t blocks = divide_up(vector_rows(&job->layout), WARPS);
+    const unsigned lanes = job->layout.size[AXIS_X] <= SHORT_ROW ? WARP / 2 : WARP;
+    const dim3 block(lanes, THREADS / lanes);
+    int64_t blocks = divide_up(vector_rows(&job->layout), block.y);
     if (pass_keeps(job->pass) && job->decided)
         blocks = smaller(blocks, 4L * kernels->multiprocessors);
-    launch("launching vector_kernel", kernel_for(kernels, job->pass), grid_blocks(blocks),
-           dim3(WARP, WARPS), stream, *job);
+    launch_early("launching vector_kernel", kernel_for(kernels, job->pass), grid_blocks(blocks),
+                 block, kernels, stream, *job);
 }
