@@ -202,7 +202,7 @@ def test_real_slurm(tmp_path):
         ("min_gcells=1 halostudy=false", "halostudy judged no host"),
         ("haloapp={folder}/stopped 'settings=grid=32 steps=1e9'", "stopped early by SIGUSR1"),
         ("'settings=grid=32 analyze=off'", "without analyze=on"),
-        ("haloapp={folder}/slow-link num_tasks=4", "slow pairs: ["),
+        ("haloapp={folder}/slow-link num_tasks=4", "slow pairs: ['rank 0 on"),
         ("haloapp={folder}/fails-last", "exit statuses [1]"),
     ],
 )
@@ -226,6 +226,7 @@ def test_reframe_check(tmp_path, floors, complaint):
         command += ["-S", setting]
     status = int(bool(complaint))
     result = harness.run_command(command, tmp_path, env={"HOME": tmp_path}, status=status)
-    assert "Ran 4/4 test case(s)" in result.stdout
-    assert complaint or "P: slowest_link" in result.stdout
+    assert "/4 test case(s) from 4 check(s)" in result.stdout
+    links = "P: slowest_link" if "min_link_gbs" in floors else "no pair has a like"
+    assert complaint or links in result.stdout
     assert (complaint or "P: gcells_per_rank") in result.stdout

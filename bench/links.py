@@ -1,0 +1,106 @@
+"""Counts how often haloapp --links names the right thing, and times the judging of 4,096 hosts.
+
+usage: python3 bench/links.py [HALOAPP HOSTS...]
+
+With arguments, it plants faults between that many emulated hosts. Without, it makes up a matrix.
+"""
+
+import ctypes
+import importlib
+import itertools
+import json
+import os
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT / "tests"))
+made_up = importlib.import_module("synthetic_links")
+
+MBIT, RUNS, MANY = 300, 20, 4096
+SELF, CHILDREN = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+PAIR = np.dtype(  # analysis/pairs_judge.h's
+    [(name, "f8") for name in ("latency", "seconds", "margin", "doubt", "usual")]
+    + [("path", "i4"), ("timings_alone", "i4"), ("far", "?"), ("wrong", "?"), ("fell_back", "?")],
+    align=True,
+)
+LIKE = np.dtype([("seconds", "f8"), ("nearer", "f8"), ("witness", "i4")], align=True)
+Named = tuple[int, list[list[int]], list[str]]  # the status, the slow pairs and the slow hosts
+
+
+def named(haloapp: str, hosts: int, *settings: str) -> Named:
+    command = [ROOT / "scripts/on-hosts", hosts, f"rate={MBIT}mbit", *settings, "--", "-np", hosts]
+    command += [haloapp, "--links", "--json", "backend=cpu", "grid_per_rank=128", "output=none"]
+    done = subprocess.run([str(word) for word in command], capture_output=True, check=False)
+    summary = json.loads(done.stdout)
+    pairs = sorted(sorted(pair["ranks"]) for pair in summary["slow_pairs"])
+    return done.returncode, pairs, summary["slow_hosts"]
+
+
+def plant(haloapp: str, hosts: int) -> None:
+    pairs = [list(pair) for pair in itertools.combinations(range(hosts), 2)]
+    random.Random(hosts).shuffle(pairs)
+    right: Counter[str] = Counter()
+    for run in range(RUNS):
+        (a, b), host = pairs[run % len(pairs)], run % hosts
+        cases: dict[str, tuple[list[str], Named]] = {
+            "slow pair": ([f"pair={a + 1}:{b + 1}:{MBIT // 3}mbit"], (4, [[a, b]], [])),
+            "slow host": (
+                [f"throttle={host + 1}:{MBIT // 2}mbit"],
+                (4, sorted(pair for pair in pairs if host in pair), [f"node{host + 1}"]),
+            ),
+            "healthy": ([f"far={hosts // 2 + 1}:2"] * (run % 2), (0, [], [])),
+        }
+        for case, (settings, expected) in cases.items():
+            found = named(haloapp, hosts, *settings)
+            right[case] += found == expected
+            if found != expected:
+                print(f"{hosts} hosts, {settings}: {found}", flush=True)
+    for case, count in right.items():
+        print(f"{hosts} hosts, {case}: right in {count} of {RUNS}", flush=True)
+
+
+def judged(seconds: np.ndarray, folder: Path) -> np.ndarray:
+    """Every host's row in turn, through the code that each runs on its own."""
+    build = [os.environ.get("CC", "cc"), "-O2", "-shared", "-fPIC", f"-I{ROOT}/src"]
+    build += [f"{ROOT}/src/analysis/pairs_judge.c", "-Dallocate=calloc", "-w"]
+    subprocess.run([*build, "-o", f"{folder}/judge.so"], check=True)
+    judge = ctypes.CDLL(f"{folder}/judge.so").pairs_like_in_row
+    row, likes, usual = np.zeros(MANY, PAIR), np.empty(MANY, LIKE), np.empty((MANY, MANY))
+    latency = made_up.healthy_times(MANY, seed=2) / 50
+    for host in range(MANY):
+        row["seconds"], row["latency"] = seconds[host], latency[host]
+        judge(row.ctypes, MANY, host, likes.ctypes)
+        usual[host] = likes["seconds"]
+    return np.asarray(seconds > 1.5 * np.fmin(usual, usual.T))
+
+
+def make_up(folder: Path) -> None:
+    seconds = made_up.healthy_times(MANY, seed=1)
+    seconds[77] = seconds[:, 77] = 2 * seconds[77]
+    seconds[5, 3000] = seconds[3000, 5] = 3e-4
+    start = time.monotonic()
+    slow = judged(seconds, folder)
+    blamed = np.flatnonzero(2 * slow.sum(axis=1) > MANY)
+    others = [pair for pair in np.argwhere(np.triu(slow)).tolist() if not set(pair) & {*blamed}]
+    path = made_up.write_links(folder / "many.h5", seconds, 2 * slow, blamed)
+    subprocess.run([sys.executable, ROOT / "scripts/haloplot", "report", path], check=True)
+    kib = max(resource.getrusage(who).ru_maxrss for who in (SELF, CHILDREN))
+    print(f"Named hosts {blamed.tolist()} and pairs {others}.")
+    print(f"Judged and drawn in {time.monotonic() - start:.1f} s and {kib / 2**20:.2f} GiB.")
+
+
+if __name__ == "__main__":
+    if not sys.argv[1:]:
+        with tempfile.TemporaryDirectory() as scratch:
+            make_up(Path(scratch))
+    for count in sys.argv[2:]:
+        plant(sys.argv[1], int(count))
