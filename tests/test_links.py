@@ -206,6 +206,13 @@ def test_compare_blames_one_bad_host_of_three_and_not_the_network(tmp_path, caps
     assert (summary["hosts"], len(summary["reasons"])) == (["<n1>"], 1)
 
 
+@pytest.mark.usefixtures("undrawn")
+def test_compare_fails_no_machine_for_a_few_microseconds(tmp_path):
+    old = write_links(tmp_path / "old.h5", 0.1 * healthy_times(5, seed=1))
+    new = write_links(tmp_path / "new.h5", 0.15 * healthy_times(5, seed=2))
+    assert halostudy.main(["compare", str(old), str(new), "-o", str(tmp_path)]) == 0
+
+
 def test_compare_refuses_what_is_not_comparable(tmp_path, capsys):
     old = write_links(tmp_path / "old.h5", healthy_times(4, seed=1))
     copy = shutil.copy(old, tmp_path / "copy.h5")

@@ -24,6 +24,7 @@ from halotools.plot.cli import main as haloplot
 from halotools.study.cli import main as halostudy
 from lesson_cases import LESSON
 from study_tools import real_haloapp
+from synthetic_links import healthy_times, write_links
 from synthetic_study import write_study
 
 ELSEWHERE = ("tutorial", "extending", "testing")  # the last is for developers
@@ -93,6 +94,7 @@ def test_haloplots_commands(haloapp):
     for name in ("haloapp", "equal", "high", "a", "b"):
         shutil.copy("run.h5", f"{name}.h5")
     shutil.copy(harness.ROOT / "docs/h100/reserve.h5", "halolab.h5")
+    write_links("haloapp.links.h5", healthy_times(4, seed=1))
     commands = [words for page in PAGES for words in shown(page, "haloplot")]
     assert commands
     assert [words for words in commands if haloplot(globbed(words[1:])) != 0] == []
@@ -103,6 +105,8 @@ def test_halostudys_commands(tmp_path, capsys):
     manual.copy_small_configs(tmp_path, "cpu")
     for name in ("accepted", "week1", "week2"):
         write_study(tmp_path / name, [2], grid=64)
+    for seed, name in enumerate(("accepted", "haloapp")):
+        write_links(f"{name}.links.h5", healthy_times(4, seed))
     commands = [words[1:] for page in PAGES for words in shown(page, "halostudy")]
     assert {words[0] for words in commands} == {"run", "slurm", "report", "compare", "predict"}
     for words in commands:

@@ -34,6 +34,7 @@ class Haloapp(rfm.RunOnlyRegressionTest):
     haloapp = variable(str, value=str(CHECKOUT / "haloapp"))
     backend = variable(str, value="cuda")  # not auto: a node that has lost its GPUs must fail
     settings = variable(str, value="grid_per_rank=512 steps=200")
+    min_link_gbs = variable(float, value=0.0)
 
     def run_haloapp(self, *words):
         words = (f"backend={self.backend}", f"transport={self.transport}", "--json", *words)
@@ -51,9 +52,8 @@ class Haloapp(rfm.RunOnlyRegressionTest):
 class HaloappCheck(Haloapp):
     descr = "haloapp: verified halo exchange, stencil rate and overlap"
     min_gcells_per_rank = variable(float, value=0.0)
-    # Floors for each host, which `halostudy report` judges.
+    # This and min_link_gbs are floors for each host, which `halostudy report` judges.
     min_gcells = variable(float, value=0.0)
-    min_link_gbs = variable(float, value=0.0)
     halostudy = variable(str, value=str(CHECKOUT / "scripts/halostudy"))
     forbidden_findings = variable(str, value="slow_ranks slow_links")
 

@@ -1,4 +1,4 @@
-// A pass over whole arrays. A warp takes a row, and each of its threads 16 bytes at a time.
+// A pass over whole arrays. A row has up to a warp, whose threads take 16 bytes at a time.
 #include "cuda/sweeps/dispatch.cuh"
 #include "cuda/sweeps/early.cuh"
 #include "cuda/sweeps/sums.cuh"

@@ -72,6 +72,7 @@ def _change(old: Matrix, new: Matrix, threshold: float) -> Change | None:
     shifted = norm > max(math.log1p(threshold), noise / math.sqrt(logs.size))
     # All pairs of a run drift together, and their scatter does not show by how much.
     all_fell = shifted and norm > math.log(LEAST_RATIO)
+    all_fell &= bool(2 * np.count_nonzero(matters & new.once) > logs.size)
     pairs &= ~new.touching(members)
     return Change(new, ratios, math.exp(middle), shifted, all_fell, members, pairs)
 
