@@ -197,7 +197,8 @@ def test_message_sizes_are_haloapps(haloapp):
 def test_check_gives_the_pattern(haloapp):
     keys = {"equation": "wave", "stencil": "star13", "fuse": 2, "reduce_every": 4}
     printed = haloapp("--check", ranks=None, **keys).json
-    assert asdict(Pattern(2, True, 2, 0.25, False)).items() <= printed.items()
+    printed["reductions_on_device"] = False  # only a run finds that out
+    assert asdict(Pattern(2, True, 2, 0.25, False, False)).items() <= printed.items()
 
 
 @undrawn

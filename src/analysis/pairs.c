@@ -71,7 +71,7 @@ typedef struct {
 // The circle method. With an odd count one member rests in each round, and with an even count it
 // meets the last.
 static int round_of(int a, int b, int members) {
-    const int rounds = members - 1 + members % 2;
+    const int rounds = members < 2 ? 1 : members - 1 + members % 2;
     return (a == rounds ? 2 * b : b == rounds ? 2 * a : a + b) % rounds;
 }
 
@@ -129,8 +129,10 @@ static void rest_until_all_are_done(const Comm *comm) {
     enum { NAP_MICROSECONDS = 200 };
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_CHECK(MPI_Ibarrier(comm->mpi, &request));
-    for (double since = NAN; !mpi_test(&request); wait_turn(&since))
+    for (double since = NAN; !mpi_test(&request);) {
         (void)usleep(NAP_MICROSECONDS); // a signal may cut it short
+        wait_turn(&since);
+    }
 }
 
 // Times the pairs that are due, with each round cut into `parts`. As many parts as ranks leave each

@@ -30,6 +30,12 @@ static bool is_faster(const Entry *a, const Entry *b) {
                      LEAST_CROSSINGS * (a->pair->latency - b->pair->latency);
 }
 
+// What that pair would take if it had this latency.
+static double seconds_at(const Pair *pair, double latency) {
+    const double farther = latency - pair->latency;
+    return pair->seconds + farther * (farther > 0 ? MOST_CROSSINGS : LEAST_CROSSINGS);
+}
+
 // The links have one path, and the farthest comes first. A link that is alone in being so far is
 // held against the next, unless its likes may be among those that were never timed.
 static void compare_links(const Entry *links, int count, bool all_timed, Like *likes) {
@@ -44,10 +50,8 @@ static void compare_links(const Entry *links, int count, bool all_timed, Like *l
         const Entry *like = as_far ? as_far : all_timed && next < links + count ? next : NULL;
         if (!like)
             continue;
-        const double farther = link->pair->latency - like->pair->latency;
-        likes[link->peer] =
-            (Like){like->pair->seconds + farther * (farther > 0 ? MOST_CROSSINGS : LEAST_CROSSINGS),
-                   as_far ? NAN : like->pair->seconds, like->peer};
+        likes[link->peer] = (Like){seconds_at(like->pair, link->pair->latency),
+                                   as_far ? NAN : like->pair->seconds, like->peer};
     }
 }
 

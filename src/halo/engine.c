@@ -106,7 +106,7 @@ static void size_batches(Engine *engine) {
     const int fuse = engine->info.options.settings.fuse;
     const int64_t most = most_exchanges(engine) * fuse;
     int64_t steps = most;
-    while (stepper && stepper->period % steps)
+    while (stepper && steps > fuse && stepper->period % steps)
         steps -= fuse;
     while (stepper && steps >= stepper->period && 2 * steps <= most)
         steps *= 2;

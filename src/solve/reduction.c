@@ -173,7 +173,7 @@ const Factors *reduction_factors(const Reduction *reduction) {
 // The pinned copy is what the device last had, and most batches follow on from that.
 void reduction_send(Reduction *reduction) {
     Scalars *sent = &reduction->pinned->scalars;
-    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): other padding only costs a copy
+    // NOLINTNEXTLINE(*-suspicious-memory-comparison,cert-*): other padding only costs a copy
     if (!on_device(reduction) || !memcmp(sent, reduction->on_host, sizeof *sent))
         return;
     memcpy(sent, reduction->on_host, sizeof *sent);

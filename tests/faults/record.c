@@ -221,7 +221,7 @@ void record_op(const Op *op) {
     put("lane", op->lane);
     put("event", (intptr_t)op->event);
     put("ends_exchange", op->ends_exchange);
-    put("stream_waits", op->flags && op->flags->without_atomics);
+    put("stream_waits", op->kind == OP_HANDSHAKE && op->flags->without_atomics);
     put("decides", op->combine.scalars != NULL);
     if (op->kind == OP_WAIT && dladdr(op->site, &program))
         put("site", (const char *)op->site - (const char *)program.dli_fbase);
