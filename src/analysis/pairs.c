@@ -71,7 +71,7 @@ typedef struct {
 // The circle method. With an odd count one member rests in each round, and with an even count it
 // meets the last.
 static int round_of(int a, int b, int members) {
-    const int rounds = members < 2 ? 1 : members - 1 + members % 2;
+    const int rounds = (members - 1) | 1;
     return (a == rounds ? 2 * b : b == rounds ? 2 * a : a + b) % rounds;
 }
 

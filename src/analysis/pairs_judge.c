@@ -30,6 +30,15 @@ static bool is_faster(const Entry *a, const Entry *b) {
                      LEAST_CROSSINGS * (a->pair->latency - b->pair->latency);
 }
 
+static void keep_two_fastest(const Entry *entry, const Entry **best, const Entry **second) {
+    if (is_faster(entry, *best)) {
+        *second = *best;
+        *best = entry;
+    } else if (is_faster(entry, *second)) {
+        *second = entry;
+    }
+}
+
 // What that pair would take if it had this latency.
 static double seconds_at(const Pair *pair, double latency) {
     const double farther = latency - pair->latency;
@@ -43,8 +52,7 @@ static void compare_links(const Entry *links, int count, bool all_timed, Like *l
     for (const Entry *link = links; link < links + count; link++) {
         for (; next < links + count && AS_FAR * next->pair->latency >= link->pair->latency;
              next++) {
-            second = is_faster(next, best) ? best : is_faster(next, second) ? next : second;
-            best = is_faster(next, best) ? next : best;
+            keep_two_fastest(next, &best, &second);
         }
         const Entry *as_far = best == link ? second : best;
         const Entry *like = as_far ? as_far : all_timed && next < links + count ? next : NULL;
