@@ -72,7 +72,7 @@ typedef struct {
 // meets the last.
 static int round_of(int a, int b, int members) {
     const int rounds = (members - 1) | 1;
-    return (a == rounds ? 2 * b : b == rounds ? 2 * a : a + b) % rounds;
+    return (larger(a, b) < rounds ? a + b : 2 * (int)smaller(a, b)) % rounds;
 }
 
 static Rota rota_create(Pairs *pairs, PairLink *link) {
