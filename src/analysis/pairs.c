@@ -166,24 +166,24 @@ static bool make_pass(const Rota *rota, int64_t parts, Permit *permit, bool *who
 }
 
 // A pair on a host is held against the same pair on the hosts like it, if there are any.
-static void find_usual_on_host(const Pairs *pairs, double *usual) {
+static void find_likes_on_host(const Pairs *pairs, Like *likes) {
     const League *league = &pairs->league[WITHIN_HOSTS];
     const int members = league->members, hosts = pairs->seat.ranks;
     Pair *rows = comm_gather(hosts > 1 ? &pairs->seat : &league->comm, league->row,
                              (size_t)members * sizeof(Pair));
-    double *likes = allocate((size_t)hosts, sizeof *likes);
+    double *times = allocate((size_t)hosts, sizeof *times);
     if (hosts == 1)
-        pairs_like_on_host(rows, members, league->comm.rank, usual);
+        pairs_like_on_host(rows, members, league->comm.rank, likes);
     for (int peer = 0; hosts > 1 && peer < members; peer++) {
         const Pair *own = &league->row[peer];
         for (int host = 0; host < hosts; host++) {
             const Pair *other = &rows[host * members + peer];
             const bool alike = host != pairs->seat.rank && other->far == own->far;
-            likes[host] = alike && !isnan(own->seconds) ? other->seconds : NAN;
+            times[host] = alike && !isnan(own->seconds) ? other->seconds : NAN;
         }
-        usual[peer] = statistics_median(likes, hosts);
+        likes[peer] = (Like){statistics_median(times, hosts), .nearer = NAN};
     }
-    free(likes);
+    free(times);
     free(rows);
 }
 
@@ -200,15 +200,13 @@ static void judge(const Rota *rota, int which) {
     const League *league = &rota->pairs->league[which];
     const size_t members = (size_t)league->members;
     Meeting *meetings = rota->of[which];
-    double *usual = allocate(members, sizeof *usual);
     Like *own = allocate(members, sizeof *own), *other = allocate(members, sizeof *other);
     bool *due = allocate(members, sizeof *due);
     if (which == BETWEEN_HOSTS)
         pairs_like_in_row(league->row, league->members, league->comm.rank, own);
     else
-        find_usual_on_host(rota->pairs, usual);
-    for (size_t peer = 0; peer < members; peer++)
-        other[peer] = own[peer] = which == BETWEEN_HOSTS ? own[peer] : (Like){usual[peer], NAN, 0};
+        find_likes_on_host(rota->pairs, own);
+    memcpy(other, own, members * sizeof *own);
     trade(league, other, sizeof *other);
     for (size_t peer = 0; peer < members; peer++) {
         Pair *pair = &league->row[peer];
@@ -225,7 +223,6 @@ static void judge(const Rota *rota, int which) {
     trade(league, due, sizeof *due);
     for (size_t peer = 0; peer < members; peer++)
         meetings[peer].due |= due[peer];
-    free(usual);
     free(own);
     free(other);
     free(due);

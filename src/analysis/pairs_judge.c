@@ -92,8 +92,8 @@ static int by_seconds(const void *left, const void *right) {
 }
 
 // Pairs that share an end with this one are left out, as that end may be the bad one.
-void pairs_like_on_host(const Pair *rows, int ranks, int own, double *usual) {
-    double *likes = allocate((size_t)ranks * (size_t)ranks, sizeof *likes);
+void pairs_like_on_host(const Pair *rows, int ranks, int own, Like *likes) {
+    double *times = allocate((size_t)ranks * (size_t)ranks, sizeof *times);
     for (int peer = 0; peer < ranks; peer++) {
         const Pair *pair = &rows[own * ranks + peer];
         int count = 0;
@@ -102,12 +102,13 @@ void pairs_like_on_host(const Pair *rows, int ranks, int own, double *usual) {
                 const Pair *other = &rows[a * ranks + b];
                 if (a != own && a != peer && b != own && b != peer && !isnan(other->seconds) &&
                     other->path == pair->path && other->far == pair->far)
-                    likes[count++] = other->seconds;
+                    times[count++] = other->seconds;
             }
-        qsort(likes, (size_t)count, sizeof *likes, by_seconds);
-        usual[peer] = count && !isnan(pair->seconds) ? likes[(int)(USUAL_ON_HOST * count)] : NAN;
+        qsort(times, (size_t)count, sizeof *times, by_seconds);
+        const bool judged = count && !isnan(pair->seconds);
+        likes[peer] = (Like){judged ? times[(int)(USUAL_ON_HOST * count)] : NAN, .nearer = NAN};
     }
-    free(likes);
+    free(times);
 }
 
 bool pair_is_suspect(const Pair *pair) {

@@ -33,7 +33,7 @@ double pair_usual(Like own, Like other);
 void pairs_like_in_row(const Pair *row, int hosts, int own, Like *likes);
 
 // The same for rank `own` of a host that has no like, from all its ranks' rows.
-void pairs_like_on_host(const Pair *rows, int ranks, int own, double *usual);
+void pairs_like_on_host(const Pair *rows, int ranks, int own, Like *likes);
 
 bool pair_is_suspect(const Pair *pair);
 

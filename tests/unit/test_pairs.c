@@ -38,20 +38,18 @@ static Matrix machine(int members, int first_far, double far_latency, double far
 static const char *verdict(Matrix matrix) {
     static char text[256];
     const int members = matrix.members;
-    double usual[MOST][MOST];
     Like likes[MOST][MOST];
     int length = 0;
     for (int a = 0; a < members; a++)
         if (matrix.one_host)
-            pairs_like_on_host(matrix.pair, members, a, usual[a]);
+            pairs_like_on_host(matrix.pair, members, a, likes[a]);
         else
             pairs_like_in_row(&matrix.pair[(ptrdiff_t)a * members], members, a, likes[a]);
     text[0] = '\0';
     for (int a = 0; a < members; a++)
         for (int b = 0; b < members; b++) {
             Pair *pair = &matrix.pair[a * members + b];
-            pair->usual = matrix.one_host ? fmin(usual[a][b], usual[b][a])
-                                          : pair_usual(likes[a][b], likes[b][a]);
+            pair->usual = pair_usual(likes[a][b], likes[b][a]);
             if (a < b && pair_is_slow(pair))
                 length += sprintf(text + length, "%d%d ", a, b);
         }
