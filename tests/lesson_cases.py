@@ -77,6 +77,12 @@ QUERY = "cudaStreamQuery(halo) != cudaSuccess"
 FIELDS = between(ALLOCATE, "cudaMalloc((void **)&next")
 STREAMS = between("int lowest, highest;", "Priority(&halo")
 REORDER = ("periodic, 0, &grid", "periodic, 1, &grid")
+HOST = "MPI_Comm host; MPI_Comm_split_type(grid, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);"
+TO_THE_ROOT = (
+    "Allreduce(mine, worst, 2, MPI_DOUBLE, MPI_MAX,",
+    "Reduce(mine, worst, 2, MPI_DOUBLE, MPI_MAX, 0,",
+)
+STATUSES = [("MPI_STATUSES_IGNORE", "ends"), (REQUESTS, REQUESTS + "MPI_Status ends[2 * FACES];")]
 # No stream, event or priority: the bulk kernel is only launched between the copy and MPI.
 NO_STREAMS = edited(
     *((new, old) for old, new in PAGEABLE),
@@ -194,6 +200,51 @@ RIGHT = {
             MPI_Comm_rank(host, &local);
             MPI_Comm_free(&host);
             CUDA(cudaSetDevice(local % gpus));""",
+        )
+    ),
+    "talks_within_a_host": edited(
+        REORDER,
+        (
+            FILL,
+            HOST
+            + """int size, local, sum, last;
+            MPI_Comm_size(host, &size);
+            MPI_Comm_rank(host, &local);
+            MPI_Allreduce(&local, &sum, 1, MPI_INT, MPI_SUM, host);
+            last = rank;
+            MPI_Bcast(&last, 1, MPI_INT, size - 1, host);
+            CHECK(2 * sum == size * (size - 1) && last == rank - local + size - 1, "odd host");"""
+            + FILL,
+        ),
+    ),
+    "only_the_root_decides": edited(TO_THE_ROOT, ("right = worst", "right = rank || worst")),
+    "naps_between_tests": edited(
+        including("unistd"),
+        (
+            WAITALL,
+            """for (int f = 0; f < 2 * FACES; f++)
+                for (int flag = 0; !flag;) {
+                    MPI_Test(&requests[f], &flag, MPI_STATUS_IGNORE);
+                    if (!flag) usleep(200);
+                }""",
+        ),
+    ),
+    "polls_the_timer": edited(
+        (
+            HOST_WAIT,
+            """cudaEvent_t e;
+            cudaEventCreate(&e);
+            cudaEventRecord(e, halo);
+            for (float ms; cudaEventElapsedTime(&ms, e, e) == cudaErrorNotReady;) {}
+            cudaEventDestroy(e);""",
+        )
+    ),
+    "aligns_to_pages": edited(
+        (
+            PAGEABLE[0][0],
+            """posix_memalign((void **)&send_host, 4096, faces_bytes);
+            CHECK((size_t)send_host % 4096 == 0 && (size_t)u % 256 == 0, "not aligned");
+            CUDA(cudaHostRegister(send_host, faces_bytes, 0));""",
         )
     ),
     "registers_arrays": edited(
@@ -421,7 +472,36 @@ WRONG = {
                 "for (int all; !all;) MPI_Testall(2 * FACES, requests, &all, MPI_STATUSES_IGNORE);",
             )
         ),
-        "unfinished_request",
+        "crash",
+        "int all;",
+    ),
+    "all_read_the_roots_result": (edited(TO_THE_ROOT), "crash", "int right"),
+    "error_of_a_status": (
+        edited((WAITALL, WAITALL + '\nCHECK(!ends[0].MPI_ERROR, "lost");'), *STATUSES),
+        "crash",
+        "MPI_ERROR",
+    ),
+    "receives_into_a_constant": (
+        edited(
+            (STEP, "static const double room[FACES * 64] = {1};\n" + STEP),
+            ("MPI_Irecv(receive_host", "MPI_Irecv((double *)room"),
+        ),
+        "crash",
+        WAITALL,
+    ),
+    # Several hosts.
+    "place_on_the_host": (
+        edited(("MPI(MPI_Comm_rank(grid", HOST + "MPI(MPI_Comm_rank(host")),
+        "wrong_answer",
+    ),
+    "place_from_the_launcher": (
+        edited(("coords(grid, rank", 'coords(grid, atoi(getenv("SLURM_LOCALID"))')),
+        "wrong_answer",
+    ),
+    "gpu_by_share_of_the_job": (edited(("rank % gpus", "rank * gpus / ranks")), "shared_gpu"),
+    "barrier_on_the_host": (
+        edited(*ANY_FACE, (UNPACK, UNPACK + HOST + "MPI_Barrier(host); MPI_Comm_free(&host);")),
+        "race",
     ),
     # Sizes.
     "faces_on_the_stack": (
@@ -481,6 +561,28 @@ WRONG = {
         edited((HOST_WAIT, f"double t = MPI_Wtime(); if (MPI_Wtime() - t < 0.1) {HOST_WAIT}")),
         "race",
     ),
+    "meets_by_its_own_clock": (
+        edited(
+            (UNPACK, UNPACK + "static double t; if (MPI_Wtime() - t > 0.5) {\n"),
+            (EVENTS, "MPI_Barrier(grid); t = MPI_Wtime(); }" + EVENTS),
+        ),
+        "deadlock",
+        "MPI_Barrier",
+    ),
+    "meets_by_its_gpus_clock": (
+        edited(
+            (
+                FILL,
+                """cudaEvent_t e; float ms;
+                cudaEventCreate(&e); cudaEventRecord(e, 0); cudaEventSynchronize(e);
+                cudaEventElapsedTime(&ms, e, e);
+                if (ms > 9) MPI_Barrier(grid);"""
+                + FILL,
+            )
+        ),
+        "deadlock",
+        "MPI_Barrier",
+    ),
     "some_is_one": (
         edited(("i < n; i++", "i < 1; i++"), source=RIGHT["waits_for_some"]),
         "wrong_answer",
@@ -501,6 +603,16 @@ WRONG = {
     "naps_with_neighbours": (
         edited(including("unistd"), (BULK, "if (box.ranks[0] > 1) usleep(5000);" + BULK)),
         "no_overlap",
+    ),
+    "naps_on_one_rank": (
+        edited(including("unistd"), (BULK, "if (box.place[0] == 1) usleep(5000);" + BULK)),
+        "no_overlap",
+        "usleep",
+    ),
+    "naps_between_polls": (
+        edited(including("unistd"), (HOST_WAIT, f"while ({QUERY}) usleep(10000);")),
+        "no_overlap",
+        "usleep",
     ),
     # Arguments.
     "zero_as_no_request": (
@@ -523,6 +635,11 @@ WRONG = {
         ),
         "bad_call",
         "MPI_Wait(&r",
+    ),
+    "starts_mpi_again": (
+        edited(("return right", "MPI_Init(0, 0); MPI_Finalize(); return right")),
+        "bad_call",
+        "MPI_Init(0",
     ),
     "freed_grid": (edited((FILL, "MPI_Comm c = grid; MPI_Comm_free(&c);" + FILL)), "bad_call"),
     "partly_pinned": (

@@ -62,9 +62,9 @@ class Examination:
             ranks = job.run(program, trial)
             findings = list(job_findings(ranks))
             if not findings and not self.result.findings:
-                judge = Judge(ranks[0])
-                findings += judge.exposed_work(self.within_percent)
-                self.untimed = self.untimed or list(judge.untimed_work())
+                for judge in map(Judge, ranks):
+                    findings = findings or list(judge.exposed_work(self.within_percent))
+                    self.untimed = self.untimed or list(judge.untimed_work())
         except FatalError as error:
             findings = [error.finding]
         for finding in findings:

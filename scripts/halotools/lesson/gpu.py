@@ -230,7 +230,7 @@ class Gpu:
         events = [self.event(start), self.event(end)]
         if not all(event.timed and event.node for event in events):
             raise BadCallError("needs two recorded events, made without cudaEventDisableTiming")
-        return not self.pending([event.node for event in events])
+        return self.query([event.node for event in events])
 
     def may_wait_for_device(self) -> None:
         self.wait([stream.last for stream in self.every_stream], MAY_WAIT)

@@ -55,6 +55,7 @@ class Rank:
         self.question: Question | None = None
         self.questions = 0
         self.calls: set[tuple[int, str]] = set()  # each site, and what it called
+        self.naps: set[tuple[int, int]] = set()  # each site and step that has slept
         self.blocked: BlockedError | None = None
         self.status: int | None = None
         self.exit_site = 0
@@ -75,8 +76,8 @@ class Rank:
         return MOST_BLOCKS + MORE_FOR_A_CELL * self.trial.steps * self.trial.edge**3
 
     def on_tick(self) -> int:
-        """Milliseconds between two readings of the clock. A program must rely on neither."""
-        return 1000 if self.trial.lucky else 1
+        """Milliseconds between two readings of a clock. They differ between runs and ranks."""
+        return 1000 if self.trial.lucky and self.number % 2 == 0 else 1
 
     def on_refuse(self, *, data: bytes) -> None:
         raise BadCallError(data.decode())
@@ -87,9 +88,20 @@ class Rank:
     def on_endless(self) -> None:
         raise self.too_long("A loop at or just after {here} does not end.", LOOP_HINT)
 
+    def on_unset(self) -> None:
+        text = "At {here}, the program compares a variable that was never set."
+        hint = (
+            "Give it a value first. MPI_Reduce sets only the root's result, and a call that "
+            "succeeds does not set a status's MPI_ERROR."
+        )
+        raise self.fatal("crash", text, hint)
+
     def on_sleep(self, microseconds: int) -> None:
-        if not self.polls.under_way:  # how often a loop polls is halolesson's doing
+        # How often a loop polls is halolesson's doing, so only its first nap in a step counts.
+        nap = self.record.site, len(self.record.steps)
+        if not (self.polls.under_way and nap in self.naps):
             self.record.on_host(phase="sleep", size=microseconds)
+        self.naps.add(nap)
 
     def on_acquire(self, handle: int) -> None:
         self.record.acquire(handle)
@@ -192,6 +204,8 @@ def _deadlock(program: Program, ranks: list[Rank]) -> FatalError:
         "A send may wait for its receive, however small the message, so post receives first or "
         "use MPI_Isend. Each receive needs a send with its tag, from the rank that it names."
     )
+    if any(rank.question and rank.question.what == "collective" for rank in ranks):
+        hint += " All ranks must make the same collective calls, in the same order."
     text = " ".join([f"No rank of {ranks[0].mpi.network.ranks} can go on.", *waits])
     return FatalError(Finding("deadlock", text, hint, program.lines_of(*places)))
 
@@ -218,7 +232,8 @@ def run(program: Program, trial: Trial) -> list[Rank]:
     command = [str(program.executable), str(trial.edge), str(trial.steps), str(DEFAULT_WORK)]
     with contextlib.ExitStack() as stack:
         for number in range(trial.ranks):
-            process = Process(command, program.executable.parent, number)
+            local_rank = number % trial.ranks_per_host
+            process = Process(command, program.executable.parent, number, local_rank)
             stack.callback(process.close)
             ranks.append(Rank(program, trial, process, network, number))
         _run_to_the_end(program, ranks)

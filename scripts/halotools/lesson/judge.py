@@ -215,9 +215,11 @@ class Judge:
 
     def exposed_work(self, within_percent: float) -> Iterator[Finding]:
         """Messages that overlap are not enough, if other work lies outside the bulk kernel."""
+        if self.rank.trial.lucky:
+            return
         durations = clock.Durations.read(clock.RECORDED)  # the same verdict with any --durations
         timeline = clock.replay(self.rank.record, durations)
-        if timeline.seconds_per_step is None or self.rank.trial.lucky:
+        if timeline.seconds_per_step is None:
             return
         percent = round(100 * (timeline.seconds_per_step / durations.seconds["bulk"] - 1), 1)
         if percent <= within_percent:
@@ -238,7 +240,8 @@ def _wrong_answer(rank: Rank, answer: Answer) -> Finding:
     text = f"Rank {rank.number}'s answer is wrong."
     hint = (
         "Each step must pack, send, receive and unpack all six faces, in that order. What "
-        "leaves through face f belongs in the neighbour's face f ^ 1."
+        "leaves through face f belongs in the neighbour's face f ^ 1. The neighbours and "
+        "box.place must come from the same communicator's ranks."
     )
     faces = [f"{n} ({name})" for n, name in enumerate(FACE_NAMES) if answer.wrong_faces >> n & 1]
     if answer.wrong_faces < 0:
@@ -270,7 +273,9 @@ def job_findings(ranks: list[Rank]) -> Iterator[Finding]:
     yield from _answers(ranks)
     for rank in ranks:
         yield from Judge(rank).findings()
-    trial, (used, *others) = ranks[0].trial, {rank.gpu.used for rank in ranks}
-    if min(trial.ranks, trial.gpus) > 1 and used is not None and not others:
-        text = f"All {trial.ranks} ranks work on GPU {used}, though their host has {trial.gpus}."
+    trial = ranks[0].trial
+    sharing = trial.ranks_per_host
+    used, *others = {rank.gpu.used for rank in ranks[:sharing]}
+    if min(sharing, trial.gpus) > 1 and used is not None and not others:
+        text = f"All {sharing} ranks work on GPU {used}, though their host has {trial.gpus}."
         yield Finding("shared_gpu", text, "Keep task.c's call of cudaSetDevice.")

@@ -119,6 +119,9 @@ class Mpi:
     def on_size(self) -> int:
         return self.network.ranks
 
+    def on_ranks_per_host(self) -> int:
+        return self.record.trial.ranks_per_host
+
     def on_finalize(self) -> None:
         self.finalized = True
         end = self.record.on_host()
@@ -151,17 +154,19 @@ class Mpi:
         )
 
     def on_collective(
-        self, context: int, datatype: int, operation: int, root: int, *, data: bytes
+        self, context: int, size: int, datatype: int, operation: int, root: int, *, data: bytes
     ) -> tuple[int, bytes]:
         arrived = self.network.collectives.setdefault((context, self.collectives[context]), {})
         terms = self.record.call, len(data), datatype, operation, root
         arrived[self.rank] = terms, data
-        for rank in range(self.network.ranks):
+        first = self.rank - self.rank % size
+        members = range(first, first + size)
+        for rank in members:
             if rank not in arrived or arrived[rank][0] != terms:
                 raise BlockedError(f"rank {rank} to make the same call, with the same arguments")
         self.collectives[context] += 1
-        self.barriers += self.record.call in BARRIERS
-        return 0, b"".join(arrived[rank][1] for rank in sorted(arrived))
+        self.barriers += self.record.call in BARRIERS and size == self.network.ranks
+        return 0, b"".join(arrived[rank][1] for rank in members)
 
     def on_create_request(self, request: int, address: int, size: int) -> None:
         self.record.check(address, size)

@@ -1,4 +1,4 @@
-"""Answers cudaEventQuery, cudaStreamQuery and the MPI_Test calls, with no regard to real time.
+"""Answers CUDA's queries, cudaEventElapsedTime and the MPI_Test calls, with no regard to real time.
 
 Nothing promises that a query succeeds, so the answer is "not yet" until the program is in a loop
 that only a "yes" can end: each turn compares the same values as the turn before. Once no rank can

@@ -33,12 +33,12 @@ class Question:
 
 
 class Process:
-    def __init__(self, command: list[str], folder: Path, rank: int) -> None:
+    def __init__(self, command: list[str], folder: Path, rank: int, local_rank: int) -> None:
         self._errors = folder / f"stderr.{rank}"
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(SILENT_SECONDS)
         self._reader = self._socket.makefile("rb")
-        settings = SANITIZERS | dict.fromkeys(LOCAL_RANK, str(rank))
+        settings = SANITIZERS | dict.fromkeys(LOCAL_RANK, str(local_rank))
         with theirs, self._errors.open("wb") as errors:
             self._child = subprocess.Popen(
                 command,
@@ -52,7 +52,10 @@ class Process:
 
     def next_question(self) -> Question | None:
         """None once the process has ended."""
-        header = self._reader.read(QUESTION.size)
+        try:
+            header = self._reader.read(QUESTION.size)
+        except ConnectionResetError:  # it has ended without reading an answer
+            return None
         if len(header) < QUESTION.size:
             return None
         what, call, site, caller, decisions, *arguments, size = QUESTION.unpack(header)
@@ -61,7 +64,7 @@ class Process:
         return Question(next(names), next(names), site, caller, decisions, arguments, data)
 
     def answer(self, number: int, data: bytes) -> None:
-        with contextlib.suppress(BrokenPipeError):  # the next question finds that it has ended
+        with contextlib.suppress(ConnectionError):  # the next question finds that it has ended
             self._socket.sendall(struct.pack("q", number) + data)
 
     def status(self) -> int:

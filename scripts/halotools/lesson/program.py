@@ -102,9 +102,11 @@ class StandIn:
 def build_stand_in(folder: Path) -> StandIn:
     if sys.platform != "linux":
         raise UserError("a check needs Linux; open lab.ipynb in Colab, or use WSL or a container")
-    done = _compiler(["-fsanitize=address", "-c", *sorted(STAND_IN.glob("*.c"))], folder)
-    if done.returncode:
-        raise UserError(f"the C compiler cannot build the stand-in runtime: {done.stderr}")
+    for source in STAND_IN.glob("*.c"):
+        # host.c's hooks run at each turn of the program's loops, and use none of its memory.
+        option = "-O1" if source.name == "host.c" else "-fsanitize=address"
+        if (done := _compiler([option, "-c", source], folder)).returncode:
+            raise UserError(f"the C compiler cannot build the stand-in runtime: {done.stderr}")
     (folder / "empty.c").write_text("int main(void) { return 0; }\n")
     if _compiler(["empty.c", *LIBRARIES], folder).returncode:
         raise UserError(

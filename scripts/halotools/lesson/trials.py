@@ -20,6 +20,11 @@ class Trial:
     steps: int
     sanitizer: str
     lucky: bool = False  # whatever can end has ended when the program asks, in the order posted
+    hosts: int = 1
+
+    @property
+    def ranks_per_host(self) -> int:
+        return self.ranks // self.hosts
 
     @property
     def field_bytes(self) -> int:
@@ -31,7 +36,8 @@ class Trial:
 
     def describe(self) -> str:
         luck = ", where queries succeed at once" * self.lucky
-        seats = f"{plural(self.ranks, 'rank')} and {plural(self.gpus, 'GPU')}"
+        seats = f"{plural(self.ranks_per_host, 'rank')} and {plural(self.gpus, 'GPU')}"
+        seats += f" a host, across {self.hosts} hosts" * (self.hosts > 1)
         return f"{self.steps} steps of {self.edge}^3 cells on {seats}{luck}"
 
 
@@ -46,6 +52,6 @@ FURTHER = (
     Trial(ranks=2, gpus=1, edge=DEFAULT_EDGE, steps=4, sanitizer=BOUNDS),
     Trial(ranks=1, gpus=4, edge=7, steps=DEFAULT_STEPS + 1, sanitizer=ACCESSES),
     # Only in 3 x 3 x 3 do all six neighbours differ.
-    Trial(ranks=27, gpus=3, edge=8, steps=5, sanitizer=ACCESSES),
+    Trial(ranks=27, gpus=3, edge=8, steps=5, sanitizer=ACCESSES, hosts=3),
     Trial(ranks=1, gpus=1, edge=7, steps=260, sanitizer=BOUNDS),  # more than a byte can count
 )

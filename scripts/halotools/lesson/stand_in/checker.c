@@ -25,7 +25,8 @@ static void write_all(const void *data, size_t bytes) {
 }
 
 void read_answer(void *data, size_t bytes) {
-    if (bytes && recv(checker(), data, bytes, MSG_WAITALL) != (ssize_t)bytes)
+    // Read-only memory should crash the program, where recv alone would only fail.
+    if (bytes && recv(checker(), memset(data, 0, bytes), bytes, MSG_WAITALL) != (ssize_t)bytes)
         _exit(1);
 }
 

@@ -42,6 +42,7 @@ extern uint64_t decisions;
 
 // A clock that only has to advance: the simulated clock runs afterwards.
 long milliseconds(void);
+extern long tick; // between two readings
 
 // memory.c. `probe` ends the run unless the bytes lie within one live buffer or variable.
 typedef enum { PAGEABLE, PINNED, DEVICE } Memory;

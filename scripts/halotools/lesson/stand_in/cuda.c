@@ -242,6 +242,6 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 
 cudaError_t cudaEventElapsedTime(float *elapsed, cudaEvent_t start, cudaEvent_t end) {
     ENTER();
-    *elapsed = 1; // no time passes here: the simulated clock runs afterwards
+    *elapsed = (float)tick;
     return ASK("time_events", ID(start), ID(end)) ? cudaSuccess : cudaErrorNotReady;
 }

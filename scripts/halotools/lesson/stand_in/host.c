@@ -21,7 +21,7 @@ static Range watched[MOST_WATCHED], touches[MOST_TOUCHES];
 static int watched_count, touch_count;
 static const void *last_site, *callers[MOST_CALLERS];
 static unsigned depth;
-static long tick; // of the clock
+long tick;
 uint64_t decisions;
 
 const void *caller(void) {
@@ -107,6 +107,20 @@ void __sanitizer_cov_trace_pc(void) {
         stop(SIGVTALRM);
 }
 
+// With program.py's options, the compiler fills each local variable with these bytes at first.
+#ifdef __clang__
+#define UNSET 0xaaaaaaaaaaaaaaaa
+#else
+#define UNSET 0xfefefefefefefefe
+#endif
+
+static void require_set(const void *site, uint64_t bits) {
+    if (bits == UNSET || bits == (uint32_t)UNSET) {
+        enter("", site);
+        ASK("unset", 0);
+    }
+}
+
 #define COMPARISON(name, Type)                                                                     \
     void __sanitizer_cov_trace_##name(Type one, Type other) {                                      \
         union {                                                                                    \
@@ -115,6 +129,8 @@ void __sanitizer_cov_trace_pc(void) {
         } a = {.bits = 0}, b = a;                                                                  \
         a.value = one;                                                                             \
         b.value = other;                                                                           \
+        require_set(CALLER, a.bits);                                                               \
+        require_set(CALLER, b.bits);                                                               \
         decide(CALLER, a.bits, b.bits);                                                            \
     }
 #define COMPARISONS(bytes, Type) COMPARISON(cmp##bytes, Type) COMPARISON(const_cmp##bytes, Type)

@@ -16,10 +16,12 @@ void probe(const void *address, size_t bytes) {
         (void)*outside;
 }
 
+enum { ALIGNMENT = 4096 }; // a page, which suits every allocator that comes here
+
 void *allocate(Memory memory, size_t bytes) {
     // Nothing is ever freed, so an address names one buffer.
-    void *address = malloc(bytes);
-    require(address != NULL, "asks for more memory than there is");
+    void *address;
+    require(posix_memalign(&address, ALIGNMENT, bytes) == 0, "asks for more memory than there is");
     ASK("allocate", memory, ID(address), (int64_t)bytes);
     if (memory == DEVICE)
         watch(address, bytes);

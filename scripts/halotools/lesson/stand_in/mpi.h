@@ -1,4 +1,4 @@
-// The part of MPI that halolesson understands. Every communicator holds all ranks.
+// The part of MPI that halolesson understands. A communicator holds all ranks, or one host's.
 #pragma once
 
 #include <stddef.h>

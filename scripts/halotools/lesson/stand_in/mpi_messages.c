@@ -57,7 +57,8 @@ static MPI_Request start(MPI_Request request) {
 static void finish(MPI_Request *request, MPI_Status *status) {
     int64_t source_and_tag[2] = {MPI_ANY_SOURCE, MPI_ANY_TAG}, bytes = 0;
     require(status != NULL, "is given NULL in place of MPI_STATUS_IGNORE");
-    if (request && *request != MPI_REQUEST_NULL && (*request)->active) {
+    int active = request && *request != MPI_REQUEST_NULL && (*request)->active;
+    if (active) {
         probe((*request)->data, (*request)->bytes);
         bytes = ASK("finish", ID(*request), (*request)->persistent);
         read_answer(source_and_tag, sizeof source_and_tag);
@@ -67,8 +68,9 @@ static void finish(MPI_Request *request, MPI_Status *status) {
         if (!(*request)->persistent)
             *request = MPI_REQUEST_NULL;
     }
-    if (status != MPI_STATUS_IGNORE)
-        *status = (MPI_Status){(int)source_and_tag[0], (int)source_and_tag[1], 0, (int)bytes};
+    if (status != MPI_STATUS_IGNORE) // MPI sets MPI_ERROR only in an empty status, or on a failure
+        *status = (MPI_Status){(int)source_and_tag[0], (int)source_and_tag[1],
+                               active ? status->MPI_ERROR : MPI_SUCCESS, (int)bytes};
 }
 
 static MPI_Status *status_at(MPI_Status *statuses, int index) {

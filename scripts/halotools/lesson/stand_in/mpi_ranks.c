@@ -7,10 +7,10 @@
 #include "mpi_private.h"
 
 struct Communicator stand_in_world;
-static int my_rank, rank_count;
+static int my_rank, running;
 
 void require_mpi(void) {
-    require(rank_count > 0, "comes before MPI_Init or after MPI_Finalize");
+    require(running, "comes before MPI_Init or after MPI_Finalize");
 }
 
 int context_of(MPI_Comm comm) {
@@ -21,7 +21,12 @@ int context_of(MPI_Comm comm) {
 }
 
 int renumbered(MPI_Comm comm, int rank) {
-    return comm->reversed && rank >= 0 && rank < rank_count ? rank_count - 1 - rank : rank;
+    return comm->reversed && rank >= 0 && rank < comm->size ? comm->size - 1 - rank : rank;
+}
+
+static int my_place(MPI_Comm comm) {
+    context_of(comm);
+    return my_rank % comm->size;
 }
 
 enum { MISMATCHED = MPI_CHAR - 1 };
@@ -49,10 +54,10 @@ static char *gather(MPI_Comm comm, const void *in, void *out, size_t bytes, Term
     int context = context_of(comm);
     ASK("use", ID(in), (int64_t)bytes, 0);
     ASK("use", ID(out), out ? (int64_t)bytes : 0, 1);
-    ASK_WITH(in, bytes, "collective", context, terms.type, terms.op, terms.root);
-    char *all = malloc(rank_count * bytes + 1);
+    ASK_WITH(in, bytes, "collective", context, comm->size, terms.type, terms.op, terms.root);
+    char *all = malloc(comm->size * bytes + 1);
     require(all != NULL, "runs out of memory");
-    read_answer(all, rank_count * bytes);
+    read_answer(all, comm->size * bytes);
     return all;
 }
 
@@ -62,9 +67,10 @@ static int meet(MPI_Comm comm) {
 }
 
 static int init(void) {
-    require(rank_count == 0, "starts MPI a second time");
+    require(!stand_in_world.size, "starts MPI a second time");
     my_rank = (int)ASK("rank", 0);
-    rank_count = (int)ASK("size", 0);
+    stand_in_world.size = (int)ASK("size", 0);
+    running = 1;
     return MPI_SUCCESS;
 }
 
@@ -86,7 +92,7 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
 int MPI_Finalize(void) {
     ENTER();
     meet(MPI_COMM_WORLD);
-    rank_count = 0;
+    running = 0;
     return (int)ASK("finalize", 0);
 }
 
@@ -104,21 +110,21 @@ double MPI_Wtime(void) {
 int MPI_Get_processor_name(char *name, int *length) {
     ENTER();
     probe(name, MPI_MAX_PROCESSOR_NAME);
-    *length = snprintf(name, MPI_MAX_PROCESSOR_NAME, "halolesson");
+    int host = my_rank / (int)ASK("ranks_per_host", 0);
+    *length = snprintf(name, MPI_MAX_PROCESSOR_NAME, "halolesson%d", host);
     return MPI_SUCCESS;
 }
 
 int MPI_Comm_rank(MPI_Comm comm, int *rank) {
     ENTER();
-    context_of(comm);
-    *rank = renumbered(comm, my_rank);
+    *rank = renumbered(comm, my_place(comm));
     return MPI_SUCCESS;
 }
 
 int MPI_Comm_size(MPI_Comm comm, int *size) {
     ENTER();
     context_of(comm);
-    *size = rank_count;
+    *size = comm->size;
     return MPI_SUCCESS;
 }
 
@@ -143,6 +149,7 @@ int MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Com
     (void)type, (void)key, (void)info;
     duplicate(comm, part);
     (*part)->one_host = 1;
+    (*part)->size = (int)ASK("ranks_per_host", 0);
     (*part)->axes = 0;
     return MPI_SUCCESS;
 }
@@ -191,7 +198,7 @@ int MPI_Cart_create(MPI_Comm comm, int axes, const int dims[], const int periodi
         ranks *= (*grid)->dims[axis] = dims[axis];
         (*grid)->periodic[axis] = periodic[axis];
     }
-    require(ranks == rank_count, "makes a grid whose size is not the number of ranks");
+    require(ranks == comm->size, "makes a grid whose size is not the number of ranks");
     return MPI_SUCCESS;
 }
 
@@ -222,7 +229,7 @@ static int rank_at(MPI_Comm grid, const int coords[]) {
 int MPI_Cart_coords(MPI_Comm grid, int rank, int axes, int coords[]) {
     ENTER();
     require(axes >= axes_of(grid), "is given too few axes");
-    require(rank >= 0 && rank < rank_count, "names a rank that is not in the grid");
+    require(rank >= 0 && rank < grid->size, "names a rank that is not in the grid");
     place_of(grid, rank, coords);
     return MPI_SUCCESS;
 }
@@ -238,7 +245,7 @@ int MPI_Cart_shift(MPI_Comm grid, int axis, int distance, int *source, int *dest
     ENTER();
     require(axis >= 0 && axis < axes_of(grid), "names an axis that the grid does not have");
     int coords[MOST_AXES] = {0};
-    place_of(grid, renumbered(grid, my_rank), coords);
+    place_of(grid, renumbered(grid, my_place(grid)), coords);
     coords[axis] -= distance;
     *source = rank_at(grid, coords);
     coords[axis] += 2 * distance;
@@ -251,18 +258,20 @@ int MPI_Barrier(MPI_Comm comm) {
     return meet(comm);
 }
 
-static int world_root(MPI_Comm comm, int root) {
+static int root_place(MPI_Comm comm, int root) {
     context_of(comm);
-    require(root >= 0 && root < rank_count, "names a root that is not a rank");
+    require(root >= 0 && root < comm->size, "names a root that is not a rank");
     return renumbered(comm, root);
 }
 
 int MPI_Bcast(void *data, int count, MPI_Datatype type, int root, MPI_Comm comm) {
     ENTER();
-    root = world_root(comm, root);
+    root = root_place(comm, root);
     size_t bytes = bytes_of(count, type);
-    char *all = gather(comm, data, root == my_rank ? NULL : data, bytes, (Terms){type, 0, root});
-    memcpy(data, all + root * bytes, bytes);
+    void *out = root == my_place(comm) ? NULL : data;
+    char *all = gather(comm, data, out, bytes, (Terms){type, 0, root});
+    if (out)
+        memcpy(out, all + root * bytes, bytes);
     free(all);
     return MPI_SUCCESS;
 }
@@ -275,7 +284,7 @@ static long double combine(MPI_Op op, long double a, long double b) {
 
 #define REDUCE(Type)                                                                               \
     for (int i = 0; i < count; i++)                                                                \
-        for (int rank = 1; rank < rank_count; rank++)                                              \
+        for (int rank = 1; rank < comm->size; rank++)                                              \
     ((Type *)all)[i] = (Type)combine(op, ((Type *)all)[i], ((Type *)all)[rank * count + i])
 
 enum { EVERY_RANK = -1 };
@@ -283,7 +292,7 @@ enum { EVERY_RANK = -1 };
 static int reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, int root,
                   MPI_Comm comm) {
     size_t bytes = bytes_of(count, type);
-    int receives = root == EVERY_RANK || root == my_rank;
+    int receives = root == EVERY_RANK || root == my_place(comm);
     out = receives ? out : NULL;
     require(type >= MPI_INT, "cannot reduce characters or bytes");
     require(op >= MPI_MAX && op <= (type < MPI_FLOAT ? MPI_LOR : MPI_SUM),
@@ -309,7 +318,7 @@ static int reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_O
 int MPI_Reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, int root,
                MPI_Comm comm) {
     ENTER();
-    return reduce(in, out, count, type, op, world_root(comm, root), comm);
+    return reduce(in, out, count, type, op, root_place(comm, root), comm);
 }
 
 int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op,
