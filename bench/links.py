@@ -27,12 +27,6 @@ made_up = importlib.import_module("synthetic_links")
 
 MBIT, RUNS, MANY = 300, 20, 4096
 SELF, CHILDREN = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
-PAIR = np.dtype(  # analysis/pairs_judge.h's
-    [(name, "f8") for name in ("latency", "seconds", "margin", "doubt", "usual")]
-    + [("path", "i4"), ("timings_alone", "i4"), ("far", "?"), ("wrong", "?"), ("fell_back", "?")],
-    align=True,
-)
-LIKE = np.dtype([("seconds", "f8"), ("nearer", "f8"), ("witness", "i4")], align=True)
 Named = tuple[int, list[list[int]], list[str]]  # the status, the slow pairs and the slow hosts
 
 
@@ -68,19 +62,15 @@ def plant(haloapp: str, hosts: int) -> None:
         print(f"{hosts} hosts, {case}: right in {count} of {RUNS}", flush=True)
 
 
-def judged(seconds: np.ndarray, folder: Path) -> np.ndarray:
-    """Every host's row in turn, through the code that each runs on its own."""
+def judged(seconds: np.ndarray, folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Which pairs are slow, and which hosts are blamed."""
     build = [os.environ.get("CC", "cc"), "-O2", "-shared", "-fPIC", f"-I{ROOT}/src"]
-    build += [f"{ROOT}/src/analysis/pairs_judge.c", "-Dallocate=calloc", "-w"]
+    build += [f"{ROOT}/{name}.c" for name in ("bench/links_judge", "src/analysis/pairs_judge")]
     subprocess.run([*build, "-o", f"{folder}/judge.so"], check=True)
-    judge = ctypes.CDLL(f"{folder}/judge.so").pairs_like_in_row
-    row, likes, usual = np.zeros(MANY, PAIR), np.empty(MANY, LIKE), np.empty((MANY, MANY))
-    latency = made_up.healthy_times(MANY, seed=2) / 50
-    for host in range(MANY):
-        row["seconds"], row["latency"] = seconds[host], latency[host]
-        judge(row.ctypes, MANY, host, likes.ctypes)
-        usual[host] = likes["seconds"]
-    return np.asarray(seconds > 1.5 * np.fmin(usual, usual.T))
+    times = [np.ascontiguousarray(t, "f4") for t in (made_up.healthy_times(MANY, 2) / 50, seconds)]
+    slow, blamed = np.empty((MANY, MANY), bool), np.empty(MANY, bool)
+    ctypes.CDLL(f"{folder}/judge.so").judge(MANY, *(a.ctypes for a in (*times, slow, blamed)))
+    return slow, np.flatnonzero(blamed)
 
 
 def make_up(folder: Path) -> None:
@@ -88,8 +78,7 @@ def make_up(folder: Path) -> None:
     seconds[77] = seconds[:, 77] = 2 * seconds[77]
     seconds[5, 3000] = seconds[3000, 5] = 3e-4
     start = time.monotonic()
-    slow = judged(seconds, folder)
-    blamed = np.flatnonzero(2 * slow.sum(axis=1) > MANY)
+    slow, blamed = judged(seconds, folder)
     others = [pair for pair in np.argwhere(np.triu(slow)).tolist() if not set(pair) & {*blamed}]
     path = made_up.write_links(folder / "many.h5", seconds, 2 * slow, blamed)
     subprocess.run([sys.executable, ROOT / "scripts/haloplot", "report", path], check=True)

@@ -30,7 +30,7 @@ def test_every_pair_is_timed_with_the_runs_largest_message(haloapp, ranks):
     result = haloapp("--links", ranks=ranks, process_grid=(1, 1, ranks), variables=3, **SMALL)
     summary = result.json
     assert summary["pairs"] == summary["pairs_timed"] == math.comb(ranks, 2)
-    assert summary["pairs_judged"] == summary["pairs"] * (ranks > 3)
+    assert summary["pairs_judged"] + summary["pairs_too_quick"] == summary["pairs"] * (ranks > 3)
     assert summary["message_bytes"] == 48 * 48 * 3 * 8
     assert summary["slow_pairs"] == summary["slow_hosts"] == summary["slow_ranks"] == []
     with result.open("haloapp.links.h5") as file:
@@ -85,9 +85,16 @@ def test_a_time_limit_leaves_what_was_covered_and_no_suspect_is_passed(haloapp):
     with result.open("haloapp.links.h5") as file:
         timed = np.isfinite(file["within_hosts/seconds"][...]).sum()
     assert timed == 2 * result.json["pairs_timed"]
+    result = haloapp("--links", ranks=3, link_latency_us=20_000, time_limit=2.5, status=1, **SMALL)
+    assert "before any pair was judged" in result.stderr
     late = {"fault": "slow_link=60000 rank=0 source=1", "time_limit": 4, "output": "none"}
     result = haloapp("--links", ranks=4, status=1, **late, **SMALL)
-    assert (result.json["pairs_unconfirmed"], result.json["slow_pairs"]) == (1, [])
+    assert (pairs_in(result, "unconfirmed_pairs"), result.json["slow_pairs"]) == ([[0, 1]], [])
+
+
+def test_messages_too_small_to_show_half_the_rate_pass_no_pair(haloapp):
+    summary = haloapp("--links", ranks=4, grid=8, backend="cpu", output="none").json
+    assert (summary["pairs_judged"], summary["pairs_too_quick"]) == (0, 6)
 
 
 def test_no_file_is_lost_and_bad_input_is_one_line(haloapp):

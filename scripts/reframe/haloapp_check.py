@@ -140,8 +140,9 @@ class HaloappLinks(Haloapp):
         ]
         timed, pairs = self.summary("pairs_timed"), self.summary("pairs")
         status = sn.extractsingle(r"exit status (\d+)$", self.stdout, 1, int)
-        judged = self.summary("pairs_judged").evaluate() or self.min_link_gbs or status.evaluate()
-        self.skip_if(not judged, "no pair has a like: use more ranks, or set min_link_gbs")
+        chief = self.summary("between_hosts" if self.summary("hosts") > 1 else "within_hosts")
+        judged = chief.evaluate()["pairs_judged"] or self.min_link_gbs or status.evaluate()
+        self.skip_if(not judged, "none judged: use more hosts or a larger grid, or min_link_gbs")
         return sn.all(
             [
                 sn.assert_eq(self.summary("ranks"), self.job.num_tasks, "{0} ranks ran, not {1}"),

@@ -23,7 +23,7 @@ static League league_create(const Comm *world, const Comm *comm, bool member) {
                      .rank_of = comm_gather(comm, &world->rank, sizeof(int))};
     league.row = allocate((size_t)league.members, sizeof *league.row);
     for (int peer = 0; peer < league.members; peer++)
-        league.row[peer] = (Pair){NAN, NAN, .usual = NAN};
+        league.row[peer] = UNTIMED_PAIR;
     return league;
 }
 
@@ -75,6 +75,7 @@ static int round_of(int a, int b, int members) {
     return (larger(a, b) < rounds ? a + b : 2 * (int)smaller(a, b)) % rounds;
 }
 
+// The network comes first, in case time runs out.
 static Rota rota_create(Pairs *pairs, PairLink *link) {
     const int ranks = pairs->machine->comm.ranks;
     Rota rota = {pairs, link, .count = pairs->league[0].members + pairs->league[1].members};
@@ -85,17 +86,18 @@ static Rota rota_create(Pairs *pairs, PairLink *link) {
         for (int peer = 0, own = league->comm.rank; peer < league->members; peer++)
             *next++ = (Meeting){&league->row[peer],
                                 league->rank_of[peer],
-                                (int64_t)which * ranks + round_of(own, peer, league->members),
+                                (which == WITHIN_HOSTS) * (int64_t)ranks +
+                                    round_of(own, peer, league->members),
                                 {INFINITY, INFINITY},
                                 peer != own};
     }
     return rota;
 }
 
-static double margin_on(const Machine *machine) {
-    return machine->time_sliced                                  ? SLICED_MARGIN
-           : machine->shares_cores || machine->ranks_per_gpu > 1 ? SHARED_MARGIN
-                                                                 : LEAST_MARGIN;
+static double margin_with(const Machine *machine, const Gpu *other) {
+    return machine->time_sliced && !strcmp(other->uuid, machine->own.gpu.uuid) ? SLICED_MARGIN
+           : machine->shares_cores || machine->ranks_per_gpu > 1               ? SHARED_MARGIN
+                                                                               : LEAST_MARGIN;
 }
 
 static void meet(const Rota *rota, Meeting *meeting, bool alone) {
@@ -108,14 +110,15 @@ static void meet(const Rota *rota, Meeting *meeting, bool alone) {
         Trips best;
         double queued;
         bool right;
+        Gpu gpu;
     } own = {meeting->best, lost.queued / fmax(waits, lost.switches / WAKINGS_PER_TRIP),
-             pair_link_was_right(rota->link)},
+             pair_link_was_right(rota->link), machine->own.gpu},
       other;
     comm_swap(&machine->comm, &own, meeting->peer, &other, meeting->peer, sizeof own, PROBE_TAG);
     Pair *pair = meeting->pair;
     pair->latency = fmin(own.best.small, other.best.small) / 2;
     pair->seconds = fmax(pair->latency, fmax(own.best.large, other.best.large) - pair->latency);
-    pair->margin = margin_on(machine);
+    pair->margin = margin_with(machine, &other.gpu);
     pair->doubt = own.queued + other.queued;
     pair->path = (int)pair_link_path(rota->link);
     pair->fell_back = pair_link_fell_back(rota->link);
@@ -181,10 +184,18 @@ static void find_likes_on_host(const Pairs *pairs, Like *likes) {
             const bool alike = host != pairs->seat.rank && other->far == own->far;
             times[host] = alike && !isnan(own->seconds) ? other->seconds : NAN;
         }
-        likes[peer] = (Like){statistics_median(times, hosts), .nearer = NAN};
+        likes[peer] = like_of(statistics_median(times, hosts));
     }
     free(times);
     free(rows);
+}
+
+static void find_likes_between_hosts(const League *league, Like *likes) {
+    const Pair own = pairs_quantile(league->row, league->members, 0);
+    Pair *fastest = comm_gather(&league->comm, &own, sizeof own);
+    const Pair typical = pairs_typical(fastest, league->members);
+    pairs_like_in_row(league->row, league->members, &typical, likes);
+    free(fastest);
 }
 
 // Each value goes to the other end of its pair, and that end's takes its place.
@@ -203,7 +214,7 @@ static void judge(const Rota *rota, int which) {
     Like *own = allocate(members, sizeof *own), *other = allocate(members, sizeof *other);
     bool *due = allocate(members, sizeof *due);
     if (which == BETWEEN_HOSTS)
-        pairs_like_in_row(league->row, league->members, league->comm.rank, own);
+        find_likes_between_hosts(league, own);
     else
         find_likes_on_host(rota->pairs, own);
     memcpy(other, own, members * sizeof *own);
@@ -211,11 +222,10 @@ static void judge(const Rota *rota, int which) {
     for (size_t peer = 0; peer < members; peer++) {
         Pair *pair = &league->row[peer];
         const int witness = own[peer].witness;
-        pair->usual = own[peer].seconds;
-        const bool accuses = which == BETWEEN_HOSTS && pair_is_suspect(pair);
         pair->usual = pair_usual(own[peer], other[peer]);
-        due[peer] |= pair_is_suspect(pair) && !pair_is_slow(pair) &&
-                     pair->timings_alone < MOST_TIMINGS_ALONE;
+        const bool accuses =
+            which == BETWEEN_HOSTS && pair_is_suspect(pair) && pair->usual == own[peer].seconds;
+        due[peer] |= pair_is_unconfirmed(pair) && pair->timings_alone < MOST_TIMINGS_ALONE;
         due[witness] |= accuses && league->row[witness].timings_alone < TIMINGS_ALONE;
     }
     for (size_t peer = 0; peer < members; peer++)

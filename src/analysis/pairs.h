@@ -66,8 +66,13 @@ typedef struct {
     PairTotals all, of[LEAGUES];
     Seat own, *seats; // the rest is on rank 0 alone
     int named_count;
-    NamedPair *named; // the slow ones and those that changed a message, the slowest first
+    NamedPair *named; // the suspects and those that changed a message, the slowest first
 } PairsSummary;
+
+// What a verdict is chiefly about: the network, if there is one.
+static inline const PairTotals *pairs_chief(const PairsSummary *summary) {
+    return &summary->of[summary->of[BETWEEN_HOSTS].pairs ? BETWEEN_HOSTS : WITHIN_HOSTS];
+}
 
 // pairs_summary.c
 PairsSummary pairs_summarise(const Pairs *pairs, int64_t message_bytes);

@@ -2,7 +2,6 @@
 
 #include "util/error.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 static const double SLOW = 1.5; // half the rate must show, though latency is part of the time
@@ -25,6 +24,11 @@ static int by_path_then_farthest(const void *left, const void *right) {
                               : (a->latency < b->latency) - (a->latency > b->latency);
 }
 
+static int by_seconds(const void *left, const void *right) {
+    const Pair *a = ((const Entry *)left)->pair, *b = ((const Entry *)right)->pair;
+    return (a->seconds > b->seconds) - (a->seconds < b->seconds);
+}
+
 static bool is_faster(const Entry *a, const Entry *b) {
     return !b || a->pair->seconds - b->pair->seconds <
                      LEAST_CROSSINGS * (a->pair->latency - b->pair->latency);
@@ -45,81 +49,113 @@ static double seconds_at(const Pair *pair, double latency) {
     return pair->seconds + farther * (farther > 0 ? MOST_CROSSINGS : LEAST_CROSSINGS);
 }
 
-// The links have one path, and the farthest comes first. A link that is alone in being so far is
-// held against the next, unless its likes may be among those that were never timed.
-static void compare_links(const Entry *links, int count, bool all_timed, Like *likes) {
+// The links have one path, and the farthest comes first. Those that were never timed may be nearer
+// than any, or as far.
+static void compare_links(const Entry *links, int count, bool all_timed, const Pair *typical,
+                          Like *likes) {
     const Entry *best = NULL, *second = NULL, *next = links;
+    const double nearest = (all_timed ? links[count - 1].pair : typical)->latency;
     for (const Entry *link = links; link < links + count; link++) {
-        for (; next < links + count && AS_FAR * next->pair->latency >= link->pair->latency;
-             next++) {
+        const double latency = link->pair->latency;
+        for (; next < links + count && AS_FAR * next->pair->latency >= latency; next++)
             keep_two_fastest(next, &best, &second);
-        }
         const Entry *as_far = best == link ? second : best;
-        const Entry *like = as_far ? as_far : all_timed && next < links + count ? next : NULL;
-        if (!like)
-            continue;
-        likes[link->peer] = (Like){seconds_at(like->pair, link->pair->latency),
-                                   as_far ? NAN : like->pair->seconds, like->peer};
+        Like *like = &likes[link->peer];
+        if (as_far) {
+            like->seconds = seconds_at(as_far->pair, latency);
+            like->witness = as_far->peer;
+        } else if (all_timed && next < links + count) {
+            like->nearer = next->pair->seconds;
+        }
+        // Distance excuses a low rate only between two groups of hosts. Two hosts that are slow to
+        // answer would else be each other's like.
+        const bool between_groups = latency > AS_FAR * nearest && isnan(like->nearer);
+        if (count > 1 && !between_groups && typical->path == link->pair->path)
+            like->typical = seconds_at(typical, fmax(latency, typical->latency));
     }
 }
 
 // If a detour through any other host is quicker, no switch explains the distance.
 double pair_usual(Like own, Like other) {
-    const double usual = fmin(own.seconds, other.seconds);
+    const double usual = fmin(fmin(own.seconds, other.seconds), fmin(own.typical, other.typical));
     return isnan(own.nearer + other.nearer) ? usual : fmin(usual, fmax(own.nearer, other.nearer));
 }
 
-void pairs_like_in_row(const Pair *row, int hosts, int own, Like *likes) {
+// Fills `entries` with the timed pairs in that order, and returns their number.
+static int sort_timed(const Pair *pairs, int count, int (*order)(const void *, const void *),
+                      Entry *entries) {
+    int timed = 0;
+    for (int i = 0; i < count; i++)
+        if (!isnan(pairs[i].seconds))
+            entries[timed++] = (Entry){&pairs[i], i};
+    qsort(entries, (size_t)timed, sizeof *entries, order);
+    return timed;
+}
+
+Pair pairs_quantile(const Pair *pairs, int count, double share) {
+    Entry *entries = allocate((size_t)count, sizeof *entries);
+    const int timed = sort_timed(pairs, count, by_seconds, entries);
+    const Pair pair = timed ? *entries[(int)(share * timed)].pair : UNTIMED_PAIR;
+    free(entries);
+    return pair;
+}
+
+void pairs_like_in_row(const Pair *row, int hosts, const Pair *typical, Like *likes) {
     Entry *links = allocate((size_t)hosts, sizeof *links);
-    int count = 0;
-    for (int peer = 0; peer < hosts; peer++) {
-        likes[peer] = (Like){NAN, NAN, own};
-        if (!isnan(row[peer].seconds))
-            links[count++] = (Entry){&row[peer], peer};
-    }
-    qsort(links, (size_t)count, sizeof *links, by_path_then_farthest);
+    const int count = sort_timed(row, hosts, by_path_then_farthest, links);
+    for (int peer = 0; peer < hosts; peer++)
+        likes[peer] = like_of(NAN);
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count && links[end].pair->path == links[first].pair->path)
             end++;
-        compare_links(links + first, end - first, count == hosts - 1, likes);
+        compare_links(links + first, end - first, count == hosts - 1, typical, likes);
     }
     free(links);
 }
 
-static int by_seconds(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 // Pairs that share an end with this one are left out, as that end may be the bad one.
 void pairs_like_on_host(const Pair *rows, int ranks, int own, Like *likes) {
-    double *times = allocate((size_t)ranks * (size_t)ranks, sizeof *times);
+    Pair *alike = allocate((size_t)ranks * (size_t)ranks, sizeof *alike);
     for (int peer = 0; peer < ranks; peer++) {
         const Pair *pair = &rows[own * ranks + peer];
         int count = 0;
-        for (int a = 0; a < ranks; a++)
+        for (int a = 0; a < ranks && !isnan(pair->seconds); a++)
             for (int b = 0; b < a; b++) {
                 const Pair *other = &rows[a * ranks + b];
-                if (a != own && a != peer && b != own && b != peer && !isnan(other->seconds) &&
-                    other->path == pair->path && other->far == pair->far)
-                    times[count++] = other->seconds;
+                if (a != own && a != peer && b != own && b != peer && other->path == pair->path &&
+                    other->far == pair->far)
+                    alike[count++] = *other;
             }
-        qsort(times, (size_t)count, sizeof *times, by_seconds);
-        const bool judged = count && !isnan(pair->seconds);
-        likes[peer] = (Like){judged ? times[(int)(USUAL_ON_HOST * count)] : NAN, .nearer = NAN};
+        likes[peer] = like_of(pairs_quantile(alike, count, USUAL_ON_HOST).seconds);
     }
-    free(times);
+    free(alike);
+}
+
+static bool exceeds(double seconds, double usual, double margin) {
+    return seconds > SLOW * usual && seconds - usual > margin;
 }
 
 bool pair_is_suspect(const Pair *pair) {
-    return pair->seconds > SLOW * pair->usual && pair->seconds - pair->usual > pair->margin;
+    return exceeds(pair->seconds, pair->usual, pair->margin);
+}
+
+bool pair_is_too_quick(const Pair *pair) {
+    const double halved = 2 * pair->usual - MOST_CROSSINGS * pair->latency;
+    return !isnan(pair->usual) && !pair_is_suspect(pair) &&
+           !exceeds(halved, pair->usual, pair->margin);
 }
 
 bool pairs_blame_member(const Pair *row, int members) {
+    Entry best = {0};
     int slow = 0, judged = 0;
     for (const Pair *pair = row; pair < row + members; pair++) {
-        slow += pair_is_slow(pair);
         judged += !isnan(pair->usual);
+        if (!isnan(pair->usual) && !pair_is_suspect(pair) &&
+            is_faster(&(Entry){.pair = pair}, best.pair ? &best : NULL))
+            best.pair = pair;
     }
+    for (const Pair *pair = row; pair < row + members; pair++)
+        slow += pair_is_slow(pair) &&
+                !(best.pair && pair->seconds > SLOW * seconds_at(best.pair, pair->latency));
     return slow > 1 && 2 * slow > judged;
 }

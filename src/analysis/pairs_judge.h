@@ -1,6 +1,7 @@
 // What a link between two ranks is compared with, and when it is slow. Needs no MPI.
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 
 // A suspect must be slow in this many timings of its own, with nothing else on the network. It gets
@@ -19,28 +20,50 @@ typedef struct {
     bool wrong, fell_back;
 } Pair;
 
-// What one end says that a pair should take.
+static const Pair UNTIMED_PAIR = {NAN, NAN, .usual = NAN};
+
+// What one end says that a pair should take. Each is NAN where it does not apply.
 typedef struct {
-    double seconds;
-    double nearer; // what the next link takes, if none from this end is about as far; else NAN
-    int witness;   // the other end of the link that says so
+    double seconds; // by its other links that are about as far, or farther
+    double nearer;  // by the next nearer link, if it has none of those
+    double typical; // by the other hosts, unless the link may join two groups of them
+    int witness;    // the other end of the link that gives `seconds`
 } Like;
+
+static inline Like like_of(double seconds) {
+    return (Like){seconds, NAN, NAN, 0};
+}
 
 double pair_usual(Like own, Like other);
 
+// Of those that were timed, the one that this share of them are faster than.
+Pair pairs_quantile(const Pair *pairs, int count, double share);
+
+// Given each host's fastest link. Of two middle ones it is the faster, as half the hosts may be
+// bad.
+static inline Pair pairs_typical(const Pair *fastest, int hosts) {
+    return pairs_quantile(fastest, hosts, nextafter(0.5, 0));
+}
+
 // What one host's row says of its link to each other host.
-// Every other link from this host counts that is at least about as far, by its latency.
-void pairs_like_in_row(const Pair *row, int hosts, int own, Like *likes);
+void pairs_like_in_row(const Pair *row, int hosts, const Pair *typical, Like *likes);
 
 // The same for rank `own` of a host that has no like, from all its ranks' rows.
 void pairs_like_on_host(const Pair *rows, int ranks, int own, Like *likes);
 
 bool pair_is_suspect(const Pair *pair);
 
+// It has a like, and seems fine, but would also seem so at half the rate.
+bool pair_is_too_quick(const Pair *pair);
+
 static inline bool pair_is_slow(const Pair *pair) {
     return pair_is_suspect(pair) && pair->timings_alone >= TIMINGS_ALONE &&
            pair->seconds - pair->usual > pair->doubt;
 }
 
-// A bad host or rank is slow with most of its partners, and each of those only with that one.
+static inline bool pair_is_unconfirmed(const Pair *pair) {
+    return pair_is_suspect(pair) && !pair_is_slow(pair);
+}
+
+// A bad host or rank is slow with most of its partners, and has no sound link that is much faster.
 bool pairs_blame_member(const Pair *row, int members);

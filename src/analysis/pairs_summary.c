@@ -40,12 +40,12 @@ static PairTotals totals_of(const Pairs *pairs, int first, int end, double gigab
         seconds[own.pairs_timed] = pair->seconds;
         latency[own.pairs_timed] = pair->latency;
         own.pairs_timed += !isnan(pair->seconds);
-        own.pairs_judged += !isnan(pair->usual);
+        own.pairs_judged += !isnan(pair->usual) && !pair_is_too_quick(pair);
         own.pairs_slow += pair_is_slow(pair);
-        own.pairs_unconfirmed += pair_is_suspect(pair) && !pair_is_slow(pair);
+        own.pairs_unconfirmed += pair_is_unconfirmed(pair);
         own.pairs_wrong += pair->wrong;
         own.pairs_fell_back += pair->fell_back;
-        own.pairs_too_quick += pair->margin > pair->usual; // half the rate would not show
+        own.pairs_too_quick += pair_is_too_quick(pair);
     }
     PairTotals all = own;
     MPI_WAIT(MPI_Iallreduce, MPI_IN_PLACE, &all, offsetof(PairTotals, median_gbs) / sizeof(int64_t),
@@ -72,7 +72,7 @@ static void gather_named(const Pairs *pairs, PairsSummary *summary) {
     NamedPair *own = NULL;
     int count = 0;
     FOR_EACH_PAIR(pair, league, pairs, 0, LEAGUES) {
-        if (!pair_is_slow(pair) && !pair->wrong)
+        if (!pair_is_suspect(pair) && !pair->wrong)
             continue;
         own = grow(own, (size_t)count, sizeof *own);
         own[count++] = (NamedPair){{comm->rank, league->rank_of[pair - league->row]}, *pair};

@@ -128,15 +128,15 @@ static bool measure(const Command *command, const Config *config, Pairs *pairs, 
 }
 
 static bool passes(const PairsSummary *summary, Error *error) {
-    const PairTotals *all = &summary->all;
+    const PairTotals *all = &summary->all, *chief = pairs_chief(summary);
     if (all->pairs_wrong)
         return error_set(error, STATUS_WRONG_RESULT, "messages arrived changed, between %s",
                          prose_plural(all->pairs_wrong, "pair").text);
     if (all->pairs_slow)
         return error_set(error, STATUS_TOO_SLOW, "found %s",
                          prose_plural(all->pairs_slow, "slow pair").text);
-    if (!all->pairs_timed)
-        return error_set(error, STATUS_FAILURE, "no verdict: %s came before any pair was timed",
+    if (!chief->pairs_judged && !chief->pairs_too_quick && chief->pairs_timed < chief->pairs)
+        return error_set(error, STATUS_FAILURE, "no verdict: %s came before any pair was judged",
                          summary->stopped_by);
     if (all->pairs_unconfirmed)
         return error_set(error, STATUS_FAILURE, "no verdict: %s seemed slow, but %s",

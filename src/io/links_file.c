@@ -53,8 +53,7 @@ static void list_league(Arrays *arrays, const League *league, const char *group)
           *usual = add_matrix(arrays, group, "usual_seconds", H5T_NATIVE_FLOAT, rows, columns);
     uint8_t *verdict = add_matrix(arrays, group, "verdict", H5T_NATIVE_UINT8, rows, columns);
     for (int peer = 0; peer < rows * columns; peer++) {
-        const Pair pair =
-            peer < league->members ? league->row[peer] : (Pair){NAN, NAN, .usual = NAN};
+        const Pair pair = peer < league->members ? league->row[peer] : UNTIMED_PAIR;
         seconds[peer] = (float)pair.seconds;
         latency[peer] = (float)pair.latency;
         usual[peer] = (float)pair.usual;

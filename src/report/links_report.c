@@ -24,12 +24,13 @@ static void print_league(const char *label, const char *whose, const PairTotals 
                   prose_number(totals->median_gbs).text, prose_number(totals->min_gbs).text,
                   prose_seconds(totals->median_latency_seconds).text,
                   prose_seconds(totals->max_latency_seconds).text);
-    if (totals->pairs_judged < totals->pairs_timed)
-        prose_add(&text, ". Not judged, with no like to be compared with: %s",
-                  text_count(totals->pairs_timed - totals->pairs_judged).text);
+    const int64_t unlike = totals->pairs_timed - totals->pairs_judged - totals->pairs_too_quick;
+    if (unlike)
+        prose_add(&text, ". Not judged: %s with no like to be compared with",
+                  prose_plural(unlike, "pair").text);
     if (totals->pairs_too_quick)
-        prose_add(&text, ". Too quick for half the rate to show, so try a larger grid: %s",
-                  text_count(totals->pairs_too_quick).text);
+        prose_add(&text, ". Not judged: %s whose messages are too small to show half the rate",
+                  prose_plural(totals->pairs_too_quick, "pair").text);
     print_entry(label, "%s.", text.text);
 }
 
@@ -44,8 +45,9 @@ static void print_blamed(const PairsSummary *summary, int ranks, int league) {
     if (count > MEMBERS_SHOWN)
         prose_add(&names, " and %d more", count - MEMBERS_SHOWN);
     if (count && league == BETWEEN_HOSTS)
-        print_entry("Bad host", "%s: slow with most other hosts. Check its adapter and cable.",
-                    names.text);
+        print_entry("Bad host", "%s: slow with most other hosts. Check %s.", names.text,
+                    count > 1 ? "their adapters and cables, and any switch that they share"
+                              : "its adapter and cable");
     else if (count)
         print_entry("Bad rank", "%s: slow with most other ranks there. Check its GPU and binding.",
                     names.text);
@@ -66,11 +68,36 @@ static void print_pairs(const PairsSummary *summary) {
                                 : text_format("%s GB/s, where its like reach %s",
                                               prose_number(gbs_of(summary, pair->seconds)).text,
                                               prose_number(gbs_of(summary, pair->usual)).text);
-        print_entry("Bad link", "rank %d on %s and rank %d on %s: %s.", named->ranks[0],
-                    a->info.host, named->ranks[1], b->info.host, what.text);
+        print_entry(pair->wrong || pair_is_slow(pair) ? "Bad link" : "In doubt",
+                    "rank %d on %s and rank %d on %s: %s.", named->ranks[0], a->info.host,
+                    named->ranks[1], b->info.host, what.text);
     }
     if (count > PAIRS_SHOWN)
         print_entry("", "--json and the output list more.");
+}
+
+static void print_verdict(const PairsSummary *summary) {
+    const PairTotals *all = &summary->all, *chief = pairs_chief(summary);
+    Prose text = {0};
+    if (all->pairs_wrong)
+        prose_add(&text, "Messages arrived changed. ");
+    if (all->pairs_judged)
+        prose_add(
+            &text, "%s slow%s, of %s that could be judged.",
+            all->pairs_slow ? text_count(all->pairs_slow).text : "None",
+            all->pairs_unconfirmed
+                ? text_format(" and %s in doubt", text_count(all->pairs_unconfirmed).text).text
+                : "",
+            prose_plural(all->pairs_judged, "pair").text);
+    if (!chief->pairs_judged)
+        prose_add(&text,
+                  "%s judged. Use %s, or check against an earlier output with halostudy compare.",
+                  all->pairs_judged ? " No pair of hosts was" : "No pair's speed was",
+                  chief->pairs_too_quick                 ? "a larger grid"
+                  : chief->pairs_timed < chief->pairs    ? "a longer time_limit"
+                  : chief == &summary->of[BETWEEN_HOSTS] ? "more hosts"
+                                                         : "more ranks");
+    print_entry("Verdict", "%s", text.text);
 }
 
 void links_print(const Config *config, const Machine *machine, const PairsSummary *summary) {
@@ -92,17 +119,7 @@ void links_print(const Config *config, const Machine *machine, const PairsSummar
     for (int league = 0; league < LEAGUES; league++)
         print_blamed(summary, machine->comm.ranks, league);
     print_pairs(summary);
-    if (!all->pairs_judged)
-        print_entry("Verdict", "There is none: no pair has a like. Use more ranks, or hold the "
-                               "output against an earlier one with halostudy compare.");
-    else
-        print_entry(
-            "Verdict", "%s slow%s, of %s that could be judged.",
-            all->pairs_slow ? text_count(all->pairs_slow).text : "None",
-            all->pairs_unconfirmed
-                ? text_format(" and %s in doubt", text_count(all->pairs_unconfirmed).text).text
-                : "",
-            prose_plural(all->pairs_judged, "pair").text);
+    print_verdict(summary);
     print_entry("Output", "%s", config->output[0] ? config->output : "none");
 }
 
@@ -129,6 +146,19 @@ static void json_pair(Json *json, const PairsSummary *summary, const NamedPair *
     json_end_object(json);
 }
 
+static bool changed_a_message(const Pair *pair) {
+    return pair->wrong;
+}
+
+static void json_pairs(Json *json, const char *key, const PairsSummary *summary,
+                       bool (*belongs)(const Pair *)) {
+    json_begin_array(json, key);
+    for (int i = 0; i < summary->named_count; i++)
+        if (belongs(&summary->named[i].pair))
+            json_pair(json, summary, &summary->named[i]);
+    json_end_array(json);
+}
+
 void links_print_json(const Config *config, const Machine *machine, const PairsSummary *summary) {
     const int ranks = machine->comm.ranks;
     Json json = {.out = stdout};
@@ -144,13 +174,9 @@ void links_print_json(const Config *config, const Machine *machine, const PairsS
         json_totals(&json, &summary->of[league]);
         json_end_object(&json);
     }
-    for (int wrong = 0; wrong < 2; wrong++) {
-        json_begin_array(&json, wrong ? "wrong_pairs" : "slow_pairs");
-        for (int i = 0; i < summary->named_count; i++)
-            if (wrong ? summary->named[i].pair.wrong : pair_is_slow(&summary->named[i].pair))
-                json_pair(&json, summary, &summary->named[i]);
-        json_end_array(&json);
-    }
+    json_pairs(&json, "slow_pairs", summary, pair_is_slow);
+    json_pairs(&json, "unconfirmed_pairs", summary, pair_is_unconfirmed);
+    json_pairs(&json, "wrong_pairs", summary, changed_a_message);
     json_begin_array(&json, "slow_hosts");
     for (int rank = 0; rank < ranks; rank++)
         if (summary->seats[rank].blamed[BETWEEN_HOSTS])

@@ -39,12 +39,16 @@ static const char *verdict(Matrix matrix) {
     static char text[256];
     const int members = matrix.members;
     Like likes[MOST][MOST];
+    Pair fastest[MOST] = {0};
     int length = 0;
+    for (int a = 0; a < members; a++)
+        fastest[a] = pairs_quantile(&matrix.pair[(ptrdiff_t)a * members], members, 0);
+    const Pair typical = pairs_typical(fastest, members);
     for (int a = 0; a < members; a++)
         if (matrix.one_host)
             pairs_like_on_host(matrix.pair, members, a, likes[a]);
         else
-            pairs_like_in_row(&matrix.pair[(ptrdiff_t)a * members], members, a, likes[a]);
+            pairs_like_in_row(&matrix.pair[(ptrdiff_t)a * members], members, &typical, likes[a]);
     text[0] = '\0';
     for (int a = 0; a < members; a++)
         for (int b = 0; b < members; b++) {
@@ -64,7 +68,7 @@ static void a_further_switch_is_no_fault_but_a_slow_one_is(void **state) {
     assert_string_equal(verdict(machine(5, 2, 3.5, 104)), "");
     assert_string_equal(verdict(machine(5, 2, 2000, 30000)), "");
     assert_string_equal(verdict(machine(4, 3, 500, 1600)), ""); // one host is alone behind it
-    assert_string_equal(verdict(machine(4, 2, 3, 400)), "02 03 12 13 [0][1][2][3]");
+    assert_string_equal(verdict(machine(4, 2, 3, 400)), "02 03 12 13 ");
 }
 
 static void a_bad_pair_is_found_near_and_far(void **state) {
@@ -73,8 +77,8 @@ static void a_bad_pair_is_found_near_and_far(void **state) {
     set(&matrix, 0, 1, 2, 300);
     set(&matrix, 2, 4, 2000, 12000);
     assert_string_equal(verdict(matrix), "01 24 ");
-    matrix = machine(6, 4, 2000, 2100);
-    set(&matrix, 4, 5, 2, 600); // all other links from its ends are far
+    matrix = machine(6, 4, 2000, 6100);
+    set(&matrix, 4, 5, 2, 300); // all other links from its ends are far
     assert_string_equal(verdict(matrix), "45 ");
     matrix = machine(3, 3, 0, 0);
     set(&matrix, 0, 2, 500, 600); // only its latency is bad
@@ -89,8 +93,24 @@ static void a_bad_host_is_blamed_and_its_partners_are_not(void **state) {
     set(&matrix, 0, 1, 2, 200);
     for (int other = 2; other < 5; other++)
         set(&matrix, 1, other, 2000, 12000);
-    assert_string_equal(verdict(matrix),
-                        "12 13 14 [1]"); // 01 has no like: both ends' others are far
+    assert_string_equal(verdict(matrix), "01 12 13 14 [1]");
+}
+
+static void two_bad_hosts_do_not_hide_each_other(void **state) {
+    (void)state;
+    for (int latency = 2; latency <= 200; latency *= 10) {
+        Matrix matrix = machine(4, 2, latency, 2000);
+        set(&matrix, 2, 3, 2 * latency, 2000);
+        assert_string_equal(verdict(matrix), "02 03 12 13 23 [2][3]");
+    }
+}
+
+static void a_pair_that_could_not_show_half_the_rate_is_too_quick(void **state) {
+    (void)state;
+    assert_false(pair_is_too_quick(&(Pair){2e-6, 100e-6, 10e-6, .usual = 100e-6}));
+    assert_true(pair_is_too_quick(&(Pair){1e-6, 9e-6, 10e-6, .usual = 9e-6}));
+    assert_true(pair_is_too_quick(&(Pair){25e-6, 135e-6, 10e-6, .usual = 135e-6}));
+    assert_false(pair_is_too_quick(&(Pair){1e-6, 90e-6, 10e-6, .usual = 9e-6})); // a suspect
 }
 
 static void a_far_link_whose_likes_were_not_timed_is_not_judged(void **state) {
@@ -123,6 +143,8 @@ int main(void) {
         cmocka_unit_test(a_further_switch_is_no_fault_but_a_slow_one_is),
         cmocka_unit_test(a_bad_pair_is_found_near_and_far),
         cmocka_unit_test(a_bad_host_is_blamed_and_its_partners_are_not),
+        cmocka_unit_test(two_bad_hosts_do_not_hide_each_other),
+        cmocka_unit_test(a_pair_that_could_not_show_half_the_rate_is_too_quick),
         cmocka_unit_test(a_far_link_whose_likes_were_not_timed_is_not_judged),
         cmocka_unit_test(bridges_between_a_hosts_gpus_are_no_fault),
     };

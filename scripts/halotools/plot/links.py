@@ -120,7 +120,8 @@ def links_page(links: Links) -> Page:
     for fault in faults(links):
         page.warning(fault)
     if unjudged := summary["pairs_timed"] - summary["pairs_judged"]:
-        page.warning(f"Not judged, with no like to be compared with: {plural(unjudged, 'pair')}.")
+        cause = "with no like to be compared with, or messages too small to show half the rate"
+        page.warning(f"Not judged, {cause}: {plural(unjudged, 'pair')}.")
     if fell_back := summary.get("pairs_fell_back"):
         pairs = plural(fell_back, "pair")
         page.warning(f"ipc failed its test for {pairs}, which went through MPI.")
