@@ -182,6 +182,7 @@ HOST_AND_DEVICE void decide(Scalars *scalars, Decision decision, Reduced reduced
         break;
     case DECIDE_SETTLE:
         settle_pipeline(scalars, reduced);
+        factors->halted = true;
         break;
     case DECIDE_PIPELINE:
         settle_pipeline(scalars, reduced);

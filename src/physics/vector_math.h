@@ -112,24 +112,20 @@ POINTWISE Terms vector_update(VectorPass pass, const VectorJob *job, const Facto
     }
     case PASS_DIRECTION: { // u waits for this pass, which reads p anyway
         const real u = fma(alpha, V(OLD), V(U)), p = fma(beta, V(OLD), V(R));
-        V(U) = u, V(NEW) = p;
+        V(KEPT) = V(U), V(U) = u, V(NEW) = p;
         break;
     }
     case PASS_PIPELINE_START: // OLD is A r
         V(NEW) = V(OLD);
         return products(V(R), V(R), V(OLD), V(R));
     case PASS_PIPELINE:
-        return pipeline_terms(values, alpha, beta);
-    case PASS_KEEP:
-        V(KEPT) = V(U);
-        break;
-    case PASS_STEP_BACK:
         V(KEPT) = fma(-(real)factors->last_alpha, V(P), V(U));
-        break;
+        return pipeline_terms(values, alpha, beta);
     case PASS_SEARCH: // NEW is the preconditioned residual
         V(NEW) = V(P) = fma(beta, V(P), V(NEW));
         break;
     case PASS_ADVANCE:
+        V(KEPT) = V(U);
         V(U) = fma(alpha, V(P), V(U));
         break;
     case PASS_COARSE_START:

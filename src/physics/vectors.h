@@ -49,13 +49,11 @@ enum {
     ROW(PASS_NORM, WITH_U, 0, 1)                                                                   \
     ROW(PASS_REFRESH, WITH_F | WITH_OLD | WITH_R, WITH_NEW | WITH_OLD | WITH_R, 0)                 \
     ROW(PASS_RESIDUAL, WITH_NEW | WITH_R, WITH_R, 1)                                               \
-    ROW(PASS_DIRECTION, WITH_OLD | WITH_U | WITH_R, WITH_U | WITH_NEW, 0)                          \
+    ROW(PASS_DIRECTION, WITH_OLD | WITH_U | WITH_R, WITH_U | WITH_NEW | WITH_KEPT, 0)              \
     ROW(PASS_PIPELINE_START, WITH_OLD | WITH_R, WITH_NEW, 2)                                       \
-    ROW(PASS_PIPELINE, WITH_PIPELINE | WITH_OLD, WITH_PIPELINE, 2)                                 \
-    ROW(PASS_KEEP, WITH_U, WITH_KEPT, 0)                                                           \
-    ROW(PASS_STEP_BACK, WITH_U | WITH_P, WITH_KEPT, 0)                                             \
+    ROW(PASS_PIPELINE, WITH_PIPELINE | WITH_OLD, WITH_PIPELINE | WITH_KEPT, 2)                     \
     ROW(PASS_SEARCH, WITH_NEW | WITH_P, WITH_NEW | WITH_P, 0)                                      \
-    ROW(PASS_ADVANCE, WITH_U | WITH_P, WITH_U, 0)                                                  \
+    ROW(PASS_ADVANCE, WITH_U | WITH_P, WITH_U | WITH_KEPT, 0)                                      \
     ROW(PASS_FINE_START, WITH_R, WITH_NEW, 0)                                                      \
     ROW(PASS_COARSE_START, WITH_NEW, WITH_NEW | WITH_R, 0)                                         \
     ROW(PASS_SMOOTH, WITH_NEW | WITH_OLD | WITH_R, WITH_NEW, 0)                                    \
@@ -81,17 +79,9 @@ typedef struct {
 
 typedef struct {
     double alpha, beta, last_alpha;
-    bool halted; // the iteration has ended, so the pass is to do nothing
-    bool keeps;  // the two passes that keep an earlier u run only then
+    bool keeps;  // a pass writes KEPT only then, which is seldom
+    bool halted; // the iteration has ended, so the pass writes nothing else
 } Factors;
-
-HOST_AND_DEVICE bool pass_keeps(VectorPass pass) {
-    return pass == PASS_KEEP || pass == PASS_STEP_BACK;
-}
-
-HOST_AND_DEVICE bool pass_runs(VectorPass pass, const Factors *factors) {
-    return pass_keeps(pass) ? factors->keeps : !factors->halted;
-}
 
 typedef struct {
     VectorPass pass;

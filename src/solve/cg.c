@@ -15,7 +15,6 @@ static void step_along_direction(Level *level, StepMode mode) {
     reduction_decide(level->reduction, mode, DECIDE_LENGTH);
     level_decided_pass(level, mode, PASS_RESIDUAL);
     reduction_decide(level->reduction, mode, DECIDE_RESIDUAL);
-    level_decided_pass(level, mode, PASS_KEEP);
 }
 
 // Between two iterations NEW is p.
@@ -39,7 +38,6 @@ static void iterate_pipelined(Level *level, StepMode mode) {
     reduction_start(level->reduction, mode, DECIDE_PIPELINE, true);
     level_apply(level, mode); // A w
     reduction_finish(level->reduction, mode);
-    level_decided_pass(level, mode, PASS_STEP_BACK);
     level_decided_pass(level, mode, PASS_PIPELINE);
 }
 
@@ -74,7 +72,7 @@ static void settle(Cg *cg) {
         return;
     reduction_send(level->reduction);
     reduction_decide(level->reduction, engine_mode(level->engine), DECIDE_SETTLE);
-    level_decided_pass(level, engine_mode(level->engine), PASS_STEP_BACK);
+    level_decided_pass(level, engine_mode(level->engine), PASS_PIPELINE); // at most keeps u
     reduction_fetch(level->reduction);
 }
 

@@ -132,7 +132,7 @@ void level_copy(Level *level, int to, int from) {
 // `operand` stands in for NEW.
 static void pass_over(Level *level, StepMode mode, VectorPass pass, int operand, Factors factors,
                       const Factors *decided) {
-    if (!(mode.parts & PARTS_BULK) || !(decided || pass_runs(pass, &factors)))
+    if (!(mode.parts & PARTS_BULK) || (!decided && factors.halted && !factors.keeps))
         return;
     ProblemKernels *kernels = level->kernels;
     VectorJob job = {pass,

@@ -65,6 +65,14 @@ KERNEL void pass_rows(VectorPass pass, int reads, int writes, int sums, const Ve
         accumulator_add(&job.sums->copy[rows.begin % SUM_COPIES][n], sum[n]);
 }
 
+KERNEL void pass_as_decided(VectorPass pass, int reads, int writes, int sums, const VectorJob *job,
+                            Range rows) {
+    if (writes & WITH_KEPT && job->factors.keeps)
+        pass_rows(pass, reads, WITH_KEPT, 0, job, rows);
+    if (!job->factors.halted)
+        pass_rows(pass, reads, writes & ~WITH_KEPT, sums, job, rows);
+}
+
 KERNEL void dot_tile(const SweepArguments *sweep, const Tile *tile) {
     const View *view = &sweep->layout.store[STORE_MAIN].view;
     const Box box = tile->box;
@@ -111,7 +119,7 @@ KERNEL void largest_in_tile(const SweepArguments *sweep, const Tile *tile) {
 
 #define PASS_CASE(id, ...)                                                                         \
     if (job->pass == (id))                                                                         \
-        pass_rows(id, __VA_ARGS__, job, rows);
+        pass_as_decided(id, __VA_ARGS__, job, rows);
 #define DEFINE_VECTORS(simd, ...)                                                                  \
     TARGET_##simd static void dot_##simd(const SweepArguments *sweep, const Tile *tile) {          \
         dot_tile(sweep, tile);                                                                     \

@@ -16,8 +16,7 @@ static int64_t run_rows(const Task *task, Range units, bool continues, void *scr
     const int64_t rows = smaller(divide_up(4L * CALL_CELLS, length), units.end - units.begin);
     VectorJob job = pass->job;
     job.factors = job.decided ? *job.decided : job.factors;
-    if (pass_runs(job.pass, &job.factors))
-        pass->code->pass(&job, (Range){units.begin, units.begin + rows});
+    pass->code->pass(&job, (Range){units.begin, units.begin + rows});
     return rows;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <cuda_runtime.h>
 #include <type_traits>
@@ -25,6 +26,16 @@ inline bool cuda_succeeds(cudaError_t code, const char *call, Error *error) {
         return true;
     (void)cudaGetLastError(); // reported here, so not again after the next launch
     return error_set(error, STATUS_FAILURE, "%s failed: %s", call, cudaGetErrorString(code));
+}
+
+// What both the driver and this build support.
+inline int cuda_version() {
+    static const int version = [] {
+        int driver = 0;
+        CUDA_CHECK(cudaDriverGetVersion(&driver));
+        return std::min(driver, CUDART_VERSION);
+    }();
+    return version;
 }
 
 // Not <<<>>> and cudaGetLastError(), which would also report an old error of the library's caller.

@@ -2,19 +2,12 @@
 #include "cuda/runtime/cuda_device.h"
 #include "cuda/runtime/move.cuh"
 
-#include <algorithm>
-
 // A launch takes the smallest list that is large enough. Before CUDA 12.1, a kernel's arguments end
 // at 4 KiB, and a long list needs several launches.
 enum { FIRST_LONG_VERSION = 12010, SHORT_LIST = 4096, MIDDLE_LIST = 12288, LONG_LIST = 32752 };
 
 static size_t longest_list() {
-    static const bool allows_long = [] {
-        int driver = 0;
-        CUDA_CHECK(cudaDriverGetVersion(&driver));
-        return std::min(driver, CUDART_VERSION) >= FIRST_LONG_VERSION;
-    }();
-    return allows_long ? LONG_LIST : SHORT_LIST;
+    return cuda_version() >= FIRST_LONG_VERSION ? LONG_LIST : SHORT_LIST;
 }
 
 // Calls the action with each size of list, as a constant, until it returns true.

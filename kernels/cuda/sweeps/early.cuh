@@ -4,8 +4,6 @@
 
 #include "cuda/sweeps/kernels.h"
 
-#include <algorithm>
-
 // Must come before the kernel's first access to memory. The next kernel may start only after the
 // wait, so its blocks never hold an SM while this rank waits for another.
 DEVICE_FUNCTION void await_last_kernel() {
@@ -18,10 +16,8 @@ DEVICE_FUNCTION void await_last_kernel() {
 // The kernel must have been compiled with that wait, and graphs must know of it.
 template <typename Kernel> bool may_start_early(Kernel kernel) {
     cudaFuncAttributes attributes;
-    int driver = 0;
     CUDA_CHECK(cudaFuncGetAttributes(&attributes, kernel));
-    CUDA_CHECK(cudaDriverGetVersion(&driver));
-    return attributes.ptxVersion >= 90 && std::min(driver, CUDART_VERSION) >= 12030;
+    return attributes.ptxVersion >= 90 && cuda_version() >= 12030;
 }
 
 template <typename Job>

@@ -4,28 +4,25 @@
 #include "cuda/sweeps/sums.cuh"
 #include "physics/vector_math.h"
 
-// A short row takes half a warp, which leaves fewer lanes idle and fewer sums to flush.
-enum { THREADS = 128, SHORT_ROW = 128 };
+enum { THREADS = 128 };
 
+// The next kernel needs what this one writes, apart from u. So all else is first to leave L2.
 template <typename real, VectorPass PASS, int READS, int WRITES, int SUMS>
-DEVICE_FUNCTION void pass_row(const VectorJob &job, int64_t number) {
+DEVICE_FUNCTION void pass_row(const VectorJob &job, const Factors &factors, const VectorRow &row) {
     constexpr int WIDTH = 16 / sizeof(real);
-    struct alignas(16) Elements {
+    union Elements {
         real at[WIDTH];
+        int4 bits;
     };
-    const Factors factors = job.decided ? *job.decided : job.factors;
-    const VectorRow row = vector_row(&job, number);
-    if (number >= vector_rows(&job.layout) || !pass_runs(PASS, &factors))
-        return;
     const int64_t end = WRITES ? row.end : row.owned_end;
     RunningSum running[MAX_SUMS];
     for (int64_t first = row.begin + threadIdx.x * WIDTH; first < end;
          first += blockDim.x * WIDTH) {
-        const auto in_memory = [&](int v) { return (Elements *)((real *)job.vector[v] + first); };
+        const auto in_memory = [&](int v) { return (int4 *)((real *)job.vector[v] + first); };
         Elements held[VECTORS] = {};
         UNROLLED for (int v = 0; v < VECTORS; v++) {
             if (READS >> v & 1)
-                held[v] = *in_memory(v);
+                held[v].bits = __ldcs(in_memory(v));
         }
         UNROLLED for (int k = 0; k < WIDTH; k++) {
             const bool owned = first + k < row.owned_end;
@@ -46,8 +43,10 @@ DEVICE_FUNCTION void pass_row(const VectorJob &job, int64_t number) {
                 running[1].add(terms.second);
         }
         UNROLLED for (int v = 0; v < VECTORS; v++) {
-            if (WRITES >> v & 1)
-                *in_memory(v) = held[v];
+            if (WRITES >> v & 1 && v == VECTOR_U)
+                __stcs(in_memory(v), held[v].bits);
+            else if (WRITES >> v & 1)
+                *in_memory(v) = held[v].bits;
         }
     }
     UNROLLED for (int n = 0; n < SUMS; n++) {
@@ -55,15 +54,18 @@ DEVICE_FUNCTION void pass_row(const VectorJob &job, int64_t number) {
     }
 }
 
-// A pass that keeps u seldom runs, so it has few blocks to launch in vain.
 template <typename real, VectorPass PASS, int READS, int WRITES, int SUMS>
 __global__ void __launch_bounds__(THREADS) vector_kernel(const __grid_constant__ VectorJob job) {
+    const int64_t number = (int64_t)blockIdx.x * blockDim.y + threadIdx.y;
+    const VectorRow row = vector_row(&job, number);
     await_last_kernel();
-    int64_t number = (int64_t)blockIdx.x * blockDim.y + threadIdx.y;
-    do
-        pass_row<real, PASS, READS, WRITES, SUMS>(job, number);
-    while (pass_keeps(PASS) && job.decided && job.decided->keeps &&
-           (number += gridDim.x * blockDim.y) < vector_rows(&job.layout));
+    if (number >= vector_rows(&job.layout))
+        return;
+    const Factors factors = job.decided ? *job.decided : job.factors;
+    if (WRITES & WITH_KEPT && factors.keeps)
+        pass_row<real, PASS, READS, WITH_KEPT, 0>(job, factors, row);
+    if (!factors.halted)
+        pass_row<real, PASS, READS, WRITES & ~WITH_KEPT, SUMS>(job, factors, row);
 }
 
 #define KERNEL_OF(...) vector_kernel<real, __VA_ARGS__>,
@@ -81,11 +83,13 @@ void vectors_load(const CudaKernels *kernels) {
 }
 
 void vectors_launch(const CudaKernels *kernels, cudaStream_t stream, const VectorJob *job) {
-    const unsigned lanes = job->layout.size[AXIS_X] <= SHORT_ROW ? WARP / 2 : WARP;
+    // A short row takes part of a warp, which leaves fewer lanes idle and fewer sums to flush.
+    enum { LEAST_LANES = 8, CELLS_PER_LANE = 8 };
+    unsigned lanes = LEAST_LANES;
+    while (lanes < WARP && lanes * CELLS_PER_LANE < job->layout.size[AXIS_X])
+        lanes *= 2;
     const dim3 block(lanes, THREADS / lanes);
-    int64_t blocks = divide_up(vector_rows(&job->layout), block.y);
-    if (pass_keeps(job->pass) && job->decided)
-        blocks = smaller(blocks, 4L * kernels->multiprocessors);
+    const int64_t blocks = divide_up(vector_rows(&job->layout), block.y);
     launch_early("launching vector_kernel", kernel_for(kernels, job->pass), grid_blocks(blocks),
                  block, kernels, stream, *job);
 }
