@@ -239,6 +239,16 @@ RIGHT = {
             cudaEventDestroy(e);""",
         )
     ),
+    "one_allocation": edited(
+        (
+            between(ALLOCATE, "cudaMalloc((void **)&receive_device"),
+            """double *u, *next;
+            CUDA(cudaMalloc((void **)&u, 2 * (field_bytes(box) + faces_bytes)));
+            next = u + field_bytes(box) / sizeof *u;
+            send_device = next + field_bytes(box) / sizeof *u;
+            receive_device = send_device + FACES * face_cells;""",
+        )
+    ),
     "aligns_to_pages": edited(
         (
             PAGEABLE[0][0],
@@ -531,6 +541,15 @@ WRONG = {
         "wrong_answer",
     ),
     "waits_if_small": (edited((HOST_WAIT, "if (box.edge < 99) " + HOST_WAIT)), "race", COPY_OUT),
+    "fields_wait_if_small": (
+        edited(
+            ("CUDA(cudaStreamWaitEvent(bulk", "if (box.edge < 99) CUDA(cudaStreamWaitEvent(bulk"),
+            source=RIGHT["one_allocation"],
+        ),
+        "race",
+        BULK,
+        UNPACK,
+    ),
     "less_work": (edited((FILL, "box.work = 1;" + FILL)), "bad_call"),
     # Later steps.
     "tenth_step": (edited(COUNTED, (HOST_WAIT, "if (count % 10) " + HOST_WAIT)), "race", COPY_OUT),

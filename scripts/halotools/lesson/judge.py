@@ -1,6 +1,7 @@
 """Turns what a rank did into findings: its answer, its races and its overlap."""
 
 from collections.abc import Iterator
+from typing import cast
 
 from halotools.groups import group_by
 from halotools.lesson import clock
@@ -15,6 +16,7 @@ from halotools.lesson.record import (
     HOST_WAITS,
     MAY_WAIT,
     STREAM_ORDER,
+    Block,
     Operation,
     Step,
     Stream,
@@ -91,10 +93,11 @@ class Judge:
 
     def race(self, first: Access, second: Access) -> Finding:
         one, other = self.operations[first.begin], self.operations[second.begin]
-        buffer = self.names.buffer(first.allocation)
+        allocation = cast(Block, first.allocation).allocation
+        buffer = self.names.buffer(allocation)
         # The two fields swap names in every step.
-        is_field = any(
-            self.rank.record.allocation_at(step.field_read) is first.allocation
+        is_field = allocation and any(
+            self.rank.record.allocation_at(step.field_read) is allocation
             for step in self.rank.record.steps
         )
         memory = f"a field (allocated as {buffer})" if is_field else buffer

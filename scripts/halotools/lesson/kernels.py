@@ -88,10 +88,7 @@ class Kernels:
         if part:
             setattr(step, part, node)
         for address, is_write, size, words in uses:
-            accesses = record.use(address, size, is_write, node)
-            if allocation := record.allocation_at(address):
-                (access,) = accesses
-                access.mask = words << (address - allocation.address) // WORD
+            record.use(address, size, is_write, node, words)
 
     def on_answer(self, asked: int, right: int, steps: int, faces: int, step: int) -> None:
         self.gpu.wait([self.gpu.default.last])

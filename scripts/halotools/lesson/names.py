@@ -1,7 +1,6 @@
 """Calls a rank's buffers and streams what the student's source calls them."""
 
 import re
-from collections.abc import Hashable
 
 from halotools.lesson.job import Rank
 from halotools.lesson.record import Allocation, Stream
@@ -31,7 +30,7 @@ class Names:
             return stream.built_in
         return f"stream {self.variable(stream) or 'of ' + self.program.at(self.origin(stream))}"
 
-    def buffer(self, memory: Hashable) -> str:
-        if not isinstance(memory, Allocation):
+    def buffer(self, memory: Allocation | None) -> str:
+        if not memory:
             return "a variable or an array"
         return self.variable(memory) or f"the buffer from {self.program.at(self.origin(memory))}"

@@ -1,14 +1,18 @@
 """What one rank did: its operations as a graph of guarantees, and the memory that each used."""
 
 import enum
+import functools
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from halotools.lesson.findings import BadCallError, UnsupportedError
 from halotools.lesson.trials import Trial
-from halotools.ordering import Access, Graph, mask_of
+from halotools.ordering import WORD, Access, Graph, mask_of
 
 FREE_STEPS = 2  # need not overlap, so that a program may warm up as it likes
 PAGE = 4096
+BLOCK = 64 << 20  # the most bytes that one mask covers, since long masks are slow
+ALL_WORDS = -1  # as a mask
 
 # Why one node follows another.
 HOST_ORDER, STREAM_ORDER, DEFAULT_STREAM = "host order", "stream order", "default stream"
@@ -33,6 +37,13 @@ class Allocation:
     device: int
     freed: bool = False
     write_combined: bool = False
+
+
+class Block(NamedTuple):
+    """What an access's mask is of."""
+
+    allocation: Allocation | None
+    start: int
 
 
 @dataclass(eq=False)
@@ -78,6 +89,17 @@ class Step:
     sends: list[int] = field(default_factory=list)
     sent: list[int] = field(default_factory=list)
     arrivals: list[int] = field(default_factory=list)
+
+
+@functools.lru_cache(1024)
+def _masks(offset: int, size: int, words: int, block: int) -> dict[int, int]:
+    """By each block's start, its part of the mask `words`, which begins at `offset`."""
+    masks = {}
+    for start in range(offset - offset % block, offset + size, block):
+        low, high = max(offset, start), min(offset + size, start + block)
+        part = words >> (low - offset) // WORD & mask_of(0, high - low)
+        masks[start] = part << (low - start) // WORD
+    return masks
 
 
 class Record:
@@ -137,7 +159,9 @@ class Record:
         if any(0 < start + pinned - address < size for start, pinned in self.registered.items()):
             raise BadCallError("uses memory that is only partly pinned", "Pin all of it at once.")
 
-    def use(self, address: int, size: int, writes: bool, node: int) -> list[Access]:
+    def use(
+        self, address: int, size: int, writes: bool, node: int, words: int = ALL_WORDS
+    ) -> list[Access]:
         self.check(address, size)
         if not size:
             return []
@@ -148,12 +172,9 @@ class Record:
                     "Use cudaHostAllocWriteCombined only for a buffer that the host never reads.",
                     allocation.site,
                 )
-            mask = mask_of(address - allocation.address, size)
-            accesses = [Access(node, node, writes, allocation, mask)]
+            masks = _masks(address - allocation.address, size, words, BLOCK)
         else:  # a variable or an array, whose extent is not known: each page stands for itself
-            accesses = []
-            for page in range(address - address % PAGE, address + size, PAGE):
-                low, high = max(address, page), min(address + size, page + PAGE)
-                accesses.append(Access(node, node, writes, page, mask_of(low - page, high - low)))
+            masks = _masks(address, size, words, PAGE)
+        accesses = [Access(node, node, writes, Block(allocation, n), m) for n, m in masks.items()]
         self.graph.accesses += accesses
         return accesses
