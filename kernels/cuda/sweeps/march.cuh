@@ -122,8 +122,7 @@ template <typename P, typename Code> Tiles march_tiles(const Sweep *sweep, March
 // L2, they also lose more by the planes that the shortest blocks read twice.
 template <typename P, typename Code>
 MarchShape fitted_shape(const CudaKernels *kernels, const Sweep *sweep, MarchShape shape) {
-    enum { BLOCKS_PER_SM = 4, TALLEST_WAVE = 32, SHORTEST_SHARED = 4 };
-    enum { SHARED_BLOCKS_PER_SM = P::stepping == ITERATIVE ? 8 : 5 };
+    enum { BLOCKS_PER_SM = 4, SHARED_BLOCKS_PER_SM = 5, TALLEST_WAVE = 32, SHORTEST_SHARED = 4 };
     enum { SHELL_PLANES = 4 }; // a shell's blocks have many rows, and L2 must hold their planes
     const auto one_wave = [&](MarchShape of, int blocks_per_sm) {
         const int64_t planes = march_tiles<P, Code>(sweep, of).planes;

@@ -6,23 +6,21 @@
 
 enum { THREADS = 128 };
 
-// The next kernel needs what this one writes, apart from u. So all else is first to leave L2.
 template <typename real, VectorPass PASS, int READS, int WRITES, int SUMS>
 DEVICE_FUNCTION void pass_row(const VectorJob &job, const Factors &factors, const VectorRow &row) {
     constexpr int WIDTH = 16 / sizeof(real);
-    union Elements {
+    struct alignas(16) Elements {
         real at[WIDTH];
-        int4 bits;
     };
     const int64_t end = WRITES ? row.end : row.owned_end;
     RunningSum running[MAX_SUMS];
     for (int64_t first = row.begin + threadIdx.x * WIDTH; first < end;
          first += blockDim.x * WIDTH) {
-        const auto in_memory = [&](int v) { return (int4 *)((real *)job.vector[v] + first); };
+        const auto in_memory = [&](int v) { return (Elements *)((real *)job.vector[v] + first); };
         Elements held[VECTORS] = {};
         UNROLLED for (int v = 0; v < VECTORS; v++) {
             if (READS >> v & 1)
-                held[v].bits = __ldcs(in_memory(v));
+                held[v] = *in_memory(v);
         }
         UNROLLED for (int k = 0; k < WIDTH; k++) {
             const bool owned = first + k < row.owned_end;
@@ -43,10 +41,8 @@ DEVICE_FUNCTION void pass_row(const VectorJob &job, const Factors &factors, cons
                 running[1].add(terms.second);
         }
         UNROLLED for (int v = 0; v < VECTORS; v++) {
-            if (WRITES >> v & 1 && v == VECTOR_U)
-                __stcs(in_memory(v), held[v].bits);
-            else if (WRITES >> v & 1)
-                *in_memory(v) = held[v].bits;
+            if (WRITES >> v & 1)
+                *in_memory(v) = held[v];
         }
     }
     UNROLLED for (int n = 0; n < SUMS; n++) {
