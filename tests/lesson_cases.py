@@ -82,6 +82,7 @@ TO_THE_ROOT = (
     "Allreduce(mine, worst, 2, MPI_DOUBLE, MPI_MAX,",
     "Reduce(mine, worst, 2, MPI_DOUBLE, MPI_MAX, 0,",
 )
+PROPERTIES = "struct cudaDeviceProp gpu; cudaGetDeviceProperties(&gpu, 0);"
 STATUSES = [("MPI_STATUSES_IGNORE", "ends"), (REQUESTS, REQUESTS + "MPI_Status ends[2 * FACES];")]
 # No stream, event or priority: the bulk kernel is only launched between the copy and MPI.
 NO_STREAMS = edited(
@@ -248,6 +249,9 @@ RIGHT = {
             send_device = next + field_bytes(box) / sizeof *u;
             receive_device = send_device + FACES * face_cells;""",
         )
+    ),
+    "asks_for_room": edited(
+        (FILL, PROPERTIES + 'CHECK(2 * field_bytes(box) < gpu.totalGlobalMem, "full");' + FILL)
     ),
     "aligns_to_pages": edited(
         (
@@ -475,22 +479,6 @@ WRONG = {
         "bad_call",
         WAITALL,
     ),
-    "never_set": (
-        edited(
-            (
-                WAITALL,
-                "for (int all; !all;) MPI_Testall(2 * FACES, requests, &all, MPI_STATUSES_IGNORE);",
-            )
-        ),
-        "crash",
-        "int all;",
-    ),
-    "all_read_the_roots_result": (edited(TO_THE_ROOT), "crash", "int right"),
-    "error_of_a_status": (
-        edited((WAITALL, WAITALL + '\nCHECK(!ends[0].MPI_ERROR, "lost");'), *STATUSES),
-        "crash",
-        "MPI_ERROR",
-    ),
     "receives_into_a_constant": (
         edited(
             (STEP, "static const double room[FACES * 64] = {1};\n" + STEP),
@@ -702,6 +690,25 @@ UNSUPPORTED = {
         ),
         "MPI_Test(",
     ),
+    "never_set": (
+        edited(
+            (
+                WAITALL,
+                "for (int all; !all;) MPI_Testall(2 * FACES, requests, &all, MPI_STATUSES_IGNORE);",
+            )
+        ),
+        "int all;",
+    ),
+    "all_read_the_roots_result": (edited(TO_THE_ROOT), "int right"),
+    "error_of_a_status": (
+        edited((WAITALL, WAITALL + '\nCHECK(!ends[0].MPI_ERROR, "lost");'), *STATUSES),
+        "MPI_ERROR",
+    ),
+    "broadcasts_the_roots_verdict": (
+        edited(TO_THE_ROOT, ("TOLERANCE;", "TOLERANCE; MPI_Bcast(&right, 1, MPI_INT, 0, grid);")),
+        "int right",
+    ),
+    "other_property": (edited((FILL, PROPERTIES + "gpu.pciBusID++;" + FILL)), "pciBusID"),
     "other_build": (edited((HOST_WAIT, f"\n#ifndef OPEN_MPI\n{HOST_WAIT}\n#endif")), "OPEN_MPI"),
     "never_run": (edited((UNPACK, f'{UNPACK}\nif (getenv("AGAIN")) {COPY_IN}')), "AGAIN"),
     "write_combined_send": (edited(write_combined("send_host")), "MPI_Isend"),

@@ -303,7 +303,8 @@ class Gpu:
             names = ["device" if on_device else "host" for on_device in direction]
             raise BadCallError(
                 f"copies from {names[0]} to {names[1]} memory, but its kind says otherwise",
-                "The destination is the first argument, and the source the second.",
+                "The destination is the first argument, and the source the second. An offset "
+                "must keep each inside its buffer.",
             )
         pageable = Memory.PAGEABLE in memories
         # From pageable memory, cudaMemcpy returns once it has read the source. The device may not

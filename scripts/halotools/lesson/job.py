@@ -89,12 +89,15 @@ class Rank:
         raise self.too_long("A loop at or just after {here} does not end.", LOOP_HINT)
 
     def on_unset(self) -> None:
-        text = "At {here}, the program compares a variable that was never set."
+        text = (
+            "At {here}, the program compares a variable that was never set. halolesson cannot "
+            "tell whether the outcome matters."
+        )
         hint = (
             "Give it a value first. MPI_Reduce sets only the root's result, and a call that "
             "succeeds does not set a status's MPI_ERROR."
         )
-        raise self.fatal("crash", text, hint)
+        raise self.fatal("unsupported", text, hint)
 
     def on_sleep(self, microseconds: int) -> None:
         # How often a loop polls is halolesson's doing, so only its first nap in a step counts.
@@ -205,7 +208,7 @@ def _deadlock(program: Program, ranks: list[Rank]) -> FatalError:
         "use MPI_Isend. Each receive needs a send with its tag, from the rank that it names."
     )
     if any(rank.question and rank.question.what == "collective" for rank in ranks):
-        hint += " All ranks must make the same collective calls, in the same order."
+        hint = f"All ranks must make the same collective calls, in the same order. {hint}"
     text = " ".join([f"No rank of {ranks[0].mpi.network.ranks} can go on.", *waits])
     return FatalError(Finding("deadlock", text, hint, program.lines_of(*places)))
 

@@ -243,8 +243,8 @@ def _wrong_answer(rank: Rank, answer: Answer) -> Finding:
     text = f"Rank {rank.number}'s answer is wrong."
     hint = (
         "Each step must pack, send, receive and unpack all six faces, in that order. What "
-        "leaves through face f belongs in the neighbour's face f ^ 1. The neighbours and "
-        "box.place must come from the same communicator's ranks."
+        "leaves through face f belongs in the neighbour's face f ^ 1. Each rank must "
+        "take its neighbours and box.place from one periodic grid, as task.c does."
     )
     faces = [f"{n} ({name})" for n, name in enumerate(FACE_NAMES) if answer.wrong_faces >> n & 1]
     if answer.wrong_faces < 0:

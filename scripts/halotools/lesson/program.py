@@ -47,6 +47,7 @@ UNKNOWN_NAME = re.compile(
     r"(?=.*(?:implicit declaration|undeclared|unknown type|No such file|not found)))"
     r".*?\b((?:cuda|cu[A-Z]|MPIX?_|nccl|nvtx|nvshmem|omp[_.])[\w.]*)"
 )
+UNKNOWN_MEMBER = re.compile(r"error: (?=.*cudaDeviceProp).*no member named '(\w+)'")
 
 
 def _compiler(arguments: list[str | Path], folder: Path) -> subprocess.CompletedProcess[str]:
@@ -127,7 +128,7 @@ def _compile_error(path: Path, output: str) -> FatalError:
     lines = tuple(sorted({int(n) for n in re.findall(rf"{COPY}:(\d+):\d+:.* error", output)}))
     shown = "\n".join(output.replace(COPY, path.name).splitlines()[:20])
     hint = "Mend the first error first. The file is C, so kernels are launched through lesson.h."
-    unknown = UNKNOWN_NAME.search(output)
+    unknown = UNKNOWN_NAME.search(output) or UNKNOWN_MEMBER.search(output)
     if unknown and (header := _header_with(unknown[1])):
         hint = f"Add #include <{header}>."
     elif unknown:

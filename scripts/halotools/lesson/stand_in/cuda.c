@@ -35,7 +35,7 @@ cudaError_t cudaGetDevice(int *device) {
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device) {
     ENTER();
     ASK("check_device", device);
-    *properties = (struct cudaDeviceProp){"halolesson's stand-in", 9, 0, 132, 1};
+    *properties = (struct cudaDeviceProp){"halolesson's stand-in", (size_t)80 << 30, 9, 0, 132, 1};
     return cudaSuccess;
 }
 

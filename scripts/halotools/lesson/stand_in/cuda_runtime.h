@@ -17,6 +17,7 @@ enum cudaMemcpyKind {
 
 struct cudaDeviceProp {
     char name[256];
+    size_t totalGlobalMem;
     int major, minor, multiProcessorCount, streamPrioritiesSupported;
 };
 
