@@ -30,6 +30,7 @@ install: $(PROGRAMS:%=$(BUILD)/%) $(LIBRARIES) ## install under PREFIX (/usr/loc
 	$(call copy,scripts,halotools reframe,$(share))
 	$(call copy,.,input.cfg input examples,$(share))
 	$(call copy,.,README.md docs,$(doc))
+	ln -sf ../../haloapp/examples $(doc)/
 	for tool in $(TOOLS); do ln -sf ../share/haloapp/$$tool $(bin)/$$tool || exit; done
 
 uninstall: ## remove what `make install` put there

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from bindings import needs
 from building import commit_all, copy_sources, make
 from harness import BUILD, CORES, MPIRUN, ROOT, run_command
 
@@ -33,15 +34,30 @@ def run_job_and_report(prefix, folder):
     run("halolesson", "check", "--no-picture", prefix / "share/haloapp/examples/lesson/solution.c")
 
 
-def test_a_staged_install_works_once_moved_and_uninstalls(tmp_path):
-    stage, prefix = tmp_path / "the stage", tmp_path / "a prefix"
-    where = (f"DESTDIR={stage}", f"PREFIX={prefix}")
-    # The programs under test, whatever settings they were built with.
+def install(*where):
+    """The programs under test, whatever settings they were built with."""
     as_built = [f"--assume-old={BUILD / name}" for name in BUILT]
     make(ROOT, "install", f"BUILD={BUILD}", "CUDA=no", *as_built, *where)
+
+
+@pytest.mark.slow
+@needs.command("reframe")
+def test_the_installed_reframe_check_finds_the_installed_programs(tmp_path):
+    install(f"PREFIX={tmp_path}/prefix")
+    files = tmp_path / "prefix/share/haloapp/reframe"
+    check = ["reframe", "-C", files / "one_host.py", "-c", files / "haloapp_check.py", "--run"]
+    settings = "backend=cpu", "settings=grid=32", "forbidden_findings=none", "min_gcells=1e-6"
+    check += [word for setting in settings for word in ("-S", setting)]
+    assert "P: gcells_per_rank" in run_command(check, tmp_path, env={"HOME": tmp_path}).stdout
+
+
+def test_a_staged_install_works_once_moved_and_uninstalls(tmp_path):
+    stage, prefix = tmp_path / "the stage", tmp_path / "a prefix"
+    install(f"DESTDIR={stage}", f"PREFIX={prefix}")
     assert not prefix.exists()
     Path(f"{stage}{prefix}").rename(prefix)
     assert (prefix / "share/doc/haloapp/docs/building.md").exists()
+    assert (prefix / "share/doc/haloapp/docs/../examples/heat.cu").exists()
     run_job_and_report(prefix, tmp_path / "work")
 
     (prefix / "bin/other").touch()

@@ -227,6 +227,6 @@ def test_reframe_check(tmp_path, floors, complaint):
     status = int(bool(complaint))
     result = harness.run_command(command, tmp_path, env={"HOME": tmp_path}, status=status)
     assert "/4 test case(s) from 4 check(s)" in result.stdout
-    links = "P: slowest_link" if "min_link_gbs" in floors else "no pair has a like"
+    links = "P: slowest_link" if "min_link_gbs" in floors else "none judged"
     assert complaint or links in result.stdout
     assert (complaint or "P: gcells_per_rank") in result.stdout

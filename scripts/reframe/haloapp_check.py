@@ -19,7 +19,8 @@ from reframe.core.builtins import (
 
 import reframe as rfm
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+SCRIPTS = Path(__file__).resolve().parents[1]  # a checkout's, or PREFIX/share/haloapp
+PROGRAMS = SCRIPTS.parent if SCRIPTS.name == "scripts" else SCRIPTS.parents[1] / "bin"
 SAY_STATUS = 'echo "exit status $?"'  # ReFrame itself ignores it
 
 
@@ -31,7 +32,7 @@ class Haloapp(rfm.RunOnlyRegressionTest):
     num_tasks = 2
 
     transport = parameter(["mpi", "staged"])
-    haloapp = variable(str, value=str(CHECKOUT / "haloapp"))
+    haloapp = variable(str, value=str(PROGRAMS / "haloapp"))
     backend = variable(str, value="cuda")  # not auto: a node that has lost its GPUs must fail
     settings = variable(str, value="grid_per_rank=512 steps=200")
     min_link_gbs = variable(float, value=0.0)
@@ -54,7 +55,7 @@ class HaloappCheck(Haloapp):
     min_gcells_per_rank = variable(float, value=0.0)
     # This and min_link_gbs are floors for each host, which `halostudy report` judges.
     min_gcells = variable(float, value=0.0)
-    halostudy = variable(str, value=str(CHECKOUT / "scripts/halostudy"))
+    halostudy = variable(str, value=str(SCRIPTS / "halostudy"))
     forbidden_findings = variable(str, value="slow_ranks slow_links")
 
     @run_after("init")

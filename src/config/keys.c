@@ -22,8 +22,8 @@ const KeySpec CONFIG_KEYS[KEY_COUNT] = {
             WORDS("block", "shuffle")),
     [KEY_EQUATION] =
         KEY(equation, FORM_WORD, "diffusion", "what the steps solve", .words = EQUATION_NAMES),
-    [KEY_STENCIL] =
-        KEY(stencil, FORM_WORD, "star7", "of radius 1, 2, 3, 4 and 1", .words = STENCIL_NAMES),
+    [KEY_STENCIL] = KEY(stencil, FORM_WORD, "star7", "the Laplacian's shape and points",
+                        .words = STENCIL_NAMES),
     [KEY_PRECISION] =
         KEY(precision, FORM_WORD, "double", "8 or 4 bytes a value", WORDS("double", "single")),
     [KEY_VARIABLES] = KEY(variables, FORM_INT, "1", "independent fields that share each message",

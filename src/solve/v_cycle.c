@@ -1,5 +1,6 @@
 // The V-cycle. Each level solves A e = R roughly, starting from 0, and keeps e in NEW. Passes and
 // prolongation cover the ghosts too, so only the operator's results and a new R are exchanged.
+// Residuals are averaged over 2 x 2 x 2 cells, and corrections are constant there.
 #include "solve/multigrid.h"
 
 #include <math.h>
