@@ -6,7 +6,8 @@
 
 #include <math.h>
 
-static const double TRIAL_SECONDS = 0.01;
+// Of a timing, and of all of a trial's: one that is long has little noise, and is not repeated.
+static const double TRIAL_SECONDS = 0.01, TRIAL_BUDGET = 0.1;
 enum { MOST_PAIRS = 25, TIMINGS_PER_TRIAL = 3 }; // a timing has whole pairs of exchanges
 
 // `staged` must take less than this share of the time of `mpi`, in every one of the trials.
@@ -40,7 +41,7 @@ static void time_steps(Solver *solver, const Config *config, Permit *permit, dou
     Benchmark pairs = benchmark_of_steps(solver->engine, mode, 2L * config->fuse);
     pairs.most = MOST_PAIRS;
     pairs.permit = permit;
-    const Series series = {TIMINGS_PER_TRIAL, TRIAL_SECONDS, INFINITY, floor};
+    const Series series = {TIMINGS_PER_TRIAL, TRIAL_SECONDS, TRIAL_BUDGET, floor};
     // The first exchange is only a guess, and counts only if there is no time for more.
     double times[TIMINGS_PER_TRIAL] = {
         benchmark_once(benchmark_of_steps(solver->engine, mode, config->fuse))};
