@@ -6,8 +6,8 @@
 
 void judge(int hosts, const float *latency, const float *seconds, bool *slow, bool *blamed);
 
-void *allocate(size_t count, size_t bytes) {
-    void *memory = calloc(count, bytes);
+void *allocate(size_t count, size_t size) {
+    void *memory = calloc(count, size);
     if (!memory)
         abort();
     return memory;

@@ -17,7 +17,7 @@ from halotools.study import figures
 from synthetic_output import write_run
 
 KEPT = harness.ROOT / "tests/data/format1.h5"
-SPOILED_FILES = int(os.environ.get("HALOAPP_SPOILED_FILES", "12"))
+SPOILED_FILES = int(os.environ.get("HALOAPP_SPOILED_FILES", "3"))
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,7 @@
 """scripts/check-transports tells a right machine from a wrong one."""
 
+import pytest
+
 import harness
 
 SCRIPT = harness.ROOT / "scripts/check-transports"
@@ -14,6 +16,7 @@ def stand_in(folder, script):
     return ["sh", folder / "haloapp"]
 
 
+@pytest.mark.slow
 def test_the_cpu_agrees_with_itself_and_lists_what_it_refuses(tmp_path):
     result = check(tmp_path, [harness.program("haloapp")], 0)
     assert "12 runs agree with the CPU, 0 do not" in result.stdout

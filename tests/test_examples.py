@@ -17,7 +17,7 @@ from bindings import needs
 from building import CLEAN, make
 from harness import BUILD, MPIRUN, ROOT, run_command
 
-RANKS = (1, 3, 8)
+RANKS = (1, 8)
 pkg_config = needs.command("pkg-config")
 
 

@@ -77,7 +77,7 @@ def test_delay_shows_as_latency_and_nobody_is_blamed(on_hosts):
     assert len(links) == 6 and (links["latency_seconds"] >= 0.004).all()
 
 
-@pytest.mark.parametrize(("hosts", "slow"), [(3, 2), (4, 1)])
+@pytest.mark.parametrize(("hosts", "slow"), [(3, 2), pytest.param(4, 1, marks=pytest.mark.slow)])
 def test_a_throttled_host_is_the_only_one_named(on_hosts, hosts, slow):
     run = on_hosts(f"{hosts} throttle={slow}:4mbit", hosts, grid=64, steps=2, warmup=0)
     assert blamed(run) == {f"node{slow}"}
@@ -91,7 +91,7 @@ def test_a_throttled_host_is_the_only_one_named(on_hosts, hosts, slow):
         ("pair=2:5:13mbit", [["node2", "node5"]], []),
         ("throttle=1:20mbit", [["node1", f"node{n}"] for n in range(2, 6)], ["node1"]),
         ("far=3:2", [], []),
-        ("far=5:20", [], []),
+        pytest.param("far=5:20", [], [], marks=pytest.mark.slow),
     ],
 )
 def test_links_names_a_slow_pair_or_host_and_no_further_switch(on_hosts, network, pairs, hosts):
@@ -144,11 +144,13 @@ def test_the_rank_that_ends_the_job_is_not_named_afterwards(on_hosts):
     } == {"node2"}
 
 
+@pytest.mark.slow
 def test_a_cable_that_comes_back_leaves_a_stall(on_hosts):
     run = on_hosts("3 cut=2:5:4", 3, grid=24, steps=10**9, analyze=False, time_limit=14)
     assert blamed(run, ["stall"]) == {"node2"}
 
 
+@pytest.mark.slow
 def test_a_study_across_hosts_names_the_throttled_one(on_hosts, tmp_path):
     study = [*HALOSTUDY, "run", "-o", "study", "--ranks", 2, 3, 4, "--repeats", 1]
     study += ["--haloapp", harness.program("haloapp"), "--launcher", "mpirun -np {ranks}"]

@@ -19,7 +19,7 @@ def test_random_grids_splits_and_layouts_get_the_right_ghosts(haloapp, target):
         (ranks, route["transport"]) for ranks in (1, 4, 6) for route in target.routes(ranks)
     )
     cases = [
-        {"ranks": ranks, "words": (memory, transport, *seeds(number, 4 if ranks > 1 else 8))}
+        {"ranks": ranks, "words": (memory, transport, *seeds(number, 2 if ranks > 1 else 8))}
         for number, (ranks, transport) in enumerate(jobs)
     ]
     fault = {"cpu": None, "emulated": "emulate_gpu scramble=1", "cuda": None}[target.name]

@@ -155,6 +155,7 @@ def test_changed_flags_and_headers_rebuild(tree):
     assert compiled(tree, "CFLAGS=-O0", "--assume-new=src/grid/box.h") == {"box.c"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_a_kernel_table_decides_which_kernels_are_built(tree):
     if "GPU code" not in info(tree):

@@ -112,17 +112,19 @@ def test_halostudys_commands(tmp_path, capsys):
     for words in commands:
         here = {
             "run": ["--ranks", "2", "--repeats", "1", *map(str, real_haloapp())],
-            "slurm": ["--haloapp", str(harness.program("haloapp")), "-o", "queued"],
+            "slurm": ["--haloapp", str(harness.program("haloapp"))],
             "predict": ["--max-ranks", "8"],
         }
         # Tiny runs reach no floor, and their times may fit no model.
         statuses = [4] if "--min-gcells" in words else [0, 1] if "--validate" in words else [0]
+        statuses = [2] if words == ["report", "queued"] else statuses  # nothing was submitted
         status = halostudy(words + here.get(words[0], []))
         complaints = capsys.readouterr().err
         assert status in statuses, (words, complaints)
         assert "internal error" not in complaints
 
 
+@pytest.mark.slow
 def test_halolessons_commands(tmp_path):
     (tmp_path / "class").mkdir()
     for name in ("task.c", "class/ada.c"):

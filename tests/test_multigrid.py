@@ -116,7 +116,7 @@ def test_a_wrong_message_is_caught_unless_it_changes_nothing(haloapp):
     assert sum(r.status == 3 for r in results) >= 7
 
 
-@pytest.mark.parametrize(("latency", "bound"), [(2000, True), (0, False)])
+@pytest.mark.parametrize(("latency", "bound"), [(8000, True), (0, False)])
 def test_a_run_says_what_each_level_costs(haloapp, latency, bound):
     size = 32 if bound else 96
     settings = {"grid": (2 * size, size, size), "boundary": "dirichlet", "backend": "cpu"}
@@ -134,7 +134,7 @@ def test_a_run_says_what_each_level_costs(haloapp, latency, bound):
             levels[1]["message_bytes"] == 5 * 8 * 16**2 and levels[2]["gathered_bytes"] > 8 * 1024
         )
         assert all(
-            level["exchange_seconds"] >= n * 2e-3
+            level["exchange_seconds"] >= n * latency / 1e6
             for level, n in zip(levels, (4, 5, 1), strict=False)
         )
     with result.open() as file:

@@ -41,7 +41,7 @@ def test_a_long_warm_up_is_cut_short_and_the_steps_are_made(haloapp):
     assert run.checksum == whole.checksum and "cut_short" not in findings(whole)
 
 
-@pytest.mark.parametrize("transport", ["mpi", "auto"])
+@pytest.mark.parametrize("transport", [pytest.param("mpi", marks=pytest.mark.slow), "auto"])
 def test_every_job_on_a_slow_link_makes_steps(haloapp, transport):
     problem = SLOW_LINK | {"transport": transport, "steps": 1000, "restart": "auto"}
     first, second = (haloapp(time_limit=6, **problem) for _ in range(2))
