@@ -14,12 +14,15 @@ lint: lint-format lint-python lint-shell lint-tidy ## run clang-format, clang-ti
 lint-format:
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 
+# The analyser's default of 225,000 states a function would double the time.
+ANALYSER := -Xclang -analyzer-config -Xclang max-nodes=50000
+
 lint-tidy: $(TIDY)
 # The stand-in's headers come last, and give the lesson a cuda_runtime.h on any machine.
 tidy/%: $(EQUATION_FILES) FORCE
 	$(call say,TIDY,$*)
 	$(Q)clang-tidy --quiet $* -- $(WARNINGS) -D_GNU_SOURCE $(INCLUDES) -Itests -std=c11 -fopenmp \
-	  -fno-caret-diagnostics $(FOUND_CFLAGS) $(CMOCKA_CFLAGS) \
+	  -fno-caret-diagnostics $(ANALYSER) $(FOUND_CFLAGS) $(CMOCKA_CFLAGS) \
 	  $(patsubst -I%,-isystem %,$(MPI_INCLUDES)) -idirafter $(STAND_IN) \
 	  -idirafter /usr/include/hypre
 
