@@ -29,16 +29,15 @@ static int by_seconds(const void *left, const void *right) {
     return (a->seconds > b->seconds) - (a->seconds < b->seconds);
 }
 
-static bool is_faster(const Entry *a, const Entry *b) {
-    return !b || a->pair->seconds - b->pair->seconds <
-                     LEAST_CROSSINGS * (a->pair->latency - b->pair->latency);
+static bool is_faster(const Pair *a, const Pair *b) {
+    return a->seconds - b->seconds < LEAST_CROSSINGS * (a->latency - b->latency);
 }
 
 static void keep_two_fastest(const Entry *entry, const Entry **best, const Entry **second) {
-    if (is_faster(entry, *best)) {
+    if (!*best || is_faster(entry->pair, (*best)->pair)) {
         *second = *best;
         *best = entry;
-    } else if (is_faster(entry, *second)) {
+    } else if (!*second || is_faster(entry->pair, (*second)->pair)) {
         *second = entry;
     }
 }
@@ -146,16 +145,15 @@ bool pair_is_too_quick(const Pair *pair) {
 }
 
 bool pairs_blame_member(const Pair *row, int members) {
-    Entry best = {0};
+    const Pair *best = NULL; // of the sound ones
     int slow = 0, judged = 0;
     for (const Pair *pair = row; pair < row + members; pair++) {
         judged += !isnan(pair->usual);
-        if (!isnan(pair->usual) && !pair_is_suspect(pair) &&
-            is_faster(&(Entry){.pair = pair}, best.pair ? &best : NULL))
-            best.pair = pair;
+        if (!isnan(pair->usual) && !pair_is_suspect(pair) && (!best || is_faster(pair, best)))
+            best = pair;
     }
     for (const Pair *pair = row; pair < row + members; pair++)
-        slow += pair_is_slow(pair) &&
-                !(best.pair && pair->seconds > SLOW * seconds_at(best.pair, pair->latency));
+        slow +=
+            pair_is_slow(pair) && !(best && pair->seconds > SLOW * seconds_at(best, pair->latency));
     return slow > 1 && 2 * slow > judged;
 }
