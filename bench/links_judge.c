@@ -24,7 +24,7 @@ void judge(int hosts, const float *latency, const float *seconds, bool *slow, bo
     Like *likes = allocate(n * n, sizeof *likes);
     for (size_t own = 0; own < n; own++) {
         read_row(row, hosts, latency + own * n, seconds + own * n);
-        fastest[own] = pairs_quantile(row, hosts, 0);
+        fastest[own] = pairs_fastest(row, hosts);
     }
     const Pair typical = pairs_typical(fastest, hosts);
     for (size_t own = 0; own < n; own++) {

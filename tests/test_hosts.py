@@ -8,6 +8,7 @@ import pytest
 
 import harness
 from study_tools import HALOSTUDY, read_csv
+from test_links import pairs_in
 from test_vendors import make_plugin, make_up_slingshot
 
 ON_HOSTS = harness.ROOT / "scripts" / "on-hosts"
@@ -32,18 +33,18 @@ def on_hosts(tmp_path):
     if why_no_hosts() is not None:
         pytest.skip(f"no network namespaces: {why_no_hosts()}")
 
-    def run(network, ranks, *words, status=0, mapping="slot", **settings):
+    def run(network, ranks, *words, status=0, mapping="slot", fault=None, **settings):
         job = [
             "-np",
             ranks,
             "--map-by",
             mapping,
-            harness.program("haloapp"),
+            harness.program("haloapp-faulty" if fault else "haloapp"),
             *words,
             *harness.arguments(PLAIN | settings),
         ]
         command = [ON_HOSTS, *network.split(), "--", *job, "--json"]
-        return harness.run_command(command, tmp_path, status=status)
+        return harness.run_command(command, tmp_path, env={"HALOAPP_FAULT": fault}, status=status)
 
     return run
 
@@ -86,37 +87,34 @@ def test_a_throttled_host_is_the_only_one_named(on_hosts, hosts, slow):
 
 
 @pytest.mark.parametrize(
-    ("network", "pairs", "hosts"),
+    ("network", "pairs"),
     [
-        ("pair=2:5:13mbit", [["node2", "node5"]], []),
-        ("throttle=1:20mbit", [["node1", f"node{n}"] for n in range(2, 6)], ["node1"]),
-        ("far=3:2", [], []),
-        pytest.param("far=5:20", [], [], marks=pytest.mark.slow),
+        ("pair=2:5:13mbit", [[1, 4]]),
+        ("far=3:2", []),
+        pytest.param("far=5:20", [], marks=pytest.mark.slow),
     ],
 )
-def test_links_names_a_slow_pair_or_host_and_no_further_switch(on_hosts, network, pairs, hosts):
-    summary = on_hosts(
-        f"5 rate=40mbit {network}", 5, "--links", grid=64, status=4 * bool(pairs)
-    ).json
-    assert sorted(pair["hosts"] for pair in summary["slow_pairs"]) == pairs
-    assert (summary["slow_hosts"], summary["pairs_timed"]) == (hosts, 10)
+def test_links_names_a_slow_pair_and_no_further_switch(on_hosts, network, pairs):
+    result = on_hosts(f"5 rate=40mbit {network}", 5, "--links", grid=64, status=4 * bool(pairs))
+    assert pairs_in(result) == pairs
+    assert (result.json["slow_hosts"], result.json["pairs_timed"]) == ([], 10)
 
 
-def test_links_holds_a_pair_on_a_host_against_the_other_hosts(on_hosts, tmp_path):
-    job = [
-        "-np",
-        5,
-        harness.program("haloapp-faulty"),
-        "--links",
-        "grid=32",
-        "backend=cpu",
-        "--json",
-    ]
-    env = {"HALOAPP_FAULT": "slow_link=40000 rank=3 source=2"}
-    command = [ON_HOSTS, 3, "slots=2", "--", *job]
-    result = harness.run_command(command, tmp_path, env=env, status=4)
-    assert [pair["ranks"] for pair in result.json["slow_pairs"]] == [[2, 3]]
-    assert result.json["pairs"] == 3 + 2
+def test_links_names_a_slow_host_though_a_first_timing_is_disturbed(on_hosts):
+    """While it lasts, the delay makes one of the host's pairs look far away, and not slow."""
+    fault = "slow_link=4000 rank=3 source=0 recovers_after=20"
+    result = on_hosts(
+        "5 rate=40mbit throttle=1:20mbit", 5, "--links", grid=64, fault=fault, status=4
+    )
+    hosts = sorted(pair["hosts"] for pair in result.json["slow_pairs"])
+    assert hosts == [["node1", f"node{other}"] for other in range(2, 6)]
+    assert result.json["slow_hosts"] == ["node1"]
+
+
+def test_links_holds_a_pair_on_a_host_against_the_other_hosts(on_hosts):
+    fault = "slow_link=40000 rank=3 source=2"
+    result = on_hosts("3 slots=2", 5, "--links", grid=32, fault=fault, status=4)
+    assert (pairs_in(result), result.json["pairs"]) == ([[2, 3]], 3 + 2)
 
 
 def test_nccl_is_refused_on_slingshot_without_its_plugin(on_hosts, tmp_path):

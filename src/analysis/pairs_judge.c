@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-static const double SLOW = 1.5; // half the rate must show, though latency is part of the time
+static const double SLOW = 1.5;    // half the rate must show, though latency is part of the time
+static const double LAGGING = 1.2; // a like that is a third too slow would hide half the rate
 
 // A link is about as far as one with up to this many times its latency. A large message pays the
 // difference up to three times, since MPI first asks the receiver, and at least nearly once.
@@ -91,12 +92,25 @@ static int sort_timed(const Pair *pairs, int count, int (*order)(const void *, c
     return timed;
 }
 
-Pair pairs_quantile(const Pair *pairs, int count, double share) {
+// Of those that were timed, the one that this share of them are faster than.
+static Pair quantile(const Pair *pairs, int count, double share) {
     Entry *entries = allocate((size_t)count, sizeof *entries);
     const int timed = sort_timed(pairs, count, by_seconds, entries);
     const Pair pair = timed ? *entries[(int)(share * timed)].pair : UNTIMED_PAIR;
     free(entries);
     return pair;
+}
+
+Pair pairs_fastest(const Pair *pairs, int count) {
+    Pair fastest = UNTIMED_PAIR;
+    for (const Pair *pair = pairs; pair < pairs + count; pair++)
+        if (isnan(fastest.seconds) || pair->seconds < fastest.seconds)
+            fastest = *pair;
+    return fastest;
+}
+
+Pair pairs_typical(const Pair *fastest, int hosts) {
+    return quantile(fastest, hosts, nextafter(0.5, 0));
 }
 
 void pairs_like_in_row(const Pair *row, int hosts, const Pair *typical, Like *likes) {
@@ -125,7 +139,7 @@ void pairs_like_on_host(const Pair *rows, int ranks, int own, Like *likes) {
                     other->far == pair->far)
                     alike[count++] = *other;
             }
-        likes[peer] = like_of(pairs_quantile(alike, count, USUAL_ON_HOST).seconds);
+        likes[peer] = like_of(quantile(alike, count, USUAL_ON_HOST).seconds);
     }
     free(alike);
 }
@@ -136,6 +150,10 @@ static bool exceeds(double seconds, double usual, double margin) {
 
 bool pair_is_suspect(const Pair *pair) {
     return exceeds(pair->seconds, pair->usual, pair->margin);
+}
+
+bool pair_lags(const Pair *pair, const Pair *fastest) {
+    return !pair_is_suspect(pair) && pair->seconds > LAGGING * fastest->seconds;
 }
 
 bool pair_is_too_quick(const Pair *pair) {

@@ -36,14 +36,11 @@ static inline Like like_of(double seconds) {
 
 double pair_usual(Like own, Like other);
 
-// Of those that were timed, the one that this share of them are faster than.
-Pair pairs_quantile(const Pair *pairs, int count, double share);
+Pair pairs_fastest(const Pair *pairs, int count);
 
 // Given each host's fastest link. Of two middle ones it is the faster, as half the hosts may be
 // bad.
-static inline Pair pairs_typical(const Pair *fastest, int hosts) {
-    return pairs_quantile(fastest, hosts, nextafter(0.5, 0));
-}
+Pair pairs_typical(const Pair *fastest, int hosts);
 
 // What one host's row says of its link to each other host.
 void pairs_like_in_row(const Pair *row, int hosts, const Pair *typical, Like *likes);
@@ -52,6 +49,10 @@ void pairs_like_in_row(const Pair *row, int hosts, const Pair *typical, Like *li
 void pairs_like_on_host(const Pair *rows, int ranks, int own, Like *likes);
 
 bool pair_is_suspect(const Pair *pair);
+
+// It is no suspect, but takes clearly longer than that link. If its timing was disturbed, it may
+// pass for a distant link, or be the like that excuses a slow one.
+bool pair_lags(const Pair *pair, const Pair *fastest);
 
 // It has a like, and seems fine, but would also seem so at half the rate.
 bool pair_is_too_quick(const Pair *pair);

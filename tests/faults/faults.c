@@ -10,15 +10,15 @@ static const struct {
     const char *name;
     size_t offset;
 } words[] = {
-    WORD(emulate_gpu),  WORD(scramble),    WORD(step_by_step),  WORD(record),
-    WORD(rank),         WORD(source),      WORD(stale_at),      WORD(stale_from),
-    WORD(swap_halos),   WORD(drop_corner), WORD(delay_pack),    WORD(delay_unpack),
-    WORD(slow_rank),    WORD(slow_link),   WORD(refuse_open),   WORD(no_peer_access),
-    WORD(stall_at),     WORD(die_at),      WORD(fail_mpi),      WORD(no_peer_atomics),
-    WORD(drop_writes),  WORD(old_driver),  WORD(no_resident),   WORD(wrong_stencil),
-    WORD(made_up_root), WORD(zero_at),     WORD(uniform_speed), WORD(any_config),
-    WORD(hidden_peers), WORD(driver_12_4), WORD(no_flush),      WORD(mvapich),
-    WORD(flip_bit),
+    WORD(emulate_gpu),  WORD(scramble),       WORD(step_by_step),  WORD(record),
+    WORD(rank),         WORD(source),         WORD(stale_at),      WORD(stale_from),
+    WORD(swap_halos),   WORD(drop_corner),    WORD(delay_pack),    WORD(delay_unpack),
+    WORD(slow_rank),    WORD(slow_link),      WORD(refuse_open),   WORD(no_peer_access),
+    WORD(stall_at),     WORD(die_at),         WORD(fail_mpi),      WORD(no_peer_atomics),
+    WORD(drop_writes),  WORD(old_driver),     WORD(no_resident),   WORD(wrong_stencil),
+    WORD(made_up_root), WORD(zero_at),        WORD(uniform_speed), WORD(any_config),
+    WORD(hidden_peers), WORD(driver_12_4),    WORD(no_flush),      WORD(mvapich),
+    WORD(flip_bit),     WORD(recovers_after),
 };
 
 static void parse_word(Faults *all, char *word) {

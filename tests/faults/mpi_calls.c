@@ -70,7 +70,9 @@ int WRAP(MPI_Start)(MPI_Request *handle) {
     if (++calls == faults_here()->fail_mpi)
         return MPI_ERR_OTHER;
     Request *request = find(*handle);
-    if (!request->sends && (faults()->source < 0 || faults()->source == request->peer))
+    static int64_t held;
+    if (!request->sends && (faults()->source < 0 || faults()->source == request->peer) &&
+        (!faults()->recovers_after || held++ < faults()->recovers_after))
         request->held_until = clock_now() + 1e-6 * (double)faults_here()->slow_link;
     record_message(request->sends ? "mpi_send" : "mpi_receive", request->buffer, request->bytes,
                    request->peer, request->tag);
