@@ -27,7 +27,6 @@ dependencies:
   # the tests
   - cmocka
   - gfortran
-  - hypothesis
   - ipykernel
   - mpi4py
   - nbclient

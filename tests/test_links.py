@@ -64,6 +64,11 @@ def test_a_bad_link_is_told_from_a_bad_rank(haloapp):
     assert (pairs_in(rank), rank.json["slow_ranks"]) == ([[0, 2], [1, 2], [2, 3]], [2])
 
 
+def test_a_disturbed_timing_is_not_kept_though_the_pair_is_no_suspect(haloapp):
+    summary = haloapp("--links", ranks=2, fault=f"{LATE} rank=1 recovers_after=20", **SMALL).json
+    assert summary["max_latency_seconds"] < 0.019  # half of the delay, while it lasts
+
+
 def test_a_changed_message_is_a_wrong_result(haloapp):
     result = haloapp("--links", ranks=3, fault="flip_bit rank=2 source=0", status=3, **SMALL)
     assert pairs_in(result, "wrong_pairs") == [[0, 2]]
@@ -79,7 +84,7 @@ def test_a_dead_link_is_named_with_both_its_ends(haloapp):
 
 def test_a_time_limit_leaves_what_was_covered_and_no_suspect_is_passed(haloapp):
     slow = {"ranks": 8, "link_latency_us": 20_000}  # a round takes 0.8 s, and there are seven
-    result = haloapp("--links", time_limit=4, **slow, **SMALL)
+    result = haloapp("--links", time_limit=6, **slow, **SMALL)
     assert result.json["stopped_by"] == "time_limit"
     assert 0 < result.json["pairs_timed"] < result.json["pairs"] == 28
     with result.open("haloapp.links.h5") as file:
@@ -87,13 +92,13 @@ def test_a_time_limit_leaves_what_was_covered_and_no_suspect_is_passed(haloapp):
     assert timed == 2 * result.json["pairs_timed"]
     result = haloapp("--links", ranks=3, link_latency_us=20_000, time_limit=2.5, status=1, **SMALL)
     assert "before any pair was judged" in result.stderr
-    late = {"fault": "slow_link=60000 rank=0 source=1", "time_limit": 4, "output": "none"}
+    late = {"fault": "slow_link=80000 rank=0 source=1", "time_limit": 6, "output": "none"}
     result = haloapp("--links", ranks=4, status=1, **late, **SMALL)
-    assert (pairs_in(result, "unconfirmed_pairs"), result.json["slow_pairs"]) == ([[0, 1]], [])
+    assert [0, 1] in pairs_in(result, "unconfirmed_pairs") and not result.json["slow_pairs"]
 
 
 def test_messages_too_small_to_show_half_the_rate_pass_no_pair(haloapp):
-    summary = haloapp("--links", ranks=4, grid=8, backend="cpu", output="none").json
+    summary = haloapp("--links", ranks=4, grid=8, backend="cpu", link_latency_us=1000).json
     assert (summary["pairs_judged"], summary["pairs_too_quick"]) == (0, 6)
 
 

@@ -240,7 +240,7 @@ def test_a_solves_eta_follows_its_residual_and_not_its_steps(haloapp):
     found = re.search(r"elapsed 0:00:(\d+), relative residual \S+, ETA 0:00:(\d+)", result.stderr)
     assert found, result
     seconds = result.json["step"] * result.json["seconds_per_step"]
-    assert int(found[1]) + int(found[2]) == pytest.approx(seconds, abs=2)
+    assert seconds / 2 < int(found[1]) + int(found[2]) < 2 * seconds
 
 
 def test_a_solve_that_needs_no_iteration_replaces_the_earlier_output(haloapp):

@@ -17,7 +17,9 @@ static const double LEAST_MARGIN = 10e-6, SHARED_MARGIN = 50e-6, SLICED_MARGIN =
 
 enum { WAKINGS_PER_TRIP = 2 }; // of each end, at which the best trip may have queued for a core
 enum { THINNING = 8 };         // each pass has this many times fewer suspects at once
-enum { REPEATS = 2 };          // of the rounds, for the pairs that lag
+
+// Of all pairs. One disturbed timing can make a slow pair look distant, or its like look as slow.
+enum { SWEEPS = 3 };
 
 static League league_create(const Comm *world, const Comm *comm, bool member) {
     League league = {*comm, member ? comm->ranks : 0,
@@ -85,12 +87,10 @@ static Rota rota_create(Pairs *pairs, PairLink *link) {
         const League *league = &pairs->league[which];
         rota.of[which] = next;
         for (int peer = 0, own = league->comm.rank; peer < league->members; peer++)
-            *next++ = (Meeting){&league->row[peer],
-                                league->rank_of[peer],
+            *next++ = (Meeting){&league->row[peer], league->rank_of[peer],
                                 (which == WITHIN_HOSTS) * (int64_t)ranks +
                                     round_of(own, peer, league->members),
-                                {INFINITY, INFINITY},
-                                peer != own};
+                                .best = {INFINITY, INFINITY}};
     }
     return rota;
 }
@@ -207,20 +207,11 @@ static void trade(const League *league, void *values, int bytes) {
     free(sent);
 }
 
-// A pair is due if either of its ends says so.
-static void agree_on_due(const Rota *rota, int which, bool *due) {
-    const League *league = &rota->pairs->league[which];
-    for (int peer = 0; peer < league->members; peer++)
-        rota->of[which][peer].due = due[peer];
-    trade(league, due, sizeof *due);
-    for (int peer = 0; peer < league->members; peer++)
-        rota->of[which][peer].due |= due[peer];
-}
-
 // A suspect is due again, and so is the link that it was held against, whose latency may be wrong.
 static void judge(const Rota *rota, int which) {
     const League *league = &rota->pairs->league[which];
     const size_t members = (size_t)league->members;
+    Meeting *meetings = rota->of[which];
     Like *own = allocate(members, sizeof *own), *other = allocate(members, sizeof *other);
     bool *due = allocate(members, sizeof *due);
     if (which == BETWEEN_HOSTS)
@@ -238,7 +229,11 @@ static void judge(const Rota *rota, int which) {
         due[peer] |= pair_is_unconfirmed(pair) && pair->timings_alone < MOST_TIMINGS_ALONE;
         due[witness] |= accuses && league->row[witness].timings_alone < TIMINGS_ALONE;
     }
-    agree_on_due(rota, which, due);
+    for (size_t peer = 0; peer < members; peer++)
+        meetings[peer].due = due[peer];
+    trade(league, due, sizeof *due);
+    for (size_t peer = 0; peer < members; peer++)
+        meetings[peer].due |= due[peer];
     free(own);
     free(other);
     free(due);
@@ -255,34 +250,26 @@ static bool judge_all(const Rota *rota) {
     return comm_any(&rota->pairs->machine->comm, due);
 }
 
-// Makes the lagging pairs of hosts due, and no suspects yet. On a host, a like is one of many in
-// the middle, and latency excuses nothing, so one disturbed timing does no harm.
-static void recall_laggards(const Rota *rota) {
-    const League *league = &rota->pairs->league[BETWEEN_HOSTS];
-    if (!league->members)
-        return;
-    judge(rota, BETWEEN_HOSTS);
-    const Pair fastest = pairs_fastest(league->row, league->members);
-    bool *due = allocate((size_t)league->members, sizeof *due);
-    for (int peer = 0; peer < league->members; peer++)
-        due[peer] = pair_lags(&league->row[peer], &fastest);
-    agree_on_due(rota, BETWEEN_HOSTS, due);
-    free(due);
+// Leaves every pair judged by its latest timing.
+static bool follow_up_suspects(const Rota *rota, Permit *permit, Error *error) {
+    bool ok = true, whole = true;
+    for (int64_t parts = THINNING; ok && judge_all(rota) && whole;
+         parts = smaller(parts * THINNING, rota->pairs->machine->comm.ranks))
+        ok = make_pass(rota, parts, permit, &whole, error);
+    return ok;
 }
 
 bool pairs_measure(Pairs *pairs, PairLink *link, Permit *rounds, Permit *confirmations,
                    Error *error) {
     const Rota rota = rota_create(pairs, link);
-    const int ranks = pairs->machine->comm.ranks;
-    bool whole = false, ok = make_pass(&rota, 1, rounds, &whole, error);
-    for (int repeat = 0; ok && whole && repeat < REPEATS; repeat++) {
-        recall_laggards(&rota);
-        ok = make_pass(&rota, 1, rounds, &whole, error);
+    bool ok = true, whole = true;
+    for (int sweep = 0; ok && whole && sweep < SWEEPS; sweep++) {
+        for (Meeting *meeting = *rota.of; meeting < *rota.of + rota.count; meeting++)
+            meeting->due =
+                meeting->peer != pairs->machine->comm.rank && !meeting->pair->timings_alone;
+        ok = make_pass(&rota, 1, rounds, &whole, error) &&
+             follow_up_suspects(&rota, confirmations, error);
     }
-    whole = true; // the pairs that were timed are followed up either way
-    for (int64_t parts = THINNING; ok && judge_all(&rota) && whole;
-         parts = smaller(parts * THINNING, ranks))
-        ok = make_pass(&rota, parts, confirmations, &whole, error);
     free(*rota.of);
     return ok;
 }

@@ -27,8 +27,8 @@ typedef struct {
 Pairs pairs_create(const Machine *machine, int socket); // any number that tells them apart
 void pairs_free(Pairs *pairs);
 
-// Times the pairs in rounds, many at a time, and then the suspects again until they are alone. Each
-// of the two goes on while its permit allows.
+// Times all pairs in rounds, many at a time, then the suspects until they are alone, and repeats
+// that. Each of the two goes on while its permit allows.
 bool pairs_measure(Pairs *pairs, PairLink *link, Permit *rounds, Permit *confirmations,
                    Error *error);
 

@@ -4,8 +4,7 @@
 
 #include <stdlib.h>
 
-static const double SLOW = 1.5;    // half the rate must show, though latency is part of the time
-static const double LAGGING = 1.2; // a like that is a third too slow would hide half the rate
+static const double SLOW = 1.5; // half the rate must show, though latency is part of the time
 
 // A link is about as far as one with up to this many times its latency. A large message pays the
 // difference up to three times, since MPI first asks the receiver, and at least nearly once.
@@ -150,10 +149,6 @@ static bool exceeds(double seconds, double usual, double margin) {
 
 bool pair_is_suspect(const Pair *pair) {
     return exceeds(pair->seconds, pair->usual, pair->margin);
-}
-
-bool pair_lags(const Pair *pair, const Pair *fastest) {
-    return !pair_is_suspect(pair) && pair->seconds > LAGGING * fastest->seconds;
 }
 
 bool pair_is_too_quick(const Pair *pair) {

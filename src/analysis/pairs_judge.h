@@ -50,10 +50,6 @@ void pairs_like_on_host(const Pair *rows, int ranks, int own, Like *likes);
 
 bool pair_is_suspect(const Pair *pair);
 
-// It is no suspect, but takes clearly longer than that link. If its timing was disturbed, it may
-// pass for a distant link, or be the like that excuses a slow one.
-bool pair_lags(const Pair *pair, const Pair *fastest);
-
 // It has a like, and seems fine, but would also seem so at half the rate.
 bool pair_is_too_quick(const Pair *pair);
 

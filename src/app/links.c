@@ -14,29 +14,35 @@
 // Of `time_limit`: the rest is for the suspects, and then the output.
 static const double ROUNDS_SHARE = 0.7, OUTPUT_SECONDS = 1;
 
+typedef struct {
+    bool silent;
+    double asked_at, longest, told_at;
+    int64_t rounds;
+} Pace;
+
 // A permit that ends with its time limit or a signal, and tells how far a long job has come.
 typedef struct {
     Permit permit;
     Stop *stop;
     const char *what;
-    bool silent;
-    double asked_at, longest, told_at;
-    int64_t rounds;
+    Pace *pace; // shared, as two permits take turns
 } Deadline;
 
 static bool has_time(Permit *permit) {
     enum { SECONDS_BETWEEN_LINES = 30 };
-    Deadline *deadline = (Deadline *)permit;
+    const Deadline *deadline = (Deadline *)permit;
+    Pace *pace = deadline->pace;
     const double now = clock_now();
-    if (!deadline->rounds++)
-        deadline->asked_at = deadline->told_at = now;
-    deadline->longest = fmax(deadline->longest, now - deadline->asked_at);
-    deadline->asked_at = now;
-    if (!deadline->silent && now > deadline->told_at + SECONDS_BETWEEN_LINES) {
-        fprintf(stderr, "haloapp: round %lld %s\n", (long long)deadline->rounds, deadline->what);
-        deadline->told_at = now;
+    if (!pace->rounds++)
+        pace->asked_at = pace->told_at = now;
+    pace->longest = fmax(pace->longest, now - pace->asked_at);
+    pace->asked_at = now;
+    if (!pace->silent && now > pace->told_at + SECONDS_BETWEEN_LINES) {
+        fprintf(stderr, "haloapp: round %lld, timing %s\n", (long long)pace->rounds,
+                deadline->what);
+        pace->told_at = now;
     }
-    stop_resume(deadline->stop, deadline->longest + OUTPUT_SECONDS);
+    stop_resume(deadline->stop, pace->longest + OUTPUT_SECONDS);
     return !stop_reason(deadline->stop);
 }
 
@@ -99,17 +105,14 @@ static bool measure(const Command *command, const Config *config, Pairs *pairs, 
     const Machine *machine = pairs->machine;
     const Comm *comm = &machine->comm;
     const EngineSettings settings = config_engine_settings(config);
-    const bool silent = command->quiet || comm->rank != 0;
+    Pace pace = {.silent = command->quiet || comm->rank != 0};
     Device *device =
         machine_create_device(machine, config->priority, true, config_peer_timeout(config));
     Deadline rounds = {{has_time},
                        stop_create(comm, ROUNDS_SHARE * config->time_limit, 0),
-                       "of the pairs",
-                       .silent = silent},
-             suspects = {{has_time},
-                         stop_create(comm, config->time_limit, 0),
-                         "of the suspects",
-                         .silent = silent};
+                       "all pairs",
+                       &pace},
+             suspects = {{has_time}, stop_create(comm, config->time_limit, 0), "suspects", &pace};
     watchdog_enter_library("starting the transport");
     PairLink *link =
         pair_link_create(machine, device, &settings, config->transport, (size_t)bytes, error);

@@ -340,7 +340,7 @@ static void waiting_for_one_set_moves_the_others(void) {
 
 static void slow_to_start(const HaloBox *box, void *stream, void *user) {
     (void)box, (void)stream, (void)user;
-    nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
 }
 
 // A kernel whose time is all in being called costs three times as much with a shell along x.

@@ -113,19 +113,6 @@ static void a_pair_that_could_not_show_half_the_rate_is_too_quick(void **state) 
     assert_false(pair_is_too_quick(&(Pair){1e-6, 90e-6, 10e-6, .usual = 9e-6})); // a suspect
 }
 
-static void a_like_that_could_hide_half_the_rate_lags(void **state) {
-    (void)state;
-    const Pair row[] = {UNTIMED_PAIR,
-                        {2e-6, 133e-6, 10e-6, .usual = 100e-6},
-                        {2e-6, 100e-6, 10e-6, .usual = 110e-6},
-                        {2e-6, 110e-6, 10e-6, .usual = 100e-6},
-                        {2e-6, 200e-6, 10e-6, .usual = 100e-6},
-                        UNTIMED_PAIR};
-    const Pair fastest = pairs_fastest(row, 6);
-    for (int peer = 0; peer < 6; peer++)
-        assert_int_equal(pair_lags(&row[peer], &fastest), peer == 1);
-}
-
 static void a_far_link_whose_likes_were_not_timed_is_not_judged(void **state) {
     (void)state;
     Matrix matrix = machine(4, 2, 2000, 6000);
@@ -158,7 +145,6 @@ int main(void) {
         cmocka_unit_test(a_bad_host_is_blamed_and_its_partners_are_not),
         cmocka_unit_test(two_bad_hosts_do_not_hide_each_other),
         cmocka_unit_test(a_pair_that_could_not_show_half_the_rate_is_too_quick),
-        cmocka_unit_test(a_like_that_could_hide_half_the_rate_lags),
         cmocka_unit_test(a_far_link_whose_likes_were_not_timed_is_not_judged),
         cmocka_unit_test(bridges_between_a_hosts_gpus_are_no_fault),
     };
