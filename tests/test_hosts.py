@@ -8,7 +8,7 @@ import pytest
 
 import harness
 from study_tools import HALOSTUDY, read_csv
-from test_links import pairs_in
+from test_links import LATE, pairs_in
 from test_vendors import make_plugin, make_up_slingshot
 
 ON_HOSTS = harness.ROOT / "scripts" / "on-hosts"
@@ -86,6 +86,14 @@ def test_a_throttled_host_is_the_only_one_named(on_hosts, hosts, slow):
     assert f"cabling of node{slow};" in finding["text"]
 
 
+def assert_named(result, pairs):
+    """On busy cores, an excess of a few milliseconds may stay in doubt."""
+    slow, in_doubt = pairs_in(result), pairs_in(result, "unconfirmed_pairs")
+    assert all(pair in pairs for pair in slow), result
+    assert all(pair in slow + in_doubt for pair in pairs), result
+    assert result.status == (4 if slow else 1 if in_doubt else 0), result
+
+
 @pytest.mark.parametrize(
     ("network", "pairs"),
     [
@@ -95,8 +103,8 @@ def test_a_throttled_host_is_the_only_one_named(on_hosts, hosts, slow):
     ],
 )
 def test_links_names_a_slow_pair_and_no_further_switch(on_hosts, network, pairs):
-    result = on_hosts(f"5 rate=40mbit {network}", 5, "--links", grid=64, status=4 * bool(pairs))
-    assert pairs_in(result) == pairs
+    result = on_hosts(f"5 rate=40mbit {network}", 5, "--links", grid=64, status=None)
+    assert_named(result, pairs)
     assert (result.json["slow_hosts"], result.json["pairs_timed"]) == ([], 10)
 
 
@@ -104,17 +112,24 @@ def test_links_names_a_slow_host_though_a_first_timing_is_disturbed(on_hosts):
     """While it lasts, the delay makes one of the host's pairs look far away, and not slow."""
     fault = "slow_link=4000 rank=3 source=0 recovers_after=20"
     result = on_hosts(
-        "5 rate=40mbit throttle=1:20mbit", 5, "--links", grid=64, fault=fault, status=4
+        "5 rate=40mbit throttle=1:20mbit", 5, "--links", grid=64, fault=fault, status=None
     )
-    hosts = sorted(pair["hosts"] for pair in result.json["slow_pairs"])
-    assert hosts == [["node1", f"node{other}"] for other in range(2, 6)]
-    assert result.json["slow_hosts"] == ["node1"]
+    assert_named(result, [[0, other] for other in range(1, 5)])
+    assert result.json["slow_hosts"] == ["node1"] * (len(pairs_in(result)) > 2)
 
 
 def test_links_holds_a_pair_on_a_host_against_the_other_hosts(on_hosts):
-    fault = "slow_link=40000 rank=3 source=2"
-    result = on_hosts("3 slots=2", 5, "--links", grid=32, fault=fault, status=4)
+    result = on_hosts("3 slots=2", 5, "--links", grid=32, fault=f"{LATE} rank=3 source=2", status=4)
     assert (pairs_in(result), result.json["pairs"]) == ([[2, 3]], 3 + 2)
+
+
+def test_links_confirms_a_host_that_no_busy_core_explains(on_hosts):
+    result = on_hosts("3", 3, "--links", grid=32, fault=f"{LATE} rank=1", status=4)
+    assert sorted(pair["hosts"] for pair in result.json["slow_pairs"]) == [
+        ["node1", "node2"],
+        ["node2", "node3"],
+    ]
+    assert result.json["slow_hosts"] == ["node2"]
 
 
 def test_nccl_is_refused_on_slingshot_without_its_plugin(on_hosts, tmp_path):

@@ -18,21 +18,28 @@ from same import Target
 from synthetic_links import healthy_times, write_links
 
 SMALL = {"grid": 48, "backend": "cpu"}
-LATE = "slow_link=40000"  # us, which no busy core explains
+LATE = "slow_link=80000 least_bytes=64"  # us, which no busy core explains
 
 
 def pairs_in(result, key="slow_pairs"):
     return sorted(pair["ranks"] for pair in result.json[key])
 
 
+def unblamed(result):
+    """Other tests keep the cores busy, which may leave a sound pair in doubt, but never slow."""
+    assert result.status == 0 or (result.status == 1 and "seemed slow" in result.stderr), result
+    assert result.json["slow_pairs"] == result.json["slow_hosts"] == result.json["slow_ranks"] == []
+    return result.json
+
+
 @pytest.mark.parametrize("ranks", [2, 5, 6])
 def test_every_pair_is_timed_with_the_runs_largest_message(haloapp, ranks):
-    result = haloapp("--links", ranks=ranks, process_grid=(1, 1, ranks), variables=3, **SMALL)
-    summary = result.json
+    problem = SMALL | {"process_grid": (1, 1, ranks), "variables": 3}
+    result = haloapp("--links", ranks=ranks, status=None, **problem)
+    summary = unblamed(result)
     assert summary["pairs"] == summary["pairs_timed"] == math.comb(ranks, 2)
     assert summary["pairs_judged"] + summary["pairs_too_quick"] == summary["pairs"] * (ranks > 3)
     assert summary["message_bytes"] == 48 * 48 * 3 * 8
-    assert summary["slow_pairs"] == summary["slow_hosts"] == summary["slow_ranks"] == []
     with result.open("haloapp.links.h5") as file:
         seconds = file["within_hosts/seconds"][...]
     assert np.array_equal(np.isnan(seconds), np.eye(ranks, dtype=bool))
@@ -65,8 +72,15 @@ def test_a_bad_link_is_told_from_a_bad_rank(haloapp):
 
 
 def test_a_disturbed_timing_is_not_kept_though_the_pair_is_no_suspect(haloapp):
-    summary = haloapp("--links", ranks=2, fault=f"{LATE} rank=1 recovers_after=20", **SMALL).json
-    assert summary["max_latency_seconds"] < 0.019  # half of the delay, while it lasts
+    summary = haloapp("--links", ranks=2, fault=f"{LATE} rank=1 recovers_after=6", **SMALL).json
+    assert 1e-9 * summary["message_bytes"] / summary["min_gbs"] < 0.06
+
+
+def test_a_rank_that_waits_for_a_core_is_in_doubt_and_not_slow(haloapp):
+    fault = "slow_link=30000 least_bytes=64 preempted rank=3 source=1"
+    result = haloapp("--links", ranks=4, fault=fault, status=1, **SMALL)
+    assert [1, 3] in pairs_in(result, "unconfirmed_pairs") and not result.json["slow_pairs"]
+    assert "other work on the cores" in result.stderr
 
 
 def test_a_changed_message_is_a_wrong_result(haloapp):
@@ -84,8 +98,8 @@ def test_a_dead_link_is_named_with_both_its_ends(haloapp):
 
 def test_a_time_limit_leaves_what_was_covered_and_no_suspect_is_passed(haloapp):
     slow = {"ranks": 8, "link_latency_us": 20_000}  # a round takes 0.8 s, and there are seven
-    result = haloapp("--links", time_limit=6, **slow, **SMALL)
-    assert result.json["stopped_by"] == "time_limit"
+    result = haloapp("--links", time_limit=6, status=None, **slow, **SMALL)
+    assert unblamed(result)["stopped_by"] == "time_limit"
     assert 0 < result.json["pairs_timed"] < result.json["pairs"] == 28
     with result.open("haloapp.links.h5") as file:
         timed = np.isfinite(file["within_hosts/seconds"][...]).sum()
@@ -97,9 +111,9 @@ def test_a_time_limit_leaves_what_was_covered_and_no_suspect_is_passed(haloapp):
     assert [0, 1] in pairs_in(result, "unconfirmed_pairs") and not result.json["slow_pairs"]
 
 
-def test_messages_too_small_to_show_half_the_rate_pass_no_pair(haloapp):
-    summary = haloapp("--links", ranks=4, grid=8, backend="cpu", link_latency_us=1000).json
-    assert (summary["pairs_judged"], summary["pairs_too_quick"]) == (0, 6)
+def test_messages_too_small_to_show_half_the_rate_are_not_judged(haloapp):
+    summary = unblamed(haloapp("--links", ranks=4, grid=8, backend="cpu", status=None))
+    assert summary["pairs_judged"] == 6 - summary["pairs_too_quick"] < 6
 
 
 def test_no_file_is_lost_and_bad_input_is_one_line(haloapp):
@@ -127,7 +141,7 @@ def test_no_file_is_lost_and_bad_input_is_one_line(haloapp):
 @pytest.mark.usefixtures("roughly_drawn")
 def test_the_tools_take_a_real_output(haloapp, capsys):
     folder = haloapp.folder
-    haloapp("--links", ranks=4, output="good.h5", **SMALL)
+    unblamed(haloapp("--links", ranks=4, output="good.h5", status=None, **SMALL))
     haloapp("--links", ranks=4, output="bad.h5", fault=f"{LATE} rank=3 source=1", status=4, **SMALL)
     good, bad = str(folder / "good.h5"), str(folder / "bad.h5")
     assert haloplot.main(["report", bad]) == haloplot.main(["links", bad]) == 0

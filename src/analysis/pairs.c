@@ -104,7 +104,7 @@ static double margin_with(const Machine *machine, const Gpu *other) {
 static void meet(const Rota *rota, Meeting *meeting, bool alone) {
     const Machine *machine = rota->pairs->machine;
     const Contention before = contention_now();
-    const int waits =
+    const Turns turns =
         pair_link_time(rota->link, alone ? ALONE_SECONDS : CROWDED_SECONDS, &meeting->best);
     const Contention lost = contention_since(before);
     struct {
@@ -112,15 +112,18 @@ static void meet(const Rota *rota, Meeting *meeting, bool alone) {
         double queued;
         bool right;
         Gpu gpu;
-    } own = {meeting->best, lost.queued / fmax(waits, lost.switches / WAKINGS_PER_TRIP),
-             pair_link_was_right(rota->link), machine->own.gpu},
+    } own = {meeting->best, lost.queued / turns.trips, pair_link_was_right(rota->link),
+             machine->own.gpu},
       other;
     comm_swap(&machine->comm, &own, meeting->peer, &other, meeting->peer, sizeof own, PROBE_TAG);
     Pair *pair = meeting->pair;
     pair->latency = fmin(own.best.small, other.best.small) / 2;
     pair->seconds = fmax(pair->latency, fmax(own.best.large, other.best.large) - pair->latency);
     pair->margin = margin_with(machine, &other.gpu);
-    pair->doubt = own.queued + other.queued;
+    // A pause may be the link's own work, and queueing may be harmless, so doubt needs both.
+    if (alone)
+        pair->doubt =
+            fmin(pair->doubt, fmin(WAKINGS_PER_TRIP * turns.pause, own.queued + other.queued));
     pair->path = (int)pair_link_path(rota->link);
     pair->fell_back = pair_link_fell_back(rota->link);
     pair->wrong |= !own.right || !other.right;

@@ -12,7 +12,7 @@ enum { TIMINGS_ALONE = 3, MOST_TIMINGS_ALONE = 10 };
 typedef struct {
     double latency, seconds; // of the small message, and of the large one in its slower direction
     double margin;           // no smaller excess counts
-    double doubt;            // what waiting for a core may have added
+    double doubt;            // what waiting for a core may have added, in its calmest timing alone
     double usual;            // what its like take; NAN if it has none
     int path;                // the transport that it took
     int timings_alone;
@@ -20,7 +20,7 @@ typedef struct {
     bool wrong, fell_back;
 } Pair;
 
-static const Pair UNTIMED_PAIR = {NAN, NAN, .usual = NAN};
+static const Pair UNTIMED_PAIR = {NAN, NAN, .doubt = NAN, .usual = NAN};
 
 // What one end says that a pair should take. Each is NAN where it does not apply.
 typedef struct {

@@ -34,6 +34,7 @@ struct PairLink {
     Event *done, *packed[DIRECTIONS];
     int peer;
     Connection *connection;
+    double polled_at, longest_pause;
 };
 
 static uint64_t word_from(int rank, size_t index) {
@@ -44,10 +45,17 @@ static int direction_for(const PairLink *link, int size) {
     return link->machine->comm.rank < link->peer ? size : direction_opposite(size);
 }
 
-static void idle(const PairLink *link, double *since) {
+static void note_poll(PairLink *link) {
+    const double now = clock_now();
+    link->longest_pause = fmax(link->longest_pause, now - link->polled_at);
+    link->polled_at = now;
+}
+
+static void idle(PairLink *link, double *since) {
     Transport *transport = link->connection->transport;
     const Comm *comm = &link->machine->comm;
     link->device->progress(link->device);
+    note_poll(link);
     if (wait_turn(since) < PATIENCE * link->device->options.peer_timeout)
         return;
     if (transport->abandon)
@@ -58,7 +66,7 @@ static void idle(const PairLink *link, double *since) {
           link->device->options.peer_timeout);
 }
 
-static void drain(const PairLink *link) {
+static void drain(PairLink *link) {
     link->device->record(link->device, LANE_BULK, link->done);
     for (double since = NAN; !link->device->reached(link->device, link->done);)
         idle(link, &since);
@@ -139,7 +147,7 @@ bool pair_link_fell_back(const PairLink *link) {
 }
 
 // A direct message may travel as it is packed, so there the pack is timed too.
-static void carry(const PairLink *link, bool sends, int size, int slot) {
+static void carry(PairLink *link, bool sends, int size, int slot) {
     Transport *transport = link->connection->transport;
     const Directions way = 1U << direction_for(link, size);
     const Exchange exchange = {LANE_BULK, slot, sends ? way : 0, sends ? 0 : way,
@@ -154,7 +162,7 @@ static void carry(const PairLink *link, bool sends, int size, int slot) {
         drain(link);
 }
 
-static void make_trips(const PairLink *link, bool asks, int size, double *best) {
+static void make_trips(PairLink *link, bool asks, int size, double *best) {
     for (int trip = 0; trip < TRIPS_IN_A_ROW[size]; trip++) {
         const double start = clock_now();
         carry(link, asks, size, QUESTION);
@@ -164,24 +172,34 @@ static void make_trips(const PairLink *link, bool asks, int size, double *best) 
     }
 }
 
-int pair_link_time(PairLink *link, double seconds, Trips *best) {
+Turns pair_link_time(PairLink *link, double seconds, Trips *best) {
     const Comm *comm = &link->machine->comm;
     pack(link, LARGE, QUESTION);
     drain(link);
     const double start = clock_now();
-    int turns = 0;
-    for (double spent = 0, theirs = 0;
-         turns < LEAST_TURNS || (turns < MOST_TURNS && fmax(spent, theirs) < seconds); turns++) {
+    struct {
+        double spent, pause;
+    } own = {0}, other = {0};
+    Turns turns = {.pause = INFINITY};
+    for (int turn = 0;
+         turn < LEAST_TURNS || (turn < MOST_TURNS && fmax(own.spent, other.spent) < seconds);
+         turn++) {
+        link->polled_at = clock_now();
+        link->longest_pause = 0;
         for (int end = 0; end < 2; end++) {
             const bool asks = end == (comm->rank > link->peer);
             make_trips(link, asks, SMALL, &best->small);
             make_trips(link, asks, LARGE, &best->large);
         }
         drain(link);
-        spent = clock_now() - start;
-        comm_swap(comm, &spent, link->peer, &theirs, link->peer, sizeof spent, PROBE_TAG);
+        note_poll(link);
+        own.spent = link->polled_at - start;
+        own.pause = link->longest_pause;
+        comm_swap(comm, &own, link->peer, &other, link->peer, sizeof own, PROBE_TAG);
+        turns.trips += TRIPS_IN_A_ROW[LARGE];
+        turns.pause = fmin(turns.pause, own.pause + other.pause);
     }
-    return 2 * turns * (TRIPS_IN_A_ROW[SMALL] + TRIPS_IN_A_ROW[LARGE]);
+    return turns;
 }
 
 bool pair_link_was_right(PairLink *link) {

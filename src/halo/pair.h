@@ -8,6 +8,12 @@ typedef struct {
     double small, large;
 } Trips;
 
+// A timing has several turns, in each of which both ends send both sizes.
+typedef struct {
+    int trips;    // of the large message, from each end
+    double pause; // the two ends' longest gaps between polls, added up, in the calmest turn
+} Turns;
+
 enum { SMALL_MESSAGE_BYTES = 16 }; // what a GPU thread copies
 
 typedef struct PairLink PairLink;
@@ -26,7 +32,7 @@ bool pair_link_connect(PairLink *link, int peer, Error *error);
 TransportKind pair_link_path(const PairLink *link);
 bool pair_link_fell_back(const PairLink *link); // its own transport failed its test
 
-// Improves `best` for about that long, and returns how many messages this end waited for.
-int pair_link_time(PairLink *link, double seconds, Trips *best);
+// Improves `best` for about that long.
+Turns pair_link_time(PairLink *link, double seconds, Trips *best);
 
 bool pair_link_was_right(PairLink *link); // whether the last large message arrived as it was sent

@@ -18,7 +18,7 @@ static const struct {
     WORD(drop_writes),  WORD(old_driver),     WORD(no_resident),   WORD(wrong_stencil),
     WORD(made_up_root), WORD(zero_at),        WORD(uniform_speed), WORD(any_config),
     WORD(hidden_peers), WORD(driver_12_4),    WORD(no_flush),      WORD(mvapich),
-    WORD(flip_bit),     WORD(recovers_after),
+    WORD(flip_bit),     WORD(recovers_after), WORD(least_bytes),   WORD(preempted),
 };
 
 static void parse_word(Faults *all, char *word) {

@@ -42,7 +42,9 @@ typedef struct {
     int64_t slow_rank;                // =F: every sweep runs F times
     int64_t slow_link;                // =US: messages arrive that long after their receive, or more
     int64_t source;                   // =S: slow_link holds only those from rank S; -1: from any
+    int64_t least_bytes;              // =B: and only those of this size or more
     int64_t recovers_after;           // =N: and only the first N of them
+    int64_t preempted;                // the link is sound, and the rank waits for a core instead
     int64_t refuse_open;              // =N: IPC handles fail from the N-th on; mailboxes come first
     int64_t no_peer_access;           // no other GPU is within reach of ipc
     int64_t drop_writes;              // what is stored through an IPC mapping never arrives

@@ -1,7 +1,10 @@
 // The product's persistent requests and collectives: recorded, slowed or made to fail.
+#include "device/contention.h"
 #include "halo/transport/transport.h"
 #include "record.h"
 #include "util/clock.h"
+
+#include <unistd.h>
 
 WRAPPED(MPI_Send_init);
 WRAPPED(MPI_Recv_init);
@@ -72,11 +75,21 @@ int WRAP(MPI_Start)(MPI_Request *handle) {
     Request *request = find(*handle);
     static int64_t held;
     if (!request->sends && (faults()->source < 0 || faults()->source == request->peer) &&
+        (int64_t)request->bytes >= faults()->least_bytes &&
         (!faults()->recovers_after || held++ < faults()->recovers_after))
         request->held_until = clock_now() + 1e-6 * (double)faults_here()->slow_link;
+    while (faults()->preempted && clock_now() < request->held_until)
+        (void)usleep(100); // a signal may cut it short
     record_message(request->sends ? "mpi_send" : "mpi_receive", request->buffer, request->bytes,
                    request->peer, request->tag);
     return REAL(MPI_Start)(handle);
+}
+
+// Ranks that share a core also yield to each other, very often and at no cost.
+WRAPPED(contention_since);
+Contention WRAP(contention_since)(Contention start) {
+    const Contention lost = REAL(contention_since)(start);
+    return faults_here()->preempted ? (Contention){lost.running, 10, 1e9} : lost;
 }
 
 // A slow link's receives are hidden from MPI until their time, so nothing else is held up.
