@@ -102,13 +102,13 @@ def assert_named(result, pairs):
         pytest.param("far=5:20", [], marks=pytest.mark.slow),
     ],
 )
-def test_links_names_a_slow_pair_and_no_further_switch(on_hosts, network, pairs):
+def test_links_suspects_a_slow_pair_and_no_further_switch(on_hosts, network, pairs):
     result = on_hosts(f"5 rate=40mbit {network}", 5, "--links", grid=64, status=None)
     assert_named(result, pairs)
     assert (result.json["slow_hosts"], result.json["pairs_timed"]) == ([], 10)
 
 
-def test_links_names_a_slow_host_though_a_first_timing_is_disturbed(on_hosts):
+def test_links_suspects_a_slow_host_though_a_first_timing_is_disturbed(on_hosts):
     """While it lasts, the delay makes one of the host's pairs look far away, and not slow."""
     fault = "slow_link=4000 rank=3 source=0 recovers_after=20"
     result = on_hosts(

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import shutil
 
@@ -77,10 +78,30 @@ def test_a_disturbed_timing_is_not_kept_though_the_pair_is_no_suspect(haloapp):
 
 
 def test_a_rank_that_waits_for_a_core_is_in_doubt_and_not_slow(haloapp):
-    fault = "slow_link=30000 least_bytes=64 preempted rank=3 source=1"
+    fault = "slow_link=30000 least_bytes=64 blocking queued=10 rank=3 source=1"
     result = haloapp("--links", ranks=4, fault=fault, status=1, **SMALL)
     assert [1, 3] in pairs_in(result, "unconfirmed_pairs") and not result.json["slow_pairs"]
     assert "other work on the cores" in result.stderr
+
+
+@pytest.mark.parametrize("sign", ["blocking queued=0", "queued=10"])
+def test_neither_pauses_nor_queueing_alone_excuse_a_slow_link(haloapp, sign):
+    result = haloapp("--links", ranks=4, fault=f"{LATE} {sign} rank=3 source=1", status=4, **SMALL)
+    assert [1, 3] in pairs_in(result)
+
+
+@pytest.mark.skipif(harness.CORES < 2, reason="needs two cores")
+def test_ranks_that_take_turns_on_one_core_are_not_slow(tmp_path):
+    """A message in fragments needs both ends to copy, and they poll all the while."""
+    first, second, *_ = os.sched_getaffinity(0)
+    job = [harness.program("haloapp"), "--links", "--json", "backend=cpu", "grid=512,512,16"]
+    job += ["process_grid=1,1,4"]
+    shared, alone = (
+        ["-np", n, "taskset", "-c", core, *job] for n, core in ((3, first), (1, second))
+    )
+    fragments = {"OMPI_MCA_btl_vader_single_copy_mechanism": "none"}
+    command = [*harness.MPIRUN, *shared, ":", *alone]
+    unblamed(harness.run_command(command, tmp_path, env=fragments, status=None))
 
 
 def test_a_changed_message_is_a_wrong_result(haloapp):

@@ -129,7 +129,10 @@ class HaloappLinks(Haloapp):
 
     @run_after("init")
     def set_command(self):
-        self.run_haloapp("--links", "output=links.h5")
+        words = ["--links", "output=links.h5"]
+        if self.time_limit and "time_limit" not in self.settings:  # report before the job is killed
+            words.append(f"time_limit={0.9 * self.time_limit:g}")
+        self.run_haloapp(*words)
         self.postrun_cmds, self.keep_files = [SAY_STATUS], ["links.h5"]
 
     @sanity_function

@@ -15,8 +15,12 @@ static const double CROWDED_SECONDS = 0.002, ALONE_SECONDS = 0.02; // of a pair'
 // No pair is slow by less: on its own cores and GPUs, on shared ones, and with time slices.
 static const double LEAST_MARGIN = 10e-6, SHARED_MARGIN = 50e-6, SLICED_MARGIN = 10e-3;
 
-enum { WAKINGS_PER_TRIP = 2 }; // of each end, at which the best trip may have queued for a core
-enum { THINNING = 8 };         // each pass has this many times fewer suspects at once
+// A trip can lose time to busy cores at each end's wakings, and while the ends take turns on one
+// core to copy the message. That is never slower than this many bytes a second.
+enum { WAKINGS_PER_TRIP = 2 };
+static const double LEAST_COPY_RATE = 0.25e9;
+
+enum { THINNING = 8 }; // each pass has this many times fewer suspects at once
 
 // Of all pairs. One disturbed timing can make a slow pair look distant, or its like look as slow.
 enum { SWEEPS = 3 };
@@ -121,9 +125,10 @@ static void meet(const Rota *rota, Meeting *meeting, bool alone) {
     pair->seconds = fmax(pair->latency, fmax(own.best.large, other.best.large) - pair->latency);
     pair->margin = margin_with(machine, &other.gpu);
     // A pause may be the link's own work, and queueing may be harmless, so doubt needs both.
+    const double at_risk =
+        WAKINGS_PER_TRIP * turns.pause + (double)pair_link_bytes(rota->link) / LEAST_COPY_RATE;
     if (alone)
-        pair->doubt =
-            fmin(pair->doubt, fmin(WAKINGS_PER_TRIP * turns.pause, own.queued + other.queued));
+        pair->doubt = fmin(pair->doubt, fmin(at_risk, own.queued + other.queued));
     pair->path = (int)pair_link_path(rota->link);
     pair->fell_back = pair_link_fell_back(rota->link);
     pair->wrong |= !own.right || !other.right;

@@ -146,7 +146,8 @@ static bool passes(const PairsSummary *summary, Error *error) {
                          prose_plural(all->pairs_unconfirmed, "pair").text,
                          summary->stopped_by
                              ? "there was no time to make sure"
-                             : "other work on the cores may explain that; run again on idle hosts");
+                             : "other work on the cores may explain that; run again on idle hosts, "
+                               "with a core for each rank");
     return true;
 }
 

@@ -117,6 +117,10 @@ void pair_link_free(PairLink *link) {
     free(link);
 }
 
+size_t pair_link_bytes(const PairLink *link) {
+    return link->bytes[LARGE];
+}
+
 static void pack(const PairLink *link, int size, int slot) {
     link->device->copy_kernel(link->device, LANE_BULK,
                               link->connection->transport->outbox[slot][direction_for(link, size)],

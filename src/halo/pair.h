@@ -23,6 +23,7 @@ typedef struct PairLink PairLink;
 PairLink *pair_link_create(const Machine *machine, Device *device, const EngineSettings *settings,
                            TransportKind kind, size_t bytes, Error *error);
 void pair_link_free(PairLink *link); // accepts NULL
+size_t pair_link_bytes(const PairLink *link);
 
 // Collective. Joins this rank to one other, or to NO_RANK, in place of the last.
 bool pair_link_connect(PairLink *link, int peer, Error *error);

@@ -18,7 +18,8 @@ static const struct {
     WORD(drop_writes),  WORD(old_driver),     WORD(no_resident),   WORD(wrong_stencil),
     WORD(made_up_root), WORD(zero_at),        WORD(uniform_speed), WORD(any_config),
     WORD(hidden_peers), WORD(driver_12_4),    WORD(no_flush),      WORD(mvapich),
-    WORD(flip_bit),     WORD(recovers_after), WORD(least_bytes),   WORD(preempted),
+    WORD(flip_bit),     WORD(recovers_after), WORD(least_bytes),   WORD(blocking),
+    WORD(queued),
 };
 
 static void parse_word(Faults *all, char *word) {
@@ -41,7 +42,7 @@ static void parse_word(Faults *all, char *word) {
 }
 
 const Faults *faults(void) {
-    static Faults all = {.rank = -1, .source = -1};
+    static Faults all = {.rank = -1, .source = -1, .queued = -1};
     static bool parsed;
     if (!parsed) {
         parsed = true;

@@ -24,6 +24,7 @@ typedef struct {
     int64_t made_up_root;    // the topology is read from proc/ and sys/ in the job's folder
     int64_t no_peer_atomics; // the links of ipc are taken to have no atomics
     int64_t old_driver;      // it cannot tell whether MPS is on; emulated ranks then share one GPU
+    int64_t queued;          // =S: the scheduler says that each timing waited S seconds for a core
 
     int64_t hidden_peers; // the other ranks' GPUs are not visible
     int64_t driver_12_4;  // the emulated GPU's driver is that old
@@ -44,7 +45,7 @@ typedef struct {
     int64_t source;                   // =S: slow_link holds only those from rank S; -1: from any
     int64_t least_bytes;              // =B: and only those of this size or more
     int64_t recovers_after;           // =N: and only the first N of them
-    int64_t preempted;                // the link is sound, and the rank waits for a core instead
+    int64_t blocking;                 // and the rank cannot poll meanwhile
     int64_t refuse_open;              // =N: IPC handles fail from the N-th on; mailboxes come first
     int64_t no_peer_access;           // no other GPU is within reach of ipc
     int64_t drop_writes;              // what is stored through an IPC mapping never arrives

@@ -78,18 +78,19 @@ int WRAP(MPI_Start)(MPI_Request *handle) {
         (int64_t)request->bytes >= faults()->least_bytes &&
         (!faults()->recovers_after || held++ < faults()->recovers_after))
         request->held_until = clock_now() + 1e-6 * (double)faults_here()->slow_link;
-    while (faults()->preempted && clock_now() < request->held_until)
+    while (faults()->blocking && clock_now() < request->held_until)
         (void)usleep(100); // a signal may cut it short
     record_message(request->sends ? "mpi_send" : "mpi_receive", request->buffer, request->bytes,
                    request->peer, request->tag);
     return REAL(MPI_Start)(handle);
 }
 
-// Ranks that share a core also yield to each other, very often and at no cost.
 WRAPPED(contention_since);
 Contention WRAP(contention_since)(Contention start) {
-    const Contention lost = REAL(contention_since)(start);
-    return faults_here()->preempted ? (Contention){lost.running, 10, 1e9} : lost;
+    Contention lost = REAL(contention_since)(start);
+    if (faults()->queued >= 0)
+        lost.queued = (double)faults()->queued;
+    return lost;
 }
 
 // A slow link's receives are hidden from MPI until their time, so nothing else is held up.
