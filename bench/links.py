@@ -30,13 +30,19 @@ SELF, CHILDREN = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
 Named = tuple[int, list[list[int]], list[str]]  # the status, the slow pairs and the slow hosts
 
 
-def named(haloapp: str, hosts: int, *settings: str) -> Named:
+def names(expected: Named, haloapp: str, hosts: int, *settings: str) -> bool:
+    """A miss may not come again, so its figures are printed."""
     command = [ROOT / "scripts/on-hosts", hosts, f"rate={MBIT}mbit", *settings, "--", "-np", hosts]
     command += [haloapp, "--links", "--json", "backend=cpu", "grid_per_rank=128", "output=none"]
     done = subprocess.run([str(word) for word in command], capture_output=True, check=False)
     summary = json.loads(done.stdout)
     pairs = sorted(sorted(pair["ranks"]) for pair in summary["slow_pairs"])
-    return done.returncode, pairs, summary["slow_hosts"]
+    right = (done.returncode, pairs, summary["slow_hosts"]) == expected
+    if not right:
+        shown = ("slow_hosts", "slow_pairs", "unconfirmed_pairs", "between_hosts")
+        figures = {key: summary[key] for key in shown}
+        print(f"{hosts} hosts, {settings}: status {done.returncode}, {figures}", flush=True)
+    return right
 
 
 def plant(haloapp: str, hosts: int) -> None:
@@ -54,10 +60,7 @@ def plant(haloapp: str, hosts: int) -> None:
             "healthy": ([f"far={hosts // 2 + 1}:2"] * (run % 2), (0, [], [])),
         }
         for case, (settings, expected) in cases.items():
-            found = named(haloapp, hosts, *settings)
-            right[case] += found == expected
-            if found != expected:
-                print(f"{hosts} hosts, {settings}: {found}", flush=True)
+            right[case] += names(expected, haloapp, hosts, *settings)
     for case, count in right.items():
         print(f"{hosts} hosts, {case}: right in {count} of {RUNS}", flush=True)
 
