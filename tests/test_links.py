@@ -130,6 +130,7 @@ def test_a_time_limit_leaves_what_was_covered_and_no_suspect_is_passed(haloapp):
     late = {"fault": "slow_link=80000 rank=0 source=1", "time_limit": 6, "output": "none"}
     result = haloapp("--links", ranks=4, status=1, **late, **SMALL)
     assert [0, 1] in pairs_in(result, "unconfirmed_pairs") and not result.json["slow_pairs"]
+    assert "no time to make sure" in result.stderr
 
 
 def test_messages_too_small_to_show_half_the_rate_are_not_judged(haloapp):

@@ -100,8 +100,13 @@ static int socket_of(const Machine *machine, GpuMeter *meter) {
     return (int)(hash_text((uint64_t)topology.gpu_numa_node, topology.numa_nodes) % INT32_MAX);
 }
 
+// What cut each part short, or NULL. The suspects may be finished though the rounds are not.
+typedef struct {
+    const char *rounds, *suspects;
+} StoppedBy;
+
 static bool measure(const Command *command, const Config *config, Pairs *pairs, int64_t bytes,
-                    const char **stopped_by, Error *error) {
+                    StoppedBy *stopped_by, Error *error) {
     const Machine *machine = pairs->machine;
     const Comm *comm = &machine->comm;
     const EngineSettings settings = config_engine_settings(config);
@@ -122,7 +127,7 @@ static bool measure(const Command *command, const Config *config, Pairs *pairs, 
     setup_guard_mpi(config, config->transport, comm);
     ok = ok && pairs_measure(pairs, link, &rounds.permit, &suspects.permit, error);
     setup_unguard_mpi();
-    *stopped_by = stop_reason(stop_reason(rounds.stop) ? rounds.stop : suspects.stop);
+    *stopped_by = (StoppedBy){stop_reason(rounds.stop), stop_reason(suspects.stop)};
     stop_free(rounds.stop);
     stop_free(suspects.stop);
     pair_link_free(link);
@@ -130,7 +135,7 @@ static bool measure(const Command *command, const Config *config, Pairs *pairs, 
     return ok;
 }
 
-static bool passes(const PairsSummary *summary, Error *error) {
+static bool passes(const PairsSummary *summary, StoppedBy stopped_by, Error *error) {
     const PairTotals *all = &summary->all, *chief = pairs_chief(summary);
     if (all->pairs_wrong)
         return error_set(error, STATUS_WRONG_RESULT, "messages arrived changed, between %s",
@@ -144,7 +149,7 @@ static bool passes(const PairsSummary *summary, Error *error) {
     if (all->pairs_unconfirmed)
         return error_set(error, STATUS_FAILURE, "no verdict: %s seemed slow, but %s",
                          prose_plural(all->pairs_unconfirmed, "pair").text,
-                         summary->stopped_by
+                         stopped_by.suspects
                              ? "there was no time to make sure"
                              : "other work on the cores may explain that; run again on idle hosts, "
                                "with a core for each rank");
@@ -160,11 +165,11 @@ bool links_command(Machine *machine, const Command *command, Error *error) {
         return false;
     Pairs pairs = pairs_create(machine, socket_of(machine, meter));
     gpu_meter_free(meter);
-    const char *stopped_by = NULL;
+    StoppedBy stopped_by;
     bool ok = measure(command, &config, &pairs, bytes, &stopped_by, error);
     if (ok) {
         PairsSummary summary = pairs_summarise(&pairs, bytes);
-        summary.stopped_by = stopped_by;
+        summary.stopped_by = stopped_by.rounds ? stopped_by.rounds : stopped_by.suspects;
         watchdog_pause((int64_t)sizeof(float) * 4 * machine->hosts * machine->hosts);
         ok = !config.output[0] || links_file_write(&config, &pairs, &summary, error);
         watchdog_resume();
@@ -172,7 +177,7 @@ bool links_command(Machine *machine, const Command *command, Error *error) {
             config.output[0] = '\0';
         if (machine->comm.rank == 0 && (command->json || !command->quiet))
             (command->json ? links_print_json : links_print)(&config, machine, &summary);
-        ok = ok && passes(&summary, error);
+        ok = ok && passes(&summary, stopped_by, error);
         pairs_summary_free(&summary);
     }
     pairs_free(&pairs);
