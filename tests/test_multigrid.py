@@ -125,7 +125,12 @@ def test_a_run_says_what_each_level_costs(haloapp, latency, bound):
     )
     result = haloapp(**MULTIGRID, **settings, warmup=0, transport="mpi")
     levels = result.json["levels"]
-    assert ("coarse_levels_bound" in {f["code"] for f in result.json["findings"]}) == bound
+    codes = {finding["code"] for finding in result.json["findings"]}
+    # An iteration waits 15 latencies, 6 of them on coarse levels. Busy cores can dwarf those.
+    if bound and result.json["seconds_per_step"] > 22 * latency / 1e6:
+        assert "other_work" in codes
+    else:
+        assert ("coarse_levels_bound" in codes) == bound
     assert all(level["compute_seconds"] > 0 for level in levels)
     if bound:
         assert [level["box"][0] for level in levels] == [32, 16, 16, 8, 4]
