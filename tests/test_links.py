@@ -117,16 +117,16 @@ def test_a_dead_link_is_named_with_both_its_ends(haloapp):
     )
 
 
-def test_a_time_limit_leaves_what_was_covered_and_no_suspect_is_passed(haloapp):
+def test_a_time_limit_leaves_what_was_covered_and_passes_no_machine(haloapp):
     slow = {"ranks": 8, "link_latency_us": 20_000}  # a round takes 0.8 s, and there are seven
-    result = haloapp("--links", time_limit=6, status=None, **slow, **SMALL)
-    assert unblamed(result)["stopped_by"] == "time_limit"
+    result = haloapp("--links", time_limit=6, status=1, **slow, **SMALL)
+    assert (result.json["stopped_by"], result.json["slow_pairs"]) == ("time_limit", [])
     assert 0 < result.json["pairs_timed"] < result.json["pairs"] == 28
     with result.open("haloapp.links.h5") as file:
         timed = np.isfinite(file["within_hosts/seconds"][...]).sum()
     assert timed == 2 * result.json["pairs_timed"]
     result = haloapp("--links", ranks=3, link_latency_us=20_000, time_limit=2.5, status=1, **SMALL)
-    assert "before any pair was judged" in result.stderr
+    assert f"time_limit left {3 - result.json['pairs_timed']} pair" in result.stderr
     late = {"fault": "slow_link=80000 rank=0 source=1", "time_limit": 6, "output": "none"}
     result = haloapp("--links", ranks=4, status=1, **late, **SMALL)
     assert [0, 1] in pairs_in(result, "unconfirmed_pairs") and not result.json["slow_pairs"]
@@ -259,6 +259,14 @@ def test_compare_fails_no_machine_for_a_few_microseconds(tmp_path):
     old = write_links(tmp_path / "old.h5", 0.1 * healthy_times(5, seed=1))
     new = write_links(tmp_path / "new.h5", 0.15 * healthy_times(5, seed=2))
     assert halostudy.main(["compare", str(old), str(new), "-o", str(tmp_path)]) == 0
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_compare_passes_no_pair_that_neither_run_timed(tmp_path, capsys):
+    times = (slowed(healthy_times(5, seed), math.nan, 1, 3) for seed in (1, 2))
+    files = [str(write_links(tmp_path / f"{n}.h5", seconds)) for n, seconds in enumerate(times)]
+    assert halostudy.main(["compare", *files, "-o", str(tmp_path), "--json"]) == 1
+    assert json.loads(capsys.readouterr().out)["reasons"] == ["Timed in neither: 1 pair."]
 
 
 def test_compare_refuses_what_is_not_comparable(tmp_path, capsys):

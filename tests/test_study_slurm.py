@@ -203,6 +203,7 @@ def test_real_slurm(tmp_path):
         ("haloapp={folder}/stopped 'settings=grid=32 steps=1e9'", "stopped early by SIGUSR1"),
         ("'settings=grid=32 analyze=off'", "without analyze=on"),
         ("haloapp={folder}/slow-link num_tasks=4", "slow pairs: ['rank 0 on"),
+        ("time_limit=8s num_tasks=8 'settings=grid=16 link_latency_us=3e4 steps=1'", "of 28 pairs"),
         ("haloapp={folder}/fails-last", "exit statuses [1]"),
     ],
 )

@@ -69,11 +69,6 @@ typedef struct {
     NamedPair *named; // the suspects and those that changed a message, the slowest first
 } PairsSummary;
 
-// What a verdict is chiefly about: the network, if there is one.
-static inline const PairTotals *pairs_chief(const PairsSummary *summary) {
-    return &summary->of[summary->of[BETWEEN_HOSTS].pairs ? BETWEEN_HOSTS : WITHIN_HOSTS];
-}
-
 // pairs_summary.c
 PairsSummary pairs_summarise(const Pairs *pairs, int64_t message_bytes);
 void pairs_summary_free(PairsSummary *summary);

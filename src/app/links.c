@@ -136,16 +136,13 @@ static bool measure(const Command *command, const Config *config, Pairs *pairs, 
 }
 
 static bool passes(const PairsSummary *summary, StoppedBy stopped_by, Error *error) {
-    const PairTotals *all = &summary->all, *chief = pairs_chief(summary);
+    const PairTotals *all = &summary->all;
     if (all->pairs_wrong)
         return error_set(error, STATUS_WRONG_RESULT, "messages arrived changed, between %s",
                          prose_plural(all->pairs_wrong, "pair").text);
     if (all->pairs_slow)
         return error_set(error, STATUS_TOO_SLOW, "found %s",
                          prose_plural(all->pairs_slow, "slow pair").text);
-    if (!chief->pairs_judged && !chief->pairs_too_quick && chief->pairs_timed < chief->pairs)
-        return error_set(error, STATUS_FAILURE, "no verdict: %s came before any pair was judged",
-                         summary->stopped_by);
     if (all->pairs_unconfirmed)
         return error_set(error, STATUS_FAILURE, "no verdict: %s seemed slow, but %s",
                          prose_plural(all->pairs_unconfirmed, "pair").text,
@@ -153,6 +150,9 @@ static bool passes(const PairsSummary *summary, StoppedBy stopped_by, Error *err
                              ? "there was no time to make sure"
                              : "other work on the cores may explain that; run again on idle hosts, "
                                "with a core for each rank");
+    if (all->pairs_timed < all->pairs)
+        return error_set(error, STATUS_FAILURE, "no verdict: %s left %s untimed", stopped_by.rounds,
+                         prose_plural(all->pairs - all->pairs_timed, "pair").text);
     return true;
 }
 

@@ -77,7 +77,10 @@ static void print_pairs(const PairsSummary *summary) {
 }
 
 static void print_verdict(const PairsSummary *summary) {
-    const PairTotals *all = &summary->all, *chief = pairs_chief(summary);
+    // It is chiefly about the network, if there is one.
+    const bool network = summary->of[BETWEEN_HOSTS].pairs;
+    const PairTotals *all = &summary->all,
+                     *chief = &summary->of[network ? BETWEEN_HOSTS : WITHIN_HOSTS];
     Prose text = {0};
     if (all->pairs_wrong)
         prose_add(&text, "Messages arrived changed. ");
@@ -93,10 +96,13 @@ static void print_verdict(const PairsSummary *summary) {
         prose_add(&text,
                   "%s judged. Use %s, or check against an earlier output with halostudy compare.",
                   all->pairs_judged ? " No pair of hosts was" : "No pair's speed was",
-                  chief->pairs_too_quick                 ? "a larger grid"
-                  : chief->pairs_timed < chief->pairs    ? "a longer time_limit"
-                  : chief == &summary->of[BETWEEN_HOSTS] ? "more hosts"
-                                                         : "more ranks");
+                  chief->pairs_too_quick              ? "a larger grid"
+                  : chief->pairs_timed < chief->pairs ? "a longer time_limit"
+                  : network                           ? "more hosts"
+                                                      : "more ranks");
+    if (all->pairs_timed < all->pairs)
+        prose_add(&text, " Not timed: %s.",
+                  prose_plural(all->pairs - all->pairs_timed, "pair").text);
     print_entry("Verdict", "%s", text.text);
 }
 

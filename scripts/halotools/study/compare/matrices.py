@@ -110,7 +110,8 @@ def compare_links(args: Namespace, page: Page) -> formats.Result:
     compared = sum(int(np.isfinite(each.ratios).sum()) // 2 for each in changes)
     missing = old.totals["summary"]["pairs_timed"] - compared
     unseen = totals["pairs_timed"] - compared
-    unsure = missing or totals["pairs_unconfirmed"] or (args.strict and unseen)
+    untimed = totals["pairs"] - totals["pairs_timed"]
+    unsure = missing or untimed or totals["pairs_unconfirmed"] or (args.strict and unseen)
     found = {
         STATUS_WRONG_RESULT: totals["pairs_wrong"],
         STATUS_TOO_SLOW: falls or totals["pairs_slow"],
@@ -126,6 +127,7 @@ def compare_links(args: Namespace, page: Page) -> formats.Result:
         if each.shifted and not each.all_fell
     ]
     reasons += [f"Timed only in the baseline: {plural(missing, 'pair')}."] * bool(missing)
+    reasons += [f"Timed in neither: {plural(untimed, 'pair')}."] * bool(untimed and not missing)
     reasons += [f"Not in the baseline: {plural(unseen, 'pair')}."] * bool(unseen)
     sides = {"baseline": old, "new": new}
     lines = [f"{name.capitalize()}: {s.path}, measured {s.created}." for name, s in sides.items()]
