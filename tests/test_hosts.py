@@ -91,6 +91,7 @@ def assert_named(result, pairs):
     slow, in_doubt = pairs_in(result), pairs_in(result, "unconfirmed_pairs")
     assert all(pair in pairs for pair in slow), result
     assert all(pair in slow + in_doubt for pair in pairs), result
+    assert sum(pair not in pairs for pair in in_doubt) < 4, result  # a far host has four
     assert result.status == (4 if slow else 1 if in_doubt else 0), result
 
 

@@ -77,6 +77,11 @@ def test_a_disturbed_timing_is_not_kept_though_the_pair_is_no_suspect(haloapp):
     assert 1e-9 * summary["message_bytes"] / summary["min_gbs"] < 0.06
 
 
+def test_a_disturbance_that_outlasts_the_confirmations_convicts_no_pair(haloapp):
+    fault = f"{LATE} rank=3 source=1 recovers_after=16"
+    unblamed(haloapp("--links", ranks=4, fault=fault, status=None, **SMALL))
+
+
 def test_a_rank_that_waits_for_a_core_is_in_doubt_and_not_slow(haloapp):
     fault = "slow_link=30000 least_bytes=64 blocking queued=10 rank=3 source=1"
     result = haloapp("--links", ranks=4, fault=fault, status=1, **SMALL)
@@ -85,11 +90,18 @@ def test_a_rank_that_waits_for_a_core_is_in_doubt_and_not_slow(haloapp):
 
 
 @pytest.mark.parametrize("sign", ["blocking queued=0", "queued=10"])
-def test_neither_pauses_nor_queueing_alone_excuse_a_slow_link(haloapp, sign):
+def test_neither_pauses_nor_queueing_alone_excuse_a_very_slow_link(haloapp, sign):
     result = haloapp("--links", ranks=4, fault=f"{LATE} {sign} rank=3 source=1", status=4, **SMALL)
     assert [1, 3] in pairs_in(result)
 
 
+def test_queueing_without_pauses_excuses_as_long_as_a_slow_copy_takes(haloapp):
+    fault = "slow_link=4000 least_bytes=64 queued=10 rank=3 source=1"
+    faces = {"grid": (512, 512, 16), "process_grid": (1, 1, 4), "backend": "cpu"}  # of 2 MiB
+    unblamed(haloapp("--links", ranks=4, fault=fault, status=None, **faces))
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(harness.CORES < 2, reason="needs two cores")
 def test_ranks_that_take_turns_on_one_core_are_not_slow(tmp_path):
     """A message in fragments needs both ends to copy, and they poll all the while."""

@@ -22,7 +22,8 @@ static const double LEAST_COPY_RATE = 0.25e9;
 
 enum { THINNING = 8 }; // each pass has this many times fewer suspects at once
 
-// Of all pairs. One disturbed timing can make a slow pair look distant, or its like look as slow.
+// Of all pairs, even those found slow. A passing disturbance can make a sound pair look slow, a
+// slow one look distant, or its like look as slow.
 enum { SWEEPS = 3 };
 
 static League league_create(const Comm *world, const Comm *comm, bool member) {
@@ -124,7 +125,8 @@ static void meet(const Rota *rota, Meeting *meeting, bool alone) {
     pair->latency = fmin(own.best.small, other.best.small) / 2;
     pair->seconds = fmax(pair->latency, fmax(own.best.large, other.best.large) - pair->latency);
     pair->margin = margin_with(machine, &other.gpu);
-    // A pause may be the link's own work, and queueing may be harmless, so doubt needs both.
+    // A pause may be the link's own work, so only queueing raises doubt. Most queueing is harmless,
+    // so it counts only as far as the pauses and the copying were at risk.
     const double at_risk =
         WAKINGS_PER_TRIP * turns.pause + (double)pair_link_bytes(rota->link) / LEAST_COPY_RATE;
     if (alone)
@@ -273,8 +275,7 @@ bool pairs_measure(Pairs *pairs, PairLink *link, Permit *rounds, Permit *confirm
     bool ok = true, whole = true;
     for (int sweep = 0; ok && whole && sweep < SWEEPS; sweep++) {
         for (Meeting *meeting = *rota.of; meeting < *rota.of + rota.count; meeting++)
-            meeting->due =
-                meeting->peer != pairs->machine->comm.rank && !meeting->pair->timings_alone;
+            meeting->due = meeting->peer != pairs->machine->comm.rank;
         ok = make_pass(&rota, 1, rounds, &whole, error) &&
              follow_up_suspects(&rota, confirmations, error);
     }
