@@ -13,6 +13,8 @@ extern "C" {
 #define UNROLLED _Pragma("unroll")
 #define NOT_UNROLLED _Pragma("unroll 1")
 
+enum { WARP = 32 };
+
 #define CUDA_CHECK(call) cuda_check((call), #call)
 
 inline void cuda_check(cudaError_t code, const char *call) {

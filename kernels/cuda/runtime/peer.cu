@@ -102,7 +102,7 @@ void handshake(Device *base, Lane lane, const Handshake *flags) {
         return;
     }
     const double limit_ms = 1000 * device_patience(&device->options);
-    launch("launching handshake_kernel", handshake_kernel, 1, 32, stream_of(device, lane), *flags,
+    launch("launching handshake_kernel", handshake_kernel, 1, WARP, stream_of(device, lane), *flags,
            device->abandoned, (int64_t)limit_ms);
 }
 

@@ -5,8 +5,6 @@
 
 #include "cuda/sweeps/dispatch.cuh"
 
-enum { WARP = 32 };
-
 template <typename P> struct alignas(16) Vector { typename P::real at[P::width]; };
 
 template <typename P> DEVICE_FUNCTION Vector<P> load_vector(const typename P::real *cells) {

@@ -3,7 +3,7 @@
 #include "cuda/sweeps/dispatch.cuh"
 #include "cuda/sweeps/early.cuh"
 
-enum { THREADS = 256, WARP = 32 };
+enum { THREADS = 256 };
 
 using Word = uint64_t;
 constexpr int SCALAR_WORDS = sizeof(Scalars) / sizeof(Word);
