@@ -126,13 +126,9 @@ bool engine_connect(Engine *engine, TransportKind kind, Error *error) {
     engine_barrier(engine);
     butterfly_free(engine);
     transport_free(engine->transport);
-    TransportSetup setup = {&info->comm,
-                            &info->options.machine->own,
-                            &info->options.settings,
-                            engine->plan,
-                            engine->device,
-                            engine->window_bytes,
-                            {0}};
+    TransportSetup setup = {
+        &info->comm,    &info->options.machine->own,         &info->options.settings, engine->plan,
+        engine->device, .window_bytes = engine->window_bytes};
     for (int level = 0; level < 2 && messages_may_land(engine); level++)
         setup.field[level] = info->options.level[level][0];
     engine->turns.slot = 0;

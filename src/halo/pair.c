@@ -34,6 +34,7 @@ struct PairLink {
     Event *done, *packed[DIRECTIONS];
     int peer;
     Connection *connection;
+    MailboxPool pool;
     double polled_at, longest_pause;
 };
 
@@ -110,6 +111,7 @@ void pair_link_free(PairLink *link) {
     if (!link)
         return;
     disconnect(link->connection);
+    mailbox_pool_free(&link->pool, link->device);
     link->device->event_free(link->device, link->done);
     link->device->release(link->device, MEMORY_PINNED, link->on_host);
     link->device->release(link->device, MEMORY_DEVICE, link->source);
@@ -135,8 +137,9 @@ bool pair_link_connect(PairLink *link, int peer, Error *error) {
     for (int size = 0; size < SIZES && peer != NO_RANK; size++)
         plan_add_neighbour(&next->plan, direction_for(link, size),
                            (Neighbour){peer, 0, link->bytes[size], link->bytes[size]});
-    const TransportSetup setup = {&link->machine->comm, &link->machine->own, link->settings,
-                                  &next->plan, .device = link->device};
+    const TransportSetup setup = {&link->machine->comm,   &link->machine->own,
+                                  link->settings,         &next->plan,
+                                  .device = link->device, .pool = &link->pool};
     next->transport = transport_create(link->kind, &setup, error);
     disconnect(last);
     return next->transport;

@@ -25,6 +25,37 @@ static void sort_by_peer(Mailbox *mailbox, const Neighbour *neighbour, Direction
     }
 }
 
+// Zeroed, as new memory is.
+static char *take_memory(const TransportSetup *setup, Memory memory, size_t bytes) {
+    Device *device = setup->device;
+    MailboxPool *pool = memory == MEMORY_DEVICE ? setup->pool : NULL;
+    for (int i = 0; pool && i < pool->count; i++) {
+        if (pool->spare[i].all_bytes != bytes)
+            continue;
+        char *taken = pool->spare[i].memory;
+        pool->spare[i] = pool->spare[--pool->count];
+        device->set_bytes(device, taken, 0, bytes);
+        return taken;
+    }
+    return device->allocate(device, memory, bytes);
+}
+
+static void give_back(const TransportSetup *setup, const Mailbox *mailbox) {
+    MailboxPool *pool = setup->pool;
+    if (pool && mailbox->memory) {
+        pool->spare = grow(pool->spare, (size_t)pool->count, sizeof *mailbox);
+        pool->spare[pool->count++] = *mailbox;
+    } else {
+        setup->device->release(setup->device, MEMORY_DEVICE, mailbox->memory);
+    }
+}
+
+void mailbox_pool_free(MailboxPool *pool, Device *device) {
+    for (int i = 0; i < pool->count; i++)
+        device->release(device, MEMORY_DEVICE, pool->spare[i].memory);
+    free(pool->spare);
+}
+
 bool mailbox_create(Mailbox *mailbox, Transport *transport, Directions directions, MailboxKind kind,
                     Error *error) {
     const Neighbour *neighbour = transport->setup.plan->neighbour;
@@ -40,7 +71,8 @@ bool mailbox_create(Mailbox *mailbox, Transport *transport, Directions direction
         slot_bytes += aligned(mailbox->bytes[direction]);
     }
     const size_t total = aligned(kind.header_bytes) + (size_t)kind.slots * slot_bytes;
-    mailbox->memory = device->allocate(device, kind.memory, total);
+    mailbox->all_bytes = total;
+    mailbox->memory = take_memory(&transport->setup, kind.memory, total);
     if (!mailbox->memory)
         return error_set(error, STATUS_FAILURE,
                          "cannot allocate %zu bytes of %s memory for messages", total,
@@ -80,8 +112,8 @@ void transport_free(Transport *transport) {
     Device *device = transport->setup.device;
     if (transport->close)
         transport->close(transport);
-    device->release(device, MEMORY_DEVICE, transport->out.memory);
-    device->release(device, MEMORY_DEVICE, transport->in.memory);
+    give_back(&transport->setup, &transport->out);
+    give_back(&transport->setup, &transport->in);
     device->release(device, MEMORY_PINNED, transport->seen);
     if (transport->copied)
         device->event_free(device, transport->copied);

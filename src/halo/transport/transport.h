@@ -29,6 +29,26 @@ typedef struct {
 
 typedef enum { EXCHANGE_WAITING, EXCHANGE_MOVING, EXCHANGE_DONE } ExchangeState;
 
+// One allocation with aligned buffers for each direction. Those of one peer and round lie side by
+// side, in the order of the sender's directions, so that one MPI message can carry several.
+typedef struct {
+    char *memory;
+    int order[DIRECTIONS], count;    // its directions, as they lie in a slot
+    void *buffer[SLOTS][DIRECTIONS]; // with one slot, both name the same buffers
+    size_t bytes[DIRECTIONS], all_bytes;
+} Mailbox;
+
+enum { MAILBOX_ALIGNMENT = 256 };
+
+// Device mailboxes that pass from one transport to the next. UCX keeps a neighbour's buffers mapped
+// after they are freed, so new ones for each of many neighbours would fill the GPU.
+typedef struct {
+    Mailbox *spare;
+    int count;
+} MailboxPool;
+
+void mailbox_pool_free(MailboxPool *pool, Device *device);
+
 typedef struct {
     const Comm *comm;
     const RankInfo *own;
@@ -37,18 +57,8 @@ typedef struct {
     Device *device;
     size_t window_bytes; // the same on every rank
     void *field[2];      // the time levels, as whole allocations, if messages may land in them
+    MailboxPool *pool;   // may be NULL
 } TransportSetup;
-
-// One allocation with aligned buffers for each direction. Those of one peer and round lie side by
-// side, in the order of the sender's directions, so that one MPI message can carry several.
-typedef struct {
-    char *memory;
-    int order[DIRECTIONS], count;    // its directions, as they lie in a slot
-    void *buffer[SLOTS][DIRECTIONS]; // with one slot, both name the same buffers
-    size_t bytes[DIRECTIONS];
-} Mailbox;
-
-enum { MAILBOX_ALIGNMENT = 256 };
 
 typedef struct Transport Transport;
 struct Transport {
