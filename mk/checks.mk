@@ -26,6 +26,10 @@ $(BUILD)/tests/halolab_fake: $(call objects,src/halolab.c $(wildcard src/lab/*.c
 $(BUILD)/tests/machine_fake: $(BUILD)/tests/fake_machine.o $(BUILD)/libcore.a
 	$(link)
 
+# The summary of more bad pairs than --links lists.
+$(BUILD)/tests/pairs_fake: $(BUILD)/tests/fake_pairs.o $(BUILD)/libcore.a
+	$(link)
+
 # NVML for the emulated GPUs. Like the real one, it has no header here.
 $(BUILD)/tests/fake_nvml.o: OWN_CFLAGS = -Wno-missing-prototypes
 $(BUILD)/tests/fake_nvml.so: $(BUILD)/tests/fake_nvml.o
@@ -43,7 +47,8 @@ $(BUILD)/tests/library/manners: $(BUILD)/tests/library/manners.o $(BUILD)/libhal
 	$(call link,$(COUNTED:%=-Xlinker --wrap=%))
 
 test-programs: all $(LIBRARY_TESTS) $(BUILD)/tests/fake_nvml.so \
-  $(addprefix $(BUILD)/,haloapp-faulty tests/halolab_fake tests/machine_fake tests/library/manners)
+  $(addprefix $(BUILD)/,haloapp-faulty $(addprefix tests/,halolab_fake machine_fake pairs_fake \
+    library/manners))
 
 # Without cmocka, a target that has other tests runs those, and ends by saying what it left out.
 C_TESTS := $(if $(strip $(CMOCKA_LIBS)),test-unit)

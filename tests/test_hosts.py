@@ -119,6 +119,20 @@ def test_links_suspects_a_slow_host_though_a_first_timing_is_disturbed(on_hosts)
     assert result.json["slow_hosts"] == ["node1"] * (len(pairs_in(result)) > 2)
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("on_hosts")
+def test_links_clears_a_disturbed_pair_that_shares_an_uplink(tmp_path):
+    """The later sweeps crowd the uplink, so they cannot show that the disturbance has ended."""
+    script = """for end in uplink far-uplink; do
+        tc qdisc add dev $end root tbf rate 40mbit burst 4kb latency 1s || exit
+    done
+    mpirun -x HALOAPP_FAULT -np 6 "$0" --links --json backend=cpu grid_per_rank=128"""
+    network = ["6", "rate=40mbit", "far=4:2"]
+    command = [ON_HOSTS, *network, "--", "sh", "-c", script, harness.program("haloapp-faulty")]
+    fault = "slow_link=200000 least_bytes=64 rank=4 source=1 recovers_after=16"
+    assert_named(harness.run_command(command, tmp_path, env={"HALOAPP_FAULT": fault}), [])
+
+
 def test_links_holds_a_pair_on_a_host_against_the_other_hosts(on_hosts):
     result = on_hosts("3 slots=2", 5, "--links", grid=32, fault=f"{LATE} rank=3 source=2", status=4)
     assert (pairs_in(result), result.json["pairs"]) == ([[2, 3]], 3 + 2)

@@ -5,6 +5,8 @@ import math
 import os
 import re
 import shutil
+import signal
+import time
 
 import h5py
 import numpy as np
@@ -143,6 +145,34 @@ def test_a_time_limit_leaves_what_was_covered_and_passes_no_machine(haloapp):
     result = haloapp("--links", ranks=4, status=1, **late, **SMALL)
     assert [0, 1] in pairs_in(result, "unconfirmed_pairs") and not result.json["slow_pairs"]
     assert "no time to make sure" in result.stderr
+
+
+@pytest.mark.slow
+def test_a_signal_leaves_what_was_covered_and_passes_no_machine(haloapp):
+    with haloapp.start("--links", ranks=8, link_latency_us=100_000, **SMALL) as job:
+        time.sleep(6)  # a round takes 4 s, and there are seven
+        job.process.send_signal(signal.SIGUSR1)
+        result = job.wait(status=1)
+    assert f"SIGUSR1 left {28 - result.json['pairs_timed']} pairs untimed" in result.stderr
+    with result.open("haloapp.links.h5") as file:
+        assert (
+            np.isfinite(file["within_hosts/seconds"][...]).sum() == 2 * result.json["pairs_timed"]
+        )
+
+
+def test_the_gravest_pairs_are_listed_though_suspects_would_fill_the_list(tmp_path):
+    listed = harness.run_command([harness.program("tests/pairs_fake")], tmp_path).stdout
+    assert listed.split() == ["1", "1", "9998"]
+
+
+@pytest.mark.parametrize("transport", ["mpi", "ipc"])
+def test_all_rounds_share_a_few_buffers_on_the_gpu(haloapp, transport):
+    """UCX does not let go of a neighbour's buffer that was freed."""
+    gpu = SMALL | Target("emulated").options("record") | {"transport": transport}
+    summary = unblamed(haloapp("--links", ranks=3, status=None, **gpu))
+    lines = map(json.loads, (haloapp.folder / "record.0.jsonl").read_text().splitlines())
+    sizes = [line["bytes"] for line in lines if line["what"] == "allocate_device"]
+    assert 3 <= sum(size >= summary["message_bytes"] for size in sizes) <= 5
 
 
 def test_messages_too_small_to_show_half_the_rate_are_not_judged(haloapp):

@@ -279,6 +279,11 @@ bool pairs_measure(Pairs *pairs, PairLink *link, Permit *rounds, Permit *confirm
         ok = make_pass(&rota, 1, rounds, &whole, error) &&
              follow_up_suspects(&rota, confirmations, error);
     }
+    // Where pairs share an uplink, only a timing alone can clear one that was found slow earlier.
+    for (Meeting *meeting = *rota.of; meeting < *rota.of + rota.count; meeting++)
+        meeting->due = pair_is_slow(meeting->pair);
+    ok = ok && make_pass(&rota, pairs->machine->comm.ranks, confirmations, &whole, error) &&
+         follow_up_suspects(&rota, confirmations, error);
     free(*rota.of);
     return ok;
 }

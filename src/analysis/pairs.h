@@ -58,7 +58,7 @@ typedef struct {
     bool blamed[LEAGUES];
 } Seat;
 
-enum { MOST_NAMED_PAIRS = 10000 };
+enum { MOST_NAMED_PAIRS = 10000 }; // the gravest verdicts come first
 
 typedef struct {
     int64_t message_bytes;

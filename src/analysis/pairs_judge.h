@@ -62,5 +62,15 @@ static inline bool pair_is_unconfirmed(const Pair *pair) {
     return pair_is_suspect(pair) && !pair_is_slow(pair);
 }
 
+// The output stores these numbers.
+enum { PAIR_FINE, PAIR_SUSPECT, PAIR_SLOW, PAIR_WRONG };
+
+static inline int pair_verdict(const Pair *pair) {
+    return pair->wrong             ? PAIR_WRONG
+           : pair_is_slow(pair)    ? PAIR_SLOW
+           : pair_is_suspect(pair) ? PAIR_SUSPECT
+                                   : PAIR_FINE;
+}
+
 // A bad host or rank is slow with most of its partners, and has no sound link that is much faster.
 bool pairs_blame_member(const Pair *row, int members);

@@ -66,13 +66,13 @@ static int wrong_then_slowest(const void *left, const void *right) {
     return a->wrong != b->wrong ? b->wrong - a->wrong : (lead < 0) - (lead > 0);
 }
 
-// Of very many, those of the lowest ranks.
-static void gather_named(const Pairs *pairs, PairsSummary *summary) {
+// Adds the pairs with this verdict. Of very many, those of the lowest ranks.
+static void gather_named(const Pairs *pairs, int verdict, PairsSummary *summary) {
     const Comm *comm = &pairs->machine->comm;
     NamedPair *own = NULL;
     int count = 0;
     FOR_EACH_PAIR(pair, league, pairs, 0, LEAGUES) {
-        if (!pair_is_suspect(pair) && !pair->wrong)
+        if (pair_verdict(pair) != verdict)
             continue;
         own = grow(own, (size_t)count, sizeof *own);
         own[count++] = (NamedPair){{comm->rank, league->rank_of[pair - league->row]}, *pair};
@@ -85,11 +85,8 @@ static void gather_named(const Pairs *pairs, PairsSummary *summary) {
         bytes[rank] = taken * (int)sizeof *own;
         summary->named_count += taken;
     }
-    summary->named_count *= comm->rank == 0;
-    summary->named = allocate((size_t)summary->named_count, sizeof *own);
     MPI_WAIT(MPI_Igatherv, own, bytes[comm->rank], MPI_BYTE, summary->named, bytes, starts,
              MPI_BYTE, 0, comm->mpi);
-    qsort(summary->named, (size_t)summary->named_count, sizeof *own, wrong_then_slowest);
     free(own);
     free(bytes);
     free(starts);
@@ -109,7 +106,11 @@ PairsSummary pairs_summarise(const Pairs *pairs, int64_t message_bytes) {
     summary.seats = allocate(comm->rank == 0 ? (size_t)comm->ranks : 0, sizeof(Seat));
     MPI_WAIT(MPI_Igather, &summary.own, sizeof(Seat), MPI_BYTE, summary.seats, sizeof(Seat),
              MPI_BYTE, 0, comm->mpi);
-    gather_named(pairs, &summary);
+    summary.named = allocate(comm->rank == 0 ? MOST_NAMED_PAIRS : 0, sizeof(NamedPair));
+    for (int verdict = PAIR_WRONG; verdict > PAIR_FINE; verdict--)
+        gather_named(pairs, verdict, &summary);
+    summary.named_count *= comm->rank == 0;
+    qsort(summary.named, (size_t)summary.named_count, sizeof(NamedPair), wrong_then_slowest);
     return summary;
 }
 

@@ -57,7 +57,7 @@ static void list_league(Arrays *arrays, const League *league, const char *group)
         seconds[peer] = (float)pair.seconds;
         latency[peer] = (float)pair.latency;
         usual[peer] = (float)pair.usual;
-        verdict[peer] = pair.wrong ? 3 : pair_is_suspect(&pair) + pair_is_slow(&pair);
+        verdict[peer] = (uint8_t)pair_verdict(&pair);
     }
 }
 

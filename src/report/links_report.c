@@ -72,8 +72,8 @@ static void print_pairs(const PairsSummary *summary) {
                     "rank %d on %s and rank %d on %s: %s.", named->ranks[0], a->info.host,
                     named->ranks[1], b->info.host, what.text);
     }
-    if (count > PAIRS_SHOWN)
-        print_entry("", "--json and the output list more.");
+    if (count > PAIRS_SHOWN || summary->named_count == MOST_NAMED_PAIRS)
+        print_entry("", "The output file has every pair.");
 }
 
 static void print_verdict(const PairsSummary *summary) {
@@ -97,7 +97,7 @@ static void print_verdict(const PairsSummary *summary) {
                   "%s judged. Use %s, or check against an earlier output with halostudy compare.",
                   all->pairs_judged ? " No pair of hosts was" : "No pair's speed was",
                   chief->pairs_too_quick              ? "a larger grid"
-                  : chief->pairs_timed < chief->pairs ? "a longer time_limit"
+                  : chief->pairs_timed < chief->pairs ? "a longer run"
                   : network                           ? "more hosts"
                                                       : "more ranks");
     if (all->pairs_timed < all->pairs)
