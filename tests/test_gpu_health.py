@@ -48,8 +48,9 @@ def assert_sanitizer_is_clean(folder, tool, jobs):
     def run(job):
         ranks, words = job
         command = [*harness.MPIRUN, "-np", ranks, *sanitizer, "--error-exitcode", 9]
-        command += [harness.program("haloapp"), *f"{common} {words}".split()]
-        return harness.run_command(command + harness.arguments(QUICK), folder, timeout=SLOWED)
+        settings = dict(word.split("=") for word in f"{common} {words}".split())
+        command += [harness.program("haloapp"), *harness.arguments(settings | QUICK)]
+        return harness.run_command(command, folder, timeout=SLOWED)
 
     with ThreadPoolExecutor(len(jobs)) as pool:
         for result in pool.map(run, jobs):
