@@ -162,7 +162,7 @@ def test_a_signal_leaves_what_was_covered_and_passes_no_machine(haloapp):
 
 def test_the_gravest_pairs_are_listed_though_suspects_would_fill_the_list(tmp_path):
     listed = harness.run_command([harness.program("tests/pairs_fake")], tmp_path).stdout
-    assert listed.split() == ["1", "1", "9998"]
+    assert (listed[:3], len(listed)) == ("321", 10_000)
 
 
 @pytest.mark.parametrize("transport", ["mpi", "ipc"])
@@ -171,8 +171,9 @@ def test_all_rounds_share_a_few_buffers_on_the_gpu(haloapp, transport):
     gpu = SMALL | Target("emulated").options("record") | {"transport": transport}
     summary = unblamed(haloapp("--links", ranks=3, status=None, **gpu))
     lines = map(json.loads, (haloapp.folder / "record.0.jsonl").read_text().splitlines())
-    sizes = [line["bytes"] for line in lines if line["what"] == "allocate_device"]
-    assert 3 <= sum(size >= summary["message_bytes"] for size in sizes) <= 5
+    large = [line["what"] for line in lines if line.get("bytes", 0) >= summary["message_bytes"]]
+    assert 3 <= large.count("allocate_device") <= 5
+    assert large.count("host_writes") >= 4  # or a lost message could pass on the last one's bytes
 
 
 def test_messages_too_small_to_show_half_the_rate_are_not_judged(haloapp):

@@ -58,7 +58,7 @@ typedef struct {
     bool blamed[LEAGUES];
 } Seat;
 
-enum { MOST_NAMED_PAIRS = 10000 }; // the gravest verdicts come first
+enum { MOST_NAMED_PAIRS = 10000 };
 
 typedef struct {
     int64_t message_bytes;
@@ -66,7 +66,7 @@ typedef struct {
     PairTotals all, of[LEAGUES];
     Seat own, *seats; // the rest is on rank 0 alone
     int named_count;
-    NamedPair *named; // the suspects and those that changed a message, the slowest first
+    NamedPair *named; // the suspects and those that changed a message, the gravest first
 } PairsSummary;
 
 // pairs_summary.c

@@ -60,10 +60,11 @@ static PairTotals totals_of(const Pairs *pairs, int first, int end, double gigab
     return all;
 }
 
-static int wrong_then_slowest(const void *left, const void *right) {
+static int gravest_then_slowest(const void *left, const void *right) {
     const Pair *a = &((const NamedPair *)left)->pair, *b = &((const NamedPair *)right)->pair;
     const double lead = a->seconds / a->usual - b->seconds / b->usual;
-    return a->wrong != b->wrong ? b->wrong - a->wrong : (lead < 0) - (lead > 0);
+    const int graver = pair_verdict(b) - pair_verdict(a);
+    return graver ? graver : (lead < 0) - (lead > 0);
 }
 
 // Adds the pairs with this verdict. Of very many, those of the lowest ranks.
@@ -110,7 +111,7 @@ PairsSummary pairs_summarise(const Pairs *pairs, int64_t message_bytes) {
     for (int verdict = PAIR_WRONG; verdict > PAIR_FINE; verdict--)
         gather_named(pairs, verdict, &summary);
     summary.named_count *= comm->rank == 0;
-    qsort(summary.named, (size_t)summary.named_count, sizeof(NamedPair), wrong_then_slowest);
+    qsort(summary.named, (size_t)summary.named_count, sizeof(NamedPair), gravest_then_slowest);
     return summary;
 }
 
