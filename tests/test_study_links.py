@@ -108,3 +108,14 @@ def test_the_comparison_names_the_host_and_clears_its_partner(tmp_path, delay, v
     (outcome,) = Comparison(old, new, 0.05).outcomes
     assert (outcome.verdict, list(outcome.hosts)) == (verdict, ["node2"])
     assert "node2 (its links take 2.0 times as long" in outcome.reason
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_few_runs_do_not_clear_the_hosts(tmp_path, repeats):
+    for name, delay in (("old", 1), ("new", 2)):
+        for run in range(repeats):
+            path = tmp_path / name / f"{run}.h5"
+            write_point(path, 8, grid=512, delay=delay * (1 + run / 1000))
+    (outcome,) = Comparison(read_side(tmp_path / "old"), read_side(tmp_path / "new"), 0.05).compared
+    assert "no host stands out" in outcome.reason
+    assert ("so few runs can hide one" in outcome.reason) == (repeats == 1)

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from halotools.study import sizes
+from halotools.study import opening, sizes
 from halotools.study.cautions import cautions
 from halotools.study.cli import main
 from halotools.study.curves import collect
@@ -81,6 +81,15 @@ def test_an_answer_says_what_is_not_known(tmp_path, shares, words):
     }
     config = {"analyze": "off" if math.isnan(shares[0][0]) else "on"}
     assert words in sizes.answer(sweep_of(tmp_path, summaries, config=config))
+
+
+@pytest.mark.parametrize("shares", [(0.9, 0.9), (0.5, 0.9), (0.5, 0.5)])
+def test_every_answer_says_if_nothing_was_sent(tmp_path, shares):
+    silent = {"seconds_per_step": 1.0, "message_bytes": 0}
+    sides = zip(SIDES, shares, strict=False)
+    sweep = sweep_of(tmp_path, {side: [silent | {"compute_seconds": at}] for side, at in sides})
+    assert "send no message" in sizes.answer(sweep)
+    assert "nothing was communicated" in " ".join(opening._sizes([sweep]))
 
 
 def test_sizes_too_alike_do_not_tell_latency_from_bandwidth(tmp_path):

@@ -109,8 +109,7 @@ def _need(sweep: Sweep) -> str:
         return f"this study cannot say how many: {sizes.why_no_answer(sweep)}"
     doubt = " (an uncertain answer)" * bool(sizes.doubts(sweep))
     if sweep.short is None:
-        text = f"even {sizes.box(sweep.enough[0])} cells each, the fewest tried, are enough{doubt}"
-        return text + ", but nothing was communicated" * (not sweep.sends)
+        return f"even {sizes.box(sweep.enough[0])} cells each, the fewest tried, are enough{doubt}"
     if sweep.enough:
         text, where = f"each needs {sizes.box(sweep.enough[0])} cells{doubt}", "with fewer, "
     else:
@@ -132,7 +131,8 @@ def _sizes(sweeps: list[Sweep]) -> Iterator[str]:
     )
     for sweep in sweeps[:MOST_SWEEPS]:
         case = f" with {sweep.curve}" * (len(sweeps) > 1)
-        yield f"On {_processes(sweep.ranks)}{case}, {_need(sweep)}."
+        caveat = ", but nothing was communicated" * bool(sweep.measured and not sweep.sends)
+        yield f"On {_processes(sweep.ranks)}{case}, {_need(sweep)}{caveat}."
     if len(sweeps) > MOST_SWEEPS:
         yield f"The details have {plural(len(sweeps) - MOST_SWEEPS, 'more case')}."
 

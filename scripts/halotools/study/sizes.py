@@ -143,10 +143,10 @@ def _finding(sweep: Sweep) -> str:
     mark, short = f"{ENOUGH:.0%} of the step", sweep.short
     if short is None:
         least = sweep.enough[0]
-        advice = "add smaller sizes" if sweep.sends else "these runs send no message"
+        advice = ": add smaller sizes" * sweep.sends
         return (
             f"computing is at least {mark} at every size, and {share_text(least)} at the smallest, "
-            f"{box(least)} cells a rank. The limit was not found: {advice}."
+            f"{box(least)} cells a rank. The limit was not found{advice}."
         )
     if not sweep.enough:
         return (
@@ -192,4 +192,5 @@ def answer(sweep: Sweep) -> str:
         for bound, point in sweep.bounds.items()
         if point is not sweep.short
     )
-    return " ".join([f"{sweep.label}: {_finding(sweep)}", *further, *doubts(sweep)])
+    silent = ["These runs send no message; add ranks, or loopback=on."] * (not sweep.sends)
+    return " ".join([f"{sweep.label}: {_finding(sweep)}", *further, *doubts(sweep), *silent])

@@ -114,7 +114,8 @@ def _why_slower(outcome: Outcome) -> str:
     elif outcome.hosts:
         texts.append(f"on {_named(outcome)}")
     elif len(hosts) > 1:
-        texts.append("no host stands out")
+        few = min(len(side.runs) for side in sides) < noise.ENOUGH_REPEATS
+        texts.append("no host stands out" + ", but so few runs can hide one" * few)
     return "; ".join(texts)
 
 
