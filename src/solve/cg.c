@@ -61,8 +61,12 @@ Cg cg_create(const Config *config, Level *level) {
                 .now = &level->scalars,
                 .singular = config_is_singular(config),
                 .checks_ghosts = config->verify,
-                // Several times what theory allows a solve, which grows with the longest axis.
-                .patience = 1000 + 200 * longest_edge(config->grid)};
+                .longest_edge = longest_edge(config->grid)};
+}
+
+// Iterations between refreshes, if nothing else asks for one: several times what theory allows.
+static int64_t patience(const Cg *cg) {
+    return 1000 + 200 * cg->longest_edge;
 }
 
 // Takes in the sums that the pipelined method's last pass has left.
@@ -182,7 +186,7 @@ static void refresh(Cg *cg, double rr) {
     const CgState was = now->state;
     const double u = norm_of_u(cg), residual = residual_of(now, rr, u);
     const double floor = residual_floor(now, u);
-    const bool judged = seems_done(now) || now->iterations % cg->patience == 0 || !was.last_rr ||
+    const bool judged = seems_done(now) || now->iterations % patience(cg) == 0 || !was.last_rr ||
                         residual < NEAR_FLOOR * floor;
     cg->out_of_reach = relative(cg, floor) > now->tolerance;
     const bool stalled = now->hopeless || (judged && !(residual * residual < was.best_rr / 2));
@@ -198,7 +202,7 @@ static void refresh(Cg *cg, double rr) {
 
 static void refresh_if_needed(Cg *cg) {
     const Scalars *now = cg->now;
-    const bool needed = now->needs_refresh || now->iterations % cg->patience == 0;
+    const bool needed = now->needs_refresh || now->iterations % patience(cg) == 0;
     const bool may_have_drifted = now->method == METHOD_PIPELINED &&
                                   now->iterations % DRIFT_PERIOD == 0 &&
                                   now->state.r_gap > sqrt(now->state.last_rr);
@@ -207,12 +211,27 @@ static void refresh_if_needed(Cg *cg) {
     if (cg->singular) { // only rounding has put one there
         settle(cg);
         level_remove_mean(cg->level, VECTOR_U);
+        if (now->state.kept)
+            level_remove_mean(cg->level, VECTOR_KEPT);
     }
     const Truth truth = measure_drift(cg);
     const double harmless =
         fmax(sqrt(now->state.rr), NEAR_FLOOR * residual_floor(now, now->state.u_bound));
     if (needed || !(truth.gap <= harmless))
         refresh(cg, truth.rr);
+}
+
+// Rounding leaves a constant in r, of at most `r_gap`, which no iteration of a singular solve can
+// reduce. The V-cycle magnifies it as it does the longest wave, until it misleads the search.
+static bool may_magnify_constant(const Cg *cg) {
+    return cg->singular && cg->multigrid;
+}
+
+static void remove_constant_if_needed(Cg *cg) {
+    const CgState *state = &cg->now->state;
+    if (may_magnify_constant(cg) && !cg->finished &&
+        state->r_gap * (double)cg->longest_edge > sqrt(state->rr))
+        level_remove_mean(cg->level, VECTOR_R);
 }
 
 void cg_start(Cg *cg, bool solving) {
@@ -254,11 +273,13 @@ void cg_resume(Cg *cg, int64_t iterations) {
 // that follow convergence are time lost, so it stops where the rate so far would converge. All
 // ranks must come to one count, and unlike log(), logb() is exact.
 static int64_t iterations_ahead(const Cg *cg, int64_t most) {
+    if (may_magnify_constant(cg))
+        return 1;
     const Scalars *now = cg->now;
     const double rr = now->state.rr, fallen = logb(now->ff / rr);
     const double to_go = fallen > 0 ? (double)now->iterations * logb(rr / goal_rr(now)) / fallen
                                     : (double)now->iterations;
-    most = smaller(most, cg->patience - now->iterations % cg->patience);
+    most = smaller(most, patience(cg) - now->iterations % patience(cg));
     if (now->method == METHOD_PIPELINED)
         most = smaller(most, DRIFT_PERIOD - now->iterations % DRIFT_PERIOD);
     return (int64_t)fmax(1, fmin((double)most, to_go));
@@ -275,8 +296,10 @@ int64_t cg_advance(Cg *cg, StepMode mode, int64_t iterations) {
         if (mode.parts != PARTS_EXCHANGE) // which decides nothing
             reduction_fetch(level->reduction);
         taken += cg->now->solving ? cg->now->iterations - before : most;
-        if (cg->now->solving)
+        if (cg->now->solving) {
             refresh_if_needed(cg);
+            remove_constant_if_needed(cg);
+        }
     }
     return taken;
 }
