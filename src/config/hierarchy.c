@@ -1,5 +1,6 @@
 #include "config/hierarchy.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,7 @@ int hierarchy_levels(const int64_t grid[AXES]) {
     return level + 1;
 }
 
-static bool halves_often_enough(const int64_t grid[AXES]) {
+bool hierarchy_halves_often_enough(const int64_t grid[AXES]) {
     const int last = hierarchy_levels(grid) - 1;
     return longest_edge(grid) >> last <= LONGEST_COARSEST && cells_on(grid, last) <= FEW;
 }
@@ -40,7 +41,7 @@ void hierarchy_nearest(const Config *config, const int64_t size[AXES], int64_t n
             grid[axis] = rounded[axis] * (weak ? config->process_grid[axis] : 1);
             distance += llabs(rounded[axis] - size[axis]);
         }
-        if (distance < least && halves_often_enough(grid)) {
+        if (distance < least && hierarchy_halves_often_enough(grid)) {
             least = distance;
             memcpy(nearest, rounded, sizeof rounded);
         }
@@ -48,7 +49,7 @@ void hierarchy_nearest(const Config *config, const int64_t size[AXES], int64_t n
 }
 
 bool hierarchy_check_grid(const Config *config, Error *error) {
-    if (halves_often_enough(config->grid))
+    if (hierarchy_halves_often_enough(config->grid))
         return true;
     const Key key = config_grid_key(config);
     const int last = hierarchy_levels(config->grid) - 1;
@@ -95,6 +96,36 @@ static double cost_of_cuts_on(const Config *config, int level) {
     return largest_box + GATHERED_COST * cells_on(grid, level);
 }
 
+Layout hierarchy_share_layout(const Decomposition *shares, int rank, int value_bytes) {
+    const Box box = decomposition_box(shares, rank);
+    const int64_t size[] = {box_size(box, AXIS_X), box_size(box, AXIS_Y), box_size(box, AXIS_Z)};
+    return layout_create(size, 0, 0, 1, value_bytes, ROWS_OF_LINES);
+}
+
+size_t hierarchy_gathered_bytes(const Decomposition *shares, int value_bytes) {
+    size_t bytes = 0;
+    for (int rank = 0; rank < shares->ranks; rank++) {
+        const Layout layout = hierarchy_share_layout(shares, rank, value_bytes);
+        bytes += layout_bytes(&layout);
+    }
+    return bytes;
+}
+
+// MPI counts a gather's bytes in an int.
+static bool check_gathered(const Config *config, const Decomposition *split, Error *error) {
+    const int level = hierarchy_split_levels(split);
+    if (level == hierarchy_levels(split->domain.grid))
+        return true;
+    Decomposition shares = hierarchy_shares(split, level);
+    const size_t bytes = hierarchy_gathered_bytes(&shares, (int)precision_bytes(config->precision));
+    decomposition_free(&shares);
+    return bytes <= INT_MAX ||
+           config_refuse(config, config_grid_key(config), error,
+                         "multigrid would gather a level of %s on every rank; use a grid and a "
+                         "process_grid whose boxes can be halved more often",
+                         text_bytes((double)bytes).text);
+}
+
 bool hierarchy_split(const Config *config, const Domain *domain, Decomposition *split,
                      Error *error) {
     int best = first_small(domain->grid) > 0;
@@ -115,7 +146,10 @@ bool hierarchy_split(const Config *config, const Domain *domain, Decomposition *
     for (int axis = 0; axis < AXES; axis++)
         for (int part = 0; part <= split->process_grid[axis]; part++)
             split->cuts[axis][part] <<= best;
-    return true;
+    if (check_gathered(config, split, error))
+        return true;
+    decomposition_free(split);
+    return false;
 }
 
 int hierarchy_split_levels(const Decomposition *finest) {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "config/config.h"
+#include "grid/layout.h"
 
 // The first is the grid itself, and each of the others has half its cells along every axis.
 int hierarchy_levels(const int64_t grid[AXES]);
 
-// Refuses a grid whose coarsest level would be too large to solve.
+// Whether the coarsest level is small enough to solve. The second refuses a grid where it is not.
+bool hierarchy_halves_often_enough(const int64_t grid[AXES]);
 bool hierarchy_check_grid(const Config *config, Error *error);
 
 // The nearest size that it takes, as `grid` or `grid_per_rank`. Leaves `nearest` if there is none.
@@ -23,3 +25,7 @@ int hierarchy_split_levels(const Decomposition *finest);
 // whole of any level, for one rank. To be freed.
 Decomposition hierarchy_shares(const Decomposition *finest, int level);
 Decomposition hierarchy_whole(const Decomposition *finest, int level);
+
+// How one rank's share of a level is gathered, and the bytes of all of them.
+Layout hierarchy_share_layout(const Decomposition *shares, int rank, int value_bytes);
+size_t hierarchy_gathered_bytes(const Decomposition *shares, int value_bytes);

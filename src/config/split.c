@@ -59,9 +59,13 @@ static void refuse_thin_box(const Config *config, const ProcessGrid *grid, const
         enough, "xyz"[axis]);
 }
 
-// Multigrid halves every box.
-static bool leaves_pairs(const Config *config, const ProcessGrid *grid) {
-    return !config_has_multigrid(config) || grid->thinnest > 1;
+// Multigrid halves every box, and the whole grid, whose shape a weak study takes from the split.
+static bool can_be_halved(const Config *config, const ProcessGrid *grid) {
+    int64_t whole[AXES];
+    for (int axis = 0; axis < AXES; axis++)
+        whole[axis] = config->grid_per_rank[axis] * grid->parts[axis];
+    return !config_has_multigrid(config) ||
+           (grid->thinnest > 1 && (!weak_scaling(config) || hierarchy_halves_often_enough(whole)));
 }
 
 int config_process_grids(const Config *config, int ranks, int64_t (*found)[AXES], int most,
@@ -77,7 +81,7 @@ int config_process_grids(const Config *config, int ranks, int64_t (*found)[AXES]
     for (const ProcessGrid *grid = list; grid < list + count && chosen < most; grid++) {
         if (grid->fits && !workable)
             workable = grid->parts;
-        if (grid->asked && grid->fits && leaves_pairs(config, grid))
+        if (grid->asked && grid->fits && can_be_halved(config, grid))
             memcpy(found[chosen++], grid->parts, sizeof *found);
     }
     if (!chosen && list->asked && list->fits) // multigrid will say what is wrong with it

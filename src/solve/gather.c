@@ -1,44 +1,26 @@
 #include "solve/gather.h"
 
-#include <limits.h>
+#include "config/hierarchy.h"
+
 #include <math.h>
 #include <stdlib.h>
-
-static Layout share_layout(const Decomposition *shares, int rank, int value_bytes) {
-    const Box box = decomposition_box(shares, rank);
-    const int64_t size[] = {box_size(box, AXIS_X), box_size(box, AXIS_Y), box_size(box, AXIS_Z)};
-    return layout_create(size, 0, 0, 1, value_bytes, ROWS_OF_LINES);
-}
-
-size_t gather_bytes(const Decomposition *shares, int value_bytes) {
-    size_t bytes = 0;
-    for (int rank = 0; rank < shares->ranks; rank++) {
-        const Layout layout = share_layout(shares, rank, value_bytes);
-        bytes += layout_bytes(&layout);
-    }
-    return bytes;
-}
 
 bool gather_create(Gather *gather, const Level *finer, Level *whole, const Decomposition *shares,
                    Error *error) {
     const EngineInfo *info = engine_info(finer->engine);
     const Layout *target = whole->plan->layout;
     Device *device = whole->device;
-    *gather = (Gather){.layout = share_layout(shares, info->comm.rank, target->value_bytes),
-                       .whole = whole,
-                       .comm = &info->comm,
-                       .counts = allocate((size_t)shares->ranks, sizeof(int)),
-                       .starts = allocate((size_t)shares->ranks, sizeof(int)),
-                       .bytes = gather_bytes(shares, target->value_bytes),
-                       .copied = device->event_create(device, false),
-                       .emulated_seconds = emulated_collective_seconds(info)};
-    if (gather->bytes > INT_MAX)
-        return error_set(error, STATUS_BAD_INPUT,
-                         "multigrid would gather a level of %s on every rank; use a grid and a "
-                         "process_grid whose boxes can be halved more often",
-                         text_bytes((double)gather->bytes).text);
+    *gather =
+        (Gather){.layout = hierarchy_share_layout(shares, info->comm.rank, target->value_bytes),
+                 .whole = whole,
+                 .comm = &info->comm,
+                 .counts = allocate((size_t)shares->ranks, sizeof(int)),
+                 .starts = allocate((size_t)shares->ranks, sizeof(int)),
+                 .bytes = hierarchy_gathered_bytes(shares, target->value_bytes),
+                 .copied = device->event_create(device, false),
+                 .emulated_seconds = emulated_collective_seconds(info)};
     for (int rank = 0, start = 0; rank < shares->ranks; start += gather->counts[rank++]) {
-        const Layout layout = share_layout(shares, rank, target->value_bytes);
+        const Layout layout = hierarchy_share_layout(shares, rank, target->value_bytes);
         const Box box = decomposition_box(shares, rank);
         View from = layout.store[STORE_MAIN].view;
         from.origin += start / target->value_bytes;

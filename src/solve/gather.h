@@ -17,8 +17,6 @@ typedef struct {
     double emulated_seconds;
 } Gather;
 
-size_t gather_bytes(const Decomposition *shares, int value_bytes); // of `all`; not collective
-
 // Free it whether or not this succeeds. Not collective.
 bool gather_create(Gather *gather, const Level *finer, Level *whole, const Decomposition *shares,
                    Error *error);

@@ -135,7 +135,7 @@ size_t multigrid_bytes(const Config *config, const Decomposition *split, int ran
         bytes += (size_t)__builtin_popcount(COARSE_VECTORS) * layout_bytes(plan->layout);
         if (level == hierarchy_split_levels(split)) {
             Decomposition shares = hierarchy_shares(split, level);
-            bytes += 2 * gather_bytes(&shares, plan->layout->value_bytes);
+            bytes += 2 * hierarchy_gathered_bytes(&shares, plan->layout->value_bytes);
             decomposition_free(&shares);
         }
         plan_free(plan);
