@@ -2,10 +2,12 @@
 
 import re
 
+import h5py
 import numpy as np
 import pytest
 
 import reference
+from halotools.plot import cli as haloplot
 from output_files import ALONE
 from same import CG, QUICK
 from test_poisson import sparse_operator
@@ -60,6 +62,26 @@ def test_the_bits_are_the_same_on_any_ranks_and_through_a_restart(haloapp, targe
     assert "preconditioner=multigrid, this run has solver=cg" in haloapp(status=2, **other).stderr
 
 
+def test_rounding_does_not_mislead_a_singular_solve_of_a_smooth_problem(haloapp, target):
+    grid = (256, 8, 8)
+    with h5py.File(haloapp.folder / "ramp.h5", "w") as file:
+        file["f"] = np.broadcast_to(np.arange(grid[0], dtype=float), grid[::-1])
+    problem = MULTIGRID | QUICK | {"grid": grid, "boundary": "neumann", "tolerance": 5e-12}
+    problem |= {"initial": f"{haloapp.folder}/ramp.h5:/f"}
+    plain = haloapp(backend="cpu", **problem, **ALONE)
+    assert plain.json["converged"] and plain.json["step"] <= 12
+    problem |= target.options() | target.route(2, -2)
+    haloapp(**problem | {"steps": plain.json["step"] - 2})
+    assert haloapp(restart="auto", **problem).checksum == plain.checksum
+
+
+def test_a_singular_solve_that_stalls_writes_the_u_whose_mean_is_0(haloapp):
+    smooth = {"grid": (256, 8, 8), "initial": "gaussian", "precision": "single"}
+    problem = CG | QUICK | ALONE | smooth | {"shift": 0, "boundary": "neumann", "steps": 5000}
+    u = haloapp(status=3, backend="cpu", **problem).fields()
+    assert abs(u.mean(dtype=np.float64)) <= np.finfo(u.dtype).eps * np.abs(u).max()
+
+
 def test_what_it_cannot_solve_is_refused_with_a_way_out(haloapp):
     cases = {
         r"grid: .* stops at 125,125,125; the nearest that works is grid=512,512,512": {"grid": 500},
@@ -71,6 +93,7 @@ def test_what_it_cannot_solve_is_refused_with_a_way_out(haloapp):
             "ranks": 2,
         },
         r"use fewer ranks": {"grid": (8, 8, 4), "process_grid": (1, 1, 3), "ranks": 3},
+        r"gather a level of 3.\d+ GiB": {"words": ["--check", "--ranks", 761], "grid": 1536},
         r"stencil: box27 .* use star7": {"stencil": "box27"},
         r"solver: pipelined .* use cg": {"solver": "pipelined"},
         r"halo_depth: 2 .* use auto": {"halo_depth": 2},
@@ -150,3 +173,14 @@ def test_the_automatic_split_leaves_every_box_two_cells_thick(haloapp):
     result = haloapp(**MULTIGRID | {"grid": (4, 4, 8), "ranks": 6, "analyze": False})
     assert result.json["converged"]
     assert [level["level"] for level in result.json["levels"]] == [0, 1]
+
+
+def test_a_timeline_is_refused_with_the_true_cause(haloapp, capsys):
+    haloapp(grid=8, backend="cpu", **MULTIGRID, **QUICK, **ALONE)
+    assert haloplot.main(["timeline", str(haloapp.folder / "haloapp.h5")]) == 2
+    assert "multigrid records none" in capsys.readouterr().err
+
+
+def test_a_weak_grid_is_split_so_that_it_halves(haloapp):
+    summary = haloapp("--check", "--ranks", 9, grid_per_rank=(256, 256, 16), **MULTIGRID).json
+    assert summary["config"]["process_grid"] == [1, 1, 9]

@@ -44,6 +44,15 @@ def test_the_verdict_in_plain_words(tmp_path):
     ]
 
 
+def test_the_fastest_solver_is_the_one_that_ends_first(tmp_path):
+    for name, step, iterations in (("none", 1.0, 500), ("multigrid", 5.0, 8)):
+        options = {"config": CG | {"preconditioner": name}}
+        options["summary"] = {"step": iterations, "converged": True, "gcells_per_s": 1 / step}
+        timed(tmp_path / name, {1: [step], 2: [step]}, **options)
+    lead = opening(collect([tmp_path]), [], [], [], 0.8)
+    assert "preconditioner=multigrid, the fastest of 2" in lead.sentences[0]
+
+
 @pytest.mark.parametrize(("busy", "alarms"), [(1, 0), (2, 1)])
 def test_other_work_is_an_alarm_if_most_runs_had_it(tmp_path, busy, alarms):
     for number in range(3):

@@ -115,7 +115,10 @@ def _not_held_up(spans: Table) -> Any:
 def chosen_spans(run: Run, choice: Choice, *, everything: bool = False) -> Table:
     trace = run.trace
     if len(trace["rank"]) == 0:
-        raise UserError(f"{run.path} holds no trace; run haloapp with analyze=on and steps > 0")
+        why = "run haloapp with analyze=on and steps > 0"
+        if run.config.get("preconditioner") == "multigrid":
+            why = "multigrid records none, but haloplot report shows its levels"
+        raise UserError(f"{run.path} holds no trace; {why}")
     ranks, steps = np.unique(trace["rank"]).tolist(), np.unique(trace["step"]).tolist()
     if choice.ranks:
         ranks = _select(run, "ranks", ranks, choice.ranks)
