@@ -73,7 +73,7 @@ static void print_pairs(const PairsSummary *summary) {
                     named->ranks[1], b->info.host, what.text);
     }
     if (count > PAIRS_SHOWN || summary->named_count == MOST_NAMED_PAIRS)
-        print_entry("", "The output file has every pair.");
+        print_entry("", "--json and the output list more.");
 }
 
 static void print_verdict(const PairsSummary *summary) {
