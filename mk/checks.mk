@@ -22,12 +22,9 @@ $(BUILD)/tests/halolab_fake: $(call objects,src/halolab.c $(wildcard src/lab/*.c
                                tests/fake_lab_gpu.c) $(BUILD)/libcore.a
 	$(link)
 
-# The ranks' GPUs and cores on a made-up cluster.
-$(BUILD)/tests/machine_fake: $(BUILD)/tests/fake_machine.o $(BUILD)/libcore.a
-	$(link)
-
-# The summary of more bad pairs than --links lists.
-$(BUILD)/tests/pairs_fake: $(BUILD)/tests/fake_pairs.o $(BUILD)/libcore.a
+# A made-up cluster's GPUs and cores, and more bad pairs than --links lists.
+MADE_UP := $(addprefix $(BUILD)/tests/,machine_fake pairs_fake)
+$(MADE_UP): $(BUILD)/tests/%_fake: $(BUILD)/tests/fake_%.o $(BUILD)/libcore.a
 	$(link)
 
 # NVML for the emulated GPUs. Like the real one, it has no header here.
@@ -46,9 +43,8 @@ COUNTED := calloc realloc posix_memalign free MPI_Comm_dup MPI_Comm_split MPI_Co
 $(BUILD)/tests/library/manners: $(BUILD)/tests/library/manners.o $(BUILD)/libhalo.a
 	$(call link,$(COUNTED:%=-Xlinker --wrap=%))
 
-test-programs: all $(LIBRARY_TESTS) $(BUILD)/tests/fake_nvml.so \
-  $(addprefix $(BUILD)/,haloapp-faulty $(addprefix tests/,halolab_fake machine_fake pairs_fake \
-    library/manners))
+test-programs: all $(LIBRARY_TESTS) $(MADE_UP) $(BUILD)/tests/fake_nvml.so \
+  $(addprefix $(BUILD)/,haloapp-faulty tests/halolab_fake tests/library/manners)
 
 # Without cmocka, a target that has other tests runs those, and ends by saying what it left out.
 C_TESTS := $(if $(strip $(CMOCKA_LIBS)),test-unit)

@@ -131,14 +131,18 @@ def test_a_dead_link_is_named_with_both_its_ends(haloapp):
     )
 
 
+def assert_file_has_the_timed_pairs(result):
+    with result.open("haloapp.links.h5") as file:
+        timed = np.isfinite(file["within_hosts/seconds"][...]).sum()
+    assert timed == 2 * result.json["pairs_timed"]
+
+
 def test_a_time_limit_leaves_what_was_covered_and_passes_no_machine(haloapp):
     slow = {"ranks": 8, "link_latency_us": 20_000}  # a round takes 0.8 s, and there are seven
     result = haloapp("--links", time_limit=6, status=1, **slow, **SMALL)
     assert (result.json["stopped_by"], result.json["slow_pairs"]) == ("time_limit", [])
     assert 0 < result.json["pairs_timed"] < result.json["pairs"] == 28
-    with result.open("haloapp.links.h5") as file:
-        timed = np.isfinite(file["within_hosts/seconds"][...]).sum()
-    assert timed == 2 * result.json["pairs_timed"]
+    assert_file_has_the_timed_pairs(result)
     result = haloapp("--links", ranks=3, link_latency_us=20_000, time_limit=2.5, status=1, **SMALL)
     assert f"time_limit left {3 - result.json['pairs_timed']} pair" in result.stderr
     late = {"fault": "slow_link=80000 rank=0 source=1", "time_limit": 6, "output": "none"}
@@ -154,10 +158,7 @@ def test_a_signal_leaves_what_was_covered_and_passes_no_machine(haloapp):
         job.process.send_signal(signal.SIGUSR1)
         result = job.wait(status=1)
     assert f"SIGUSR1 left {28 - result.json['pairs_timed']} pairs untimed" in result.stderr
-    with result.open("haloapp.links.h5") as file:
-        assert (
-            np.isfinite(file["within_hosts/seconds"][...]).sum() == 2 * result.json["pairs_timed"]
-        )
+    assert_file_has_the_timed_pairs(result)
 
 
 def test_the_gravest_pairs_are_listed_though_suspects_would_fill_the_list(tmp_path):

@@ -61,11 +61,16 @@ static void refuse_thin_box(const Config *config, const ProcessGrid *grid, const
 
 // Multigrid halves every box, and the whole grid, whose shape a weak study takes from the split.
 static bool can_be_halved(const Config *config, const ProcessGrid *grid) {
+    if (!config_has_multigrid(config))
+        return true;
+    if (grid->thinnest < 2)
+        return false;
+    if (!weak_scaling(config))
+        return true;
     int64_t whole[AXES];
     for (int axis = 0; axis < AXES; axis++)
         whole[axis] = config->grid_per_rank[axis] * grid->parts[axis];
-    return !config_has_multigrid(config) ||
-           (grid->thinnest > 1 && (!weak_scaling(config) || hierarchy_halves_often_enough(whole)));
+    return hierarchy_halves_often_enough(whole);
 }
 
 int config_process_grids(const Config *config, int ranks, int64_t (*found)[AXES], int most,

@@ -60,13 +60,16 @@ Cg cg_create(const Config *config, Level *level) {
     return (Cg){.level = level,
                 .now = &level->scalars,
                 .singular = config_is_singular(config),
-                .checks_ghosts = config->verify,
-                .longest_edge = longest_edge(config->grid)};
+                .checks_ghosts = config->verify};
+}
+
+static int64_t grid_edge(const Cg *cg) {
+    return longest_edge(cg->level->plan->domain.grid);
 }
 
 // Iterations between refreshes, if nothing else asks for one: several times what theory allows.
 static int64_t patience(const Cg *cg) {
-    return 1000 + 200 * cg->longest_edge;
+    return 1000 + 200 * grid_edge(cg);
 }
 
 // Takes in the sums that the pipelined method's last pass has left.
@@ -230,7 +233,7 @@ static bool may_magnify_constant(const Cg *cg) {
 static void remove_constant_if_needed(Cg *cg) {
     const CgState *state = &cg->now->state;
     if (may_magnify_constant(cg) && !cg->finished &&
-        state->r_gap * (double)cg->longest_edge > sqrt(state->rr))
+        state->r_gap * (double)grid_edge(cg) > sqrt(state->rr))
         level_remove_mean(cg->level, VECTOR_R);
 }
 

@@ -15,8 +15,7 @@ typedef struct {
     Multigrid *multigrid; // NULL without it
     bool singular;        // A takes constants to 0, so f and u are kept free of them
     bool checks_ghosts;
-    int64_t longest_edge; // of the grid
-    double rhs_mean;      // that was removed from f; NAN unless it is singular
+    double rhs_mean; // that was removed from f; NAN unless it is singular
     bool finished;
     bool unchecked;    // the other time level holds the r that the last refresh replaced
     bool out_of_reach; // a refresh has found that rounding rules the tolerance out

@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 from halotools.groups import grouped
 from halotools.reader import LINK_KEYS
-from halotools.study.compare.noise import ENOUGH_REPEATS, FALSE_ALARMS
+from halotools.study.compare.noise import FALSE_ALARMS, few_repeats
 from halotools.study.curves import median
 from halotools.study.measurement import Ends, Measurement
 
@@ -84,12 +84,11 @@ def fallen_hosts(before: Runs, after: Runs) -> dict[str, Fall]:
     noise = -NormalDist().inv_cdf(FALSE_ALARMS / len(ratios)) * scatter * math.sqrt(2)
     bar = max(LEAST_RATIO, math.exp(noise))
     best_link = {host: min(map(max, own.values())) for host, own in ratios.items()}
-    repeated = min(len(before), len(after)) >= ENOUGH_REPEATS
     fallen = {}
     for host, own in ratios.items():
         ratio, norm = best_link[host], min(best_link[partner] for partner in own)
         if len(own) < LEAST_PARTNERS or ratio <= bar * norm:
             continue
-        if repeated or _confirmed(host, ratios, bar):
+        if not few_repeats(before, after) or _confirmed(host, ratios, bar):
             fallen[host] = Fall(ratio, frozenset(own))
     return fallen

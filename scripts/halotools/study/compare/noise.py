@@ -12,7 +12,7 @@ Whatever the scatter, a wide gap between all old runs and all new ones is not no
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -32,6 +32,10 @@ PARTS = 5  # of the timed loop, whose scatter stands in for repeats
 MEAN, QUIET = "mean step", "quiet step"
 
 Reals = NDArray[np.float64]
+
+
+def few_repeats(old: Sized, new: Sized) -> bool:
+    return min(len(old), len(new)) < ENOUGH_REPEATS
 
 
 @cache
@@ -86,7 +90,7 @@ class Change:
         """`drift` is the relative error that a single run shows by itself."""
         old, new = np.log(np.sort(before)), np.log(np.sort(after))
         test = Test.of(old, new)
-        if min(len(old), len(new)) < ENOUGH_REPEATS:
+        if few_repeats(old, new):
             variance = max(test.variance, ASSUMED_SCATTER**2 + drift**2)
             freedom = max(test.freedom, 2 * ENOUGH_REPEATS - 2)
             tests = [replace(test, variance=variance, freedom=freedom, assumed=True)]

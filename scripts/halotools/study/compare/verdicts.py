@@ -114,7 +114,7 @@ def _why_slower(outcome: Outcome) -> str:
     elif outcome.hosts:
         texts.append(f"on {_named(outcome)}")
     elif len(hosts) > 1:
-        few = min(len(side.runs) for side in sides) < noise.ENOUGH_REPEATS
+        few = noise.few_repeats(outcome.old.runs, outcome.new.runs)
         texts.append("no host stands out" + ", but so few runs can hide one" * few)
     return "; ".join(texts)
 
