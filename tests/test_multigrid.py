@@ -75,6 +75,18 @@ def test_rounding_does_not_mislead_a_singular_solve_of_a_smooth_problem(haloapp,
     assert haloapp(restart="auto", **problem).checksum == plain.checksum
 
 
+def test_a_converged_singular_solve_restarts_to_a_tighter_tolerance(haloapp):
+    grid = (512, 16, 16)
+    wave = np.cos(np.pi * (np.arange(grid[0]) + 0.5) / grid[0])
+    with h5py.File(haloapp.folder / "wave.h5", "w") as file:
+        file["f"] = np.broadcast_to(wave, grid[::-1])
+    problem = MULTIGRID | QUICK | ALONE | {"grid": grid, "boundary": "neumann", "steps": 14}
+    problem |= {"initial": "wave.h5:/f", "backend": "cpu"}
+    first = haloapp(**problem | {"tolerance": 1e-10}).json
+    second = haloapp(restart="haloapp.h5", output="none", **problem | {"tolerance": 2e-11}).json
+    assert first["converged"] and second["converged"] and second["step"] > first["step"]
+
+
 def test_a_singular_solve_that_stalls_writes_the_u_whose_mean_is_0(haloapp):
     smooth = {"grid": (256, 8, 8), "initial": "gaussian", "precision": "single"}
     problem = CG | QUICK | ALONE | smooth | {"shift": 0, "boundary": "neumann", "steps": 5000}

@@ -230,10 +230,10 @@ static bool may_magnify_constant(const Cg *cg) {
     return cg->singular && cg->multigrid;
 }
 
+// A finished solve too, since a restart may take it further.
 static void remove_constant_if_needed(Cg *cg) {
     const CgState *state = &cg->now->state;
-    if (may_magnify_constant(cg) && !cg->finished &&
-        state->r_gap * (double)grid_edge(cg) > sqrt(state->rr))
+    if (may_magnify_constant(cg) && state->r_gap * (double)grid_edge(cg) > sqrt(state->rr))
         level_remove_mean(cg->level, VECTOR_R);
 }
 
