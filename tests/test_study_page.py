@@ -53,6 +53,14 @@ def test_the_fastest_solver_is_the_one_that_ends_first(tmp_path):
     assert "preconditioner=multigrid, the fastest of 2" in lead.sentences[0]
 
 
+def test_a_solver_is_held_against_other_equations_by_its_step(tmp_path):
+    solved = {"step": 8, "converged": True, "gcells_per_s": 0.2}
+    timed(tmp_path / "poisson", {1: [5.0], 2: [5.0]}, config=CG, summary=solved)
+    timed(tmp_path / "diffusion", {1: [1.0], 2: [1.0]}, summary={"gcells_per_s": 1.0})
+    lead = opening(collect([tmp_path]), [], [], [], 0.8)
+    assert "equation=diffusion, the fastest of 2" in lead.sentences[0]
+
+
 @pytest.mark.parametrize(("busy", "alarms"), [(1, 0), (2, 1)])
 def test_other_work_is_an_alarm_if_most_runs_had_it(tmp_path, busy, alarms):
     for number in range(3):

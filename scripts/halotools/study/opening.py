@@ -95,16 +95,18 @@ def _growth(curve: Curve, least: float) -> str:
     return f"{text}.{_cause(curve)}"
 
 
-def _speed(curve: Curve) -> tuple[int, float, float]:
+def _speed(curve: Curve, among_solvers: bool) -> tuple[int, float, float]:
     """At its largest job. A solver with slower iterations may need far fewer."""
     last = curve.points[-1]
     solved = math.prod(last.runs[0].grid) / last.median("solve_seconds")
-    return last.ranks, 0 if math.isnan(solved) else solved, last.median("gcells_per_s")
+    counts = among_solvers and not math.isnan(solved)
+    return last.ranks, solved if counts else 0, last.median("gcells_per_s")
 
 
 def _scaling(curves: list[Curve], least: float, named: bool) -> str:
     """Of several curves, the one that is fastest at the largest job."""
-    best = max(curves, key=_speed)
+    among_solvers = all(curve.points[-1].runs[0].solves for curve in curves)
+    best = max(curves, key=lambda curve: _speed(curve, among_solvers))
     text = _growth(best, least)
     if len(curves) > 1:
         return f"With {best.label}, the fastest of {len(curves):,} cases, {text}"
