@@ -71,6 +71,18 @@ def test_any_step_can_be_taken_in_one_piece(haloapp, target):
         assert "one piece" in findings(result)["one_piece"]["text"]
 
 
+@pytest.mark.parametrize("graph", [False, True])
+def test_one_piece_queues_no_more_than_the_serial_schedule(haloapp, graph):
+    run = {"grid": 16, "stencil": "star13", "loopback": True, "transport": "ipc", "steps": 40}
+    run |= Target("emulated").options("record") | QUICK | {"shell": False, "graph": graph}
+    queued = []
+    for result in haloapp.run_many([{}, {"schedule": "serial"}], output="none", **run):
+        lines = map(json.loads, (result.folder / "record.0.jsonl").read_text().splitlines())
+        queued.append([(x["what"], x["lane"]) for x in lines if x["what"] in ("sweep", "wait")])
+    assert len(queued[0]) >= run["steps"]
+    assert queued[0] == queued[1]
+
+
 @on_gpus()
 def test_auto_takes_the_form_that_won_its_trial(haloapp, target):
     run = {"grid": 64, "stencil": "star19", "loopback": True, "transport": "ipc", "steps": 3}

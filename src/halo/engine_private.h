@@ -94,12 +94,11 @@ static inline bool has_interior(const Engine *engine, StepMode mode) {
     return passes->bulk[passes->count - 1].box_count;
 }
 
-// With no interior, a second lane would only add the cost of joining it. Within a graph of many
-// steps that is free, so there the boundary kernel keeps its priority.
+// With no interior, a second lane would only add the cost of joining it: about a microsecond a
+// step, even within a graph.
 static inline bool overlaps(const Engine *engine, StepMode mode) {
-    const bool joins_freely = engine->info.graphs && !engine->info.options.settings.single_steps;
     return mode.schedule == SCHEDULE_OVERLAP && engine->plan->messages &&
-           (has_interior(engine, mode) || joins_freely);
+           has_interior(engine, mode);
 }
 
 static inline Lane boundary_lane(const Engine *engine, StepMode mode) {
