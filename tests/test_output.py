@@ -169,6 +169,17 @@ def test_ranks_may_need_different_numbers_of_transfers(haloapp, ranks):
     assert reference.checksum(result.fields()) == int(result.checksum, 16)
 
 
+def test_short_steps_on_a_gpu_share_a_sample(haloapp, target):
+    # An event after every step would slow these by a tenth.
+    run = {"grid": 4, "loopback": True, "transport": "mpi", "warmup": 2000, "steps": 1001}
+    with haloapp(ranks=None, analyze=False, **run, **target.options()).open() as file:
+        samples = file["timings/step"]
+        each = samples.attrs["steps_per_sample"]
+        assert (each == 1) == (target.name == "cpu")
+        assert samples.shape == (1, math.ceil(run["steps"] / each))
+        assert samples[0].min() > 0
+
+
 def test_timings_only_leave_no_index_of_lost_fields(haloapp):
     haloapp(ranks=None, steps=1, **PROBLEM)
     with haloapp(ranks=2, steps=1, write_fields=False, **PROBLEM).open() as file:

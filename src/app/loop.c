@@ -91,7 +91,8 @@ static void note_absence(Watcher *watcher, double now, double waited) {
     loop->polled_at = now;
 }
 
-Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, bool silent) {
+Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, int64_t span_steps,
+                  bool silent) {
     const Config *config = solver->config;
     const int64_t first = results->summary.step, last = config->steps;
     Loop *loop = allocate(1, sizeof *loop);
@@ -112,8 +113,10 @@ Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, bool silent
     const EngineInfo *info = engine_info(solver->engine);
     results->sample_origin = first - (info->reduces_on_device ? first % info->batch_steps : 0);
     const int64_t foreseen = config_traits(config)->converges ? 0 : last - results->sample_origin;
+    // Each sample ends with an event. On a GPU, that costs the host several microseconds.
+    const int64_t fewest = config->backend == BACKEND_CUDA ? larger(1, span_steps) : 1;
     results->steps_per_sample =
-        round_up(larger(1, divide_up(foreseen, MAX_SAMPLES)), info->batch_steps);
+        round_up(larger(fewest, divide_up(foreseen, MAX_SAMPLES)), info->batch_steps);
     return loop;
 }
 
@@ -123,19 +126,25 @@ void loop_free(Loop *loop) {
     free(loop);
 }
 
-void loop_warm_up(Solver *solver, bool silent, Stop *stop) {
+int64_t loop_warm_up(Solver *solver, bool silent, Stop *stop) {
     Engine *engine = solver->engine;
     const int64_t steps = solver->config->warmup, batch = engine_info(engine)->batch_steps;
+    engine_drain(engine);
     Progress progress = {"warm-up step", silent, .last_step = steps, .started_at = clock_now()};
     stop_begin_steps(stop, steps);
+    int64_t taken = 0;
     for (int64_t done = 0;
          done < steps && stop_may_reach(stop, engine, smaller(done + batch, steps));
          done += batch) {
-        solver_advance(solver, smaller(batch, steps - done));
+        taken += solver_advance(solver, smaller(batch, steps - done));
         progress_update(&progress, done + batch);
     }
     engine_drain(engine);
+    const double seconds = clock_now() - progress.started_at;
     stop_end_steps(stop);
+    // The other ranks have also waited for the one that began last.
+    return comm_max_count(&engine_info(engine)->comm,
+                          (int64_t)ceil(SHORTEST_SPAN_SECONDS * (double)taken / seconds));
 }
 
 // For a solve, whose length nobody knows. All the samples are full.
