@@ -1,6 +1,6 @@
 """What `make bench` measures, and what each figure should reach on an H100."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Figure = Literal["of copy", "GCell/s", "us/step", "us/exchange", "hidden", "ms/solve", "iterations"]
@@ -28,6 +28,12 @@ class Case:
     @property
     def analysed(self) -> bool:
         return self.figure == "hidden" or "analyze=on" in self.words
+
+
+def against_serial(ranks: int, words: str) -> Case:
+    """The default schedule, which should never lose to the serial one."""
+    serial = Case(f"{words} schedule=serial", "us/step", ranks=ranks, mps=ranks > 1)
+    return replace(serial, words=words, at_most=1.03, relative_to=serial)
 
 
 CUBE = "process_grid=2,2,2"
@@ -118,6 +124,20 @@ GPU: dict[str, list[Case]] = {
         Case(f"{STAGED} launch_first=bulk priority=high fuse=4", "hidden"),
         Case(f"{LESSON} priority=high", "hidden", 0.85),
         Case(f"{LESSON} priority=equal", "hidden", at_most=0.2),
+    ],
+    "schedules": [
+        against_serial(ranks, words)
+        for ranks, words in (
+            (1, "grid=48 stencil=box27 equation=wave loopback=on transport=ipc steps=8000"),
+            (1, "grid=200 stencil=star19 loopback=on transport=ipc steps=1000"),
+            (2, "grid=400 stencil=box27 transport=mpi"),
+            (3, "grid=96 precision=single transport=mpi steps=4000"),
+            (4, "grid=320 stencil=star25 transport=ipc"),
+            (5, "grid=300 stencil=star25 equation=wave transport=staged steps=300"),
+            (6, "grid=64 equation=wave precision=single transport=ipc steps=8000"),
+            (7, "grid=256 stencil=star13 variables=4 transport=mpi"),
+            (8, "grid=192 transport=ipc steps=1000"),
+        )
     ],
     "exchange": [
         Case(
