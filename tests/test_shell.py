@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from same import CG, QUICK, WAVE, Target, assert_same, on_gpus
+from ordering import Graph
+from same import CG, PIPELINED, QUICK, WAVE, Target, assert_same, on_gpus
 from test_analysis import findings
 from test_solver import WALLS
 
@@ -22,6 +23,10 @@ PACKING = [
     {"stencil": "star19"} | CG,
 ]
 SPLITS = [(2, 1, 1), (1, 2, 1), (2, 1, 2)]
+
+
+def record_of(result):
+    return list(map(json.loads, (result.folder / "record.0.jsonl").read_text().splitlines()))
 
 
 @on_gpus()
@@ -56,7 +61,7 @@ def test_x_faces_land_only_if_they_have_few_rows(haloapp):
     run = LONG_X | QUICK | Target("emulated").options("record") | {"graph": False, "verify": False}
     ends = []
     for result in haloapp.run_many([{}, {"variables": 1}], output="none", **run):
-        lines = map(json.loads, (result.folder / "record.0.jsonl").read_text().splitlines())
+        lines = record_of(result)
         step = itertools.dropwhile(lambda line: line["what"] != "land", lines)
         ends.append(next(line["what"] for line in step if line.get("ends_exchange")))
     assert ends == ["move", "handshake"]  # an unpack, or none
@@ -77,10 +82,41 @@ def test_one_piece_queues_no_more_than_the_serial_schedule(haloapp, graph):
     run |= Target("emulated").options("record") | QUICK | {"shell": False, "graph": graph}
     queued = []
     for result in haloapp.run_many([{}, {"schedule": "serial"}], output="none", **run):
-        lines = map(json.loads, (result.folder / "record.0.jsonl").read_text().splitlines())
+        lines = record_of(result)
         queued.append([(x["what"], x["lane"]) for x in lines if x["what"] in ("sweep", "wait")])
     assert len(queued[0]) >= run["steps"]
     assert queued[0] == queued[1]
+
+
+def test_the_warm_up_does_not_decide_which_graph_is_timed(haloapp):
+    run = {"grid": 16, "stencil": "star13", "loopback": True, "transport": "ipc", "steps": 16}
+    run |= Target("emulated").options("record") | {"analyze": False, "verify": False}
+    levels = set()
+    for result in haloapp.run_many([{"warmup": 5}, {"warmup": 6}], **run):
+        lines = record_of(result)
+        last = max(i for i, line in enumerate(lines) if line["what"] == "sweep")
+        written = next(line["address"] for line in lines[last:] if line["what"] == "writes")
+        arrays = [line for line in lines if line["what"] == "allocate_device"]
+        (level,) = (i for i, a in enumerate(arrays) if 0 <= written - a["address"] < a["bytes"])
+        levels.add(level)
+    assert len(levels) == 1
+
+
+def test_one_lane_has_no_race_even_beside_a_rank_with_two(haloapp):
+    forms = [
+        {"shell": False, "grid": (4, 24, 4)},
+        {"grid": (4, 9, 4)},
+    ]  # only 5 rows have an interior
+    problems = [{"reduce_every": 3}, WAVE, PIPELINED | {"shift": 1e-3}]
+    run = {"ranks": 2, "process_grid": (1, 2, 1), "stencil": "star13", "transport": "ipc"}
+    run |= Target("emulated").options("record") | QUICK | {"steps": 35, "initial": "random"}
+    cases = [form | problem for form, problem in itertools.product(forms, problems)]
+    for result in haloapp.run_many(cases, output="none", **run):
+        graph = Graph(result.folder, 2)
+        assert result.json["one_piece"]
+        assert all(rank.replays for rank in graph.ranks)
+        assert graph.conflicts
+        assert not graph.races()
 
 
 @on_gpus()

@@ -21,6 +21,7 @@ Results *analysis_start(const Engine *engine) {
     results->own.host = machine->host_of_rank[info->comm.rank];
     results->own.failed_links = __builtin_popcount(info->failed);
     results->own.mpi_sends = info->mpi_sends;
+    results->own.no_interior = info->no_interior;
     results->own.cells = box_cells(plan->box);
 
     int64_t direct = 0, to_other_hosts = 0;

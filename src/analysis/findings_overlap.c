@@ -19,24 +19,39 @@ static const double REDUCTION_SHARE_OF_STEP = 0.25;
 static const double COARSE_SHARE_OF_STEP = 0.25;
 static const double SLOWER_THAN_STAGING = 1.25;
 
+static bool any_box_has_interior(const Draft *draft) {
+    for (int rank = 0; rank < draft->rank_count; rank++)
+        if (!draft->ranks[rank].no_interior)
+            return true;
+    return false;
+}
+
 // halo_measure says this in its own words.
 void find_one_piece(Draft *draft) {
     const Summary *summary = draft->summary;
     if (!summary->one_piece || draft->setup->schedule != SCHEDULE_OVERLAP ||
         draft->setup->for_library)
         return;
-    draft_add(draft, "No bulk kernel runs beside the exchange: a box is updated in one piece, and "
-                     "then exchanged. ");
+    if (!draft->setup->sweeps_whole || !any_box_has_interior(draft)) {
+        for (int rank = 0; rank < draft->rank_count; rank++)
+            draft->named[rank] = draft->ranks[rank].no_interior;
+        draft_add(draft,
+                  "The box of %s is no thicker than its shell. It is updated in one piece, with no "
+                  "bulk kernel beside the exchange. Give each rank a larger box.",
+                  draft_list_named(draft).text);
+        return;
+    }
+    draft_add(draft,
+              "No bulk kernel runs beside the exchange: each box is updated in one piece, and "
+              "then exchanged. ");
     if (one_piece_wins(summary->trial_one_piece_seconds, summary->trial_shell_seconds))
         draft_add(draft,
                   "That took %s a step, and %s with a shell, which here costs more than it hides. "
                   "To see the overlap all the same, use shell=on.",
                   prose_seconds(summary->trial_one_piece_seconds).text,
                   prose_seconds(summary->trial_shell_seconds).text);
-    else if (draft->setup->sweeps_whole)
-        draft_add(draft, "To overlap them, use shell=on or auto.");
     else
-        draft_add(draft, "It is no thicker than its shell: give each rank a larger box.");
+        draft_add(draft, "To overlap them, use shell=on.");
 }
 
 // A wait for free ghosts is long if a neighbour is late, or if its own kernel has to queue. The
@@ -316,6 +331,7 @@ void find_serial_schedule(Draft *draft) {
     const Estimate step = parts->step, overlapped = parts->other_schedule;
     const double gain = step.value - overlapped.value, worth = WORTHWHILE_GAIN * step.value;
     if (draft->setup->schedule != SCHEDULE_SERIAL || !draft->summary->message_bytes ||
+        !any_box_has_interior(draft) ||
         !(hideable_seconds(parts->compute.value, parts->exchange.value, parts->cover) > worth))
         return;
     draft_add(draft,

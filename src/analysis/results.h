@@ -146,6 +146,7 @@ typedef struct {
     GpuState gpu;
     int host; // numbered from 0
     int64_t cells;
+    bool no_interior;                             // its box is no thicker than its shell
     double compute_seconds, best_compute_seconds; // with no neighbour to wait for
     Milestones together, alone; // in the real step; with the bulk and the exchange run apart
     double queued_share;        // of the analysis, during which other work had its cores

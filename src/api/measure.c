@@ -17,14 +17,18 @@ typedef struct {
 } Ways;
 
 // The findings that only the library has.
-static Prose describe_ways(const Results *results, const Ways *ways) {
+static Prose describe_ways(const Results *results, const Ways *ways, bool any_interior) {
     const Estimate whole = ways->whole_kernel, split = ways->split_kernel;
     const double cost = split.value - whole.value,
                  gain = fmin(whole.value, results->parts.exchange.value);
     Prose lines = {0};
     if (!results->summary.message_bytes)
         return lines;
-    if (results->summary.one_piece)
+    if (!any_interior)
+        prose_add(&lines,
+                  "one_piece: No box is thicker than its shell, so halo_step runs your kernel in "
+                  "one piece, and nothing overlaps. Give each rank a larger box.\n");
+    else if (results->summary.one_piece)
         prose_add(&lines,
                   "one_piece: halo_step runs your kernel in one piece and then exchanges, so "
                   "nothing overlaps. A step takes %s that way, and %s with split = HALO_YES.\n",
@@ -171,21 +175,23 @@ static void take_times(const Call *call) {
                      &summary->seconds_per_step);
     analysis_conclude(engine, results, true, "");
 
+    const bool any_interior = comm_any(&info->comm, !info->no_interior);
     free((void *)set->times.findings);
-    set->times = (HaloTimes){
-        .size = sizeof(HaloTimes),
-        .split_seconds = ways.split_kernel.value,
-        .step_seconds = summary->seconds_per_step,
-        .compute_seconds = summary->compute_seconds,
-        .exchange_seconds = summary->exchange_seconds,
-        .exposed = summary->exposed_seconds,
-        .exposed_uncertainty = summary->exposed_uncertainty,
-        .hidden = summary->hidden,
-        .hidden_uncertainty = summary->hidden_uncertainty,
-        .transport = TRANSPORT_NAMES[info->transport],
-        .findings = share_findings(&info->comm, results, describe_ways(results, &ways).text),
-        .one_piece = one_piece || summary->one_piece,
-        .accumulate_seconds = time_accumulate(call)};
+    set->times =
+        (HaloTimes){.size = sizeof(HaloTimes),
+                    .split_seconds = ways.split_kernel.value,
+                    .step_seconds = summary->seconds_per_step,
+                    .compute_seconds = summary->compute_seconds,
+                    .exchange_seconds = summary->exchange_seconds,
+                    .exposed = summary->exposed_seconds,
+                    .exposed_uncertainty = summary->exposed_uncertainty,
+                    .hidden = summary->hidden,
+                    .hidden_uncertainty = summary->hidden_uncertainty,
+                    .transport = TRANSPORT_NAMES[info->transport],
+                    .findings = share_findings(&info->comm, results,
+                                               describe_ways(results, &ways, any_interior).text),
+                    .one_piece = one_piece || summary->one_piece,
+                    .accumulate_seconds = time_accumulate(call)};
     results_free(results);
 }
 

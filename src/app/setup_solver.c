@@ -8,7 +8,7 @@
 
 // Of a timing, and of all of a trial's: one that is long has little noise, and is not repeated.
 static const double TRIAL_SECONDS = 0.01, TRIAL_BUDGET = 0.1;
-enum { MOST_PAIRS = 25, TIMINGS_PER_TRIAL = 3 }; // a timing has whole pairs of exchanges
+enum { MOST_PAIRS = 25, TIMINGS_PER_TRIAL = 3 }; // a timing has whole pairs of batches
 
 // `staged` must take less than this share of the time of `mpi`, in every one of the trials.
 static const double CLEAR_MARGIN = 0.9;
@@ -35,16 +35,18 @@ static bool use_transport(Solver *solver, const Config *config, TransportKind ki
 }
 
 // Noise only adds time, so `seconds` keeps the best per step.
-static void time_steps(Solver *solver, const Config *config, Permit *permit, double *seconds) {
+static void time_steps(Solver *solver, Permit *permit, double *seconds) {
     solver_load_trial(solver);
     const StepMode mode = engine_mode(solver->engine);
-    Benchmark pairs = benchmark_of_steps(solver->engine, mode, 2L * config->fuse);
+    // Steps that fill no batch are not replayed, and so take longer than the timed loop's.
+    const int64_t batch = engine_info(solver->engine)->batch_steps;
+    Benchmark pairs = benchmark_of_steps(solver->engine, mode, 2 * batch);
     pairs.most = MOST_PAIRS;
     pairs.permit = permit;
     const Series series = {TIMINGS_PER_TRIAL, TRIAL_SECONDS, TRIAL_BUDGET, floor};
-    // The first exchange is only a guess, and counts only if there is no time for more.
+    // The first batch is only a guess, and counts only if there is no time for more.
     double times[TIMINGS_PER_TRIAL] = {
-        benchmark_once(benchmark_of_steps(solver->engine, mode, config->fuse))};
+        benchmark_once(benchmark_of_steps(solver->engine, mode, batch))};
     const int timings = benchmark_series(pairs, series, times[0], times);
     for (int i = 0; i < larger(timings, 1); i++)
         *seconds = fmin(*seconds, times[i]);
@@ -55,7 +57,7 @@ static bool try_transport(Solver *solver, const Config *config, TransportKind ki
                           double *seconds, Error *error) {
     if (!use_transport(solver, config, kind, error))
         return false;
-    time_steps(solver, config, permit, seconds);
+    time_steps(solver, permit, seconds);
     if (config->verify && engine_check_ghosts(solver->engine, NULL).wrong) {
         *seconds = NAN;
         if (solver->comm->rank == 0)
@@ -163,14 +165,14 @@ static bool choose_graph(Solver *solver, Config *config, Error *error) {
 }
 
 // Keeps the shell unless it loses clearly and again.
-static bool shell_loses(Solver *solver, const Config *config, Permit *permit) {
+static bool shell_loses(Solver *solver, Permit *permit) {
     double *seconds[] = {&solver->trial_shell_seconds, &solver->trial_one_piece_seconds};
     for (int trial = 0; trial < TRIALS; trial++) {
         for (int whole = 0; whole < 2; whole++) {
             if (!permit_allows(permit))
                 return false;
             engine_sweep_whole(solver->engine, whole);
-            time_steps(solver, config, permit, seconds[whole]);
+            time_steps(solver, permit, seconds[whole]);
         }
         if (!one_piece_wins(*seconds[true], *seconds[false]))
             return false;
@@ -187,13 +189,13 @@ static bool takes_one_piece(Solver *solver, const Config *config, Permit *permit
     if (config->backend != BACKEND_CUDA || !decomposition_sends(options->split) ||
         config_needing_shell(config) != KEY_COUNT)
         return false;
-    if (!comm_any(solver->comm, !info->one_piece)) // no box has an interior anyway
+    if (!comm_any(solver->comm, !info->no_interior))
         return false;
     // With edge stores the forms differ only in their order, which time slices would drown.
     const bool has_shell = !options->plan->layout->edge_copies;
     if (config->schedule == SCHEDULE_SERIAL)
         return has_shell;
-    return (has_shell || !options->machine->time_sliced) && shell_loses(solver, config, permit);
+    return (has_shell || !options->machine->time_sliced) && shell_loses(solver, permit);
 }
 
 static bool make_streamed(Solver *solver, Config *config, Permit *permit, Error *error) {

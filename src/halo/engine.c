@@ -34,6 +34,7 @@ static void plan_steps(Engine *engine) {
     }
     engine->info.sweep_packs = sweep_packs(engine, &engine->passes[settings->fuse]);
     engine_sweep_whole(engine, false);
+    engine->info.no_interior = engine->info.one_piece;
 }
 
 void engine_sweep_whole(Engine *engine, bool whole) {
@@ -176,6 +177,10 @@ void engine_set_arrays(Engine *engine, void *const arrays[]) {
 
 void engine_swap_levels(Engine *engine) {
     engine->turns.level ^= 1;
+}
+
+void engine_reset_levels(Engine *engine) {
+    engine->turns.level = 0;
 }
 
 double emulated_collective_seconds(const EngineInfo *info) {

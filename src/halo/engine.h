@@ -39,6 +39,7 @@ typedef struct {
     bool graphs, reduces_on_device;
     bool sweeps_whole;   // see engine_sweep_whole()
     bool one_piece;      // the bulk lane has no cells to update while the messages travel
+    bool no_interior;    // nor would it have with a shell
     bool sweep_packs;    // the shell's sweep stores the faces that are sent
     bool one_pass;       // all `fuse` steps in one pass over memory
     int64_t batch_steps; // steps are queued this many at a time
@@ -131,6 +132,10 @@ void engine_set_arrays(Engine *engine, void *const arrays[]);
 
 // Exchanges the names of the two time levels. Nothing is copied, and no rank waits.
 void engine_swap_levels(Engine *engine);
+
+// Gives them their first names again, before a new field is loaded. A batch has a graph for each
+// naming, and those can differ in speed by 8%. So a trial and the run must start from the same one.
+void engine_reset_levels(Engine *engine);
 
 // An exchange with no computing, which first derives any edge stores. engine_exchange_poll() never
 // waits, and is true once the host's part is done; engine_exchange_end() waits for that.

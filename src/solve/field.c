@@ -95,6 +95,7 @@ void field_complete(Solver *solver) {
 
 void field_fill(Solver *solver, Initial initial) {
     Level *level = &solver->level;
+    engine_reset_levels(level->engine);
     level_set_bytes(level, VECTOR_NEW, 0xFF);
     level_set_bytes(level, VECTOR_OLD, 0xFF);
     for (int variable = 0; initial != INITIAL_FILE && variable < solver->config->variables;

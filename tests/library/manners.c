@@ -405,6 +405,20 @@ static void add_one(const HaloBox *box, void *stream, void *u) {
                 ((double(*)[6][6])u)[z + 1][y + 1][x + 1]++;
 }
 
+static void a_box_without_an_interior_is_not_told_to_split(void) {
+    static double u[CELLS];
+    HaloOptions options = GOOD;
+    options.grid[0] = 2 * RANKS;
+    Halo *halo = NULL;
+    HaloSet *set = NULL;
+    const HaloTimes *times = NULL;
+    OK(halo_create(MPI_COMM_WORLD, &options, &halo));
+    OK(halo_bind(halo, 1, &(HaloArray){u, .value_bytes = 8}, &set));
+    OK(halo_measure(set, add_one, u, NULL, &times));
+    EXPECT(times->one_piece && strstr(times->findings, "No box is thicker than its shell"));
+    OK(halo_free(halo));
+}
+
 static void measuring_in_place_takes_one_step_or_none(void) {
     static double u[CELLS];
     HaloOptions options = GOOD;
@@ -497,6 +511,7 @@ int main(int argc, char **argv) {
     OK(halo_free(halo));
     a_halo_must_exist_and_fit_the_boxes();
     a_step_is_split_only_where_that_pays();
+    a_box_without_an_interior_is_not_told_to_split();
     handles_and_the_callers_messages_stay_apart();
     waiting_for_one_set_moves_the_others();
     measuring_in_place_takes_one_step_or_none();

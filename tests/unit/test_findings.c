@@ -507,15 +507,23 @@ TEST(nothing_to_overlap_without_messages_or_with_tiny_ones) {
 
 TEST(a_step_in_one_piece_says_why) {
     summary->one_piece = true;
-    assert_string_equal(drawn(), "one_piece");
-    assert_last_says("no thicker than its shell");
+    ranks[1].no_interior = true;
+    assert_string_equal(drawn(), "one_piece 1");
+    assert_last_says("The box of rank 1 on ");
     setup.sweeps_whole = true;
     drawn();
-    assert_last_says("use shell=on or auto");
+    assert_last_says("use shell=on.");
     summary->trial_shell_seconds = 7 * MS;
     summary->trial_one_piece_seconds = 6 * MS;
     drawn();
     assert_last_says("6.00 ms a step, and 7.00 ms with a shell");
+    for (int rank = 0; rank < RANKS; rank++)
+        ranks[rank].no_interior = true;
+    drawn();
+    assert_last_says("no thicker than its shell");
+    setup.schedule = SCHEDULE_SERIAL; // overlap would change nothing
+    parts->step.value = 8 * MS;
+    assert_string_equal(drawn(), "");
 }
 
 TEST(a_serial_schedule_is_told_what_overlap_gained) {
