@@ -129,11 +129,12 @@ GPU: dict[str, list[Case]] = {
         against_serial(ranks, words)
         for ranks, words in (
             (1, "grid=48 stencil=box27 equation=wave loopback=on transport=ipc steps=8000"),
+            (1, "grid=80 stencil=star13 precision=single loopback=on transport=ipc steps=8000"),
             (1, "grid=200 stencil=star19 loopback=on transport=ipc steps=1000"),
             (2, "grid=400 stencil=box27 transport=mpi"),
             (3, "grid=96 precision=single transport=mpi steps=4000"),
             (4, "grid=320 stencil=star25 transport=ipc"),
-            (5, "grid=300 stencil=star25 equation=wave transport=staged steps=300"),
+            (5, "grid=300 stencil=star25 equation=wave precision=single transport=staged"),
             (6, "grid=64 equation=wave precision=single transport=ipc steps=8000"),
             (7, "grid=256 stencil=star13 variables=4 transport=mpi"),
             (8, "grid=192 transport=ipc steps=1000"),

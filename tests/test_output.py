@@ -171,13 +171,15 @@ def test_ranks_may_need_different_numbers_of_transfers(haloapp, ranks):
 
 def test_short_steps_on_a_gpu_share_a_sample(haloapp, target):
     # An event after every step would slow these by a tenth.
-    run = {"grid": 4, "loopback": True, "transport": "mpi", "warmup": 2000, "steps": 1001}
-    with haloapp(ranks=None, analyze=False, **run, **target.options()).open() as file:
-        samples = file["timings/step"]
-        each = samples.attrs["steps_per_sample"]
-        assert (each == 1) == (target.name == "cpu")
-        assert samples.shape == (1, math.ceil(run["steps"] / each))
-        assert samples[0].min() > 0
+    run = {"grid": 4, "loopback": True, "transport": "mpi", "analyze": False} | target.options()
+    shared = {9: 1, 105: 10, 1500: 128}
+    results = haloapp.run_many([{"steps": steps} for steps in shared], **run)
+    for (steps, each), result in zip(shared.items(), results, strict=True):
+        with result.open() as file:
+            samples = file["timings/step"]
+            assert samples.attrs["steps_per_sample"] == (1 if target.name == "cpu" else each)
+            assert samples.shape == (1, math.ceil(steps / samples.attrs["steps_per_sample"]))
+            assert samples[0].min() > 0
 
 
 def test_timings_only_leave_no_index_of_lost_fields(haloapp):

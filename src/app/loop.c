@@ -62,7 +62,7 @@ static void progress_update(Progress *progress, int64_t step) {
 enum { EVENTS = BATCHES_AHEAD + 3 };
 
 // Between two events, so that they cost little however short a step is.
-static const double SHORTEST_SPAN_SECONDS = 3e-4;
+static const double SHORTEST_SPAN_SECONDS = 1e-3;
 
 struct Loop {
     Watcher watcher;
@@ -91,8 +91,18 @@ static void note_absence(Watcher *watcher, double now, double waited) {
     loop->polled_at = now;
 }
 
-Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, int64_t span_steps,
-                  bool silent) {
+// Each sample ends with an event, which on a GPU costs several microseconds. So short steps share a
+// sample, as far as that leaves enough of them to show the run's scatter.
+static int64_t fewest_steps_per_sample(const Solver *solver, int64_t foreseen) {
+    enum { UPDATES = 1 << 26, MOST_STEPS = 128, LEAST_SAMPLES = 10 }; // the first takes 0.4 ms
+    const Config *config = solver->config;
+    const double updates = config_global_values(config) / solver->comm->ranks * config->work;
+    const int64_t steps =
+        smaller((int64_t)fmin(UPDATES / updates, MOST_STEPS), foreseen / LEAST_SAMPLES);
+    return config->backend == BACKEND_CUDA ? larger(1, steps) : 1;
+}
+
+Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, bool silent) {
     const Config *config = solver->config;
     const int64_t first = results->summary.step, last = config->steps;
     Loop *loop = allocate(1, sizeof *loop);
@@ -113,8 +123,7 @@ Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, int64_t spa
     const EngineInfo *info = engine_info(solver->engine);
     results->sample_origin = first - (info->reduces_on_device ? first % info->batch_steps : 0);
     const int64_t foreseen = config_traits(config)->converges ? 0 : last - results->sample_origin;
-    // Each sample ends with an event. On a GPU, that costs the host several microseconds.
-    const int64_t fewest = config->backend == BACKEND_CUDA ? larger(1, span_steps) : 1;
+    const int64_t fewest = fewest_steps_per_sample(solver, foreseen);
     results->steps_per_sample =
         round_up(larger(fewest, divide_up(foreseen, MAX_SAMPLES)), info->batch_steps);
     return loop;
@@ -126,25 +135,19 @@ void loop_free(Loop *loop) {
     free(loop);
 }
 
-int64_t loop_warm_up(Solver *solver, bool silent, Stop *stop) {
+void loop_warm_up(Solver *solver, bool silent, Stop *stop) {
     Engine *engine = solver->engine;
     const int64_t steps = solver->config->warmup, batch = engine_info(engine)->batch_steps;
-    engine_drain(engine);
     Progress progress = {"warm-up step", silent, .last_step = steps, .started_at = clock_now()};
     stop_begin_steps(stop, steps);
-    int64_t taken = 0;
     for (int64_t done = 0;
          done < steps && stop_may_reach(stop, engine, smaller(done + batch, steps));
          done += batch) {
-        taken += solver_advance(solver, smaller(batch, steps - done));
+        solver_advance(solver, smaller(batch, steps - done));
         progress_update(&progress, done + batch);
     }
     engine_drain(engine);
-    const double seconds = clock_now() - progress.started_at;
     stop_end_steps(stop);
-    // The other ranks have also waited for the one that began last.
-    return comm_max_count(&engine_info(engine)->comm,
-                          (int64_t)ceil(SHORTEST_SPAN_SECONDS * (double)taken / seconds));
 }
 
 // For a solve, whose length nobody knows. All the samples are full.

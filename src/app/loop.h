@@ -8,13 +8,11 @@
 
 typedef struct Loop Loop;
 
-// Collective. Runs the untimed steps of `warmup`, or until a stop. Returns how many of them
-// make a span that is long enough to time by itself.
-int64_t loop_warm_up(Solver *solver, bool silent, Stop *stop);
+// Collective. Runs the untimed steps of `warmup`, or until a stop.
+void loop_warm_up(Solver *solver, bool silent, Stop *stop);
 
-// Times the steps from summary.step to `steps`. `span_steps` is the warm-up's answer, or 0.
-Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, int64_t span_steps,
-                  bool silent);
+// Times the steps from summary.step to `steps`.
+Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, bool silent);
 void loop_free(Loop *loop);
 
 // Collective. Runs to `step`, or until a stop or a solution, and brings summary.step,

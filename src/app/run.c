@@ -27,7 +27,6 @@ typedef struct {
     GpuMeter *meter;
     Stop *stop;
     Phrase resident_advice;
-    int64_t span_steps;
 } Run;
 
 static bool is_silent(const Run *run) {
@@ -86,13 +85,13 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
     return ok;
 }
 
-static void warm_up_and_analyse(Run *run) {
+static void warm_up_and_analyse(const Run *run) {
     Engine *engine = run->solver->engine;
     const bool warms_up =
         run->config->warmup && permit_allows(stop_begin_phase(run->stop, "the warm-up"));
     if (warms_up) {
         solver_load_trial(run->solver);
-        run->span_steps = loop_warm_up(run->solver, is_silent(run), run->stop);
+        loop_warm_up(run->solver, is_silent(run), run->stop);
     }
     Permit *permit = stop_begin_phase(run->stop, "the analysis");
     // The graphs of reductions are recorded for batches from step 0.
@@ -163,8 +162,7 @@ static bool step_and_save(const Run *run, Error *error) {
     const Config *config = run->config;
     Summary *summary = &run->results->summary;
     const int64_t every = config->snapshot_every;
-    Loop *loop =
-        loop_create(run->solver, run->meter, run->results, run->span_steps, is_silent(run));
+    Loop *loop = loop_create(run->solver, run->meter, run->results, is_silent(run));
 
     bool ok = true;
     stop_resume(stop, guess_reserve(config, run->machine->hosts));
@@ -188,7 +186,7 @@ static bool step_and_save(const Run *run, Error *error) {
            (summary->verification != VERIFICATION_FAILED || wrong_result(run, error));
 }
 
-static bool solve(Run *run, Error *error) {
+static bool solve(const Run *run, Error *error) {
     if (run->config->verify && !verify_exchange(run->solver, run->results,
                                                 stop_begin_phase(run->stop, "the trial steps"))) {
         run->results->summary.checksum = field_stats_all(run->solver).checksum;
