@@ -180,7 +180,7 @@ void engine_swap_levels(Engine *engine) {
 }
 
 void engine_reset_levels(Engine *engine) {
-    engine->turns.level = 0;
+    engine->turns.level = 1; // on an H100, its graphs were the faster ones
 }
 
 double emulated_collective_seconds(const EngineInfo *info) {

@@ -133,7 +133,7 @@ void engine_set_arrays(Engine *engine, void *const arrays[]);
 // Exchanges the names of the two time levels. Nothing is copied, and no rank waits.
 void engine_swap_levels(Engine *engine);
 
-// Gives them their first names again, before a new field is loaded. A batch has a graph for each
+// Names them in a fixed way, before a new field is loaded. A batch has a graph for each
 // naming, and those can differ in speed by 8%. So a trial and the run must start from the same one.
 void engine_reset_levels(Engine *engine);
 
