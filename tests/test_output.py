@@ -173,8 +173,11 @@ def test_short_steps_on_a_gpu_share_a_sample(haloapp, target):
     # An event after every step would slow these by a tenth.
     run = {"grid": 4, "loopback": True, "transport": "mpi", "analyze": False} | target.options()
     shared = {9: 1, 105: 10, 1500: 128}
-    results = haloapp.run_many([{"steps": steps} for steps in shared], **run)
-    for (steps, each), result in zip(shared.items(), results, strict=True):
+    cases = [{"steps": steps} for steps in shared]
+    if target.name != "cpu":  # whole batches of 16, and still ten samples
+        shared[170] = 16
+        cases.append({"steps": 170, "transport": "ipc"})
+    for (steps, each), result in zip(shared.items(), haloapp.run_many(cases, **run), strict=True):
         with result.open() as file:
             samples = file["timings/step"]
             assert samples.attrs["steps_per_sample"] == (1 if target.name == "cpu" else each)

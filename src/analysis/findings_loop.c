@@ -4,7 +4,7 @@
 
 static const double STALL_SECONDS = 0.5, STALL_TIMES_MEDIAN = 10;
 static const double JITTER_P99 = 2, JITTER_MEAN = 1.1;
-enum { JITTER_LEAST_STEPS = 100 };
+enum { JITTER_LEAST_SPANS = 100 }; // with fewer, one pause would set the 99th percentile
 
 void find_cut_short(Draft *draft) {
     const char *phases = draft->results->shortened;
@@ -33,12 +33,17 @@ static void add_cause_of_stall(Draft *draft, double seconds) {
         draft_add(draft, "; the evidence cannot say which side was at fault");
 }
 
-void find_stall(Draft *draft) {
-    const Summary *summary = draft->summary;
+static const Stall *longest_span(const Draft *draft) {
     const Stall *worst = &draft->ranks[0].stall;
     for (int rank = 1; rank < draft->rank_count; rank++)
         if (draft->ranks[rank].stall.seconds > worst->seconds)
             worst = &draft->ranks[rank].stall;
+    return worst;
+}
+
+void find_stall(Draft *draft) {
+    const Summary *summary = draft->summary;
+    const Stall *worst = longest_span(draft);
     const double usual = summary->step_p50_seconds * (double)worst->steps;
     if (!(worst->seconds > STALL_TIMES_MEDIAN * usual && worst->seconds > STALL_SECONDS))
         return;
@@ -52,7 +57,8 @@ void find_stall(Draft *draft) {
 
 void find_jitter(Draft *draft) {
     const Summary *summary = draft->summary;
-    if (summary->step - summary->first_step < JITTER_LEAST_STEPS || already_found(draft, "stall") ||
+    const int64_t least_steps = JITTER_LEAST_SPANS * larger(1, longest_span(draft)->steps);
+    if (summary->step - summary->first_step < least_steps || already_found(draft, "stall") ||
         !(summary->step_p99_seconds > JITTER_P99 * summary->step_p50_seconds) ||
         !(summary->seconds_per_step > JITTER_MEAN * summary->step_p50_seconds))
         return;

@@ -35,10 +35,11 @@ void find_one_piece(Draft *draft) {
     if (!draft->setup->sweeps_whole || !any_box_has_interior(draft)) {
         for (int rank = 0; rank < draft->rank_count; rank++)
             draft->named[rank] = draft->ranks[rank].no_interior;
-        draft_add(draft,
-                  "The box of %s is no thicker than its shell. It is updated in one piece, with no "
-                  "bulk kernel beside the exchange. Give each rank a larger box.",
-                  draft_list_named(draft).text);
+        draft_add(
+            draft,
+            "For %s, the box is no thicker than its shell. It is updated in one piece, with no "
+            "bulk kernel beside the exchange. Give each rank a larger box.",
+            draft_list_named(draft).text);
         return;
     }
     draft_add(draft,

@@ -91,15 +91,16 @@ static void note_absence(Watcher *watcher, double now, double waited) {
     loop->polled_at = now;
 }
 
-// Each sample ends with an event, which on a GPU costs several microseconds. So short steps share a
-// sample, as far as that leaves enough of them to show the run's scatter.
+// Each sample ends with an event, which on a GPU costs several microseconds. So a small box's steps
+// share a sample, as far as that leaves enough of them to show the run's scatter.
 static int64_t fewest_steps_per_sample(const Solver *solver, int64_t foreseen) {
-    enum { UPDATES = 1 << 26, MOST_STEPS = 128, LEAST_SAMPLES = 10 }; // the first takes 0.4 ms
+    enum { UPDATES = 1 << 26, MOST_STEPS = 128, LEAST_SAMPLES = 10 }; // UPDATES take an H100 0.4 ms
     const Config *config = solver->config;
     const double updates = config_global_values(config) / solver->comm->ranks * config->work;
     const int64_t steps =
         smaller((int64_t)fmin(UPDATES / updates, MOST_STEPS), foreseen / LEAST_SAMPLES);
-    return config->backend == BACKEND_CUDA ? larger(1, steps) : 1;
+    const int64_t batch = engine_info(solver->engine)->batch_steps;
+    return config->backend == BACKEND_CUDA ? larger(1, steps / batch * batch) : 1;
 }
 
 Loop *loop_create(Solver *solver, GpuMeter *meter, Results *results, bool silent) {

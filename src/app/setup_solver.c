@@ -170,7 +170,7 @@ static bool shell_loses(Solver *solver, Permit *permit) {
     for (int trial = 0; trial < TRIALS; trial++) {
         for (int whole = 0; whole < 2; whole++) {
             if (!permit_allows(permit))
-                return false;
+                return one_piece_wins(*seconds[true], *seconds[false]); // not if either is untimed
             engine_sweep_whole(solver->engine, whole);
             time_steps(solver, permit, seconds[whole]);
         }

@@ -430,6 +430,9 @@ TEST(jitter_must_cost_time) {
     assert_string_equal(drawn(), "");
     summary->seconds_per_step = 8 * MS;
     assert_string_equal(drawn(), "jitter");
+    // These steps were timed together, so a single pause among them looks the same.
+    ranks[1].stall = (Stall){.seconds = 0.1, .steps = summary->step / 50};
+    assert_string_equal(drawn(), "");
 }
 
 TEST(an_exchange_that_costs_more_than_it_takes_is_noise) {
@@ -509,7 +512,7 @@ TEST(a_step_in_one_piece_says_why) {
     summary->one_piece = true;
     ranks[1].no_interior = true;
     assert_string_equal(drawn(), "one_piece 1");
-    assert_last_says("The box of rank 1 on ");
+    assert_last_says("For rank 1 on ");
     setup.sweeps_whole = true;
     drawn();
     assert_last_says("use shell=on.");
