@@ -16,6 +16,10 @@ BULK_LANE, CALLER_LANE, LANES = 0, 4, 5
 PARTS = ("reads", "writes", "sets", "awaits", "sends", "receives")
 
 
+def read_record(folder, rank=0):
+    return list(map(json.loads, (folder / f"record.{rank}.jsonl").read_text().splitlines()))
+
+
 @dataclass
 class Exchange:
     """The nodes of one rank that were queued after one exchange's end, up to the next."""
@@ -35,10 +39,7 @@ class Graph(ordering.Graph):
         self.ways_made = set()  # the arrivals that such a pack waits for
         # The n-th giver and the n-th taker on a channel meet.
         self.givers, self.takers = defaultdict(list), defaultdict(list)
-        records = [
-            [json.loads(line) for line in (folder / f"record.{rank}.jsonl").open()]
-            for rank in range(ranks)
-        ]
+        records = [read_record(folder, rank) for rank in range(ranks)]
         self.shared = {}
         self.ranks = [Rank(self, rank) for rank in range(ranks)]
         for rank, lines in zip(self.ranks, records, strict=True):

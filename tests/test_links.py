@@ -17,6 +17,7 @@ from halotools.links import SLOW, Links
 from halotools.plot import cli as haloplot
 from halotools.plot.links import MOST_CELLS, draw_links, draw_panels
 from halotools.study import cli as halostudy
+from ordering import read_record
 from same import Target
 from synthetic_links import healthy_times, write_links
 
@@ -171,7 +172,7 @@ def test_all_rounds_share_a_few_buffers_on_the_gpu(haloapp, transport):
     """UCX does not let go of a neighbour's buffer that was freed."""
     gpu = SMALL | Target("emulated").options("record") | {"transport": transport}
     summary = unblamed(haloapp("--links", ranks=3, status=None, **gpu))
-    lines = map(json.loads, (haloapp.folder / "record.0.jsonl").read_text().splitlines())
+    lines = read_record(haloapp.folder)
     large = [line["what"] for line in lines if line.get("bytes", 0) >= summary["message_bytes"]]
     assert 3 <= large.count("allocate_device") <= 5
     assert large.count("host_writes") >= 4  # or a lost message could pass on the last one's bytes

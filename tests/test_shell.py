@@ -1,11 +1,10 @@
 """The forms of a step: a shell and an interior or one piece, and sweeps that store their faces."""
 
 import itertools
-import json
 
 import pytest
 
-from ordering import Graph
+from ordering import Graph, read_record
 from same import CG, PIPELINED, QUICK, WAVE, Target, assert_same, on_gpus
 from test_analysis import findings
 from test_solver import WALLS
@@ -23,10 +22,6 @@ PACKING = [
     {"stencil": "star19"} | CG,
 ]
 SPLITS = [(2, 1, 1), (1, 2, 1), (2, 1, 2)]
-
-
-def record_of(result):
-    return list(map(json.loads, (result.folder / "record.0.jsonl").read_text().splitlines()))
 
 
 @on_gpus()
@@ -61,7 +56,7 @@ def test_x_faces_land_only_if_they_have_few_rows(haloapp):
     run = LONG_X | QUICK | Target("emulated").options("record") | {"graph": False, "verify": False}
     ends = []
     for result in haloapp.run_many([{}, {"variables": 1}], output="none", **run):
-        lines = record_of(result)
+        lines = read_record(result.folder)
         step = itertools.dropwhile(lambda line: line["what"] != "land", lines)
         ends.append(next(line["what"] for line in step if line.get("ends_exchange")))
     assert ends == ["move", "handshake"]  # an unpack, or none
@@ -82,7 +77,7 @@ def test_one_piece_queues_no_more_than_the_serial_schedule(haloapp, graph):
     run |= Target("emulated").options("record") | QUICK | {"shell": False, "graph": graph}
     queued = []
     for result in haloapp.run_many([{}, {"schedule": "serial"}], output="none", **run):
-        lines = record_of(result)
+        lines = read_record(result.folder)
         queued.append([(x["what"], x["lane"]) for x in lines if x["what"] in ("sweep", "wait")])
     assert len(queued[0]) >= run["steps"]
     assert queued[0] == queued[1]
@@ -93,7 +88,7 @@ def test_the_warm_up_does_not_decide_which_graph_is_timed(haloapp):
     run |= Target("emulated").options("record") | {"analyze": False, "verify": False}
     levels = set()
     for result in haloapp.run_many([{"warmup": 5}, {"warmup": 6}], **run):
-        lines = record_of(result)
+        lines = read_record(result.folder)
         last = max(i for i, line in enumerate(lines) if line["what"] == "sweep")
         written = next(line["address"] for line in lines[last:] if line["what"] == "writes")
         arrays = [line for line in lines if line["what"] == "allocate_device"]
@@ -103,10 +98,8 @@ def test_the_warm_up_does_not_decide_which_graph_is_timed(haloapp):
 
 
 def test_one_lane_has_no_race_even_beside_a_rank_with_two(haloapp):
-    forms = [
-        {"shell": False, "grid": (4, 24, 4)},
-        {"grid": (4, 9, 4)},
-    ]  # only 5 rows have an interior
+    # Nine rows are split into five and four, and only the five have an interior.
+    forms = [{"shell": False, "grid": (4, 24, 4)}, {"grid": (4, 9, 4)}]
     problems = [{"reduce_every": 3}, WAVE, PIPELINED | {"shift": 1e-3}]
     run = {"ranks": 2, "process_grid": (1, 2, 1), "stencil": "star13", "transport": "ipc"}
     run |= Target("emulated").options("record") | QUICK | {"steps": 35, "initial": "random"}

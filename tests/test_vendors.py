@@ -1,10 +1,9 @@
 """What NVSHMEM, NCCL, CUDA and other MPIs ask of their callers, against stand-ins for them."""
 
-import json
-
 import pytest
 
 import harness
+from ordering import read_record
 from same import QUICK, Target, assert_same
 from test_machine_state import emulated, table
 
@@ -56,7 +55,7 @@ def test_puts_across_a_network_return_early_and_one_quiet_follows(haloapp):
 def test_a_stream_waits_on_nvshmems_heap_only_where_it_can(haloapp, fault, waits):
     options = EMULATED.options(f"record no_peer_atomics {fault}")
     haloapp(loopback=True, transport="nvshmem", **SHORT, **options)
-    lines = map(json.loads, (haloapp.folder / "record.0.jsonl").read_text().splitlines())
+    lines = read_record(haloapp.folder)
     assert any(line.get("stream_waits") for line in lines) == waits
 
 
