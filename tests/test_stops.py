@@ -9,6 +9,7 @@ import pytest
 
 import harness
 from output_files import wait_for
+from same import QUICK, Target
 
 CPU = {"backend": "cpu", "grid": 16}
 SLOW_LINK = CPU | {"loopback": True, "transport": "mpi", "link_latency_us": 300_000}
@@ -48,6 +49,31 @@ def test_every_job_on_a_slow_link_makes_steps(haloapp, transport):
     assert 0 < first.json["step"] == second.json["first_step"] < second.json["step"]
     assert "the analysis" in findings(second)["cut_short"]["text"]
     assert second.json["hidden"] is None and second.json["stopped_by"] == "time_limit"
+
+
+def cut_trials(haloapp, fault, **settings):
+    """Summaries of runs whose trials had timed neither rival, the first alone, and both."""
+    cases = [Target("emulated").options(f"{fault} trial_parts={n}") for n in (1, 2, 7)]
+    run = QUICK | {"loopback": True, "grid": 24, "steps": 3, "output": "none"}
+    cases = [case | run | settings for case in cases]
+    return [result.json for result in haloapp.run_many(cases)]
+
+
+def test_a_trial_of_transports_that_is_cut_short_follows_its_times(haloapp):
+    slow_at_first = "slow_link=20000 recovers_after=12"
+    *untimed, timed = cut_trials(haloapp, slow_at_first, transport="auto")
+    for summary in untimed:
+        assert (summary["config"]["transport"], summary["trial_staged_seconds"]) == ("mpi", None)
+    wins = timed["trial_staged_seconds"] < 0.9 * timed["trial_mpi_seconds"]
+    assert timed["config"]["transport"] == ("staged" if wins else "mpi")
+
+
+def test_a_trial_of_the_shell_that_is_cut_short_follows_its_times(haloapp):
+    *untimed, timed = cut_trials(haloapp, "", transport="ipc", stencil="star19", shell="auto")
+    for summary in untimed:
+        assert (summary["one_piece"], summary["trial_one_piece_seconds"]) == (False, None)
+    wins = timed["trial_one_piece_seconds"] < 0.98 * timed["trial_shell_seconds"]
+    assert timed["one_piece"] == wins
 
 
 def test_long_steps_are_not_queued_past_the_limit(haloapp):

@@ -59,7 +59,7 @@ static bool set_up(Run *run, Config *as_run, Error *error) {
         return false;
     watchdog_resume();
     run->stop = stop_create(comm, request->time_limit, guess_reserve(as_run, machine->hosts));
-    Permit *trials = stop_begin_phase(run->stop, "the trials of the transports");
+    Permit *trials = stop_begin_phase(run->stop, "the trials");
     const Solver *solver = run->solver = setup_solver(as_run, machine, &run->split, trials, error);
     if (!solver)
         return false;

@@ -67,26 +67,23 @@ static bool try_transport(Solver *solver, const Config *config, TransportKind ki
     return true;
 }
 
-// Stays with `mpi` unless it gives wrong halos, or loses clearly and again.
+// Stays with `mpi` unless it gives wrong halos, or loses clearly in each trial that has time.
 static bool run_trials(Solver *solver, const Config *config, Permit *permit, TransportKind *choice,
                        Error *error) {
     double *mpi = &solver->trial_mpi_seconds, *staged = &solver->trial_staged_seconds;
     // Its first exchange shows `permit` how long a trial would be.
     if (!use_transport(solver, config, TRANSPORT_MPI, error))
         return false;
-    for (int trial = 0; trial < TRIALS; trial++) {
-        if (!permit_allows(permit))
-            return true;
+    for (int trial = 0; trial < TRIALS && permit_allows(permit); trial++) {
         if (!try_transport(solver, config, TRANSPORT_MPI, permit, mpi, error) ||
             (permit_allows(permit) &&
              !try_transport(solver, config, TRANSPORT_STAGED, permit, staged, error)))
             return false;
-        if (isnan(*mpi))
+        const bool slower = *staged < CLEAR_MARGIN * *mpi;
+        *choice = slower || isnan(*mpi) ? TRANSPORT_STAGED : TRANSPORT_MPI;
+        if (!slower)
             break;
-        if (!(*staged < CLEAR_MARGIN * *mpi))
-            return true;
     }
-    *choice = TRANSPORT_STAGED;
     return true;
 }
 
@@ -164,7 +161,7 @@ static bool choose_graph(Solver *solver, Config *config, Error *error) {
     return true;
 }
 
-// Keeps the shell unless it loses clearly and again.
+// Keeps the shell unless it loses clearly in each trial that has time.
 static bool shell_loses(Solver *solver, Permit *permit) {
     double *seconds[] = {&solver->trial_shell_seconds, &solver->trial_one_piece_seconds};
     for (int trial = 0; trial < TRIALS; trial++) {

@@ -19,7 +19,7 @@ static const struct {
     WORD(made_up_root), WORD(zero_at),        WORD(uniform_speed), WORD(any_config),
     WORD(hidden_peers), WORD(driver_12_4),    WORD(no_flush),      WORD(mvapich),
     WORD(flip_bit),     WORD(recovers_after), WORD(least_bytes),   WORD(blocking),
-    WORD(queued),
+    WORD(queued),       WORD(trial_parts),
 };
 
 static void parse_word(Faults *all, char *word) {

@@ -25,6 +25,7 @@ typedef struct {
     int64_t no_peer_atomics; // the links of ipc are taken to have no atomics
     int64_t old_driver;      // it cannot tell whether MPS is on; emulated ranks then share one GPU
     int64_t queued;          // =S: the scheduler says that each timing waited S seconds for a core
+    int64_t trial_parts;     // =N: the trials run out of time when they ask for the N-th part
 
     int64_t hidden_peers; // the other ranks' GPUs are not visible
     int64_t driver_12_4;  // the emulated GPU's driver is that old
