@@ -57,10 +57,14 @@ void find_stall(Draft *draft) {
 
 void find_jitter(Draft *draft) {
     const Summary *summary = draft->summary;
-    const int64_t least_steps = JITTER_LEAST_SPANS * larger(1, longest_span(draft)->steps);
-    if (summary->step - summary->first_step < least_steps || already_found(draft, "stall") ||
+    // One pause is not jitter, so the longest span does not count towards the cost.
+    const Stall *worst = longest_span(draft);
+    const double steps = (double)(summary->step - summary->first_step);
+    const double mean_of_rest =
+        (summary->seconds_per_step * steps - worst->seconds) / (steps - (double)worst->steps);
+    if (worst->spans < JITTER_LEAST_SPANS || already_found(draft, "stall") ||
         !(summary->step_p99_seconds > JITTER_P99 * summary->step_p50_seconds) ||
-        !(summary->seconds_per_step > JITTER_MEAN * summary->step_p50_seconds))
+        !(mean_of_rest > JITTER_MEAN * summary->step_p50_seconds))
         return;
     draft_add(
         draft,

@@ -135,6 +135,7 @@ static inline double hideable_seconds(double compute, double exchange, double co
 typedef struct {
     double seconds;
     int64_t steps, step;    // how many it had, and the last of them
+    int64_t spans;          // how many there were in all
     double absent_seconds;  // the longest gap between two polls
     double cut_off_seconds; // the longest wait in which at most half of the ranks answered
 } Stall;

@@ -178,6 +178,7 @@ static void read_event(Loop *loop) {
     const int64_t steps = loop->event_step[end] - loop->event_step[begin];
     tails_add(&loop->tails, seconds, steps);
     Stall *stall = &results->own.stall;
+    stall->spans = loop->tails.spans;
     if (seconds > stall->seconds) {
         stall->seconds = seconds;
         stall->steps = steps;

@@ -427,11 +427,13 @@ TEST(jitter_must_cost_time) {
     summary->step_p50_seconds = 6 * MS;
     summary->step_p99_seconds = 20 * MS;
     summary->seconds_per_step = 6.2 * MS;
+    ranks[1].stall = (Stall){.seconds = 30 * MS, .steps = 1, .spans = 100};
     assert_string_equal(drawn(), "");
-    summary->seconds_per_step = 8 * MS;
+    summary->seconds_per_step = 6.8 * MS;
     assert_string_equal(drawn(), "jitter");
-    // These steps were timed together, so a single pause among them looks the same.
-    ranks[1].stall = (Stall){.seconds = 0.1, .steps = summary->step / 50};
+    ranks[1].stall.spans = 99; // too few for a 99th percentile
+    assert_string_equal(drawn(), "");
+    ranks[1].stall = (Stall){.seconds = 400 * MS, .steps = 1, .spans = 1000}; // mostly one pause
     assert_string_equal(drawn(), "");
 }
 
